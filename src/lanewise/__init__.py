@@ -1,0 +1,1 @@
+"""Data-parallel kernels in Python, at native speed on CPUs and GPUs."""

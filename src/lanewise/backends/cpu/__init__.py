@@ -1,0 +1,1 @@
+"""The CPU back end: one work-item per SIMD lane, one work-group per thread."""

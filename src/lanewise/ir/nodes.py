@@ -1,0 +1,454 @@
+"""The whole IR: values, buffers, operations and kernels.
+
+A kernel is the program of one work-item, as a tree. Values are in SSA form and are visible from
+their definition to the end of their block. `If`, `For` and `While` hold blocks and yield results;
+there are no jumps. Device functions are already inlined, and memory is flat: a buffer and an
+offset in elements. Nodes are never changed once built.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from lanewise.errors import KernelError, Span
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64, Type
+
+#: A sub-group is this many work-items with consecutive linear local ids, on every device.
+SUB_GROUP_SIZE = 32
+
+
+class Value:
+    """An op's result or a block's parameter. `name` is the user's name for it, if any."""
+
+    __slots__ = ("name", "op", "type")
+
+    def __init__(self, type: Type, name: str = "") -> None:
+        self.type, self.name = type, name
+        self.op: Op | None = None  # the op that has this among its results
+
+
+class Leaf(Value):
+    """A value that no op defines, and that is visible everywhere. Equal leaves are the same."""
+
+    __slots__ = ("key",)
+    key: tuple[object, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Leaf) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+class Const(Leaf):
+    """A constant, held as a Python bool, int or float that is exact in its type."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, type: Type, value: Any) -> None:
+        super().__init__(type)
+        if type.is_float:
+            with np.errstate(over="ignore"):
+                self.value: Any = float(type.dtype.type(value))
+            self.key = (type, np.float64(self.value).tobytes())  # tells -0.0 from 0.0
+        else:
+            self.value = type.wrap(int(value)) if type.is_int else bool(value)
+            self.key = (type, self.value)
+
+
+class Param(Leaf):
+    """A scalar that the launch passes in one of its 8-byte words (see `signature`).
+
+    `is_size` promises an extent of an array or of the index space, which is not negative.
+    """
+
+    __slots__ = ("is_size", "word")
+
+    def __init__(self, type: Type, word: int, name: str = "", is_size: bool = False) -> None:
+        super().__init__(type, name)
+        self.word, self.is_size, self.key = word, is_size, ("param", word)
+
+
+class IdKind(Enum):
+    GLOBAL = "global_id"  # only in kernels without groups
+    GROUP = "group_id"  # only in kernels with groups, whose global id is group * size + local
+    LOCAL = "local_id"
+
+
+class Id(Leaf):
+    """A work-item's position in one dimension of the launch."""
+
+    __slots__ = ("dim", "kind")
+
+    def __init__(self, kind: IdKind, dim: int) -> None:
+        super().__init__(I64, f"{kind.value}{dim}")
+        self.kind, self.dim, self.key = kind, dim, (kind.value, dim)
+
+
+class Space(Enum):
+    GLOBAL = "global"  # an array argument
+    LOCAL = "local"  # one per work-group
+    PRIVATE = "private"  # one per work-item
+    CONSTANT = "constant"  # a captured table
+
+
+class Buffer:
+    """A piece of memory, addressed in elements of `type`.
+
+    `shape` and `strides` are leaves that describe the elements that may be touched; a complex
+    array has a last axis of two floats. A global buffer's offsets count from the array's first
+    element, whose address is in launch word `word`, and are negative under a negative stride.
+    Other buffers are dense, with a constant shape. Only global buffers can overlap.
+    """
+
+    __slots__ = ("data", "name", "shape", "space", "span", "strides", "type", "word")
+
+    def __init__(
+        self,
+        name: str,
+        type: Type,
+        space: Space,
+        shape: Sequence[Value],
+        strides: Sequence[Value],
+        *,
+        word: int = -1,
+        data: np.ndarray | None = None,
+        span: Span | None = None,
+    ) -> None:
+        self.name, self.type, self.space = name, type, space
+        self.shape, self.strides = tuple(shape), tuple(strides)
+        self.word, self.span = word, span
+        self.data = data  # the flat contents of a constant buffer
+
+    @classmethod
+    def dense(
+        cls, name: str, type: Type, space: Space, shape: Sequence[int], **rest: Any
+    ) -> Buffer:
+        strides = [Const(I64, np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+        return cls(name, type, space, [Const(I64, n) for n in shape], strides, **rest)
+
+    @property
+    def length(self) -> int:
+        """The number of elements of a buffer that is not global."""
+        length = 1
+        for extent in self.shape:
+            assert isinstance(extent, Const)
+            length *= extent.value
+        return length
+
+
+class Site(NamedTuple):
+    """A place that reports to the host. Devices record its number and the raw values only."""
+
+    span: Span | None
+    types: tuple[Type, ...]
+    #: Turns the recorded NumPy scalars into the text to print (newline included) or the error.
+    render: Callable[..., str | KernelError]
+
+
+# An op's effects are a union of these bits. Passes ask for them, not for the op's class.
+READS = 1
+WRITES = 2  # memory or output
+EXITS = 4  # may end the work-item
+SYNCS = 8  # involves other work-items of the group
+SPINS = 16  # may never end
+
+
+class Block:
+    """A sequence of ops. `params` are set on entry, and `results` go to the op that holds it."""
+
+    __slots__ = ("effects", "ops", "params", "results")
+
+    def __init__(
+        self, ops: Sequence[Op], results: Sequence[Value] = (), params: Sequence[Value] = ()
+    ) -> None:
+        self.ops, self.results, self.params = tuple(ops), tuple(results), tuple(params)
+        self.effects = 0
+        for op in self.ops:
+            self.effects |= op.effects
+
+    def walk(self) -> Iterator[Op]:
+        """Every op in this block and in those below it, in program order."""
+        for op in self.ops:
+            yield op
+            for block in op.blocks:
+                yield from block.walk()
+
+    @property
+    def always_exits(self) -> bool:
+        """Whether no work-item reaches the end, so that the results mean nothing."""
+        return bool(self.ops) and isinstance(self.ops[-1], Exit)
+
+
+class Op:
+    """An operation. Subclasses say what `args`, `results` and `blocks` hold."""
+
+    __slots__ = ("args", "blocks", "effects", "results", "span")
+    own_effects: ClassVar[int] = 0
+    #: The names of a subclass's constant attributes, which are passed as keywords.
+    attributes: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self,
+        args: Sequence[Value] = (),
+        results: Sequence[Value] = (),
+        blocks: Sequence[Block] = (),
+        span: Span | None = None,
+        **attributes: Any,
+    ) -> None:
+        self.args, self.results, self.blocks = tuple(args), tuple(results), tuple(blocks)
+        self.span = span
+        for name in self.attributes:
+            setattr(self, name, attributes[name])
+        for result in self.results:
+            result.op = self
+        self.effects = self.own_effects
+        for block in self.blocks:
+            self.effects |= block.effects
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    def rebuilt(self, args: Sequence[Value], blocks: Sequence[Block] = (), **changes: Any) -> Op:
+        """The same operation on other operands, with fresh results."""
+        attributes = {name: getattr(self, name) for name in self.attributes} | changes
+        results = [Value(result.type, result.name) for result in self.results]
+        return type(self)(args, results, blocks, self.span, **attributes)
+
+
+class Apply(Op):
+    """`result = prim(*args)`."""
+
+    __slots__ = attributes = ("prim",)
+    prim: Prim
+
+
+class Index(Op):
+    """args: index, size. The index, plus the size if it is negative. All three are int64.
+
+    Outside `-size <= index < size` the work-item reports both operands at `site` and exits.
+    With no site the user has promised that this cannot happen.
+    """
+
+    __slots__ = attributes = ("site",)
+    site: int | None
+
+    def __init__(self, *args: Any, **attributes: Any) -> None:
+        super().__init__(*args, **attributes)
+        self.effects = 0 if self.site is None else EXITS
+
+
+class Access(Op):
+    """An op on one element. args[0] is the offset: int64, or int32 after narrowing."""
+
+    __slots__ = ("buffer",)
+    attributes: ClassVar[tuple[str, ...]] = ("buffer",)
+    buffer: Buffer
+
+
+class Load(Access):
+    """args: offset. A work-item that does not reach this op touches no memory."""
+
+    __slots__ = ()
+    own_effects = READS
+
+
+class Store(Access):
+    """args: offset, value."""
+
+    __slots__ = ()
+    own_effects = WRITES
+
+
+class AtomicKind(Enum):
+    ADD = "add"
+    SUB = "sub"
+    MIN = "min"  # stores the operand if operand < old, so a NaN on either side changes nothing
+    MAX = "max"  # stores the operand if operand > old
+    AND = "and"
+    OR = "or"
+    XOR = "xor"
+    EXCHANGE = "exchange"
+    COMPARE_EXCHANGE = "compare_exchange"  # compares bits, and never fails spuriously
+    LOAD = "load"
+    STORE = "store"
+
+
+class Order(Enum):
+    RELAXED = "relaxed"
+    ACQUIRE = "acquire"
+    RELEASE = "release"
+    ACQ_REL = "acq_rel"
+    SEQ_CST = "seq_cst"
+
+
+class Scope(Enum):
+    SUB_GROUP = "sub_group"
+    GROUP = "group"
+    DEVICE = "device"
+
+
+class Atomic(Access):
+    """An indivisible update of a 32 or 64-bit number in global or local memory.
+
+    args: offset (LOAD); offset, expected, desired (COMPARE_EXCHANGE); or offset, operand.
+    The result is the old value. STORE has none.
+    """
+
+    __slots__ = ("kind", "order", "scope")
+    attributes = ("buffer", "kind", "order", "scope")
+    own_effects = READS | WRITES
+    kind: AtomicKind
+    order: Order
+    scope: Scope
+
+
+class Fence(Op):
+    """Orders this work-item's memory accesses, as C++'s atomic_thread_fence does."""
+
+    __slots__ = attributes = ("order", "scope")
+    own_effects = READS | WRITES
+    order: Order
+    scope: Scope
+
+
+class Declare(Op):
+    """Starts the life of a private buffer, again on each trip of a loop. It holds nothing yet."""
+
+    __slots__ = attributes = ("buffer",)
+    own_effects = WRITES
+    buffer: Buffer
+
+
+class Barrier(Op):
+    """Waits for the live work-items of the group or sub-group, and orders their memory accesses.
+
+    Think of a group as running in lockstep, with an `If` that synchronises in only one arm
+    running its other arm first. An item that has met `Exit` by then is not live. If some live
+    items arrive and others do not, those that arrive report `site` and exit; GPUs need not
+    notice. `when` is for the group form: see `Items`.
+    """
+
+    __slots__ = attributes = ("scope", "site", "when")
+    own_effects = READS | WRITES | SYNCS
+    scope: Scope
+    site: int
+    when: Buffer | None
+
+
+class Shuffle(Op):
+    """args: value, lane (int64). The `value` of the item at that place in this sub-group.
+
+    The result is zero if no live item is there. Items must arrive as at a sub-group barrier,
+    but memory is not ordered.
+    """
+
+    __slots__ = attributes = ("site",)
+    own_effects = SYNCS
+    site: int
+
+
+class Print(Op):
+    """Sends `args` to the host, which prints what `site` makes of them."""
+
+    __slots__ = attributes = ("site",)
+    own_effects = WRITES
+    site: int
+
+
+class Exit(Op):
+    """Ends the work-item. It is the last op of its block, whose results then mean nothing.
+
+    With a site it is a failure, and reports `args`. The other work-items run on, and the launch
+    raises the error of the failed item with the lowest linear global id.
+    """
+
+    __slots__ = attributes = ("site",)
+    own_effects = EXITS
+    site: int | None
+
+
+class If(Op):
+    """args: condition. blocks: then, otherwise. The results are those of the block that ran."""
+
+    __slots__ = ()
+
+
+class For(Op):
+    """args: start, stop, step, *initial. Counts exactly as `range` does; the step is not zero.
+
+    The block's params are (counter, *carried) and its results (again, *carried). The loop also
+    ends after a trip that yields a false `again`. The results are the last carried values.
+    The counter is int64, or int32 after narrowing.
+    """
+
+    __slots__ = ()
+
+
+class While(Op):
+    """args: the initial carried values. blocks: head, body.
+
+    The head's params are the carried values and its results (condition, *outcome). While the
+    condition holds the body runs, sees the head's values, and yields the next carried values.
+    Then the outcome becomes the results.
+    """
+
+    __slots__ = ()
+    own_effects = SPINS
+
+
+class Items(Op):
+    """Runs its block for each live work-item of the group whose `when` flag is set.
+
+    Only `passes.regions` makes this, for the *group form* of a kernel. There, all code outside
+    `Items` is the same for the whole group and is free of effects, but for `Barrier` and
+    `AnyItem`. `when` is a private buffer of one bool, or None for every live item. An `Exit`
+    leaves the block and keeps the item out of all later ones. No value leaves the block.
+    """
+
+    __slots__ = attributes = ("when",)
+    when: Buffer | None
+
+
+class AnyItem(Op):
+    """In the group form: whether some live work-item of the group has its `when` flag set."""
+
+    __slots__ = attributes = ("when",)
+    own_effects = READS | SYNCS
+    when: Buffer | None
+
+
+class Kernel(NamedTuple):
+    """The program of one work-item, for one signature."""
+
+    name: str
+    ndim: int
+    local_size: tuple[int, ...] | None  # None for a launch without groups
+    body: Block
+    sites: tuple[Site, ...]
+    span: Span | None = None
+    #: Set by the passes: no global buffer that is written overlaps another one.
+    disjoint: bool = False
+
+    def buffers(self) -> list[Buffer]:
+        """The buffers that the kernel touches, in order of first use."""
+        return list({op.buffer: None for op in self.body.walk() if isinstance(op, Access)})
+
+    def written(self) -> set[Buffer]:
+        """The buffers that the kernel may change."""
+        return {
+            op.buffer
+            for op in self.body.walk()
+            if isinstance(op, Store) or (isinstance(op, Atomic) and op.kind is not AtomicKind.LOAD)
+        }
+
+
+def global_size(dim: int) -> Param:
+    """The extent of the launch in one dimension."""
+    return Param(I64, dim, f"global_size{dim}", is_size=True)

@@ -1,0 +1,203 @@
+"""The table of primitives: pure functions of scalars, with their types and their meaning.
+
+Every primitive is defined for every input. A row's NumPy function is the definition: the
+interpreter runs it, constant folding calls it, and back ends must match it bit for bit (NaN
+payloads aside), except in the rows marked `approximate`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from lanewise.ir.types import BOOL, Type
+
+
+def _widened(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Computes in float64, so that a float32 result is rounded once."""
+    return lambda *args: function(*(arg.astype(np.float64) for arg in args))
+
+
+def _each(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: np.vectorize(function, otypes=[np.float64])(
+        *(a.astype("f8") for a in args)
+    )
+
+
+def _gamma(x: float) -> float:
+    try:
+        return math.gamma(x)
+    except OverflowError:
+        return math.copysign(math.inf, x)
+    except ValueError:
+        return math.copysign(math.inf, x) if x == 0 else math.nan
+
+
+def _lgamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (OverflowError, ValueError):
+        return math.inf
+
+
+def _fma64(a: float, b: float, c: float) -> float:
+    if not (math.isfinite(a) and math.isfinite(b)) or a == 0 or b == 0:
+        return a * b + c
+    if not math.isfinite(c):
+        return c
+    (an, ad), (bn, bd), (cn, cd) = (x.as_integer_ratio() for x in (a, b, c))
+    top = an * bn * cd + cn * ad * bd
+    try:
+        return top / (ad * bd * cd)  # Python rounds the quotient of two integers correctly
+    except OverflowError:
+        return math.inf if top > 0 else -math.inf
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    if a.dtype == np.float64:
+        return _each(_fma64)(a, b, c)
+    # The float64 product is exact. Rounding the sum to odd makes the second rounding harmless.
+    product, addend = a.astype(np.float64) * b, c.astype(np.float64)
+    total = np.asarray(product + addend)
+    part = total - product
+    lost = (product - (total - part)) + (addend - part)
+    nudge = np.isfinite(total) & (lost != 0) & (total.view(np.int64) & 1 == 0)
+    return np.where(nudge, np.nextafter(total, np.copysign(np.inf, lost)), total)
+
+
+def _unsigned(x: Any) -> Any:
+    return x.astype(f"u{x.dtype.itemsize}")
+
+
+def _leading_zeros(x: Any) -> Any:
+    x = _unsigned(x)
+    for shift in (1, 2, 4, 8, 16, 32):
+        x = x | (x >> shift)
+    return np.bitwise_count(~x)
+
+
+def _cast(x: Any, to: Type) -> Any:
+    if x.dtype.kind != "f" or not to.is_int:
+        return x.astype(to.dtype)
+    x = x.astype(np.float64)
+    low, high = x <= float(to.min), x >= float(to.max + 1)
+    inside = np.where(low | high | np.isnan(x), 0, x).astype(to.dtype)
+    return np.where(low, to.dtype.type(to.min), np.where(high, to.dtype.type(to.max), inside))
+
+
+class Prim(Enum):
+    """Each row: name, operand count, operand kinds (bool, integer, float), meaning, approximate.
+
+    The operands and the result share one type, except in comparisons, SELECT and the casts.
+    """
+
+    ADD = "add", 2, "if", np.add  # integers wrap
+    SUB = "sub", 2, "if", np.subtract
+    MUL = "mul", 2, "if", np.multiply
+    NEG = "neg", 1, "if", np.negative
+    ABS = "abs", 1, "if", np.abs  # the most negative integer stays as it is
+    MIN = "min", 2, "i", np.minimum  # floats use SELECT, which spells out what NaN does
+    MAX = "max", 2, "i", np.maximum
+    # Division by zero gives 0 (the front end checks first), and MIN // -1 wraps to MIN.
+    FLOOR_DIV = "floor_div", 2, "i", np.floor_divide
+    MOD = "mod", 2, "i", np.remainder
+    # Unsigned division of the operands' bits. Passes use it only where the divisor is not zero.
+    QUOT = "quot", 2, "i", lambda a, b: _unsigned(a) // _unsigned(b)
+    REM = "rem", 2, "i", lambda a, b: _unsigned(a) % _unsigned(b)
+    AND = "and", 2, "bi", np.bitwise_and
+    OR = "or", 2, "bi", np.bitwise_or
+    XOR = "xor", 2, "bi", np.bitwise_xor
+    NOT = "not", 1, "bi", np.invert
+    # A count that is negative or past the width shifts every bit out. SHR keeps the sign.
+    SHL = "shl", 2, "i", np.left_shift
+    SHR = "shr", 2, "i", np.right_shift
+    POPCOUNT = "popcount", 1, "i", lambda x: np.bitwise_count(_unsigned(x))
+    CLZ = "clz", 1, "i", _leading_zeros  # the width, for zero
+    CTZ = "ctz", 1, "i", lambda x: np.bitwise_count(_unsigned(~x & (x - 1)))
+
+    EQ = "eq", 2, "bif", np.equal
+    NE = "ne", 2, "bif", np.not_equal  # the only comparison that is true for NaN
+    LT = "lt", 2, "if", np.less
+    LE = "le", 2, "if", np.less_equal
+    SELECT = "select", 3, "bif", np.where  # condition, if true, if false
+    # Integers wrap; a float goes to an integer by truncation, saturates, and NaN gives 0.
+    CAST = "cast", 1, "bif", _cast
+    BITCAST = "bitcast", 1, "if", lambda x, to: x.view(to.dtype)
+
+    DIV = "div", 2, "f", np.divide
+    FMA = "fma", 3, "f", _fma
+    SQRT = "sqrt", 1, "f", np.sqrt
+    FLOOR = "floor", 1, "f", np.floor
+    CEIL = "ceil", 1, "f", np.ceil
+    TRUNC = "trunc", 1, "f", np.trunc
+    RINT = "rint", 1, "f", np.rint
+    COPYSIGN = "copysign", 2, "f", np.copysign
+    FMOD = "fmod", 2, "f", np.fmod
+    NEXTAFTER = "nextafter", 2, "f", np.nextafter
+
+    # These are named as in C's math library, and have its special cases.
+    EXP = "exp", 1, "f", _widened(np.exp), True
+    EXP2 = "exp2", 1, "f", _widened(np.exp2), True
+    EXPM1 = "expm1", 1, "f", _widened(np.expm1), True
+    LOG = "log", 1, "f", _widened(np.log), True
+    LOG2 = "log2", 1, "f", _widened(np.log2), True
+    LOG10 = "log10", 1, "f", _widened(np.log10), True
+    LOG1P = "log1p", 1, "f", _widened(np.log1p), True
+    POW = "pow", 2, "f", _widened(np.float_power), True
+    CBRT = "cbrt", 1, "f", _widened(np.cbrt), True
+    HYPOT = "hypot", 2, "f", _widened(np.hypot), True
+    SIN = "sin", 1, "f", _widened(np.sin), True
+    COS = "cos", 1, "f", _widened(np.cos), True
+    TAN = "tan", 1, "f", _widened(np.tan), True
+    ASIN = "asin", 1, "f", _widened(np.arcsin), True
+    ACOS = "acos", 1, "f", _widened(np.arccos), True
+    ATAN = "atan", 1, "f", _widened(np.arctan), True
+    ATAN2 = "atan2", 2, "f", _widened(np.arctan2), True
+    SINH = "sinh", 1, "f", _widened(np.sinh), True
+    COSH = "cosh", 1, "f", _widened(np.cosh), True
+    TANH = "tanh", 1, "f", _widened(np.tanh), True
+    ASINH = "asinh", 1, "f", _widened(np.arcsinh), True
+    ACOSH = "acosh", 1, "f", _widened(np.arccosh), True
+    ATANH = "atanh", 1, "f", _widened(np.arctanh), True
+    ERF = "erf", 1, "f", _each(math.erf), True
+    ERFC = "erfc", 1, "f", _each(math.erfc), True
+    TGAMMA = "tgamma", 1, "f", _each(_gamma), True
+    LGAMMA = "lgamma", 1, "f", _each(_lgamma), True
+
+    def __init__(
+        self,
+        label: str,
+        arity: int,
+        kinds: str,
+        meaning: Callable[..., Any],
+        approximate: bool = False,
+    ) -> None:
+        self.label, self.arity, self.kinds = label, arity, kinds
+        self.meaning, self.approximate = meaning, approximate
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"Prim.{self.name}"
+
+    def accepts(self, type: Type) -> bool:
+        return ("f" if type.is_float else "i" if type.is_int else "b") in self.kinds
+
+    def result_type(self, operands: Sequence[Type]) -> Type:
+        """The result's type. The casts have no rule: their result type is given."""
+        return BOOL if self in COMPARISONS else operands[-1]
+
+    def evaluate(self, result: Type, *operands: Any) -> np.ndarray:
+        """Applies the definition to NumPy scalars or arrays."""
+        arrays = [np.asarray(operand) for operand in operands]
+        with np.errstate(all="ignore"):
+            value = self.meaning(*arrays, result) if self in CASTS else self.meaning(*arrays)
+            return np.asarray(value).astype(result.dtype, copy=False)
+
+
+COMPARISONS = frozenset({Prim.EQ, Prim.NE, Prim.LT, Prim.LE})
+CASTS = frozenset({Prim.CAST, Prim.BITCAST})

@@ -1,0 +1,1 @@
+"""IR-to-IR passes and analyses. `pipeline` lists their order."""

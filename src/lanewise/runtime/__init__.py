@@ -1,0 +1,1 @@
+"""Devices, arrays, queues, the compile cache, and the protocol that back ends fill in."""
