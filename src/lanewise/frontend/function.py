@@ -1,0 +1,239 @@
+"""A user's function, with its source and the options that belong to it."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from importlib import import_module
+from types import CellType, FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+
+from lanewise.errors import CompileError, LaunchError
+from lanewise.frontend.source import Source, compile_alone, global_names
+
+if TYPE_CHECKING:
+    from lanewise.frontend.dialect import Dialect
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_VARARGS = 4  # a flag of code objects
+
+
+class UserFunction:
+    """A Python function that lanewise may compile. It pickles with all that it captures.
+
+    An option that is None is inherited from the caller. A kernel's defaults are checks, fused
+    multiply-adds and the native dialect.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        source: str | None = None,
+        boundscheck: bool | None = None,
+        fma: bool | None = None,
+        dialect: Dialect | None = None,
+    ) -> None:
+        if isinstance(function, UserFunction):
+            source = source or "".join(function.source.lines).removesuffix("\n")
+            function = function.python_function
+        if not isinstance(function, FunctionType):
+            raise CompileError(
+                f"only a Python function can be compiled, and this is a {type(function).__name__}",
+                help="decorate a function made by `def` or `lambda`; give options by keyword",
+            )
+        self.python_function: FunctionType = function
+        self.source: Source = Source(function, source)
+        self.boundscheck, self.fma, self.dialect = boundscheck, fma, dialect
+        self.__name__, self.__qualname__ = function.__name__, function.__qualname__
+        self.__module__, self.__doc__ = function.__module__, function.__doc__
+        self.__wrapped__ = function
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """The names of the parameters: positional, then keyword-only, then `*args`."""
+        code = self.python_function.__code__
+        count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & _VARARGS)
+        return code.co_varnames[:count]
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        """A launch's arguments as one value for each of `parameters`, but the work-item's.
+
+        The first parameter receives the work-item unless only the other reading fits, so the
+        length of the result tells whether it does.
+        """
+        problems = []
+        for skipped in self._readings:
+            try:
+                return self._match(skipped, args, kwargs)
+            except LaunchError as problem:
+                problems.append(problem)
+        raise problems[0]
+
+    def call(self, *values: Any) -> Any:
+        """Runs the function in plain Python, given one value for each of `parameters`."""
+        code = self.python_function.__code__
+        count = code.co_argcount
+        keywords = dict(zip(self.parameters[count:], values[count:], strict=True))
+        rest = keywords.pop(self.parameters[-1]) if code.co_flags & _VARARGS else ()
+        return self.python_function(*values[:count], *rest, **keywords)
+
+    @cached_property
+    def _readings(self) -> tuple[int, ...]:
+        """How many leading parameters a launch may leave to us, the likelier count first."""
+        if not self.python_function.__code__.co_argcount:
+            return (0,)
+        definition = self.source.definition
+        first = [*definition.args.posonlyargs, *definition.args.args][0]
+        if first.annotation and "Item" in ast.unparse(first.annotation):
+            return (1,)
+        for node in ast.walk(definition):
+            match node:
+                case ast.Attribute(ast.Name(first.arg), name) if name.startswith("get_"):
+                    return (1,)
+                case ast.Subscript(ast.Name(first.arg)):
+                    return (0,)
+        return (1, 0) if self.dialect is None or "item" in first.arg else (0, 1)
+
+    def _match(
+        self, skipped: int, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+    ) -> tuple[Any, ...]:
+        function = self.python_function
+        code, names = function.__code__, self.parameters[skipped:]
+        count = code.co_argcount - skipped
+        if len(args) == count == len(names) and not kwargs:
+            return args
+
+        def mismatch(problem: str) -> LaunchError:
+            help = f"its parameters are ({', '.join(names)})" + ", after the work-item" * skipped
+            span = self.source.span(self.source.definition)
+            return LaunchError(f"kernel `{self.__name__}` {problem}", span, help)
+
+        given = dict(zip(names[:count], args, strict=False))
+        if code.co_flags & _VARARGS:
+            given[names[-1]] = args[count:]
+        elif len(args) > count:
+            raise mismatch(f"takes {count} argument{'s' * (count != 1)}, and got {len(args)}")
+        for name, value in kwargs.items():
+            if name not in names or name in given:
+                raise mismatch(f"got {'a second' if name in given else 'an unknown'} `{name}`")
+            given[name] = value
+        given = self.defaults() | given
+        if missing := [f"`{name}`" for name in names if name not in given]:
+            raise mismatch(f"got no argument for {', '.join(missing)}")
+        return tuple(given[name] for name in names)
+
+    def defaults(self) -> dict[str, Any]:
+        function = self.python_function
+        positional = self.parameters[: function.__code__.co_argcount]
+        pairs = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+        return dict(pairs) | (function.__kwdefaults__ or {})
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        module = sys.modules.get(self.__module__)
+        if self.__module__.startswith("lanewise.") and getattr(module, self.__name__, 0) is self:
+            return self.__name__
+        return super().__reduce_ex__(protocol)
+
+    def __getstate__(self) -> dict[str, Any]:
+        options = {"boundscheck": self.boundscheck, "fma": self.fma, "dialect": self.dialect}
+        return {"function": _ByValue(self.python_function, self.source, {}), "options": options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        UserFunction.__init__(self, state["function"], **state["options"])
+
+
+class DeviceFunction(UserFunction, Generic[P, R]):
+    """A function that kernels can call. It is inlined, and typed anew at each call.
+
+    Plain Python can call it too.
+    """
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.python_function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<device function {self.__qualname__}>"
+
+
+@overload
+def device_func(function: Callable[P, R], /, **options: Any) -> DeviceFunction[P, R]: ...
+@overload
+def device_func(**options: Any) -> Callable[[Callable[P, R]], DeviceFunction[P, R]]: ...
+def device_func(function: Any = None, /, **options: Any) -> Any:
+    """Marks a function as one that kernels call. Use it bare, or with options.
+
+    Options:
+        boundscheck: False drops the index and division checks. The default is the caller's.
+        fma: False keeps products and sums apart. The default is the caller's.
+        source: The text that defines the function, if Python did not keep it.
+    """
+    if function is None:
+        return lambda function: DeviceFunction(function, **options)
+    return DeviceFunction(function, **options)
+
+
+class _ByValue:
+    """Pickles as a function rebuilt from its source, with copies of the values that it captures."""
+
+    def __init__(self, function: FunctionType, source: Source, seen: dict[int, Any]) -> None:
+        self.function, self.source, self.seen = function, source, seen
+        seen[id(function)] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function, code = self.function, self.function.__code__
+        names = sorted(global_names(code) & function.__globals__.keys())
+        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        state = (
+            {name: self._portable(function.__globals__[name]) for name in names},
+            {k: self._portable(c.cell_contents) for k, c in cells.items() if c != CellType()},
+            self._portable(function.__defaults__),
+            self._portable(function.__kwdefaults__),
+        )
+        labels = function.__module__, function.__name__, function.__qualname__
+        made_from = self.source.definition, self.source.file, self.source.lines, code.co_freevars
+        return _rebuild, (*made_from, *labels), state, None, None, _fill
+
+    def _portable(self, value: Any) -> Any:
+        if isinstance(value, ModuleType):
+            return _Imported(value.__name__)
+        if isinstance(value, FunctionType):
+            home = sys.modules.get(value.__module__) if value.__module__ != "__main__" else None
+            if getattr(home, value.__qualname__, None) is not value:
+                return self.seen.get(id(value)) or _ByValue(value, Source(value), self.seen)
+        if type(value) in (tuple, list):
+            return type(value)(map(self._portable, value))
+        if type(value) is dict:
+            return {key: self._portable(item) for key, item in value.items()}
+        return value
+
+
+class _Imported:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (self.name,)
+
+
+def _rebuild(
+    definition: Any, file: str, lines: list[str], free: tuple[str, ...], *labels: str
+) -> FunctionType:
+    code = compile_alone(definition, file, free)
+    cells = tuple(CellType() for _ in code.co_freevars)
+    function = FunctionType(code, {}, closure=cells)
+    function.__module__, function.__name__, function.__qualname__ = labels
+    function.__dict__["_lanewise_lines"] = lines
+    return function
+
+
+def _fill(function: FunctionType, state: tuple[Any, ...]) -> None:
+    names, cells, function.__defaults__, function.__kwdefaults__ = state
+    function.__globals__.update(names)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if name in cells:
+            cell.cell_contents = cells[name]

@@ -1,0 +1,196 @@
+"""Finds a function's source, and checks that the function was compiled from it."""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import linecache
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from types import CodeType, FunctionType, ModuleType
+
+from lanewise.errors import CompileError, Span
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Source:
+    """The text that holds a function, as it was when this was made. It is parsed on first use."""
+
+    def __init__(self, function: FunctionType, text: str | None = None) -> None:
+        self._code, self._globals = function.__code__, function.__globals__
+        self.file = self._code.co_filename
+        self.lines = _kept_lines(function) if text is None else _split(text)
+
+    @cached_property
+    def definition(self) -> Definition:
+        """The function's syntax tree."""
+        code = self._code
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python gave them when it first compiled the text
+            for tree in self._trees():
+                for node in _candidates(tree, code):
+                    if any(_agrees(twin, code) for twin in self._compilations(node, tree)):
+                        return node
+        where = f"{self.file}:{code.co_firstlineno}"
+        if self.lines and not self.file.startswith("<"):
+            raise CompileError(
+                f"the source of `{code.co_name}` ({where}) is not what Python compiled it from",
+                help="if the file was edited, reload its module or start Python again",
+            )
+        raise CompileError(
+            f"Python did not keep the source of `{code.co_name}` ({where})",
+            help="define it in a file or a notebook, or pass the text that defines it as `source=`",
+        )
+
+    def span(self, node: ast.AST, caller: Span | None = None) -> Span:
+        """Where `node` is, cut off at the end of its first line."""
+        assert isinstance(node, ast.stmt | ast.expr | ast.pattern | ast.arg | ast.keyword)
+        text = self.lines[node.lineno - 1].rstrip("\n")
+        start = node.col_offset
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        if not text.isascii():  # the tree counts bytes
+            start, end = len(text.encode()[:start].decode()), len(text.encode()[:end].decode())
+        end = end or len(text.rstrip())
+        return Span(self.file, node.lineno, text, start, end, self._code.co_name, caller)
+
+    def _trees(self) -> Iterator[ast.Module]:
+        """The function's own lines, which are quick to parse, and then the whole text."""
+        first = self._code.co_firstlineno - 1
+        last = max(line or 0 for code in _nested(self._code) for *_, line in code.co_lines())
+        for start, lines in (first, _block(self.lines, first, last)), (0, self.lines):
+            text = "".join(lines)
+            indented = next((line[0] in " \t" for line in lines if line.strip()), False)
+            try:
+                tree = ast.parse("\n" * (start - indented) + "if 1:\n" * indented + text)
+            except (SyntaxError, ValueError):
+                continue
+            except (RecursionError, MemoryError):
+                raise CompileError(
+                    f"`{self._code.co_name}` ({self.file}:{first + 1}) is nested too deeply",
+                    help="split long expressions and chains of `elif` into several statements",
+                ) from None
+            yield ast.increment_lineno(tree, -1) if indented and not start else tree
+
+    def _compilations(self, node: Definition, tree: ast.Module) -> Iterator[CodeType]:
+        """What `node` may have been compiled to: calls differ after a top-level import."""
+        code = self._code
+        names = global_names(code)
+        modules = [name for name in names if isinstance(self._globals.get(name), ModuleType)]
+        future = code.co_flags & __future__.annotations.compiler_flag
+        try:
+            yield compile_alone(node, self.file, code.co_freevars, modules, future)
+            yield compile_alone(node, self.file, code.co_freevars, (), future)
+            if not isinstance(node, ast.Lambda):
+                whole = compile(tree, self.file, "exec", future, dont_inherit=True)
+                yield from (c for c in _nested(whole) if c.co_firstlineno == _first_line(node))
+            else:
+                imports = [n for n in names if n in self._globals]
+                yield compile_alone(node, self.file, code.co_freevars, imports, future)
+        except SyntaxError:
+            return
+        except RecursionError:
+            yield code  # too deep to compile from a tree; translating it will say so or succeed
+
+
+def compile_alone(
+    node: Definition, file: str, free: Sequence[str], imports: Iterable[str] = (), flags: int = 0
+) -> CodeType:
+    """The code of one function, whose enclosing scope defines the names `free`."""
+    header = "".join(f"import {name}\n" for name in imports if name.isidentifier())
+    module = ast.parse(f"{header}def _({', '.join(free)}): pass")
+    shell = module.body[-1]
+    assert isinstance(shell, ast.FunctionDef)
+    if isinstance(node, ast.Lambda):
+        shell.body = [ast.copy_location(ast.Expr(node), node)]
+    else:
+        own = [] if node.name in free else [ast.copy_location(ast.Global([node.name]), node)]
+        shell.body = [*own, node]
+    return _inner(_inner(compile(module, file, "exec", flags, dont_inherit=True))[-1])[-1]
+
+
+def _kept_lines(function: FunctionType) -> list[str]:
+    code = function.__code__
+    if lines := function.__dict__.get("_lanewise_lines"):
+        return lines  # it came out of a pickle
+    linecache.checkcache(code.co_filename)
+    if lines := linecache.getlines(code.co_filename, function.__globals__):
+        return lines
+    if lines := getattr(linecache, "_getlines_from_code", lambda code: [])(code):
+        return lines  # the prompt and `-c`, in recent versions
+    if code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
+        command = sys.orig_argv[-len(sys.argv) :]
+        return _split(command[0]) if command else []
+    if code.co_filename == "<stdin>" and (readline := sys.modules.get("readline")):
+        count = readline.get_current_history_length()
+        typed = [f"{readline.get_history_item(at + 1)}\n" for at in range(count)]
+        outermost = function.__qualname__.partition(".")[0]
+        starts = [at for at, line in enumerate(typed) if line.startswith(f"def {outermost}(")]
+        return _block(typed, starts[-1], starts[-1] + 1) if starts else []
+    return []
+
+
+def _split(text: str) -> list[str]:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return [line + "\n" for line in text.split("\n")]
+
+
+def _block(lines: list[str], first: int, last: int) -> list[str]:
+    """`lines[first:last]`, and those that follow and are indented more than the first."""
+    if first >= len(lines):
+        return []
+    indent = len(lines[first]) - len(lines[first].lstrip())
+    while last < len(lines) and (
+        not lines[last][: indent + 1].strip() or lines[last].lstrip().startswith("#")
+    ):
+        last += 1
+    return lines[first:last]
+
+
+def _first_line(node: Definition) -> int:
+    return min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+
+
+def _candidates(tree: ast.Module, code: CodeType) -> Iterator[Definition]:
+    """The definitions that have the name of `code`; those on its line come first."""
+    elsewhere = []
+    for node in ast.walk(tree):
+        if isinstance(node, Definition) and getattr(node, "name", "<lambda>") == code.co_name:
+            if _first_line(node) == code.co_firstlineno:
+                yield node
+            else:
+                elsewhere.append(node)
+    yield from elsewhere
+
+
+def _inner(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in _inner(code):
+        yield from _nested(inner)
+
+
+def global_names(code: CodeType) -> set[str]:
+    """Every global that `code` may read, along with the attribute names that it uses."""
+    return {name for inner in _nested(code) for name in inner.co_names}
+
+
+def _meaning(code: CodeType) -> tuple[object, ...]:
+    """What decides the behaviour of `code`, without its position."""
+    constants = [_meaning(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
+    names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
+    return code.co_code, code.co_argcount, names, constants
+
+
+def _agrees(twin: CodeType, code: CodeType) -> bool:
+    if "@pytest_ar" not in global_names(code):
+        return _meaning(twin) == _meaning(code)
+    # pytest has rewritten the asserts, which leaves only the names to compare.
+    names = global_names(twin) - {"AssertionError"}
+    return names <= global_names(code) and set(twin.co_varnames) <= set(code.co_varnames)
