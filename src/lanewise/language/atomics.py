@@ -72,7 +72,7 @@ def atomic_max(
     memory_order: MemoryOrder = _RELAXED,
     memory_scope: MemoryScope = _DEVICE,
 ) -> Any:
-    """Stores `value` if it is greater than `array[index]`, indivisibly, and returns the old value."""
+    """Stores `value` if it exceeds `array[index]`, indivisibly, and returns the old value."""
     return _update(array, index, value, max)
 
 

@@ -54,6 +54,7 @@ class Range(tuple[int, ...]):
     """
 
     _words: bytes  # the launch's size words (see `ir.signature`)
+    _key: int | None  # what a kernel is compiled for, or None if there is no work-item
 
     def __new__(
         cls,
@@ -63,9 +64,9 @@ class Range(tuple[int, ...]):
         *excess: SupportsIndex,
     ) -> Range:
         if dim1 is None and dim2 is None and not excess:
-            if type(dim0) is int and 0 <= dim0 < _LIMIT:
+            if type(dim0) is int and 0 < dim0 < _LIMIT:
                 self = tuple.__new__(cls, (dim0,))
-                self._words = _pack(dim0, 1, 1)
+                self._words, self._key = _pack(dim0, 1, 1), 1
                 return self
             sizes = extents(dim0, "a range", 0)
         else:
@@ -82,6 +83,7 @@ class Range(tuple[int, ...]):
             )
         self = tuple.__new__(cls, sizes)
         self._words = _pack(*(*sizes, 1, 1)[:3])
+        self._key = None if 0 in sizes else len(sizes)
         return self
 
     def get(self, index: int) -> int:
@@ -132,7 +134,7 @@ class NdRange:
         LaunchError: If the two differ in rank, or the groups do not tile the space.
     """
 
-    __slots__ = ("_global", "_local", "_words")
+    __slots__ = ("_global", "_key", "_local", "_words")
 
     def __init__(self, global_size: Sizes, local_size: Sizes) -> None:
         whole = global_size if type(global_size) is Range else Range(global_size)
@@ -156,6 +158,7 @@ class NdRange:
                     "skip their work",
                 )
         self._global, self._local, self._words = whole, group, whole._words
+        self._key = None if whole._key is None else tuple(group)
 
     @property
     def global_range(self) -> Range:
