@@ -1,0 +1,43 @@
+"""What the interpreter tells those who watch it run."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lanewise.errors import Span
+from lanewise.ir import nodes as ir
+
+
+class Touch(NamedTuple):
+    """One op, done by several work-items at once. The arrays hold one entry per item."""
+
+    op: ir.Access
+    items: np.ndarray  # in rising order, which is the order in which their atomics act
+    #: From the start of the buffer's extent. A batch's local or private buffers lie end to end.
+    places: np.ndarray
+    stored: np.ndarray | None = None  # the values of a plain store
+    swapped: np.ndarray | None = None  # which compare-exchanges succeeded
+
+
+class Observer:
+    """Hears of a launch's events in the order in which they happen. Items go by their numbers."""
+
+    def begin(self, items: range) -> None:
+        """A batch of whole groups starts, with new local and private memory."""
+
+    def declare(self, buffer: ir.Buffer, items: np.ndarray) -> None:
+        """These items' private buffers start a new life."""
+
+    def touch(self, touch: Touch) -> None:
+        """Items used memory."""
+
+    def fence(self, op: ir.Fence, items: np.ndarray) -> None:
+        """Items passed a fence."""
+
+    def barrier(self, op: ir.Barrier, items: np.ndarray) -> None:
+        """All the live items of some groups or sub-groups passed a barrier."""
+
+    def diverge(self, op: ir.Op, item: int, absent: int, place: Span | None) -> None:
+        """`item` is at a barrier or shuffle that `absent` missed, and is now about to run `place`."""

@@ -1,0 +1,123 @@
+"""Lays a kernel's tree out as a list of steps, so that a work-item's place is one number.
+
+The order of the list is the order of lockstep execution: running whichever items are furthest
+behind brings them together again after each branch and each loop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE, Builder
+from lanewise.ir.nodes import Value
+from lanewise.ir.prims import Prim
+
+
+class Copy(ir.Op):
+    """Sets all of `targets` to `args` at once."""
+
+    __slots__ = attributes = ("targets",)
+    targets: Sequence[Value]
+
+
+class Branch(ir.Op):
+    """args: condition. Goes on if it holds, and to the step `otherwise` if not."""
+
+    __slots__ = attributes = ("otherwise",)
+    otherwise: int
+
+
+class Repeat(ir.Op):
+    """Goes back to the step `head` of a `While`, which may be waiting for another work-item."""
+
+    __slots__ = attributes = ("has_atomics", "head")
+    has_atomics: bool
+    head: int
+
+
+def lay_out(kernel: ir.Kernel) -> list[ir.Op]:
+    """The kernel's ops, with `Copy`, `Branch` and `Repeat` for those that hold blocks."""
+    layout = _Layout()
+    layout.lay(kernel.body)
+    return layout.ops
+
+
+class _Layout(Builder):
+    def lay(self, block: ir.Block) -> None:
+        for op in block.ops:
+            self.span = op.span
+            match op:
+                case ir.If():
+                    self.lay_if(op)
+                case ir.For():
+                    self.lay_for(op)
+                case ir.While():
+                    self.lay_while(op)
+                case ir.Items():
+                    skip = self.fork(self.load(op.when) if op.when else TRUE)
+                    self.lay(op.blocks[0])
+                    skip.otherwise = len(self.ops)
+                case _:
+                    self.add(op)
+
+    def copy(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
+        if targets:
+            self.emit(Copy, sources, targets=targets)
+
+    def fork(self, condition: Value, otherwise: int = -1) -> Branch:
+        branch = Branch([condition], span=self.span, otherwise=otherwise)
+        self.add(branch)
+        return branch
+
+    def lay_if(self, op: ir.If) -> None:
+        condition, (first, second) = op.args[0], op.blocks
+        if first.effects & ir.SYNCS and not second.effects & ir.SYNCS:  # see `ir.Barrier`
+            condition, first, second = self.apply(Prim.NOT, condition), second, first
+        skip_first = self.fork(condition)
+        self.lay(first)
+        self.copy(op.results, first.results)
+        skip_second = self.fork(FALSE)
+        skip_first.otherwise = len(self.ops)
+        self.lay(second)
+        self.copy(op.results, second.results)
+        skip_second.otherwise = len(self.ops)
+
+    def lay_for(self, op: ir.For) -> None:
+        """Counts the trips that are left, so that a counter near its limit cannot wrap."""
+        apply, body = self.apply, op.blocks[0]
+        start, stop, step, *initial = op.args
+        (counter, *carried), (again, *following) = body.params, body.results
+        upwards = apply(Prim.LT, 0, step)
+        low, high = (
+            apply(Prim.SELECT, upwards, start, stop),
+            apply(Prim.SELECT, upwards, stop, start),
+        )
+        reach = apply(Prim.SUB, apply(Prim.SUB, high, low), 1)
+        left = Value(counter.type)
+        after_first = apply(Prim.QUOT, reach, apply(Prim.ABS, step))
+        self.copy([counter, left, *carried], [start, after_first, *initial])
+        skip = self.fork(apply(Prim.LT, low, high))
+        top = len(self.ops)
+        self.lay(body)
+        done = apply(Prim.EQ, left, 0)
+        if again != TRUE:
+            done = apply(Prim.OR, done, apply(Prim.NOT, again))
+        advanced = apply(Prim.ADD, counter, step), apply(Prim.SUB, left, 1)
+        self.copy([counter, left, *carried], [*advanced, *following])
+        self.fork(done, top)
+        skip.otherwise = len(self.ops)
+        self.copy(op.results, carried)
+
+    def lay_while(self, op: ir.While) -> None:
+        head, body = op.blocks
+        self.copy(head.params, op.args)
+        top = len(self.ops)
+        self.lay(head)
+        leave = self.fork(head.results[0])
+        self.lay(body)
+        self.copy(head.params, body.results)
+        has_atomics = any(isinstance(step, ir.Atomic) for step in self.ops[top:])
+        self.emit(Repeat, head=top, has_atomics=has_atomics)
+        leave.otherwise = len(self.ops)
+        self.copy(op.results, head.results[1:])
