@@ -19,7 +19,7 @@ from lanewise.runtime import reports
 
 _BATCH_ITEMS = 1 << 14
 _BATCH_BYTES = 1 << 27
-#: Each item that wins a contended atomic costs one trip of all that lost, so such batches are small.
+#: Each win of a contended atomic costs all the losers a trip, so such batches are small.
 _CONTENDED_ITEMS = 1 << 10
 
 
