@@ -1,0 +1,1 @@
+"""Times lanewise beside its peers. See `python -m benchmarks --help`."""
