@@ -19,7 +19,7 @@ from benchmarks.workloads import WORKLOADS
 ROOT = Path(__file__).parent.parent
 TURN_SECONDS = 0.05
 SETTLE_SECONDS = 0.02  # for the last contestant's threads to stop spinning
-FIRST_CALL_SCALE = 0.01  # small, so that the run hardly blurs the time to compile
+FIRST_CALL_SCALE = 0.02  # small, so that the run hardly blurs the time to compile
 BYTES_PER_SCALE = 500e6  # of all the inputs, rounded up
 
 

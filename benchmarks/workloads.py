@@ -121,6 +121,7 @@ def check_kmeans_assign(points, centres, labels):
 
 def make_mandelbrot(scale, rng):
     """Escape counts. Neighbouring work-items leave the loop at different times."""
+    scale = max(scale, 0.02)  # a smaller image has too few pixels for the check's statistics
     size = rows, cols = int(750 * scale**0.5) + 1, int(1000 * scale**0.5) + 1
     inputs = {"dx": np.float32(3.0 / cols), "dy": np.float32(2.5 / rows)}
     step = Step("mandelbrot", ["counts", "dx", "dy"], size, None, size)
