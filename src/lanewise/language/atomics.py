@@ -12,6 +12,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from lanewise.errors import CompileError
 from lanewise.language.memory import AddressSpace, MemoryOrder, MemoryScope
 from lanewise.language.scalars import cast
 
@@ -23,7 +24,7 @@ _lock = allocate_lock()  # launches from several threads may share an array
 
 def _update(array: Any, index: Index, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     with _lock, np.errstate(all="ignore"):
-        old = array[index]
+        old = atomic_load(array, index)
         array[index] = combine(old, cast(value, array.dtype))
     return old
 
@@ -149,7 +150,7 @@ def atomic_load(
     memory_scope: MemoryScope = _DEVICE,
 ) -> Any:
     """Reads `array[index]`, which other work-items may be updating atomically."""
-    return array[index]
+    return array.dtype.type(array[index])  # a device array's element is a view, so copy it
 
 
 def atomic_store(
@@ -189,6 +190,11 @@ class AtomicRef:
         memory_scope: MemoryScope = _DEVICE,
         address_space: AddressSpace | None = None,
     ) -> None:
+        if not hasattr(ref, "__setitem__"):
+            raise CompileError(
+                f"an AtomicRef needs an array, and got {type(ref).__name__}",
+                help="pass the array and the index apart, as in `AtomicRef(counts, i)`",
+            )
         self.ref, self._index, self.address_space = ref, index, address_space
         self.memory_order, self.memory_scope = memory_order, memory_scope
 

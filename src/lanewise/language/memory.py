@@ -20,6 +20,7 @@ class MemoryOrder(IntEnum):
 
     RELAXED = 0
     ACQUIRE = 1
+    CONSUME_UNSUPPORTED = 2
     RELEASE = 3
     ACQ_REL = 4
     SEQ_CST = 5

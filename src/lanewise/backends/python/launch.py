@@ -1,0 +1,136 @@
+"""One launch: its work-items in order, and the barriers at which they wait for each other."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from lanewise.backends.python import failures
+from lanewise.backends.python.debugger import Focus
+from lanewise.backends.python.workitem import Crew, GroupItem, LoneItem, Place
+from lanewise.errors import KernelError
+from lanewise.ir.nodes import SUB_GROUP_SIZE, Scope
+from lanewise.language import Group, Item, LocalAccessor, NdItem, NdRange, Range
+from lanewise.language.memory import unwritten
+from lanewise.language.ranges import LaunchTypeError
+
+
+class Launch:
+    """Runs one work-item at a time, each up to its next barrier, so a run is repeatable.
+
+    As on the other devices, a work-item that fails lets the rest run on, and the launch then
+    raises the error of the first by global id.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], space: Range | NdRange, args: Sequence[Any]
+    ) -> None:
+        self.function, self.space, self.args = function, space, tuple(args)
+        self.failure: KernelError | None = None
+        self.focus = Focus(space.global_range if isinstance(space, NdRange) else space)
+        parameters = inspect.signature(function).parameters.values()
+        self.keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+        self.takes_item = len(parameters) > len(args)
+
+    def run(self) -> None:
+        with self.focus:
+            if isinstance(self.space, NdRange):
+                self._run_groups(self.space.global_range, self.space.local_range)
+            else:
+                self._run_items(self.space)
+        if self.failure:
+            raise self.failure
+
+    def _body(self, args: Sequence[Any]) -> Callable[[Any], None]:
+        """The kernel with all its arguments but the work-item."""
+        split = len(args) - len(self.keywords)
+        by_position, by_name = args[:split], dict(zip(self.keywords, args[split:], strict=True))
+        if self.takes_item:
+            return lambda item: self.function(item, *by_position, **by_name)
+        return lambda item: self.function(*by_position, **by_name)
+
+    def _run_items(self, size: Range) -> None:
+        def refuse(accessor: LocalAccessor) -> Any:
+            raise LaunchTypeError(
+                f"{accessor} is local memory, and a launch over a Range has no work-groups",
+                help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
+            )
+
+        body = self._body(_with_local_memory(self.args, refuse))
+        for at in _ids(size):
+            item = LoneItem(Item(size, at), at, body, self.focus)
+            item.run()
+            self._record(item.id, item.error)
+
+    def _run_groups(self, size: Range, local: Range) -> None:
+        groups = tuple(n // part for n, part in zip(size, local, strict=True))
+        with Crew() as crew:
+            for group in _ids(groups):
+                args = _with_local_memory(self.args, lambda a: unwritten(a.shape, a.dtype))
+                body, items = self._body(args), []
+                arrays: dict[Place, np.ndarray] = {}
+                for within in _ids(local):
+                    at = tuple(g * n + i for g, n, i in zip(group, local, within, strict=True))
+                    inner = Item(local, within)
+                    item = NdItem(Item(size, at), inner, Group(Item(groups, group), inner))
+                    items.append(GroupItem(item, at, body, self.focus, crew, arrays))
+                self._run_group(items)
+
+    def _run_group(self, items: list[GroupItem]) -> None:
+        sub_groups = [items[i : i + SUB_GROUP_SIZE] for i in range(0, len(items), SUB_GROUP_SIZE)]
+        ready = items
+        while ready:
+            for item in ready:
+                item.resume()
+                self._record(item.id, item.error)
+            ready = [item for team in sub_groups for item in self._release(team, Scope.SUB_GROUP)]
+            ready = ready or self._release(items, Scope.GROUP)
+
+    def _release(self, team: list[GroupItem], scope: Scope) -> list[GroupItem]:
+        """The members of `team` that may go on from a barrier of this scope, or must fail at it."""
+        places = [item.place for item in team if item.waits_for is scope]
+        if not places:
+            return []
+        first = min(places)
+        arrived = {at: item for at, item in enumerate(team) if item.waits_at(scope, first)}
+        absent = [
+            item
+            for item in team
+            if not item.waits_at(scope, first) and (item.waits_for or self._ran_past(item))
+        ]
+        values = {at: item.offer for at, item in arrived.items()}
+        for item in arrived.values():
+            item.answer = (
+                failures.divergence(scope, len(arrived), len(absent), absent[0].id)
+                if absent
+                else values
+            )
+        return list(arrived.values())
+
+    def _ran_past(self, item: GroupItem) -> bool:
+        """Whether a finished work-item ran to the kernel's end, and so skipped later barriers."""
+        return item.error is None and not failures.is_early_return(self.function, item.last_line)
+
+    def _record(self, at: tuple[int, ...], error: BaseException | None) -> None:
+        if error is None:
+            return
+        failure = failures.as_kernel_error(error, at)
+        if self.failure is None or at < (self.failure.work_item or ()):
+            self.failure = failure
+
+
+def _ids(size: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    return product(*map(range, size)) if all(size) else iter(())
+
+
+def _with_local_memory(value: Any, allocate: Callable[[LocalAccessor], Any]) -> Any:
+    """`value`, with an array in place of each LocalAccessor in it."""
+    if isinstance(value, LocalAccessor):
+        return allocate(value)
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(_with_local_memory(v, allocate) for v in value)
+    return value

@@ -1,0 +1,202 @@
+"""Running work-items. One that can wait at a barrier has a thread, to keep its Python stack."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from lanewise.backends.python.debugger import Focus
+from lanewise.backends.python.failures import IntegerDivisionTrap
+from lanewise.errors import KernelError, NeedsGroupError, ResourceError
+from lanewise.ir.nodes import Scope
+from lanewise.language import Item, NdItem
+from lanewise.language.running import running
+
+#: A call in the kernel's text: the line and instruction of each frame, from the kernel inwards.
+Place = tuple[tuple[int, int], ...]
+
+
+class LoneItem:
+    """A work-item of a launch over a `Range`. It runs on the caller's thread."""
+
+    def __init__(
+        self, item: Item | NdItem, id: tuple[int, ...], body: Callable[[Any], None], focus: Focus
+    ) -> None:
+        self.item, self.id, self.body, self.focus = item, id, body, focus
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        token = running.set(self)
+        try:
+            with np.errstate(all="ignore", divide="log", call=IntegerDivisionTrap()):
+                self.focus.start(self.id)
+                self._call()
+        except BaseException as error:  # the launch decides whether the others run on
+            self.error = error
+        finally:
+            running.reset(token)
+
+    def _call(self) -> None:
+        self.body(self.item)
+
+    def meet(self, scope: Scope, value: Any = None) -> dict[int, Any]:
+        raise _needs_group("a barrier or a shuffle")
+
+    def shared(self, make: Callable[[], np.ndarray]) -> np.ndarray:
+        raise _needs_group("local memory")
+
+
+def _needs_group(what: str) -> NeedsGroupError:
+    return NeedsGroupError(
+        f"{what} needs work-groups, and this launch has none",
+        help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
+    )
+
+
+class _Abandoned(BaseException):
+    """Unwinds a waiting work-item whose launch has ended."""
+
+
+class Crew:
+    """Threads that take turns with the launching thread. Only one of them all runs at a time."""
+
+    def __init__(self) -> None:
+        self._inboxes: dict[threading.Thread, SimpleQueue[GroupItem | None]] = {}
+        self._idle: list[threading.Thread] = []
+        self._turn: SimpleQueue[None] = SimpleQueue()
+        self._busy: threading.Thread | None = None
+
+    def __enter__(self) -> Crew:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for inbox in self._inboxes.values():
+            inbox.put(None)
+        if self._busy:  # Ctrl-C came while a work-item ran, perhaps in a loop that never ends
+            _interrupt(self._busy)
+        for thread in self._inboxes.keys() - {self._busy}:
+            thread.join()
+
+    def hire(self) -> threading.Thread:
+        if self._idle:
+            return self._idle.pop()
+        thread = threading.Thread(target=self._work, name="lanewise work-item", daemon=True)
+        inbox = self._inboxes[thread] = SimpleQueue()
+        try:
+            thread.start()
+        except RuntimeError:
+            del self._inboxes[thread], inbox
+            raise ResourceError(
+                "device `python` needs a thread for each work-item that waits at a barrier, "
+                f"and could start only {len(self._inboxes)}",
+                help="use smaller work-groups while you debug",
+            ) from None
+        return thread
+
+    def hand_to(self, thread: threading.Thread, item: GroupItem) -> None:
+        """Lets `item` run until it waits or ends."""
+        self._busy = thread
+        self._inboxes[thread].put(item)
+        self._turn.get()
+        self._busy = None
+
+    def pause(self) -> None:
+        """Gives the turn back, from a work-item's thread, and waits for the next."""
+        self._turn.put(None)
+        if self._inboxes[threading.current_thread()].get() is None:
+            raise _Abandoned
+
+    def _work(self) -> None:
+        thread = threading.current_thread()
+        while (item := self._inboxes[thread].get()) is not None:
+            item.run()
+            if isinstance(item.error, _Abandoned):
+                return
+            self._idle.append(thread)
+            self._turn.put(None)
+
+
+def _interrupt(thread: threading.Thread) -> None:
+    import ctypes
+
+    identity = ctypes.c_ulong(thread.ident or 0)
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(_Abandoned))
+
+
+class GroupItem(LoneItem):
+    """A work-item of a work-group.
+
+    While it waits, `waits_for` and `place` say where and `offer` is the value that it brought. The
+    launch sets `answer` before it resumes.
+    """
+
+    def __init__(
+        self,
+        item: NdItem,
+        id: tuple[int, ...],
+        body: Callable[[Any], None],
+        focus: Focus,
+        crew: Crew,
+        arrays: dict[Place, np.ndarray],
+    ) -> None:
+        super().__init__(item, id, body, focus)
+        self._crew, self._arrays = crew, arrays
+        self._thread: threading.Thread | None = None
+        self._frame: FrameType | None = None  # the kernel's
+        self.waits_for: Scope | None = None
+        self.place: Place = ()
+        self.offer: Any = None
+        self.answer: dict[int, Any] | KernelError = {}
+
+    @property
+    def last_line(self) -> int:
+        """The line of the kernel that this work-item ran last."""
+        return self._frame.f_lineno if self._frame else 0
+
+    def waits_at(self, scope: Scope, place: Place) -> bool:
+        return self.waits_for is scope and self.place == place
+
+    def resume(self) -> None:
+        """Runs up to the next barrier, or to the end."""
+        self._thread = self._thread or self._crew.hire()
+        self.focus.switch(self.id)
+        self._crew.hand_to(self._thread, self)
+
+    def _call(self) -> None:
+        # A frame that is held on to remembers where it returned, and a profile hook is the only
+        # way to get hold of it that does not get in a debugger's way.
+        def catch(frame: FrameType, event: str, _: object) -> None:
+            caller = frame.f_back
+            if event == "call" and caller and caller.f_code is self.body.__code__:
+                self._frame = frame
+                sys.setprofile(previous)
+
+        previous = sys.getprofile()
+        sys.setprofile(catch)
+        self.body(self.item)
+
+    def _here(self) -> Place:
+        frames = [sys._getframe(2)]
+        while frames[-1] is not self._frame and frames[-1].f_back:
+            frames.append(frames[-1].f_back)
+        return tuple((frame.f_lineno, frame.f_lasti) for frame in reversed(frames))
+
+    def meet(self, scope: Scope, value: Any = None) -> dict[int, Any]:
+        self.waits_for, self.place, self.offer = scope, self._here(), value
+        self._crew.pause()
+        self.waits_for = None
+        if isinstance(self.answer, KernelError):
+            raise self.answer
+        return self.answer
+
+    def shared(self, make: Callable[[], np.ndarray]) -> np.ndarray:
+        place = self._here()
+        if place not in self._arrays:
+            self._arrays[place] = make()
+        return self._arrays[place]
