@@ -1,0 +1,1 @@
+"""Library functions written in the kernel language: math, random numbers and collectives."""
