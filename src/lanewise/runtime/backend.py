@@ -59,6 +59,13 @@ class Stream(ABC):
     def wait_for(self, marker: Marker) -> None:
         """Holds later work back until `marker` is reached, without blocking the host."""
 
+    def follow(self, handle: int) -> None:
+        """Holds later work back until another library's stream has done what it now holds."""
+        raise NotImplementedError
+
+    def cancel(self) -> None:  # noqa: B027
+        """Stops the work in the stream, if the device can."""
+
 
 class Pending(ABC):
     """A launch that was put in a stream."""
@@ -116,6 +123,8 @@ class Device(ABC):
     limits: Limits
     #: Whether addresses are the host's, so that NumPy arrays are used in place.
     is_host: bool = False
+    #: The stream in which `Program.run`, `read` and `write` work, if other libraries can share it.
+    stream: Stream | None = None
 
     @abstractmethod
     def compile(self, kernel: Kernel, options: Options) -> Program: ...
@@ -135,3 +144,49 @@ class Device(ABC):
     def new_stream(self) -> Stream | None:
         """None if the device has no streams: a queue then runs its launches on a host thread."""
         return None
+
+    def owns(self, address: int) -> bool:
+        """Whether a pointer from another library points into this device's memory."""
+        return False
+
+    def __str__(self) -> str:
+        return self.backend if self.is_host else f"{self.backend}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"<Device {self}: {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lanewise.runtime.devices import get_device
+
+        return get_device, (str(self),)
+
+    def describe(self) -> dict[str, str]:
+        """The device's driver and limits, in words."""
+        limits = self.limits
+        return {
+            "kind": self.kind,
+            "vendor": self.vendor,
+            "driver": self.driver,
+            "compute units": str(limits.compute_units),
+            "memory": format_bytes(limits.global_memory),
+            "cache": format_bytes(limits.cache),
+            "local memory": f"{format_bytes(limits.local_memory)} per group",
+            "largest group": f"{limits.max_group_size} items, within {limits.max_group_shape}",
+            "float64": "yes" if limits.float64 else "no",
+            "64-bit atomics": "yes" if limits.atomic64 else "no",
+        }
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        rows = "".join(
+            f"<tr><th>{label}</th><td>{escape(text)}</td></tr>"
+            for label, text in self.describe().items()
+        )
+        return f"<table><caption><b>{self}</b> {escape(self.name)}</caption>{rows}</table>"
+
+
+def format_bytes(nbytes: int) -> str:
+    """A size such as `1.5 MiB`."""
+    power = min(4, max(0, (nbytes.bit_length() - 1) // 10))
+    return f"{nbytes / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"

@@ -1,0 +1,227 @@
+"""Turns Python values into what a kernel is compiled for and the words that it is passed.
+
+`pack` is the quick way, for every launch: values with equal keys have the same `describe`.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable, Hashable, Iterator
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import LanewiseError, LaunchError
+from lanewise.frontend.function import UserFunction
+from lanewise.ir.signature import Arg, LocalArg, ScalarArg, StaticArg, TupleArg
+from lanewise.language import LocalAccessor
+from lanewise.runtime.array import Array, is_addressable
+from lanewise.runtime.backend import Memory
+from lanewise.runtime.dtypes import alignment, element_dtype
+from lanewise.runtime.exchange import as_known_array
+from lanewise.runtime.layout import Ints
+from lanewise.runtime.packing import ArrayKind, pack_address, pack_layout
+
+Memories = list[Memory | None]
+Packed = tuple[Hashable, bytes]
+#: The key of a value that must be normalised or copied first. No variant is filed under it.
+SLOW: Packed = (object(), b"")
+
+_int64, _float64 = struct.Struct("q").pack, struct.Struct("d").pack
+_PYTHON_SCALARS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
+_STATIC = (type(None), str, Enum, np.dtype, UserFunction)
+
+
+def normalize(value: Any, name: str) -> Any:
+    """`value` as one of the things that `describe` knows, or an error that names the parameter."""
+    if isinstance(value, Array | LocalAccessor) or isinstance(value, _STATIC):
+        return value
+    try:
+        if isinstance(value, np.generic):
+            dtype = element_dtype(value.dtype)
+            return np.array(value).astype(dtype)[()]
+        for kind in _PYTHON_SCALARS:
+            if isinstance(value, kind):
+                if kind is int and not -(2**63) <= value < 2**64:
+                    raise LaunchError(f"{value} does not fit in 64 bits", help="pass a float")
+                return kind(value)
+        array = None if isinstance(value, tuple) else as_known_array(value)
+        if array is not None:
+            element_dtype(array.dtype)
+            return array
+    except LanewiseError as error:
+        raise type(error)(f"argument `{name}`: {error.message}", help=error.help) from None
+    if isinstance(value, tuple):
+        items = [normalize(item, f"{name}[{at}]") for at, item in enumerate(value)]
+        return _like(value, items)
+    if callable(value) and isinstance(value, Hashable):
+        return value
+    convertible = isinstance(value, list | range) or hasattr(value, "__array__")
+    raise LaunchError(
+        f"argument `{name}` is a {type(value).__name__}, which cannot be passed to a kernel",
+        help="make it an array with np.asarray() or lanewise.asarray()"
+        if convertible
+        else "pass arrays, numbers, tuples, NamedTuples, functions, dtypes or a LocalAccessor",
+    )
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The values in nested tuples, in order."""
+    if _is_tuple(value):
+        for item in value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def map_arrays(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """`value`, with every array in it replaced."""
+    if _is_tuple(value):
+        return _like(value, [map_arrays(item, replace) for item in value])
+    return replace(value) if isinstance(value, Array | np.ndarray) else value
+
+
+def describe(value: Any) -> Arg:
+    """What a kernel is compiled for, given a normalised value whose arrays are Arrays."""
+    if isinstance(value, Array):
+        return value._key.arg
+    if isinstance(value, LocalAccessor):
+        return LocalArg(element_dtype(value.dtype), tuple(value.shape))
+    if isinstance(value, np.void) and value.dtype.names:
+        return TupleArg(tuple(map(describe, _fields(value))), value.dtype.names)
+    if isinstance(value, np.generic) and not isinstance(value, str):
+        return ScalarArg(element_dtype(value.dtype))
+    if isinstance(value, tuple):
+        return TupleArg(tuple(map(describe, value)), getattr(value, "_fields", None))
+    if type(value) in _PYTHON_SCALARS:
+        unsigned = type(value) is int and value >= 2**63
+        return ScalarArg(np.dtype(np.uint64 if unsigned else _PYTHON_SCALARS[type(value)]), True)
+    return StaticArg(value)
+
+
+def pack(value: Any, memories: Memories) -> Packed:
+    """The key and the words of a value. The memory of each array in it is added to `memories`."""
+    return PACKERS[type(value)](value, memories)
+
+
+def _is_tuple(value: Any) -> bool:
+    return isinstance(value, tuple) and not isinstance(value, LocalAccessor)
+
+
+def _like(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
+    return original._make(items) if hasattr(original, "_make") else tuple(items)
+
+
+def _fields(record: np.void) -> list[Any]:
+    def nested(field: Any) -> Any:
+        return tuple(map(nested, field)) if isinstance(field, np.ndarray) else field
+
+    return [nested(record[name]) for name in record.dtype.names or ()]
+
+
+def _pack_array(value: Array, memories: Memories) -> Packed:
+    memories.append(value._memory)
+    return value._key, value._words
+
+
+@lru_cache(1024)
+def _numpy_layout(
+    dtype: np.dtype, shape: Ints, strides: Ints, writable: bool
+) -> tuple[ArrayKind, bytes, int] | None:
+    try:
+        if dtype != element_dtype(dtype) or not is_addressable(0, shape, strides, dtype):
+            return None
+    except LanewiseError:
+        return None
+    return *pack_layout(dtype, shape, strides, writable, None), alignment(dtype)
+
+
+def _address_reader() -> Callable[[np.ndarray], int]:
+    """`array.ctypes.data` takes a microsecond. The pointer is an array's first field in C."""
+    at, offset = ctypes.c_size_t.from_address, object.__basicsize__
+    probe = np.empty(1)
+    if at(id(probe) + offset).value == probe.ctypes.data:
+        return lambda array: at(id(array) + offset).value
+    return lambda array: array.ctypes.data
+
+
+_address_of = _address_reader()
+
+
+def _pack_numpy(value: np.ndarray, memories: Memories) -> Packed:
+    layout = _numpy_layout(value.dtype, value.shape, value.strides, value.flags.writeable)
+    address = _address_of(value)
+    if layout is None or address % layout[2]:
+        return SLOW
+    memories.append(None)
+    return layout[0], pack_address(address) + layout[1]
+
+
+def _pack_int(value: int, memories: Memories) -> Packed:
+    if -(2**63) <= value < 2**63:
+        return int, _int64(value)
+    return ("uint64", pack_address(value)) if 0 < value < 2**64 else SLOW
+
+
+def _pack_tuple(value: tuple[Any, ...], memories: Memories) -> Packed:
+    items = [pack(item, memories) for item in value]
+    if SLOW in items:
+        return SLOW
+    key = (tuple, getattr(value, "_fields", None), *[key for key, _ in items])
+    return key, b"".join([words for _, words in items])
+
+
+def _pack_record(value: np.void, memories: Memories) -> Packed:
+    key, words = _pack_tuple(tuple(_fields(value)), memories)
+    return (key, value.dtype.names), words
+
+
+def _pack_static(value: Any, memories: Memories) -> Packed:
+    return (type(value), value), b""  # the type tells apart enums whose members are equal
+
+
+def _scalar_packer(kind: type[np.generic]) -> Callable[[Any, Memories], Packed]:
+    dtype = np.dtype(kind)
+    if dtype.kind == "c":
+        part = _scalar_packer(np.finfo(dtype).dtype.type)
+        return lambda value, _: (kind, part(value.real, _)[1] + part(value.imag, _)[1])
+    padding = bytes(max(0, 8 - dtype.itemsize))
+    if dtype.kind == "V":  # bfloat16 has no buffer
+        return lambda value, _: (kind, value.tobytes() + padding)
+    return lambda value, _: (kind, b"".join((value, padding)))
+
+
+class _Packers(dict[type, Callable[[Any, Memories], Packed]]):
+    """The way to pack each type. Types that a program can make without end are not kept."""
+
+    def __missing__(self, kind: type) -> Callable[[Any, Memories], Packed]:
+        if issubclass(kind, LocalAccessor):
+            return self[LocalAccessor]
+        if issubclass(kind, _STATIC):
+            return _pack_static
+        if issubclass(kind, tuple):
+            return _pack_tuple
+        if issubclass(kind, Array):
+            return self.setdefault(kind, _pack_array)
+        if issubclass(kind, np.void):
+            return _pack_record
+        if issubclass(kind, np.generic):
+            return self.setdefault(kind, _scalar_packer(kind))
+        return lambda value, _: (
+            _pack_static(value, _) if callable(value) and isinstance(value, Hashable) else SLOW
+        )
+
+
+PACKERS = _Packers(
+    {
+        np.ndarray: _pack_numpy,
+        int: _pack_int,
+        bool: lambda value, _: (bool, struct.pack("?7x", value)),
+        float: lambda value, _: (float, _float64(value)),
+        complex: lambda value, _: (complex, _float64(value.real) + _float64(value.imag)),
+        LocalAccessor: lambda value, _: ((LocalAccessor, value.dtype, value.shape), b""),
+    }
+)

@@ -1,0 +1,199 @@
+"""The functions that make arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lanewise.runtime import layout, trace, watch
+from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.copying import assign, axes_for, copy_of
+from lanewise.runtime.devices import get_device
+from lanewise.runtime.dtypes import as_dtype
+from lanewise.runtime.exchange import as_known_array, is_usable_in_place, wrap
+from lanewise.runtime.frames import public
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    from lanewise.runtime.devices import DeviceLike
+
+Shape = int | Iterable[int]
+
+
+@public
+def empty(
+    shape: Shape, dtype: DTypeLike | None = None, *, order: str = "C", device: DeviceLike = None
+) -> Array:
+    """A new array whose elements are not set. The dtype is float64 by default."""
+    element, sizes = as_dtype(dtype), layout.as_ints(shape)
+    array = allocate(sizes + element.shape, element.base, get_device(device), None)
+    if order != "C":
+        axes = axes_for(order, array.ndim)
+        array = array._view(0, array.shape, layout.dense_strides(array.shape, array.itemsize, axes))
+    watch.allocated(array)
+    return array
+
+
+@public
+def full(
+    shape: Shape,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    order: str = "C",
+    device: DeviceLike = None,
+) -> Array:
+    """A new array filled with one value, whose type is the default dtype."""
+    dtype = _as_array(fill_value).dtype if dtype is None else dtype
+    return _filled(empty(shape, dtype, order=order, device=device), fill_value)
+
+
+@public
+def zeros(
+    shape: Shape, dtype: DTypeLike | None = None, *, order: str = "C", device: DeviceLike = None
+) -> Array:
+    """A new array of zeros. The dtype is float64 by default."""
+    return _filled(empty(shape, dtype, order=order, device=device), 0)
+
+
+@public
+def ones(
+    shape: Shape, dtype: DTypeLike | None = None, *, order: str = "C", device: DeviceLike = None
+) -> Array:
+    """A new array of ones. The dtype is float64 by default."""
+    return _filled(empty(shape, dtype, order=order, device=device), 1)
+
+
+@public
+def empty_like(
+    array: Any, dtype: DTypeLike | None = None, *, order: str = "K", device: DeviceLike = None
+) -> Array:
+    """As `empty`, with the shape and by default the dtype, order and device of `array`."""
+    like = _as_array(array)
+    axes = axes_for(order, like.ndim, like)
+    dtype = like.dtype if dtype is None else dtype
+    result = empty([like.shape[axis] for axis in axes], dtype, device=_home(like, device))
+    return result.transpose(np.argsort(axes))
+
+
+@public
+def full_like(
+    array: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    order: str = "K",
+    device: DeviceLike = None,
+) -> Array:
+    """As `full`, with the shape and by default the dtype, order and device of `array`."""
+    return _filled(empty_like(array, dtype, order=order, device=device), fill_value)
+
+
+def zeros_like(
+    array: Any, dtype: DTypeLike | None = None, *, order: str = "K", device: DeviceLike = None
+) -> Array:
+    """As `zeros`, with the shape and by default the dtype, order and device of `array`."""
+    return full_like(array, 0, dtype, order=order, device=device)
+
+
+def ones_like(
+    array: Any, dtype: DTypeLike | None = None, *, order: str = "K", device: DeviceLike = None
+) -> Array:
+    """As `ones`, with the shape and by default the dtype, order and device of `array`."""
+    return full_like(array, 1, dtype, order=order, device=device)
+
+
+@public
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """Evenly spaced values, as `numpy.arange` gives them."""
+    values = np.arange(start, stop, step, dtype=None if dtype is None else as_dtype(dtype))
+    return asarray(values, device=device, copy=True)
+
+
+@public
+def asarray(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    order: str = "K",
+    device: DeviceLike = None,
+    copy: bool | None = None,
+) -> Array:
+    """`data` as an Array, sharing its memory where that is possible.
+
+    Args:
+        data: An Array; a NumPy, PyTorch or CuPy array; a buffer; a number or nested sequences.
+        dtype: By default that of the data, in the machine's byte order and with fields aligned.
+        order: "C", "F", or "K" to keep the layout.
+        device: By default that of an array on a device, and otherwise the default device.
+        copy: True always copies. False raises ValueError if a copy is needed.
+    """
+    element = None if dtype is None else as_dtype(dtype)
+    known = as_known_array(data)
+    source = np.array(data, element) if known is None else known
+    element = as_dtype(source.dtype) if element is None else element
+    target = get_device(_home(source, device))
+    shared = None
+    if not copy and source.dtype == element:
+        if isinstance(source, Array) and source._memory.device is target:
+            shared = source
+        elif isinstance(source, np.ndarray) and target.is_host and is_usable_in_place(source):
+            shared = wrap(source, target)
+    if shared is not None and (
+        order == "K" or shared.transpose(axes_for(order, shared.ndim)).is_contiguous
+    ):
+        return shared
+    if copy is False:
+        raise ValueError(f"the data cannot become an array of {element} on {target} without a copy")
+    return copy_of(source, element, target, order)
+
+
+@public
+def asnumpy(array: Any) -> np.ndarray:
+    """A new NumPy array with the values of an array on any device."""
+    source = _as_array(array)
+    if isinstance(source, Array) and not source._memory.device.is_host:
+        return source._to_host()
+    values = source._to_host() if isinstance(source, Array) else source
+    with trace.record("copy", "host to host", bytes=values.nbytes, device="host"):
+        return np.array(values)
+
+
+@public
+def from_dlpack(array: Any, *, device: DeviceLike = None, copy: bool | None = None) -> Array:
+    """An Array over the memory of any array that has `__dlpack__`.
+
+    Host memory goes to the default device if that uses host memory, and otherwise to `cpu`.
+    """
+    from lanewise.runtime.dlpack import consume
+
+    if not hasattr(array, "__dlpack__"):
+        raise TypeError(f"{type(array).__name__} has no __dlpack__ method; use asarray()")
+    source = array if isinstance(array, Array | np.ndarray) else consume(array)
+    if device is None and isinstance(source, np.ndarray) and not get_device().is_host:
+        device = "cpu"
+    return asarray(source, device=device, copy=copy)
+
+
+def _as_array(data: Any) -> Array | np.ndarray:
+    known = as_known_array(data)
+    return np.asarray(data) if known is None else known
+
+
+def _home(array: Array | np.ndarray, device: DeviceLike) -> DeviceLike:
+    return array._memory.device if device is None and isinstance(array, Array) else device
+
+
+def _filled(array: Array, value: Any) -> Array:
+    assign(array, value)
+    return array

@@ -1,0 +1,110 @@
+"""Finds devices by name. A back end is loaded only when a name asks for it."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from lanewise.config import settings
+from lanewise.errors import DeviceError
+from lanewise.runtime import locks
+from lanewise.runtime.backend import Device
+from lanewise.runtime.frames import public
+
+if TYPE_CHECKING:
+    DeviceLike = Device | str | None
+
+#: Each back end's module, which has `find_devices()`.
+BACKENDS = {
+    "cpu": "lanewise.backends.cpu.device",
+    "cuda": "lanewise.backends.gpu.cuda",
+    "opencl": "lanewise.backends.gpu.opencl",
+    "interp": "lanewise.backends.interp.device",
+    "python": "lanewise.backends.python.device",
+}
+_KINDS = ("cpu", "gpu")
+_GPU_BACKENDS = ("cuda", "opencl")  # the better one first
+
+_found: dict[str, list[Device] | DeviceError] = {}
+_selected: dict[str, Device] = {}
+
+
+def probe(backend: str) -> list[Device] | DeviceError:
+    """A back end's devices, or the reason why it has none."""
+    with locks.compiler:
+        if backend not in _found:
+            try:
+                found = importlib.import_module(BACKENDS[backend]).find_devices()
+                _found[backend] = found or DeviceError("its driver reports no device")
+            except DeviceError as error:
+                _found[backend] = error
+        return _found[backend]
+
+
+def _present(backend: str, kind: str | None = None) -> list[Device]:
+    found = probe(backend)
+    if isinstance(found, DeviceError):
+        return []
+    return [device for device in found if kind in (None, device.kind)]
+
+
+def devices() -> list[Device]:
+    """Every device that can run kernels here. `lanewise devices` says why others are missing."""
+    return [device for backend in BACKENDS for device in _present(backend)]
+
+
+@public
+def get_device(name: DeviceLike = None) -> Device:
+    """The device of that name, or the default device.
+
+    A name is `backend[:kind][:index]`, such as "cpu", "cuda:1" or "opencl:gpu", or else
+    `gpu[:index]` for the best back end that has a GPU.
+
+    Raises:
+        DeviceError: There is no such device. Another one is never used in its place.
+    """
+    if isinstance(name, Device):
+        return name
+    if name is None:
+        name = settings.device
+    if not isinstance(name, str):
+        raise DeviceError(f"{name!r} is not a device", help='pass a Device or a name like "gpu"')
+    if name not in _selected:
+        _selected[name] = _select(name)
+    return _selected[name]
+
+
+@public
+def set_default_device(device: Device | str) -> Device:
+    """Sets where arrays are made and where launches with no `Array` run. Returns the old one."""
+    previous, settings.device = get_device(), str(get_device(device))
+    return previous
+
+
+def _select(name: str) -> Device:
+    parts = name.strip().lower().split(":")
+    index = int(parts.pop()) if parts[-1].isdecimal() else 0
+    backend = parts.pop(0) if parts and parts[0] in BACKENDS else None
+    kind = parts.pop(0) if parts and parts[0] in _KINDS else None
+    if parts or not (backend or kind):
+        raise DeviceError(
+            f"{name!r} is not the name of a device",
+            help=f'use "gpu", or one of {", ".join(BACKENDS)}, as in "cuda:1" or "opencl:gpu"',
+        )
+    reasons = []
+    for candidate in [backend] if backend else _GPU_BACKENDS:
+        matches = _present(candidate, kind)
+        if index < len(matches):
+            return matches[index]
+        found = probe(candidate)
+        if isinstance(found, DeviceError):
+            reasons.append(f"{candidate}: {found.message}" + f"; {found.help}" * bool(found.help))
+        else:
+            listed = ", ".join(f"{device} (a {device.kind.upper()})" for device in found)
+            reasons.append(f"{candidate} has only {listed}")
+        if matches:
+            break  # the next back end would offer the same cards again
+    raise DeviceError(
+        "\n  ".join([f"there is no device {name!r}", *reasons]),
+        help="`lanewise devices` lists what is here",
+    )

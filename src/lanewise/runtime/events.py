@@ -1,0 +1,238 @@
+"""Launches that are queued, and the rule that orders all else after them.
+
+Two pieces of work *conflict* if they touch the same addresses and one of them writes. An event
+stays in the books until it has finished and its error, if any, has been raised to someone.
+"""
+
+from __future__ import annotations
+
+import atexit
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lanewise.errors import DeviceError
+from lanewise.runtime import locks
+from lanewise.runtime.backend import Device, Marker, Pending, Stream
+from lanewise.runtime.frames import public
+
+if TYPE_CHECKING:
+    from lanewise.runtime.array import Array
+
+
+class Touch(NamedTuple):
+    """A range of addresses that some work uses."""
+
+    space: Device | None  # None for the host's memory
+    low: int
+    high: int
+    writes: bool
+
+    @classmethod
+    def of(cls, array: Array | np.ndarray, writes: bool) -> Touch:
+        if isinstance(array, np.ndarray):
+            return cls(None, *np.lib.array_utils.byte_bounds(array), writes)
+        device = array._memory.device
+        return cls(None if device.is_host else device, *array._extent(), writes)
+
+    def conflicts(self, other: Touch) -> bool:
+        return (
+            (self.writes or other.writes)
+            and self.space is other.space
+            and max(self.low, other.low) < min(self.high, other.high)
+        )
+
+
+class Event:
+    """A launch that was submitted to a queue."""
+
+    def __init__(
+        self,
+        device: Device,
+        stream: Stream,
+        began: Marker,
+        pending: Pending,
+        keep: object,
+        touches: Sequence[Touch],
+        after: Sequence[Event],
+        report: Callable[[float], None] | None,
+    ) -> None:
+        self.device = device
+        self._stream, self._began, self._touches, self._report = stream, began, touches, report
+        self._after = [event for event in after if event._pending or event in _failed]
+        self._error: BaseException | None = None
+        self._pending: Pending | None = pending
+        self._keep = keep  # the arguments, whose addresses are in `touches`
+        with locks.events:
+            self._ended: Marker = stream.mark()
+            books.setdefault(stream, deque()).append(self)
+
+    @property
+    def done(self) -> bool:
+        """Whether the launch has ended, well or badly. This does not block."""
+        return self._pending is None or self._ended.reached()
+
+    @public
+    def wait(self) -> None:
+        """Blocks until the launch has ended, and raises its error.
+
+        If an earlier launch of its queue or one that it depends on failed, and that error has not
+        been raised yet, it is raised first.
+        """
+        earlier = self._ancestors()
+        _deliver(earlier)
+        if self._error is not None:
+            raise self._error
+
+    @property
+    def seconds(self) -> float:
+        """How long the launch ran, by the device's clock. This waits for it."""
+        self.wait()
+        return self._ended.seconds_since(self._began)
+
+    def __repr__(self) -> str:
+        return f"<Event: {'failed' if self._error else 'done' if self.done else 'queued'}>"
+
+    def _ancestors(self) -> list[Event]:
+        """This event and all in the books that it comes after, those of each queue in order."""
+        found: dict[Event, None] = {}
+        with locks.events:
+            todo = [self]
+            while todo:
+                last = todo.pop()
+                if last not in found:
+                    line = _line(last._stream)
+                    for event in line[: line.index(last) + 1] if last in line else [last]:
+                        if event not in found:
+                            found[event] = None
+                            todo += event._after
+        return list(found)
+
+    def _finish(self) -> None:
+        """Collects the outcome of the launch, which is the oldest in its stream and has ended."""
+        pending, self._pending = self._pending, None
+        queued = books[self._stream]
+        queued.popleft()
+        assert pending is not None
+        try:
+            pending.finish()
+        except Exception as error:
+            self._error = error
+            _failed.append(self)
+        else:
+            self._keep = None
+        self._after = [event for event in self._after if event._pending or event in _failed]
+        _tidy(self._stream)
+        if self._report and self._error is None:
+            self._report(self._ended.seconds_since(self._began))
+
+
+#: Each stream's unfinished events, oldest first. Empty only if there is nothing to wait or raise.
+books: dict[Stream, deque[Event]] = {}
+_failed: list[Event] = []
+
+
+def _line(stream: Stream) -> list[Event]:
+    """The events of a stream that are in the books, oldest first."""
+    return [event for event in _failed if event._stream is stream] + list(books.get(stream, ()))
+
+
+def _tidy(stream: Stream) -> None:
+    if not books.get(stream) and not any(event._stream is stream for event in _failed):
+        books.pop(stream, None)
+
+
+def collect() -> None:
+    """Finishes the events that have ended, which lets go of their arguments. Does not block."""
+    with locks.events:
+        for queued in list(books.values()):
+            while queued and queued[0]._ended.reached():
+                queued[0]._finish()
+
+
+def conflicting(touches: Sequence[Touch], but: Stream | None = None) -> list[Event]:
+    """The last event of each stream that conflicts with `touches`."""
+    found = []
+    with locks.events:
+        for stream in books.keys() - {but}:
+            for event in reversed(_line(stream)):
+                if any(mine.conflicts(other) for mine in touches for other in event._touches):
+                    found.append(event)
+                    break
+    return found
+
+
+def wait_for(array: Array | np.ndarray, writes: bool) -> None:
+    """Waits until the host may read or write `array`."""
+    if books:
+        wait_for_touches([Touch.of(array, writes)])
+
+
+def wait_for_touches(touches: Sequence[Touch]) -> None:
+    collect()
+    for event in conflicting(touches):
+        _deliver(event._ancestors())
+
+
+def wait_for_stream(stream: Stream) -> None:
+    with locks.events:
+        line = _line(stream)
+    if line:
+        _deliver(line[-1]._ancestors())
+
+
+def settle(waited: Sequence[Event]) -> None:
+    try:
+        for event in waited:
+            if event._pending is not None:
+                event._ended.wait()
+    except KeyboardInterrupt:
+        for stream in {event._stream for event in waited}:
+            stream.cancel()
+        raise
+    collect()
+
+
+@public
+def _deliver(waited: Sequence[Event]) -> None:
+    """Waits for events, and raises the oldest of their errors that nobody has seen."""
+    settle(waited)
+    with locks.events:
+        for event in _failed:
+            if event in waited:
+                _failed.remove(event)
+                event._keep = None
+                _tidy(event._stream)
+                assert event._error is not None
+                raise event._error
+
+
+def _unfinished() -> Iterable[Event]:
+    return (event for queued in books.values() for event in queued)
+
+
+@atexit.register
+def _drain() -> None:
+    """Lets queued work end before the interpreter does, and shows errors that nobody saw."""
+    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for stream in list(books):
+            stream.cancel()
+    settle(list(_unfinished()))
+    for event in _failed:
+        name = type(event._error).__name__
+        print(f"lanewise: a queued launch failed, and nothing waited for it\n{name}: {event._error}", file=sys.stderr)
+
+
+@locks.after_fork
+def _forget() -> None:
+    for event in _unfinished():
+        event._pending = None
+        event._error = DeviceError(
+            "this launch was still queued when the process forked, and ends only in the parent",
+            help="wait for the queue before forking",
+        )
+    books.clear()
+    _failed.clear()

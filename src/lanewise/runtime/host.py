@@ -1,0 +1,101 @@
+"""What the devices that work in the host's own memory share."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import os
+import sys
+
+import numpy as np
+
+from lanewise._version import __version__
+from lanewise.errors import OutOfMemoryError
+from lanewise.runtime.backend import Device, Limits, Memory, format_bytes
+
+ALIGNMENT = 64
+MAX_GROUP_SIZE = 8192
+LOCAL_MEMORY = 4 << 20
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path) as file:
+            return file.read(4096)
+    except OSError:
+        return ""
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, by its affinity and its cgroup's quota."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    quota = _read("/sys/fs/cgroup/cpu.max").split() or [
+        _read(f"/sys/fs/cgroup/cpu/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
+    ]
+    if all(number.isdecimal() for number in quota):
+        return max(1, min(cores, math.ceil(int(quota[0]) / int(quota[1]))))
+    return cores
+
+
+def _processor(field: str) -> str:
+    for line in _read("/proc/cpuinfo").splitlines():
+        label, _, value = line.partition(":")
+        if label.strip() == field:
+            return value.strip()
+    return ""
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        kibibytes = ctypes.c_uint64()
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kibibytes))
+        return kibibytes.value << 10
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def _second_level_cache() -> int:
+    kibibytes = _read("/sys/devices/system/cpu/cpu0/cache/index2/size").strip().removesuffix("K")
+    return (int(kibibytes) if kibibytes.isdecimal() else 256) << 10
+
+
+class HostDevice(Device):
+    """A device whose memory is the host's. A subclass sets `backend` and fills in `compile`."""
+
+    index = 0
+    kind = "cpu"
+    is_host = True
+    driver = f"lanewise {__version__}"
+
+    def __init__(self) -> None:
+        self.name = getattr(self, "name", "") or _processor("model name") or "host processor"
+        self.vendor = _processor("vendor_id") or "unknown"
+        self.limits = Limits(
+            max_group_size=MAX_GROUP_SIZE,
+            max_group_shape=(MAX_GROUP_SIZE,) * 3,
+            local_memory=LOCAL_MEMORY,
+            global_memory=_physical_memory(),
+            cache=_second_level_cache(),
+            compute_units=usable_cores(),
+        )
+
+    def allocate(self, nbytes: int) -> Memory:
+        try:
+            storage = np.empty(nbytes + ALIGNMENT, np.uint8)  # NumPy asks for huge pages
+        except (MemoryError, ValueError):
+            limit = self.limits.global_memory
+            raise OutOfMemoryError(
+                f"cannot allocate {nbytes} bytes ({format_bytes(nbytes)}) on {self}, "
+                f"which has {format_bytes(limit)} in all",
+                help="free other arrays, or work on the data in pieces",
+                requested=nbytes,
+                limit=limit,
+            ) from None
+        address = storage.ctypes.data
+        return Memory(self, address + -address % ALIGNMENT, nbytes, storage)
+
+    def write(self, memory: Memory, offset: int, data: np.ndarray) -> None:
+        ctypes.memmove(memory.address + offset, data.ctypes.data, data.nbytes)
+
+    def read(self, memory: Memory, offset: int, out: np.ndarray) -> None:
+        ctypes.memmove(out.ctypes.data, memory.address + offset, out.nbytes)

@@ -1,0 +1,126 @@
+"""A stream for devices that have none: a host thread that runs its work in order."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+
+from lanewise.errors import LaunchError
+from lanewise.runtime import locks
+from lanewise.runtime.backend import Marker, Pending, Stream
+
+_IDLE_SECONDS = 0.5  # after which the thread ends, so that a forgotten queue costs nothing
+
+
+class _Step(Marker, Pending):
+    """A piece of a stream's work, and its outcome."""
+
+    def __init__(self, work: Callable[[], None] | None) -> None:
+        self.work, self.time = work, 0.0
+        self.error: BaseException | None = None
+        self.over = threading.Event()
+
+    def wait(self) -> None:
+        while not self.over.wait(0.25):  # Windows cannot interrupt an endless wait
+            pass
+
+    def reached(self) -> bool:
+        return self.over.is_set()
+
+    def seconds_since(self, earlier: Marker) -> float:
+        assert isinstance(earlier, _Step)
+        return self.time - earlier.time
+
+    def finish(self) -> None:
+        self.wait()
+        if self.error is not None:
+            raise self.error
+
+
+class ThreadStream(Stream):
+    def __init__(self) -> None:
+        self._reset()
+        _streams.add(self)
+
+    def _reset(self) -> None:
+        self._steps: deque[_Step] = deque()
+        self._changed = threading.Condition(threading.Lock())
+        self._thread: threading.Thread | None = None
+        self._working = False
+
+    def put(self, work: Callable[[], None] | None) -> _Step:
+        step = _Step(work)
+        with self._changed:
+            self._steps.append(step)
+            self._changed.notify()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._serve, name="lanewise queue")
+                self._thread.daemon = True  # `events` waits for the work at exit
+                self._thread.start()
+        return step
+
+    def mark(self) -> Marker:
+        return self.put(None)
+
+    def wait_for(self, marker: Marker) -> None:
+        self.put(marker.wait)
+
+    def cancel(self) -> None:
+        with self._changed:
+            for step in self._steps:
+                step.work, step.error = None, _interrupted()
+            if self._working:
+                self._working = False
+                self._interrupt(ctypes.py_object(KeyboardInterrupt))
+
+    def _interrupt(self, error: ctypes.py_object | None) -> None:
+        """Raises `error` in the stream's thread, as Ctrl-C would; None takes it back."""
+        assert self._thread is not None and self._thread.ident is not None
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._thread.ident), error)
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                if not self._changed.wait_for(lambda: self._steps, _IDLE_SECONDS):
+                    self._thread = None
+                    return
+                step = self._steps[0]
+            try:
+                self._run(step)
+            except KeyboardInterrupt:
+                step.error = _interrupted()
+            except BaseException as error:
+                step.error = error
+            step.time, step.work = time.perf_counter(), None
+            with self._changed:
+                self._steps.popleft()
+            step.over.set()
+
+    def _run(self, step: _Step) -> None:
+        """Does the step's work. An interrupt from `cancel` arrives in here or not at all."""
+        try:
+            with self._changed:
+                work, self._working = step.work, step.work is not None
+            if work is not None:
+                work()
+        finally:
+            with self._changed:
+                self._working = False
+                self._interrupt(None)
+
+
+def _interrupted() -> LaunchError:
+    return LaunchError("Ctrl-C stopped this launch, so its results are not complete")
+
+
+_streams: weakref.WeakSet[ThreadStream] = weakref.WeakSet()
+
+
+@locks.after_fork
+def _reset_streams() -> None:
+    for stream in _streams:
+        stream._reset()
