@@ -22,7 +22,9 @@ __all__ = [name for name in _EXPORTS if not name.startswith("_")]
 class _Package(type(_sys)):
     def __getattr__(self, name):
         if name not in _EXPORTS:
-            raise AttributeError(f"module 'lanewise' has no attribute {name!r}", name=name, obj=self)
+            raise AttributeError(
+                f"module 'lanewise' has no attribute {name!r}", name=name, obj=self
+            )
         from importlib import import_module
 
         module, original = _EXPORTS[name]

@@ -32,7 +32,7 @@ SLOW: Packed = (object(), b"")
 
 _int64, _float64 = struct.Struct("q").pack, struct.Struct("d").pack
 _PYTHON_SCALARS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
-_STATIC = (type(None), str, Enum, np.dtype, UserFunction)
+_STATIC = (type(None), str, Enum, np.dtype, UserFunction, StaticArg)
 
 
 def normalize(value: Any, name: str) -> Any:
@@ -88,6 +88,8 @@ def describe(value: Any) -> Arg:
     """What a kernel is compiled for, given a normalised value whose arrays are Arrays."""
     if isinstance(value, Array):
         return value._key.arg
+    if isinstance(value, StaticArg):
+        return value
     if isinstance(value, LocalAccessor):
         return LocalArg(element_dtype(value.dtype), tuple(value.shape))
     if isinstance(value, np.void) and value.dtype.names:
@@ -108,7 +110,7 @@ def pack(value: Any, memories: Memories) -> Packed:
 
 
 def _is_tuple(value: Any) -> bool:
-    return isinstance(value, tuple) and not isinstance(value, LocalAccessor)
+    return isinstance(value, tuple) and not isinstance(value, StaticArg)
 
 
 def _like(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
@@ -219,6 +221,7 @@ PACKERS = _Packers(
     {
         np.ndarray: _pack_numpy,
         int: _pack_int,
+        StaticArg: lambda value, _: ((value, repr(value)), b""),  # 1, 1.0 and True are all equal
         bool: lambda value, _: (bool, struct.pack("?7x", value)),
         float: lambda value, _: (float, _float64(value)),
         complex: lambda value, _: (complex, _float64(value.real) + _float64(value.imag)),

@@ -113,10 +113,7 @@ class Kernel:
 
     def _names(self, count: int) -> Sequence[str]:
         """The names of the last `count` parameters, which are those that take arguments."""
-        code = self._function.python_function.__code__
-        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        if count > len(names):
-            return [str(at) for at in range(count)]
+        names = self._function.parameters
         return names[len(names) - count :]
 
     def _options(self) -> Options:
@@ -230,8 +227,16 @@ def _call_slowly(
 ) -> None:
     require_kernel(kernel)
     values = kernel._bind(args, kwargs)
-    if kwargs or len(values) != len(args):
-        return call_kernel(kernel, space, *values)
+    plain = values is args
+    if not plain and not (_hooks or _listeners or _queued) and isinstance(space, Range | NdRange):
+        memories: Memories = []
+        bound_key, words = PACKERS[tuple](values, memories)
+        key = (*key[:3], "bound", bound_key) if bound_key is not SLOW[0] else SLOW
+        variant = kernel._shortcuts.get(key)
+        if variant is not None and variant.is_current():
+            return variant.program.run(space._words + words, memories)
+    elif not plain:
+        key = SLOW
     launch = Launch.of(kernel, space, values)
     if _queued:
         events.wait_for_touches(launch.touches)

@@ -145,7 +145,12 @@ class Launch:
         """What a trace says of the launch."""
         local = {"local_size": self.local_size} if self.local_size else {}
         nbytes = sum(array.nbytes for array in self.arrays.values())
-        return {"device": str(self.device), "global_size": self.global_size, **local, "bytes": nbytes}
+        return {
+            "device": str(self.device),
+            "global_size": self.global_size,
+            **local,
+            "bytes": nbytes,
+        }
 
     def prepare(self) -> None:
         """Compiles all that the launch needs."""

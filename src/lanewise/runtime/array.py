@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from lanewise.runtime import events, layout, watch
+from lanewise.runtime import events, layout
 from lanewise.runtime.backend import Device, Memory
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.dtypes import alignment, as_dtype
@@ -325,7 +325,6 @@ class Array:
     def _exported(self: Self) -> Self:
         """This array, ready for another library to read and write."""
         events.wait_for(self, writes=True)
-        watch.written(self)
         return self
 
     @public

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.runtime import events, layout, trace, watch
+from lanewise.runtime import events, layout, trace
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
 
@@ -53,7 +53,6 @@ def assign(target: Array, value: Any) -> None:
                 target._numpy()[...] = values
             else:
                 _upload(target, values)
-    watch.written(target)
 
 
 def download(array: Array) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.runtime import layout, trace, watch
+from lanewise.runtime import layout, trace
 from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Memory
 from lanewise.runtime.copying import assign, axes_for, copy_of
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.dtypes import as_dtype
@@ -22,19 +23,16 @@ if TYPE_CHECKING:
 
 Shape = int | Iterable[int]
 
+#: Each is called with the memory of a new array that nothing has written. The sanitizer listens.
+on_empty: list[Callable[[Memory], None]] = []
+
 
 @public
 def empty(
     shape: Shape, dtype: DTypeLike | None = None, *, order: str = "C", device: DeviceLike = None
 ) -> Array:
     """A new array whose elements are not set. The dtype is float64 by default."""
-    element, sizes = as_dtype(dtype), layout.as_ints(shape)
-    array = allocate(sizes + element.shape, element.base, get_device(device), None)
-    if order != "C":
-        axes = axes_for(order, array.ndim)
-        array = array._view(0, array.shape, layout.dense_strides(array.shape, array.itemsize, axes))
-    watch.allocated(array)
-    return array
+    return _unset(_new(shape, dtype, order, device))
 
 
 @public
@@ -48,7 +46,7 @@ def full(
 ) -> Array:
     """A new array filled with one value, whose type is the default dtype."""
     dtype = _as_array(fill_value).dtype if dtype is None else dtype
-    return _filled(empty(shape, dtype, order=order, device=device), fill_value)
+    return _filled(_new(shape, dtype, order, device), fill_value)
 
 
 @public
@@ -56,7 +54,7 @@ def zeros(
     shape: Shape, dtype: DTypeLike | None = None, *, order: str = "C", device: DeviceLike = None
 ) -> Array:
     """A new array of zeros. The dtype is float64 by default."""
-    return _filled(empty(shape, dtype, order=order, device=device), 0)
+    return _filled(_new(shape, dtype, order, device), 0)
 
 
 @public
@@ -64,7 +62,7 @@ def ones(
     shape: Shape, dtype: DTypeLike | None = None, *, order: str = "C", device: DeviceLike = None
 ) -> Array:
     """A new array of ones. The dtype is float64 by default."""
-    return _filled(empty(shape, dtype, order=order, device=device), 1)
+    return _filled(_new(shape, dtype, order, device), 1)
 
 
 @public
@@ -72,11 +70,7 @@ def empty_like(
     array: Any, dtype: DTypeLike | None = None, *, order: str = "K", device: DeviceLike = None
 ) -> Array:
     """As `empty`, with the shape and by default the dtype, order and device of `array`."""
-    like = _as_array(array)
-    axes = axes_for(order, like.ndim, like)
-    dtype = like.dtype if dtype is None else dtype
-    result = empty([like.shape[axis] for axis in axes], dtype, device=_home(like, device))
-    return result.transpose(np.argsort(axes))
+    return _unset(_new_like(array, dtype, order, device))
 
 
 @public
@@ -89,9 +83,10 @@ def full_like(
     device: DeviceLike = None,
 ) -> Array:
     """As `full`, with the shape and by default the dtype, order and device of `array`."""
-    return _filled(empty_like(array, dtype, order=order, device=device), fill_value)
+    return _filled(_new_like(array, dtype, order, device), fill_value)
 
 
+@public
 def zeros_like(
     array: Any, dtype: DTypeLike | None = None, *, order: str = "K", device: DeviceLike = None
 ) -> Array:
@@ -99,6 +94,7 @@ def zeros_like(
     return full_like(array, 0, dtype, order=order, device=device)
 
 
+@public
 def ones_like(
     array: Any, dtype: DTypeLike | None = None, *, order: str = "K", device: DeviceLike = None
 ) -> Array:
@@ -183,6 +179,27 @@ def from_dlpack(array: Any, *, device: DeviceLike = None, copy: bool | None = No
     if device is None and isinstance(source, np.ndarray) and not get_device().is_host:
         device = "cpu"
     return asarray(source, device=device, copy=copy)
+
+
+def _new(shape: Shape, dtype: DTypeLike | None, order: str, device: DeviceLike) -> Array:
+    element = as_dtype(dtype)
+    sizes = layout.as_ints(shape) + element.shape
+    return allocate(sizes, element.base, get_device(device), axes_for(order, len(sizes)))
+
+
+def _new_like(array: Any, dtype: DTypeLike | None, order: str, device: DeviceLike) -> Array:
+    like = _as_array(array)
+    element, axes = (
+        as_dtype(like.dtype if dtype is None else dtype),
+        axes_for(order, like.ndim, like),
+    )
+    return allocate(like.shape, element, get_device(_home(like, device)), axes)
+
+
+def _unset(array: Array) -> Array:
+    for listener in on_empty:
+        listener(array._memory)
+    return array
 
 
 def _as_array(data: Any) -> Array | np.ndarray:

@@ -223,7 +223,10 @@ def _drain() -> None:
     settle(list(_unfinished()))
     for event in _failed:
         name = type(event._error).__name__
-        print(f"lanewise: a queued launch failed, and nothing waited for it\n{name}: {event._error}", file=sys.stderr)
+        print(
+            f"lanewise: a queued launch failed, and nothing waited for it\n{name}: {event._error}",
+            file=sys.stderr,
+        )
 
 
 @locks.after_fork

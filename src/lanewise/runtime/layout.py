@@ -37,7 +37,9 @@ def axes_by_stride(strides: Ints) -> list[int]:
 def is_dense(shape: Ints, strides: Ints, itemsize: int) -> bool:
     """Whether the elements are gapless and in C order."""
     dense = dense_strides(shape, itemsize)
-    return 0 in shape or all(n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True))
+    return 0 in shape or all(
+        n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True)
+    )
 
 
 def extent(address: int, shape: Ints, strides: Ints, itemsize: int) -> tuple[int, int]:
