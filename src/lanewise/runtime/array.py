@@ -191,6 +191,14 @@ class Array:
     def tolist(self) -> Any:
         return self._to_host().tolist()
 
+    def __eq__(self, other: object) -> bool:
+        """Refuses, where comparing identities would quietly give a wrong answer."""
+        if isinstance(other, Array | int | float | complex | list):
+            raise TypeError("an Array has no operators; compare asnumpy(array), or use a kernel")
+        return NotImplemented
+
+    __hash__ = object.__hash__
+
     def __bool__(self) -> bool:
         return bool(self._to_host())
 
