@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.backends.interp.launch import Launch
+from lanewise.backends.interp.invocation import Invocation
 from lanewise.backends.interp.machine import Machine
 from lanewise.config import Options
 from lanewise.ir.nodes import Kernel
@@ -29,7 +29,7 @@ class InterpretedProgram(Program):
         self.kernel, self.optimized = kernel, optimized
 
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
-        Machine(Launch(self.kernel, words), optimized=self.optimized).run()
+        Machine(Invocation(self.kernel, words), optimized=self.optimized).run()
 
 
 def find_devices() -> list[Device]:

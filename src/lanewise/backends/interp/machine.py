@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.backends.interp import atomics
-from lanewise.backends.interp.launch import Launch
+from lanewise.backends.interp.invocation import Invocation
 from lanewise.backends.interp.observer import Observer, Touch
 from lanewise.backends.interp.schedule import Schedule
 from lanewise.backends.interp.steps import Branch, Copy, Repeat, lay_out
@@ -21,6 +21,8 @@ _BATCH_ITEMS = 1 << 14
 _BATCH_BYTES = 1 << 27
 #: Each win of a contended atomic costs all the losers a trip, so such batches are small.
 _CONTENDED_ITEMS = 1 << 10
+#: Ends the errors that only the interpreter raises.
+UNCHECKED_HELP = "correct the index: with boundscheck=False other devices touch foreign memory"
 
 
 class Machine:
@@ -31,7 +33,7 @@ class Machine:
     """
 
     def __init__(
-        self, launch: Launch, observers: Sequence[Observer] = (), *, optimized: bool = False
+        self, launch: Invocation, observers: Sequence[Observer] = (), *, optimized: bool = False
     ) -> None:
         self.launch, self.observers, self.optimized = launch, observers, optimized
         self.steps = lay_out(launch.kernel)
@@ -46,6 +48,14 @@ class Machine:
             _Batch(self, range(first, min(size, first + batch_size))).run()
         if self._failure:
             raise self._failure[1]
+
+    def apply(self, op: ir.Apply, *operands: Any) -> np.ndarray:
+        return op.prim.evaluate(op.result.type, *operands)
+
+    def update(
+        self, op: ir.Atomic, memory: np.ndarray, places: np.ndarray, *operands: np.ndarray
+    ) -> np.ndarray:
+        return atomics.update(op.kind, memory, places, *operands)
 
     def _batch_items(self) -> int:
         if any(isinstance(step, Repeat) and step.has_atomics for step in self.steps):
@@ -137,7 +147,7 @@ class _Batch:
     def step(self, at: int, op: ir.Op) -> None:
         match op:
             case ir.Apply():
-                self.set(op.result, op.prim.evaluate(op.result.type, *map(self.get, op.args)))
+                self.set(op.result, self.machine.apply(op, *map(self.get, op.args)))
             case Copy():
                 for target, contents in zip(op.targets, [*map(self.each, op.args)], strict=True):
                     self.set(target, contents)
@@ -188,7 +198,7 @@ class _Batch:
     def index(self, op: ir.Index) -> None:
         def unchecked(index: int, size: int) -> KernelError:
             message = f"index {index} is out of bounds for an axis of size {size}"
-            return BoundsError(message, op.span, _UNCHECKED, index=int(index), size=int(size))
+            return BoundsError(message, op.span, UNCHECKED_HELP, index=int(index), size=int(size))
 
         index, size = self.each(op.args[0]), self.get(op.args[1])
         self.set(op.result, np.where(index < 0, index + size, index))
@@ -211,7 +221,7 @@ class _Batch:
 
         def stray(offset: int) -> KernelError:
             message = f"offset {offset} is outside the memory of `{op.buffer.name}`"
-            return BoundsError(message, op.span, _UNCHECKED, array=op.buffer.name)
+            return BoundsError(message, op.span, UNCHECKED_HELP, array=op.buffer.name)
 
         _, first, length = self.machine.extents[op.buffer]
         places = self.each(op.args[0]).astype(np.int64, copy=False) - first
@@ -230,7 +240,7 @@ class _Batch:
         if isinstance(op, ir.Store):
             memory[places] = stored = operands[0]
         elif isinstance(op, ir.Atomic):
-            old = atomics.update(op.kind, memory, places, *operands)
+            old = self.machine.update(op, memory, places, *operands)
             if op.results:
                 self.set(op.result, old)
             if op.kind is ir.AtomicKind.COMPARE_EXCHANGE:
@@ -312,6 +322,3 @@ class _Batch:
         )
         exists = (wanted >= 0) & (wanted < sizes)
         self.set(op.result, np.where(exists, offered[teams + np.where(exists, wanted, 0)], 0))
-
-
-_UNCHECKED = "correct the index: with boundscheck=False other devices would touch foreign memory"

@@ -19,7 +19,7 @@ class Extent(NamedTuple):
     length: int  # in elements
 
 
-class Launch:
+class Invocation:
     """A kernel and its words.
 
     Work-items are numbered group by group, and by linear local id within a group. In a launch

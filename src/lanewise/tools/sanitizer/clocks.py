@@ -1,0 +1,156 @@
+"""The order that release and acquire operations give to accesses, as in C++'s memory model.
+
+A vector clock per work-item would not fit a million of them. Instead each atomic variable has a
+*chain* of the releases that were made on it, and a *clock* says how far along each chain an item
+has heard. A release vouches for what its item had done by then, and for what its sub-group and its
+group had done before their last barriers.
+
+The model errs towards silence in two ways that hardware does too: a store does not cut the chain
+of the releases before it, and a fence next to a barrier counts for all who pass that barrier.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from lanewise.ir.nodes import Order, Scope
+
+ACQUIRES = frozenset({Order.ACQUIRE, Order.ACQ_REL, Order.SEQ_CST})
+RELEASES = frozenset({Order.RELEASE, Order.ACQ_REL, Order.SEQ_CST})
+
+#: An item (with no scope), a sub-group or a group, by the number of its first item.
+Party = tuple[Scope | None, int]
+Clock = dict["Chain", int]  # never changed once made
+_NOTHING: Clock = {}
+
+
+class Chain:
+    """The releases on one variable. `clock` is what acquiring from it teaches."""
+
+    __slots__ = ("clock",)
+
+    def __init__(self) -> None:
+        self.clock = {self: 0}
+
+
+class Release(NamedTuple):
+    """What a release passes on: each party's accesses up to a time, and all that it has heard."""
+
+    times: dict[Party, int]
+    clock: Clock
+
+
+def _join(first: Clock, second: Clock) -> Clock:
+    if first is second or not second:
+        return first
+    if len(first) > len(second):
+        first, second = second, first
+    news = {chain: place for chain, place in first.items() if place > second.get(chain, 0)}
+    return second | news if news else second
+
+
+class Clocks:
+    """What each work-item has heard.
+
+    A variable has one chain for the device and one for each group, so that an operation of a
+    narrow scope orders nothing outside it. `levels` are those of the two that the kernel needs.
+    """
+
+    def __init__(self, levels: Sequence[Scope]) -> None:
+        self._levels = levels
+        self._chains: dict[Hashable, Chain] = defaultdict(Chain)
+        #: For each party and chain: (place in the chain, time vouched for), both rising.
+        self._vouched: dict[Party, dict[Chain, list[tuple[int, int]]]] = defaultdict(dict)
+        self.begin()
+
+    def begin(self) -> None:
+        """Forgets the items of the last batch."""
+        self.heard: dict[int, Clock] = {}
+        # By level and item: what the next atomic write releases, and the next fence acquires.
+        self._fenced: dict[Scope, dict[int, Release]] = {level: {} for level in self._levels}
+        self._glimpsed: dict[Scope, dict[int, Clock]] = {level: {} for level in self._levels}
+
+    def knows(self, item: int, parties: Iterable[Party], time: int) -> bool:
+        """Whether `item` has heard of what one of `parties` did at `time`."""
+        clock = self.heard.get(item, _NOTHING)
+        for party in parties:
+            for chain, marks in self._vouched.get(party, {}).items():
+                count = bisect_right(marks, clock.get(chain, 0), key=lambda mark: mark[0])
+                if count and marks[count - 1][1] >= time:
+                    return True
+        return False
+
+    def fence(self, item: int, order: Order, scope: Scope, times: dict[Party, int]) -> None:
+        for level in self._reach(scope) if order in ACQUIRES else ():
+            self._hear(item, self._glimpsed[level].get(item, _NOTHING))
+        for level in self._reach(scope) if order in RELEASES else ():
+            self._fenced[level][item] = Release(times, self.heard.get(item, _NOTHING))
+
+    def read(self, item: int, group: int, variable: Hashable, order: Order, scope: Scope) -> None:
+        for level in self._levels:
+            chain = self._chains.get((variable, group if level is Scope.GROUP else None))
+            if chain and order in ACQUIRES and level in self._reach(scope):
+                self._hear(item, chain.clock)
+            elif chain:
+                glimpsed = self._glimpsed[level]
+                glimpsed[item] = _join(glimpsed.get(item, _NOTHING), chain.clock)
+
+    def write(
+        self,
+        item: int,
+        group: int,
+        variable: Hashable,
+        order: Order,
+        scope: Scope,
+        times: dict[Party, int],
+    ) -> None:
+        for level in self._levels:
+            release = self._fenced[level].get(item)
+            if order in RELEASES and level in self._reach(scope):
+                release = Release(times, self.heard.get(item, _NOTHING))
+            if release:
+                chain = self._chains[variable, group if level is Scope.GROUP else None]
+                self._append(chain, release)
+
+    def barrier(self, team: Party, members: Sequence[int]) -> None:
+        """Shares among the members what any of them has heard, glimpsed or fenced."""
+        for clocks in (self.heard, *self._glimpsed.values()):
+            shared = _NOTHING
+            for item in members:
+                shared = _join(shared, clocks.get(item, _NOTHING))
+            if shared:
+                clocks.update(dict.fromkeys(members, shared))
+        for fenced in self._fenced.values():
+            releases = {id(fenced[item]): fenced[item] for item in members if item in fenced}
+            if releases:
+                fenced.update(dict.fromkeys(members, _merge(team, releases.values())))
+
+    def _reach(self, scope: Scope) -> Sequence[Scope]:
+        return self._levels if scope is Scope.DEVICE else (Scope.GROUP,)
+
+    def _hear(self, item: int, clock: Clock) -> None:
+        if clock:
+            self.heard[item] = _join(self.heard.get(item, _NOTHING), clock)
+
+    def _append(self, chain: Chain, release: Release) -> None:
+        place = chain.clock[chain] + 1
+        chain.clock = _join(chain.clock, release.clock) | {chain: place}
+        for party, time in release.times.items():
+            marks = self._vouched[party].setdefault(chain, [])
+            if not marks or marks[-1][1] < time:
+                marks.append((place, time))
+
+
+def _merge(team: Party, releases: Iterable[Release]) -> Release:
+    """One release for the members of a team, in which the team stands for its single items."""
+    times: dict[Party, int] = {}
+    clock = _NOTHING
+    for release in releases:
+        clock = _join(clock, release.clock)
+        for party, time in release.times.items():
+            party = party if party[0] else team
+            times[party] = max(time, times.get(party, 0))
+    return Release(times, clock)

@@ -1,0 +1,182 @@
+"""What the sanitizer says: each fault once per pair of lines, in the author's names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from lanewise.backends.interp.invocation import Invocation
+from lanewise.errors import KernelError, RaceError, Span, UninitializedError
+from lanewise.ir import nodes as ir
+
+
+class Use(NamedTuple):
+    """One work-item's use of one element. `place` is as in `Touch`."""
+
+    launch: Invocation
+    op: ir.Access
+    item: int
+    place: int
+
+    @property
+    def line(self) -> tuple[str, int]:
+        span = _user_spans(self.op.span)[0]
+        return span.file, span.line
+
+    @property
+    def index(self) -> tuple[int, ...]:
+        buffer = self.op.buffer
+        axes, rest = self.launch.axes(buffer), self.place % self.launch.extent(buffer).length
+        index = [0] * len(axes)
+        for axis in sorted(range(len(axes)), key=lambda axis: -abs(axes[axis][1])):
+            size, stride = axes[axis]
+            steps = min(size - 1, rest // abs(stride)) if stride else 0
+            rest -= steps * abs(stride)
+            index[axis] = size - 1 - steps if stride < 0 else steps
+        if buffer.space is ir.Space.GLOBAL:  # a constant axis runs over the parts of an element
+            return tuple(
+                i for i, n in zip(index, buffer.shape, strict=True) if isinstance(n, ir.Param)
+            )
+        return tuple(index)
+
+    @property
+    def element(self) -> str:
+        return f"{self.op.buffer.name}[{', '.join(map(str, self.index)) or '()'}]"
+
+    @property
+    def verb(self) -> str:
+        if isinstance(self.op, ir.Atomic):
+            return "atomically " + ("reads" if self.op.kind is ir.AtomicKind.LOAD else "updates")
+        return "reads" if isinstance(self.op, ir.Load) else "writes"
+
+
+class Findings:
+    """Collects errors and notes, and hands each new one to `announce`."""
+
+    def __init__(self, announce: Callable[[KernelError | str], None] | None = None) -> None:
+        self.errors: list[KernelError] = []
+        self.notes: list[str] = []
+        self._announce = announce
+        self._seen: set[Hashable] = set()
+
+    def race(self, first: Use, second: Use, is_contended: bool) -> None:
+        """`is_contended` says that several items do the second op on one element together."""
+        if self._is_new(RaceError, frozenset({first.line, second.line})):
+            between = "no barrier between them" if _is_one_group(first, second) else "no order"
+            text = _describe(f"two work-items use {first.element} with {between}", first, second)
+            help = _race_help(first, second, is_contended)
+            self._add(RaceError(text, help=help, **_facts(first, second)))
+
+    def same_value(self, first: Use, second: Use) -> None:
+        lines = frozenset({first.line, second.line})
+        if (RaceError, lines) not in self._seen and self._is_new("note", lines):
+            headline = f"several work-items store the same value in {first.element}"
+            help = "this is harmless, but one work-item's store would do"
+            self._add(f"{_describe(headline, first, second)}\nhelp: {help}")
+
+    def unwritten(self, use: Use) -> None:
+        if self._is_new(UninitializedError, use.line, use.op.buffer.name):
+            text = _describe(f"{use.element} is read before anything has written it", use)
+            help = _UNWRITTEN_HELP[use.op.buffer.space]
+            self._add(UninitializedError(text, help=help, **_facts(use)))
+
+    def _is_new(self, *key: Hashable) -> bool:
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def _add(self, finding: KernelError | str) -> None:
+        if isinstance(finding, str):
+            self.notes.append(finding)
+        else:
+            self.errors.append(finding)
+        if self._announce:
+            self._announce(finding)
+
+
+_UNWRITTEN_HELP = {
+    ir.Space.GLOBAL: "an `empty` array holds no values; make it with `zeros`, or write it first",
+    ir.Space.LOCAL: "local memory starts with no values; write the element, then call a barrier",
+    ir.Space.PRIVATE: "a private array starts with no values; write it, or pass fill_zeros=True",
+}
+
+
+def describe_groups(launch: Invocation, *items: int) -> str:
+    """The line that names the kernel, and the work-groups of some items."""
+    where = f"  in kernel `{launch.kernel.name}`"
+    if launch.kernel.local_size is None:
+        return where
+    groups = dict.fromkeys(str(launch.position(item, ir.IdKind.GROUP)) for item in items)
+    return f"{where}, work-group{'s' * (len(groups) > 1)} {' and '.join(groups)}"
+
+
+def quote(launch: Invocation, span: Span | None, item: int, deed: str) -> str:
+    """The line at which an item does something, and the calls that led there."""
+    own, *callers = _user_spans(span)
+    lines = [f"  {own.file}:{own.line}, work-item {launch.position(item)} {deed}", own.quote()]
+    for caller in callers:
+        lines += [f"  called from {caller.file}:{caller.line}", caller.quote()]
+    return "\n".join(lines)
+
+
+def _user_spans(span: Span | None) -> list[Span]:
+    assert span is not None, "the front end gives every op a position"
+    return span.chain()
+
+
+def _is_one_group(first: Use, second: Use) -> bool:
+    return first.item // first.launch.group_size == second.item // first.launch.group_size
+
+
+def _describe(headline: str, *uses: Use) -> str:
+    launch = uses[0].launch
+    where = describe_groups(launch, *(use.item for use in uses))
+    if uses[0].op.buffer is not uses[-1].op.buffer:
+        where += f", where {uses[0].element} and {uses[-1].element} are the same memory"
+    quotes = [quote(launch, use.op.span, use.item, use.verb) for use in uses]
+    return "\n".join([headline, where, "", *quotes])
+
+
+def _facts(*uses: Use) -> dict[str, Any]:
+    return {
+        "kernel": uses[0].launch.kernel.name,
+        "array": uses[0].op.buffer.name,
+        "index": uses[0].index,
+        "spans": tuple(_user_spans(use.op.span)[0] for use in uses),
+        "work_items": tuple(use.launch.position(use.item) for use in uses),
+    }
+
+
+def _race_help(first: Use, second: Use, is_contended: bool) -> str:
+    atomics = [use.op for use in (first, second) if isinstance(use.op, ir.Atomic)]
+    if len(atomics) == 2:
+        return "give both atomics a memory_scope that includes both work-items, such as DEVICE"
+    if first.line == second.line and is_contended and isinstance(second.op, ir.Store):
+        return "update the element with an atomic such as atomic_add, or let one work-item write it"
+    if _is_one_group(first, second):
+        return _barrier_help(first, second) + ", or make both accesses atomic" * len(atomics)
+    names = first.op.buffer.name, second.op.buffer.name
+    if names[0] != names[1]:
+        return f"pass arrays that do not overlap for `{names[0]}` and `{names[1]}`"
+    if atomics:
+        return "make both accesses atomic, or move one of them to a later launch"
+    if isinstance(first.op, ir.Store) and isinstance(second.op, ir.Store):
+        return "give each work-item an element of its own, or update it with an atomic"
+    return (
+        "write to a separate array, or split the kernel into two launches: only atomics with "
+        "release and acquire order, or with fences, order items that do not share a work-group"
+    )
+
+
+def _barrier_help(first: Use, second: Use) -> str:
+    """Places the barrier in the outermost function in which the two accesses are apart."""
+    call = "call group_barrier(item.get_group())"
+    chains = (reversed(_user_spans(use.op.span)) for use in (first, second))
+    for early, late in zip(*chains, strict=False):
+        if early.line < late.line:
+            return f"{call} between lines {early.line} and {late.line}"
+        if early.line > late.line:
+            return f"{call} after line {early.line}, before line {late.line} runs"
+    if isinstance(first.op, ir.Load):
+        return f"read into a variable, {call}, and only then write"
+    return f"{call} between the trips of the loop around line {first.line[1]}"

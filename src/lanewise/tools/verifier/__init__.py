@@ -1,0 +1,1 @@
+"""What `verify` is made of: comparing a launch with the reference, and explaining a mismatch."""

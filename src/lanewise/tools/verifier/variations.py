@@ -1,0 +1,101 @@
+"""Runs of the interpreter that take the liberties that a correct device may take.
+
+How far a rounding error or the order of atomics carries depends on the kernel: a cancellation
+blows an ulp up, and a threshold turns it into another integer. So no fixed tolerance will do.
+Instead the reference is run again with those liberties, to see how far each result moves.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.backends.interp.invocation import Invocation
+from lanewise.backends.interp.machine import Machine
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+
+#: The error of a math function, in ulps. OpenCL allows this much for its loosest ones.
+MATH_ULPS = 16
+_FASTMATH_ULPS = 2
+_ARITHMETIC = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.FMA, Prim.SQRT}
+_OVERWRITING = {ir.AtomicKind.EXCHANGE, ir.AtomicKind.STORE, ir.AtomicKind.COMPARE_EXCHANGE}
+
+
+def slack(op: ir.Op, fastmath: bool) -> int:
+    """The ulps by which a device's result of an op may differ from the reference's."""
+    if isinstance(op, ir.Atomic):
+        return op.buffer.type.is_float and op.kind in (ir.AtomicKind.ADD, ir.AtomicKind.SUB)
+    if not (isinstance(op, ir.Apply) and op.result.type.is_float):
+        return 0
+    if op.prim.approximate:
+        return MATH_ULPS
+    return _FASTMATH_ULPS if fastmath and op.prim in _ARITHMETIC else 0
+
+
+def can_see_atomic_order(kernel: ir.Kernel) -> bool:
+    """Whether the order in which atomics act can change more than a rounding."""
+    ops = list(kernel.body.walk())
+    used = {value for op in ops for value in op.args}
+    used.update(value for op in ops for block in op.blocks for value in block.results)
+    atomics = [op for op in ops if isinstance(op, ir.Atomic)]
+    return any(op.kind in _OVERWRITING or op.result in used for op in atomics)
+
+
+class OverrunError(Exception):
+    """A variation ran far longer than the reference: some loop no longer converges."""
+
+
+class Counted(Machine):
+    """The reference itself. It counts its steps of arithmetic, and gives up past `budget`."""
+
+    count, budget = 0, float("inf")
+
+    def apply(self, op: ir.Apply, *operands: Any) -> np.ndarray:
+        self.count += 1
+        if self.count > self.budget:
+            raise OverrunError
+        return super().apply(op, *operands)
+
+
+class Rounded(Counted):
+    """Moves every result that has slack: up in trial 0, down in trial 1, and then at random."""
+
+    def __init__(self, launch: Invocation, trial: int, fastmath: bool) -> None:
+        super().__init__(launch)
+        self._trial, self._fastmath, self._random = trial, fastmath, np.random.default_rng(trial)
+
+    def apply(self, op: ir.Apply, *operands: Any) -> np.ndarray:
+        result = super().apply(op, *operands)
+        ulps = slack(op, self._fastmath)
+        return result + self._error(result, ulps) if ulps else result
+
+    def update(
+        self, op: ir.Atomic, memory: np.ndarray, places: np.ndarray, *operands: np.ndarray
+    ) -> np.ndarray:
+        met = super().update(op, memory, places, *operands)
+        if ulps := slack(op, self._fastmath):
+            np.add.at(memory, places, self._error(abs(met) + abs(operands[0]), ulps))
+        return met
+
+    def _error(self, values: np.ndarray, ulps: int) -> np.ndarray:
+        shares = (1, -1)[self._trial] if self._trial < 2 else self._random.uniform(-1, 1, values.shape)
+        error = (shares * ulps * np.spacing(abs(values))).astype(values.dtype)
+        return np.where(np.isfinite(error) & (values != 0), error, -0.0)
+
+
+class Reordered(Counted):
+    """Lets the items at an atomic act backwards in trial 0, and then in random order."""
+
+    def __init__(self, launch: Invocation, trial: int) -> None:
+        super().__init__(launch)
+        self._trial, self._random = trial, np.random.default_rng(trial)
+
+    def update(
+        self, op: ir.Atomic, memory: np.ndarray, places: np.ndarray, *operands: np.ndarray
+    ) -> np.ndarray:
+        count = len(places)
+        order = self._random.permutation(count) if self._trial else np.arange(count)[::-1]
+        met = super().update(op, memory, places[order], *(values[order] for values in operands))
+        return met[np.argsort(order)]
