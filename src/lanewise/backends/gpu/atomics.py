@@ -1,0 +1,74 @@
+"""Atomic updates as C expressions: the dialect's own where it has one, else a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.backends.gpu.scalars import C_TYPES, Scalars
+from lanewise.errors import CompileError
+from lanewise.ir.nodes import Atomic, AtomicKind, Const, Space
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import F32, Type
+
+_NEW_FLOAT = {
+    AtomicKind.ADD: "old + a",
+    AtomicKind.MIN: "a < old ? a : old",
+    AtomicKind.MAX: "a > old ? a : old",
+}
+
+# NVIDIA's float32 atomic addition flushes denormals. Beside an addend this large, a denormal is
+# rounded away anyhow, and a sum that is not zero cannot be a denormal.
+_HIDES_DENORMALS = Const(F32, 2.0**-100)
+
+
+def spell_atomic(scalars: Scalars, op: Atomic, pointer: str, operands: Sequence[str]) -> str:
+    """The relaxed form of `op`, whose value is the old contents."""
+    kind, type, space, dialect = op.kind, op.buffer.type, op.buffer.space, scalars.dialect
+    if (AtomicKind.ADD, type.unsigned) not in dialect.atomics:
+        raise CompileError(
+            f"this device has no atomic operations on {type}",
+            op.span,
+            f"make `{op.buffer.name}` an array of 32-bit numbers, or use another device",
+        )
+    if kind in (AtomicKind.LOAD, AtomicKind.STORE):
+        element = f"*(volatile {dialect.pointers[space]}{C_TYPES[type]} *){pointer}"
+        return " = ".join([element, *operands])
+    if kind is AtomicKind.SUB:
+        kind, operands = AtomicKind.ADD, [scalars.apply(Prim.NEG, operands, type, type)]
+    if type.is_float and kind in _NEW_FLOAT:
+        return f"{_float_update(scalars, kind, type, space)}({pointer}, {operands[0]})"
+    if (kind, type) in dialect.atomics:
+        return _native(scalars, kind, type, space, pointer, operands)
+    bits = [scalars.bitcast(operand, type, type.unsigned) for operand in operands]
+    old = _native(scalars, kind, type.unsigned, space, pointer, bits)
+    return scalars.bitcast(old, type.unsigned, type)
+
+
+def _native(
+    scalars: Scalars, kind: AtomicKind, type: Type, space: Space, pointer: str, args: Sequence[str]
+) -> str:
+    pointer = f"({scalars.dialect.pointers[space]}{C_TYPES[type]} *){pointer}"
+    return scalars.dialect.atomics[kind, type].format(p=pointer, a=args[0], b=args[-1])
+
+
+def _float_update(scalars: Scalars, kind: AtomicKind, type: Type, space: Space) -> str:
+    """The name of a function that applies `kind` to a float."""
+    dialect, bits = scalars.dialect, type.unsigned
+    name, word, qualifier = C_TYPES[type], C_TYPES[bits], dialect.pointers[space]
+    body = []
+    if (kind, type) in dialect.atomics and space is Space.GLOBAL:
+        condition = f"a >= {scalars.literal(_HIDES_DENORMALS)}"
+        guard = f"if ({condition} || -{condition}) " if type is F32 else ""
+        body.append(f"{guard}return {_native(scalars, kind, type, space, 'p', ['a'])};")
+    swap = _native(scalars, AtomicKind.COMPARE_EXCHANGE, bits, space, "p", ["seen", "wanted"])
+    body += [
+        f"for ({word} seen = *(volatile {qualifier}{word} *)p;;) {{",
+        f"    const {name} old = {scalars.bitcast('seen', bits, type)};",
+        f"    const {word} wanted = {scalars.bitcast(f'({_NEW_FLOAT[kind]})', type, bits)};",
+        f"    const {word} found = wanted == seen ? seen : {swap};",
+        "    if (found == seen) return old;",
+        "    seen = found;",
+        "}",
+    ]
+    params = [f"volatile {qualifier}{name} *p", f"{name} a"]
+    return scalars.helper(f"atomic_{kind.value}_{space.value}_{name}", name, params, *body)

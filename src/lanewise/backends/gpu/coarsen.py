@@ -1,0 +1,175 @@
+"""Thread coarsening: one thread runs several work-items of a kernel without groups, in lockstep.
+
+The items' ops are interleaved, so their loads are in flight together, and what they have in common
+is done once. Items that do not race cannot tell this from any other order.
+
+Lockstep has no way for one item to leave. So an exit in it means "start again, one item at a
+time", which is sound only while nothing has been written.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL, I64
+
+#: Beyond these, the copies cost more in compile time and registers than they gain.
+_MAX_OPS = 400
+_MAX_PRIVATE_BYTES = 64
+_MONOTONE = (Prim.LT, Prim.LE, Prim.AND, Prim.ADD, Prim.SUB, Prim.MUL, Prim.CAST)
+
+
+class Lockstep(NamedTuple):
+    ids: list[ir.Value]  # of the items, in the coarsened dimension; the caller defines them
+    body: ir.Block
+
+
+def coarsen(kernel: ir.Kernel, dim: int, factor: int) -> Lockstep | None:
+    """`factor` items that differ in their id in `dim`. None if that is unsound or useless."""
+    ops = list(kernel.body.walk())
+    private = [buffer for buffer in kernel.buffers() if buffer.space is ir.Space.PRIVATE]
+    from_first_loop = itertools.dropwhile(lambda op: not isinstance(op, ir.For), ops)
+    if (
+        len(ops) > _MAX_OPS
+        or sum(buffer.length * buffer.type.size for buffer in private) > _MAX_PRIVATE_BYTES
+        or any(isinstance(op, (ir.Fence, ir.While)) for op in ops)
+        or any(isinstance(op, ir.Atomic) and op.order is not ir.Order.RELAXED for op in ops)
+        or any(isinstance(op, ir.Exit) and op.site is None for op in from_first_loop)
+        or _exits_after_writing(kernel.body, False)
+    ):
+        return None
+    own_id = ir.Id(ir.IdKind.GLOBAL, dim)
+    items = [_Item(own_id, private) for _ in range(factor)]
+    jammer = _Jammer()
+    body = ir.Block(jammer.ops(kernel.body, items))
+    return None if jammer.has_ragged_loop else Lockstep([it[own_id] for it in items], body)
+
+
+def _writes(op: ir.Op) -> bool:
+    """Whether an op, or one inside it, does something that cannot be done twice."""
+    if isinstance(op, ir.Store):
+        return op.buffer.space is not ir.Space.PRIVATE
+    inner = (each for block in op.blocks for each in block.ops)
+    return isinstance(op, (ir.Atomic, ir.Print)) or any(map(_writes, inner))
+
+
+def _exits_after_writing(block: ir.Block, written: bool) -> bool:
+    for op in block.ops:
+        if op.effects & ir.EXITS:
+            guarded = _guarded(op)
+            if _exits_after_writing(guarded, written) if guarded else written or _writes(op):
+                return True
+        written = written or _writes(op)
+    return False
+
+
+def _guarded(op: ir.Op) -> ir.Block | None:
+    """The arm of an `If` like `if i < n:`, which nearly all neighbouring items take together."""
+    if not isinstance(op, ir.If) or op.results or op.blocks[1].ops or op.blocks[0].always_exits:
+        return None
+    pending, seen = [op.args[0]], set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, ir.Leaf) or value in seen:
+            continue
+        if not (isinstance(value.op, ir.Apply) and value.op.prim in _MONOTONE):
+            return None
+        seen.add(value)
+        pending += value.op.args
+    return op.blocks[0]
+
+
+class _Item:
+    """One work-item's copies of the kernel's values and private buffers."""
+
+    def __init__(self, own_id: ir.Id, private: Sequence[ir.Buffer]) -> None:
+        self.values: dict[ir.Value, ir.Value] = {own_id: ir.Value(I64, own_id.name)}
+        self.buffers = {
+            old: ir.Buffer(old.name, old.type, old.space, old.shape, old.strides) for old in private
+        }
+
+    def __getitem__(self, value: ir.Value) -> ir.Value:
+        return self.values.get(value, value)
+
+    def all(self, values: Sequence[ir.Value]) -> tuple[ir.Value, ...]:
+        return tuple(self[value] for value in values)
+
+    def fresh(self, values: Sequence[ir.Value]) -> list[ir.Value]:
+        copies = [ir.Value(value.type, value.name) for value in values]
+        self.values.update(zip(values, copies, strict=True))
+        return copies
+
+    def copy(self, op: ir.Op) -> ir.Op:
+        blocks = []
+        for block in op.blocks:
+            params = self.fresh(block.params)
+            ops = [self.copy(inner) for inner in block.ops]
+            blocks.append(ir.Block(ops, self.all(block.results), params))
+        buffer = self.buffers.get(op.buffer) if isinstance(op, ir.Access) else None
+        copy = op.rebuilt(self.all(op.args), blocks, **({"buffer": buffer} if buffer else {}))
+        self.values.update(zip(op.results, copy.results, strict=True))
+        return copy
+
+
+class _Jammer:
+    def __init__(self) -> None:
+        #: Whether some loop had to be run for one item after another, which gains nothing.
+        self.has_ragged_loop = False
+
+    def ops(self, block: ir.Block, items: Sequence[_Item]) -> list[ir.Op]:
+        return [new for op in block.ops for new in self._op(op, items)]
+
+    def _op(self, op: ir.Op, items: Sequence[_Item]) -> list[ir.Op]:
+        first = items[0]
+        steering = op.args[:3] if isinstance(op, ir.For) else op.args
+        alike = all(item.all(steering) == first.all(steering) for item in items)
+        if alike and isinstance(op, ir.If):
+            blocks = [
+                ir.Block(self.ops(arm, items), _joined(items, arm.results)) for arm in op.blocks
+            ]
+            results = [copy for item in items for copy in item.fresh(op.results)]
+            return [ir.If(first.all(op.args), results, blocks, op.span)]
+        if guarded := _guarded(op):
+            return self._guard(op, guarded, items)
+        if alike and isinstance(op, ir.For) and op.blocks[0].results[:1] == (TRUE,):
+            return [self._loop(op, items)]
+        is_read = isinstance(op, ir.Load) and op.buffer not in first.buffers
+        if alike and (is_read or isinstance(op, (ir.Apply, ir.Index))):
+            shared = first.copy(op)
+            for item in items:
+                item.values[op.result] = shared.result
+            return [shared]
+        self.has_ragged_loop |= any(isinstance(inner, ir.For) for inner in ir.Block([op]).walk())
+        return [item.copy(op) for item in items]
+
+    def _guard(self, op: ir.Op, guarded: ir.Block, items: Sequence[_Item]) -> list[ir.Op]:
+        """Runs the arm in lockstep if every item takes it, and else for each item that does."""
+        ops: list[ir.Op] = []
+        every: ir.Value = TRUE
+        for item in items:
+            ops.append(ir.Apply([every, item[op.args[0]]], [ir.Value(BOOL)], prim=Prim.AND))
+            every = ops[-1].result
+        together = ir.Block(self.ops(guarded, items))
+        restarts = guarded.effects & ir.EXITS
+        apart = [ir.Exit(site=None)] if restarts else [item.copy(op) for item in items]
+        return [*ops, ir.If([every], (), [together, ir.Block(apart)], op.span)]
+
+    def _loop(self, op: ir.For, items: Sequence[_Item]) -> ir.Op:
+        (body,) = op.blocks
+        args = [*items[0].all(op.args[:3]), *_joined(items, op.args[3:])]
+        params = items[0].fresh(body.params[:1])
+        for item in items:
+            item.values[body.params[0]] = params[0]
+            params += item.fresh(body.params[1:])
+        block = ir.Block(self.ops(body, items), [TRUE, *_joined(items, body.results[1:])], params)
+        results = [copy for item in items for copy in item.fresh(op.results)]
+        return ir.For(args, results, [block], op.span)
+
+
+def _joined(items: Sequence[_Item], values: Sequence[ir.Value]) -> list[ir.Value]:
+    return [copy for item in items for copy in item.all(values)]

@@ -1,0 +1,253 @@
+"""A kernel as one C function: its parameters, its arrays, its ids and its body.
+
+The parameters are a struct, which holds the grid's first block and the launch's words, then a
+pointer for each global buffer (or an allocation and an offset), then the report and the alarm.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lanewise.backends.gpu import records
+from lanewise.backends.gpu.coarsen import Lockstep, coarsen
+from lanewise.backends.gpu.dialects import Dialect
+from lanewise.backends.gpu.grid import BLOCK_THREADS, Mapping
+from lanewise.backends.gpu.lowering import byte_size, exits_before_sync, uses_sub_groups
+from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
+from lanewise.backends.gpu.statements import Statements, is_failure
+from lanewise.backends.gpu.text import Text
+from lanewise.ir import nodes as ir
+from lanewise.ir.signature import SIZE_WORDS
+from lanewise.ir.types import BOOL, U8, Type
+from lanewise.passes.lanes import lane_dimension
+
+#: A private array that may end up in registers starts as zeros. C makes it undefined to read one
+#: that was never written, and a compiler could then drop the bounds check on such an index.
+_ZEROED_LENGTH = 64
+
+
+def emit(kernel: ir.Kernel, dialect: Dialect, max_threads: int, factor: int) -> dict[str, Any]:
+    """The `source` of a lowered kernel and how to call it, as `program.Code` reads them.
+
+    A thread runs `factor` work-items if the kernel suits that.
+    """
+    return _Function(kernel, dialect, max_threads, factor).emit()
+
+
+def _operands(ops: Sequence[ir.Op]) -> Iterator[ir.Value]:
+    for op in ops:
+        yield from op.args
+        for block in op.blocks:
+            yield from block.results
+
+
+class _Function:
+    def __init__(self, kernel: ir.Kernel, dialect: Dialect, max_threads: int, factor: int) -> None:
+        self.kernel, self.dialect = kernel, dialect
+        self.text, self.scalars = Text(), Scalars(dialect)
+        self.entry = self.text.name(kernel.name)
+        self.ops = list(kernel.body.walk())
+        self.mapping, self.lockstep = self._map(max_threads, factor)
+        self.layout = records.Layout(
+            max((1 + len(op.args) for op in self.ops if is_failure(op)), default=0),
+            max((1 + len(op.args) for op in self.ops if isinstance(op, ir.Print)), default=0),
+        )
+        copies = self.lockstep.body.walk() if self.lockstep else ()
+        flags = [getattr(op, "when", None) for op in self.ops]
+        used = [
+            *kernel.buffers(),
+            *flags,
+            *(op.buffer for op in copies if isinstance(op, ir.Access)),
+        ]
+        self.buffers = {each: self.text.name(each.name) for each in dict.fromkeys(used) if each}
+        self.leaves: dict[ir.Value, str] = {}
+
+    def _map(self, max_threads: int, factor: int) -> tuple[Mapping, Lockstep | None]:
+        kernel = self.kernel
+        natural = kernel.ndim == 1 or (self.dialect.shuffle and uses_sub_groups(kernel.body))
+        lanes = kernel.ndim - 1 if natural else lane_dimension(kernel)
+        dims = (lanes, *(dim for dim in reversed(range(kernel.ndim)) if dim != lanes))
+        if kernel.local_size is not None:
+            return Mapping(dims, kernel.local_size, math.prod(kernel.local_size), 1), None
+        mapping = Mapping(dims, None, min(BLOCK_THREADS, max_threads), 1)
+        lockstep = coarsen(kernel, dims[mapping.coarse_axis], factor) if factor > 1 else None
+        return mapping._replace(factor=factor if lockstep else 1), lockstep
+
+    def emit(self) -> dict[str, Any]:
+        text, dialect, mapping = self.text, self.dialect, self.mapping
+        params = {value for value in _operands(self.ops) if isinstance(value, ir.Param)}
+        params.update(ir.global_size(dim) for dim in range(self.kernel.ndim))
+        word_count = max(SIZE_WORDS, 1 + max(param.word for param in params))
+        pointers, setup = self._pointers()
+        reports = records.report_parameters(self.scalars) if any(self.layout) else []
+        signature = ",\n    ".join(["const lw_launch launch", *pointers, *reports])
+        start = dialect.kernel if mapping.local_size is None else dialect.grouped_kernel
+        with text.braces(
+            f"{start.format(threads=mapping.threads)} {self.entry}(\n    {signature})"
+        ):
+            for line in setup:
+                text.add(line)
+            dynamic_bytes = self._local_arrays()
+            self._private_arrays()
+            for param in sorted(params, key=lambda param: param.word):
+                self._define(param, self._from_word(f"launch.word[{param.word}]", param.type))
+            if mapping.local_size is None:
+                self._range_body()
+            else:
+                self._group_body(mapping.local_size)
+        launch = f"typedef struct {{ i64 first[3]; u64 word[{word_count}]; }} lw_launch;"
+        parts = [dialect.prologue, launch, *self._tables(), *self.scalars.helpers.values()]
+        return {
+            "source": "\n\n".join([*parts, "\n".join(text.lines)]) + "\n",
+            "entry": self.entry,
+            "mapping": tuple(mapping),
+            "layout": tuple(self.layout),
+            "word_count": word_count,
+            "pointer_words": tuple(buffer.word for buffer in self._in_space(ir.Space.GLOBAL)),
+            "dynamic_bytes": dynamic_bytes,
+        }
+
+    def _in_space(self, space: ir.Space) -> dict[ir.Buffer, str]:
+        return {buffer: name for buffer, name in self.buffers.items() if buffer.space is space}
+
+    def _define(self, value: ir.Value, expression: str) -> str:
+        name = self.leaves[value] = self.text.name(value.name)
+        self.text.add(f"const {C_TYPES[value.type]} {name} = {expression};")
+        return name
+
+    def _from_word(self, word: str, type: Type) -> str:
+        return f"(u8){word} != 0" if type is BOOL else self.scalars.bitcast(word, U8, type)
+
+    def _pointers(self) -> tuple[list[str], list[str]]:
+        """The parameters for the global buffers, and the lines that make pointers of them."""
+        kernel, dialect = self.kernel, self.dialect
+        buffers, written = self._in_space(ir.Space.GLOBAL), kernel.written()
+        # `restrict` also promises that no other thread writes through the pointer.
+        communicates = any(isinstance(op, (ir.Barrier, ir.Fence, ir.Atomic)) for op in self.ops)
+        # C assumes that pointers to different types do not alias, unless told so.
+        punned = not kernel.disjoint and len({buffer.type for buffer in buffers}) > 1
+        space, params, setup = dialect.pointers[ir.Space.GLOBAL], [], []
+        for buffer, name in buffers.items():
+            element = C_TYPES[stored(buffer.type)]
+            if punned:
+                element = self.scalars.aliasing(element)
+            const = "" if buffer in written else "const "
+            alone = kernel.disjoint and not (communicates and buffer in written)
+            restrict = f"{dialect.restrict} " * alone
+            pointer = f"{space}{const}{element} *"
+            if dialect.takes_offsets:
+                params.append(f"{space}{const}char *{restrict}{name}base, const i64 {name}offset")
+                setup.append(f"{pointer}{name} = ({pointer})({name}base + {name}offset);")
+            else:
+                params.append(f"{pointer}{restrict}{name}")
+        return params, setup
+
+    def _tables(self) -> Iterator[str]:
+        """Constant buffers. They hold floats as bits, since C has no literal for a NaN."""
+        for buffer, name in self._in_space(ir.Space.CONSTANT).items():
+            assert buffer.data is not None
+            type = buffer.type if buffer.type.is_int else buffer.type.unsigned
+            numbers = buffer.data.view(type.dtype).tolist() or [0]
+            items = ", ".join(self.scalars.literal(ir.Const(type, number)) for number in numbers)
+            yield f"{self.dialect.arrays[buffer.space]} {C_TYPES[type]} {name}[] = {{{items}}};"
+
+    def _local_arrays(self) -> int:
+        """Defines them, and returns the bytes that the launch must supply."""
+        buffers, qualifier = self._in_space(ir.Space.LOCAL), self.dialect.arrays[ir.Space.LOCAL]
+        limit = self.dialect.static_local_memory
+        is_dynamic = limit is not None and sum(map(byte_size, buffers)) > limit
+        if is_dynamic:
+            self.text.add(f"extern {qualifier} u8 local_memory[];")
+        offset = 0
+        for buffer, name in buffers.items():
+            element = C_TYPES[stored(buffer.type)]
+            if is_dynamic:
+                self.text.add(f"{element} *{name} = ({element} *)(local_memory + {offset});")
+                offset += byte_size(buffer)
+            else:
+                self.text.add(f"{qualifier} {element} {name}[{max(buffer.length, 1)}];")
+        if any(isinstance(op, ir.AnyItem) for op in self.ops):
+            self.text.add(f"{qualifier} volatile u32 votes[1];")
+        return offset
+
+    def _private_arrays(self) -> None:
+        for buffer, name in self._in_space(ir.Space.PRIVATE).items():
+            zeros = " = {0}" * (buffer.length <= _ZEROED_LENGTH)
+            self.text.add(f"{C_TYPES[stored(buffer.type)]} {name}[{max(buffer.length, 1)}]{zeros};")
+
+    def _hardware(self, template: str, axis: int) -> str:
+        return template.format(axis=axis, letter="xyz"[axis])
+
+    def _block_id(self, axis: int) -> str:
+        return f"launch.first[{axis}] + {self._hardware(self.dialect.group, axis)}"
+
+    def _statements(self, whole_sub_groups: bool = False) -> Statements:
+        return Statements(
+            self.text, self.scalars, self.layout, self.leaves, self.buffers, whole_sub_groups
+        )
+
+    def _work_item(self, statements: Statements, ids: Sequence[str]) -> None:
+        """The kernel's own body, for the item with these global ids."""
+        if any(self.layout):
+            linear = ids[0]
+            for dim in range(1, len(ids)):
+                linear = f"({linear}) * {self.leaves[ir.global_size(dim)]} + {ids[dim]}"
+            self.text.add(f"const u64 item = {linear};")
+        body = self.kernel.body
+        statements.count_uses(body)
+        if any(isinstance(op, ir.Items) for op in self.ops):
+            self.text.add("bool live = true;")
+            statements.block(body)
+        else:
+            statements.region(body, "")
+
+    def _group_body(self, local_size: tuple[int, ...]) -> None:
+        text, threads, stride = self.text, self.mapping.threads, 1
+        text.add(f"const u32 thread = {self._hardware(self.dialect.thread, 0)};")
+        ids = [""] * len(local_size)
+        for axis, dim in enumerate(self.mapping.dims):
+            size = local_size[dim]
+            group = self._define(ir.Id(ir.IdKind.GROUP, dim), self._block_id(axis))
+            local = self._define(ir.Id(ir.IdKind.LOCAL, dim), f"thread / {stride} % {size}")
+            ids[dim] = f"{group} * {size} + {local}"
+            stride *= size
+        ragged = threads % ir.SUB_GROUP_SIZE
+        if self.dialect.shuffle and uses_sub_groups(self.kernel.body):
+            last = f"thread >= {threads - ragged} ? {(1 << ragged) - 1}U : " * bool(ragged)
+            text.add(f"const u32 members = {last}0xFFFFFFFFU;")
+        whole = not ragged and not exits_before_sync(self.kernel.body)
+        self._work_item(self._statements(whole), ids)
+
+    def _range_body(self) -> None:
+        text, dialect, mapping = self.text, self.dialect, self.mapping
+        own_ids = [ir.Id(ir.IdKind.GLOBAL, dim) for dim in range(self.kernel.ndim)]
+        for axis, dim in enumerate(mapping.dims):
+            block, thread = self._block_id(axis), self._hardware(dialect.thread, axis)
+            threads = self._hardware(dialect.threads, axis)
+            position = f"({block}) * {threads} + {thread}"
+            if self.lockstep and axis == mapping.coarse_axis:
+                across = f"({block}) * {threads} * {mapping.factor} + {thread}"
+                position = f"({position}) * {mapping.factor}" if axis else across
+            name = self._define(own_ids[dim], position)
+            text.add(f"if ({name} >= {self.leaves[ir.global_size(dim)]}) return;")
+        if self.lockstep is None:
+            return self._work_item(self._statements(), [self.leaves[each] for each in own_ids])
+
+        dim = mapping.dims[mapping.coarse_axis]
+        first, size = self.leaves[own_ids[dim]], self.leaves[ir.global_size(dim)]
+        step = "1" if mapping.coarse_axis else f"(i64){self._hardware(dialect.threads, 0)}"
+        for at, value in enumerate(self.lockstep.ids):
+            last = self._define(value, f"{first} + {at} * {step}")
+        with text.braces(f"if ({last} < {size})"):
+            statements = self._statements()
+            statements.count_uses(self.lockstep.body)
+            statements.attempt(self.lockstep.body, "one_by_one")
+            text.add("return;")
+        each = self.leaves[own_ids[dim]] = text.name(own_ids[dim].name)
+        text.add("one_by_one: ;")
+        text.add("#pragma unroll 1")
+        head = f"for (i64 {each} = {first}; {each} <= {last} && {each} < {size}; {each} += {step})"
+        with text.braces(head):
+            self._work_item(self._statements(), [self.leaves[value] for value in own_ids])

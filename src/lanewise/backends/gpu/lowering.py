@@ -1,0 +1,78 @@
+"""The passes that a kernel needs before it is spelled as C, and the check that it fits."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from lanewise.errors import ResourceError
+from lanewise.ir import nodes as ir
+from lanewise.passes.narrow import narrow
+
+if TYPE_CHECKING:
+    from lanewise.backends.gpu.dialects import Dialect
+    from lanewise.backends.gpu.program import GpuDevice
+
+_ALIGNMENT = 16
+
+
+def lower(kernel: ir.Kernel, small: set[Any], dialect: Dialect, is_cpu: bool) -> ir.Kernel:
+    """CUDA has sub-groups, and does not wait for threads that have left. OpenCL has neither.
+
+    There, every thread must reach every barrier. A CPU driver crashes if one does not, so it gets
+    the group form even for a kernel that is right only if its author made no mistake.
+    """
+    kernel = narrow(kernel, small)
+    if dialect.shuffle or not kernel.body.effects & ir.SYNCS:
+        return kernel
+    if is_cpu or uses_sub_groups(kernel.body) or exits_before_sync(kernel.body):
+        from lanewise.passes.regions import split_at_barriers
+        from lanewise.passes.shuffles import shuffles_through_memory
+
+        kernel = split_at_barriers(shuffles_through_memory(kernel))
+    return kernel
+
+
+def check_memory(kernel: ir.Kernel, device: GpuDevice) -> None:
+    """Refuses a lowered kernel whose arrays, ours among them, are too large for the device."""
+    limits = {
+        ir.Space.LOCAL: device.limits.local_memory,
+        ir.Space.PRIVATE: device.private_memory,
+        ir.Space.CONSTANT: device.constant_memory,
+    }
+    buffers = kernel.buffers()
+    for space, limit in limits.items():
+        sizes = {buffer: byte_size(buffer) for buffer in buffers if buffer.space is space}
+        needed = sum(sizes.values())
+        if needed > limit:
+            arrays = ", ".join(f"`{buffer.name}` {size:,}" for buffer, size in sizes.items())
+            raise ResourceError(
+                f"kernel `{kernel.name}` needs {needed:,} bytes of {space.value} memory "
+                f"({arrays}), and {device.name} has {limit:,}",
+                max(sizes, key=byte_size).span or kernel.span,
+                "make these arrays smaller, or pass the data as an array argument",
+                needed=needed,
+                limit=limit,
+            )
+
+
+def exits_before_sync(block: ir.Block) -> bool:
+    """Whether a work-item may leave while others have a barrier or a shuffle ahead."""
+    exited = False
+    for op in block.ops:
+        if op.effects & ir.SYNCS and (exited or op.effects & ir.EXITS):
+            return True
+        exited = exited or bool(op.effects & ir.EXITS)
+    return False
+
+
+def uses_sub_groups(block: ir.Block) -> bool:
+    return any(
+        isinstance(op, ir.Shuffle)
+        or (isinstance(op, ir.Barrier) and op.scope is ir.Scope.SUB_GROUP)
+        for op in block.walk()
+    )
+
+
+def byte_size(buffer: ir.Buffer) -> int:
+    """The room that a buffer other than a global one takes."""
+    return -(-max(buffer.length, 1) * buffer.type.size // _ALIGNMENT) * _ALIGNMENT

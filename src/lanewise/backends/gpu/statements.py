@@ -1,0 +1,292 @@
+"""The ops of a kernel as C statements."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from lanewise.backends.gpu import records
+from lanewise.backends.gpu.atomics import spell_atomic
+from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
+from lanewise.backends.gpu.text import Text
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
+from lanewise.ir.types import BOOL, I32, U64
+
+#: A longer expression gets a variable, even if it has no name and one use.
+_INLINE_LENGTH = 48
+_RELEASING = (ir.Order.RELEASE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
+_ACQUIRING = (ir.Order.ACQUIRE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
+
+
+class Statements:
+    """Writes blocks into `text`.
+
+    The surrounding function (see `emitter`) supplies the leaves, the buffers and these variables:
+    `item`, `report` and `alarm` if the kernel reports; `thread` and `members` if it synchronises;
+    `live` and `votes` in the group form.
+    """
+
+    def __init__(
+        self,
+        text: Text,
+        scalars: Scalars,
+        layout: records.Layout,
+        leaves: Mapping[ir.Value, str],
+        buffers: Mapping[ir.Buffer, str],
+        whole_sub_groups: bool,
+    ) -> None:
+        self.text, self.scalars, self.dialect, self.layout = text, scalars, scalars.dialect, layout
+        self.values, self.buffers = dict(leaves), buffers
+        self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
+        self.uses: Counter[ir.Value] = Counter()
+        self.used_here: set[ir.Value] = set()
+        self.leave: Callable[[int | None, Sequence[ir.Value]], None]
+
+    def region(self, block: ir.Block, after_exit: str) -> None:
+        """A work-item's code. An item that exits runs `after_exit`, and goes on below.
+
+        Failures share one tail, which keeps their code away from the path that succeeds.
+        """
+        text = self.text
+        if not block.effects & ir.EXITS:
+            return self.block(block)
+        failed, left, done = (text.name(label) for label in ("failed", "left", "done"))
+        fails = any(is_failure(op) for op in block.walk())
+        words = [text.name("fault") for _ in range(self.layout.failure_words * fails)]
+
+        def leave(site: int | None, values: Sequence[ir.Value]) -> None:
+            if site is not None:
+                record = zip(words, self._record(site, values, len(words)), strict=True)
+                text.add(" ".join(f"{word} = {value};" for word, value in record))
+            text.add(f"goto {left if site is None else failed};")
+
+        self.leave = leave
+        if fails:
+            text.add(f"u64 {', '.join(words)};")
+        with text.braces():
+            self.block(block)
+            text.add(f"goto {done};")
+        if fails:
+            function = records.failure_function(self.scalars, self.layout)
+            text.add(f"{failed}: {function}(report, alarm, item, {', '.join(words)});")
+        text.add(f"{left}: {after_exit};")
+        text.add(f"{done}: ;")
+
+    def attempt(self, block: ir.Block, label: str) -> None:
+        """Code in which every exit is a jump to `label`."""
+        self.leave = lambda site, values: self.text.add(f"goto {label};")
+        self.block(block)
+
+    def count_uses(self, block: ir.Block) -> None:
+        """Call this on the outermost block before writing it."""
+        self.uses.update(block.results)
+        for op in block.ops:
+            self.uses.update(op.args)
+            for inner in op.blocks:
+                self.count_uses(inner)
+
+    def block(self, block: ir.Block) -> None:
+        # An expression is folded into its use only within a block. Variables change only at the
+        # end of one, so it still means the same there.
+        simple = (ir.Apply, ir.Access, ir.If)
+        used_here = {arg for op in block.ops if isinstance(op, simple) for arg in op.args}
+        for op in block.ops:
+            self.text.span, self.used_here = op.span, used_here
+            self.op(op)
+
+    def op(self, op: ir.Op) -> None:
+        text, dialect = self.text, self.dialect
+        match op:
+            case ir.Apply():
+                self._apply(op)
+            case ir.Index():
+                self._index(op)
+            case ir.Load():
+                self._load(op)
+            case ir.Store():
+                text.add(f"{self._element(op)} = {bare(self.value(op.args[1]))};")
+            case ir.Atomic():
+                self._atomic(op)
+            case ir.Fence():
+                text.add(f"{dialect.fences[op.scope]};")
+            case ir.Declare():
+                pass  # private arrays live as long as the kernel
+            case ir.Barrier():
+                text.add(dialect.barriers[op.scope].format(a="members") + ";")
+            case ir.Shuffle():
+                self._shuffle(op)
+            case ir.Print():
+                function = records.print_function(self.scalars, self.layout)
+                record = self._record(op.site, op.args, self.layout.print_words)
+                text.add(f"{function}(report, alarm, item, {', '.join(record)});")
+            case ir.Exit():
+                self.leave(op.site, op.args)
+            case ir.If():
+                self._if(op)
+            case ir.For():
+                self._for(op)
+            case ir.While():
+                self._while(op)
+            case ir.Items():
+                with text.braces(f"if ({self._is_active(op.when)})"):
+                    self.region(op.blocks[0], "live = false")
+            case ir.AnyItem():
+                self._any_item(op)
+            case _:
+                raise AssertionError(f"no C for {type(op).__name__}")
+
+    def value(self, value: ir.Value) -> str:
+        return self.scalars.literal(value) if isinstance(value, ir.Const) else self.values[value]
+
+    def _define(self, value: ir.Value, expression: str, qualifier: str = "const ") -> str:
+        name = self.values[value] = self.text.name(value.name)
+        self.text.add(f"{qualifier}{C_TYPES[value.type]} {name} = {bare(expression)};")
+        return name
+
+    def _declare(self, values: Sequence[ir.Value]) -> None:
+        for value in values:
+            self.values[value] = self.text.name(value.name)
+            self.text.add(f"{C_TYPES[value.type]} {self.values[value]};")
+
+    def _assign(self, targets: Sequence[ir.Value], sources: Sequence[ir.Value]) -> None:
+        """Assigns all at once: a source may be one of the targets."""
+        pairs = [(to, source) for to, source in zip(targets, sources, strict=True) if to != source]
+        changed = {to for to, _ in pairs}
+        expressions = [
+            self._define(ir.Value(source.type, source.name), self.value(source))
+            if source in changed
+            else self.value(source)
+            for _, source in pairs
+        ]
+        for (target, _), expression in zip(pairs, expressions, strict=True):
+            self.text.add(f"{self.values[target]} = {expression};")
+
+    def _record(self, site: int, values: Sequence[ir.Value], length: int) -> list[str]:
+        words = [str(site)]
+        for value in values:
+            bits = value.type.unsigned if value.type.is_float else U64
+            words.append(self.scalars.bitcast(self.value(value), value.type, bits))
+        return words + ["0"] * (length - len(words))
+
+    def _apply(self, op: ir.Apply) -> None:
+        result, operands = op.result, [self.value(arg) for arg in op.args]
+        expression = self.scalars.apply(op.prim, operands, op.args[-1].type, result.type)
+        once = self.uses[result] == 1 and result in self.used_here
+        if once and not result.name and len(expression) <= _INLINE_LENGTH:
+            self.values[result] = expression
+        else:
+            self._define(result, expression)
+
+    def _index(self, op: ir.Index) -> None:
+        index, size = map(self.value, op.args)
+        unsigned = f"({C_TYPES[op.result.type.unsigned]})"
+        wrapped = self._define(op.result, f"{index} < 0 ? {index} + {size} : {index}")
+        if op.site is not None:
+            with self.text.braces(f"if ({unsigned}{wrapped} >= {unsigned}{size})"):
+                self.leave(op.site, op.args)
+
+    def _element(self, op: ir.Access) -> str:
+        return f"{self.buffers[op.buffer]}[{bare(self.value(op.args[0]))}]"
+
+    def _load(self, op: ir.Load) -> None:
+        element, type = self._element(op), op.buffer.type
+        if type is BOOL:
+            element += " != 0"
+        elif type.is_float and op.buffer.space is ir.Space.CONSTANT:
+            element = self.scalars.bitcast(element, type.unsigned, type)
+        self._define(op.result, element)
+
+    def _atomic(self, op: ir.Atomic) -> None:
+        fence = f"{self.dialect.fences[op.scope]};"
+        operands = [self.value(arg) for arg in op.args[1:]]
+        update = spell_atomic(self.scalars, op, f"&{self._element(op)}", operands)
+        if op.order in _RELEASING:
+            self.text.add(fence)
+        if op.results:
+            self._define(op.result, update)
+        else:
+            self.text.add(f"{update};")
+        if op.order in _ACQUIRING:
+            self.text.add(fence)
+
+    def _shuffle(self, op: ir.Shuffle) -> None:
+        assert self.dialect.ballot and self.dialect.shuffle
+        type, (value, lane) = op.result.type, map(self.value, op.args)
+        found = f"(u64){lane} < {ir.SUB_GROUP_SIZE}"
+        if not self.whole_sub_groups:
+            live = self.dialect.ballot.format(a="members")
+            found += f" && {self._define(ir.Value(I32.unsigned, 'lanes'), live)} >> {lane} & 1"
+        moved = ir.Value(type if type.bits >= 32 else I32)
+        operand = f"({C_TYPES[moved.type]}){value}"
+        self._define(moved, self.dialect.shuffle.format(a="members", b=operand, c=f"(i32){lane}"))
+        self._define(op.result, f"{found} ? ({C_TYPES[type]}){self.value(moved)} : 0")
+
+    def _arm(self, block: ir.Block, targets: Sequence[ir.Value]) -> None:
+        self.block(block)
+        if not block.always_exits:
+            self._assign(targets, block.results)
+
+    def _if(self, op: ir.If) -> None:
+        then, otherwise = op.blocks
+        self._declare(op.results)
+        with self.text.braces(f"if ({bare(self.value(op.args[0]))})"):
+            self._arm(then, op.results)
+        if otherwise.ops or op.results:
+            with self.text.braces("else"):
+                self._arm(otherwise, op.results)
+
+    def _for(self, op: ir.For) -> None:
+        (body,), (start, stop, step, *initial) = op.blocks, op.args
+        counter, *carried = body.params
+        for param, result, first in zip(carried, op.results, initial, strict=True):
+            self.values[result] = self._define(param, self.value(first), "")
+        name = self.values[counter] = self.text.name(counter.name)
+        test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"
+        first_trip = f"{C_TYPES[counter.type]} {name} = {self.value(start)}"
+        head = f"for ({first_trip}; {name} {test} {self.value(stop)}; {name} += {self.value(step)})"
+        with self.text.braces(head):
+            self.block(body)
+            if body.always_exits:
+                return
+            again, *results = body.results
+            saved = (
+                "" if again == TRUE else self._define(ir.Value(BOOL, "again"), self.value(again))
+            )
+            self._assign(carried, results)
+            if saved:
+                self.text.add(f"if (!{saved}) break;")
+
+    def _while(self, op: ir.While) -> None:
+        head, body = op.blocks
+        for param, first in zip(head.params, op.args, strict=True):
+            self._define(param, self.value(first), "")
+        self._declare(op.results)
+        with self.text.braces("while (true)"):
+            self.block(head)
+            if head.always_exits:
+                return
+            condition, *outcome = head.results
+            with self.text.braces(f"if (!{self.value(condition)})"):
+                self._assign(op.results, outcome)
+                self.text.add("break;")
+            self._arm(body, head.params)
+
+    def _is_active(self, when: ir.Buffer | None) -> str:
+        return "live" if when is None else f"live && {self.buffers[when]}[0]"
+
+    def _any_item(self, op: ir.AnyItem) -> None:
+        barrier = self.dialect.barriers[ir.Scope.GROUP] + ";"
+        for line in (
+            "if (thread == 0) votes[0] = 0;",
+            f"if ({self._is_active(op.when)}) votes[0] = 1;",
+        ):
+            self.text.add(line)
+            self.text.add(barrier)
+        self._define(op.result, "votes[0] != 0")
+        self.text.add(barrier)
+
+
+def is_failure(op: ir.Op) -> bool:
+    """Whether `op` itself can make a work-item fail on a GPU."""
+    return isinstance(op, (ir.Index, ir.Exit)) and op.site is not None
