@@ -48,7 +48,7 @@ def find_devices() -> list[Device]:
     compiler, version = nvrtc.Compiler(), _check(driver.cuDriverGetVersion())
     if version // 1000 < compiler.version[0]:
         raise DeviceError(
-            f"the driver supports CUDA {version // 1000}, and NVRTC is of CUDA {compiler.version[0]}",
+            f"the driver is for CUDA {version // 1000}, and NVRTC needs {compiler.version[0]}",
             help="update NVIDIA's driver",
         )
     name = f"CUDA {version // 1000}.{version % 1000 // 10}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lanewise.errors import ResourceError
 from lanewise.ir import nodes as ir
 from lanewise.passes.narrow import narrow
+from lanewise.passes.pipeline import apply
 
 if TYPE_CHECKING:
     from lanewise.backends.gpu.dialects import Dialect
@@ -21,14 +22,14 @@ def lower(kernel: ir.Kernel, small: set[Any], dialect: Dialect, is_cpu: bool) ->
     There, every thread must reach every barrier. A CPU driver crashes if one does not, so it gets
     the group form even for a kernel that is right only if its author made no mistake.
     """
-    kernel = narrow(kernel, small)
+    kernel = apply(narrow, kernel, small) if small else kernel
     if dialect.shuffle or not kernel.body.effects & ir.SYNCS:
         return kernel
     if is_cpu or uses_sub_groups(kernel.body) or exits_before_sync(kernel.body):
         from lanewise.passes.regions import split_at_barriers
         from lanewise.passes.shuffles import shuffles_through_memory
 
-        kernel = split_at_barriers(shuffles_through_memory(kernel))
+        kernel = apply(split_at_barriers, apply(shuffles_through_memory, kernel))
     return kernel
 
 
@@ -50,7 +51,7 @@ def check_memory(kernel: ir.Kernel, device: GpuDevice) -> None:
                 f"({arrays}), and {device.name} has {limit:,}",
                 max(sizes, key=byte_size).span or kernel.span,
                 "make these arrays smaller, or pass the data as an array argument",
-                needed=needed,
+                requested=needed,
                 limit=limit,
             )
 

@@ -263,7 +263,7 @@ class _Code(program.Code):
                 f"the kernel needs {needed:,} bytes of local memory, with what the driver adds to "
                 f"its local arrays, and {device.name} has {limit:,}",
                 help="make the local arrays smaller",
-                needed=needed,
+                requested=needed,
                 limit=limit,
             )
         self._largest_group = self._ask("WORK_GROUP_SIZE")
@@ -303,7 +303,7 @@ class _Code(program.Code):
         return ResourceError(
             f"a work-group of {needed} items is too large for this kernel on {self.device.name}",
             help=f"use groups of at most {limit} items",
-            needed=needed,
+            requested=needed,
             limit=limit,
         )
 

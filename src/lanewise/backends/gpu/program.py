@@ -138,8 +138,7 @@ class GpuProgram(Program):
     def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options) -> None:
         self.device, self.kernel = device, kernel
         self._fine = self._coarse = Variants(device, kernel, options, options.lanes or 1)
-        optimises = options.opt >= 2 and options.lanes is None
-        if optimises and kernel.local_size is None and device.kind == "gpu":
+        if options.lanes is None and kernel.local_size is None and device.kind == "gpu":
             self._coarse = Variants(device, kernel, options, _COARSENING)
         self._plenty = _COARSENING * _THREADS_PER_UNIT * device.limits.compute_units
 
@@ -206,9 +205,10 @@ class Variants(CompiledProgram[Code]):
 
     def build(self, kernel: ir.Kernel) -> dict[str, Any]:
         from lanewise.backends.gpu.emitter import emit
+        from lanewise.passes.pipeline import enabled
 
-        device = self.device
-        binary = emit(kernel, device.dialect, device.limits.max_group_size, self.factor)
+        device, factor = self.device, self.factor if enabled("coarsen", self.options) else 1
+        binary = emit(kernel, device.dialect, device.limits.max_group_size, factor)
         return binary | {"built": device.build(binary["source"], self.options)}
 
     def load(self, binary: dict[str, Any]) -> Code:
@@ -232,6 +232,6 @@ def out_of_memory(device: Device, nbytes: int, room: str) -> OutOfMemoryError:
     return OutOfMemoryError(
         f"cannot allocate {nbytes:,} bytes on {device.name}: {room}",
         help="delete arrays that are no longer needed, or work in smaller pieces",
-        needed=nbytes,
+        requested=nbytes,
         limit=device.limits.global_memory,
     )

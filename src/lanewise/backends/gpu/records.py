@@ -67,7 +67,7 @@ def failure_function(scalars: Scalars, layout: Layout) -> str:
     body += [
         "#pragma unroll",
         f"for (int at = 0; at < {_PARTS * words}; at++) {{",
-        f"    const u64 part = ~item << 16 | (words[at / {_PARTS}] >> at % {_PARTS} * 16 & 0xFFFF);",
+        f"    const u64 part = ~item << 16 | (u16)(words[at / {_PARTS}] >> at % {_PARTS} * 16);",
         f"    {keep};",
         "}",
         "*alarm = 2;",

@@ -1,0 +1,41 @@
+"""Without an NVIDIA GPU, every kernel that a test compiles for OpenCL also goes through NVRTC."""
+
+import functools
+import os
+
+import pytest
+
+import lanewise as lw
+from lanewise.backends.gpu import dialects, nvrtc, program
+from lanewise.backends.gpu.emitter import emit
+from lanewise.backends.gpu.lowering import lower
+
+
+@functools.cache
+def _stand_in():
+    """NVRTC, unless the kernels run on a real GPU, or it is missing outside CI."""
+    if any(device.backend == "cuda" for device in lw.devices()):
+        return None
+    try:
+        return nvrtc.Compiler()
+    except lw.DeviceError:
+        if os.environ.get("CI", "").lower() == "true":
+            raise
+        return None
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cuda_text_compiles():
+    for_opencl = program.Variants.lower
+
+    def for_both(variants, kernel, small):
+        lowered = for_opencl(variants, kernel, small)
+        if compiler := _stand_in():
+            text = emit(lower(kernel, small, dialects.CUDA, False), dialects.CUDA, 1024, 2)
+            # For an architecture that it does not know, NVRTC stops early, at PTX.
+            compiler.compile(text["source"], 91, variants.options.fastmath)
+        return lowered
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(program.Variants, "lower", for_both)
+        yield

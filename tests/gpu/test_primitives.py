@@ -1,0 +1,118 @@
+"""The C spelling of every exact primitive gives the bits of its NumPy definition."""
+
+import struct
+
+import numpy as np
+import pytest
+
+from lanewise.config import Options
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import Builder
+from lanewise.ir.prims import CASTS, Prim
+from lanewise.ir.types import BOOL, F32, F64, I64, Type
+
+pytestmark = pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+
+
+def awkward_values(type):
+    rng = np.random.default_rng(0)
+    if type is BOOL:
+        return np.array([False, True])
+    if type.is_int:
+        edges = [0, 1, 2, 3, 7, -1, -2, -7, type.bits - 1, type.bits, 256, type.min, type.max]
+        edges += [2**24 + 1, 2**60 + 2**36 + 1, *rng.integers(-(2**62), 2**62, 8).tolist()]
+        return np.array([type.wrap(number) for number in edges], type.dtype)
+    info = np.finfo(type.dtype)
+    edges = [0, 0.5, 1, 1.5, 2.5, 1 / 3, np.inf, info.max, info.tiny, info.smallest_subnormal]
+    edges += [info.tiny / 3, 127.9, 128, 255.5, 2**15, 2**16, 2**31, 2**32, 2**63, 2**64]
+    edges += list(rng.random(6) * 100)
+    return np.array([*edges, *(-np.array(edges, float)), np.nan], type.dtype)
+
+
+def cases(type):
+    """Each primitive that takes `type`, with its result type."""
+    for prim in Prim:
+        if prim.approximate or not prim.accepts(type) or prim is Prim.SELECT:
+            continue
+        if prim not in CASTS:
+            yield prim, prim.result_type([type])
+            continue
+        for target in Type:
+            fits = prim is Prim.CAST or (target.size == type.size and target is not BOOL)
+            if target is not type and fits:
+                yield prim, target
+
+
+def run(device, inputs, compute):
+    """The arrays of what `compute(build, *elements)` returns."""
+    count, build, memories = len(inputs[0]), Builder(), []
+    index = ir.Id(ir.IdKind.GLOBAL, 0)
+
+    def buffer(type):
+        memories.append(device.allocate(count * type.size))
+        shape, strides = [ir.global_size(0)], [ir.Const(I64, 1)]
+        return ir.Buffer("x", type, ir.Space.GLOBAL, shape, strides, word=2 + len(memories))
+
+    elements = [build.load(buffer(Type(array.dtype.name)), index) for array in inputs]
+    for memory, array in zip(memories, inputs, strict=True):
+        device.write(memory, 0, array.view(np.uint8))
+    results = compute(build, *elements)
+    for result in results:
+        build.store(buffer(result.type), index, result)
+    kernel = ir.Kernel("primitives", 1, None, ir.Block(build.ops), ())
+    words = struct.pack(f"{3 + len(memories)}q", count, 1, 1, *(each.address for each in memories))
+    device.compile(kernel, Options(opt=0)).run(words, memories)
+    outputs = [np.empty(count, result.type.dtype) for result in results]
+    for memory, output in zip(memories[len(inputs) :], outputs, strict=True):
+        device.read(memory, 0, output.view(np.uint8))
+    return outputs
+
+
+def assert_same_bits(found, expected, what):
+    if found.dtype.kind == "f":
+        found, expected = (
+            np.where(np.isnan(x), np.nan, x).view(f"u{x.itemsize}") for x in (found, expected)
+        )
+    np.testing.assert_array_equal(found, expected, what)
+
+
+@pytest.mark.parametrize("type", Type, ids=str)
+def test_exact_primitives_match_their_definitions(device, type):
+    values = awkward_values(type)
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    operands = [a, b, np.roll(a, 5)]
+
+    def compute(build, *args):
+        return [build.apply(prim, *args[: prim.arity], type=to) for prim, to in cases(type)]
+
+    for (prim, to), found in zip(cases(type), run(device, operands, compute), strict=True):
+        expected = prim.evaluate(to, *operands[: prim.arity])
+        defined = b != 0 if prim in (Prim.QUOT, Prim.REM) else ...
+        assert_same_bits(found[defined], expected[defined], f"{prim.label} to {to}")
+
+
+def test_constants_keep_their_bits(device):
+    constants = [ir.Const(type, value) for type in Type for value in awkward_values(type)[::3]]
+    constants += [ir.Const(type, type.min) for type in Type if type.is_signed]
+    constants += [ir.Const(F32, np.nan), ir.Const(F64, -0.0)]
+    found = run(device, [np.zeros(1, np.uint8)], lambda build, _: constants)
+    for constant, array in zip(constants, found, strict=True):
+        assert_same_bits(array, np.array([constant.value], array.dtype), str(constant.value))
+
+
+@pytest.mark.parametrize("type", [F32, F64], ids=str)
+def test_rounding_is_ieee_and_products_are_not_fused(device, type):
+    a, b, c = np.random.default_rng(1).random((3, 100_000), type.dtype)
+
+    def compute(build, a, b, c):
+        return [
+            build.apply(Prim.ADD, build.apply(Prim.MUL, a, b), c),
+            build.apply(Prim.SUB, a, build.apply(Prim.MUL, b, c)),
+            build.apply(Prim.ADD, build.apply(Prim.DIV, a, 3.0), c),
+            build.apply(Prim.DIV, 1.0, build.apply(Prim.SQRT, a)),
+            build.apply(Prim.DIV, a, b),
+        ]
+
+    expected = [a * b + c, a - b * c, a / 3 + c, 1 / np.sqrt(a), a / b]
+    for at, found in enumerate(run(device, [a, b, c], compute)):
+        assert_same_bits(found, expected[at], f"expression {at}")
