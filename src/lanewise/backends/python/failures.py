@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-import ast
-import inspect
 import linecache
 import re
-import textwrap
-from collections.abc import Callable
-from functools import lru_cache
 from itertools import islice
 from types import TracebackType
-from typing import Any
 
 from lanewise.errors import (
     BarrierError,
@@ -83,25 +77,3 @@ def _span(traceback: TracebackType | None) -> Span | None:
         span = Span(code.co_filename, line, text, start, end, code.co_name, span)
         traceback = traceback.tb_next
     return span.chain()[0] if span else None
-
-
-def is_early_return(function: Callable[..., Any], line: int) -> bool:
-    """Whether a work-item whose last line was `line` returned from within a branch or a loop."""
-    lines = _early_returns(function.__code__) if inspect.isfunction(function) else None
-    return lines is None or line in lines  # without the source, assume the best
-
-
-@lru_cache(maxsize=32)
-def _early_returns(code: Any) -> frozenset[int] | None:
-    try:
-        lines, first = inspect.getsourcelines(code)
-        definition = ast.parse(textwrap.dedent("".join(lines))).body[0]
-    except (OSError, SyntaxError):
-        return None
-    if not isinstance(definition, ast.FunctionDef):
-        return None
-    return frozenset(
-        first - 1 + node.lineno
-        for node in ast.walk(definition)
-        if isinstance(node, ast.Return) and node not in definition.body
-    )

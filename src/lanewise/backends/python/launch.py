@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Iterator, Sequence
+import ast
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from lanewise.backends.python import failures
 from lanewise.backends.python.debugger import Focus
-from lanewise.backends.python.workitem import Crew, GroupItem, LoneItem, Place
-from lanewise.errors import KernelError
+from lanewise.backends.python.workitem import Body, Crew, GroupItem, LoneItem, Place
+from lanewise.errors import CompileError, KernelError
+from lanewise.frontend.function import UserFunction
 from lanewise.ir.nodes import SUB_GROUP_SIZE, Scope
 from lanewise.language import Group, Item, LocalAccessor, NdItem, NdRange, Range
 from lanewise.language.memory import unwritten
@@ -29,12 +31,9 @@ class Launch:
     def __init__(
         self, function: Callable[..., Any], space: Range | NdRange, args: Sequence[Any]
     ) -> None:
-        self.function, self.space, self.args = function, space, tuple(args)
+        self.function, self.space, self.args = UserFunction(function), space, tuple(args)
         self.failure: KernelError | None = None
         self.focus = Focus(space.global_range if isinstance(space, NdRange) else space)
-        parameters = inspect.signature(function).parameters.values()
-        self.keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-        self.takes_item = len(parameters) > len(args)
 
     def run(self) -> None:
         with self.focus:
@@ -45,14 +44,6 @@ class Launch:
         if self.failure:
             raise self.failure
 
-    def _body(self, args: Sequence[Any]) -> Callable[[Any], None]:
-        """The kernel with all its arguments but the work-item."""
-        split = len(args) - len(self.keywords)
-        by_position, by_name = args[:split], dict(zip(self.keywords, args[split:], strict=True))
-        if self.takes_item:
-            return lambda item: self.function(item, *by_position, **by_name)
-        return lambda item: self.function(*by_position, **by_name)
-
     def _run_items(self, size: Range) -> None:
         def refuse(accessor: LocalAccessor) -> Any:
             raise LaunchTypeError(
@@ -60,7 +51,7 @@ class Launch:
                 help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
             )
 
-        body = self._body(_with_local_memory(self.args, refuse))
+        body = Body(self.function, _with_local_memory(self.args, refuse))
         for at in _ids(size):
             item = LoneItem(Item(size, at), at, body, self.focus)
             item.run()
@@ -71,7 +62,7 @@ class Launch:
         with Crew() as crew:
             for group in _ids(groups):
                 args = _with_local_memory(self.args, lambda a: unwritten(a.shape, a.dtype))
-                body, items = self._body(args), []
+                body, items = Body(self.function, args), []
                 arrays: dict[Place, np.ndarray] = {}
                 for within in _ids(local):
                     at = tuple(g * n + i for g, n, i in zip(group, local, within, strict=True))
@@ -113,7 +104,20 @@ class Launch:
 
     def _ran_past(self, item: GroupItem) -> bool:
         """Whether a finished work-item ran to the kernel's end, and so skipped later barriers."""
-        return item.error is None and not failures.is_early_return(self.function, item.last_line)
+        return item.error is None and item.last_line in self._last_lines
+
+    @cached_property
+    def _last_lines(self) -> Container[int]:
+        """The lines that can end the kernel, but for each `return` in a branch or a loop."""
+        try:
+            definition = self.function.source.definition
+        except CompileError:
+            return ()  # without the source, take every return for an early one
+        top = definition.body if isinstance(definition.body, list) else []
+        early = {
+            n.lineno for n in ast.walk(definition) if isinstance(n, ast.Return) and n not in top
+        }
+        return set(range(definition.lineno, (definition.end_lineno or 0) + 1)) - early
 
     def _record(self, at: tuple[int, ...], error: BaseException | None) -> None:
         if error is None:

@@ -7,13 +7,14 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lanewise.backends.python.debugger import Focus
 from lanewise.backends.python.failures import IntegerDivisionTrap
 from lanewise.errors import KernelError, NeedsGroupError, ResourceError
+from lanewise.frontend.function import UserFunction
 from lanewise.ir.nodes import Scope
 from lanewise.language import Item, NdItem
 from lanewise.language.running import running
@@ -22,12 +23,21 @@ from lanewise.language.running import running
 Place = tuple[tuple[int, int], ...]
 
 
+class Body(NamedTuple):
+    """The kernel, with all its arguments but the work-item."""
+
+    function: UserFunction
+    args: tuple[Any, ...]
+
+    def __call__(self, item: Item | NdItem) -> None:
+        takes_item = len(self.function.parameters) > len(self.args)
+        self.function.call(*[item] * takes_item, *self.args)
+
+
 class LoneItem:
     """A work-item of a launch over a `Range`. It runs on the caller's thread."""
 
-    def __init__(
-        self, item: Item | NdItem, id: tuple[int, ...], body: Callable[[Any], None], focus: Focus
-    ) -> None:
+    def __init__(self, item: Item | NdItem, id: tuple[int, ...], body: Body, focus: Focus) -> None:
         self.item, self.id, self.body, self.focus = item, id, body, focus
         self.error: BaseException | None = None
 
@@ -140,7 +150,7 @@ class GroupItem(LoneItem):
         self,
         item: NdItem,
         id: tuple[int, ...],
-        body: Callable[[Any], None],
+        body: Body,
         focus: Focus,
         crew: Crew,
         arrays: dict[Place, np.ndarray],
@@ -171,9 +181,8 @@ class GroupItem(LoneItem):
     def _call(self) -> None:
         # A frame that is held on to remembers where it returned, and a profile hook is the only
         # way to get hold of it that does not get in a debugger's way.
-        def catch(frame: FrameType, event: str, _: object) -> None:
-            caller = frame.f_back
-            if event == "call" and caller and caller.f_code is self.body.__code__:
+        def catch(frame: FrameType, *_: object) -> None:
+            if frame.f_code is self.body.function.python_function.__code__:
                 self._frame = frame
                 sys.setprofile(previous)
 

@@ -1,0 +1,147 @@
+"""Runs a sample on a device, and records all that can be seen of each launch."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import itertools
+import linecache
+import math
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import lanewise as lw
+from fuzz.inputs import Launch, Tight
+from fuzz.kernels import Sample
+from fuzz.scope import INTEGERS
+from lanewise.backends.python.device import PythonDevice
+from lanewise.config import Options, settings
+from lanewise.errors import KernelError
+
+_MAX_TRIPS = 300
+_MAX_EXTENT = {1: 5000, 2: 150}
+_serial = itertools.count()
+
+
+class Target(NamedTuple):
+    """A device, and the options to compile for it with."""
+
+    device: str
+    opt: int = 3
+    lanes: int | None = None
+
+
+class Outcome(NamedTuple):
+    error: tuple[str, tuple[int, ...] | None, int] | None  # its class, work-item and line
+    arrays: dict[str, np.ndarray]
+    printed: list[str]
+
+
+class TooLong(Exception):
+    """A loop is too long for CPython. Only shrinking can make one."""
+
+
+class Pair(NamedTuple):
+    first: Any
+    second: Any
+
+
+def _range(*bounds: Any) -> Iterator[np.int64]:
+    numbers = range(*bounds)
+    if numbers[_MAX_TRIPS:]:
+        raise TooLong
+    return map(np.int64, numbers)
+
+
+def _integer_cast(name: str) -> Callable[[Any], Any]:
+    """Converts as the manual says, where NumPy leaves the result to the C compiler."""
+    dtype = np.dtype(name)
+    low, high, make = np.iinfo(dtype).min, np.iinfo(dtype).max, dtype.type
+
+    def cast(x: Any) -> Any:
+        if isinstance(x, float | np.floating):
+            return make(0 if x != x else int(min(max(float(x), low), high)))
+        return make((int(x) - low) % (high - low + 1) + low)
+
+    cast.dtype = dtype  # so that it still names the type
+    return cast
+
+
+_NAMES = {"lw": lw, "math": math, "np": np, "Pair": Pair}
+#: For CPython, whose own integers have no width: counters are int64, and casts are defined.
+_FIXED_WIDTH = {
+    "range": _range,
+    "np": SimpleNamespace(**vars(np) | {name: _integer_cast(name) for name in INTEGERS}),
+}
+
+
+@contextlib.contextmanager
+def loaded(source: str, **names: Any) -> Iterator[Any]:
+    """The kernel that `source` defines."""
+    file = f"<sample {next(_serial)}>"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    try:
+        namespace = {"__name__": "sample", **_NAMES, **names}
+        exec(compile(source, file, "exec"), namespace)
+        yield namespace["kernel"]
+    finally:
+        del linecache.cache[file]
+
+
+def run(sample: Sample, target: Target) -> list[Outcome]:
+    """Launches one kernel object again and again, so that it must notice what has changed."""
+    before = settings.options
+    settings.options = Options(opt=target.opt, lanes=target.lanes)
+    try:
+        with loaded(sample.source, **(_FIXED_WIDTH if target.device == "python" else {})) as kernel:
+            return [_launch(kernel, sample, launch, target.device) for launch in sample.launches]
+    finally:
+        settings.options = before
+
+
+def _launch(kernel: Any, sample: Sample, launch: Launch, device: str) -> Outcome:
+    args, storage = launch.build(lambda array: lw.asarray(array, device=device))
+    error = None
+    with contextlib.redirect_stdout(io.StringIO()) as printed, lw.default_device(device):
+        try:
+            lw.call_kernel(kernel, launch.space, *(args[name] for name in sample.parameters))
+        except KernelError as failure:
+            error = type(failure).__name__, failure.work_item, failure.span.line
+    arrays = {name: lw.asnumpy(array) for name, array in storage.items()}
+    return Outcome(error, arrays, sorted(printed.getvalue().splitlines()))
+
+
+class _Elastic:
+    """Stands in for an array of any size, and notes how large it has to be."""
+
+    def __init__(self, tight: Tight) -> None:
+        self.tight, self.needed = tight, list(tight.array.shape)
+        self.value = np.ones((), tight.array.dtype)[()]
+
+    def __getitem__(self, index: Any) -> Any:
+        for axis, at in enumerate(map(int, index if isinstance(index, tuple) else (index,))):
+            self.needed[axis] = max(self.needed[axis], at + 1, -at)
+        return self.value
+
+    def array(self) -> Any:
+        shape = [min(extent, _MAX_EXTENT[len(self.needed)]) for extent in self.needed]
+        shape[self.tight.array.seed % len(shape)] -= self.tight.short
+        return self.tight.array._replace(shape=tuple(max(1, extent) for extent in shape))
+
+
+def fit(sample: Sample, launch: Launch) -> Launch:
+    """Sizes the launch's `Tight` arrays by a trial run."""
+    elastic = {name: _Elastic(a) for name, a in launch.args.items() if isinstance(a, Tight)}
+    if elastic.keys() & sample.parameters:
+        args = launch.only(sample.parameters).build(lambda array: array)[0] | elastic
+        with (
+            loaded(sample.source, **_FIXED_WIDTH) as kernel,
+            contextlib.suppress(KernelError),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            values = [args[name] for name in sample.parameters]
+            PythonDevice().run_python(kernel.python_function, launch.space, values)
+    return launch._replace(args=launch.args | {name: e.array() for name, e in elastic.items()})

@@ -1,0 +1,97 @@
+"""Compares devices with a reference, bit for bit."""
+
+from __future__ import annotations
+
+import random
+import re
+import traceback
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fuzz.kernels import Sample
+from fuzz.running import Outcome, Target, run
+
+LEVELS = (0, 1, 2, 3)
+WIDTHS = (1, 2, 4, 8, 16, 32, 64)
+
+
+class Finding(NamedTuple):
+    target: Target
+    kind: str  # stays the same while a sample shrinks
+    detail: str = ""
+
+
+def targets_of(devices: Sequence[str], seed: int, thorough: bool) -> list[Target]:
+    """Every level and width of each device, or one of them that depends on the seed."""
+    targets = []
+    for device in devices:
+        if device == "interp":
+            targets.append(Target(device))
+            continue
+        levels = [Target(device, opt) for opt in LEVELS]
+        widths = [Target(device, lanes=lanes) for lanes in WIDTHS if device == "cpu"]
+        usual = [Target(device)] * 6
+        targets += (
+            levels + widths if thorough else [random.Random(~seed).choice(levels + widths + usual)]
+        )
+    return targets
+
+
+def judge(
+    sample: Sample, targets: Sequence[Target], announce: Callable[[Target], None] = lambda _: None
+) -> Finding | None:
+    """The first target that disagrees with the reference, if any.
+
+    The reference is CPython, or `interp` for a kernel that lets the compiler form `fma`.
+    """
+    reference = Target("interp" if sample.fma else "python")
+    expected = None
+    for target in dict.fromkeys([reference, *targets]):
+        announce(target)
+        try:
+            outcomes = run(sample, target)
+        except Exception as error:
+            return raised(target, error)
+        expected = expected or outcomes
+        for number, (wanted, got) in enumerate(zip(expected, outcomes, strict=True)):
+            if difference := _difference(wanted, got):
+                kind, detail = difference
+                return Finding(
+                    target, kind, f"launch {number}, against {reference.device}: {detail}"
+                )
+    return None
+
+
+def raised(target: Target, error: Exception) -> Finding:
+    gist = re.sub(r"[\w%]*\d\w*|`.*?`", "_", str(error).partition("\n")[0])[:60]
+    detail = "".join(traceback.format_exception(error, limit=-6))
+    return Finding(target, f"raises {type(error).__name__}: {gist}", detail[-3000:])
+
+
+def _difference(wanted: Outcome, got: Outcome) -> tuple[str, str] | None:
+    if got.error != wanted.error:
+        return "another error", f"expected {wanted.error}, got {got.error}"
+    if got.printed != wanted.printed:
+        return "another output", f"expected {wanted.printed[:5]}, got {got.printed[:5]}"
+    for name, array in wanted.arrays.items():
+        wrong = np.argwhere(_differs(array, got.arrays[name]))
+        if len(wrong):
+            at = tuple(wrong[0].tolist())
+            return "another result", (
+                f"{len(wrong)} elements differ in the storage of {name}; at {at} "
+                f"expected {array[at]!r}, got {got.arrays[name][at]!r}"
+            )
+    return None
+
+
+def _differs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Where the bits differ, but for those of NaNs and of padding."""
+    if a.dtype.names:
+        return np.any([_differs(a[name], b[name]) for name in a.dtype.names], axis=0)
+    if a.dtype.kind == "c":
+        return _differs(a.real, b.real) | _differs(a.imag, b.imag)
+    bits = f"u{a.itemsize}"
+    with np.errstate(invalid="ignore"):
+        return (a.view(bits) != b.view(bits)) & ((a == a) | (b == b))
