@@ -26,16 +26,16 @@ def _stand_in():
 
 @pytest.fixture(autouse=True, scope="session")
 def cuda_text_compiles():
-    for_opencl = program.Variants.lower
+    for_opencl = program.GpuProgram.lower
 
-    def for_both(variants, kernel, small):
-        lowered = for_opencl(variants, kernel, small)
+    def for_both(compiled, kernel, small):
+        lowered = for_opencl(compiled, kernel, small)
         if compiler := _stand_in():
             text = emit(lower(kernel, small, dialects.CUDA, False), dialects.CUDA, 1024, 2)
             # For an architecture that it does not know, NVRTC stops early, at PTX.
-            compiler.compile(text["source"], 91, variants.options.fastmath)
+            compiler.compile(text["source"], 91, compiled.options.fastmath)
         return lowered
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(program.Variants, "lower", for_both)
+        patch.setattr(program.GpuProgram, "lower", for_both)
         yield

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from lanewise.backends.gpu.dialects import Dialect
     from lanewise.config import Options
 
-#: The work-items that a thread runs in a launch that fills the device several times over.
-_COARSENING = 4
+_COARSENING = 4  # work-items to a thread
 _THREADS_PER_UNIT = 2048
 _SIZES = struct.Struct("3q")
 
@@ -129,34 +128,17 @@ class GpuDevice(Device):
     def new_report(self, layout: records.Layout) -> Report: ...
 
     def compile(self, kernel: ir.Kernel, options: Options) -> Program:
-        return GpuProgram(self, kernel, options)
+        if options.lanes is None and kernel.local_size is None and self.kind == "gpu":
+            return _BySize(self, kernel, options)
+        return GpuProgram(self, kernel, options, options.lanes or 1)
 
 
-class GpuProgram(Program):
-    """A kernel, compiled with one work-item to a thread and, for large launches, with several."""
+class GpuProgram(CompiledProgram[Code]):
+    """A kernel of which a thread runs `factor` work-items, if it suits that."""
 
-    def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options) -> None:
-        self.device, self.kernel = device, kernel
-        self._fine = self._coarse = Variants(device, kernel, options, options.lanes or 1)
-        if options.lanes is None and kernel.local_size is None and device.kind == "gpu":
-            self._coarse = Variants(device, kernel, options, _COARSENING)
-        self._plenty = _COARSENING * _THREADS_PER_UNIT * device.limits.compute_units
-
-    def _variants(self, words: bytes) -> Variants:
-        x, y, z = _SIZES.unpack_from(words)
-        return self._coarse if x * y * z >= self._plenty else self._fine
-
-    def _enqueue(
-        self, words: bytes, memories: Sequence[Memory | None], stream: Stream
-    ) -> Report | None:
-        code, report = self._variants(words).select(words), None
-        if code.reports:
-            try:
-                report = self.device.spare_reports[code.layout].pop()
-            except IndexError:
-                report = self.device.new_report(code.layout)
-        code.enqueue(words, memories, report, stream)
-        return report
+    def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options, factor: int) -> None:
+        super().__init__(kernel, options, f"{device.target} x{factor}")
+        self.device, self.factor = device, factor
 
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
         stream = self.device.own_stream
@@ -169,32 +151,17 @@ class GpuProgram(Program):
         report = self._enqueue(words, memories, stream)
         return _Launch(self, words, report, stream.mark())
 
-    def prepare(self, words: bytes) -> None:
-        self._variants(words).prepare(words)
-
-    def inspect(self, words: bytes) -> Mapping[str, Any]:
-        return self._variants(words).inspect(words)
-
-
-class _Launch(Pending):
-    def __init__(
-        self, program: GpuProgram, words: bytes, report: Report | None, end: Marker
-    ) -> None:
-        self._program, self._words, self._report, self._end = program, words, report, end
-
-    def finish(self) -> None:
-        self._end.wait()
-        report, self._report = self._report, None
-        if report is not None:
-            report.release(self._program.kernel, self._words)
-
-
-class Variants(CompiledProgram[Code]):
-    """The compiled forms of a kernel in which a thread runs up to `factor` work-items."""
-
-    def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options, factor: int) -> None:
-        super().__init__(kernel, options, f"{device.target} x{factor}")
-        self.device, self.factor = device, factor
+    def _enqueue(
+        self, words: bytes, memories: Sequence[Memory | None], stream: Stream
+    ) -> Report | None:
+        code, report = self.select(words), None
+        if code.reports:
+            try:
+                report = self.device.spare_reports[code.layout].pop()
+            except IndexError:
+                report = self.device.new_report(code.layout)
+        code.enqueue(words, memories, report, stream)
+        return report
 
     def lower(self, kernel: ir.Kernel, small: set[Any]) -> ir.Kernel:
         from lanewise.backends.gpu.lowering import check_memory, lower
@@ -217,6 +184,44 @@ class Variants(CompiledProgram[Code]):
     def describe(self, kernel: ir.Kernel) -> Mapping[str, Any]:
         binary = self.build(kernel)
         return {"source": binary["source"], **self.load(binary).describe()}
+
+
+class _BySize(Program):
+    """Coarsens a kernel for those launches that still fill the device afterwards."""
+
+    def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options) -> None:
+        self._fine = GpuProgram(device, kernel, options, 1)
+        self._coarse = GpuProgram(device, kernel, options, _COARSENING)
+        self._plenty = _COARSENING * _THREADS_PER_UNIT * device.limits.compute_units
+
+    def _choose(self, words: bytes) -> GpuProgram:
+        x, y, z = _SIZES.unpack_from(words)
+        return self._coarse if x * y * z >= self._plenty else self._fine
+
+    def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
+        self._choose(words).run(words, memories)
+
+    def start(self, words: bytes, memories: Sequence[Memory | None], stream: Stream) -> Pending:
+        return self._choose(words).start(words, memories, stream)
+
+    def prepare(self, words: bytes) -> None:
+        self._choose(words).prepare(words)
+
+    def inspect(self, words: bytes) -> Mapping[str, Any]:
+        return self._choose(words).inspect(words)
+
+
+class _Launch(Pending):
+    def __init__(
+        self, program: GpuProgram, words: bytes, report: Report | None, end: Marker
+    ) -> None:
+        self._program, self._words, self._report, self._end = program, words, report, end
+
+    def finish(self) -> None:
+        self._end.wait()
+        report, self._report = self._report, None
+        if report is not None:
+            report.release(self._program.kernel, self._words)
 
 
 def rejection(compiler: str, log: str) -> InternalError:
