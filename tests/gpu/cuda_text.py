@@ -9,12 +9,13 @@ import lanewise as lw
 from lanewise.backends.gpu import dialects, nvrtc, program
 from lanewise.backends.gpu.emitter import emit
 from lanewise.backends.gpu.lowering import lower
+from lanewise.runtime.devices import probe
 
 
 @functools.cache
 def _stand_in():
     """NVRTC, unless the kernels run on a real GPU, or it is missing outside CI."""
-    if any(device.backend == "cuda" for device in lw.devices()):
+    if not isinstance(probe("cuda"), lw.DeviceError):
         return None
     try:
         return nvrtc.Compiler()
