@@ -80,3 +80,5 @@ from lanewise.runtime.devices import devices as devices
 from lanewise.runtime.devices import get_device as get_device
 from lanewise.runtime.devices import set_default_device as set_default_device
 from lanewise.runtime.events import Event as Event
+from lanewise.tools.check import check as check
+from lanewise.tools.verify import verify as verify

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from lanewise.backends.interp.invocation import Invocation
-from lanewise.errors import KernelError, RaceError, Span, UninitializedError
+from lanewise.errors import KernelError, LanewiseError, RaceError, Span, UninitializedError
 from lanewise.ir import nodes as ir
 
 
@@ -53,45 +53,51 @@ class Use(NamedTuple):
 class Findings:
     """Collects errors and notes, and hands each new one to `announce`."""
 
-    def __init__(self, announce: Callable[[KernelError | str], None] | None = None) -> None:
-        self.errors: list[KernelError] = []
+    def __init__(self) -> None:
+        self.errors: list[LanewiseError] = []
+        self.failures: list[KernelError] = []
         self.notes: list[str] = []
-        self._announce = announce
+        self.announce: Callable[[LanewiseError | str], None] | None = None
         self._seen: set[Hashable] = set()
 
     def race(self, first: Use, second: Use, is_contended: bool) -> None:
         """`is_contended` says that several items do the second op on one element together."""
-        if self._is_new(RaceError, frozenset({first.line, second.line})):
+        if self.is_new(RaceError, frozenset({first.line, second.line})):
             between = "no barrier between them" if _is_one_group(first, second) else "no order"
             text = _describe(f"two work-items use {first.element} with {between}", first, second)
             help = _race_help(first, second, is_contended)
-            self._add(RaceError(text, help=help, **_facts(first, second)))
+            self.add(RaceError(text, help=help, **_facts(first, second)))
 
     def same_value(self, first: Use, second: Use) -> None:
         lines = frozenset({first.line, second.line})
-        if (RaceError, lines) not in self._seen and self._is_new("note", lines):
+        if (RaceError, lines) not in self._seen and self.is_new("note", lines):
             headline = f"several work-items store the same value in {first.element}"
             help = "this is harmless, but one work-item's store would do"
-            self._add(f"{_describe(headline, first, second)}\nhelp: {help}")
+            self.add(f"{_describe(headline, first, second)}\nhelp: {help}")
 
     def unwritten(self, use: Use) -> None:
-        if self._is_new(UninitializedError, use.line, use.op.buffer.name):
+        if self.is_new(UninitializedError, use.line, use.op.buffer.name):
             text = _describe(f"{use.element} is read before anything has written it", use)
             help = _UNWRITTEN_HELP[use.op.buffer.space]
-            self._add(UninitializedError(text, help=help, **_facts(use)))
+            self.add(UninitializedError(text, help=help, **_facts(use)))
 
-    def _is_new(self, *key: Hashable) -> bool:
+    def raised(self, error: KernelError) -> None:
+        """Keeps an error that a launch raises, once per line, in case the program catches it."""
+        if self.is_new(type(error), error.span or error.message):
+            self.failures.append(error)
+
+    def is_new(self, *key: Hashable) -> bool:
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new
 
-    def _add(self, finding: KernelError | str) -> None:
+    def add(self, finding: LanewiseError | str) -> None:
         if isinstance(finding, str):
             self.notes.append(finding)
         else:
             self.errors.append(finding)
-        if self._announce:
-            self._announce(finding)
+        if self.announce:
+            self.announce(finding)
 
 
 _UNWRITTEN_HELP = {
@@ -99,6 +105,11 @@ _UNWRITTEN_HELP = {
     ir.Space.LOCAL: "local memory starts with no values; write the element, then call a barrier",
     ir.Space.PRIVATE: "a private array starts with no values; write it, or pass fill_zeros=True",
 }
+
+
+def format_finding(finding: LanewiseError | str) -> str:
+    label = "note" if isinstance(finding, str) else f"lanewise.{type(finding).__name__}"
+    return f"{label}: {finding}"
 
 
 def describe_groups(launch: Invocation, *items: int) -> str:

@@ -73,7 +73,10 @@ class UnwrittenFinder(Observer):
 
     def begin(self, items: range) -> None:
         self._first = items.start
-        owners = {ir.Space.LOCAL: len(items) // self.launch.group_size, ir.Space.PRIVATE: len(items)}
+        owners = {
+            ir.Space.LOCAL: len(items) // self.launch.group_size,
+            ir.Space.PRIVATE: len(items),
+        }
         for buffer in self._buffers:
             if buffer.space in owners:
                 self._flags[buffer] = np.ones(owners[buffer.space] * buffer.length, bool)

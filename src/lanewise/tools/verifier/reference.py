@@ -77,7 +77,9 @@ class Reference:
                 break
         if not wrong.any():
             return None
-        if self._reorders and not all(self._is_permutation(part, o.parts[part]) for o in self._orders):
+        if self._reorders and not all(
+            self._is_permutation(part, o.parts[part]) for o in self._orders
+        ):
             self.unjudged.add(part.array)
             return None
         index = np.unravel_index(wrong.argmax(), wrong.shape)
@@ -95,7 +97,9 @@ class Reference:
         is_float = got.dtype.kind not in "biu"
         same = got == expected
         if is_float:
-            same = same & (np.signbit(got) == np.signbit(expected)) | np.isnan(got) & np.isnan(expected)
+            same = same & (np.signbit(got) == np.signbit(expected)) | np.isnan(got) & np.isnan(
+                expected
+            )
         if self._is_exact or same.all():
             return ~same
         allowed = _MARGIN * spread

@@ -80,7 +80,9 @@ class Rounded(Counted):
         return met
 
     def _error(self, values: np.ndarray, ulps: int) -> np.ndarray:
-        shares = (1, -1)[self._trial] if self._trial < 2 else self._random.uniform(-1, 1, values.shape)
+        shares = (
+            (1, -1)[self._trial] if self._trial < 2 else self._random.uniform(-1, 1, values.shape)
+        )
         error = (shares * ulps * np.spacing(abs(values))).astype(values.dtype)
         return np.where(np.isfinite(error) & (values != 0), error, -0.0)
 

@@ -1,0 +1,1 @@
+"""Tools around launches: the sanitizer, verify, autotuning, profiling and Dask."""

@@ -1,0 +1,77 @@
+"""`lanewise.verify`: compares launches with the reference interpreter."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from lanewise.backends.interp.machine import UNCHECKED_HELP
+from lanewise.errors import BarrierError, LanewiseError
+from lanewise.jit.launch import Launch
+from lanewise.tools.session import Session, take_results
+from lanewise.tools.verifier import reproducer
+from lanewise.tools.verifier.blame import blame_compiler, blame_kernel
+from lanewise.tools.verifier.outcomes import Outcome
+from lanewise.tools.verifier.reference import Reference
+
+
+def verify(folder: str | os.PathLike[str] | None = ".") -> Verify:
+    """A context manager that compares every launch in its block with the reference interpreter.
+
+    Both run on copies of the arguments, and the program goes on with the device's results.
+    Mismatches are gathered in `errors`, one per kernel, and the first is raised when the block
+    ends.
+
+    Args:
+        folder: Where to write a script that reproduces a fault of lanewise. None writes none.
+
+    Raises:
+        RaceError: The results differ, and the kernel has a race.
+        UninitializedError: The results differ, and the kernel reads memory that it never wrote.
+        InternalError: The kernel is sound. `culprit` names the pass or the back end at fault,
+            and `reproducer` is the path of the script.
+    """
+    return Verify(None if folder is None else Path(folder).absolute())
+
+
+class Verify(Session):
+    def __init__(self, folder: Path | None) -> None:
+        super().__init__()
+        self._folder = folder
+
+    def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
+        reference = Reference(launch)
+        outcome = reference.outcome
+        if _is_defined(outcome.error):
+            outcome = Outcome.of(launch.copied(), proceed)
+            self._compare(reference, outcome)
+        take_results(launch, outcome.copy)
+        sys.stdout.write(outcome.printed)
+        if outcome.error:
+            raise outcome.error
+
+    def _compare(self, reference: Reference, outcome: Outcome) -> None:
+        launch, findings = reference.launch, self._findings
+        kernel = launch.ir.name, launch.ir.span
+        difference = reference.difference(outcome)
+        for array in sorted(reference.unjudged):
+            if findings.is_new(kernel, array):
+                findings.add(
+                    f"`{array}` of kernel `{kernel[0]}` was not compared: "
+                    "the order of atomics decides what it holds"
+                )
+        if difference and findings.is_new(kernel, launch.device):
+            message = (
+                f"kernel `{kernel[0]}` gives a wrong result on {launch.device}\n  {difference}"
+            )
+            error = blame_kernel(launch, message) or blame_compiler(reference, message)
+            if hasattr(error, "culprit") and self._folder:
+                reproducer.write(launch, error, self._folder)
+            findings.add(error)
+
+
+def _is_defined(error: LanewiseError | None) -> bool:
+    """Whether a device must do as the reference did. If not, it might crash or hang."""
+    return not (isinstance(error, BarrierError) or (error and error.help == UNCHECKED_HELP))
