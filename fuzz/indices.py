@@ -20,7 +20,7 @@ def _atom(scope: Scope, spread: Spread, wild: bool) -> Node:
         v for v in scope.variables if v.type == INDEX and v.spread <= spread and (wild or v.small)
     ]
     varying = [v for v in found if v.spread is Spread.ITEM]
-    variable = scope.recent(varying if varying and scope.chance(0.5) else found)
+    variable = scope.recent(varying if varying and scope.chance(0.75) else found)
     return node(INDEX, variable.name if variable else "np.int64(2)")
 
 

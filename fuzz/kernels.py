@@ -88,7 +88,7 @@ class _Builder:
         program = self.program = Program(rng, fma=rng.random() < 0.15)
         program.types = (INDEX, *rng.sample(_TYPES, rng.choice((1, 2, 3))))
         program.local_size = rng.choice(_GROUPS) if rng.random() < 0.45 else None
-        program.statements_left = rng.choice((3, 6, 10, 14, 20))
+        program.statements_left = rng.choice((4, 8, 12, 16, 22))
         self.ndim = len(program.local_size or range(rng.choice((1, 1, 1, 2, 2, 3))))
         self.is_ragged = rng.random() < 0.3
         self.scope = Scope(program, [], [], leave=_exit)

@@ -12,7 +12,7 @@ import lanewise as lw
 from fuzz import kernels
 from fuzz.inputs import Array, Launch, Tight
 from fuzz.kernels import Sample
-from fuzz.running import Target, loaded
+from fuzz.running import Target, aimed_at, loaded
 from fuzz.verdicts import Finding, raised
 from lanewise.errors import CompileError
 
@@ -162,9 +162,9 @@ def judge(sample: Sample, line: int | None, announce: Callable[[Target], None]) 
     """Compiles a sample without running it, since a mangled one may never end."""
     target, (launch,) = Target("interp"), sample.launches
     announce(target)
-    args, _ = launch.build(lambda array: lw.asarray(array, device=target.device))
     try:
-        with loaded(sample.source) as kernel, lw.default_device(target.device):
+        with aimed_at(target), loaded(sample.source) as kernel:
+            args, _ = launch.build(lw.asarray)
             kernel.inspect(launch.space, *(args[name] for name in sample.parameters))
     except CompileError as error:
         lines = [span.line for span in error.span.chain()] if error.span else []

@@ -91,21 +91,27 @@ def loaded(source: str, **names: Any) -> Iterator[Any]:
         del linecache.cache[file]
 
 
+@contextlib.contextmanager
+def aimed_at(target: Target) -> Iterator[None]:
+    before = settings.device, settings.options
+    settings.device, settings.options = target.device, Options(target.opt, lanes=target.lanes)
+    try:
+        yield
+    finally:
+        settings.device, settings.options = before
+
+
 def run(sample: Sample, target: Target) -> list[Outcome]:
     """Launches one kernel object again and again, so that it must notice what has changed."""
-    before = settings.options
-    settings.options = Options(opt=target.opt, lanes=target.lanes)
-    try:
-        with loaded(sample.source, **(_FIXED_WIDTH if target.device == "python" else {})) as kernel:
-            return [_launch(kernel, sample, launch, target.device) for launch in sample.launches]
-    finally:
-        settings.options = before
+    names = _FIXED_WIDTH if target.device == "python" else {}
+    with aimed_at(target), loaded(sample.source, **names) as kernel:
+        return [_launch(kernel, sample, launch) for launch in sample.launches]
 
 
-def _launch(kernel: Any, sample: Sample, launch: Launch, device: str) -> Outcome:
-    args, storage = launch.build(lambda array: lw.asarray(array, device=device))
+def _launch(kernel: Any, sample: Sample, launch: Launch) -> Outcome:
+    args, storage = launch.build(lw.asarray)
     error = None
-    with contextlib.redirect_stdout(io.StringIO()) as printed, lw.default_device(device):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
             lw.call_kernel(kernel, launch.space, *(args[name] for name in sample.parameters))
         except KernelError as failure:
@@ -143,5 +149,5 @@ def fit(sample: Sample, launch: Launch) -> Launch:
             contextlib.redirect_stdout(io.StringIO()),
         ):
             values = [args[name] for name in sample.parameters]
-            PythonDevice().run_python(kernel.python_function, launch.space, values)
+            PythonDevice().run_python(kernel._function.python_function, launch.space, values)
     return launch._replace(args=launch.args | {name: e.array() for name, e in elastic.items()})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 class PythonDevice(HostDevice):
     backend = "python"
     name = "Plain Python, for debuggers"
-    driver = f"{platform.python_implementation()} {platform.python_version()}"
 
     def compile(self, kernel: Kernel, options: Options) -> Program:
         raise LaunchError(
