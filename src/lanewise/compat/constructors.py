@@ -1,0 +1,202 @@
+"""The functions that make arrays, which `dpctl.tensor` and `dpnp` share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.compat import types
+from lanewise.compat.arrays import DeviceArray, Place
+from lanewise.errors import DeviceError
+from lanewise.runtime import creation
+from lanewise.runtime.array import Array
+from lanewise.runtime.copying import copy_of
+from lanewise.runtime.exchange import as_known_array
+
+_NARROWER = {np.dtype("f8"): np.dtype("f4"), np.dtype("c16"): np.dtype("c8")}
+
+
+def narrowed(dtype: np.dtype, device: Any) -> np.dtype:
+    """What stands for `dtype` on `device`, where the program did not ask for it by name."""
+    return dtype if device.limits.float64 else _NARROWER.get(dtype, dtype)
+
+
+def _dtype(asked: Any, default: Any, place: Place) -> np.dtype:
+    if asked is None or asked is float or asked is complex:
+        return narrowed(np.dtype(asked or default), place.device)
+    dtype = types.as_dtype(asked)
+    if narrowed(dtype, place.device) != dtype:
+        raise DeviceError(
+            f"{place.device} has no float64, so it cannot hold an array of {dtype}",
+            help=f"use {_NARROWER[dtype]}, or another device",
+        )
+    return dtype
+
+
+def _order(order: str | None, like: Any = None) -> str:
+    order = (order or ("C" if like is None else "K")).upper()
+    if order == "A":
+        return "F" if like is not None and like.flags.f_contiguous else "C"
+    return order
+
+
+class Constructors:
+    """The constructors for one class of arrays. All take `device`, `usm_type` and `sycl_queue`."""
+
+    def __init__(self, cls: type[DeviceArray]) -> None:
+        self._cls = cls
+
+    def full(
+        self,
+        shape: Any = None,
+        fill_value: Any = None,
+        dtype: Any = None,
+        order: str | None = "C",
+        *,
+        sh: Any = None,
+        **where: Any,
+    ) -> Any:
+        place = Place.of(fill_value, **where)
+        if fill_value is None or (shape is None) == (sh is None):
+            raise TypeError("a new array needs one shape, and `full` needs a fill value")
+        value = fill_value if isinstance(fill_value, Array) else np.asarray(fill_value)
+        shape, dtype = sh if shape is None else shape, _dtype(dtype, value.dtype, place)
+        array = creation.full(shape, value, dtype, order=_order(order), device=place.device)
+        return place.adopt(array, self._cls)
+
+    def zeros(self, shape: Any = None, *args: Any, **options: Any) -> Any:
+        return self.full(shape, 0.0, *args, **options)
+
+    def ones(self, shape: Any = None, *args: Any, **options: Any) -> Any:
+        return self.full(shape, 1.0, *args, **options)
+
+    def full_like(
+        self,
+        x: Any,
+        /,
+        fill_value: Any,
+        dtype: Any = None,
+        order: str | None = "K",
+        *,
+        shape: Any = None,
+        **where: Any,
+    ) -> Any:
+        place = Place.of(x, **where)
+        if not isinstance(x, Array | np.ndarray):
+            raise TypeError(f"a `_like` function needs an array, not {type(x).__name__}")
+        dtype, order = _dtype(dtype, x.dtype, place), _order(order, x)
+        value = fill_value if isinstance(fill_value, Array) else np.asarray(fill_value)
+        if shape is None:
+            array = creation.full_like(x, value, dtype, order=order, device=place.device)
+        else:
+            array = creation.full(shape, value, dtype, order=order, device=place.device)
+        return place.adopt(array, self._cls)
+
+    def zeros_like(self, x: Any, /, *args: Any, **options: Any) -> Any:
+        return self.full_like(x, 0, *args, **options)
+
+    def ones_like(self, x: Any, /, *args: Any, **options: Any) -> Any:
+        return self.full_like(x, 1, *args, **options)
+
+    # Programs came to rely on fresh memory being zero.
+    empty, empty_like = zeros, zeros_like
+
+    def asarray(
+        self,
+        obj: Any,
+        /,
+        dtype: Any = None,
+        order: str | None = "K",
+        *,
+        copy: bool | None = None,
+        **where: Any,
+    ) -> Any:
+        source = as_known_array(obj)
+        place = Place.of(source if source is not None else _first_item(obj), **where)
+        if source is None:
+            source = np.array(obj, None if dtype is None else types.as_dtype(dtype))
+        dtype = _dtype(dtype, source.dtype.newbyteorder("="), place)
+        if isinstance(source, np.ndarray) or Place.of(source).usm_type != place.usm_type:
+            if copy is False:
+                raise ValueError("this data cannot become such an array without a copy")
+            copy = True
+        order = _order(order or "K", source)
+        array = creation.asarray(source, dtype, order=order, device=place.device, copy=copy)
+        if array is obj and type(obj) is self._cls and obj._where == place:
+            return obj
+        return place.adopt(array, self._cls)
+
+    def array(self, obj: Any, /, dtype: Any = None, *, copy: bool = True, ndmin: int = 0, **options: Any) -> Any:
+        made = self.asarray(obj, dtype, copy=copy or None, **options)
+        return made.reshape((1,) * (ndmin - made.ndim) + made.shape) if ndmin > made.ndim else made
+
+    def copy(self, x: Any, /, order: str = "K", **where: Any) -> Any:
+        return self.asarray(x, order=order, copy=True, **where)
+
+    def astype(
+        self,
+        x: Any,
+        dtype: Any,
+        /,
+        order: str = "K",
+        casting: Any = "unsafe",
+        copy: bool = True,
+        **where: Any,
+    ) -> Any:
+        if not np.can_cast(x.dtype, types.as_dtype(dtype), casting):
+            raise TypeError(f"{x.dtype} cannot be cast to {dtype} under the rule {casting!r}")
+        return self.asarray(x, dtype, order, copy=copy or None, **where)
+
+    def arange(
+        self, start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, **where: Any
+    ) -> Any:
+        bounds = (x.item() if isinstance(x, Array) else x for x in (start, stop, step))
+        return self._upload(np.arange(*bounds), dtype, where)
+
+    def linspace(
+        self,
+        start: Any,
+        stop: Any,
+        num: int = 50,
+        endpoint: bool = True,
+        dtype: Any = None,
+        **where: Any,
+    ) -> Any:
+        return self._upload(np.linspace(start, stop, num, endpoint), dtype, where)
+
+    def from_dlpack(self, x: Any, /) -> Any:
+        array = creation.from_dlpack(x)
+        return Place.of(array).adopt(array, self._cls)
+
+    def _upload(self, values: np.ndarray, dtype: Any, where: dict[str, Any]) -> Any:
+        place = Place.of(None, **where)
+        array = copy_of(values, _dtype(dtype, values.dtype, place), place.device, "C")
+        return place.adopt(array, self._cls)
+
+    @staticmethod
+    def asnumpy(x: Any, /, order: Any = "K") -> np.ndarray:
+        return np.asarray(creation.asnumpy(x), order=order)
+
+    @staticmethod
+    def reshape(x: Any, /, shape: Any, order: str = "C", copy: bool | None = None) -> Any:
+        result = x.reshape(shape, order=order)
+        if result._memory is x._memory:
+            return result.copy("K") if copy else result
+        if copy is False:
+            raise ValueError(f"this array cannot take the shape {shape} without a copy")
+        return result
+
+
+def _first_item(obj: Any) -> Any:
+    while isinstance(obj, list | tuple) and obj:
+        obj = obj[0]
+    return obj
+
+
+def names(cls: type[DeviceArray]) -> dict[str, Any]:
+    """The constructors and dtypes of a module whose arrays are of this class."""
+    made = Constructors(cls)
+    dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+    found = {name: getattr(made, name) for name in dir(made) if not name.startswith("_")}
+    return found | {name: getattr(np, name) for name in f"{dtypes} complex64 complex128".split()}

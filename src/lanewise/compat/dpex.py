@@ -1,0 +1,100 @@
+"""`numba_dpex`: the decorators and the launch functions."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from lanewise.compat import types
+from lanewise.compat.kernels import DpexFunction, DpexKernel
+from lanewise.jit.kernel import call_kernel
+from lanewise.language import NdRange, Range, prange
+from lanewise.runtime.array import Array
+from lanewise.runtime.frames import public
+
+if TYPE_CHECKING:
+    from lanewise.compat.sycl import SyclEvent
+
+__all__ = [
+    "NdRange",
+    "Range",
+    "call_kernel",
+    "call_kernel_async",
+    "device_func",
+    "dpjit",
+    "func",
+    "kernel",
+    "prange",
+]
+
+_FUNCTION_OPTIONS = ("boundscheck", "fma", "source")
+_KERNEL_OPTIONS = (*_FUNCTION_OPTIONS, "fastmath", "opt")
+
+
+def kernel(function_or_signature: Any = None, **options: Any) -> Any:
+    """Makes a kernel. Use it bare, with options, or with a signature or a list of them."""
+    return _decorate(DpexKernel, function_or_signature, options, _KERNEL_OPTIONS)
+
+
+def device_func(function_or_signature: Any = None, **options: Any) -> Any:
+    """Makes a function that kernels call. It is used as `kernel` is."""
+    return _decorate(DpexFunction, function_or_signature, options, _FUNCTION_OPTIONS)
+
+
+func = device_func
+
+
+def dpjit(function_or_signature: Any = None, **options: Any) -> Any:
+    """`lanewise.parallel`, with Numba's types. A signature is accepted, and restricts nothing."""
+    from lanewise.compat.dpjit import DpjitFunction
+
+    def make(function: Any, signatures: Any, **chosen: Any) -> DpjitFunction:
+        return DpjitFunction(function, **chosen)
+
+    return _decorate(make, function_or_signature, options, _KERNEL_OPTIONS)
+
+
+@public
+def _decorate(
+    make: Callable[..., Any], first: Any, options: dict[str, Any], ours: tuple[str, ...]
+) -> Any:
+    """Options other than `ours` steered Numba, and are dropped."""
+    first = options.get("func_or_sig", first)
+    chosen = {name: value for name, value in options.items() if name in ours}
+    if "fastmath" in chosen:
+        chosen["fastmath"] = bool(chosen["fastmath"])  # Numba also takes a set of flags
+    if "_compilation_mode" in options:
+        warnings.warn("the option `_compilation_mode` is private, and is ignored", stacklevel=4)
+    if callable(first) and not (isinstance(first, types.Type) or types.is_numba_type(first)):
+        return make(first, (), **chosen)
+    listed = [] if first is None else first if isinstance(first, list) else [first]
+    signatures = [*map(_signature, listed)]
+    return public(lambda function: make(function, signatures, **chosen))
+
+
+def _signature(given: Any) -> types.Signature:
+    if isinstance(given, str):
+        raise NotImplementedError(
+            "a signature cannot be a string; build it from types, as in `float32(float32, int64)`"
+        )
+    if hasattr(given, "return_type"):
+        result = given.return_type and types.as_type(given.return_type)
+        return types.Signature(result, tuple(map(types.as_type, given.args)))
+    if isinstance(given, tuple):
+        return types.Signature(None, tuple(map(types.as_type, given)))
+    raise ValueError(f"{given!r} is not a function, a signature or a list of signatures")
+
+
+@public
+def call_kernel_async(
+    kernel: DpexKernel, space: Range | NdRange, events: Iterable[SyclEvent], /, *args: Any
+) -> tuple[SyclEvent, SyclEvent]:
+    """Queues a launch after `events`. Returns the events of its host task and of the kernel."""
+    from lanewise.compat.arrays import Place
+    from lanewise.compat.sycl import SyclEvent
+
+    queue = Place.of(next((arg for arg in args if isinstance(arg, Array)), None)).queue
+    earlier = [getattr(event, "_event", event) for event in events]
+    event = queue._queue.submit(kernel, space, *args, after=filter(None, earlier))
+    return SyclEvent(event), SyclEvent(event)

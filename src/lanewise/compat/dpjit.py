@@ -1,0 +1,78 @@
+"""`dpjit`: `lanewise.parallel`, with Numba's types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.compat.constructors import narrowed
+from lanewise.compat.dialect import NUMBA
+from lanewise.compat.exceptions import typing_error
+from lanewise.compat.kernels import DpexKernel
+from lanewise.errors import CompileError
+from lanewise.jit.kernel import Kernel
+from lanewise.parallel.function import ParallelFunction
+from lanewise.parallel.rules import OperandType, Rules
+from lanewise.runtime.backend import Device
+from lanewise.runtime.frames import public
+
+
+class NumbaRules(Rules):
+    dialect = NUMBA
+
+    def kernel(self, function: Callable[..., None]) -> Kernel:
+        return DpexKernel(function, **self.options)
+
+    def is_prange(self, callee: Any) -> bool:
+        theirs = isinstance(callee, type) and callee.__module__.startswith("numba.")
+        return callee.__name__ == "prange" if theirs else super().is_prange(callee)
+
+    def operand_types(self, types: Sequence[OperandType], device: Device) -> Sequence[OperandType]:
+        """A Python number is as wide as its kind gets, and an integer never widens a float."""
+        dtypes = [np.dtype(type) for type in types]
+        inexact = next((dtype for dtype in dtypes if dtype.kind in "fc"), None)
+        return [inexact if inexact and dtype.kind in "iu" else dtype for dtype in dtypes]
+
+    def computed_in(self, dtype: np.dtype, device: Device) -> np.dtype:
+        return narrowed(dtype, device)
+
+    def scalars(self, special: str, operands: list[Any]) -> list[Any]:
+        """Makes NumPy's narrow scalars as wide as they would be in a kernel."""
+        if not any(isinstance(x, np.number) for x in operands):
+            return operands
+        if not all(isinstance(x, int | float | complex | np.number) for x in operands):
+            return operands
+        values = [np.array(x)[()] for x in operands]
+        if all(x.dtype.kind in "biu" for x in values):
+            wide = np.uint64 if all(x.dtype.kind == "u" for x in values) else np.int64
+            compares = special in ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__")
+            return values if compares else [x.astype(wide) for x in values]
+        keeps_float32 = "pow" in special and values[-1].dtype.kind in "iu"
+        return [values[0], int(values[1])] if keeps_float32 else values
+
+
+class DpjitFunction(ParallelFunction):
+    """Like Numba, it returns Python's numbers."""
+
+    def __init__(self, function: Any, source: str | None = None, **options: Any) -> None:
+        super().__init__(function, NumbaRules(**options), source)
+
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        return self._in_kernel.python_function
+
+    @public
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return _boxed(super().__call__(*args, **kwargs))
+        except CompileError as error:
+            typing_error(error)
+            raise
+
+
+def _boxed(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_boxed, value))
+    return value.item() if isinstance(value, np.generic) else value

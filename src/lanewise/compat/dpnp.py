@@ -1,0 +1,39 @@
+"""`dpnp`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.compat import constructors
+from lanewise.compat.arrays import DeviceArray, ndarray, usm_ndarray
+
+_names = constructors.names(ndarray)
+globals().update(_names)
+
+__all__ = ["get_usm_ndarray", "ndarray"]
+__all__ += _names
+
+
+def get_usm_ndarray(array: DeviceArray) -> usm_ndarray:
+    return array._where.adopt(array, usm_ndarray)
+
+
+def find(name: str, module: Any = np) -> Any:
+    from lanewise.compat.operations import lookup
+
+    return lookup(name, ndarray, module)
+
+
+class _Submodule:
+    __all__ = ()
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def find(self, name: str) -> Any:
+        return find(name, getattr(np, self._name))
+
+
+fft, linalg, random = map(_Submodule, ("fft", "linalg", "random"))

@@ -1,0 +1,69 @@
+"""`numba_dpex.core.exceptions`: the errors that programs catch, as subclasses or aliases of ours."""
+
+from __future__ import annotations
+
+import sys
+from functools import cache
+from typing import TypeVar
+
+from lanewise.errors import CompileError, DeviceError, InternalError, LaunchError, ResourceError
+
+__all__ = [
+    "ExecutionQueueInferenceError",
+    "IllegalRangeValueError",
+    "InternalError",
+    "InvalidKernelLaunchArgsError",
+    "InvalidKernelSpecializationError",
+    "KernelHasReturnValueError",
+    "MissingSpecializationError",
+    "SUAIProtocolError",
+    "UnknownGlobalRangeError",
+    "UnmatchedNumberOfRangeDimsError",
+    "UnsupportedBackendError",
+    "UnsupportedGroupWorkItemSizeError",
+    "UnsupportedKernelArgumentError",
+    "UnsupportedNumberOfRangeDimsError",
+    "UnsupportedParforError",
+    "UnsupportedWorkItemSizeError",
+]
+
+ExecutionQueueInferenceError = LaunchError
+IllegalRangeValueError = LaunchError
+InvalidKernelLaunchArgsError = LaunchError
+KernelHasReturnValueError = CompileError
+SUAIProtocolError = LaunchError
+UnknownGlobalRangeError = LaunchError
+UnmatchedNumberOfRangeDimsError = LaunchError
+UnsupportedBackendError = DeviceError
+UnsupportedGroupWorkItemSizeError = LaunchError
+UnsupportedKernelArgumentError = LaunchError
+UnsupportedNumberOfRangeDimsError = LaunchError
+UnsupportedParforError = CompileError
+UnsupportedWorkItemSizeError = ResourceError
+
+
+class InvalidKernelSpecializationError(CompileError):
+    """A signature names a type that a kernel cannot be declared with."""
+
+
+class MissingSpecializationError(CompileError):
+    """A function was given signatures, and its arguments match none of them."""
+
+
+_Error = TypeVar("_Error", bound=CompileError)
+
+
+def typing_error(error: _Error) -> _Error:
+    """`error`, which `except numba.TypingError` now catches even if Numba is the real one."""
+    theirs = getattr(sys.modules.get("numba.core.errors"), "TypingError", CompileError)
+    if not isinstance(error, theirs):
+        error.__class__ = _both(type(error), theirs)
+    return error
+
+
+@cache
+def _both(ours: type, theirs: type) -> type:
+    def reduce(error: CompileError) -> tuple[object, ...]:
+        return ours, error.args, vars(error)
+
+    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce})

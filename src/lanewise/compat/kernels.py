@@ -1,0 +1,203 @@
+"""Kernels and device functions with numba-dpex's dialect, signatures and launch syntax."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lanewise.compat import types
+from lanewise.compat.dialect import NUMBA
+from lanewise.compat.exceptions import (
+    InvalidKernelSpecializationError,
+    MissingSpecializationError,
+    typing_error,
+)
+from lanewise.errors import CompileError, NeedsGroupError
+from lanewise.frontend.function import DeviceFunction
+from lanewise.ir.signature import Arg, ArrayArg, LocalArg, ScalarArg, Signature
+from lanewise.jit.kernel import Kernel, call_kernel, index_space
+from lanewise.jit.launch import Launch
+from lanewise.language import NdRange, Range
+from lanewise.runtime.frames import public
+
+if TYPE_CHECKING:
+    from lanewise.frontend.translate import Translation
+
+_USUAL_GROUP = 256
+
+
+class DpexKernel(Kernel):
+    """A kernel in Numba's dialect. With signatures, it takes no other types."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signatures: Sequence[types.Signature] = (),
+        **options: Any,
+    ) -> None:
+        super().__init__(function, dialect=NUMBA, **options)
+        self.signatures = [signature.args for signature in signatures]
+        self.overloads = dict(zip(self.signatures, signatures, strict=True))
+        self._needs_groups = False
+        for signature in signatures:
+            self._check(signature)
+
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        return self._function.python_function
+
+    @public
+    def __getitem__(self, index: Any) -> Callable[..., None]:
+        if type(index) is tuple and len(index) == 2 and _is_default(index[1]):
+            index = Range(index[0])
+        space = index_space(index)
+        if isinstance(space, NdRange):
+            return functools.partial(call_kernel, self, space)
+        return functools.partial(self._launch_any_groups, space, {})
+
+    @public
+    def _launch_any_groups(
+        self, space: Range, chosen: dict[Any, NdRange], /, *args: Any, **kwargs: Any
+    ) -> None:
+        """Launches with no groups, which is fastest, unless the kernel turns out to use them."""
+        if not self._needs_groups:
+            try:
+                return call_kernel(self, space, *args, **kwargs)
+            except NeedsGroupError:
+                self._needs_groups = True
+        device = next((arg._memory.device for arg in args if hasattr(arg, "_memory")), None)
+        if device not in chosen:
+            limits = Launch.of(self, NdRange(space, [1] * len(space)), self._bind(args, kwargs)).device.limits
+            chosen[device] = NdRange(space, choose_group(space, limits.max_group_size, limits.max_group_shape))
+        call_kernel(self, chosen[device], *args, **kwargs)
+
+    def _translate(self, signature: Signature) -> Translation:
+        try:
+            if self.signatures and not any(_admits(d, signature) for d in self.signatures):
+                raise _missing(self.__name__, signature.args, self.signatures)
+            return super()._translate(signature)
+        except CompileError as error:
+            typing_error(error)
+            raise
+
+    def _check(self, signature: types.Signature) -> None:
+        """Types the kernel for a signature now, so that its mistakes show where it is defined."""
+        item, declared = _split(signature.args)
+        if signature.return_type not in (None, types.void):
+            message = f"kernel `{self.__name__}` is declared to return {signature.return_type}"
+            raise typing_error(CompileError(message, help="store results in an array argument"))
+        for entry in declared:
+            if type(entry) is types.ArrayType:
+                raise InvalidKernelSpecializationError(
+                    f"kernel `{self.__name__}` is declared with NumPy's array type, {entry}",
+                    help="write usm_ndarray(ndim, layout, dtype)",
+                )
+        ndim = item.ndim if item else 3
+        group = None if type(item) is types.ItemType else (1,) * ndim
+        self._translate(Signature(ndim, group, tuple(map(_example, declared))))
+
+
+class DpexFunction(DeviceFunction):
+    """A device function in Numba's dialect. With signatures, it converts to the closest one."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signatures: Sequence[types.Signature] = (),
+        **options: Any,
+    ) -> None:
+        super().__init__(function, dialect=NUMBA, **options)
+        self.signatures = signatures
+        self.overloads = {signature.args: signature for signature in signatures}
+        self.py_func = self.python_function
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"signatures": self.signatures}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        options = {name: value for name, value in state["options"].items() if name != "dialect"}
+        DpexFunction.__init__(self, state["function"], state["signatures"], **options)
+
+    def convert(self, args: Sequence[Arg]) -> tuple[list[np.dtype | None], np.dtype | None] | None:
+        if not self.signatures:
+            return None
+        best = min(self.signatures, key=lambda signature: _distance(signature.args, args))
+        if _distance(best.args, args) == math.inf:
+            raise _missing(self.__name__, args, [signature.args for signature in self.signatures])
+        *parameters, result = (
+            entry.dtype if isinstance(entry, types.ScalarType) else None
+            for entry in (*best.args, best.return_type)
+        )
+        return parameters, result
+
+
+def choose_group(space: Range, most: int, widest: Sequence[int]) -> list[int]:
+    """A group shape that divides `space`: all of it if that fits, and else a usual size."""
+    sizes, widest = [max(size, 1) for size in space], widest[-len(space) :]
+    if math.prod(sizes) <= most and all(map(int.__le__, sizes, widest)):
+        return sizes
+    group, room = [], min(most, _USUAL_GROUP)
+    for at, (size, limit) in enumerate(zip(sizes, widest, strict=True)):
+        share = min(limit, round(room ** (1 / (len(sizes) - at))))
+        group.append(next(n for n in range(share, 0, -1) if size % n == 0))
+        room //= group[-1]
+    return group
+
+
+def _is_default(local_size: Any) -> bool:
+    return local_size is None or (isinstance(local_size, list | tuple) and not local_size)
+
+
+def _split(declared: Sequence[Any]) -> tuple[types.ItemType | None, Sequence[Any]]:
+    if declared and isinstance(declared[0], types.ItemType):
+        return declared[0], declared[1:]
+    return None, declared
+
+
+def _admits(declared: Sequence[Any], signature: Signature) -> bool:
+    item, rest = _split(declared)
+    if item and item.ndim != signature.ndim:
+        return False
+    return _distance(rest, signature.args) == 0
+
+
+def _distance(declared: Sequence[Any], args: Sequence[Arg]) -> float:
+    """How much converting `args` takes: infinite if it cannot be done."""
+    if len(declared) != len(args):
+        return math.inf
+    total = 0.0
+    for entry, arg in zip(declared, args, strict=True):
+        if isinstance(entry, types.ScalarType) and isinstance(arg, ScalarArg):
+            if entry.dtype != arg.dtype:
+                safe, alike = np.can_cast(arg.dtype, entry.dtype), arg.dtype.kind == entry.dtype.kind
+                total += (1 if safe else 1000) * (1 if alike else 20) + entry.dtype.itemsize / 100
+        elif isinstance(entry, types.ArrayType) and isinstance(arg, ArrayArg | LocalArg):
+            ndim = arg.ndim if isinstance(arg, ArrayArg) else len(arg.shape)
+            total += 0 if (entry.ndim, entry.dtype) == (ndim, arg.dtype) else math.inf
+        elif not isinstance(entry, types.ItemType):
+            return math.inf
+    return total
+
+
+def _example(entry: Any) -> Arg:
+    if isinstance(entry, types.LocalAccessorType):
+        return LocalArg(entry.dtype, (1,) * entry.ndim)
+    if isinstance(entry, types.ArrayType):
+        return ArrayArg(entry.dtype, entry.ndim, None)
+    return ScalarArg(entry.dtype)
+
+
+def _missing(name: str, args: Sequence[Arg], signatures: Sequence[Any]) -> CompileError:
+    given = [
+        f"{getattr(arg, 'dtype', 'other')}" + f"[{', '.join(':' * getattr(arg, 'ndim', 0))}]" * hasattr(arg, "ndim")
+        for arg in args
+    ]
+    return MissingSpecializationError(
+        f"`{name}` got ({', '.join(given)}), and its signatures are only"
+        + "".join(f"\n  {tuple(declared)}" for declared in signatures),
+        help="add a signature for these types, or give none",
+    )

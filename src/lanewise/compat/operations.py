@@ -1,0 +1,186 @@
+"""The rest of `dpnp` and `dpctl.tensor`: kernels where we have them, and else NumPy."""
+
+from __future__ import annotations
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from lanewise.compat.arrays import DeviceArray, Place
+from lanewise.compat.constructors import Constructors, narrowed
+from lanewise.parallel import expressions
+from lanewise.parallel.rules import Rules
+from lanewise.runtime import creation
+from lanewise.runtime.array import Array, numpy_view
+from lanewise.runtime.backend import Device
+
+#: These only rearrange strides, and never touch an element.
+_VIEWS = {
+    *("squeeze", "expand_dims", "permute_dims", "transpose", "matrix_transpose", "swapaxes"),
+    *("moveaxis", "rollaxis", "flip", "fliplr", "flipud", "broadcast_to", "diagonal"),
+}
+#: These change their first argument.
+_WRITERS = {
+    *(np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask),
+    *(np.ndarray.__setitem__, np.ndarray.partition, np.ndarray.put, np.ndarray.sort),
+}
+_ONLY_THEIRS = {"erf": math.erf, "erfc": math.erfc}
+_PLACE = ("device", "usm_type", "sycl_queue")
+
+
+class _Eager(Rules):
+    def computed_in(self, dtype: np.dtype, device: Device) -> np.dtype:
+        return narrowed(dtype, device)
+
+
+def lookup(name: str, cls: type[DeviceArray], module: Any = np) -> Any:
+    """The stand-in for a name of NumPy's, or NotImplemented."""
+    found = getattr(module, name, _ONLY_THEIRS.get(name) if module is np else None)
+    if found is None and name != "newaxis":
+        return NotImplemented
+    if isinstance(found, type(np)):
+        return NotImplemented
+    if isinstance(found, type) or not callable(found):
+        return found
+    if isinstance(found, np.ufunc) or name in _ONLY_THEIRS:
+        return _ufunc(found, cls)
+    if found is np.where:
+        wrapper = functools.partial(elementwise, found, cls)
+    elif module is np and name in _VIEWS:
+        wrapper = functools.partial(_view, found)
+    elif module is np and name in ("sum", "min", "max", "amin", "amax"):
+        wrapper = functools.partial(_reduce, name[-3:], cls)
+    else:
+        wrapper = functools.partial(through_numpy, found, cls)
+    wrapper._in_kernel = found  # type: ignore[attr-defined]
+    return functools.update_wrapper(wrapper, found, updated=())
+
+
+def attribute(array: DeviceArray, name: str) -> Any:
+    """An attribute of NumPy's arrays, on one of ours."""
+    member, cls = getattr(np.ndarray, name), type(array)
+    if name in ("real", "mT") or (name == "imag" and array.dtype.kind == "c"):
+        return _view(member.__get__, array)
+    if not callable(member):
+        return through_numpy(member.__get__, cls, array)
+    if name == "ravel":
+        return lambda order="C": array.reshape(-1, order=order)
+    if name in ("sum", "min", "max", "conj", "conjugate", *_VIEWS):
+        return functools.partial(lookup(name, cls), array)
+    return functools.partial(through_numpy, member, cls, array)
+
+
+def _ufunc(function: Any, cls: type[DeviceArray]) -> Callable[..., Any]:
+    def unary(x: Any, /, out: Any = None, **kwargs: Any) -> Any:
+        return elementwise(function, cls, x, out=out, **kwargs)
+
+    def binary(x1: Any, x2: Any, /, out: Any = None, **kwargs: Any) -> Any:
+        return elementwise(function, cls, x1, x2, out=out, **kwargs)
+
+    made: Any = binary if getattr(function, "nin", 1) == 2 else unary
+    made.__name__ = made.__qualname__ = function.__name__
+    made._in_kernel = function
+    return made
+
+
+def elementwise(
+    function: Any, cls: type[DeviceArray], *operands: Any, out: Any = None, **options: Any
+) -> Any:
+    """`function(*operands)` as a kernel on the operands' device."""
+    placed = not options and any(isinstance(x, Array) and x.shape for x in operands)
+    if placed and (fused := expressions.apply(function, operands, _Eager())):
+        if out is None:
+            result = expressions.value_of(fused)
+            return Place.of(result).adopt(result, cls)
+        if expressions.is_array(out) and expressions.assign(out, fused, "same_kind"):
+            return out
+    if function in _ONLY_THEIRS.values():
+        function = np.vectorize(function, [np.result_type(np.asarray(operands[0]), 1.0)])
+    return through_numpy(function, cls, *operands, **options, **{} if out is None else {"out": out})
+
+
+def _reduce(name: str, cls: type[DeviceArray], x: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
+    from lanewise import algorithms
+
+    options = {key: value for key, value in options.items() if value is not None}
+    if args or not expressions.is_array(x) or options.keys() - {"keepdims", "dtype"}:
+        return through_numpy(getattr(np, name), cls, x, axis, *args, **options)
+    place = Place.of(x)
+    result = getattr(algorithms, name)(creation.asarray(x)._as(Array), axis=axis, **options)
+    return place.adopt(creation.asarray(result, device=place.device), cls)
+
+
+def _view(function: Callable[..., Any], x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Has NumPy lay out a view of a phantom array, which may be at a device's address."""
+    if not isinstance(x, Array):
+        return function(x, *args, **kwargs)
+    phantom = numpy_view(x, x._address, x.dtype, x.shape, x._strides, x._writable)
+    view = function(phantom, *args, **kwargs)
+    offset = view.ctypes.data - phantom.ctypes.data
+    layout = view.dtype, view.shape, view.strides, view.flags.writeable
+    return x._derived(Array(x._memory, x._address + offset, *layout))
+
+
+def through_numpy(function: Any, cls: type[DeviceArray], /, *args: Any, **kwargs: Any) -> Any:
+    """Calls one of NumPy's functions on the host, and puts its arrays where the arguments are."""
+    where = {name: kwargs.pop(name) for name in _PLACE if name in kwargs}
+    arrays = [*_arrays((*args, *kwargs.values()))]
+    place = Place.of(arrays[0] if arrays else None, **where)
+    name = getattr(function, "__name__", "")
+    writes = args[:1] if function in _WRITERS or name == "shuffle" else ()
+    written = [*_arrays((*writes, kwargs.get("out")))]
+    # A copy of a device's array is read-only, unless it goes back afterwards.
+    hosts = {id(array): np.asarray(array) for array in arrays}
+    written = [array for array in written if not array._memory.device.is_host]
+    hosts |= {id(array): creation.asnumpy(array) for array in written}
+    if any(array.ndim and not array._memory.device.is_host for array in arrays):
+        _warn_of_copies(name)
+
+    def there(value: Any) -> Any:
+        if type(value) in (tuple, list):
+            return type(value)(map(there, value))
+        return hosts.get(id(value), value)
+
+    def back(value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return getattr(value, "_make", type(value))(map(back, value))
+        if not isinstance(value, np.ndarray | np.generic) or value.dtype.kind not in "biufc":
+            return value
+        for array in arrays:
+            if hosts[id(array)] is value:
+                return array
+        values = np.asarray(value)
+        dtype = narrowed(values.dtype, place.device)
+        return place.adopt(creation.asarray(values, dtype, device=place.device), cls)
+
+    result = function(*map(there, args), **{key: there(value) for key, value in kwargs.items()})
+    for array in written:
+        array[...] = hosts[id(array)]
+    return back(result)
+
+
+def _arrays(value: Any) -> Iterator[Array]:
+    if isinstance(value, Array):
+        yield value
+    elif type(value) in (tuple, list):
+        for item in value:
+            yield from _arrays(item)
+
+
+_warned: list[str] = []
+
+
+def _warn_of_copies(name: str) -> None:
+    if not _warned:
+        _warned.append(name)
+        warnings.warn(
+            f"`{name}` runs in NumPy, so its arrays are copied to the host and back, as they are "
+            "for everything but elementwise functions, `sum`, `min` and `max`; "
+            "lanewise.algorithms sorts, scans and multiplies on the device",
+            RuntimeWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,23 @@
+"""`dpctl.tensor`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.compat import constructors
+from lanewise.compat.arrays import Device, usm_ndarray
+
+_names = constructors.names(usm_ndarray)
+_names |= {"from_numpy": _names["asarray"], "to_numpy": _names["asnumpy"], "dtype": np.dtype}
+globals().update(_names)
+
+__all__ = ["Device", "usm_ndarray"]
+__all__ += _names
+
+
+def find(name: str) -> Any:
+    from lanewise.compat.operations import lookup
+
+    return lookup(name, usm_ndarray)

@@ -1,0 +1,1 @@
+"""`lanewise.parallel`: host functions whose `prange` loops and array expressions become kernels."""

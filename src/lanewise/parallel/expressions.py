@@ -1,0 +1,238 @@
+"""Elementwise expressions over arrays, which are computed when they are needed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import LaunchError
+from lanewise.parallel.rules import OperandType, Rules
+from lanewise.runtime import layout
+from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Device
+from lanewise.runtime.creation import asarray
+from lanewise.runtime.devices import get_device
+
+_ON_COMPLEX = "add subtract multiply divide negative positive conjugate square absolute equal not_equal"
+_ON_REAL = f"""{_ON_COMPLEX} floor_divide remainder fmod power reciprocal sign fabs less less_equal
+greater greater_equal minimum maximum fmin fmax logical_and logical_or logical_xor logical_not
+bitwise_and bitwise_or bitwise_xor invert left_shift right_shift isfinite isinf isnan signbit
+copysign floor ceil trunc rint sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin
+arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh arctanh deg2rad rad2deg degrees radians"""
+
+#: The scalar functions that kernels apply to real and to complex operands.
+REAL = {getattr(np, name) for name in _ON_REAL.split()} | {np.where, math.erf, math.erfc}
+COMPLEX = {getattr(np, name) for name in _ON_COMPLEX.split()} | {np.where}
+
+_NUMBERS = (bool, int, float, complex, np.number, np.bool_)
+_TYPES = {np.dtype(code) for code in "?bhilqBHILQfdFD"}
+
+
+class Expression:
+    """A function applied to arrays, numbers and other expressions, with broadcasting.
+
+    Attributes:
+        types: What each operand is converted to. Numbers have been converted already.
+        like: The operand array whose device and class the result takes.
+        value: The result, once it has been computed. The operands are then let go.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "device",
+        "dtype",
+        "function",
+        "like",
+        "operands",
+        "shape",
+        "types",
+        "value",
+    )
+    device: Device
+    dtype: np.dtype
+    function: Any
+    like: Any
+    operands: Sequence[Any]
+    shape: tuple[int, ...]
+    types: Sequence[np.dtype]
+    value: Any
+
+
+def is_array(value: Any) -> bool:
+    """Whether `value` is an array with dimensions, whose elements kernels can compute with."""
+    plain = isinstance(value, Array) or type(value) is np.ndarray
+    return plain and bool(value.shape) and value.dtype in _TYPES
+
+
+def is_basic(index: Any) -> bool:
+    """Whether indexing an array with this gives a view or an element."""
+    return all(
+        part is None or part is ... or type(part) in (int, slice) or isinstance(part, np.integer)
+        for part in (index if isinstance(index, tuple) else (index,))
+    )
+
+
+def value_of(value: Any) -> Any:
+    """The array that an expression stands for, or the number in an Array with no dimensions."""
+    if isinstance(value, Expression):
+        if value.value is None:
+            result = _allocate(value)
+            _compute(value, result)
+            value.value, value.like, value.operands = result, result, ()
+        return value.value
+    if isinstance(value, Array) and not value._shape:
+        return value._to_host()[()]
+    return value
+
+
+def apply(function: Any, operands: Sequence[Any], rules: Rules) -> Expression | None:
+    """`function(*operands)`, or None if that is not an elementwise function of arrays."""
+    arrays = [x for x in operands if isinstance(x, Expression) or is_array(x)]
+    if not arrays or not any(function is known for known in REAL):
+        return None
+    operands = [x if isinstance(x, Expression) else value_of(x) for x in operands]
+    if len(operands) != (3 if function is np.where else getattr(function, "nin", 1)):
+        return None
+    if sum(isinstance(x, _NUMBERS) for x in operands) + len(arrays) < len(operands):
+        return None
+    new = Expression()
+    new.like, new.device = _home([x.like if isinstance(x, Expression) else x for x in arrays])
+    new.shape = arrays[0].shape
+    if any(x.shape != new.shape for x in arrays):
+        new.shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    given = rules.operand_types([*map(_type_of, operands)], new.device)
+    chosen = _loop(function, *given)
+    try:
+        operands = _converted(operands, chosen, rules, new.device)
+    except OverflowError:
+        if chosen[-1].kind != "b":
+            raise
+        # A comparison is exact, even with a number that the array's type cannot hold.
+        exact = [np.array(x)[()] if type(x) is int else x for x in operands]
+        return apply(function, exact, rules)
+    *new.types, new.dtype = (rules.computed_in(dtype, new.device) for dtype in chosen)
+    if not _TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in COMPLEX):
+        return None
+    if function is np.power and isinstance(operands[1], np.generic) and operands[1] == 2:
+        function, operands, new.types = np.square, operands[:1], new.types[:1]
+    new.function, new.operands, new.value = function, operands, None
+    return new
+
+
+def assign(target: Any, expression: Expression, casting: Any) -> bool:
+    """Computes `expression` straight into `target`. False if the ordinary way must be taken."""
+    writable = target._writable if isinstance(target, Array) else target.flags.writeable
+    direct = (
+        writable
+        and expression.value is None
+        and np.can_cast(expression.dtype, target.dtype, casting)
+        and (target.dtype.kind == "c" or expression.dtype.kind != "c")
+        and len(expression.shape) <= target.ndim
+        and all(n in (1, m) for n, m in zip(expression.shape[::-1], target.shape[::-1]))  # noqa: B905
+    )
+    if direct:
+        _, expression.device = _home([target, expression.like])
+        _compute(expression, target)
+    return direct
+
+
+def _type_of(operand: Any) -> OperandType:
+    if hasattr(operand, "dtype"):
+        return operand.dtype
+    kind = next(kind for kind in (bool, int, float, complex) if isinstance(operand, kind))
+    return np.dtype(bool) if kind is bool else kind
+
+
+@lru_cache(1024, typed=True)
+def _loop(function: Any, *types: OperandType) -> tuple[np.dtype, ...]:
+    """The types that NumPy converts the operands to, and then the result's."""
+    if function is np.where:
+        common = np.result_type(*(t() if isinstance(t, type) else t for t in types[1:]))
+        return np.dtype(bool), common, common, common
+    ufunc = function if isinstance(function, np.ufunc) else np.sin
+    return ufunc.resolve_dtypes((*types, None))
+
+
+def _converted(
+    operands: Sequence[Any], types: Sequence[np.dtype], rules: Rules, device: Device
+) -> list[Any]:
+    return [
+        rules.computed_in(dtype, device).type(x) if isinstance(x, _NUMBERS) else x
+        for x, dtype in zip(operands, types, strict=False)
+    ]
+
+
+def _home(arrays: Sequence[Any]) -> tuple[Any, Device]:
+    """The array whose kind a result takes, and the device that computes it."""
+    placed = [array for array in arrays if isinstance(array, Array)]
+    if not placed:
+        return arrays[0], get_device()
+    device = placed[0]._memory.device
+    for array in placed:
+        if (other := array._memory.device) is not device:
+            raise LaunchError(
+                f"an array expression mixes arrays on {device} and on {other}",
+                help="move one of them with `to_device`",
+                devices=(device, other),
+            )
+    return placed[0], device
+
+
+def _allocate(expression: Expression) -> Any:
+    like, shape = expression.like, expression.shape
+    strides = like._strides if isinstance(like, Array) else like.strides
+    axes = layout.axes_by_stride(strides) if like.shape == shape and all(strides) else None
+    if isinstance(like, Array):
+        return like._derived(allocate(shape, expression.dtype, expression.device, axes))
+    columns_first = axes == sorted(axes or (), reverse=True)
+    return np.empty(shape, expression.dtype, "F" if columns_first else "C")
+
+
+def _compute(expression: Expression, target: Any) -> None:
+    from lanewise.parallel.fusion import Step, run
+
+    device = expression.device
+    inputs: list[Any] = []
+    steps: list[Step] = []
+    names: dict[int, str] = {}
+
+    def visit(node: Any) -> str:
+        if isinstance(node, Expression) and node.value is not None:
+            node = node.value
+        if id(node) not in names:
+            if isinstance(node, Expression):
+                operands = tuple(map(visit, node.operands))
+                steps.append(Step(node.function, operands, tuple(node.types), node.dtype))
+                names[id(node)] = f"t{len(steps) - 1}"
+            else:
+                inputs.append(asarray(node, device=device) if type(node) is np.ndarray else node)
+                names[id(node)] = f"x{len(inputs) - 1}"
+        return names[id(node)]
+
+    visit(expression)
+    out = target
+    if not isinstance(target, Array):
+        out = asarray(target, device=device) if device.is_host else None
+        if out is not None and out._address != target.ctypes.data:  # it is not aligned
+            out = None
+    if out is None or _clashes(out, inputs):
+        out = allocate(target.shape, target.dtype, device)
+        run(steps, inputs, out)
+        target[...] = out
+    else:
+        run(steps, inputs, out)
+
+
+def _clashes(out: Array, inputs: Sequence[Any]) -> bool:
+    """Whether one work-item might write what another reads or writes."""
+    low, high = out._extent()
+    for array in inputs:
+        if isinstance(array, Array) and array._words != out._words:
+            start, end = array._extent()
+            if start < high and low < end:
+                return True
+    return layout.may_self_overlap(out._shape, out._strides, out.itemsize)

@@ -1,0 +1,73 @@
+"""The `parallel` decorator."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+from lanewise.errors import CompileError
+from lanewise.frontend.function import DeviceFunction
+from lanewise.parallel.rules import Rules
+from lanewise.runtime.frames import public
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class ParallelFunction(Generic[P, R]):
+    """A host function whose `prange` loops and array expressions run as kernels.
+
+    Called from a kernel or from inside a `prange` loop, it is a device function.
+    """
+
+    __qualname__: str
+
+    def __init__(self, function: Callable[P, R], rules: Rules, source: str | None = None) -> None:
+        self._rules = rules
+        self._in_kernel = DeviceFunction(function, source=source, dialect=rules.dialect)
+        self._host: Callable[P, R] | None = None
+        functools.update_wrapper(self, self._in_kernel.python_function, updated=())
+
+    @public
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if self._host is None:
+            from lanewise.parallel.rewrite import host_function
+
+            self._host = host_function(self._in_kernel, self._rules)
+        return self._host(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<parallel function {self.__qualname__}>"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._in_kernel, self._rules
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        ParallelFunction.__init__(self, *state)
+
+
+@overload
+def parallel(function: Callable[P, R], /, **options: Any) -> ParallelFunction[P, R]: ...
+@overload
+def parallel(**options: Any) -> Callable[[Callable[P, R]], ParallelFunction[P, R]]: ...
+@public
+def parallel(function: Any = None, /, **options: Any) -> Any:
+    """Runs a function's `prange` loops and array expressions as kernels, where its arrays are.
+
+    The rest of the function is plain Python. A loop may reduce into scalars with `+=`, `-=`, `*=`,
+    `min` and `max`. Use it bare, or with the options of `kernel`, which apply to the loops.
+
+    Raises:
+        CompileError: At the first call, if a loop's iterations depend on each other through a
+            variable.
+    """
+    for name in options.keys() - {"boundscheck", "fastmath", "fma", "opt", "source"}:
+        raise CompileError(
+            f"parallel() has no option `{name}`",
+            help="the options are boundscheck, fastmath, fma, opt and source",
+        )
+    if function is None:
+        return functools.partial(parallel, **options)
+    source = options.pop("source", None)
+    return ParallelFunction(function, Rules(**options), source)

@@ -1,0 +1,87 @@
+"""Writes an elementwise expression as one kernel, and launches it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.jit.kernel import Kernel, call_kernel
+from lanewise.language import Range
+from lanewise.runtime import layout
+from lanewise.runtime.array import Array
+
+
+class Step(NamedTuple):
+    """`t{n} = function(*operands)`. The inputs are named `x{n}`."""
+
+    function: Any
+    operands: tuple[str, ...]
+    types: tuple[np.dtype, ...]
+    result: np.dtype
+
+
+def run(steps: Sequence[Step], inputs: Sequence[Any], out: Array) -> None:
+    """Stores the last step's value in `out`, to whose shape the input arrays are broadcast."""
+    if not out.size:
+        return
+    arrays = [out, *(x for x in inputs if isinstance(x, Array))]
+    axes = layout.axes_by_stride(out._strides)
+    full = [layout.broadcast(array._shape, array._strides, out._shape) for array in arrays]
+    shape, *merged = layout.merged(*(tuple(of[a] for a in axes) for of in (out._shape, *full)))
+    if not shape:
+        shape, merged = (1,), [(array.itemsize,) for array in arrays]
+    layouts = iter(merged)
+    args, spans = [], []
+    for value in (out, *inputs):
+        span = None
+        if isinstance(value, Array):
+            # An axis that only repeats is left out, so that the kernel knows that it does.
+            strides = next(layouts)
+            span = tuple(axis for axis, stride in enumerate(strides) if stride)
+            sizes = tuple(shape[axis] for axis in span) or (1,)
+            steps_in_bytes = tuple(filter(None, strides)) or (value.itemsize,)
+            place = value._memory, value._address, value._dtype
+            value = Array(*place, sizes, steps_in_bytes, value._writable)
+        args.append(value)
+        spans.append(span)
+    space = Range(shape if len(shape) <= 3 else (math.prod(shape[:-2]), *shape[-2:]))
+    call_kernel(_kernel(tuple(steps), tuple(spans)), space, *args)
+
+
+@lru_cache(512)
+def _kernel(steps: tuple[Step, ...], spans: tuple[tuple[int, ...] | None, ...]) -> Kernel:
+    """`spans` has the axes that the output and each input extend along, or None for a number."""
+    names = ["out", *(f"a{n}" for n in range(len(spans) - 1))]
+    ndim = len(spans[0] or ())
+    folded = max(0, ndim - 3)  # further axes share the first dimension
+    lines = [f"i{folded + dim} = item.get_id({dim})" for dim in range(ndim - folded)]
+    for axis in range(folded, 0, -1):
+        lines.append(f"i{axis - 1}, i{axis} = divmod(i{axis}, out.shape[{axis}])")
+    elements = [
+        name if span is None else f"{name}[{', '.join(f'i{axis}' for axis in span) or 0}]"
+        for name, span in zip(names, spans, strict=True)
+    ]
+    lines += [f"x{n} = {element}" for n, element in enumerate(elements[1:])]
+    lines += [f"t{n} = np.{step.result}({_spell(step)})" for n, step in enumerate(steps)]
+    lines.append(f"{elements[0]} = t{len(steps) - 1}")
+    title = "_".join(dict.fromkeys(step.function.__name__ for step in steps[-4:])) + "_arrays"
+    source = f"def {title}(item, {', '.join(names)}):\n    " + "\n    ".join(lines)
+    namespace = {"np": np, "math": math, "__name__": __name__}
+    exec(compile(source, "<array expression>", "exec"), namespace)
+    return Kernel(namespace[title], source=source)  # type: ignore[arg-type]
+
+
+def _spell(step: Step) -> str:
+    args = [f"np.{dtype}({name})" for name, dtype in zip(step.operands, step.types, strict=True)]
+    if step.function is np.where:
+        return "{1} if {0} else {2}".format(*args)
+    module = "np" if isinstance(step.function, np.ufunc) else "math"
+    call = f"{module}.{step.function.__name__}({', '.join(args)})"
+    divides = step.function in (np.floor_divide, np.remainder, np.fmod, np.reciprocal)
+    if divides and step.result.kind in "iu":  # on arrays, NumPy's answer for a zero is zero
+        return f"{call} if {args[-1]} else {args[-1]}"
+    return call

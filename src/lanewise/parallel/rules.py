@@ -1,0 +1,43 @@
+"""What a parallel function's names and numbers mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.jit.kernel import Kernel
+from lanewise.language import prange
+from lanewise.runtime.backend import Device
+
+#: A dtype, or `int`, `float` or `complex` for a Python number, which adapts to the other operand.
+OperandType = Any
+
+
+class Rules:
+    """The native meaning: loops are kernels, and all else is as in plain Python with NumPy."""
+
+    dialect: Any = None  # of the kernels that loops become
+
+    def __init__(self, **options: Any) -> None:
+        self.options = options
+
+    def kernel(self, function: Callable[..., None]) -> Kernel:
+        """The kernel for an outlined loop."""
+        return Kernel(function, **self.options)
+
+    def is_prange(self, callee: Any) -> bool:
+        return callee is prange
+
+    def operand_types(self, types: Sequence[OperandType], device: Device) -> Sequence[OperandType]:
+        """The types from which NumPy picks the loop of an elementwise function."""
+        return types
+
+    def computed_in(self, dtype: np.dtype, device: Device) -> np.dtype:
+        """The type that stands for one that NumPy picked."""
+        return dtype
+
+    def scalars(self, special: str, operands: list[Any]) -> list[Any]:
+        """The operands of a host operator such as `__add__`, converted as it needs them."""
+        return operands

@@ -1,0 +1,50 @@
+"""Builds syntax trees that point at the user's source, and functions from them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from types import CellType, FunctionType
+from typing import Any
+
+from lanewise.frontend.function import UserFunction
+from lanewise.frontend.source import compile_alone
+
+#: Starts every name that generated code adds to the user's.
+PREFIX = "_lw_"
+
+
+def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:
+    """Parses `template` as if it stood at `at`. A name in `parts` stands for a tree or a block."""
+
+    class Splice(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> Any:
+            return parts.get(node.id, node)
+
+        def visit_Expr(self, node: ast.Expr) -> Any:
+            node.value = self.visit(node.value)
+            return node.value if isinstance(node.value, list) else node
+
+    module = ast.parse(template)
+    for node in ast.walk(module):
+        ast.copy_location(node, at)
+    return Splice().visit(module).body
+
+
+def expression(template: str, at: ast.AST, **parts: Any) -> ast.expr:
+    return statements(template, at, **parts)[0].value
+
+
+def cells_of(function: FunctionType) -> dict[str, CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def sibling(parent: UserFunction, definition: Any, extra: Mapping[str, Any]) -> FunctionType:
+    """The function that `definition` would be in the place of `parent`, seeing `extra` too."""
+    function = parent.python_function
+    cells = cells_of(function) | {name: CellType(value) for name, value in extra.items()}
+    code = compile_alone(definition, parent.source.file, list(cells))
+    closure = tuple(cells[name] for name in code.co_freevars)
+    made = FunctionType(code, function.__globals__, function.__name__, None, closure)
+    made.__dict__["_lanewise_lines"] = parent.source.lines
+    return made
