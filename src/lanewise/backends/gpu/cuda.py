@@ -30,6 +30,7 @@ _OLDEST_ARCHITECTURE = 70
 #: The share of a GPU's memory that stays in our pool when it is free, away from other libraries.
 _POOL_SHARE = 1 / 8
 _FIRST_BYTES, _REPORT_BYTES = 24, 16
+_NO_REPORT = bytes(_REPORT_BYTES)
 
 
 def find_devices() -> list[Device]:
@@ -109,7 +110,7 @@ class CudaDevice(program.GpuDevice):
         return _check(driver.cuDeviceGetAttribute(attribute, self._handle))
 
     @cached_property
-    def _context(self) -> Any:
+    def context(self) -> Any:
         return _check(driver.cuDevicePrimaryCtxRetain(self._handle))
 
     @cached_property
@@ -128,8 +129,14 @@ class CudaDevice(program.GpuDevice):
         return pool
 
     def attempt(self, function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:
-        """Calls the driver in this GPU's context, and leaves the thread's own as it was."""
-        driver.cuCtxPushCurrent(self._context)
+        """Calls the driver in this GPU's context, and leaves the thread's choice of GPU alone."""
+        current = driver.cuCtxGetCurrent()[1]
+        if current == self.context:
+            return function(*args)
+        if self.index == 0 and not int(current or 0):  # what having no context means to others
+            driver.cuCtxSetCurrent(self.context)
+            return function(*args)
+        driver.cuCtxPushCurrent(self.context)
         try:
             return function(*args)
         finally:
@@ -294,20 +301,17 @@ class _Code(program.Code):
     def enqueue(
         self, words: bytes, memories: Sequence[Memory | None], report: Any, stream: Any
     ) -> None:
-        head = bytes(_REPORT_BYTES) if report is None else report.arguments
+        device, launch = self.device, driver.cuLaunchKernel
+        head = _NO_REPORT if report is None else report.arguments
         with self.lock:
-            for first, (_, blocks, threads) in self.grids(words):
+            for first, (_, (x, y, z), (i, j, k)) in self.grids(words):
                 self._buffer.raw = head + first + words[: self._length]
-                self.device.call(
-                    driver.cuLaunchKernel,
-                    self._function,
-                    *blocks,
-                    *threads,
-                    self._dynamic_bytes,
-                    stream.raw,
-                    self._arguments,
-                    0,
+                local, arguments = self._dynamic_bytes, self._arguments
+                outcome = device.attempt(
+                    launch, self._function, x, y, z, i, j, k, local, stream.raw, arguments, 0
                 )
+                if outcome[0]:
+                    _check(outcome)
 
     def describe(self) -> Mapping[str, Any]:
         def ask(name: str) -> int:
