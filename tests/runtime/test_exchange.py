@@ -2,6 +2,7 @@
 
 import array as stdlib_array
 import gc
+import io
 import weakref
 
 import ml_dtypes
@@ -77,8 +78,11 @@ def test_foreign_arrays_and_buffers_are_kernel_arguments(device):
 
 def test_host_arrays_offer_their_buffer(device):
     array = lw.zeros(3, np.int32)
-    array.data[0] = 4
+    io.BytesIO(np.int32(4).tobytes()).readinto(array[:1])
     np.asarray(array)[1] = 5
     memoryview(array)[2] = 6
     assert array.tolist() == [4, 5, 6]
+    assert memoryview(array[::-2]).tolist() == [6, 4]
+    with pytest.raises((TypeError, BufferError)):
+        io.BytesIO().write(array[::2])
     assert not hasattr(array, "__cuda_array_interface__")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
+
+import numpy as np
 
 from lanewise.config import Options, settings
 from lanewise.errors import CompileError, LanewiseError, LaunchError
@@ -82,8 +85,12 @@ class Kernel:
 
     @public
     def __getitem__(self, index: Any) -> Callable[..., None]:
-        """The launcher for `[global]` or `[global, local]`: ints, tuples, or a Range or NdRange."""
-        return functools.partial(call_kernel, self, index_space(index))
+        """The launcher for `[global]` or `[global, local]`: ints, tuples, or a Range or NdRange.
+
+        Python cannot tell `k[(a, b)]` from `k[a, b]`. Two ints are a global and a local size,
+        unless the kernel calls `get_id(1)`, which only a Range of two dimensions offers.
+        """
+        return functools.partial(call_kernel, self, self._space(index))
 
     __iter__ = None  # or Python would iterate through `__getitem__`, for ever
 
@@ -95,7 +102,7 @@ class Kernel:
         """
         from lanewise.jit.inspection import inspect_launch
 
-        return inspect_launch(Launch.of(self, index_space(space), self._bind(args, kwargs)))
+        return inspect_launch(Launch.of(self, self._space(space), self._bind(args, kwargs)))
 
     @public
     def explain(self, space: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -107,6 +114,25 @@ class Kernel:
                 help="pass arrays on cpu or on a GPU",
             )
         return inspection.details["explain"]
+
+    def _space(self, index: Any) -> Range | NdRange:
+        if type(index) is int:
+            return _range(index)
+        if type(index) is tuple and len(index) == 2:
+            first, second = index
+            if self._asks_for_second_id and all(np.ndim(size) == 0 for size in index):
+                return Range(first, second)
+            if type(first) is type(second) is int:
+                return _nd_range(first, second)
+        return index_space(index)
+
+    @functools.cached_property
+    def _asks_for_second_id(self) -> bool:
+        for node in ast.walk(self._function.source.definition):
+            match node:
+                case ast.Call(ast.Attribute(_, "get_id" | "get_range"), [ast.Constant(1)]):
+                    return True
+        return False
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         return self._function.bind(args, kwargs)
@@ -170,6 +196,7 @@ def index_space(index: Any) -> Range | NdRange:
     return Range(*index)
 
 
+_range, _nd_range = functools.lru_cache(256)(Range), functools.lru_cache(256)(NdRange)
 _hooks, _listeners, _queued = hooks.installed, trace.listeners, events.books
 
 

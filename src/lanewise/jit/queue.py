@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from lanewise.errors import KernelError, LaunchError
 from lanewise.jit import hooks
-from lanewise.jit.kernel import Kernel, index_space, require_kernel
+from lanewise.jit.kernel import Kernel, require_kernel
 from lanewise.jit.launch import Launch
 from lanewise.runtime import events, trace
 from lanewise.runtime.backend import Device, Pending, Stream
@@ -55,7 +55,7 @@ class Queue:
         for event in given:
             if not isinstance(event, Event):
                 raise LaunchError(f"`after` takes events, not {type(event).__name__}")
-        launch = Launch.of(kernel, index_space(space), kernel._bind(args, kwargs), self.device)
+        launch = Launch.of(kernel, kernel._space(space), kernel._bind(args, kwargs), self.device)
         launch.prepare()
         events.collect()
         touches = launch.touches

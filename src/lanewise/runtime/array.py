@@ -12,6 +12,7 @@ import numpy as np
 
 from lanewise.runtime import events, layout
 from lanewise.runtime.backend import Device, Memory
+from lanewise.runtime.buffers import Exporter
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.dtypes import alignment, as_dtype
 from lanewise.runtime.frames import public
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 Self = TypeVar("Self", bound="Array")
 
 
-class Array:
+class Array(Exporter):
     """A typed, strided buffer on a device. Make one with `empty`, `zeros`, `asarray` and so on.
 
     Indexing gives views, as in NumPy, and assignment copies from any device. Arithmetic is left to
@@ -237,15 +238,13 @@ class Array:
         snapshot.flags.writeable = False  # a write would never reach the device
         return snapshot
 
-    @property
-    def data(self) -> memoryview:
-        """The buffer of an array in host memory."""
-        if not self._memory.device.is_host:
-            raise BufferError(f"an array on {self._memory.device} has no buffer on the host")
-        return self._exported()._numpy().data
-
     def __buffer__(self, flags: int) -> memoryview:
-        return Array.data.__get__(self)  # type: ignore[attr-defined]
+        if not self._memory.device.is_host or self._dtype.kind == "V":
+            raise BufferError(f"an array of {self._dtype} on {self._memory.device} has no buffer")
+        # NumPy asks for a buffer first and drops any error, so leave errors to `__array__`.
+        if events.books and not events.ends_well([events.Touch.of(self, writes=True)]):
+            raise BufferError("a queued launch that uses this array failed; wait for it to see why")
+        return self._numpy().data
 
     def __dlpack__(
         self,

@@ -173,10 +173,12 @@ def _dtype(tensor: _Tensor) -> np.dtype:
     kind = next((name for name, code in _TYPE_CODES.items() if code == tensor.code), None)
     if kind is not None and tensor.lanes == 1:
         try:
-            return as_dtype("bool" if (kind, tensor.bits) == ("bool", 8) else f"{kind}{tensor.bits}")
+            return as_dtype(
+                "bool" if (kind, tensor.bits) == ("bool", 8) else f"{kind}{tensor.bits}"
+            )
         except TypeError:
             pass
     raise LaunchError(
-        f"kernels cannot use DLPack's type {tensor.code} of {tensor.bits} bits, {tensor.lanes} wide",
+        f"kernels cannot use the DLPack type {tensor.code, tensor.bits, tensor.lanes}",
         help="convert the array to bool, an integer, a float or a complex type",
     )

@@ -177,6 +177,13 @@ def wait_for_touches(touches: Sequence[Touch]) -> None:
         _deliver(event._ancestors())
 
 
+def ends_well(touches: Sequence[Touch]) -> bool:
+    """Waits as `wait_for_touches` does, but only tells whether there is an error to raise."""
+    waited = [event for last in conflicting(touches) for event in last._ancestors()]
+    settle(waited)
+    return not any(event in _failed for event in waited)
+
+
 def wait_for_stream(stream: Stream) -> None:
     with locks.events:
         line = _line(stream)
