@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file, so add a name here and nowhere else, as
 # `from module import name as name`, one to a line.
 
+from lanewise import compat as compat
 from lanewise._version import __version__ as __version__
 from lanewise.errors import BarrierError as BarrierError
 from lanewise.errors import BoundsError as BoundsError
@@ -62,6 +63,7 @@ from lanewise.language import prange as prange
 from lanewise.language import private_array as private_array
 from lanewise.language import shuffle as shuffle
 from lanewise.language import sub_group_barrier as sub_group_barrier
+from lanewise.parallel.function import parallel as parallel
 from lanewise.runtime.array import Array as Array
 from lanewise.runtime.backend import Device as Device
 from lanewise.runtime.creation import arange as arange

@@ -170,7 +170,9 @@ class DeviceArray(Array):
     def usm_data(self) -> usm_ndarray:
         """The bytes of the whole allocation."""
         memory = self._memory
-        whole = Array(memory, memory.address, np.dtype("u1"), (memory.nbytes,), (1,), self._writable)
+        whole = Array(
+            memory, memory.address, np.dtype("u1"), (memory.nbytes,), (1,), self._writable
+        )
         return self._where.adopt(whole, usm_ndarray)
 
     @property

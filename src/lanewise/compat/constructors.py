@@ -127,7 +127,9 @@ class Constructors:
             return obj
         return place.adopt(array, self._cls)
 
-    def array(self, obj: Any, /, dtype: Any = None, *, copy: bool = True, ndmin: int = 0, **options: Any) -> Any:
+    def array(
+        self, obj: Any, /, dtype: Any = None, *, copy: bool = True, ndmin: int = 0, **options: Any
+    ) -> Any:
         made = self.asarray(obj, dtype, copy=copy or None, **options)
         return made.reshape((1,) * (ndmin - made.ndim) + made.shape) if ndmin > made.ndim else made
 

@@ -66,4 +66,6 @@ def _both(ours: type, theirs: type) -> type:
     def reduce(error: CompileError) -> tuple[object, ...]:
         return ours, error.args, vars(error)
 
-    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce})
+    return type(
+        ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce}
+    )

@@ -27,7 +27,10 @@ def matching(backend: str = "*", kind: str = "*") -> Iterator[Device]:
     """The devices, best first. A driver is loaded only once the iteration gets to it."""
     kind = "gpu" if (backend, kind) == ("level_zero", "*") else kind
     for name in _BACKENDS.get(backend, ()):
-        if (name, kind) in (("cuda", "cpu"), ("cpu", "gpu")) or (backend, kind) == ("level_zero", "cpu"):
+        if (name, kind) in (("cuda", "cpu"), ("cpu", "gpu")) or (backend, kind) == (
+            "level_zero",
+            "cpu",
+        ):
             continue
         found = probe(name)
         if not isinstance(found, DeviceError):

@@ -71,8 +71,12 @@ class DpexKernel(Kernel):
                 self._needs_groups = True
         device = next((arg._memory.device for arg in args if hasattr(arg, "_memory")), None)
         if device not in chosen:
-            limits = Launch.of(self, NdRange(space, [1] * len(space)), self._bind(args, kwargs)).device.limits
-            chosen[device] = NdRange(space, choose_group(space, limits.max_group_size, limits.max_group_shape))
+            limits = Launch.of(
+                self, NdRange(space, [1] * len(space)), self._bind(args, kwargs)
+            ).device.limits
+            chosen[device] = NdRange(
+                space, choose_group(space, limits.max_group_size, limits.max_group_shape)
+            )
         call_kernel(self, chosen[device], *args, **kwargs)
 
     def _translate(self, signature: Signature) -> Translation:
@@ -173,7 +177,10 @@ def _distance(declared: Sequence[Any], args: Sequence[Arg]) -> float:
     for entry, arg in zip(declared, args, strict=True):
         if isinstance(entry, types.ScalarType) and isinstance(arg, ScalarArg):
             if entry.dtype != arg.dtype:
-                safe, alike = np.can_cast(arg.dtype, entry.dtype), arg.dtype.kind == entry.dtype.kind
+                safe, alike = (
+                    np.can_cast(arg.dtype, entry.dtype),
+                    arg.dtype.kind == entry.dtype.kind,
+                )
                 total += (1 if safe else 1000) * (1 if alike else 20) + entry.dtype.itemsize / 100
         elif isinstance(entry, types.ArrayType) and isinstance(arg, ArrayArg | LocalArg):
             ndim = arg.ndim if isinstance(arg, ArrayArg) else len(arg.shape)
@@ -193,7 +200,8 @@ def _example(entry: Any) -> Arg:
 
 def _missing(name: str, args: Sequence[Arg], signatures: Sequence[Any]) -> CompileError:
     given = [
-        f"{getattr(arg, 'dtype', 'other')}" + f"[{', '.join(':' * getattr(arg, 'ndim', 0))}]" * hasattr(arg, "ndim")
+        f"{getattr(arg, 'dtype', 'other')}"
+        + f"[{', '.join(':' * getattr(arg, 'ndim', 0))}]" * hasattr(arg, "ndim")
         for arg in args
     ]
     return MissingSpecializationError(

@@ -103,7 +103,9 @@ def elementwise(
     return through_numpy(function, cls, *operands, **options, **{} if out is None else {"out": out})
 
 
-def _reduce(name: str, cls: type[DeviceArray], x: Any, axis: Any = None, *args: Any, **options: Any) -> Any:
+def _reduce(
+    name: str, cls: type[DeviceArray], x: Any, axis: Any = None, *args: Any, **options: Any
+) -> Any:
     from lanewise import algorithms
 
     options = {key: value for key, value in options.items() if value is not None}

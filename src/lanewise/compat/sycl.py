@@ -57,7 +57,9 @@ def our_device(selector: Any) -> Device:
     """Our device for a filter, for one of dpctl's objects, or for None."""
     if isinstance(selector, str):
         return filters.select(selector)
-    return selector.sycl_device._device if hasattr(selector, "sycl_device") else get_device(selector)
+    return (
+        selector.sycl_device._device if hasattr(selector, "sycl_device") else get_device(selector)
+    )
 
 
 class SyclDevice:

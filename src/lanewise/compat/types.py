@@ -129,5 +129,12 @@ del _named["bool"]  # `from numba_dpex import *` must not hide the builtin
 scalars = SimpleNamespace(**_named, void=void, none=void)
 globals().update(vars(scalars))
 
-__all__ = ["DpnpNdArray", "ItemType", "LocalAccessorType", "NdItemType", "USMNdArray", "usm_ndarray"]
+__all__ = [
+    "DpnpNdArray",
+    "ItemType",
+    "LocalAccessorType",
+    "NdItemType",
+    "USMNdArray",
+    "usm_ndarray",
+]
 __all__ += vars(scalars)

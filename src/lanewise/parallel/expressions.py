@@ -17,7 +17,9 @@ from lanewise.runtime.backend import Device
 from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
 
-_ON_COMPLEX = "add subtract multiply divide negative positive conjugate square absolute equal not_equal"
+_ON_COMPLEX = (
+    "add subtract multiply divide negative positive conjugate square absolute equal not_equal"
+)
 _ON_REAL = f"""{_ON_COMPLEX} floor_divide remainder fmod power reciprocal sign fabs less less_equal
 greater greater_equal minimum maximum fmin fmax logical_and logical_or logical_xor logical_not
 bitwise_and bitwise_or bitwise_xor invert left_shift right_shift isfinite isinf isnan signbit

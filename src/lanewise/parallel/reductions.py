@@ -70,7 +70,9 @@ def _update(name: str, node: ast.AST, resolve: Resolve) -> tuple[Any, ...] | Non
                 if (use := _operand(name, value, combine, resolve)) and use is not value:
                     return combine, target, use
         case ast.If(
-            test=ast.Compare(left=left, ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as order]) as test,
+            test=ast.Compare(
+                left=left, ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as order]
+            ) as test,
             body=[ast.Assign(targets=[ast.Name(id=stored) as target], value=value)],
             orelse=[],
         ) if stored == name:  # if x > largest: largest = x

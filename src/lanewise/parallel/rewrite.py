@@ -147,8 +147,13 @@ class _Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         live = self._liveness.after[node] | self._shared
         loop = Loop(node, self._function.source, live, self._resolve, self._is_prange)
-        outside = self._function.python_function.__globals__, cells_of(self._function.python_function)
-        names = [n for n in loop.inputs if n in self._stores or any(n in scope for scope in outside)]
+        outside = (
+            self._function.python_function.__globals__,
+            cells_of(self._function.python_function),
+        )
+        names = [
+            n for n in loop.inputs if n in self._stores or any(n in scope for scope in outside)
+        ]
         own = frozenset(self._stores)
         self.loops.append(OutlinedLoop(loop, self._function, self._rules, names, own))
         bounds = {
@@ -200,7 +205,9 @@ class _Rewriter(ast.NodeTransformer):
         """`node`, rewritten so that its value is never an `Expression`."""
         temporary = isinstance(node, ast.Name) and node.id in self._temporaries
         loads = isinstance(getattr(node, "ctx", None), ast.Load)
-        if isinstance(node, _OPERATIONS) or (loads and (temporary or isinstance(node, ast.Subscript))):
+        if isinstance(node, _OPERATIONS) or (
+            loads and (temporary or isinstance(node, ast.Subscript))
+        ):
             return self._host("force", node, self._lazy(node))  # type: ignore[arg-type]
         return super().visit(node)
 
