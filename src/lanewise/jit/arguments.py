@@ -26,7 +26,7 @@ from lanewise.runtime.layout import Ints
 from lanewise.runtime.packing import ArrayKind, pack_address, pack_layout
 
 Memories = list[Memory | None]
-Packed = tuple[Hashable, bytes]
+Packed = tuple[Any, bytes]
 #: The key of a value that must be normalised or copied first. No variant is filed under it.
 SLOW: Packed = (object(), b"")
 
@@ -37,7 +37,7 @@ _STATIC = (type(None), str, Enum, np.dtype, UserFunction, StaticArg)
 
 def normalize(value: Any, name: str) -> Any:
     """`value` as one of the things that `describe` knows, or an error that names the parameter."""
-    if isinstance(value, Array | LocalAccessor) or isinstance(value, _STATIC):
+    if isinstance(value, (Array, LocalAccessor, *_STATIC)):
         return value
     try:
         if isinstance(value, np.generic):
@@ -45,7 +45,7 @@ def normalize(value: Any, name: str) -> Any:
             return np.array(value).astype(dtype)[()]
         for kind in _PYTHON_SCALARS:
             if isinstance(value, kind):
-                if kind is int and not -(2**63) <= value < 2**64:
+                if isinstance(value, int) and not -(2**63) <= value < 2**64:
                     raise LaunchError(f"{value} does not fit in 64 bits", help="pass a float")
                 return kind(value)
         array = None if isinstance(value, tuple) else as_known_array(value)

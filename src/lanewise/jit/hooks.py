@@ -17,7 +17,7 @@ installed: list[Hook] = []
 
 @contextmanager
 def intercept(hook: Hook) -> Iterator[None]:
-    """Sends the launches of all threads through `hook`. Queued ones then run as they are submitted."""
+    """Sends the launches of all threads through `hook`. Queued ones then run at once."""
     installed.append(hook)
     try:
         yield

@@ -7,7 +7,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-
 import numpy as np
 
 from lanewise.config import Options, settings
@@ -55,7 +54,7 @@ class Kernel:
         self._function = UserFunction(
             function, source=source, boundscheck=boundscheck, fma=fma, dialect=dialect
         )
-        chosen = {"opt": opt, "fastmath": fastmath}
+        chosen: dict[str, Any] = {"opt": opt, "fastmath": fastmath}
         self._overrides = {name: value for name, value in chosen.items() if value is not None}
         self._start()
 
@@ -208,12 +207,9 @@ def call_kernel(kernel: Kernel, space: Range | NdRange, /, *args: Any, **kwargs:
     # Every launch pays for each step here, so `pack` and `public` are written out.
     try:
         try:
-            key, words, shortcuts = (
-                [space._key, settings.options, settings.device],
-                space._words,
-                kernel._shortcuts,
-            )
-        except AttributeError:
+            key: list[Any] = [space._key, settings.options, settings.device]
+            words, shortcuts = space._words, kernel._shortcuts
+        except AttributeError:  # the slow way says what is wrong
             key, words, shortcuts = [], b"", {}
         memories: Memories = []
         for arg in args:
