@@ -65,7 +65,7 @@ FITS = {
         (3, 7),
     ),
     "long_log": Fit(
-        "log((1 + s) / (1 - s)) = 2 s + 2/3 s**3 + s**5 P(s**2), for pow; always float64",
+        "log((1 + s) / (1 - s)) = 2 s + 2/3 s**3 + s**5 P(s**2), in float64",
         of_root(lambda s: (log_ratio(s) - 2 * s - 2 * s**3 / 3) / s**5),
         of_root(lambda s: s**5 / log_ratio(s)),
         0,

@@ -1,7 +1,9 @@
 # The public names. `__init__.py` reads this file, so add a name here and nowhere else, as
 # `from module import name as name`, one to a line.
 
+from lanewise import algorithms as algorithms
 from lanewise import compat as compat
+from lanewise import random as random
 from lanewise._version import __version__ as __version__
 from lanewise.errors import BarrierError as BarrierError
 from lanewise.errors import BoundsError as BoundsError
@@ -63,6 +65,17 @@ from lanewise.language import prange as prange
 from lanewise.language import private_array as private_array
 from lanewise.language import shuffle as shuffle
 from lanewise.language import sub_group_barrier as sub_group_barrier
+from lanewise.mathlib.collectives import all_of_group as all_of_group
+from lanewise.mathlib.collectives import any_of_group as any_of_group
+from lanewise.mathlib.collectives import exclusive_scan_over_group as exclusive_scan_over_group
+from lanewise.mathlib.collectives import group_broadcast as group_broadcast
+from lanewise.mathlib.collectives import inclusive_scan_over_group as inclusive_scan_over_group
+from lanewise.mathlib.collectives import none_of_group as none_of_group
+from lanewise.mathlib.collectives import permute_group_by_xor as permute_group_by_xor
+from lanewise.mathlib.collectives import reduce_over_group as reduce_over_group
+from lanewise.mathlib.collectives import select_from_group as select_from_group
+from lanewise.mathlib.collectives import shift_group_left as shift_group_left
+from lanewise.mathlib.collectives import shift_group_right as shift_group_right
 from lanewise.parallel.function import parallel as parallel
 from lanewise.runtime.array import Array as Array
 from lanewise.runtime.backend import Device as Device

@@ -279,7 +279,7 @@ def select_from_group(group: Group | SubGroup, x: Any, local_id: int | tuple[int
 
 @library_func
 def group_broadcast(group: Group | SubGroup, x: Any, local_id: int | tuple[int, ...] = 0) -> Any:
-    """The `x` of the work-item at `local_id`, which must lie in `group`. Zero if it has returned."""
+    """The `x` of the work-item at `local_id`, which must lie in `group`; zero if it returned."""
     source = _linear(group, local_id)
     assert 0 <= source < group.get_local_linear_range(), "a broadcast from outside the group"
     return select_from_group(group, x, source)

@@ -1,9 +1,4 @@
-"""Counter-based random numbers for kernels, with the same bits on every device.
-
-There is no state. A number is a function of a `seed` and a `counter`, so use each counter once:
-typically the work-item's id, or a pair such as `(id, step)`. Both are integers of up to 64 bits.
-These functions also work in plain Python.
-"""
+"""Philox, and the distributions that are drawn from it. `lanewise.random` is their public home."""
 
 from __future__ import annotations
 
@@ -16,8 +11,6 @@ from lanewise.language import fma
 from lanewise.mathlib.floats import DOUBLE, SINGLE, Format, Real, unfused
 from lanewise.mathlib.logarithmic import log_of_normal
 from lanewise.mathlib.trigonometric import sin_by_quadrant
-
-__all__ = ["bits", "integers", "normal", "normal4", "philox", "uniform", "uniform4"]
 
 Counter = int | tuple[int, int]
 Four = tuple[Any, Any, Any, Any]

@@ -1,0 +1,124 @@
+"""Times `lanewise.algorithms` beside NumPy on the CPU, or beside CuPy on a CUDA device.
+
+    python benchmarks/algorithms.py [--device cuda] [--size 16777216] [sum sort ...]
+
+Both sides get the same data, already on the device, and take turns. Each time is the best of
+several calls, and includes allocating the result and waiting for it. Every result is checked.
+"""
+
+import argparse
+import math
+import time
+
+import numpy as np
+
+import lanewise as lw
+from lanewise import algorithms
+
+
+def peer_top_k(xp, x, k):
+    indices = xp.argpartition(x, -k)[-k:]
+    return xp.sort(x[indices])[::-1]
+
+
+#: Each job's input, and what to do with it. `xp` is NumPy, CuPy or `lanewise.algorithms`.
+JOBS = {
+    "sum": ("floats", lambda xp, x: xp.sum(x)),
+    "sum int32": ("integers", lambda xp, x: xp.sum(x)),
+    "sum of rows": ("table", lambda xp, x: xp.sum(x, 1)),
+    "sum of columns": ("table", lambda xp, x: xp.sum(x, 0)),
+    "sum of short rows": ("narrow", lambda xp, x: xp.sum(x, 1)),
+    "max": ("floats", lambda xp, x: xp.max(x)),
+    "argmin": ("floats", lambda xp, x: xp.argmin(x)),
+    "cumsum": ("floats", lambda xp, x: xp.cumsum(x)),
+    "cumsum int32": ("integers", lambda xp, x: xp.cumsum(x)),
+    "cumsum of rows": ("table", lambda xp, x: xp.cumsum(x, 1)),
+    "cumsum of columns": ("table", lambda xp, x: xp.cumsum(x, 0)),
+    "histogram": ("floats", lambda xp, x: xp.histogram(x, 256, (-4, 4))[0]),
+    "bincount": ("integers", lambda xp, x: xp.bincount(x)),
+    "sort": ("floats", lambda xp, x: xp.sort(x)),
+    "argsort": (
+        "floats",
+        lambda xp, x: xp.argsort(x) if xp is algorithms else xp.argsort(x, kind="stable"),
+    ),
+    "top_k 100": (
+        "floats",
+        lambda xp, x: xp.top_k(x, 100)[0] if xp is algorithms else peer_top_k(xp, x, 100),
+    ),
+    "matmul": ("square", lambda xp, x: xp.matmul(x, x)),
+}
+
+
+def make_inputs(size):
+    rng = np.random.default_rng(0)
+    floats, side = rng.standard_normal(size, np.float32), math.isqrt(size)
+    return {
+        "floats": floats,
+        "integers": rng.integers(0, 1000, size, np.int32),
+        "table": floats[: side * side].reshape(side, side),
+        "narrow": floats[: size - size % 16].reshape(-1, 16),
+        "square": floats[: (side // 4) ** 2].reshape(side // 4, side // 4),
+    }
+
+
+def check(ours, theirs):
+    if ours.dtype.kind == "f":  # the peers' long float32 sums drift
+        assert np.abs(ours - theirs).max() <= 1e-3 * np.abs(theirs).max()
+    else:
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def best_times(calls, seconds):
+    best, end = [math.inf] * len(calls), time.perf_counter() + seconds
+    turns = 0
+    while turns < 2 or time.perf_counter() < end:
+        turns += 1
+        for which, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            best[which] = min(best[which], time.perf_counter() - start)
+    return best
+
+
+def compare(job, data, device, xp, seconds):
+    """Our best time and the peer's."""
+    mine, theirs = lw.asarray(data, device=device), xp.asarray(data)
+
+    def peer():
+        result = job(xp, theirs)
+        if xp is not np:
+            xp.cuda.get_current_stream().synchronize()
+        return result
+
+    check(lw.asnumpy(job(algorithms, mine)), lw.asnumpy(peer()))
+    return best_times([lambda: job(algorithms, mine), peer], seconds)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", help="the starts of the names to run; all by default")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--size", type=int, help="elements; 2**24 on a CPU and 2**28 on a GPU")
+    parser.add_argument("--seconds", type=float, default=0.5, help="to spend timing each job")
+    options = parser.parse_args()
+    device, xp = lw.get_device(options.device), np
+    if device.backend == "cuda":
+        try:
+            import cupy as xp
+        except ImportError:
+            print("CuPy is not installed, so the peer is NumPy")
+    size = options.size or 2 ** (28 if device.kind == "gpu" else 24)
+    inputs = make_inputs(size)
+    print(f"{device.name}, {size} elements, {xp.__name__} {xp.__version__}\n")
+    print(f"| Job | lanewise, ms | {xp.__name__}, ms | Times as fast |\n|---|---|---|---|")
+    for name, (kind, job) in JOBS.items():
+        if name.startswith(tuple(options.jobs or [""])):
+            ours, theirs = compare(job, inputs[kind], device, xp, options.seconds)
+            print(
+                f"| {name} | {1e3 * ours:.3g} | {1e3 * theirs:.3g} | {theirs / ours:.2f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

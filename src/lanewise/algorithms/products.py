@@ -1,0 +1,171 @@
+"""Matrix products.
+
+The kernels take stacks of matrices. `pairs[n]` names the two that make up product `n`.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.algorithms.folding import Source, fold
+from lanewise.algorithms.operands import Operands, Operation, working_type
+from lanewise.algorithms.work import (
+    GROUP,
+    ceil_div,
+    converted,
+    is_gpu_like,
+    place,
+    unchecked_func,
+    unchecked_kernel,
+)
+from lanewise.runtime.frames import public
+
+# On the CPU, a group keeps a block of the result in vector registers.
+_ROWS, _PANEL_BYTES = 6, 64
+# On a GPU, a group of 16 x 16 work-items makes a square tile, from slabs of the operands.
+_SIDE, _EACH, _SLAB = 16, 8, 8
+_TILE = _SIDE * _EACH
+
+
+@unchecked_func
+def _term(data: Any, n: int, row: int, k: int, column: int) -> Any:
+    a, b, pairs = data
+    return a[pairs[n, 0], row, k] * b[pairs[n, 1], k, column]
+
+
+@unchecked_func
+def _term_of_dot(data: Any, line: int, k: int, _: int) -> Any:
+    """Each element of the result is a line of its own."""
+    rows, columns = data[0].shape[1], data[1].shape[2]
+    return _term(data, line // (rows * columns), line // columns % rows, k, line % columns)
+
+
+@unchecked_func
+def _term_of_row(data: Any, line: int, k: int, column: int) -> Any:
+    """The columns of the result are the inner axis."""
+    rows = data[0].shape[1]
+    return _term(data, line // rows, line % rows, k, column)
+
+
+def _by_folding(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
+    """For thin or small matrices, which have too little reuse for tiles."""
+    (_, rows, depth), columns = a.shape, b.shape[2]
+    if columns >= 16 and abs(b.strides[2]) <= abs(b.strides[1]):
+        read, shape = _term_of_row, (len(pairs) * rows, depth, columns)
+    else:
+        read, shape = _term_of_dot, (len(pairs) * rows * columns, depth, 1)
+    return fold(Source(read, (a, b, pairs), shape, a.device), Operation(np.add, a.dtype, True))
+
+
+@unchecked_kernel
+def _cut_panels(item: lw.Item, b: Any, panels: Any) -> None:
+    count, width = panels.shape[1], panels.shape[3]
+    n, panel, k, lane = (
+        item.get_id(0) // count,
+        item.get_id(0) % count,
+        item.get_id(1),
+        item.get_id(2),
+    )
+    column = panel * width + lane
+    panels[n, panel, k, lane] = b[n, k, column] if column < b.shape[2] else b.dtype.type(0)
+
+
+@unchecked_kernel
+def _multiply_panels(item: lw.NdItem, a: Any, panels: Any, pairs: Any, out: Any) -> None:
+    group, lane = item.get_group(), item.get_local_id(2)
+    n, panel, top = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2) * _ROWS
+    left, right, last = a[pairs[n, 0]], panels[pairs[n, 1], panel], a.shape[1] - 1
+    sums = lw.private_array(_ROWS, out.dtype, fill_zeros=True)
+    for k in range(a.shape[2]):
+        factor = right[k, lane]
+        for r in range(_ROWS):
+            sums[r] += left[min(top + r, last), k] * factor
+    column = panel * item.get_local_range(2) + lane
+    for r in range(_ROWS):
+        if top + r <= last and column < out.shape[2]:
+            out[n, top + r, column] = sums[r]
+
+
+def _by_panels(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
+    (_, rows, depth), columns, width = a.shape, b.shape[2], _PANEL_BYTES // a.itemsize
+    count = ceil_div(columns, width)
+    panels = lw.empty((len(b), count, depth, width), b.dtype, device=b.device)
+    _cut_panels[len(b) * count, depth, width](b, panels)
+    out = lw.empty((len(pairs), rows, columns), a.dtype, device=a.device)
+    size = len(pairs), count, ceil_div(rows, _ROWS) * width
+    _multiply_panels[size, (1, 1, width)](a, panels, pairs, out)
+    return out
+
+
+@unchecked_kernel
+def _multiply_tiles(item: lw.NdItem, a: Any, b: Any, pairs: Any, out: Any) -> None:
+    group, lid, zero = item.get_group(), item.get_local_linear_id(), out.dtype.type(0)
+    n, top, start = (
+        group.get_group_id(0),
+        group.get_group_id(1) * _TILE,
+        group.get_group_id(2) * _TILE,
+    )
+    left, right, depth = a[pairs[n, 0]], b[pairs[n, 1]], a.shape[2]
+    y, x = item.get_local_id(1), item.get_local_id(2)
+    left_slab = lw.local_array((_SLAB, _TILE + 4), out.dtype)  # padded against bank conflicts
+    right_slab = lw.local_array((_SLAB, _TILE), out.dtype)
+    sums = lw.private_array((_EACH, _EACH), out.dtype, fill_zeros=True)
+    for first in range(0, depth, _SLAB):
+        for turn in range(_SLAB * _TILE // GROUP):
+            slot = turn * GROUP + lid
+            k, row = slot % _SLAB, slot // _SLAB
+            inside = top + row < out.shape[1] and first + k < depth
+            left_slab[k, row] = left[top + row, first + k] if inside else zero
+            k, column = slot // _TILE, slot % _TILE
+            inside = start + column < out.shape[2] and first + k < depth
+            right_slab[k, column] = right[first + k, start + column] if inside else zero
+        lw.barrier()
+        for k in range(_SLAB):
+            for r in range(_EACH):
+                for c in range(_EACH):
+                    sums[r, c] += left_slab[k, y * _EACH + r] * right_slab[k, c * _SIDE + x]
+        lw.barrier()
+    for r in range(_EACH):
+        for c in range(_EACH):
+            row, column = top + y * _EACH + r, start + c * _SIDE + x
+            if row < out.shape[1] and column < out.shape[2]:
+                out[n, row, column] = sums[r, c]
+
+
+def _by_tiles(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
+    out = lw.empty((len(pairs), a.shape[1], b.shape[2]), a.dtype, device=a.device)
+    size = len(pairs), *(ceil_div(n, _TILE) * _SIDE for n in out.shape[1:])
+    _multiply_tiles[size, (1, _SIDE, _SIDE)](a, b, pairs, out)
+    return out
+
+
+def _stacked(x: lw.Array, dtype: np.dtype) -> tuple[lw.Array, np.ndarray]:
+    """`x` with one leading axis, and the number in that stack of each of its matrices."""
+    numbers = np.arange(math.prod(x.shape[:-2])).reshape(x.shape[:-2])
+    return converted(x, dtype).reshape(numbers.size, *x.shape[-2:]), numbers
+
+
+@public
+def matmul(a: Any, b: Any) -> Any:
+    """As `numpy.matmul`: the product of matrices or vectors, or of stacks that broadcast."""
+    operands = Operands.of(a, b)
+    a, b = operands.arrays
+    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ValueError(f"cannot multiply matrices of shapes {a.shape} and {b.shape}")
+    shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + a.shape[-2:-1]
+    shape += b.shape[-1:] if b.ndim > 1 else ()
+    dtype = np.result_type(a.dtype, b.dtype)
+    if not (a.size and b.size):
+        return operands.result(lw.zeros(shape, dtype, device=a.device))
+    a, left = _stacked(a if a.ndim > 1 else a[None], working_type(dtype))
+    b, right = _stacked(b if b.ndim > 1 else b[:, None], working_type(dtype))
+    numbers = np.stack(np.broadcast_arrays(left, right), axis=-1).reshape(-1, 2)
+    gpu, rows, columns = is_gpu_like(a.device), a.shape[1], b.shape[2]
+    thin = min(rows, columns) < 4 or rows * columns < (1024 if gpu else 64)
+    multiply = _by_folding if thin else _by_tiles if gpu else _by_panels
+    out = multiply(a, b, lw.asarray(numbers, device=a.device))
+    return operands.result(converted(out, dtype).reshape(shape))

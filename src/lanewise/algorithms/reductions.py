@@ -1,0 +1,154 @@
+"""Reductions along axes."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+import lanewise as lw
+from lanewise.algorithms.folding import Source, fold
+from lanewise.algorithms.operands import Operands, Operation, as_lines, require_real
+from lanewise.algorithms.work import converted, unchecked_func
+from lanewise.runtime.frames import public
+
+Axes = int | Sequence[int] | None
+
+
+def _lines_for_lanes(x: lw.Array, first: int, last: int) -> lw.Array:
+    """As `as_lines`. If neighbouring lines are adjacent in memory, they become the inner axis."""
+    lines = as_lines(x, first, last)
+    across = lines.shape[2] == 1 < lines.shape[0] and abs(lines.strides[0]) < abs(lines.strides[1])
+    return lines.T if across else lines
+
+
+def _reduced(x: lw.Array, axes: Sequence[int], operation: Operation, initial: Any) -> lw.Array:
+    """`x` with each of `axes` folded to length one. Neighbouring axes are folded together."""
+    if operation.commutative and not x.is_contiguous:
+        order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+        if order != sorted(order):
+            moved = [order.index(axis) for axis in axes]
+            return _reduced(x.transpose(order), moved, operation, initial).transpose(
+                np.argsort(order)
+            )
+    left = sorted(axes)
+    while left:
+        first = last = left.pop()
+        while left and left[-1] == first - 1:
+            first = left.pop()
+        shape = (*x.shape[:first], *[1] * (last + 1 - first), *x.shape[last + 1 :])
+        source = Source.of(_lines_for_lanes(x, first, last))
+        x = fold(source, operation, None if left else initial).reshape(shape)
+    return x
+
+
+def _result_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> tuple[int, ...]:
+    return tuple(1 if k in axes else n for k, n in enumerate(shape) if keepdims or k not in axes)
+
+
+@public
+def reduce(
+    x: Any,
+    op: Callable[[Any, Any], Any],
+    axis: Axes = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    commutative: bool = False,
+) -> Any:
+    """Combines the elements along some axes with an associative operator.
+
+    Args:
+        x: The array.
+        op: `operator.add`, `min`, `np.maximum` and the like, or your own function of two numbers.
+        axis: An axis or several. The default is all.
+        dtype: What the elements, and each result of `op`, are converted to. The default is NumPy's
+            for its operators, and the type of `x` for your own.
+        keepdims: Whether the reduced axes stay, with length one.
+        initial: A value that is combined once, before the others. An empty reduction gives it.
+        commutative: True promises that your own `op` may take elements in any order, which is
+            faster. Otherwise it gets them in C order.
+    """
+    operands = Operands.of(x)
+    (array,) = operands.arrays
+    operation = Operation.of(op, array, dtype, commutative)
+    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    shape = _result_shape(array.shape, axes, keepdims)
+    if not array.size:
+        empty = 0 in (array.shape[axis] for axis in axes)
+        value = 0 if not empty else operation.identity() if initial is None else initial
+        return operands.result(lw.full(shape, value, operation.dtype, device=array.device))
+    if not axes:
+        array, axes = array[None], [0]
+    totals = _reduced(array, axes, operation, operation.start(initial))
+    return operands.result(converted(totals, operation.dtype).reshape(shape))
+
+
+def sum(x: Any, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False) -> Any:
+    """As `numpy.sum`. Floats are added as a tree, and give the same bits on every run."""
+    return reduce(x, np.add, axis, dtype=dtype, keepdims=keepdims)
+
+
+def prod(x: Any, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False) -> Any:
+    """As `numpy.prod`."""
+    return reduce(x, np.multiply, axis, dtype=dtype, keepdims=keepdims)
+
+
+def min(x: Any, axis: Axes = None, *, keepdims: bool = False, initial: Any = None) -> Any:
+    """As `numpy.min`: a NaN wins."""
+    return reduce(x, np.minimum, axis, keepdims=keepdims, initial=initial)
+
+
+def max(x: Any, axis: Axes = None, *, keepdims: bool = False, initial: Any = None) -> Any:
+    """As `numpy.max`: a NaN wins."""
+    return reduce(x, np.maximum, axis, keepdims=keepdims, initial=initial)
+
+
+def any(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    """As `numpy.any`."""
+    return reduce(x, np.logical_or, axis, keepdims=keepdims)
+
+
+def all(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    """As `numpy.all`."""
+    return reduce(x, np.logical_and, axis, keepdims=keepdims)
+
+
+@unchecked_func
+def _position_of_best(data: Any, outer: int, at: int, inner: int) -> Any:
+    x, best, nowhere = data
+    value = x[outer, at, inner]
+    # A line that holds a NaN has that as its best.
+    return type(nowhere)(at) if (value == best[outer, 0, inner]) | (value != value) else nowhere
+
+
+def _position(x: Any, op: np.ufunc, axis: int | None, keepdims: bool) -> Any:
+    operands = Operands.of(x)
+    (array,) = operands.arrays
+    require_real(array, "compare")
+    axes = range(array.ndim) if axis is None else [normalize_axis_index(axis, array.ndim)]
+    lines = _lines_for_lanes(array, builtins.min(axes, default=0), builtins.max(axes, default=0))
+    size = lines.shape[1]
+    if not size:
+        raise ValueError(f"an empty sequence has no {op.__name__}")
+    best = fold(Source.of(lines), Operation(op, array.dtype, True))
+    nowhere = np.int32(size) if size < 2**31 else np.int64(size)
+    source = Source(_position_of_best, (lines, best, nowhere), lines.shape, lines.device)
+    found = converted(fold(source, Operation(np.minimum, nowhere.dtype, True)), np.dtype(np.int64))
+    return operands.result(found.reshape(_result_shape(array.shape, axes, keepdims)))
+
+
+@public
+def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """As `numpy.argmin`: the index of the first NaN, or else of the first least element."""
+    return _position(x, np.minimum, axis, keepdims)
+
+
+@public
+def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """As `numpy.argmax`: the index of the first NaN, or else of the first greatest element."""
+    return _position(x, np.maximum, axis, keepdims)

@@ -1,0 +1,231 @@
+"""Stable sorting, and the k best elements.
+
+Elements are compared by a key: an unsigned integer that is ordered as they are, with every NaN
+last and both zeros alike. `flip` is combined with each key by xor, and gives keys their type.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+import lanewise as lw
+from lanewise.algorithms.folding import Source, fold, fold_runs
+from lanewise.algorithms.operands import Operands, Operation, require_real, working_type
+from lanewise.algorithms.scans import scanned
+from lanewise.algorithms.work import (
+    ceil_div,
+    converted,
+    is_gpu_like,
+    place,
+    space_of,
+    unchecked_func,
+    unchecked_kernel,
+)
+from lanewise.runtime.frames import public
+
+
+def _flip_for(dtype: np.dtype, descending: bool) -> np.unsignedinteger:
+    unsigned = np.dtype(f"u{dtype.itemsize}").type
+    flip = unsigned(1 << 8 * dtype.itemsize - 1 if dtype.kind == "i" else 0)
+    return ~flip if descending else flip
+
+
+@unchecked_func
+def _key(value: Any, flip: Any) -> Any:
+    unsigned = type(flip)
+    if not isinstance(value, np.floating):
+        return unsigned(value) ^ flip
+    bits, sign = lw.bitcast(value, unsigned), lw.bitcast(type(value)(-0.0), unsigned)
+    key = ~bits if value < 0 else bits | sign
+    return (key if value == value else ~unsigned(0)) ^ flip
+
+
+@unchecked_func
+def _key_at(data: Any, row: int, at: int, _: int) -> Any:
+    x, flip = data
+    return _key(x[row, at], flip)
+
+
+@unchecked_func
+def _differing_bits(data: Any, row: int, at: int, _: int) -> Any:
+    return _key_at(data, row, at, 0) ^ _key_at(data, row, 0, 0)
+
+
+@unchecked_kernel
+def _sort_by_ranks(item: lw.Item, x: Any, flip: Any, values: Any, indices: Any) -> None:
+    """For short rows: each element counts those that go before it."""
+    row, mine = item.get_id(0), item.get_id(1)
+    key, rank = _key(x[row, mine], flip), np.int32(0)
+    for at in range(x.shape[1]):
+        other = _key(x[row, at], flip)
+        rank += np.int32((other < key) | ((other == key) & (at < mine)))
+    values[row, rank] = x[row, mine]
+    if indices is not None:
+        indices[row, rank] = mine
+
+
+def _radix_kernels(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
+    """One pass of a radix sort. `counts[row]` holds each run's count of one digit after another."""
+    digits = 1 << bits
+
+    @unchecked_kernel
+    def count(item: Any, x: Any, flip: Any, shift: Any, length: int, counts: Any) -> None:
+        runs = counts.shape[1] // digits
+        row, run, _ = place(item, (0, runs, 1))
+        tally = lw.private_array(digits, counts.dtype, fill_zeros=True)
+        for at in range(run * length, min((run + 1) * length, x.shape[1])):
+            tally[np.int32(_key(x[row, at], flip) >> shift) & digits - 1] += 1
+        for digit in range(digits):
+            counts[row, digit * runs + run, 0] = tally[digit]
+
+    @unchecked_kernel
+    def move(item: Any, old: Any, flip: Any, shift: Any, length: int, ends: Any, new: Any) -> None:
+        (x, indices), (values, new_indices) = old, new
+        runs = ends.shape[1] // digits
+        row, run, _ = place(item, (0, runs, 1))
+        free = lw.private_array(digits, ends.dtype)
+        for digit in range(digits):
+            free[digit] = ends[row, digit * runs + run - 1, 0] if digit or run else 0
+        for at in range(run * length, min((run + 1) * length, x.shape[1])):
+            value = x[row, at]
+            digit = np.int32(_key(value, flip) >> shift) & digits - 1
+            to = free[digit]
+            free[digit] = to + 1
+            values[row, to] = value
+            if new_indices is not None:
+                new_indices[row, to] = at if indices is None else indices[row, at]
+
+    return count, move
+
+
+_RADIX_KERNELS = {bits: _radix_kernels(bits) for bits in (4, 8)}
+
+
+def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, Any]:
+    """The sorted rows of a matrix, and their indices or None."""
+    (rows, size), device, gpu = x.shape, x.device, is_gpu_like(x.device)
+
+    def allocate() -> tuple[lw.Array, Any]:
+        indices = lw.empty(x.shape, np.int64, device=device) if with_indices else None
+        return lw.empty(x.shape, x.dtype, device=device), indices
+
+    if size <= 128 or x.size * size <= (1 << 26 if device.kind == "gpu" else 1 << 18):
+        result = allocate()
+        _sort_by_ranks[lw.Range(rows, size)](x, flip, *result)
+        return result
+
+    bits = 4 if gpu else 8
+    length = 32 if gpu else max(1 << 14, ceil_div(x.size, 4 * device.limits.compute_units))
+    runs = ceil_div(size, length)
+    space = space_of((rows, runs, 1), length, device)
+    counts = lw.empty(
+        (rows, runs << bits, 1), np.int32 if size < 2**31 else np.int64, device=device
+    )
+    differences = Source(_differing_bits, (x, flip), (rows, size, 1), device)
+    differing = np.bitwise_or.reduce(
+        lw.asnumpy(fold(differences, Operation(np.bitwise_or, flip.dtype, True))), axis=None
+    )
+    shifts = [s for s in range(0, 8 * x.itemsize, bits) if int(differing) >> s & (1 << bits) - 1]
+    count, move = _RADIX_KERNELS[bits]
+    buffers, old = [allocate() for _ in range(1 + (len(shifts) > 1))], (x, None)
+    for turn, shift in enumerate(map(type(flip), shifts or [0])):
+        count[space](old[0], flip, shift, length, counts)
+        ends = scanned(counts, np.add, counts.dtype)
+        move[space](old, flip, shift, length, ends, buffers[turn % 2])
+        old = buffers[turn % 2]
+    return old
+
+
+@unchecked_kernel
+def _keys_of_runs(item: lw.Item, data: Any, runs: Any, length: int, out: Any) -> None:
+    row, chosen, offset = item.get_id(0), item.get_id(1), item.get_id(2)
+    at = runs[row, chosen] * length + offset
+    last = ~out.dtype.type(0)
+    out[row, chosen * length + offset] = (
+        _key_at(data, row, at, 0) if at < data[0].shape[1] else last
+    )
+
+
+@unchecked_kernel
+def _look_up(item: lw.Item, x: Any, runs: Any, length: int, indices: Any, values: Any) -> None:
+    """Turns positions within the chosen runs into indices of `x`, and fetches their values."""
+    row, k = item.get_id(0), item.get_id(1)
+    indices[row, k] = at = runs[row, indices[row, k] // length] * length + indices[row, k] % length
+    values[row, k] = x[row, at]
+
+
+def _first_of_rows(x: lw.Array, k: int, flip: Any) -> tuple[lw.Array, lw.Array]:
+    """The first `k` values and indices of each sorted row.
+
+    They lie in the `k` runs whose own first elements come first, so only those runs are sorted.
+    """
+    rows, size = x.shape
+    length = min(64, math.isqrt(size // k)) if k else 0
+    if length < 3 or size <= 32:
+        values, indices = _sorted_rows(x, flip, with_indices=True)
+        return values[:, :k].copy(), indices[:, :k].copy()
+    keys, unflipped = Source(_key_at, (x, flip), (rows, size, 1), x.device), type(flip)(0)
+    firsts = fold_runs(keys, length, np.minimum, flip.dtype)[:, :, 0]
+    runs = _first_of_rows(firsts, k, unflipped)[1]
+    runs = _sorted_rows(runs, np.uint64(0), with_indices=False)[0]  # ties go by position
+    candidates = lw.empty((rows, k * length), flip.dtype, device=x.device)
+    _keys_of_runs[rows, k, length]((x, flip), runs, length, candidates)
+    indices = _first_of_rows(candidates, k, unflipped)[1]
+    values = lw.empty((rows, k), x.dtype, device=x.device)
+    _look_up[lw.Range(rows, k)](x, runs, length, indices, values)
+    return values, indices
+
+
+def _along(x: Any, axis: int | None, descending: bool, work: Callable[..., Any]) -> list[Any]:
+    """Calls `work(rows, flip)` for values and indices, with `axis` as the rows of a matrix."""
+    operands = Operands.of(x)
+    (array,) = operands.arrays
+    require_real(array, "sort")
+    if axis is None:
+        array = array.reshape(-1)
+    axis = normalize_axis_index(axis or 0, array.ndim)
+    order = [*range(axis), *range(axis + 1, array.ndim), axis]
+    *others, size = (array.shape[axis] for axis in order)
+    rows = array.transpose(order).reshape(math.prod(others), size)
+    rows = converted(rows, working_type(array.dtype))
+    values, indices = work(rows, _flip_for(rows.dtype, descending))
+    results = (None if values is None else converted(values, array.dtype), indices)
+    return [
+        operands.result(result.reshape(*others, result.shape[1]).transpose(np.argsort(order)))
+        for result in results
+        if result is not None
+    ]
+
+
+@public
+def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
+    """A sorted copy, as from `numpy.sort`. NaN counts as greatest. `axis=None` flattens first."""
+    return _along(x, axis, descending, lambda rows, flip: _sorted_rows(rows, flip, False))[0]
+
+
+@public
+def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
+    """The indices that sort `x`. Equal elements keep their order, also when descending."""
+    return _along(x, axis, descending, lambda *args: (None, _sorted_rows(*args, True)[1]))[0]
+
+
+@public
+def top_k(x: Any, k: int, axis: int | None = -1, *, largest: bool = True) -> tuple[Any, Any]:
+    """The `k` largest or smallest elements along an axis, best first, and their indices.
+
+    NaN counts as greatest, and of equal elements the first are taken.
+    """
+
+    def select(rows: lw.Array, flip: Any) -> tuple[lw.Array, lw.Array]:
+        if not 0 <= operator.index(k) <= rows.shape[1]:
+            raise ValueError(f"k is {k}, but the axis has {rows.shape[1]} elements")
+        return _first_of_rows(rows, operator.index(k), flip)
+
+    values, indices = _along(x, axis, largest, select)
+    return values, indices

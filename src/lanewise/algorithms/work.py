@@ -1,0 +1,82 @@
+"""How work is shared out, and the small kernels that several algorithms need.
+
+Most kernels here see an array as lines: `x[outer, :, inner]` is one line. Each line is cut into
+runs, and a work-item takes one run.
+
+A note on shapes. A GPU wants very many short runs, with neighbouring work-items on neighbouring
+elements. The CPU wants that too where it can be had, since it gives vector loads; where it cannot,
+a few long runs in groups of one work-item are best, since those are plain scalar loops. PoCL gets
+the GPU's shapes, so they are tested without a GPU. Runs of floats are cut by the array's shape
+alone, never by the number of cores, so that sums repeat to the bit.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+
+#: The work-items in a group on a GPU.
+GROUP = 256
+#: About as many work-items as keep a large GPU busy.
+GPU_ITEMS = 1 << 18
+
+# The algorithms' indices are right by construction. Kernels that call a user's operator keep their
+# checks for its sake, and reach their arrays through `get` and `put`.
+unchecked_kernel = lw.kernel(boundscheck=False)
+unchecked_func = lw.device_func(boundscheck=False)
+
+
+def is_gpu_like(device: lw.Device) -> bool:
+    return not device.is_host
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+@unchecked_func
+def get(x: Any, outer: int, at: int, inner: int) -> Any:
+    return x[outer, at, inner]
+
+
+@unchecked_func
+def put(x: Any, outer: int, at: int, inner: int, value: Any) -> None:
+    x[outer, at, inner] = value
+
+
+def space_of(shape: tuple[int, ...], length: int, device: lw.Device) -> lw.Range | lw.NdRange:
+    """The space for (outer, run, inner) work-items that each walk `length` elements."""
+    outer, runs, inner = shape
+    if not is_gpu_like(device):
+        if inner >= 16:
+            return lw.Range(outer, runs, inner)
+        if length >= 32:
+            return lw.NdRange(outer * runs * inner, 1)
+    return lw.Range(outer * runs * inner)
+
+
+@unchecked_func
+def place(item: Any, shape: tuple[int, ...]) -> tuple[int, int, int]:
+    """A work-item's (outer, run, inner) in the space that `space_of` gave."""
+    if item.dimensions == 3:
+        return item.get_id(0), item.get_id(1), item.get_id(2)
+    linear = item.get_global_id(0) if isinstance(item, lw.NdItem) else item.get_id(0)
+    line = linear // shape[2]
+    return line // shape[1], line % shape[1], linear % shape[2]
+
+
+@unchecked_kernel
+def _convert(item: lw.Item, x: Any, out: Any) -> None:
+    out[item.get_id(0)] = out.dtype.type(x[item.get_id(0)])
+
+
+def converted(x: lw.Array, dtype: np.dtype) -> lw.Array:
+    """`x` itself if it has this type, and otherwise a copy that was made on its device."""
+    if x.dtype == dtype:
+        return x
+    out = lw.empty(x.size, dtype, device=x.device)
+    _convert[x.size](x.reshape(-1), out)
+    return out.reshape(x.shape)
