@@ -95,5 +95,10 @@ from lanewise.runtime.devices import devices as devices
 from lanewise.runtime.devices import get_device as get_device
 from lanewise.runtime.devices import set_default_device as set_default_device
 from lanewise.runtime.events import Event as Event
+from lanewise.tools.autotune import TunedKernel as TunedKernel
+from lanewise.tools.autotune import autotune as autotune
+from lanewise.tools.blocks import map_blocks as map_blocks
 from lanewise.tools.check import check as check
+from lanewise.tools.profile import Profile as Profile
+from lanewise.tools.profile import profile as profile
 from lanewise.tools.verify import verify as verify

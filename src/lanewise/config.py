@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from lanewise.errors import LaunchError
@@ -59,3 +60,6 @@ class Settings:
 
 
 settings = Settings()
+
+#: The most CPU threads that a launch from this thread may use, its own included. 0 is no limit.
+thread_limit = ContextVar("thread_limit", default=0)
