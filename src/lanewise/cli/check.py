@@ -31,7 +31,7 @@ def report(command: str, session: Session, options: argparse.Namespace) -> int:
         if error is not getattr(sys, "last_value", None):  # the program caught it
             _show(error)
     errors = len(findings.errors) + len(findings.failures)
-    if errors or findings.notes:
+    if errors or findings.notes or sys.stderr.isatty():
         counts = {"launch": session.launches, "error": errors, "note": len(findings.notes)}
         summary = ", ".join(_count(count, noun) for noun, count in counts.items())
         print(f"lanewise {command}: {summary}", file=sys.stderr)

@@ -40,4 +40,4 @@ class Observer:
         """All the live items of some groups or sub-groups passed a barrier."""
 
     def diverge(self, op: ir.Op, item: int, absent: int, place: Span | None) -> None:
-        """`item` is at a barrier or shuffle that was missed by `absent`, which is now at `place`."""
+        """`item` is at a barrier or shuffle that `absent`, now at `place`, has missed."""

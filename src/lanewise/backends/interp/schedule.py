@@ -45,7 +45,7 @@ class Schedule:
             left_behind = self.live.copy()
             left_behind[lanes] = False
             groups = lanes // self._group_size
-            self._loose[groups] |= left_behind.reshape(-1, self._group_size).any(axis=1)[groups]
+            self._loose[groups] |= left_behind.reshape(-1, self._group_size).sum(axis=1)[groups] > 0
         (self.resting if rests else self.ready).put(step.head, lanes)
 
     def wake(self) -> None:

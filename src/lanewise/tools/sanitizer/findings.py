@@ -24,7 +24,7 @@ class Use(NamedTuple):
         return span.file, span.line
 
     @property
-    def index(self) -> tuple[int, ...]:
+    def indices(self) -> tuple[int, ...]:
         buffer = self.op.buffer
         axes, rest = self.launch.axes(buffer), self.place % self.launch.extent(buffer).length
         index = [0] * len(axes)
@@ -41,7 +41,7 @@ class Use(NamedTuple):
 
     @property
     def element(self) -> str:
-        return f"{self.op.buffer.name}[{', '.join(map(str, self.index)) or '()'}]"
+        return f"{self.op.buffer.name}[{', '.join(map(str, self.indices)) or '()'}]"
 
     @property
     def verb(self) -> str:
@@ -83,7 +83,7 @@ class Findings:
 
     def raised(self, error: KernelError) -> None:
         """Keeps an error that a launch raises, once per line, in case the program catches it."""
-        if self.is_new(type(error), error.span or error.message):
+        if self.is_new(type(error).__name__, error.span or error.message):
             self.failures.append(error)
 
     def is_new(self, *key: Hashable) -> bool:
@@ -152,7 +152,7 @@ def _facts(*uses: Use) -> dict[str, Any]:
     return {
         "kernel": uses[0].launch.kernel.name,
         "array": uses[0].op.buffer.name,
-        "index": uses[0].index,
+        "index": uses[0].indices,
         "spans": tuple(_user_spans(use.op.span)[0] for use in uses),
         "work_items": tuple(use.launch.position(use.item) for use in uses),
     }

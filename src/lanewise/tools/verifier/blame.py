@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.backends.interp.machine import Machine
@@ -69,7 +70,7 @@ def _trigger(reference: Reference) -> str:
     """Says which optional pass the fault needs, by running the device with fewer of them."""
     launch = reference.launch
 
-    def is_wrong(**changes: int) -> bool:
+    def is_wrong(**changes: Any) -> bool:
         copy = launch.copied(options=launch.options._replace(**changes))
         return reference.difference(Outcome.of(copy)) is not None
 

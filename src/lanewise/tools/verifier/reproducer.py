@@ -11,7 +11,7 @@ import sys
 import textwrap
 import zlib
 from collections import namedtuple
-from enum import Enum, EnumMeta
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +102,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, type) and not value.__module__.startswith("lanewise."):
             if issubclass(value, tuple) and hasattr(value, "_fields"):
                 return namedtuple, (value.__name__, value._fields)
-            if isinstance(value, EnumMeta) and value.__module__ != "enum":
+            if issubclass(value, Enum) and value.__module__ != "enum":
                 members = {member.name: member.value for member in value}
                 return _enum, (value.__name__, members, issubclass(value, int))
         return NotImplemented

@@ -1,0 +1,74 @@
+"""Reads of memory that nothing has written."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+
+
+@lw.kernel
+def copy(item, source, target):
+    i = item.get_id(0)
+    target[i] = source[i]
+
+
+def test_local_memory_is_new_in_each_group():
+    @lw.kernel
+    def first_group_only(item, out):
+        tile = lw.local_array((2, 3), np.float32)
+        if item.get_global_id(0) == 0:
+            tile[1, 2] = 1
+        lw.barrier()
+        out[item.get_global_id(0)] = tile[1, 2]
+
+    with lw.check():
+        first_group_only[4, 4](np.zeros(4))
+    with pytest.raises(lw.UninitializedError, match=r"tile\[1, 2\]") as caught, lw.check():
+        first_group_only[8, 4](np.zeros(8))
+    assert caught.value.work_items == ((4,),)
+
+
+def test_private_array_is_new_on_each_trip():
+    @lw.kernel
+    def stale(item, out, trips):
+        for trip in range(trips):
+            kept = lw.private_array(2, np.int32)
+            if trip == 0:
+                kept[1] = 5
+            out[item.get_id(0)] = kept[1]
+
+    with lw.check():
+        stale[3](np.zeros(3), 1)
+    with pytest.raises(lw.UninitializedError, match=r"kept\[1\]"), lw.check():
+        stale[3](np.zeros(3), 2)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.complex128])
+def test_empty_array_is_followed_across_launches_and_host_writes(device, dtype):
+    values = np.arange(1, 13).astype(dtype)
+    with pytest.raises(lw.UninitializedError) as caught, lw.check() as session:
+        x, out = lw.empty(12, dtype), lw.empty(12, dtype)
+        x[:4] = values[:4]
+        copy[5](values[4:], x[4:])
+        copy[9](x, out)
+        assert not session.errors
+        copy[10](x, out)
+    assert (caught.value.array, caught.value.index) == ("source", (9,))
+    np.testing.assert_array_equal(lw.asnumpy(out)[:9], values[:9])
+
+
+def test_write_through_a_numpy_view_counts():
+    with lw.check():
+        x, out = lw.empty(4, np.int64, device="interp"), np.ones(4)
+        np.asarray(x)[:] = 0
+        copy[4](x, out)
+    assert not out.any()
+
+
+def test_atomic_update_reads_its_element():
+    @lw.kernel
+    def count(item, total):
+        lw.atomic_add(total, 0, 1)
+
+    with pytest.raises(lw.UninitializedError, match="zeros"), lw.check():
+        count[4](lw.empty(1, np.int32))
