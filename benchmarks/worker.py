@@ -21,9 +21,8 @@ class Worker:
     def start(self, program, kernel_options):
         """`kernel_options` is None for a peer. Otherwise lanewise stands in for numba-dpex."""
         if kernel_options is not None:
-            import lanewise.compat
-
             import lanewise as lw
+            import lanewise.compat
 
             try:
                 lw.empty(1)
