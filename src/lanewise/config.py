@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from lanewise.errors import LaunchError
 
+MAX_THREADS = 1024
+
 
 class Options(NamedTuple):
     """What steers the passes and the back ends. Part of the cache key."""
@@ -28,6 +30,14 @@ def _integer(name: str, low: int, high: int) -> int | None:
             f"{name} is {text!r}", help=f"set it to a whole number from {low} to {high}"
         )
     return int(text)
+
+
+def _position(name: str) -> tuple[int, ...] | None:
+    text = os.environ.get(name, "").strip()
+    parts = [part.strip() for part in text.split(",")]
+    if text and not (len(parts) <= 3 and all(part.isdecimal() for part in parts)):
+        raise LaunchError(f"{name} is {text!r}", help="set it to a global id, such as 37 or 3,4")
+    return tuple(map(int, parts)) if text else None
 
 
 def _user_cache() -> str:
@@ -52,9 +62,11 @@ class Settings:
             _user_cache(), "lanewise"
         )
         #: The size of the CPU's thread pool. None means every core that the process may use.
-        self.num_threads = _integer("LANEWISE_NUM_THREADS", 1, 4096)
+        self.num_threads = _integer("LANEWISE_NUM_THREADS", 1, MAX_THREADS)
         #: Whether each compile, cache hit, copy and launch is logged.
         self.trace = bool(_integer("LANEWISE_TRACE", 0, 1))
+        #: The global id of the one work-item in which device `python` stops at breakpoints.
+        self.debug_item = _position("LANEWISE_DEBUG_ITEM")
         #: Whether the IR is verified after every pass. The tests turn this on.
         self.verify_ir = False
 

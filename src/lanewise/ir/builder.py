@@ -29,14 +29,14 @@ class Builder:
 
     def emit(
         self,
-        kind: type[Op],
+        op: type[Op],
         args: Sequence[Value] = (),
         types: Sequence[Type] = (),
         blocks: Sequence[Block] = (),
         **attributes: Any,
     ) -> tuple[Value, ...]:
         """Appends an op whose results have `types`, and returns them."""
-        return self.add(kind(args, [Value(t) for t in types], blocks, self.span, **attributes))
+        return self.add(op(args, [Value(t) for t in types], blocks, self.span, **attributes))
 
     @contextmanager
     def into(self, ops: list[Op] | None = None) -> Iterator[list[Op]]:

@@ -233,7 +233,8 @@ class Index(Op):
     """args: index, size. The index, plus the size if it is negative. All three are int64.
 
     Outside `-size <= index < size` the work-item reports both operands at `site` and exits.
-    With no site the user has promised that this cannot happen.
+    With no site the user has promised that this cannot happen. The CPU's passes may narrow it
+    to int32; the site still takes int64.
     """
 
     __slots__ = attributes = ("site",)
@@ -435,6 +436,10 @@ class Kernel(NamedTuple):
     span: Span | None = None
     #: Set by the passes: no global buffer that is written overlaps another one.
     disjoint: bool = False
+    #: Set for a launch without groups: the dimensions that are too short to fill a vector.
+    short_dims: tuple[int, ...] = ()
+    #: Set by the CPU's passes: the dimension that lanes run along, and their number.
+    vectors: tuple[int, int] = (0, 1)
 
     def buffers(self) -> list[Buffer]:
         """The buffers that the kernel touches, in order of first use."""

@@ -87,7 +87,7 @@ class _Verifier:
             case ir.Access(buffer=buffer):
                 self.check_access(op, buffer, args, results)
             case ir.Index():
-                require(args == [I64, I64] and results == [I64], "works on int64")
+                require(results in ([I64], [I32]) and args == results * 2, "works on int64")
             case ir.Shuffle():
                 require(args == [*results, I64], "takes a value and an int64 lane")
             case ir.Print(site=site) | ir.Exit(site=site):

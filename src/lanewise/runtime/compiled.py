@@ -2,17 +2,46 @@
 
 from __future__ import annotations
 
+import os
+from _thread import RLock
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
+from lanewise.ir.printer import format_kernel
+from lanewise.runtime import cache, trace
 from lanewise.runtime.backend import Program
 
 if TYPE_CHECKING:
     from lanewise.config import Options
     from lanewise.ir.nodes import Kernel
+    from lanewise.passes.survey import Survey
 
 Code = TypeVar("Code")
+
+_MOST_EXACT = 6  # variants; later launches share one that assumes less
+_MOST_RECENT = 64  # launches whose variant is remembered
+_SHORT = 8
+
+_compiling = RLock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit a compile that is half done
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling._at_fork_reinit,  # type: ignore[attr-defined]
+    )
+
+
+class _Variant(NamedTuple):
+    answers: tuple[int, ...] | None  # see `passes.survey`
+    short_dims: tuple[int, ...]
+
+    def common(self, other: _Variant) -> _Variant:
+        """What both assume, with the shape that `other` was made for."""
+        if self.answers is None or other.answers is None:
+            return _Variant(None, other.short_dims)
+        return _Variant(tuple(map(min, self.answers, other.answers)), other.short_dims)
 
 
 class CompiledProgram(Program, Generic[Code]):
@@ -25,7 +54,12 @@ class CompiledProgram(Program, Generic[Code]):
     def __init__(self, kernel: Kernel, options: Options, target: str) -> None:
         """`target` names the hardware and the code generator's version, for the cache key."""
         self.kernel, self.options, self.target = kernel, options, target
-        self._code: Code | None = None
+        text = f"{format_kernel(kernel)} {options} {target}".encode(errors="backslashreplace")
+        self._key = cache.digest(text).hex()
+        self._surveyed: tuple[Kernel, Survey] | None = None
+        self._answers: Callable[[Sequence[int]], tuple[int, ...] | None] | None = None
+        self._variants: dict[_Variant, Code] = {}
+        self._recent: dict[bytes, Code] = {}
 
     @abstractmethod
     def lower(self, kernel: Kernel, small: set[Any]) -> Kernel:
@@ -44,15 +78,84 @@ class CompiledProgram(Program, Generic[Code]):
 
     def select(self, words: bytes) -> Code:
         """The code for this launch, compiled or read from the cache if it is new."""
-        if self._code is None:
-            self._code = self.load(self.build(self.lower(self.kernel, set())))
-        return self._code
+        code = self._recent.get(words)
+        if code is None:
+            variant = self._variant(words)
+            code = self._variants.get(variant)
+            if code is None:
+                with _compiling:
+                    code = self._find_or_make(variant)
+            if len(self._recent) >= _MOST_RECENT:
+                self._recent.clear()
+            self._recent[words] = code
+        return code
 
     def prepare(self, words: bytes) -> None:
         self.select(words)
 
     def inspect(self, words: bytes) -> Mapping[str, Any]:
-        from lanewise.ir.printer import format_kernel
-
-        kernel = self.lower(self.kernel, set())
+        kernel = self._lowered(self._variant(words))
         return {"optimized": format_kernel(kernel, lines=True), **self.describe(kernel)}
+
+    def stages(self, words: bytes) -> list[tuple[str, Kernel]]:
+        """Each pass that such a launch goes through, with its output."""
+        from lanewise.passes.pipeline import stage_log
+
+        variant, log = self._variant(words), list[tuple[str, "Kernel"]]()
+        token = stage_log.set(log)
+        try:
+            self._surveyed = None
+            log.append(("lower", self._lowered(variant)))
+        finally:
+            stage_log.reset(token)
+        return log
+
+    def _variant(self, words: bytes) -> _Variant:
+        if self._answers is None:
+            with _compiling:
+                self._answers = self._load_questions()
+        numbers = memoryview(words).cast("q")
+        short: tuple[int, ...] = ()
+        if self.kernel.ndim > 1 and self.kernel.local_size is None:
+            short = tuple(dim for dim in range(self.kernel.ndim) if numbers[dim] < _SHORT)
+        return _Variant(self._answers(numbers), short)
+
+    def _load_questions(self) -> Callable[[Sequence[int]], tuple[int, ...] | None]:
+        code = cache.load(self._key)
+        if code is None:
+            code = compile(self._survey()[1].source, "<launch questions>", "exec")
+            cache.store(self._key, code)
+        names: dict[str, Any] = {}
+        exec(code, names)
+        return names.pop("answers")
+
+    def _survey(self) -> tuple[Kernel, Survey]:
+        from lanewise.passes.pipeline import before_launch
+
+        self._surveyed = self._surveyed or before_launch(self.kernel, self.options)
+        return self._surveyed
+
+    def _lowered(self, variant: _Variant) -> Kernel:
+        from lanewise.passes.pipeline import for_launch
+
+        kernel, small = for_launch(*self._survey(), variant.answers, self.options)
+        self._surveyed = None
+        return self.lower(kernel._replace(short_dims=variant.short_dims), small)
+
+    def _find_or_make(self, variant: _Variant) -> Code:
+        if variant not in self._variants and len(self._variants) >= _MOST_EXACT:
+            usable = [other for other in self._variants if variant.common(other) == other]
+            variant = usable[0] if usable else reduce(_Variant.common, self._variants, variant)
+        if variant not in self._variants:
+            answers = variant.answers and bytes(variant.answers).hex()
+            key = f"{self._key} {answers} {variant.short_dims}"
+            facts = {"target": self.target.split()[0], "opt": self.options.opt}
+            binary = cache.load(key)
+            with trace.record(
+                "compile" if binary is None else "cache hit", self.kernel.name, **facts
+            ):
+                if binary is None:
+                    binary = self.build(self._lowered(variant))
+                    cache.store(key, binary)
+                self._variants[variant] = self.load(binary)
+        return self._variants[variant]

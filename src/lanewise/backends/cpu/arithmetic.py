@@ -1,0 +1,228 @@
+"""Spells each primitive in LLVM, on scalars or on vectors. No result is ever poison."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+
+from lanewise.backends.cpu.code import NO, Code, Operand, element_of, suffix, zero
+from lanewise.backends.cpu.target import Target
+from lanewise.ir.prims import COMPARISONS, Prim
+from lanewise.ir.types import BOOL, F32, F64, I32, Type
+
+_INSTRUCTIONS = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.AND, Prim.OR, Prim.XOR}
+_INTRINSICS = {
+    Prim.FMA: "fma",
+    Prim.SQRT: "sqrt",
+    Prim.FLOOR: "floor",
+    Prim.CEIL: "ceil",
+    Prim.TRUNC: "trunc",
+    Prim.RINT: "rint",
+    Prim.COPYSIGN: "copysign",
+    Prim.POPCOUNT: "ctpop",
+}
+_FAST = "reassoc nsz arcp contract afn "  # not nnan or ninf, which would make poison
+
+
+def needs_libm(prim: Prim) -> bool:
+    return prim.approximate or prim in (Prim.FMOD, Prim.NEXTAFTER)
+
+
+def libm_name(prim: Prim, type: Type) -> str:
+    return f"lanewise_libm_{prim.label}{'f' * (type is F32)}"
+
+
+def stored(type: Type) -> str:
+    """The LLVM type of an element in memory."""
+    return {F32: "float", F64: "double"}.get(type) or f"i{type.bits}"
+
+
+class Arithmetic:
+    """Works on `width` lanes; with one, on scalars.
+
+    A vector of bools has elements of type `truth`. Without mask registers that is a full-width
+    integer, all ones or zero, as the hardware has it: LLVM would repack `i1` lanes at each branch.
+    """
+
+    def __init__(self, code: Code, target: Target, width: int, truth: str, fastmath: bool) -> None:
+        self.code, self.target, self.width, self.truth = code, target, width, truth
+        self.flags = _FAST * fastmath
+
+    def shaped(self, element: str) -> str:
+        return element if self.width == 1 else f"<{self.width} x {element}>"
+
+    def type(self, type: Type) -> str:
+        return self.shaped(self.truth if type is BOOL else stored(type))
+
+    def constant(self, type: Type, number: float) -> Operand:
+        if type.is_float:
+            text = "0x" + struct.pack(">d", number).hex()
+        else:
+            text = str(-int(number) if type is BOOL else int(number))
+        name = self.type(type)
+        return Operand(name, text if self.width == 1 else f"splat ({element_of(name)} {text})")
+
+    def test(self, x: Operand) -> Operand:
+        """A bool as `i1`."""
+        return x if self.truth == "i1" else self.code.compare("slt", x, 0)
+
+    def from_test(self, test: Operand) -> Operand:
+        return self.code.convert("sext", test, self.truth)
+
+    def to_memory(self, x: Operand, type: Type) -> Operand:
+        return self.code.convert("zext", self.test(x), "i8") if type is BOOL else x
+
+    def from_memory(self, x: Operand, type: Type) -> Operand:
+        return self.from_test(self.code.compare("ne", x, 0)) if type is BOOL else x
+
+    def bits(self, test: Operand) -> Operand:
+        """One bit for each lane of an `i1` vector."""
+        return self.code.pure(f"i{self.width}", f"bitcast {test} to i{self.width}")
+
+    def apply(self, prim: Prim, type: Type, result: Type, args: Sequence[Operand]) -> Operand:
+        """`type` is that of the last operand."""
+        code, x = self.code, args[0]
+        sign = "s" if type.is_signed else "u"
+        if prim in _INSTRUCTIONS:
+            return code.binary(
+                f"f{prim.label} {self.flags}" if type.is_float else prim.label, *args
+            )
+        if prim in _INTRINSICS:
+            return code.call(
+                x.type,
+                f"llvm.{_INTRINSICS[prim]}.{suffix(x.type)}",
+                *args,
+                flags=self.flags * type.is_float,
+            )
+        if prim in COMPARISONS:
+            order = (
+                ("u" if prim is Prim.NE else "o")
+                if type.is_float
+                else sign * (prim in (Prim.LT, Prim.LE))
+            )
+            return self.from_test(code.compare(order + prim.label, *args))
+        match prim:
+            case Prim.NEG:
+                return (
+                    code.pure(x.type, f"fneg {x}")
+                    if type.is_float
+                    else code.binary("sub", zero(x.type), x)
+                )
+            case Prim.ABS if type.is_float:
+                return code.intrinsic("fabs", x)
+            case Prim.ABS:
+                return code.intrinsic("abs", x, NO) if type.is_signed else x
+            case Prim.MIN | Prim.MAX:
+                return code.intrinsic(sign + prim.label, *args)
+            case Prim.NOT:
+                return code.binary("xor", x, -1)
+            case Prim.CLZ | Prim.CTZ:
+                return code.intrinsic("ctlz" if prim is Prim.CLZ else "cttz", x, NO)
+            case Prim.SELECT:
+                return code.select(x if x.type == "i1" else self.test(x), *args[1:])
+            case Prim.SHL | Prim.SHR:
+                return self.shift(prim, type, *args)
+            case Prim.QUOT | Prim.REM | Prim.FLOOR_DIV | Prim.MOD:
+                return self.divide(prim, type, *args)
+            case Prim.CAST:
+                return self.cast(x, type, result)
+            case Prim.BITCAST:
+                return code.convert("bitcast", x, stored(result))
+        return code.call(x.type, libm_name(prim, type), *args)
+
+    def literal(self, x: Operand) -> int:
+        """The value of an integer constant that is not negative, else -1."""
+        text = x.text.rstrip(")").rpartition(" ")[2]
+        return int(text) if text.isdecimal() else -1
+
+    def shift(self, prim: Prim, type: Type, x: Operand, count: Operand) -> Operand:
+        code, op = self.code, "shl" if prim is Prim.SHL else "ashr" if type.is_signed else "lshr"
+        if self.literal(count) in range(type.bits):
+            return code.binary(op, x, count)
+        if op == "ashr":
+            return code.binary(
+                op, x, code.intrinsic("umin", count, self.constant(type, type.bits - 1))
+            )
+        return code.select(
+            code.compare("ult", count, type.bits), code.binary(op, x, count), zero(x.type)
+        )
+
+    def divide(self, prim: Prim, type: Type, a: Operand, b: Operand) -> Operand:
+        """Divides magnitudes, which cannot trap, and mends the sign."""
+        code, nothing = self.code, zero(a.type)
+        positive = self.literal(b) > 0
+        if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
+            quotient = self.quotient(a, b, type, positive)
+        elif positive:  # a // b is ~(~a // b) for a negative `a`
+            flip = code.binary("ashr", a, type.bits - 1)
+            quotient = code.binary(
+                "xor", self.quotient(code.binary("xor", a, flip), b, type, True), flip
+            )
+        else:
+            top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
+            whole = self.quotient(top, bottom, type, False)
+            exact = code.compare("eq", code.binary("mul", whole, bottom), top)
+            below = code.select(
+                exact, code.binary("sub", nothing, whole), code.binary("xor", whole, -1)
+            )
+            quotient = code.select(code.compare("slt", code.binary("xor", a, b), 0), below, whole)
+        result = quotient
+        if prim in (Prim.REM, Prim.MOD):
+            result = code.binary("sub", a, code.binary("mul", quotient, b))
+        if positive or prim in (Prim.QUOT, Prim.REM):
+            return result
+        return code.select(code.compare("eq", b, 0), nothing, result)
+
+    def quotient(self, a: Operand, b: Operand, type: Type, is_constant: bool) -> Operand:
+        code = self.code
+        if is_constant:
+            return code.binary("udiv", a, b)
+        b = code.intrinsic("umax", b, self.constant(type, 1))  # a lane that is off may hold zero
+        if self.width == 1 or type.bits > 32:
+            return code.binary("udiv", a, b)
+        # CPUs have no vector integer division, and a float64 quotient is exact enough.
+        exact = code.binary("fdiv", *(code.convert("uitofp", x, "double") for x in (a, b)))
+        return code.convert("fptoui", exact, stored(type))
+
+    def cast(self, x: Operand, source: Type, result: Type) -> Operand:
+        code, element = self.code, stored(result)
+        if source is result:
+            return x
+        if result is BOOL:
+            return self.from_test(code.compare("une" if source.is_float else "ne", x, zero(x.type)))
+        if source is BOOL:
+            return code.select(self.test(x), self.constant(result, 1), self.constant(result, 0))
+        if source.is_float and result.is_float:
+            return code.convert("fpext" if result is F64 else "fptrunc", x, element)
+        if source.is_float:
+            return self.truncate(x, source, result)
+        if result.is_float:
+            return code.convert("sitofp" if source.is_signed else "uitofp", x, element)
+        extend = "sext" if source.is_signed else "zext"
+        return code.convert("trunc" if result.size < source.size else extend, x, element)
+
+    def truncate(self, x: Operand, source: Type, result: Type) -> Operand:
+        code, type = self.code, self.type(result)
+
+        def saturated() -> Operand:
+            name = (
+                f"llvm.fpto{'s' if result.is_signed else 'u'}i.sat.{suffix(type)}.{suffix(x.type)}"
+            )
+            return code.call(type, name, x)
+
+        if self.width == 1 or not self.target.is_x86:
+            return saturated()
+        # x86 saturates one lane at a time, but converts whole vectors that fit in an int32.
+        low, high = max(result.min, I32.min) - 1, min(result.max, I32.max) + 1
+        inside = code.binary(
+            "and",
+            code.compare("ogt", x, self.constant(source, float(source.dtype.type(low)))),
+            code.compare("olt", x, self.constant(source, high)),
+        )
+        all_inside = code.compare("eq", self.bits(inside), -1)
+        return code.choose(
+            all_inside,
+            type,
+            lambda: self.cast(code.convert("fptosi", x, "i32"), I32, result),
+            saturated,
+        )

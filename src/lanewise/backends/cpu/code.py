@@ -1,0 +1,246 @@
+"""Writes the text of one LLVM function.
+
+Variables are stack slots, which LLVM turns into registers; so nothing here needs a phi.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Operand(NamedTuple):
+    type: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+
+class Slot(NamedTuple):
+    type: str
+    pointer: Operand
+
+
+YES, NO = Operand("i1", "true"), Operand("i1", "false")
+_ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
+
+
+def i64(number: int) -> Operand:
+    return Operand("i64", str(number))
+
+
+def zero(type: str) -> Operand:
+    return Operand(type, "zeroinitializer")
+
+
+def like(type: str, element: str) -> str:
+    """The type with the shape of `type` and another element."""
+    return f"{type[: type.index(' x ')]} x {element}>" if type[0] == "<" else element
+
+
+def element_of(type: str) -> str:
+    return type[type.index(" x ") + 3 : -1] if type[0] == "<" else type
+
+
+def suffix(type: str) -> str:
+    """A type as it is spelled in the name of an intrinsic."""
+    element = element_of(type)
+    name = {"float": "f32", "double": "f64", "ptr": "p0"}.get(element, element)
+    return f"v{type[1 : type.index(' ')]}{name}" if type[0] == "<" else name
+
+
+class Code:
+    def __init__(self) -> None:
+        self.entry: list[str] = []
+        self.lines: list[str] = []
+        self.globals: dict[str, str] = {}
+        #: Values worked out so far on every path to here. A branch drops its own from the end.
+        self.available: dict[object, Operand] = {}
+        self._names = 0
+
+    def module(self, header: str) -> str:
+        return "\n".join([
+            *self.globals.values(),
+            f"{header} {{",
+            *self.entry,
+            *self.lines,
+            "}",
+            '!0 = !{!"branch_weights", i32 2000, i32 1}',
+            '!1 = !{!"branch_weights", i32 1, i32 2000}',
+            "!2 = !{}",
+        ])  # fmt: skip
+
+    def name(self, stem: str = "v") -> str:
+        self._names += 1
+        return f"{stem}{self._names}"
+
+    # Instructions
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(f"  {instruction}")
+
+    def make(self, type: str, instruction: str) -> Operand:
+        result = f"%{self.name()}"
+        self.lines.append(f"  {result} = {instruction}")
+        return Operand(type, result)
+
+    def pure(self, type: str, instruction: str) -> Operand:
+        """As `make`, for an instruction that may be shared with an earlier one."""
+        if instruction not in self.available:
+            self.available[instruction] = self.make(type, instruction)
+        return self.available[instruction]
+
+    def at_entry(self, type: str, instruction: str) -> Operand:
+        result = f"%{self.name()}"
+        self.entry.append(f"  {result} = {instruction}")
+        return Operand(type, result)
+
+    def binary(self, op: str, a: Operand, b: Operand | int) -> Operand:
+        return self.pure(a.type, f"{op} {a}, {self._operand(a, b)}")
+
+    def compare(self, test: str, a: Operand, b: Operand | int) -> Operand:
+        op = "icmp" if element_of(a.type)[0] == "i" else "fcmp"
+        return self.pure(like(a.type, "i1"), f"{op} {test} {a}, {self._operand(a, b)}")
+
+    def _operand(self, a: Operand, b: Operand | int) -> str:
+        if isinstance(b, Operand):
+            return b.text
+        return f"splat ({element_of(a.type)} {b})" if a.type[0] == "<" else str(b)
+
+    def both(self, *tests: Operand) -> Operand:
+        result = YES
+        for test in tests:
+            if test != YES:
+                result = test if result == YES else self.binary("and", result, test)
+        return result
+
+    def select(self, test: Operand, a: Operand, b: Operand) -> Operand:
+        return self.pure(a.type, f"select {test}, {a}, {b}")
+
+    def convert(self, op: str, x: Operand, element: str) -> Operand:
+        type = like(x.type, element)
+        return x if type == x.type else self.pure(type, f"{op} {x} to {type}")
+
+    def call(self, type: str, function: str, *args: Operand, flags: str = "") -> Operand:
+        self.globals[function] = (
+            f"declare {type} @{function}({', '.join(a.type for a in args)}) nounwind"
+        )
+        text = f"call {flags}{type} @{function}({', '.join(map(str, args))})"
+        if type == "void":
+            self.do(text)
+            return NO
+        return self.make(type, text)
+
+    def intrinsic(self, name: str, *args: Operand) -> Operand:
+        return self.call(args[0].type, f"llvm.{name}.{suffix(args[0].type)}", *args)
+
+    def shuffle(self, x: Operand, picks: range | list[int]) -> Operand:
+        order = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
+        type = f"<{len(picks)} x {element_of(x.type)}>"
+        return self.pure(type, f"shufflevector {x}, {x.type} poison, {order}")
+
+    def extract(self, x: Operand, lane: Operand) -> Operand:
+        return self.pure(element_of(x.type), f"extractelement {x}, {lane}")
+
+    # Memory
+
+    def offset(self, pointer: Operand, type: str, count: Operand) -> Operand:
+        return self.pure(like(count.type, "ptr"), f"getelementptr {type}, {pointer}, {count}")
+
+    def load(self, type: str, pointer: Operand, align: int = 1) -> Operand:
+        return self.make(type, f"load {type}, {pointer}, align {align}")
+
+    def store(self, value: Operand, pointer: Operand, align: int = 1) -> None:
+        self.do(f"store {value}, {pointer}, align {align}")
+
+    def slot(self, type: str, first: Operand | None = None) -> Slot:
+        slot = Slot(type, self.at_entry("ptr", f"alloca {type}, align 64"))
+        if first:
+            self.set(slot, first)
+        return slot
+
+    def variable(self, first: Operand) -> Slot:
+        return self.slot(first.type, first)
+
+    def get(self, slot: Slot) -> Operand:
+        return self.load(slot.type, slot.pointer, 64)
+
+    def set(self, slot: Slot, value: Operand) -> None:
+        self.store(value, slot.pointer, 64)
+
+    # Control flow
+
+    def place(self, label: str) -> None:
+        """Falls through into `label`."""
+        self.lines += (f"  br label %{label}", f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.lines += (f"  br label %{label}", f"{self.name('dead')}:")
+
+    def jump_if(self, test: Operand, label: str, likely: bool | None = None) -> None:
+        rest = self.name("on")
+        self.lines += (f"  br {test}, label %{label}, label %{rest}{_ODDS[likely]}", f"{rest}:")
+
+    def jump_unless(self, test: Operand, label: str, likely: bool | None = None) -> None:
+        """`likely` is about the test."""
+        rest = self.name("on")
+        self.lines += (f"  br {test}, label %{rest}, label %{label}{_ODDS[likely]}", f"{rest}:")
+
+    @contextmanager
+    def escapable(self) -> Iterator[str]:
+        """A stretch of code, and the label at its end."""
+        end, depth = self.name("end"), len(self.available)
+        yield end
+        while len(self.available) > depth:
+            self.available.popitem()
+        self.place(end)
+
+    @contextmanager
+    def when(self, test: Operand, likely: bool | None = None) -> Iterator[None]:
+        with self.escapable() as end:
+            self.jump_unless(test, end, likely)
+            yield
+
+    def either(
+        self,
+        test: Operand,
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
+        likely: bool | None = None,
+    ) -> None:
+        if test == YES:
+            then()
+            return
+        with self.escapable() as end:
+            with self.when(test, likely):
+                then()
+                self.jump(end)
+            otherwise()
+
+    def choose(
+        self, test: Operand, type: str, usual: Callable[[], Operand], rare: Callable[[], Operand]
+    ) -> Operand:
+        if test == YES:
+            return usual()
+        result = self.slot(type)
+        self.either(test, lambda: self.set(result, usual()), lambda: self.set(result, rare()), True)
+        return self.get(result)
+
+    @contextmanager
+    def loop(self) -> Iterator[str]:
+        """Repeats a stretch of code until it jumps to the label."""
+        with self.escapable() as end:
+            self.place(top := self.name("loop"))
+            yield end
+            self.jump(top)
+
+    @contextmanager
+    def count(self, begin: Operand, end: Operand) -> Iterator[Operand]:
+        """Counts from `begin` up to `end`, which is greater."""
+        counter = self.variable(begin)
+        with self.loop() as done:
+            yield (at := self.get(counter))
+            self.set(counter, following := self.binary("add nuw nsw", at, 1))
+            self.jump_if(self.compare("eq", following, end), done)

@@ -1,0 +1,135 @@
+"""Which lanes are on.
+
+Code runs only while at least one lane is on. So a uniform load, check or loop needs no mask.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from lanewise.backends.cpu.arithmetic import stored
+from lanewise.backends.cpu.code import YES, Code, Operand, Slot, element_of, zero
+from lanewise.backends.cpu.values import Values
+from lanewise.ir.nodes import Value
+from lanewise.ir.types import BOOL, Type
+
+
+class Scope:
+    """A stretch of code with a mask of its own."""
+
+    def __init__(self, mask: Slot, end: str, full: bool, diverged: bool) -> None:
+        self.mask = mask
+        self.end = end  # where to go when no lane is left
+        self.full = full  # every lane is certainly on
+        self.diverged = diverged  # a lane that is off may come on again later
+
+
+class Masks:
+    def __init__(self, code: Code, values: Values) -> None:
+        self.code, self.values, self.many = code, values, values.many
+        self.register_bits = 32 * values.many.target.lanes
+        self.everyone = self.many.constant(BOOL, True)
+        self.scopes: list[Scope] = []
+
+    @property
+    def scope(self) -> Scope:
+        return self.scopes[-1]
+
+    @contextmanager
+    def enter(self, mask: Operand | None, diverged: bool) -> Iterator[Scope]:
+        """Runs code under `mask`, which has a lane on. None turns all on."""
+        with self.code.escapable() as end:
+            diverged |= bool(self.scopes) and self.scope.diverged
+            self.scopes.append(
+                Scope(self.code.variable(mask or self.everyone), end, not mask, diverged)
+            )
+            yield self.scope
+            self.scopes.pop()
+
+    def current(self) -> Operand:
+        return self.everyone if self.scope.full else self.code.get(self.scope.mask)
+
+    def within(self, mask: Operand) -> Operand:
+        return mask if self.scope.full else self.code.binary("and", self.current(), mask)
+
+    def test(self) -> Operand:
+        return self.many.test(self.current())
+
+    def bits(self, mask: Operand) -> Operand:
+        return self.many.bits(self.many.test(mask))
+
+    def _fold(self, op: str, mask: Operand) -> Operand:
+        """The bits of a mask whose halves are combined until it fits one register."""
+        code, count = self.code, self.many.width
+        while self.many.truth != "i1" and count * int(self.many.truth[1:]) > self.register_bits:
+            halves = (
+                code.shuffle(mask, range(start, start + count // 2)) for start in (0, count // 2)
+            )
+            mask, count = code.binary(op, *halves), count // 2
+        test = self.many.test(mask)
+        return test if count == 1 else code.pure(f"i{count}", f"bitcast {test} to i{count}")
+
+    def any(self, mask: Operand) -> Operand:
+        return self.code.compare("ne", self._fold("or", mask), 0)
+
+    def all_on(self) -> Operand:
+        return (
+            YES
+            if self.scope.full
+            else self.code.compare("eq", self._fold("and", self.current()), -1)
+        )
+
+    def turn_off(self, mask: Operand, scopes: Sequence[Scope]) -> None:
+        for scope in scopes:
+            rest = self.code.binary(
+                "and", self.code.get(scope.mask), self.code.binary("xor", mask, -1)
+            )
+            self.code.set(scope.mask, rest)
+            scope.full = False
+
+    def leave_if_empty(self) -> None:
+        self.code.jump_unless(self.any(self.current()), self.scope.end, likely=True)
+
+    # One lane at a time
+
+    def first_lane(self, mask: Operand) -> Operand:
+        return self._lowest(self.bits(mask))
+
+    def _lowest(self, bits: Operand) -> Operand:
+        return self.code.intrinsic("cttz", self.code.convert("zext", bits, "i64"), YES)
+
+    def each_lane(
+        self, operands: Sequence[Value], result: Type | None, step: Callable[..., Operand | None]
+    ) -> Operand:
+        """Calls `step(lane, *scalars)` for the lanes that are on, in order, and gathers its results.
+
+        Bools are passed and returned as bytes.
+        """
+        code, values = self.code, self.values
+        readers = [self._reader(operand) for operand in operands]
+        gathered = code.variable(zero(self.many.shaped(stored(result)))) if result else None
+        left = code.variable(code.convert("zext", self.bits(self.current()), "i64"))
+        with code.loop() as done:
+            lane = self._lowest(bits := code.get(left))
+            outcome = step(lane, *(read(lane) for read in readers))
+            if gathered and outcome:
+                code.store(outcome, code.offset(gathered.pointer, outcome.type, lane))
+            code.set(left, rest := code.binary("and", bits, code.binary("sub", bits, 1)))
+            code.jump_if(code.compare("eq", rest, 0), done)
+        return values.many.from_memory(code.get(gathered), result) if gathered and result else YES
+
+    def _reader(self, value: Value) -> Callable[[Operand], Operand]:
+        code, values, form = self.code, self.values, self.values.lanes[value]
+        if form is None or form.doubt:
+            spilled = code.variable(self.many.to_memory(values.vector(value), value.type))
+            element = element_of(spilled.type)
+            return lambda lane: code.load(element, code.offset(spilled.pointer, element, lane))
+        base = values.one.to_memory(values.scalar(value), value.type)
+        if form.stride == 0:
+            return lambda _: base
+        return lambda lane: code.binary(
+            "add",
+            base,
+            code.binary("mul", code.convert("trunc", lane, base.type), values.stride(value)),
+        )

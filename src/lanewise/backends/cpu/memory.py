@@ -1,0 +1,271 @@
+"""Where buffers live, and the loads and stores on them.
+
+Local and private buffers are in the thread's scratch memory, except small private ones that stay
+within a region: those are stack slots, which become registers if their offsets are constant.
+A private buffer holds each element for all the lanes side by side.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from lanewise.backends.cpu.arithmetic import stored
+from lanewise.backends.cpu.code import Code, Operand, i64, suffix, zero
+from lanewise.backends.cpu.masks import Masks
+from lanewise.backends.cpu.plan import Plan
+from lanewise.backends.cpu.values import Values
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Buffer, Space, Value
+from lanewise.passes.lanes import UNIFORM
+
+SCRATCH = Operand("ptr", "%scratch")
+_STACK_BUDGET = 16 << 10
+_WIDEST_SHUFFLE = 4  # strides up to this are loaded whole and shuffled
+
+
+class Memory:
+    def __init__(self, code: Code, plan: Plan, values: Values, masks: Masks) -> None:
+        self.code, self.plan, self.values, self.masks = code, plan, values, masks
+        self.lanes, self.width, self.many = plan.lanes, plan.width, values.many
+        #: Which of the group's vectors is running.
+        self.vector_number = i64(0)
+        # Whole vectors are read and written around a local element, so scratch has margins.
+        self.margin = _WIDEST_SHUFFLE * 8 * plan.width
+        self.scratch_used = self.stack_used = 0
+        self.starts: dict[Buffer, Operand] = {}
+        self.lasting = _lasting(plan.kernel)
+
+    @property
+    def scratch_size(self) -> int:
+        return self.scratch_used and self.scratch_used + 2 * self.margin + 64
+
+    def allocate(self, size: int) -> Operand:
+        start = -(-self.margin // 64) * 64 + self.scratch_used
+        self.scratch_used += -(-max(size, 1) // 64) * 64
+        return self.code.at_entry("ptr", f"getelementptr i8, {SCRATCH}, i64 {start}")
+
+    def start(self, buffer: Buffer) -> Operand:
+        if buffer not in self.starts:
+            self.starts[buffer] = self._place(buffer)
+        if buffer not in self.lasting:
+            return self.starts[buffer]
+        skipped = self.code.binary("mul", self.vector_number, self._private_size(buffer))
+        return self.code.offset(self.starts[buffer], "i8", skipped)
+
+    def _private_size(self, buffer: Buffer) -> int:
+        return buffer.length * buffer.type.size * (self.width if self.lanes[buffer] is None else 1)
+
+    def _place(self, buffer: Buffer) -> Operand:
+        if buffer.space is Space.GLOBAL:
+            return self.values.word("ptr", buffer.word)
+        if buffer.space is Space.LOCAL:
+            return self.allocate(buffer.length * buffer.type.size)
+        if buffer.data is not None:
+            name, data = self.code.name("table"), buffer.data.tobytes()
+            text = "".join(f"\\{byte:02x}" for byte in data)
+            self.code.globals[name] = (
+                f'@{name} = private constant [{len(data)} x i8] c"{text}", align 8'
+            )
+            return Operand("ptr", f"@{name}")
+        size = self._private_size(buffer)
+        if buffer in self.lasting:
+            return self.allocate(size * self.plan.vectors_per_group)
+        if self.stack_used + size > _STACK_BUDGET:
+            return self.allocate(size)
+        self.stack_used += size
+        return self.code.slot(f"[{size} x i8]").pointer
+
+    def element(self, buffer: Buffer, offset: Operand) -> Operand:
+        return self.code.offset(self.start(buffer), stored(buffer.type), offset)
+
+    def _private_element(
+        self, buffer: Buffer, offset: Operand, lane: Operand | None = None
+    ) -> Operand:
+        at = self.code.binary("mul", offset, self.width)
+        if lane:
+            at = self.code.binary("add", at, self.code.convert("trunc", lane, offset.type))
+        return self.element(buffer, at)
+
+    # Loads
+
+    def load(self, op: ir.Load) -> Operand:
+        code, values, buffer, (offset,) = self.code, self.values, op.buffer, op.args
+        type = buffer.type
+        if buffer.space is Space.PRIVATE:
+            return self.load_private(buffer, offset)
+        form = self.lanes[offset]
+        if form == UNIFORM:
+            x = code.load(stored(type), self.element(buffer, values.scalar(offset)))
+            return values.one.from_memory(x, type)
+        if form is None:
+            return self._gather(buffer, self._safe(offset))
+        whole, stride = self.many.shaped(stored(type)), form.stride
+        maskable = stride == 1 and self.plan.target.has_masked_access(type.size)
+        near = stride is not None and -1 <= stride <= _WIDEST_SHUFFLE
+        harmless = stride == 0 or (near and buffer.space is Space.LOCAL)
+
+        def in_line() -> Operand:
+            first = self.element(buffer, values.wide(values.scalar(offset)))
+            if maskable and not harmless and not self.masks.scope.full:
+                name, align = f"llvm.masked.load.{suffix(whole)}.p0", Operand("i32", "1")
+                return code.call(whole, name, first, align, self.masks.test(), zero(whole))
+            return self._load_line(first, stored(type), stride if near else values.stride(offset))
+
+        straight = self._straight(offset)
+        usable = straight if harmless or maskable else code.both(straight, self.masks.all_on())
+        return code.choose(
+            usable,
+            self.many.type(type),
+            lambda: self.many.from_memory(in_line(), type),
+            lambda: self.masks.each_lane(
+                [offset], type, lambda _, at: code.load(stored(type), self.element(buffer, at))
+            ),
+        )
+
+    def _straight(self, offset: Value) -> Operand:
+        """Whether a linear offset's lanes can be reached from the first one's address."""
+        if offset.type.size == 8:
+            return self.values.guard(offset)
+        form = self.lanes[offset]
+        return self.values.ends(offset)[2] if form and form.stride is not None else zero("i1")
+
+    def _load_line(self, first: Operand, element: str, stride: int | Operand | None) -> Operand:
+        code, width = self.code, self.width
+        if isinstance(stride, Operand):
+            x = Operand(self.many.shaped(element), "poison")
+            for lane in range(width):
+                skipped = code.binary("mul", self.values.wide(stride), lane)
+                one = code.load(element, code.offset(first, element, skipped))
+                x = code.make(x.type, f"insertelement {x}, {one}, i64 {lane}")
+            return x
+        assert stride is not None
+        if stride == 0:
+            return self.values.splat(code.load(element, first))
+        if stride == -1:
+            x = code.load(self.many.shaped(element), code.offset(first, element, i64(1 - width)))
+            return code.shuffle(x, range(width - 1, -1, -1))
+        x = code.load(f"<{(width - 1) * stride + 1} x {element}>", first)
+        return x if stride == 1 else code.shuffle(x, range(0, width * stride, stride))
+
+    def _safe(self, offset: Value) -> Operand:
+        """Offsets with the lanes that are off at element 0. That exists, since a lane is on."""
+        x = self.values.vector(offset)
+        return x if self.masks.scope.full else self.code.select(self.masks.test(), x, zero(x.type))
+
+    def _gather(self, buffer: Buffer, offsets: Operand) -> Operand:
+        whole, pointers = self.many.shaped(stored(buffer.type)), self.element(buffer, offsets)
+        name = f"llvm.masked.gather.{suffix(whole)}.{suffix(pointers.type)}"
+        everyone = Operand(self.many.shaped("i1"), "splat (i1 true)")
+        x = self.code.call(whole, name, pointers, Operand("i32", "1"), everyone, zero(whole))
+        return self.many.from_memory(x, buffer.type)
+
+    def load_private(self, buffer: Buffer, offset: Value) -> Operand:
+        code, values = self.code, self.values
+        if self.lanes[offset] != UNIFORM:
+            rows = code.binary("mul", self._safe(offset), self.width)
+            x = self._gather(buffer, code.binary("add", rows, values.ramp(stored(offset.type))))
+        elif self.lanes[buffer] is None:
+            x = code.load(
+                self.many.shaped(stored(buffer.type)),
+                self._private_element(buffer, values.scalar(offset)),
+            )
+            x = self.many.from_memory(code.make(x.type, f"freeze {x}"), buffer.type)
+        else:
+            x = code.load(stored(buffer.type), self.element(buffer, values.scalar(offset)))
+            x = values.one.from_memory(code.make(x.type, f"freeze {x}"), buffer.type)
+        return x
+
+    # Stores
+
+    def store(self, op: ir.Store) -> None:
+        code, values, masks, buffer, (offset, value) = (
+            self.code,
+            self.values,
+            self.masks,
+            op.buffer,
+            op.args,
+        )
+        form, private = self.lanes[offset], buffer.space is Space.PRIVATE
+
+        def vector() -> Operand:
+            return self.many.to_memory(values.vector(value), value.type)
+
+        def lane_by_lane() -> None:
+            address: Callable[[Operand, Operand], Operand] = lambda lane, at: (  # noqa: E731
+                self._private_element(buffer, at, lane) if private else self.element(buffer, at)
+            )
+            masks.each_lane(op.args, None, lambda lane, at, x: code.store(x, address(lane, at)))
+
+        if form == UNIFORM and private and self.lanes[buffer] is None:
+            self._blend(
+                vector(), self._private_element(buffer, values.scalar(offset)), masks.scope.diverged
+            )
+        elif form == UNIFORM and (private or self.lanes[value] == UNIFORM):
+            code.store(
+                values.one.to_memory(values.scalar(value), value.type),
+                self.element(buffer, values.scalar(offset)),
+            )
+        elif private or form is None or form.stride not in (1, -1):
+            lane_by_lane()
+        elif form.stride == -1:
+
+            def backwards() -> None:
+                last = code.binary("sub", values.wide(values.scalar(offset)), self.width - 1)
+                code.store(
+                    code.shuffle(vector(), range(self.width - 1, -1, -1)),
+                    self.element(buffer, last),
+                )
+
+            code.either(
+                code.both(self._straight(offset), masks.all_on()), backwards, lane_by_lane, True
+            )
+        else:
+            code.either(
+                self._straight(offset),
+                lambda: self._store_line(op, vector(), lane_by_lane),
+                lane_by_lane,
+                True,
+            )
+
+    def _store_line(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
+        code, masks, target = self.code, self.masks, self.plan.target
+        first = self.element(op.buffer, self.values.wide(self.values.scalar(op.args[0])))
+
+        def masked() -> None:
+            code.call(
+                "void",
+                f"llvm.masked.store.{suffix(x.type)}.p0",
+                x,
+                first,
+                Operand("i32", "1"),
+                masks.test(),
+            )
+
+        if target.has_mask_registers and not masks.scope.full:
+            masked()
+        elif op.buffer.space is Space.LOCAL:  # no other thread sees it, so a blend invents no race
+            self._blend(x, first, True)
+        else:  # masked stores are slow without mask registers
+            partial = masked if target.has_masked_access(op.buffer.type.size) else lane_by_lane
+            code.either(masks.all_on(), lambda: code.store(x, first), partial, True)
+
+    def _blend(self, x: Operand, pointer: Operand, others_matter: bool) -> None:
+        if others_matter and not self.masks.scope.full:
+            x = self.code.select(self.masks.test(), x, self.code.load(x.type, pointer))
+        self.code.store(x, pointer)
+
+
+def _lasting(kernel: ir.Kernel) -> set[Buffer]:
+    """The private buffers that carry values from one region to another."""
+    users: dict[Buffer, set[ir.Op]] = defaultdict(set)
+    declared: set[Buffer] = set()
+    for region in kernel.body.walk():
+        if isinstance(region, ir.Items):
+            for op in region.blocks[0].walk():
+                if isinstance(op, ir.Access | ir.Declare) and op.buffer.space is Space.PRIVATE:
+                    users[op.buffer].add(region)
+                    declared.update([op.buffer] if isinstance(op, ir.Declare) else [])
+    return {
+        buffer for buffer, regions in users.items() if len(regions) > 1 or buffer not in declared
+    }

@@ -1,0 +1,91 @@
+"""What the emitter is given: a lowered kernel, its lanes and their number."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from lanewise.backends.cpu.target import Target
+from lanewise.config import Options
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Block, Op
+from lanewise.passes.lanes import Lanes, weighted
+from lanewise.passes.simplify import trip_range
+
+_BRIEF = 100_000  # ops
+_UNKNOWN_TRIPS = 256
+
+
+class Plan(NamedTuple):
+    kernel: ir.Kernel
+    lanes: Lanes
+    dim: int
+    width: int
+    truth: str  # the LLVM type of one lane of a mask
+    copies: bool  # whether small blocks get a second copy, without masks
+    fastmath: bool
+    target: Target
+
+    @property
+    def task_shape(self) -> tuple[int, ...]:
+        """The work-items that a thread runs as one piece, along each of three dimensions."""
+        vector = tuple(self.width if dim == self.dim else 1 for dim in range(3))
+        return (*self.kernel.local_size, 1, 1)[:3] if self.kernel.local_size else vector
+
+    @property
+    def vectors_per_group(self) -> int:
+        shape = self.kernel.local_size or ()
+        return math.prod(
+            -(-n // self.width) if dim == self.dim else n for dim, n in enumerate(shape)
+        )
+
+    @property
+    def task_cost(self) -> int:
+        """A guess at the ops in a task, which tells the pool whether threads will pay."""
+        per_vector = work(self.kernel.body, _UNKNOWN_TRIPS) * max(
+            1, self.width // self.target.lanes
+        )
+        return min(per_vector * self.vectors_per_group, 1 << 30)
+
+
+def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
+    dim, width = kernel.vectors
+    lanes = Lanes(kernel, dim if width > 1 else None)
+    truth = "i1"
+    if width > 1 and not target.has_mask_registers:  # masks are as wide as the data they steer
+        truth = f"i{8 * lane_bytes(kernel, lanes)}"
+    return Plan(kernel, lanes, dim, width, truth, options.opt >= 2, options.fastmath, target)
+
+
+def lane_bytes(kernel: ir.Kernel, lanes: Lanes) -> int:
+    """8 if most of the kernel's varying floats are float64, else 4."""
+    balance = sum(
+        weight * (result.type.size - 6)
+        for op, weight in weighted(kernel.body)
+        for result in op.results
+        if result.type.is_float and lanes[result] is None
+    )
+    return 8 if balance > 0 else 4
+
+
+def is_brief(loop: Op) -> bool:
+    """Whether a loop is sure to end soon, apart from the loops in it that are not."""
+    return _trips(loop) * work(loop.blocks[0]) <= _BRIEF
+
+
+def _trips(loop: Op) -> float:
+    values = trip_range(loop.args) if isinstance(loop, ir.For) else None
+    return math.inf if values is None else len(values[: _BRIEF + 1])
+
+
+def work(block: Block, unknown_trips: int = 0) -> int:
+    """The ops that one run of a block takes, with `unknown_trips` for each loop that is not brief."""
+    total = 1
+    for op in block.ops:
+        inner = sum(work(child, unknown_trips) for child in op.blocks)
+        if isinstance(op, ir.For | ir.While):
+            trips = _trips(op)
+            brief = trips * inner <= _BRIEF
+            inner *= int(trips) if brief or (unknown_trips and trips < math.inf) else unknown_trips
+        total += 1 + inner
+    return total

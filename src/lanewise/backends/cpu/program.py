@@ -1,0 +1,82 @@
+"""Compiles a kernel for the CPU, and runs it on the pool."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lanewise.backends.cpu.pool import DESCRIPTOR, pool
+from lanewise.backends.cpu.target import Library, generate, host, libm_address
+from lanewise.config import MAX_THREADS, Options, settings, thread_limit
+from lanewise.errors import KernelError
+from lanewise.runtime import reports
+from lanewise.runtime.compiled import CompiledProgram
+
+if TYPE_CHECKING:
+    from lanewise.backends.cpu.emitter import Emitter
+    from lanewise.ir.nodes import Kernel, Value
+    from lanewise.runtime.backend import Memory
+
+_LIBM = "lanewise_libm_"
+
+
+class CpuProgram(CompiledProgram[tuple[bytes, Library]]):
+    """The passes and the emitter are imported only if the cache misses."""
+
+    def __init__(self, kernel: Kernel, options: Options, cores: int) -> None:
+        super().__init__(kernel, options, str(host()))
+        self.threads = min(settings.num_threads or cores, MAX_THREADS)
+
+    def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
+        descriptor, _ = self._recent.get(words) or self.select(words)
+        log = self._launch(descriptor, words, thread_limit.get())
+        if log:
+            self._deliver(log, words)
+
+    def _deliver(self, log: int, words: bytes) -> None:
+        failures = []
+        for item, site, record in pool().records(log):
+            values = reports.decode(self.kernel, site, record)
+            if isinstance(self.kernel.sites[site].render(*values), KernelError):
+                failures.append((site, item, values))
+            else:
+                reports.print_record(self.kernel, site, values)
+        if failures:
+            raise reports.failure(self.kernel, words, *failures[0])
+
+    def lower(self, kernel: Kernel, small: set[Value]) -> Kernel:
+        from lanewise.backends.cpu.lower import lower
+
+        return lower(kernel, small, self.options, host())
+
+    def _emit(self, kernel: Kernel) -> tuple[Emitter, str]:
+        from lanewise.backends.cpu.emitter import Emitter
+        from lanewise.backends.cpu.plan import make_plan
+
+        emitter = Emitter(make_plan(kernel, self.options, host()))
+        return emitter, emitter.module()
+
+    def build(self, kernel: Kernel) -> dict[str, Any]:
+        emitter, text = self._emit(kernel)
+        return {
+            "object": generate(text, host(), optimize=self.options.opt > 0),
+            "libm": [name for name in emitter.code.globals if name.startswith(_LIBM)],
+            "scratch": emitter.memory.scratch_size,
+            "cost": emitter.plan.task_cost,
+            "task_shape": emitter.plan.task_shape,
+        }
+
+    def load(self, binary: dict[str, Any]) -> tuple[bytes, Library]:
+        self._launch = pool().launch
+        libm = {name: libm_address(name.removeprefix(_LIBM)) for name in binary["libm"]}
+        library = Library(binary["object"], pool().exports | libm)
+        sizes = binary["scratch"], binary["cost"], self.threads, *binary["task_shape"]
+        return DESCRIPTOR.pack(library.address("kernel"), *sizes), library
+
+    def describe(self, kernel: Kernel) -> Mapping[str, Any]:
+        emitter, text = self._emit(kernel)
+        return {
+            "source": text,
+            "assembly": generate(text, host(), optimize=self.options.opt > 0, assembly=True),
+            "lanes": emitter.width,
+        }

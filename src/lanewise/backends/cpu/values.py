@@ -1,0 +1,246 @@
+"""The LLVM form of IR values: one scalar for a linear value, and a vector only on demand."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from lanewise.backends.cpu.arithmetic import Arithmetic, stored
+from lanewise.backends.cpu.code import YES, Code, Operand, Slot, zero
+from lanewise.backends.cpu.plan import Plan
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Value
+from lanewise.ir.prims import COMPARISONS, Prim
+from lanewise.ir.types import BOOL, Type
+from lanewise.passes.lanes import UNIFORM, Linear, run_length
+from lanewise.passes.ranges import constant
+
+WORDS = Operand("ptr", "%words")
+_DEEPEST_HINT = 8
+
+
+class Hint(NamedTuple):
+    """Scalar tests on a varying bool. If neither holds, the lanes must be looked at."""
+
+    all: Operand
+    none: Operand
+    depth: int
+
+
+class Values:
+    def __init__(self, code: Code, plan: Plan) -> None:
+        self.code, self.lanes, self.width = code, plan.lanes, plan.width
+        self.one = Arithmetic(code, plan.target, 1, "i1", plan.fastmath)
+        self.many = Arithmetic(code, plan.target, plan.width, plan.truth, plan.fastmath)
+        self.bases: dict[Value, Operand] = {}  # lane 0 of each linear value
+        self.strides: dict[Value, Operand] = {}  # those known only at run time
+        self.guards: dict[Value, Operand] = {}  # whether a doubtful value is linear this time
+        self.hints: dict[Value, Hint] = {}
+
+    def word(self, type: str, word: int) -> Operand:
+        at = self.code.at_entry("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
+        return self.code.at_entry(type, f"load {type}, {at}, align 1, !invariant.load !2")
+
+    def scalar(self, value: Value) -> Operand:
+        if isinstance(value, ir.Const):
+            return self.one.constant(value.type, value.value)
+        if isinstance(value, ir.Param) and value not in self.bases:
+            x = self.word(stored(value.type), value.word)
+            self.bases[value] = (
+                self.code.at_entry("i1", f"icmp ne {x}, 0") if value.type is BOOL else x
+            )
+        return self.bases[value]
+
+    def stride(self, value: Value) -> Operand:
+        form = self.lanes[value]
+        assert form is not None
+        return (
+            self.strides[value]
+            if form.stride is None
+            else self.one.constant(value.type, form.stride)
+        )
+
+    def guard(self, *values: Value) -> Operand:
+        return self.code.both(*(self.guards.get(value, YES) for value in values))
+
+    def splat(self, x: Operand) -> Operand:
+        type = self.many.shaped(x.type)
+        first = self.code.pure(type, f"insertelement {type} poison, {x}, i64 0")
+        return self.code.pure(
+            type, f"shufflevector {first}, {type} poison, <{self.width} x i32> zeroinitializer"
+        )
+
+    def ramp(self, element: str, step: int = 1) -> Operand:
+        numbers = ", ".join(f"{element} {lane * step}" for lane in range(self.width))
+        return Operand(self.many.shaped(element), f"<{numbers}>")
+
+    def vector(self, value: Value) -> Operand:
+        if isinstance(value, ir.Const):
+            return self.many.constant(value.type, value.value)
+        if value not in self.code.available:
+            self.code.available[value] = self._spread(value)
+        return self.code.available[value]
+
+    def _spread(self, value: Value) -> Operand:
+        code, form = self.code, self.lanes[value]
+        if form is None or form.doubt:
+            assert value.op
+            return self.lane_by_lane(value.op)
+        base = self.scalar(value)
+        if value.type is BOOL:
+            return self.splat(code.convert("sext", base, self.many.truth))
+        if form.stride is None:
+            steps = code.binary("mul", self.splat(self.strides[value]), self.ramp(base.type))
+            return code.binary("add", self.splat(base), steps)
+        return (
+            code.binary("add", self.splat(base), self.ramp(base.type, form.stride))
+            if form.stride
+            else self.splat(base)
+        )
+
+    def lane_by_lane(self, op: ir.Op) -> Operand:
+        """The vector of an `Apply`, or of an `Index` with its check left out."""
+        if isinstance(op, ir.Index):
+            return self.wrapped(*map(self.vector, op.args))
+        assert isinstance(op, ir.Apply)
+        if op.prim is Prim.SELECT and self.lanes[op.args[0]] == UNIFORM:
+            args = [self.scalar(op.args[0]), *map(self.vector, op.args[1:])]
+        else:
+            args = [self.vector(arg) for arg in op.args]
+        return self.many.apply(op.prim, op.args[-1].type, op.result.type, args)
+
+    def wrapped(self, index: Operand, size: Operand) -> Operand:
+        return self.code.select(
+            self.code.compare("slt", index, 0), self.code.binary("add", index, size), index
+        )
+
+    # Variables: the results and params of control flow
+
+    def type_of(self, value: Value) -> str:
+        return (self.many if self.lanes[value] is None else self.one).type(value.type)
+
+    def as_form_of(self, target: Value | ir.Buffer, value: Value) -> Operand:
+        return self.vector(value) if self.lanes[target] is None else self.scalar(value)
+
+    def define(self, value: Value, x: Operand) -> None:
+        if self.lanes[value] is None:
+            self.code.available[value] = x
+        else:
+            self.bases[value] = x
+
+    def variables(self, values: tuple[Value, ...]) -> list[Slot]:
+        return [self.code.variable(zero(self.type_of(value))) for value in values]
+
+    # Arithmetic
+
+    def apply(self, op: ir.Apply) -> None:
+        result, form = op.result, self.lanes[op.result]
+        if form is not None:
+            args = [self.scalar(arg) for arg in op.args]
+            self.bases[result] = self.one.apply(op.prim, op.args[-1].type, result.type, args)
+            if form != UNIFORM:
+                self._follow_line(op, form)
+        elif hint := self._hint(op):
+            self.hints[result] = hint
+        else:
+            self.vector(result)
+
+    def ends(self, value: Value) -> tuple[Operand, Operand, Operand]:
+        """The first and last lane of a value with a constant stride, and whether none has wrapped."""
+        form, first = self.lanes[value], self.scalar(value)
+        assert form is not None and form.stride is not None
+        if not form.stride:
+            return first, first, self.guard(value)
+        last = self.code.binary("add", first, form.stride * (self.width - 1))
+        order = self._order(value.type) + ("lt" if form.stride > 0 else "gt")
+        return first, last, self.code.both(self.guard(value), self.code.compare(order, first, last))
+
+    def _order(self, type: Type) -> str:
+        return "s" if type.is_signed else "u"
+
+    def _follow_line(self, op: ir.Apply, form: Linear) -> None:
+        """Works out the stride and the guard of a linear result."""
+        code, prim, result, (a, b) = self.code, op.prim, op.result, (op.args[0], op.args[-1])
+        type, guard = a.type, self.guard(*op.args)
+        if form.stride is None:
+            factors = [
+                self.scalar(x)
+                if prim in (Prim.MUL, Prim.SHL) and _stays(self.lanes[x])
+                else self.stride(x)
+                for x in op.args
+            ]
+            self.strides[result] = self.one.apply(prim, type, result.type, factors)
+        elif prim is Prim.CAST and result.type.size > type.size:
+            guard = self.ends(a)[2]
+        elif prim in (Prim.MIN, Prim.MAX):
+            line, limit = (b, a) if self.lanes[a] == UNIFORM else (a, b)
+            *ends, guard = self.ends(line)
+            within = self._order(type) + ("le" if prim is Prim.MIN else "ge")
+            guard = code.both(
+                guard, *(code.compare(within, end, self.scalar(limit)) for end in ends)
+            )
+        elif prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM, Prim.AND, Prim.SHR):
+            first, _, guard = self.ends(a)
+            number = constant(b)
+            run = (
+                self.scalar(b)
+                if number is None
+                else self.one.constant(type, run_length(prim, number))
+            )
+            place = self.one.apply(Prim.REM, type, type, [first, run])
+            signs = code.compare("sgt", run, 0), code.compare("sge", first, 0)
+            guard = code.both(
+                guard, *signs, code.compare("ult", code.binary("add", place, self.width - 1), run)
+            )
+        if form.doubt:
+            self.guards[result] = guard
+
+    def hint(self, value: Value) -> Hint | None:
+        if self.lanes[value] == UNIFORM:
+            return Hint(self.scalar(value), self.code.binary("xor", self.scalar(value), -1), 0)
+        return self.hints.get(value)
+
+    def _hint(self, op: ir.Apply) -> Hint | None:
+        code, prim = self.code, op.prim
+        if prim in COMPARISONS:
+            return self._compare_line(prim, *op.args)
+        if op.result.type is not BOOL or prim not in (Prim.AND, Prim.OR, Prim.NOT):
+            return None
+        a, b = self.hint(op.args[0]), self.hint(op.args[-1])
+        if not (a and b) or a.depth + b.depth > _DEEPEST_HINT:
+            return None
+        if prim is Prim.NOT:
+            return Hint(a.none, a.all, a.depth + 1)
+        dual = "or" if prim is Prim.AND else "and"
+        return Hint(
+            code.binary(prim.label, a.all, b.all),
+            code.binary(dual, a.none, b.none),
+            a.depth + b.depth + 1,
+        )
+
+    def _compare_line(self, prim: Prim, a: Value, b: Value) -> Hint | None:
+        """A line that has not wrapped is on one side of a limit if both its ends are."""
+        code, (line, limit) = self.code, (b, a) if self.lanes[a] == UNIFORM else (a, b)
+        form = self.lanes[line]
+        if self.lanes[limit] != UNIFORM or form is None or form.stride is None:
+            return None
+        *ends, straight = self.ends(line)
+
+        def at_both_ends(test: str) -> Operand:
+            pairs = [(end, self.scalar(limit))[:: 1 if line is a else -1] for end in ends]
+            return code.both(
+                straight, *(code.compare(self._order(a.type) + test, *pair) for pair in pairs)
+            )
+
+        if prim in (Prim.LT, Prim.LE):
+            return Hint(
+                at_both_ends(prim.label), at_both_ends("ge" if prim is Prim.LT else "gt"), 1
+            )
+        apart, never = code.binary("or", at_both_ends("lt"), at_both_ends("gt")), zero("i1")
+        return Hint(never, apart, 1) if prim is Prim.EQ else Hint(apart, never, 1)
+
+    def wide(self, x: Operand) -> Operand:
+        return self.code.convert("sext", x, "i64")
+
+
+def _stays(form: Linear | None) -> bool:
+    return form is not None and form.stride == 0

@@ -1,0 +1,81 @@
+"""Uses what a launch has proved: drops checks and fix-ups. Makes the other loops safe to count."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Const, Op, Value
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL, I64, U64
+from lanewise.passes.ranges import constant
+from lanewise.passes.rewrite import Rewriter, fresh, placeholders
+from lanewise.passes.survey import DISJOINT
+
+
+def assume(
+    kernel: ir.Kernel, proved: Collection[object], decided: Mapping[Value, bool]
+) -> tuple[ir.Kernel, set[Value]]:
+    """The kernel under the claims of its `Survey` that are proved, and its int64s that are small.
+
+    Afterwards every `For` can be run as C's `for`, with a step that is positive or constant.
+    """
+    rewriter = _Assume(kernel, proved, decided)
+    result = rewriter.run()._replace(disjoint=DISJOINT in proved)
+    small = {claim for claim in proved if isinstance(claim, ir.Leaf)}
+    # An op that went away leaves an older value in its place, whose range may be wider.
+    small.update(
+        new for old, new in rewriter.map.items() if old in proved and old not in rewriter.gone
+    )
+    return result, small  # type: ignore[return-value]
+
+
+class _Assume(Rewriter):
+    def __init__(
+        self, kernel: ir.Kernel, proved: Collection[object], decided: Mapping[Value, bool]
+    ) -> None:
+        super().__init__(kernel)
+        self.proved, self.decided = proved, decided
+        self.gone: set[Value] = set()
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if op in self.proved and not isinstance(op, ir.For):
+            if isinstance(op, ir.Apply):
+                return [self.divide(op.prim, *args)]
+            self.gone.update(op.results)
+            if isinstance(op, ir.Index):
+                return args[:1]
+            results = self.inline(op.blocks[op.blocks[0].always_exits])
+            return placeholders(op.results) if self.exited else results
+        if isinstance(op, ir.Apply) and op.result in self.decided:
+            return [Const(BOOL, self.decided[op.result])]
+        if isinstance(op, ir.For) and op not in self.proved and constant(args[2]) not in (1, -1):
+            return self.count_trips(op, *args)
+        return super().visit(op, args)
+
+    def divide(self, prim: Prim, top: Value, bottom: Value) -> Value:
+        return self.apply(Prim.QUOT if prim is Prim.FLOOR_DIV else Prim.REM, top, bottom)
+
+    def count_trips(
+        self, op: ir.For, start: Value, stop: Value, step: Value, *initial: Value
+    ) -> Sequence[Value]:
+        """Counts from 0 to `len(range(start, stop, step))`, which cannot overflow."""
+        apply, (body,) = self.apply, op.blocks
+        upwards = apply(Prim.LT, 0, step)
+        low, high = (
+            apply(Prim.SELECT, upwards, start, stop),
+            apply(Prim.SELECT, upwards, stop, start),
+        )
+        distance = self.cast(apply(Prim.SUB, high, low), U64)
+        stride = self.cast(apply(Prim.ABS, step), U64)
+        later = apply(Prim.FLOOR_DIV, apply(Prim.SUB, distance, 1), stride)
+        trips = self.cast(apply(Prim.ADD, apply(Prim.MIN, later, I64.max - 1), 1), I64)
+        trips = apply(Prim.SELECT, apply(Prim.LT, low, high), trips, 0)
+
+        def trip(number: Value, *values: Value) -> list[Value]:
+            return self.inline(
+                body, [apply(Prim.ADD, start, apply(Prim.MUL, number, step)), *values]
+            )
+
+        block = self.block(trip, [Value(I64, "trip"), *fresh(body.params[1:])])
+        return self.add(op.rebuilt([Const(I64, 0), trips, Const(I64, 1), *initial], [block]))

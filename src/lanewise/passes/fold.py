@@ -1,0 +1,162 @@
+"""Identities of primitives. Each holds for every input, NaN and wrapping included."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Apply, Const, Value
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL, Type
+
+_COMMUTATIVE = {
+    Prim.ADD,
+    Prim.MUL,
+    Prim.AND,
+    Prim.OR,
+    Prim.XOR,
+    Prim.MIN,
+    Prim.MAX,
+    Prim.EQ,
+    Prim.NE,
+}
+#: On integers, `not (a < b)` is `b <= a`, and so on.
+OPPOSITE = {Prim.EQ: Prim.NE, Prim.NE: Prim.EQ, Prim.LT: Prim.LE, Prim.LE: Prim.LT}
+# Unrolling folds these by the hundred, and NumPy is slow on scalars.
+_ON_INTEGERS: dict[Prim, Callable[..., Any]] = {
+    Prim.ADD: operator.add,
+    Prim.SUB: operator.sub,
+    Prim.MUL: operator.mul,
+    Prim.LT: operator.lt,
+    Prim.EQ: operator.eq,
+    Prim.CAST: int,
+}
+
+
+def operands(value: Value, prim: Prim) -> tuple[Value, ...]:
+    """The operands of `value` if `prim` made it, else nothing."""
+    op = value.op
+    return op.args if isinstance(op, Apply) and op.prim is prim else ()
+
+
+def widens(source: Type, target: Type) -> bool:
+    """Whether a cast between integers (or from bool) keeps every value."""
+    exact = not source.is_float and target.is_int
+    return exact and target.min <= source.min and source.max <= target.max
+
+
+def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value | None:
+    """A simpler value equal to `prim(*args)`, if there is one."""
+    constants = [arg.value for arg in args if isinstance(arg, Const)]
+    if len(constants) == len(args) and not prim.approximate:  # a device's own rounding must stand
+        if args[0].type.is_int and prim in _ON_INTEGERS and not type.is_float:
+            return Const(type, _ON_INTEGERS[prim](*constants))
+        scalars = (arg.type.dtype.type(c) for arg, c in zip(args, constants, strict=True))
+        result = prim.evaluate(type, *scalars).item()
+        has_nan = any(number != number for number in (result, *constants))
+        return None if has_nan else Const(type, result)  # a Python float may alter a NaN's bits
+    if prim is Prim.SELECT:
+        return _select(build, *args)
+    if len(args) == 1:
+        return _unary(build, prim, args[0], type)
+    if len(args) == 3:
+        return None
+    left, right = args
+    if prim in _COMMUTATIVE and isinstance(left, Const) and not isinstance(right, Const):
+        return build.apply(prim, right, left)
+    if left.type.is_float:
+        return (
+            _float_by_constant(build, prim, left, right.value) if isinstance(right, Const) else None
+        )
+    if isinstance(right, Const):
+        return _integer_by_constant(build, prim, left, right.value)
+    if left == right:
+        if prim in (Prim.AND, Prim.OR, Prim.MIN, Prim.MAX):
+            return left
+        if prim in (Prim.SUB, Prim.XOR, *OPPOSITE):
+            return Const(type, prim in (Prim.EQ, Prim.LE))
+    return None
+
+
+def _select(build: Builder, condition: Value, then: Value, otherwise: Value) -> Value | None:
+    if isinstance(condition, Const):
+        return then if condition.value else otherwise
+    if then == otherwise:
+        return then
+    if negated := operands(condition, Prim.NOT):
+        return build.apply(Prim.SELECT, negated[0], otherwise, then)
+    if then.type is BOOL:
+        for known, other, when in ((then, otherwise, True), (otherwise, then, False)):
+            if isinstance(known, Const):
+                test = condition if known.value == when else build.apply(Prim.NOT, condition)
+                return build.apply(Prim.OR if known.value else Prim.AND, test, other)
+    return None
+
+
+def _unary(build: Builder, prim: Prim, x: Value, type: Type) -> Value | None:
+    if prim in (Prim.CAST, Prim.BITCAST) and x.type is type:
+        return x
+    if prim in (Prim.NOT, Prim.NEG) and (inner := operands(x, prim)):
+        return inner[0]
+    if prim is Prim.NOT and isinstance(x.op, Apply) and x.op.prim in OPPOSITE:
+        left, right = x.op.args
+        if not left.type.is_float:
+            return build.apply(OPPOSITE[x.op.prim], right, left)
+    if prim is Prim.CAST and (inner := operands(x, Prim.CAST)):
+        source = inner[0].type
+        truncates = source.is_int and x.type.is_int and type.is_int and type.size <= x.type.size
+        float_widens = source.is_float and x.type.is_float and x.type.size > source.size
+        if truncates or float_widens or widens(source, x.type):
+            return build.cast(inner[0], type)
+    if prim is Prim.CAST and x.type.is_float and type.is_float and type.size < x.type.size:
+        return _in_single_precision(build, x, type)
+    return None
+
+
+def _in_single_precision(build: Builder, x: Value, single: Type) -> Value | None:
+    """One of `+ - * / sqrt` on float32s, done in float64 and rounded, equals the float32 op."""
+    op = x.op
+    if not (
+        isinstance(op, Apply) and op.prim in (Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.SQRT)
+    ):
+        return None
+    narrow: list[Value] = []
+    for arg in op.args:
+        if isinstance(arg, Const) and Const(single, arg.value).value == arg.value:
+            narrow.append(Const(single, arg.value))
+        elif (inner := operands(arg, Prim.CAST)) and inner[0].type is single:
+            narrow.append(inner[0])
+        else:
+            return None
+    return build.apply(op.prim, *narrow)
+
+
+def _float_by_constant(build: Builder, prim: Prim, x: Value, constant: float) -> Value | None:
+    fraction, exponent = math.frexp(constant)
+    if prim is Prim.DIV and abs(fraction) == 0.5 and abs(exponent) < 100:
+        return build.apply(Prim.MUL, x, 1 / constant)
+    return None
+
+
+def _integer_by_constant(build: Builder, prim: Prim, x: Value, n: int) -> Value | None:
+    type = x.type
+    ones = True if type is BOOL else type.wrap(-1)
+    if n == 0 and prim in (Prim.ADD, Prim.SUB, Prim.OR, Prim.XOR, Prim.SHL, Prim.SHR):
+        return x
+    if (n == 1 and prim is Prim.MUL) or (n == ones and prim is Prim.AND):
+        return x
+    if (n == 0 and prim in (Prim.MUL, Prim.AND)) or (n == ones and prim is Prim.OR):
+        return Const(type, n)
+    if prim is Prim.SUB:
+        return build.apply(Prim.ADD, x, -n)
+    if prim is Prim.ADD and (inner := operands(x, prim)) and isinstance(inner[1], Const):
+        return build.apply(prim, inner[0], inner[1].value + n)
+    if n > 0 and n & (n - 1) == 0:  # these all round down, so negative numbers are right too
+        if prim is Prim.FLOOR_DIV:
+            return build.apply(Prim.SHR, x, n.bit_length() - 1)
+        if prim in (Prim.MOD, Prim.REM):
+            return build.apply(Prim.AND, x, n - 1)
+    return None

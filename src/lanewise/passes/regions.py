@@ -1,0 +1,345 @@
+"""Splits a kernel at its barriers, into the group form that `ir.Items` describes.
+
+Code between barriers becomes an `Items` region. Control flow that holds a barrier moves outside
+the regions, where the whole group follows it:
+
+- If its condition is *shared* (computed from values that are the same for the whole group), it is
+  copied as it is.
+- If not, each item keeps a flag that says whether it is inside. The group goes in while any flag
+  is set, and the regions there run only for the flagged items.
+
+A value that is needed in a later region is shared, or is computed again from ids, or waits in a
+*cell*: a private buffer of one element.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+from lanewise.ir.nodes import SUB_GROUP_SIZE, Block, Buffer, Const, Op, Value
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL, I64
+from lanewise.passes.loops import for_to_while
+from lanewise.passes.prune import prune
+from lanewise.passes.rewrite import Rewriter, carried, fresh, origins, uses
+from lanewise.passes.shuffles import linear_local_id
+from lanewise.passes.simplify import trip_range
+
+_RECOMPUTE_LIMIT = 12  # ops that are cheaper to repeat than to save
+
+
+def split_at_barriers(kernel: ir.Kernel, check: bool = False) -> ir.Kernel:
+    """`check` makes divergent barriers fail. It needs regions to run one after another."""
+    shared = _Sharing(kernel)
+    simpler = for_to_while(kernel, lambda op: has_barrier(op) and not shared.is_static(op))
+    return prune(_Split(simpler, shared if simpler is kernel else _Sharing(simpler), check).run())
+
+
+def has_barrier(op: Op) -> bool:
+    if not op.effects & ir.SYNCS:
+        return False
+    return isinstance(op, ir.Barrier) or any(
+        has_barrier(x) for block in op.blocks for x in block.ops
+    )
+
+
+def controls(op: Op) -> Sequence[Value]:
+    """The values that decide the way through an `If` or a loop."""
+    if isinstance(op, ir.For):
+        return (*op.args[:3], op.blocks[0].results[0])
+    return op.args if isinstance(op, ir.If) else op.blocks[0].results[:1]
+
+
+class _Sharing:
+    """Finds the shared values: all are taken to be, until the kernel shows otherwise."""
+
+    def __init__(self, kernel: ir.Kernel) -> None:
+        self.private: set[Value] = {ir.Id(ir.IdKind.LOCAL, dim) for dim in range(kernel.ndim)}
+        count = -1
+        while count != len(self.private):
+            count = len(self.private)
+            self.visit(kernel.body)
+
+    def __contains__(self, value: Value) -> bool:
+        return value not in self.private
+
+    def is_static(self, op: Op) -> bool:
+        return self.private.isdisjoint(controls(op))
+
+    def derive(self, value: Value, sources: Iterable[Value]) -> None:
+        if not self.private.isdisjoint(sources):
+            self.private.add(value)
+
+    def visit(self, block: Block) -> None:
+        for op in block.ops:
+            if isinstance(op, ir.Apply):
+                self.derive(op.result, op.args)
+            elif op.blocks and has_barrier(op):
+                if isinstance(op, ir.For):
+                    self.derive(op.blocks[0].params[0], op.args[:3])
+                for param, *sources in () if isinstance(op, ir.If) else carried(op):
+                    self.derive(param, sources)
+                for inner in op.blocks:
+                    self.visit(inner)
+                for at, result in enumerate(op.results):
+                    arms = (
+                        [b.results[at] for b in op.blocks]
+                        if isinstance(op, ir.If)
+                        else origins(op, at)
+                    )
+                    self.derive(result, [*controls(op), *arms])
+            else:
+                self.private.update(op.results)
+
+
+class _Split(Rewriter):
+    def __init__(self, kernel: ir.Kernel, shared: _Sharing, check: bool) -> None:
+        super().__init__(kernel)
+        self.shared, self.check = shared, check
+        self.region: list[Op] = []  # the open region; `ops` is the group's code around it
+        self.when: Buffer | None = None
+        self.cells: dict[Value, Buffer] = {}
+        self.recompute: dict[Value, int] = {}  # at what cost
+        self.in_region: list[Value] = []  # the entries of `map` that end with the region
+
+    def run(self) -> ir.Kernel:
+        return self.kernel._replace(body=self.group_block(lambda: self.split(self.kernel.body)))
+
+    # Regions, and values across them
+
+    def close(self) -> None:
+        if self.region:
+            self.add(
+                ir.Items(blocks=[Block(self.region)], span=self.region[0].span, when=self.when)
+            )
+        self.region = []
+        for value in self.in_region:
+            self.map.pop(value, None)
+        self.in_region = []
+
+    def switch(self, when: Buffer | None) -> None:
+        self.close()
+        self.when = when
+
+    def in_items(self, emit: Callable[[], object]) -> None:
+        with self.into(self.region):
+            if not self.exited:
+                emit()
+
+    def value(self, old: Value) -> Value:
+        if old not in self.map and not isinstance(old, ir.Leaf):
+            with self.into(self.region):
+                if old in self.recompute:
+                    assert old.op
+                    self.map[old] = self.add(old.op.rebuilt([self.value(x) for x in old.op.args]))[
+                        0
+                    ]
+                else:
+                    self.map[old] = self.load(self.cells[old])
+            self.in_region.append(old)
+        return self.map.get(old, old)
+
+    def cell(self, value: Value) -> Buffer:
+        if value not in self.cells:
+            span = value.op.span if value.op else self.span
+            self.cells[value] = Buffer.dense(
+                value.name, value.type, ir.Space.PRIVATE, [1], span=span
+            )
+        return self.cells[value]
+
+    def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
+        """Sets the cells of the targets that are not shared, all at once."""
+
+        def emit() -> None:
+            moves = [
+                (self.cell(target), self.value(source))
+                for target, source in zip(targets, sources, strict=True)
+                if target not in self.shared and self.cells.get(source) is not self.cell(target)
+            ]
+            for cell, value in moves:
+                self.store(cell, None, value)
+
+        self.in_items(emit)
+
+    def pick(self, values: Sequence[Value], by: Sequence[Value]) -> list[Value]:
+        """The values whose partner in `by` is shared."""
+        return [self.value(x) for x, key in zip(values, by, strict=True) if key in self.shared]
+
+    def bind(self, values: Sequence[Value]) -> list[Value]:
+        """New values for those that are shared."""
+        old = [value for value in values if value in self.shared]
+        self.map.update(zip(old, fresh(old), strict=True))
+        return [self.map[value] for value in old]
+
+    def group_block(
+        self, fill: Callable[[], Sequence[Value] | None], params: Sequence[Value] = ()
+    ) -> Block:
+        def closed(*_: Value) -> Sequence[Value]:
+            results = fill() or ()
+            self.close()
+            return results
+
+        self.close()
+        return self.block(closed, params)
+
+    def flag(self, condition: Value, truth: bool = True) -> Buffer:
+        """A flag that is set for the items that are here and whose `condition` equals `truth`."""
+        flag, when = Buffer.dense("active", BOOL, ir.Space.PRIVATE, [1], span=self.span), self.when
+        if when is not None:
+            self.switch(None)
+            self.in_items(lambda: self.store(flag, None, FALSE))
+            self.switch(when)
+        self.in_items(
+            lambda: self.store(flag, None, self.apply(Prim.EQ, self.value(condition), truth))
+        )
+        return flag
+
+    def any_item(self, when: Buffer | None) -> Value:
+        self.close()
+        return self.emit(ir.AnyItem, types=[BOOL], when=when)[0]
+
+    def while_alive(self, condition: Value) -> Value:
+        """Ends a loop once every item has left: shared values may then make no sense."""
+        if not self.kernel.body.effects & ir.EXITS:
+            return condition
+        return self.apply(Prim.AND, condition, self.any_item(self.when))
+
+    # Ops
+
+    def split(self, block: Block) -> None:
+        for op in block.ops:
+            self.span = op.span
+            if isinstance(op, ir.Barrier):
+                self.split_barrier(op)
+            elif isinstance(op, ir.If) and has_barrier(op):
+                self.split_if(op)
+            elif has_barrier(op):
+                self.split_loop(op)
+            elif isinstance(op, ir.Apply) and op.result in self.shared:
+                self.map[op.result] = self.add(op.rebuilt([self.value(x) for x in op.args]))[0]
+            elif (cost := self.cost(op)) <= _RECOMPUTE_LIMIT:
+                self.recompute[op.result] = cost
+            else:
+                self.in_items(lambda op=op: self.item_op(op))  # type: ignore[misc]
+
+    def cost(self, op: Op) -> float:
+        if not isinstance(op, ir.Apply) or op.prim.approximate or op.result in self.cells:
+            return math.inf
+        saved = (x for x in op.args if x not in self.shared and not isinstance(x, ir.Leaf))
+        return 1 + sum(self.recompute.get(x, math.inf) for x in saved)
+
+    def item_op(self, op: Op) -> None:
+        results = self.visit(op, [self.value(arg) for arg in op.args])
+        for old, new in zip(op.results, results, strict=True):
+            self.map[old] = new
+            self.in_region.append(old)
+            self.store(self.cell(old), None, new)  # pruned unless a later region loads it
+
+    def split_barrier(self, op: ir.Barrier) -> None:
+        self.close()
+        if self.check and self.when:
+            self.check_arrivals(op, self.when)
+        self.add(op.rebuilt((), when=self.when))
+
+    def check_arrivals(self, op: ir.Barrier, when: Buffer) -> None:
+        local_size = self.kernel.local_size or ()
+        per_sub_group = op.scope is ir.Scope.SUB_GROUP
+        count = -(-math.prod(local_size) // SUB_GROUP_SIZE) if per_sub_group else 1
+        missing = Buffer.dense("missing", BOOL, ir.Space.LOCAL, [count])
+
+        def slot() -> Value:
+            if not per_sub_group:
+                return Const(I64, 0)
+            return self.apply(Prim.QUOT, linear_local_id(self, local_size), SUB_GROUP_SIZE)
+
+        def absent() -> tuple[()]:
+            self.store(missing, slot(), TRUE)
+            return ()
+
+        for flag, emit in (
+            (None, lambda: self.store(missing, slot(), FALSE)),
+            (None, lambda: self.branch(self.load(when), tuple, absent)),
+            (when, lambda: self.fail_if(self.load(missing, slot()), op.site)),
+        ):
+            self.switch(flag)
+            self.in_items(emit)
+        self.close()
+
+    def split_if(self, op: ir.If) -> None:
+        def arm(block: Block) -> Sequence[Value]:
+            self.split(block)
+            self.assign(op.results, block.results)
+            return self.pick(block.results, op.results)
+
+        if self.shared.is_static(op):
+            blocks = [self.group_block(lambda block=block: arm(block)) for block in op.blocks]  # type: ignore[misc]
+            self.add(ir.If([self.value(op.args[0])], self.bind(op.results), blocks, op.span))
+            return
+        outer = self.when
+        arms = [(block, self.flag(op.args[0], block is op.blocks[0])) for block in op.blocks]
+        for block, flag in sorted(arms, key=lambda pair: bool(pair[0].effects & ir.SYNCS)):
+            entered = self.any_item(flag)
+            self.switch(flag)
+            self.add(
+                ir.If(
+                    [entered],
+                    (),
+                    [self.group_block(lambda block=block: arm(block)), Block(())],
+                    op.span,
+                )
+            )  # type: ignore[misc]
+        self.switch(outer)
+
+    def split_loop(self, op: Op) -> None:
+        first, body, outer = op.blocks[0], op.blocks[-1], self.when
+        params, initial, following = ([x[at] for x in carried(op)] for at in range(3))
+        self.assign(params, initial)
+        self.update_in_place(op)
+        args = self.pick(initial, params)
+
+        def trip() -> list[Value]:
+            self.split(body)
+            self.assign(params, following)
+            return self.pick(following, params)
+
+        def counted_trip() -> list[Value]:
+            values, again = trip(), self.value(body.results[0])
+            return [again if trip_range(op.args) else self.while_alive(again), *values]
+
+        def head() -> list[Value]:
+            condition, *outcome = first.results
+            self.split(first)
+            self.assign(op.results, outcome)
+            if self.shared.is_static(op):
+                return [self.while_alive(self.value(condition)), *self.pick(outcome, op.results)]
+            self.in_items(lambda: self.store(inside, None, self.value(condition)))
+            return [self.any_item(inside)]
+
+        ends = params if isinstance(op, ir.For) else first.results[1:]
+        for result, end in zip(op.results, ends, strict=True):
+            if end in params and end not in self.shared:
+                self.cells[result] = self.cell(end)
+        if isinstance(op, ir.For):
+            args = [*map(self.value, op.args[:3]), *args]
+            blocks = [self.group_block(counted_trip, self.bind(first.params))]
+        else:
+            if not self.shared.is_static(op):
+                self.switch(inside := self.flag(TRUE))
+            blocks = [self.group_block(head, self.bind(params)), self.group_block(trip)]
+        self.add(type(op)(args, self.bind(op.results), blocks, op.span))
+        self.when = outer
+
+    def update_in_place(self, loop: Op) -> None:
+        """Gives a carried value's successor the same cell, if nothing needs the old one by then."""
+        body = loop.blocks[-1]
+        for param, _, following in carried(loop):
+            op = following.op
+            if param in self.shared or following in self.shared or following in self.cells:
+                continue
+            if op and op in body.ops and not has_barrier(op):
+                later = Block(body.ops[body.ops.index(op) + 1 :], body.results)
+                if param not in uses(later):
+                    self.cells[following] = self.cell(param)

@@ -1,0 +1,164 @@
+"""Folds constants and identities, reuses equal values, and turns small branches into selects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+from lanewise.ir.nodes import Block, Const, Op, Value
+from lanewise.ir.prims import Prim
+from lanewise.passes.fold import fold, operands
+from lanewise.passes.prune import prune
+from lanewise.passes.rewrite import Rewriter, carried, fresh, placeholders
+
+_SPECULATION_LIMIT = 10  # ops that may run in vain, to save a branch
+_SLOW = {Prim.FLOOR_DIV, Prim.MOD, Prim.QUOT, Prim.REM, Prim.DIV, Prim.SQRT, Prim.FMOD}
+
+
+def simplify(kernel: ir.Kernel) -> ir.Kernel:
+    return prune(Simplifier(kernel).run())
+
+
+class Simplifier(Rewriter):
+    """A rewriter that simplifies all that it emits. Other passes extend it."""
+
+    def __init__(self, kernel: ir.Kernel) -> None:
+        super().__init__(kernel)
+        #: What is known here: the value of an expression, or of a condition. Insertion order is
+        #: scope order, so a block drops its entries from the end.
+        self.known: dict[object, Value] = {}
+        #: Loads are reused only within an epoch, which ends at anything that may change memory.
+        self.epoch = 0
+
+    def value(self, old: Value) -> Value:
+        new = self.map.get(old, old)
+        return self.known.get(new, new)
+
+    def block(self, fill: Callable[..., Sequence[Value]], params: Sequence[Value] = ()) -> Block:
+        depth = len(self.known)
+        block = super().block(fill, params)
+        self.forget(depth)
+        return block
+
+    def forget(self, depth: int) -> None:
+        while len(self.known) > depth:
+            self.known.popitem()
+
+    def add(self, op: Op) -> tuple[Value, ...]:
+        key: object
+        if isinstance(op, ir.Apply):
+            key = (op.prim, op.result.type, *op.args)
+            if key not in self.known and (simpler := fold(self, op.prim, op.args, op.result.type)):
+                return (simpler,)
+        elif isinstance(op, ir.Index):
+            index, size = op.args
+            if (
+                isinstance(index, Const)
+                and isinstance(size, Const)
+                and 0 <= index.value < size.value
+            ):
+                return (index,)
+            key = (op.site is None, index, size)
+        elif isinstance(op, ir.Load):
+            key = (op.buffer, self.epoch, *op.args)
+        else:
+            self.epoch += bool(op.effects & ir.WRITES)
+            if isinstance(op, ir.Store):
+                self.known[op.buffer, self.epoch, op.args[0]] = op.args[1]
+            return super().add(op)
+        if key not in self.known:
+            self.known[key] = super().add(op)[0]
+        return (self.known[key],)
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if not op.blocks:
+            return self.add(op.rebuilt(args))
+        if isinstance(op, ir.If):
+            return self.visit_if(op, args[0])
+        self.epoch += bool(op.effects & ir.WRITES)  # a later trip sees an earlier one's stores
+        if isinstance(op, ir.For):
+            return self.visit_for(op, args)
+        if isinstance(op, ir.While):
+            return self.visit_while(op, args)
+        return super().visit(op, args)
+
+    def learn(self, condition: Value, truth: bool) -> None:
+        pending = [condition]
+        while pending:
+            part = pending.pop()
+            if not isinstance(part, Const) and part not in self.known:
+                self.known[part] = TRUE if truth else FALSE
+                pending += operands(part, Prim.AND if truth else Prim.OR)
+
+    def visit_if(self, op: ir.If, condition: Value) -> Sequence[Value]:
+        if isinstance(condition, Const):
+            results = self.inline(op.blocks[0 if condition.value else 1])
+            return placeholders(op.results) if self.exited else results
+
+        def arm(block: Block, truth: bool) -> list[Value]:
+            self.learn(condition, truth)
+            return self.inline(block)
+
+        then = self.block(lambda: arm(op.blocks[0], True))
+        otherwise = self.block(lambda: arm(op.blocks[1], False))
+        ops, pairs = (
+            then.ops + otherwise.ops,
+            list(zip(then.results, otherwise.results, strict=True)),
+        )
+        if len(ops) <= _SPECULATION_LIMIT and all(map(_is_cheap, ops)):
+            moved = [self.inline(block) for block in (then, otherwise)]
+            return [self.apply(Prim.SELECT, condition, *pair) for pair in zip(*moved, strict=True)]
+        results = list(self.add(op.rebuilt([condition], [then, otherwise])))
+        if then.always_exits != otherwise.always_exits:
+            self.learn(condition, otherwise.always_exits)
+        for at, (first, second) in enumerate(pairs):
+            if first == second:
+                results[at] = first
+            elif (first, second) == (TRUE, FALSE):
+                results[at] = condition
+        return results
+
+    def loop_params(self, op: Op) -> tuple[list[Value], list[Value]]:
+        """New params for the carried values, and what to use for them: no param if unchanged."""
+        values = carried(op)
+        params = fresh([param for param, _, _ in values])
+        return params, [
+            self.value(initial) if following is old else param
+            for param, (old, initial, following) in zip(params, values, strict=True)
+        ]
+
+    def visit_for(self, op: ir.For, args: list[Value]) -> Sequence[Value]:
+        if trip_range(args) == range(0):
+            return args[3:]
+        (body,), (params, uses) = op.blocks, self.loop_params(op)
+        counter = fresh(body.params[:1])
+        block = self.block(lambda *_: self.inline(body, counter + uses), counter + params)
+        results = self.add(op.rebuilt(args, [block]))
+        return [
+            new if use is param else use
+            for new, use, param in zip(results, uses, params, strict=True)
+        ]
+
+    def visit_while(self, op: ir.While, args: list[Value]) -> Sequence[Value]:
+        depth, (params, uses) = len(self.known), self.loop_params(op)
+        with self.into() as ops:
+            results = self.inline(op.blocks[0], uses)
+        head = Block(ops, results, params)
+        if head.always_exits:
+            body = Block((), params)
+        else:
+            self.learn(results[0], True)
+            body = self.copy_block(op.blocks[1])
+        self.forget(depth)
+        return self.add(op.rebuilt(args, [head, body]))
+
+
+def trip_range(args: Sequence[Value]) -> range | None:
+    """The values of a `For`'s counter, if they are constant."""
+    bounds = [arg.value for arg in args[:3] if isinstance(arg, Const)]
+    return range(*bounds) if len(bounds) == 3 and bounds[2] else None
+
+
+def _is_cheap(op: Op) -> bool:
+    return isinstance(op, ir.Apply) and not op.prim.approximate and op.prim not in _SLOW
