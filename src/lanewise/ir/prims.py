@@ -57,16 +57,40 @@ def _fma64(a: float, b: float, c: float) -> float:
         return math.inf if top > 0 else -math.inf
 
 
-def _fma(a: Any, b: Any, c: Any) -> Any:
-    if a.dtype == np.float64:
-        return _each(_fma64)(a, b, c)
-    # The float64 product is exact. Rounding the sum to odd makes the second rounding harmless.
-    product, addend = a.astype(np.float64) * b, c.astype(np.float64)
-    total = np.asarray(product + addend)
-    part = total - product
-    lost = (product - (total - part)) + (addend - part)
+def _two_sum(a: Any, b: Any) -> Any:
+    """The rounded sum, and what rounding lost."""
+    total = np.asarray(a + b)
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _sum_to_odd(a: Any, b: Any) -> Any:
+    """The sum, with its last bit set if it is inexact, so that a second rounding does no harm."""
+    total, lost = _two_sum(a, b)
     nudge = np.isfinite(total) & (lost != 0) & (total.view(np.int64) & 1 == 0)
     return np.where(nudge, np.nextafter(total, np.copysign(np.inf, lost)), total)
+
+
+def _halves(x: Any) -> Any:
+    scaled = x * (2.0**27 + 1)
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    if a.dtype == np.float32:
+        return _sum_to_odd(a.astype(np.float64) * b, c.astype(np.float64))  # the product is exact
+    # Dekker's exact product and Boldo and Melquiond's sum, where neither leaves the normal range.
+    a, b, c = np.broadcast_arrays(a, b, c)
+    (a1, a2), (b1, b2), product = _halves(a), _halves(b), a * b
+    total, lost = _two_sum(c, product)
+    rest = _sum_to_odd(lost, a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2)
+    is_zero = (a == 0) | (b == 0)
+    result = np.where(is_zero, product + c, total + rest)
+    is_tame = (abs(np.frexp(a)[1]) < 400) & (abs(np.frexp(b)[1]) < 400) & np.isfinite(result)
+    hard = ~(is_zero | is_tame)
+    result[hard] = _each(_fma64)(a[hard], b[hard], c[hard])
+    return result
 
 
 def _unsigned(x: Any) -> Any:

@@ -97,6 +97,10 @@ class Program(ABC):
         """What such a launch runs: `optimized` IR, `source`, `assembly`, `registers`..."""
         return {}
 
+    def stages(self, words: bytes) -> Sequence[tuple[str, Kernel]]:
+        """Each pass that such a launch goes through, with its output."""
+        return ()
+
 
 class Limits(NamedTuple):
     """What a device can do. Sizes are in bytes."""
