@@ -439,7 +439,7 @@ class Kernel(NamedTuple):
     #: Set for a launch without groups: the dimensions that are too short to fill a vector.
     short_dims: tuple[int, ...] = ()
     #: Set by the CPU's passes: the dimension that lanes run along, and their number.
-    vectors: tuple[int, int] = (0, 1)
+    vectors: tuple[int, int] | None = None
 
     def buffers(self) -> list[Buffer]:
         """The buffers that the kernel touches, in order of first use."""

@@ -22,12 +22,12 @@ def assume(
     """
     rewriter = _Assume(kernel, proved, decided)
     result = rewriter.run()._replace(disjoint=DISJOINT in proved)
-    small = {claim for claim in proved if isinstance(claim, ir.Leaf)}
+    small: set[Value] = {claim for claim in proved if isinstance(claim, ir.Leaf)}
     # An op that went away leaves an older value in its place, whose range may be wider.
     small.update(
         new for old, new in rewriter.map.items() if old in proved and old not in rewriter.gone
     )
-    return result, small  # type: ignore[return-value]
+    return result, small
 
 
 class _Assume(Rewriter):

@@ -88,11 +88,17 @@ class Formulas:
         (a0, a1), (b0, b1) = limits(a), limits(b)
         return self.term("{1} if {0} else {2}", (truth, a, b), min(a0, b0), max(a1, b1))
 
-    def both(self, a: Number, b: Number) -> Number:
-        return a if b == 1 else self.choose(a, b, 0)
+    def both(self, *truths: Number) -> Number:
+        result: Number = 1
+        for truth in truths:
+            result = result if truth == 1 else self.choose(result, truth, 0)
+        return result
 
-    def either(self, a: Number, b: Number) -> Number:
-        return a if b == 0 else self.choose(a, 1, b)
+    def either(self, *truths: Number) -> Number:
+        result: Number = 0
+        for truth in truths:
+            result = result if truth == 0 else self.choose(result, 1, truth)
+        return result
 
     def statements(self, wanted: Sequence[Number]) -> list[str]:
         """Python assignments that compute the wanted terms."""

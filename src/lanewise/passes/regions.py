@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
@@ -102,7 +103,7 @@ class _Split(Rewriter):
         self.region: list[Op] = []  # the open region; `ops` is the group's code around it
         self.when: Buffer | None = None
         self.cells: dict[Value, Buffer] = {}
-        self.recompute: dict[Value, int] = {}  # at what cost
+        self.recompute: dict[Value, float] = {}  # at what cost
         self.in_region: list[Value] = []  # the entries of `map` that end with the region
 
     def run(self) -> ir.Kernel:
@@ -223,7 +224,7 @@ class _Split(Rewriter):
             elif (cost := self.cost(op)) <= _RECOMPUTE_LIMIT:
                 self.recompute[op.result] = cost
             else:
-                self.in_items(lambda op=op: self.item_op(op))  # type: ignore[misc]
+                self.in_items(partial(self.item_op, op))
 
     def cost(self, op: Op) -> float:
         if not isinstance(op, ir.Apply) or op.prim.approximate or op.result in self.cells:
@@ -275,7 +276,7 @@ class _Split(Rewriter):
             return self.pick(block.results, op.results)
 
         if self.shared.is_static(op):
-            blocks = [self.group_block(lambda block=block: arm(block)) for block in op.blocks]  # type: ignore[misc]
+            blocks = [self.group_block(partial(arm, block)) for block in op.blocks]
             self.add(ir.If([self.value(op.args[0])], self.bind(op.results), blocks, op.span))
             return
         outer = self.when
@@ -287,10 +288,10 @@ class _Split(Rewriter):
                 ir.If(
                     [entered],
                     (),
-                    [self.group_block(lambda block=block: arm(block)), Block(())],
+                    [self.group_block(partial(arm, block)), Block(())],
                     op.span,
                 )
-            )  # type: ignore[misc]
+            )
         self.switch(outer)
 
     def split_loop(self, op: Op) -> None:

@@ -143,7 +143,7 @@ class _Walker(Intervals):
 
     def impossible(self, condition: Value, truth: bool) -> Number:
         parts = (self.never(*comparison) for comparison in _comparisons(condition, truth))
-        return reduce(self.either, parts, 0)
+        return self.either(*parts)
 
     # Ops
 
@@ -298,7 +298,7 @@ class _Walker(Intervals):
             for (a_written, a_start, a_end), (b_written, b_start, b_end) in combinations(extents, 2)
             if a_written or b_written
         )
-        return reduce(self.both, apart, 1)
+        return self.both(*apart)
 
 
 def is_check(op: ir.If) -> bool:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
-from _thread import RLock
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from lanewise.ir.printer import format_kernel
-from lanewise.runtime import cache, trace
+from lanewise.runtime import cache, locks, trace
 from lanewise.runtime.backend import Program
 
 if TYPE_CHECKING:
@@ -23,14 +21,6 @@ Code = TypeVar("Code")
 _MOST_EXACT = 6  # variants; later launches share one that assumes less
 _MOST_RECENT = 64  # launches whose variant is remembered
 _SHORT = 8
-
-_compiling = RLock()
-if hasattr(os, "register_at_fork"):  # a child must not inherit a compile that is half done
-    os.register_at_fork(
-        before=_compiling.acquire,
-        after_in_parent=_compiling.release,
-        after_in_child=_compiling._at_fork_reinit,  # type: ignore[attr-defined]
-    )
 
 
 class _Variant(NamedTuple):
@@ -83,7 +73,7 @@ class CompiledProgram(Program, Generic[Code]):
             variant = self._variant(words)
             code = self._variants.get(variant)
             if code is None:
-                with _compiling:
+                with locks.compiler:
                     code = self._find_or_make(variant)
             if len(self._recent) >= _MOST_RECENT:
                 self._recent.clear()
@@ -94,8 +84,12 @@ class CompiledProgram(Program, Generic[Code]):
         self.select(words)
 
     def inspect(self, words: bytes) -> Mapping[str, Any]:
-        kernel = self._lowered(self._variant(words))
-        return {"optimized": format_kernel(kernel, lines=True), **self.describe(kernel)}
+        from lanewise.passes.explain import explain
+
+        with locks.compiler:
+            kernel = self._lowered(self._variant(words))
+            text = format_kernel(kernel, lines=True)
+            return {"optimized": text, "explain": explain(kernel), **self.describe(kernel)}
 
     def stages(self, words: bytes) -> list[tuple[str, Kernel]]:
         """Each pass that such a launch goes through, with its output."""
@@ -112,7 +106,7 @@ class CompiledProgram(Program, Generic[Code]):
 
     def _variant(self, words: bytes) -> _Variant:
         if self._answers is None:
-            with _compiling:
+            with locks.compiler:
                 self._answers = self._load_questions()
         numbers = memoryview(words).cast("q")
         short: tuple[int, ...] = ()

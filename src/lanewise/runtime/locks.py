@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 
-#: Held while a back end is loaded or a kernel is translated.
+#: Held while a back end is loaded or a kernel is translated or compiled.
 compiler = threading.RLock()
 #: Held while the list of queued launches is changed.
 events = threading.RLock()

@@ -21,7 +21,7 @@ _INTRINSICS = {
     Prim.COPYSIGN: "copysign",
     Prim.POPCOUNT: "ctpop",
 }
-_FAST = "reassoc nsz arcp contract afn "  # not nnan or ninf, which would make poison
+_FAST = "arcp afn "  # nnan and ninf would make poison, and reassoc would break the math library
 
 
 def needs_libm(prim: Prim) -> bool:

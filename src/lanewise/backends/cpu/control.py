@@ -92,7 +92,7 @@ class Control:
             case ir.Declare() | ir.Barrier():
                 pass  # regions run one after another, which is all that a barrier asks
             case _:
-                raise AssertionError(f"the CPU's passes leave no {type(op).__name__}")
+                raise AssertionError(f"the CPU's passes leave no {op}")
 
     # Failures
 

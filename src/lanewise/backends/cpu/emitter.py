@@ -164,27 +164,26 @@ class Emitter(Control):
             self.memory.vector_number = number
             yield code.binary("sub", i64(extent), first) if extent % self.width else None
 
+    def live_lanes(self, count: Operand | None, skip: str) -> tuple[Operand, Callable[[], Operand]]:
+        code, many = self.code, self.values.many
+        if self.alive and self.someone_may_be_gone:
+            bits, tests = code.load(self.bits, self.alive_bits()), many.shaped("i1")
+            code.jump_if(code.compare("eq", bits, 0), skip, likely=False)
+            if self.width > 1:
+                whole, text = code.compare("eq", bits, -1), f"bitcast {bits} to {tests}"
+                return whole, lambda: many.from_test(code.pure(tests, text))
+        elif count:
+            return code.compare("uge", count, self.width), lambda: self.leading_lanes(count)
+        return YES, lambda: self.masks.everyone
+
     @contextmanager
     def each_flagged(
         self, when: ir.Buffer | None
     ) -> Iterator[tuple[Operand, Callable[[], Operand]]]:
         """Loops over the vectors that have a live, flagged item. See `emit_vector`."""
-        code, masks, many = self.code, self.masks, self.values.many
+        code, masks = self.code, self.masks
         with self.each_vector() as count, code.escapable() as skip:
-            whole, mask = YES, lambda: masks.everyone
-            if self.alive and self.someone_may_be_gone:
-                bits = code.load(self.bits, self.alive_bits())
-                code.jump_if(code.compare("eq", bits, 0), skip, likely=False)
-                if self.width > 1:
-                    whole = code.compare("eq", bits, -1)
-                    mask = lambda: many.from_test(
-                        code.pure(many.shaped("i1"), f"bitcast {bits} to {many.shaped('i1')}")
-                    )  # noqa: E731
-            elif count:
-                whole, mask = (
-                    code.compare("uge", count, self.width),
-                    lambda: self.leading_lanes(count),
-                )
+            whole, mask = self.live_lanes(count, skip)
             if when:
                 flags = self.memory.load_private(when, _FIRST)
                 if self.lanes[when] == UNIFORM:

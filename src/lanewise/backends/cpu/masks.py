@@ -102,7 +102,7 @@ class Masks:
     def each_lane(
         self, operands: Sequence[Value], result: Type | None, step: Callable[..., Operand | None]
     ) -> Operand:
-        """Calls `step(lane, *scalars)` for the lanes that are on, in order, and gathers its results.
+        """Calls `step(lane, *scalars)` for each lane that is on, in order, and gathers the results.
 
         Bools are passed and returned as bytes.
         """

@@ -49,7 +49,7 @@ class Plan(NamedTuple):
 
 
 def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
-    dim, width = kernel.vectors
+    dim, width = kernel.vectors or (0, 1)
     lanes = Lanes(kernel, dim if width > 1 else None)
     truth = "i1"
     if width > 1 and not target.has_mask_registers:  # masks are as wide as the data they steer
@@ -79,7 +79,7 @@ def _trips(loop: Op) -> float:
 
 
 def work(block: Block, unknown_trips: int = 0) -> int:
-    """The ops that one run of a block takes, with `unknown_trips` for each loop that is not brief."""
+    """The ops in one run of a block, with `unknown_trips` for each loop that is not brief."""
     total = 1
     for op in block.ops:
         inner = sum(work(child, unknown_trips) for child in op.blocks)

@@ -10,6 +10,7 @@ from functools import cache
 from lanewise.backends.cpu.target import Library, address_of, generate, host
 from lanewise.config import MAX_THREADS
 from lanewise.runtime import cache as disk
+from lanewise.runtime.locks import after_fork
 
 _PYTHON_API = (
     "PyEval_SaveThread PyEval_RestoreThread PyErr_CheckSignals PyErr_NoMemory PyMem_RawMalloc "
@@ -40,8 +41,7 @@ class Pool:
             ctypes.c_int64.from_address(library.address(f"lanewise_{name}"))
             for name in ("taken", "started", "open", "inside")
         ]
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget_workers)
+        after_fork(self._forget_workers)
 
     def _forget_workers(self) -> None:
         for variable in self._state:

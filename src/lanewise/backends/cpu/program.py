@@ -29,7 +29,7 @@ class CpuProgram(CompiledProgram[tuple[bytes, Library]]):
 
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
         descriptor, _ = self._recent.get(words) or self.select(words)
-        log = self._launch(descriptor, words, thread_limit.get())
+        log = self._launch(descriptor, words, thread_limit.get() or MAX_THREADS)
         if log:
             self._deliver(log, words)
 

@@ -145,7 +145,7 @@ class Values:
             self.vector(result)
 
     def ends(self, value: Value) -> tuple[Operand, Operand, Operand]:
-        """The first and last lane of a value with a constant stride, and whether none has wrapped."""
+        """The end lanes of a value with a constant stride, and whether no lane has wrapped."""
         form, first = self.lanes[value], self.scalar(value)
         assert form is not None and form.stride is not None
         if not form.stride:
