@@ -11,7 +11,7 @@ from lanewise.runtime.creation import on_empty
 from lanewise.runtime.devices import get_device
 from lanewise.tools.sanitizer.run import sanitize
 from lanewise.tools.sanitizer.unwritten import EmptyMemory
-from lanewise.tools.session import Session, take_results
+from lanewise.tools.session import Session, front_end_ir, take_results
 
 
 def check() -> Check:
@@ -39,10 +39,11 @@ class Check(Session):
         return super().__enter__()
 
     def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
-        unwritten = self._empty.flags(launch.device, Invocation(launch.ir, launch.words))
+        kernel = front_end_ir(launch)
+        unwritten = self._empty.flags(launch.device, Invocation(kernel, launch.words))
         on_host = launch if launch.device.is_host else launch.copied(get_device("interp"))
         try:
-            sanitize(Invocation(launch.ir, on_host.words), self._findings, unwritten)
+            sanitize(Invocation(kernel, on_host.words), self._findings, unwritten)
         except KernelError as error:
             self._findings.raised(error)
             raise

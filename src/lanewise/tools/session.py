@@ -8,9 +8,11 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from lanewise.errors import LanewiseError
+from lanewise.ir import nodes as ir
 from lanewise.jit import hooks
 from lanewise.jit.launch import Launch
 from lanewise.runtime.copying import assign
+from lanewise.runtime.devices import get_device
 from lanewise.runtime.frames import public
 from lanewise.tools.sanitizer.findings import Findings, format_finding
 
@@ -65,6 +67,13 @@ class Session(ABC):
     @abstractmethod
     def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
         """Does all that the launch would do, and adds to the findings."""
+
+
+def front_end_ir(launch: Launch) -> ir.Kernel:
+    """What the interpreter runs for a launch, also if its device takes Python instead."""
+    if launch.is_compiled:
+        return launch.ir
+    return Launch(launch.kernel, launch.space, launch.args, get_device("interp"), launch.options).ir
 
 
 def take_results(launch: Launch, copy: Launch) -> None:

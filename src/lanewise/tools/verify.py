@@ -54,7 +54,7 @@ class Verify(Session):
 
     def _compare(self, reference: Reference, outcome: Outcome) -> None:
         launch, findings = reference.launch, self._findings
-        kernel = launch.ir.name, launch.ir.span
+        kernel = reference.kernel.name, reference.kernel.span
         difference = reference.difference(outcome)
         for array in sorted(reference.unjudged):
             if findings.is_new(kernel, array):
@@ -66,7 +66,7 @@ class Verify(Session):
             message = (
                 f"kernel `{kernel[0]}` gives a wrong result on {launch.device}\n  {difference}"
             )
-            error = blame_kernel(launch, message) or blame_compiler(reference, message)
+            error = blame_kernel(reference, message) or blame_compiler(reference, message)
             if hasattr(error, "culprit") and self._folder:
                 reproducer.write(launch, error, self._folder)
             findings.add(error)

@@ -19,12 +19,12 @@ from lanewise.tools.verifier.outcomes import Outcome
 from lanewise.tools.verifier.reference import Reference
 
 
-def blame_kernel(launch: Launch, message: str) -> LanewiseError | None:
+def blame_kernel(reference: Reference, message: str) -> LanewiseError | None:
     """The sanitizer's first finding, after `message`, if it has one."""
     findings = Findings()
     Outcome.of(
-        launch.copied(get_device("interp")),
-        lambda copy: sanitize(Invocation(launch.ir, copy.words), findings, {}),
+        reference.launch.copied(get_device("interp")),
+        lambda copy: sanitize(Invocation(reference.kernel, copy.words), findings, {}),
     )
     races = [error for error in findings.errors if isinstance(error, RaceError)]
     for error in races or findings.errors:
@@ -44,7 +44,7 @@ def blame_compiler(reference: Reference, message: str) -> InternalError:
         where = f"Every pass keeps the result, so the `{culprit}` back end changes it"
     return InternalError(
         f"{message}\nThe kernel has no race. {where}.{_trigger(reference)}",
-        launch.ir.span,
+        reference.kernel.span,
         "the fault is in lanewise or in the driver, not in the kernel; please report it",
         culprit=culprit,
         reproducer=None,

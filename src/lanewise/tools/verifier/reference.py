@@ -13,6 +13,7 @@ from lanewise.backends.interp.invocation import Invocation
 from lanewise.errors import KernelError
 from lanewise.jit.launch import Launch
 from lanewise.runtime.devices import get_device
+from lanewise.tools.session import front_end_ir
 from lanewise.tools.verifier import variations
 from lanewise.tools.verifier.outcomes import Outcome, Part
 
@@ -28,12 +29,12 @@ class Reference:
     """
 
     def __init__(self, launch: Launch) -> None:
-        self.launch = launch
+        self.launch, self.kernel = launch, front_end_ir(launch)
         self._budget = float("inf")
         self.outcome = self._run(variations.Counted)
-        fastmath = launch.options.fastmath
-        self._rounds = any(variations.slack(op, fastmath) for op in launch.ir.body.walk())
-        self._reorders = variations.can_see_atomic_order(launch.ir)
+        self._fastmath = launch.options.fastmath or not launch.is_compiled  # Python fuses nothing
+        self._rounds = any(variations.slack(op, self._fastmath) for op in self.kernel.body.walk())
+        self._reorders = variations.can_see_atomic_order(self.kernel)
         self._trials_done = 0
         self._spread = {part: np.zeros(()) for part in self.outcome.parts}
         #: The arrays that differed, but whose contents the order of atomics decides.
@@ -110,11 +111,11 @@ class Reference:
 
     def _try_rounding(self) -> bool:
         """Widens the spreads by one more variation, if there is one."""
-        trial, fastmath = self._trials_done, self.launch.options.fastmath
+        trial = self._trials_done
         if not self._rounds or trial == _ROUNDING_TRIALS:
             return False
         self._trials_done += 1
-        varied = self._run(lambda launch: variations.Rounded(launch, trial, fastmath))
+        varied = self._run(lambda launch: variations.Rounded(launch, trial, self._fastmath))
         for part, expected in self.outcome.parts.items():
             moved = _distance(varied.parts[part], expected)
             self._spread[part] = np.maximum(self._spread[part], moved)
@@ -131,7 +132,7 @@ class Reference:
         """The first run, which is the reference's, sets the budget of the later ones."""
 
         def run(copy: Launch) -> None:
-            machine = make(Invocation(self.launch.ir, copy.words))
+            machine = make(Invocation(self.kernel, copy.words))
             machine.budget = self._budget
             try:
                 with suppress(variations.OverrunError):

@@ -52,7 +52,7 @@ def write(launch: Launch, error: LanewiseError, folder: Path) -> None:
     try:
         text = _script(launch, str(error))
         folder.mkdir(parents=True, exist_ok=True)
-        stem = "reproduce_" + re.sub(r"\W", "", launch.ir.name)
+        stem = "reproduce_" + re.sub(r"\W", "", launch.kernel.__name__)
         paths = (folder / f"{stem}{n or ''}.py" for n in itertools.count())
         path = next(path for path in paths if not path.exists())
         path.write_text(text, encoding="utf-8")
