@@ -101,7 +101,7 @@ class Control:
         record = code.slot(f"[{len(scalars)} x i64]").pointer
         for at, x in enumerate(scalars):
             code.store(x, code.offset(record, "i64", i64(at)))
-        args = i64(site), self.item_number(lane), i64(len(scalars)), record, i64(fails)
+        args = i64(site), self.item_number(lane), i64(len(scalars)), record, i64(int(fails))
         code.call("void", "lanewise_report", THREAD, *args)
 
     def exit(self, mask: Operand, site: int | None, args: Sequence[Value], everyone: bool) -> None:
