@@ -154,6 +154,7 @@ def test_misuse_is_refused_and_changes_nothing(device, misuse, error, text):
 
 
 def test_running_out_of_memory_leaves_the_device_usable(device):
-    with pytest.raises(lw.OutOfMemoryError, match=str(2**60)):
+    with pytest.raises(lw.OutOfMemoryError, match=f"{2**60:,} bytes") as caught:
         lw.empty(2**60, np.uint8)
+    assert caught.value.requested == 2**60 > caught.value.limit
     same(lw.ones(3), np.ones(3))

@@ -62,7 +62,7 @@ def test_a_device_is_found_by_name_and_by_pickle(device):
     names = [str(device), device.backend.upper(), f"{device.backend}:{device.kind}:0", None]
     assert {lw.get_device(name) for name in names} == {device} <= set(lw.devices())
     assert pickle.loads(pickle.dumps(device)) is device
-    assert device.driver in device._repr_html_()
+    assert all(device.driver in shown._repr_html_() for shown in (device, lw.devices()))
     with pytest.raises(lw.DeviceError, match=f"has only {device}"):
         lw.get_device(f"{device.backend}:99")
 

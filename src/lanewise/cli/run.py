@@ -30,7 +30,7 @@ def run_program(options: argparse.Namespace) -> int:
     if problem := _problem(argv, options.is_module):
         print(f"lanewise: {problem}", file=sys.stderr)
         return 2
-    importlib.import_module("lanewise.compat").install()
+    sys.path[-1] = _with_aliases(sys.path[-1])
     sys.argv[:] = argv
     try:
         if options.is_module:
@@ -62,6 +62,21 @@ def _problem(argv: list[str], is_module: bool) -> str | None:
     if not is_module and not os.access(argv[0], os.R_OK):
         return f"cannot read {argv[0]!r}"
     return None
+
+
+class _PathEntry(str):
+    """An entry of `sys.path` that installs the aliases where it is unpickled.
+
+    A child that `multiprocessing` spawns unpickles the path before it imports the script.
+    """
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _with_aliases, (str(self),)
+
+
+def _with_aliases(folder: str) -> str:
+    importlib.import_module("lanewise.compat").install()
+    return _PathEntry(folder)
 
 
 def _put_first_on_path(folder: str) -> None:

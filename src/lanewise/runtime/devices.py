@@ -48,9 +48,21 @@ def _present(backend: str, kind: str | None = None) -> list[Device]:
     return [device for device in found if kind in (None, device.kind)]
 
 
+class _DeviceList(list[Device]):
+    """A list that Jupyter shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        rows = [{"device": str(each), "name": each.name, **each.describe()} for each in self]
+        lines = ["".join(f"<th>{label}</th>" for label in row) for row in rows[:1]]
+        lines += ["".join(f"<td>{escape(text)}</td>" for text in row.values()) for row in rows]
+        return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
 def devices() -> list[Device]:
     """Every device that can run kernels here. `lanewise devices` says why others are missing."""
-    return [device for backend in BACKENDS for device in _present(backend)]
+    return _DeviceList(device for backend in BACKENDS for device in _present(backend))
 
 
 @public

@@ -85,7 +85,7 @@ class HostDevice(Device):
         except (MemoryError, ValueError):
             limit = self.limits.global_memory
             raise OutOfMemoryError(
-                f"cannot allocate {nbytes} bytes ({format_bytes(nbytes)}) on {self}, "
+                f"cannot allocate {nbytes:,} bytes ({format_bytes(nbytes)}) on {self}, "
                 f"which has {format_bytes(limit)} in all",
                 help="free other arrays, or work on the data in pieces",
                 requested=nbytes,
