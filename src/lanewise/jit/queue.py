@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lanewise.errors import KernelError, LaunchError
@@ -103,7 +105,7 @@ class Queue:
 
     def _start(self, launch: Launch) -> Pending:
         if isinstance(self._stream, ThreadStream):
-            return self._stream.put(launch.execute)
+            return self._stream.put(partial(copy_context().run, launch.execute))
         if launch.is_empty:
             return _Finished(None)
         return launch.variant.program.start(launch.words, launch.memories, self._stream)

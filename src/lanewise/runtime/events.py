@@ -7,9 +7,10 @@ stays in the books until it has finished and its error, if any, has been raised 
 from __future__ import annotations
 
 import atexit
+import itertools
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class Event:
         self._pending: Pending | None = pending
         self._keep = keep  # the arguments, whose addresses are in `touches`
         with locks.events:
+            self._number = next(_numbers)
             self._ended: Marker = stream.mark()
             books.setdefault(stream, deque()).append(self)
 
@@ -82,8 +84,7 @@ class Event:
         If an earlier launch of its queue or one that it depends on failed, and that error has not
         been raised yet, it is raised first.
         """
-        earlier = self._ancestors()
-        _deliver(earlier)
+        _deliver(self._ancestors())
         if self._error is not None:
             raise self._error
 
@@ -96,20 +97,18 @@ class Event:
     def __repr__(self) -> str:
         return f"<Event: {'failed' if self._error else 'done' if self.done else 'queued'}>"
 
-    def _ancestors(self) -> list[Event]:
-        """This event and all in the books that it comes after, those of each queue in order."""
-        found: dict[Event, None] = {}
+    def _ancestors(self) -> set[Event]:
+        """This event, and all in the books that it comes after."""
+        found: set[Event] = set()
+        todo = [self]
         with locks.events:
-            todo = [self]
             while todo:
                 last = todo.pop()
                 if last not in found:
-                    line = _line(last._stream)
-                    for event in line[: line.index(last) + 1] if last in line else [last]:
-                        if event not in found:
-                            found[event] = None
-                            todo += event._after
-        return list(found)
+                    line = {event for event in _line(last._stream) if event._number < last._number}
+                    todo += [other for event in (line | {last}) - found for other in event._after]
+                    found |= line | {last}
+        return found
 
     def _finish(self) -> None:
         """Collects the outcome of the launch, which is the oldest in its stream and has ended."""
@@ -133,6 +132,7 @@ class Event:
 #: Each stream's unfinished events, oldest first. Empty only if there is nothing to wait or raise.
 books: dict[Stream, deque[Event]] = {}
 _failed: list[Event] = []
+_numbers = itertools.count()
 
 
 def _line(stream: Stream) -> list[Event]:
@@ -191,24 +191,26 @@ def wait_for_stream(stream: Stream) -> None:
         _deliver(line[-1]._ancestors())
 
 
-def settle(waited: Sequence[Event]) -> None:
+def settle(waited: Collection[Event]) -> None:
+    """Waits for events, and raises none of their errors. Ctrl-C stops their queues."""
+    in_order = sorted(waited, key=lambda event: event._number)
+    latest = {event._stream: event for event in in_order if event._pending is not None}
     try:
-        for event in waited:
-            if event._pending is not None:
-                event._ended.wait()
+        for event in latest.values():
+            event._ended.wait()
     except KeyboardInterrupt:
-        for stream in {event._stream for event in waited}:
+        for stream in latest:
             stream.cancel()
         raise
     collect()
 
 
 @public
-def _deliver(waited: Sequence[Event]) -> None:
+def _deliver(waited: Collection[Event]) -> None:
     """Waits for events, and raises the oldest of their errors that nobody has seen."""
     settle(waited)
     with locks.events:
-        for event in _failed:
+        for event in sorted(_failed, key=lambda event: event._number):
             if event in waited:
                 _failed.remove(event)
                 event._keep = None
