@@ -1,0 +1,124 @@
+"""The devices of dpctl, and the arrays of dpctl.tensor and dpnp."""
+
+import contextlib
+import math
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import lanewise as lw
+from lanewise.runtime import trace
+
+
+@contextlib.contextmanager
+def launches():
+    records = []
+    trace.listeners.append(records.append)
+    try:
+        yield lambda: sum(record.kind == "launch" for record in records)
+    finally:
+        trace.listeners.remove(records.append)
+
+
+def test_a_device_is_found_again_by_its_filter(dpctl, dpt, device):
+    default = dpctl.SyclDevice()
+    x = dpt.ones(3, device=default.filter_string)
+
+    assert {x.sycl_device, x.device.sycl_device, dpctl.select_default_device()} == {default}
+    assert dpt.empty(1, device=x.device).sycl_queue is x.sycl_queue
+    assert default.name in repr(default)
+    assert default.max_work_group_size == device.limits.max_group_size
+
+
+def test_cpu_is_ours_and_a_missing_device_is_an_error(dpctl):
+    cpu = dpctl.select_cpu_device()
+
+    assert {*map(dpctl.SyclDevice, ["cpu", "opencl:cpu", "opencl:cpu:0", "cpu:0"])} == {cpu}
+    assert cpu == dpctl.get_devices(device_type=dpctl.device_type.cpu)[0]
+    assert cpu in dpctl.get_platforms()[0].get_devices()
+    assert cpu.has_aspect_cpu and cpu.max_work_group_size >= 8192 and cpu.local_mem_size >= 32768
+    for missing in "gpu:99", "level_zero:cpu", "accelerator", "cpus":
+        with pytest.raises(dpctl.SyclDeviceCreationError, match=missing):
+            dpctl.SyclDevice(missing)
+
+
+def test_arrays_describe_themselves_as_dpctl_does(dpt, dpnp, dpctl, device):
+    queue = dpctl.SyclQueue()
+    x = dpt.reshape(dpt.arange(6, dtype="i4", usm_type="shared", sycl_queue=queue), (2, 3))
+
+    assert (x.strides, x.T.strides, x[:, ::-2].strides) == ((3, 1), (1, 3), (3, -2))
+    assert x.flags.c_contiguous and x.T.flags["F_CONTIGUOUS"] and not x[:, ::2].flags.forc
+    for derived in x[1], x.T, x + 1, dpt.ones_like(x), dpt.astype(x, "f4"), dpt.squeeze(x[:1]):
+        assert type(derived) is dpt.usm_ndarray
+        assert (derived.usm_type, derived.sycl_queue) == ("shared", queue)
+    assert repr(x) == "usm_ndarray([[0, 1, 2],\n             [3, 4, 5]], dtype=int32)"
+    assert (str(x[0]), f"{x[1, 1]:.1f}", float(x[0, 2]), len(x)) == ("[0 1 2]", "4.0", 2.0, 2)
+    assert pickle.loads(pickle.dumps(dpnp.asarray(x))).asnumpy().tolist() == x.tolist()
+    with pytest.raises(TypeError, match="exclusive"):
+        dpnp.empty(1, device=dpctl.SyclDevice(), sycl_queue=queue)
+
+
+def test_conversions_copy_and_views_share(dpt, dpnp, device):
+    host = np.arange(6.0).reshape(2, 3)
+    x = dpt.asarray(host)
+    host[0, 0] = dpt.asnumpy(x)[0, 0] = 99
+    element, wrapped = x[0, 1], dpnp.ndarray((2,), buffer=x, offset=4)
+
+    element[...] = 10
+    wrapped[1] = 50
+    dpt.permute_dims(x, (1, 0))[2, 0] = 20
+    dpt.squeeze(x[1:, :2])[::-1] += 1
+    dpt.copy(x)[...] = dpt.asarray(x, copy=True)[...] = -1
+
+    assert x.tolist() == [[0, 10, 20], [4, 5, 50]]
+    assert dpt.asarray(x, copy=False) is x and not dpt.asnumpy(dpt.empty(1000)).any()
+    with pytest.raises(ValueError, match="does not hold"):
+        dpnp.ndarray((3,), buffer=x, offset=4)
+
+
+def test_operators_and_reductions_are_kernels(dpnp, device):
+    host = np.linspace(1, 2, 12, dtype="f4").reshape(3, 4)
+    x = dpnp.asarray(host)
+
+    with launches() as count, warnings.catch_warnings():
+        warnings.simplefilter("error")
+        results = np.float32(2) - x[0], x * 0.5, x.T > x[:, 0], dpnp.erf(x)
+        assert count() == 4
+        results += x.sum(), dpnp.max(x, axis=0)
+        assert count() > 5
+
+    erf = np.vectorize(math.erf, "f")(host)
+    expected = 2 - host[0], host * 0.5, host.T > host[:, 0], erf, host.sum(), host.max(0)
+    for result, wanted in zip(results, expected, strict=True):
+        assert type(result) is dpnp.ndarray
+        assert_allclose(result.asnumpy(), wanted, 1e-6, strict=True)
+
+
+def test_the_rest_goes_through_numpy_with_one_warning(dpnp, device, monkeypatch):
+    monkeypatch.setattr("lanewise.compat.operations._warned", [])
+    x, out = dpnp.asarray([3.0, 1.0, 2.0]), dpnp.zeros(3)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert dpnp.sort(x).tolist() == [1, 2, 3] and float(x @ x) == 14
+        assert dpnp.take(x, dpnp.asarray([2, 0])).tolist() == [2, 3]
+        assert dpnp.cumsum(x, out=out) is out and out.tolist() == [3, 4, 6]
+        assert dpnp.linalg.norm(dpnp.random.random(4) * 0).sycl_device == x.sycl_device
+        x[x > 2] = 0
+        x.sort()
+
+    assert_array_equal(x.asnumpy(), [0, 1, 2])
+    assert len(caught) == (not device.is_host)
+
+
+def test_a_device_without_float64_defaults_to_float32(dpnp, dpex, device, monkeypatch):
+    monkeypatch.setattr(device, "limits", device.limits._replace(float64=False))
+    halved = dpex.dpjit(lambda x: x * 0.5)(dpnp.asarray([1.0, 3.0]))
+
+    assert halved.tolist() == [0.5, 1.5]
+    assert halved.dtype == dpnp.ones(1).dtype == dpnp.random.random(1).dtype == np.float32
+    with pytest.raises(lw.DeviceError, match="no float64"):
+        dpnp.ones(1, dtype="f8")

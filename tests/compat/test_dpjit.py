@@ -1,0 +1,42 @@
+"""What `dpjit` adds to `parallel`: Numba's types, and dpnp's arrays."""
+
+import numpy as np
+
+
+def test_types_follow_numba(dpex, dpnp, device):
+    @dpex.dpjit
+    def mix(x, n):
+        total = 0
+        for i in dpex.prange(1, len(x)):
+            total += x[i]
+        return x * 0.1, x * 2 + n, total, n[0] * n[0], x[0] * 0.1
+
+    host = np.full(3, 1 + 2**-23, np.float32)
+    scaled, mixed, *scalars = mix(dpnp.asarray(host), dpnp.full(3, 2**20, dtype="i4"))
+
+    assert (scaled.dtype, mixed.dtype) == (np.float64, np.float32)
+    assert scaled.tolist() == [float(host[0]) * 0.1] * 3
+    assert scalars == [2 + 2**-22, 2**40, float(host[0]) * 0.1]
+    assert [*map(type, scalars)] == [float, int, float]
+
+
+def test_host_code_makes_arrays_reads_elements_and_launches(dpex, dpnp, numba, device):
+    @dpex.kernel
+    def double(item, x):
+        x[item.get_id(0)] *= 2
+
+    @dpex.dpjit
+    def square(value):
+        return value * value
+
+    @dpex.dpjit
+    def build(n):
+        x = dpnp.empty(n, dtype=dpnp.int64)
+        for i in numba.prange(n):
+            x[i] = square(i)
+        before = x + 1
+        dpex.call_kernel(double, dpex.Range(n), x)
+        x[0], x[-1] = x[-1], x[0]
+        return (square(before) + x)[::-1]
+
+    assert build(4).tolist() == [100, 33, 6, 19]

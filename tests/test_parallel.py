@@ -1,0 +1,211 @@
+"""`lanewise.parallel`. The same function run by plain Python gives the expected answers."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import lanewise as lw
+from lanewise import prange
+from lanewise.jit import hooks
+
+TABLE = np.arange(5) * 100
+
+
+def agrees(function, *args, rtol=0):
+    """Checks results and effects against plain Python's. Returns the launches' index spaces."""
+    ours = [lw.asarray(x, copy=True) if isinstance(x, np.ndarray) else x for x in args]
+    theirs = [x.copy("K") if isinstance(x, np.ndarray) else x for x in args]
+    spaces = []
+
+    def note(launch, proceed):
+        proceed(launch)
+        spaces.append(launch.global_size)
+
+    with hooks.intercept(note):
+        got = lw.parallel(function)(*ours)
+    with np.errstate(all="ignore"):
+        expected = function(*theirs)
+    for a, b in zip([*(got or ()), *ours], [*(expected or ()), *theirs], strict=True):
+        assert_allclose(np.asarray(a), b, rtol, strict=True)
+    return spaces
+
+
+def test_any_bounds_and_the_counter_afterwards(device):
+    @lw.parallel
+    def mark(out, start, stop, step):
+        i = None
+        for i in prange(start, stop, step):
+            if i == 4:
+                continue
+            out[i] += TABLE[i % 5] + 1
+        return i
+
+    for bounds in (1, 9, 1), (8, -1, -2), (2, 10, 3), (5, 5, 1), (-3, 0, 1):
+        out, expected = np.zeros(10, int), np.zeros(10, int)
+        assert mark(out, *bounds) == mark.__wrapped__(expected, *bounds)
+        assert_array_equal(out, expected)
+
+
+def test_nested_loops_become_dimensions_where_they_can(device):
+    def fill(grid, steps):
+        rows, columns = grid.shape
+        for step in range(steps):
+            for i in prange(1, rows):
+                for j in prange(columns - 1):
+                    grid[i, j] += i * j + step
+        for i in prange(rows):
+            for j in prange(i):
+                grid[i, j] = -1
+        total = 5
+        for i in prange(rows):
+            for j in prange(columns):
+                total += grid[i, j]
+        return (total,)
+
+    assert agrees(fill, np.zeros((7, 70), int), 2) == [(6, 69), (6, 69), (7,), (7, 2, 64)]
+
+
+@pytest.mark.parametrize("n", [1, 1000])
+def test_reductions(device, n):
+    def reduce(x, k):
+        total, left, product, low, best, bits = 10, 0.5, np.int64(3), 0.3, -1.0, 1
+        for i in prange(len(x)):
+            value = x[i]
+            total = k[i] + total - 1
+            for _ in range(2):
+                left -= value
+            if k[i] > 97:
+                product *= 2
+                left += 1
+            low = min(low, value)
+            if value > best:
+                best = value
+            bits ^= k[i]
+        return total, left, product, low, best, bits
+
+    rng = np.random.default_rng(0)
+    agrees(reduce, rng.random(n) / 4, rng.integers(0, 100, n), rtol=1e-12)
+
+
+def test_a_long_float_sum_has_the_same_bits_everywhere(device):
+    @lw.parallel
+    def total(x):
+        result = 0.0
+        for i in prange(len(x)):
+            result += x[i]
+        return result
+
+    n = 200_003 if device.backend == "interp" else 9_000_001
+    x = np.random.default_rng(1).random(n, np.float32)
+
+    assert total(x).dtype == np.float32
+    assert total(x) == total(lw.asarray(x, device="cpu"))
+    assert_allclose(total(x), x.sum(dtype=float), 1e-6)
+
+
+@pytest.mark.parametrize("device", ["python"], indirect=True)
+def test_a_reduction_changes_type_on_the_python_device(device):
+    def total(x):
+        result = 0
+        for i in prange(len(x)):
+            result += x[i]
+        return (result,)
+
+    agrees(total, np.full(5, 0.25))
+
+
+@pytest.mark.parametrize(
+    "body, after, problem",
+    [
+        ("x[i] = s; s = x[i] + 1", "pass", "`s` may carry a value"),
+        ("s += 1; x[i] = s", "pass", "`s` may carry a value"),
+        ("s += 1; s *= 2", "pass", "`s` may carry a value"),
+        ("s = x[i] - s", "pass", "`s` may carry a value"),
+        ("s += s", "pass", "`s` may carry a value"),
+        ("s = max(s, 1) + 1", "pass", "`s` may carry a value"),
+        ("s = x[i]", "return s", "`s` is assigned in a `prange` loop and used after it"),
+        ("s = x[i]", "return lambda: s", "`s` is assigned in a `prange` loop and used after it"),
+        ("break", "pass", "`break` cannot leave"),
+        ("return", "pass", "`return` cannot leave"),
+    ],
+)
+def test_a_dependence_is_refused_before_anything_runs(body, after, problem):
+    source = f"def f(x):\n s = x[0] = 1\n for i in prange(len(x)):\n  {body}\n {after}"
+    namespace, x = {"prange": prange}, np.zeros(3)
+    exec(source, namespace)
+
+    with pytest.raises(lw.CompileError, match=problem) as caught:
+        lw.parallel(source=source)(namespace["f"])(x)
+
+    assert caught.value.span.text.strip() == body and not x.any()
+
+
+def test_errors_in_a_loop_quote_its_line(device):
+    @lw.parallel
+    def shift(x):
+        for i in prange(len(x)):
+            x[i + 1] = 1
+
+    @lw.parallel
+    def into_array(x):
+        for _ in prange(3):
+            x += 1
+
+    with pytest.raises(lw.BoundsError, match=r"x\[i \+ 1\] = 1"):
+        shift(np.zeros(4))
+    with pytest.raises(lw.CompileError, match="`x` is a ndarray"):
+        into_array(np.zeros(4))
+
+
+def test_expressions_fuse_across_statements_with_numpys_types_and_bits(device):
+    def price(x, row, column, k):
+        scaled = x * 0.1 + row
+        shifted = np.where(k > 300, -scaled, scaled**2) / column
+        return (abs(shifted) + np.sqrt(x) * scaled + k // (k - 2),)
+
+    x = np.asfortranarray(np.random.default_rng(2).random((5, 6), np.float32))
+    k = np.arange(6, dtype=np.int8)
+    assert len(agrees(price, x, x[0], x[:, :1], k)) == 1
+
+
+def test_many_axes_and_no_elements(device):
+    def outer(a, b):
+        return a * b, a[:0] + 1
+
+    a, b = np.arange(24).reshape(2, 1, 3, 1, 4), np.arange(6).reshape(2, 1, 3, 1)
+    assert agrees(outer, a, b) == [(12, 3, 4)]
+
+
+def test_stores_read_before_they_write(device):
+    def clear(x):
+        x[0] = 0
+
+    def smooth(x, y):
+        x[1:-1] = x[:-2] + x[2:]
+        x += x[::-1]
+        y[::2] *= x[:4] + 0.5
+        old = x + 1
+        _ = clear(x)
+        return old * 2, (x + 1) * (clear(x[1:]) or 1)
+
+    agrees(smooth, np.arange(8) ** 2, np.ones(8))
+
+
+def test_numpy_arrays_stay_numpy_arrays_and_keep_their_rules(device):
+    @lw.parallel
+    def bump(x, by=1, *, names=("a",)):
+        x += by
+        return x * 2, names + names, x @ x, [value + 1 for value in range(2)]
+
+    x = np.arange(3)
+    doubled, *rest = pickle.loads(pickle.dumps(bump))(x)
+
+    assert type(doubled) is np.ndarray and doubled.tolist() == [2, 4, 6]
+    assert rest == [("a", "a"), 14, [1, 2]]
+    with pytest.raises(TypeError, match="cast"):
+        bump(x, 0.5)
+    with pytest.raises(ValueError, match="broadcast"):
+        bump(x, np.ones(2, int))
+    assert x.tolist() == [1, 2, 3]
