@@ -85,13 +85,13 @@ def test_operators_and_reductions_are_kernels(dpnp, device):
 
     with launches() as count, warnings.catch_warnings():
         warnings.simplefilter("error")
-        results = np.float32(2) - x[0], x * 0.5, x.T > x[:, 0], dpnp.erf(x)
+        results = np.float32(2) - x[0], x * 0.5, x[:, 0] < x.T, dpnp.erf(x)
         assert count() == 4
         results += x.sum(), dpnp.max(x, axis=0)
         assert count() > 5
 
     erf = np.vectorize(math.erf, "f")(host)
-    expected = 2 - host[0], host * 0.5, host.T > host[:, 0], erf, host.sum(), host.max(0)
+    expected = 2 - host[0], host * 0.5, host[:, 0] < host.T, erf, host.sum(), host.max(0)
     for result, wanted in zip(results, expected, strict=True):
         assert type(result) is dpnp.ndarray
         assert_allclose(result.asnumpy(), wanted, 1e-6, strict=True)

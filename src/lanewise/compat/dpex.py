@@ -95,6 +95,6 @@ def call_kernel_async(
     from lanewise.compat.sycl import SyclEvent
 
     queue = Place.of(next((arg for arg in args if isinstance(arg, Array)), None)).queue
-    earlier = [getattr(event, "_event", event) for event in events]
+    earlier: list[Any] = [getattr(event, "_event", event) for event in events]
     event = queue._queue.submit(kernel, space, *args, after=filter(None, earlier))
     return SyclEvent(event), SyclEvent(event)

@@ -10,6 +10,7 @@ from lanewise.compat import constructors
 from lanewise.compat.arrays import DeviceArray, ndarray, usm_ndarray
 
 _names = constructors.names(ndarray)
+_names |= {"float_": np.float64, "NaN": np.nan, "Inf": np.inf}  # NumPy has dropped these
 globals().update(_names)
 
 __all__ = ["get_usm_ndarray", "ndarray"]

@@ -1,4 +1,4 @@
-"""`numba_dpex.core.exceptions`: the errors that programs catch, as subclasses or aliases of ours."""
+"""`numba_dpex.core.exceptions`: the errors that programs catch, in terms of ours."""
 
 from __future__ import annotations
 
@@ -57,12 +57,12 @@ def typing_error(error: _Error) -> _Error:
     """`error`, which `except numba.TypingError` now catches even if Numba is the real one."""
     theirs = getattr(sys.modules.get("numba.core.errors"), "TypingError", CompileError)
     if not isinstance(error, theirs):
-        error.__class__ = _both(type(error), theirs)
+        error.__class__ = _both(error.__class__, theirs)  # type: ignore[arg-type]
     return error
 
 
 @cache
-def _both(ours: type, theirs: type) -> type:
+def _both(ours: Any, theirs: Any) -> type:
     def reduce(error: CompileError) -> tuple[object, ...]:
         return ours, error.args, vars(error)
 

@@ -13,7 +13,7 @@ from typing import Any
 _VERSIONS = {"numba_dpex": "0.23.0", "dpctl": "0.17.0", "dpnp": "0.15.0", "numba": "0.59.1"}
 
 #: Where each module's names come from: the `__all__` of these modules of ours, or one of their
-#: namespaces after a colon. A module of ours may also define `find(name)`, for names made on demand.
+#: namespaces after a colon. Either may also define `find(name)`, for names made on demand.
 _MODULES = {
     "numba_dpex": "dpex older types",
     "numba_dpex.config": "environment:config",

@@ -20,8 +20,9 @@ from lanewise.errors import CompileError, NeedsGroupError
 from lanewise.frontend.function import DeviceFunction
 from lanewise.ir.signature import Arg, ArrayArg, LocalArg, ScalarArg, Signature
 from lanewise.jit.kernel import Kernel, call_kernel, index_space
-from lanewise.jit.launch import Launch
 from lanewise.language import NdRange, Range
+from lanewise.parallel.placement import device_of
+from lanewise.runtime.backend import Limits
 from lanewise.runtime.frames import public
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class DpexKernel(Kernel):
         super().__init__(function, dialect=NUMBA, **options)
         self.signatures = [signature.args for signature in signatures]
         self.overloads = dict(zip(self.signatures, signatures, strict=True))
-        self._needs_groups = False
+        self._needs_groups: bool | None = None
         for signature in signatures:
             self._check(signature)
 
@@ -57,27 +58,21 @@ class DpexKernel(Kernel):
         space = index_space(index)
         if isinstance(space, NdRange):
             return functools.partial(call_kernel, self, space)
-        return functools.partial(self._launch_any_groups, space, {})
+        return functools.partial(self._launch_any_groups, space)
 
     @public
-    def _launch_any_groups(
-        self, space: Range, chosen: dict[Any, NdRange], /, *args: Any, **kwargs: Any
-    ) -> None:
+    def _launch_any_groups(self, space: Range, /, *args: Any, **kwargs: Any) -> None:
         """Launches with no groups, which is fastest, unless the kernel turns out to use them."""
+        if self._needs_groups is None:
+            # Plain Python would find out only halfway through, so there the interface decides.
+            takes_item = len(self._bind(args, kwargs)) < len(self._function.parameters)
+            self._needs_groups = device_of(args).backend == "python" and not takes_item
         if not self._needs_groups:
             try:
                 return call_kernel(self, space, *args, **kwargs)
             except NeedsGroupError:
                 self._needs_groups = True
-        device = next((arg._memory.device for arg in args if hasattr(arg, "_memory")), None)
-        if device not in chosen:
-            limits = Launch.of(
-                self, NdRange(space, [1] * len(space)), self._bind(args, kwargs)
-            ).device.limits
-            chosen[device] = NdRange(
-                space, choose_group(space, limits.max_group_size, limits.max_group_shape)
-            )
-        call_kernel(self, chosen[device], *args, **kwargs)
+        call_kernel(self, _with_groups(space, device_of(args).limits), *args, **kwargs)
 
     def _translate(self, signature: Signature) -> Translation:
         try:
@@ -139,17 +134,18 @@ class DpexFunction(DeviceFunction):
         return parameters, result
 
 
-def choose_group(space: Range, most: int, widest: Sequence[int]) -> list[int]:
-    """A group shape that divides `space`: all of it if that fits, and else a usual size."""
-    sizes, widest = [max(size, 1) for size in space], widest[-len(space) :]
-    if math.prod(sizes) <= most and all(map(int.__le__, sizes, widest)):
-        return sizes
-    group, room = [], min(most, _USUAL_GROUP)
+@functools.lru_cache(256)
+def _with_groups(space: Range, limits: Limits) -> NdRange:
+    """`space` in groups that divide it: in one if that fits, and else in those of a usual size."""
+    sizes, widest = [max(size, 1) for size in space], limits.max_group_shape[-len(space) :]
+    if math.prod(sizes) <= limits.max_group_size and all(map(int.__le__, sizes, widest)):
+        return NdRange(space, sizes)
+    group, room = [], min(limits.max_group_size, _USUAL_GROUP)
     for at, (size, limit) in enumerate(zip(sizes, widest, strict=True)):
         share = min(limit, round(room ** (1 / (len(sizes) - at))))
         group.append(next(n for n in range(share, 0, -1) if size % n == 0))
         room //= group[-1]
-    return group
+    return NdRange(space, group)
 
 
 def _is_default(local_size: Any) -> bool:

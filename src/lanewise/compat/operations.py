@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.compat.arrays import DeviceArray, Place
-from lanewise.compat.constructors import Constructors, narrowed
+from lanewise.compat.constructors import narrowed
 from lanewise.parallel import expressions
 from lanewise.parallel.rules import Rules
 from lanewise.runtime import creation

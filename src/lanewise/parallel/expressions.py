@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,18 +17,18 @@ from lanewise.runtime.backend import Device
 from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
 
-_ON_COMPLEX = (
-    "add subtract multiply divide negative positive conjugate square absolute equal not_equal"
-)
+_ON_COMPLEX = """add subtract multiply divide negative positive conjugate square absolute equal
+not_equal"""
 _ON_REAL = f"""{_ON_COMPLEX} floor_divide remainder fmod power reciprocal sign fabs less less_equal
 greater greater_equal minimum maximum fmin fmax logical_and logical_or logical_xor logical_not
 bitwise_and bitwise_or bitwise_xor invert left_shift right_shift isfinite isinf isnan signbit
 copysign floor ceil trunc rint sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin
-arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh arctanh deg2rad rad2deg degrees radians"""
+arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh arctanh deg2rad rad2deg degrees
+radians"""
 
 #: The scalar functions that kernels apply to real and to complex operands.
-REAL = {getattr(np, name) for name in _ON_REAL.split()} | {np.where, math.erf, math.erfc}
-COMPLEX = {getattr(np, name) for name in _ON_COMPLEX.split()} | {np.where}
+_REAL = {getattr(np, name) for name in _ON_REAL.split()} | {np.where, math.erf, math.erfc}
+_COMPLEX = {getattr(np, name) for name in _ON_COMPLEX.split()} | {np.where}
 
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 _TYPES = {np.dtype(code) for code in "?bhilqBHILQfdFD"}
@@ -94,7 +94,7 @@ def value_of(value: Any) -> Any:
 def apply(function: Any, operands: Sequence[Any], rules: Rules) -> Expression | None:
     """`function(*operands)`, or None if that is not an elementwise function of arrays."""
     arrays = [x for x in operands if isinstance(x, Expression) or is_array(x)]
-    if not arrays or not any(function is known for known in REAL):
+    if not arrays or not isinstance(function, Hashable) or function not in _REAL:
         return None
     operands = [x if isinstance(x, Expression) else value_of(x) for x in operands]
     if len(operands) != (3 if function is np.where else getattr(function, "nin", 1)):
@@ -117,7 +117,7 @@ def apply(function: Any, operands: Sequence[Any], rules: Rules) -> Expression | 
         exact = [np.array(x)[()] if type(x) is int else x for x in operands]
         return apply(function, exact, rules)
     *new.types, new.dtype = (rules.computed_in(dtype, new.device) for dtype in chosen)
-    if not _TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in COMPLEX):
+    if not _TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in _COMPLEX):
         return None
     if function is np.power and isinstance(operands[1], np.generic) and operands[1] == 2:
         function, operands, new.types = np.square, operands[:1], new.types[:1]

@@ -17,10 +17,10 @@ from lanewise.jit.launch import Launch
 from lanewise.language import Item, Range
 from lanewise.parallel.expressions import value_of
 from lanewise.parallel.loops import LANES, Loop
+from lanewise.parallel.placement import device_of
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
-from lanewise.runtime.devices import get_device
 
 # How a reduction is split depends on its length alone, so that every device adds in one order.
 _ENOUGH_ITEMS = 1 << 16  # to fill a GPU; past that, a work-item takes several iterations
@@ -66,7 +66,7 @@ class OutlinedLoop:
         self._loop, self._parent, self._rules = loop, parent, rules
         self._names, self._own = names, own
         self._kernels: dict[Hashable, Kernel] = {}
-        self._total_types: dict[Hashable, Sequence[np.dtype]] = {}
+        self._total_types: dict[tuple[Any, ...], Sequence[np.dtype]] = {}
 
     def run(
         self, bounds: Sequence[Sequence[Any]], values: Sequence[Any], initial: Sequence[Any]
@@ -132,7 +132,7 @@ class OutlinedLoop:
         rows = -(-length // LANES)
         turns = max(1, min(math.prod(sizes) // _ENOUGH_ITEMS, _MOST_TURNS, rows))
         space = Range((*outer, -(-rows // turns), LANES))
-        device = next((x._memory.device for x in args if isinstance(x, Array)), get_device())
+        device = device_of(args)
         starts = [r.start(value) for r, value in zip(reductions, initial, strict=True)]
         key = tuple(getattr(x, "dtype", type(x)) for x in (*args, *initial))
         types = self._total_types.get(key) or [np.array(value).dtype for value in initial]
