@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import Operand, suffix, zero
+from lanewise.backends.cpu.code import YES, Operand, i64, zero
 from lanewise.backends.cpu.memory import Memory
+from lanewise.backends.cpu.plan import ACCUMULATING
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import AtomicKind as Kind
 from lanewise.ir.nodes import Order
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import Type
 from lanewise.passes.lanes import UNIFORM
+from lanewise.passes.rewrite import uses
+
+_LONGEST_COPY = 1 << 16  # elements
+
+
+def _neutral(kind: Kind, type: Type) -> float:
+    if kind in (Kind.MIN, Kind.MAX):
+        low, high = (-math.inf, math.inf) if type.is_float else (type.min, type.max)
+        return high if kind is Kind.MIN else low
+    return -1 if kind is Kind.AND else -0.0
 
 
 def ordering(order: Order) -> str:
@@ -20,39 +33,90 @@ def ordering(order: Order) -> str:
 
 
 class Atomics:
-    def __init__(self, memory: Memory, used: Container[ir.Value]) -> None:
-        self.memory, self.used = memory, used
+    def __init__(self, memory: Memory) -> None:
+        self.memory, self.used = memory, uses(memory.plan.kernel.body)
         self.code, self.values, self.masks = memory.code, memory.values, memory.masks
+        #: For a buffer that only accumulates: this thread's copy, and whether that is in use.
+        self.copies: dict[ir.Buffer, tuple[Operand, Operand]] = {}
+
+    @contextmanager
+    def accumulating(self, items: Operand) -> Iterator[None]:
+        """Gathers the updates of `items` work-items in private, and applies their totals."""
+        code, values, flushes = self.code, self.values, []
+        for buffer, op in self.memory.plan.accumulators.items():
+            length, forwards = i64(1), YES
+            for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
+                n, step = values.scalar(extent), values.scalar(stride)
+                length = code.binary(
+                    "add", length, code.binary("mul", code.binary("sub", n, 1), step)
+                )
+                forwards = code.both(
+                    forwards, code.compare("sge", step, 0), code.compare("sgt", n, 0)
+                )
+            room = code.intrinsic("umin", items, i64(_LONGEST_COPY))
+            private = code.both(forwards, code.compare("ule", length, room))
+            copy = self.memory.allocate(_LONGEST_COPY * buffer.type.size)
+            nothing = values.one.constant(buffer.type, _neutral(op.kind, buffer.type))
+            with code.when(private), code.count(i64(0), length) as at:
+                code.store(nothing, code.offset(copy, nothing.type, at))
+            self.copies[buffer] = copy, private
+            flushes.append((op, length, nothing))
+        yield
+        for op, length, nothing in flushes:
+            copy, private = self.copies[op.buffer]
+            with code.when(private), code.count(i64(0), length) as at:
+                total = code.load(nothing.type, code.offset(copy, nothing.type, at))
+                with code.when(
+                    code.compare("ne", self.as_bits(op, total), self.as_bits(op, nothing))
+                ):
+                    self.locked(op, self.memory.element(op.buffer, at), [total])
 
     def emit(self, op: ir.Atomic) -> Operand | None:
-        code, values, memory, type = self.code, self.values, self.memory, op.buffer.type
-        result = type if op.results and op.result in self.used else None
+        start = self.memory.start(op.buffer)
+        if op.buffer in self.copies:
+            copy, private = self.copies[op.buffer]
+            self.code.either(
+                private, lambda: self.update(op, copy, False), lambda: self.update(op, start, True)
+            )
+            return None
         # One thread runs a whole group, so local memory needs no lock.
-        update = self.plain if op.buffer.space is ir.Space.LOCAL else self.locked
-        if memory.width == 1:
-            offset, *operands = map(values.scalar, op.args)
-            return update(op, memory.element(op.buffer, offset), operands)
-        if memory.lanes[op.args[0]] == UNIFORM and op.kind not in (
-            Kind.LOAD,
-            Kind.STORE,
-            Kind.COMPARE_EXCHANGE,
-        ):
-            pointer = memory.element(op.buffer, values.scalar(op.args[0]))
-            if op.kind in (Kind.ADD, Kind.SUB) and type.is_int and not result:
-                x = values.vector(op.args[1])
-                x = code.select(self.masks.test(), x, zero(x.type))
-                return update(
-                    op,
-                    pointer,
-                    [code.call(stored(type), f"llvm.vector.reduce.add.{suffix(x.type)}", x)],
-                )
-            if op.buffer.space is ir.Space.GLOBAL:
-                return self.combined(op, pointer, result)
-        return self.masks.each_lane(
-            op.args,
-            result,
-            lambda _, at, *operands: update(op, memory.element(op.buffer, at), operands),
+        return self.update(op, start, op.buffer.space is ir.Space.GLOBAL)
+
+    def update(self, op: ir.Atomic, start: Operand, shared: bool) -> Operand:
+        code, values, type = self.code, self.values, op.buffer.type
+        result = type if op.results and op.result in self.used else None
+
+        def at(offset: Operand, *operands: Operand) -> Operand:
+            return (self.locked if shared else self.plain)(
+                op, code.offset(start, stored(type), offset), operands
+            )
+
+        if values.width == 1:
+            return at(*map(values.scalar, op.args))
+        if values.lanes[op.args[0]] == UNIFORM and op.kind in ACCUMULATING:
+            offset = values.scalar(op.args[0])
+            if (
+                op.kind in (Kind.ADD, Kind.SUB)
+                and not result
+                and (type.is_int or op.buffer in self.copies)
+            ):
+                return at(offset, self.total(op.args[1]))
+            if shared:
+                return self.combined(op, code.offset(start, stored(type), offset), result)
+        return self.masks.each_lane(op.args, result, lambda _, *scalars: at(*scalars))
+
+    def total(self, value: ir.Value) -> Operand:
+        code, many, count = self.code, self.values.many, self.values.width
+        x = code.select(
+            self.masks.test(),
+            self.values.vector(value),
+            many.constant(value.type, _neutral(Kind.ADD, value.type)),
         )
+        while count > 1:
+            count //= 2
+            halves = [code.shuffle(x, range(first, first + count)) for first in (0, count)]
+            x = many.apply(Prim.ADD, value.type, value.type, halves)
+        return code.extract(x, i64(0))
 
     def combined(self, op: ir.Atomic, pointer: Operand, result: Type | None) -> Operand:
         """Applies every lane to a copy of the element, and swaps that in once."""

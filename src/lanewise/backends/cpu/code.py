@@ -155,6 +155,11 @@ class Code:
     def store(self, value: Operand, pointer: Operand, align: int = 1) -> None:
         self.do(f"store {value}, {pointer}, align {align}")
 
+    def gather(self, type: str, pointers: Operand) -> Operand:
+        name = f"llvm.masked.gather.{suffix(type)}.{suffix(pointers.type)}"
+        everyone = Operand(like(type, "i1"), "splat (i1 true)")
+        return self.call(type, name, pointers, Operand("i32", "1"), everyone, zero(type))
+
     def slot(self, type: str, first: Operand | None = None) -> Slot:
         slot = Slot(type, self.at_entry("ptr", f"alloca {type}, align 64"))
         if first:

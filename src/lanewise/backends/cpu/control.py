@@ -10,20 +10,22 @@ from collections.abc import Callable, Sequence
 
 from lanewise.backends.cpu.arithmetic import needs_libm, stored
 from lanewise.backends.cpu.atomics import Atomics, ordering
-from lanewise.backends.cpu.code import Code, Operand, Slot, i64
+from lanewise.backends.cpu.code import Code, Operand, Slot, i64, zero
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.memory import Memory
 from lanewise.backends.cpu.plan import Plan, is_brief, work
+from lanewise.backends.cpu.shuffles import shuffle
 from lanewise.backends.cpu.values import Values
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.passes.lanes import UNIFORM
 from lanewise.passes.ranges import constant
-from lanewise.passes.rewrite import carried, size, uses
+from lanewise.passes.rewrite import carried, size
 
 THREAD = Operand("ptr", "%thread")
 COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
+_ENDS = ir.EXITS | ir.SYNCS  # a shuffle that lanes miss fails those that reach it
 _FUEL = 1 << 22  # ops between two looks for Ctrl-C
 
 
@@ -36,8 +38,10 @@ class Control:
         self.values = Values(code, plan)
         self.masks = Masks(code, self.values)
         self.memory = Memory(code, plan, self.values, self.masks)
-        self.atomics = Atomics(self.memory, uses(plan.kernel.body))
+        self.atomics = Atomics(self.memory)
         self.fuel = code.variable(i64(_FUEL))
+        #: The live lanes that the running region leaves out.
+        self.waiting = zero(self.masks.everyone.type)
         self.finish = code.name("finish")
 
     def item_number(self, lane: Operand) -> Operand:
@@ -81,6 +85,8 @@ class Control:
                 masks.each_lane(
                     op.args, None, lambda lane, *xs: self.report(op.site, lane, xs, False)
                 )
+            case ir.Shuffle():
+                self.emit_shuffle(op)
             case ir.Exit():
                 self.exit(masks.current(), op.site, op.args, everyone=True)
             case ir.If():
@@ -163,10 +169,19 @@ class Control:
             with code.when(code.binary("xor", inside, -1), likely=False):
                 checked(*map(values.vector, op.args))
 
+    def emit_shuffle(self, op: ir.Shuffle) -> None:
+        code, masks = self.code, self.masks
+        if masks.scope.diverged and not masks.scope.full:
+            live = code.binary("or", code.get(masks.scopes[0].mask), self.waiting)
+            missing = code.binary("xor", live, masks.current())
+            with code.when(masks.any(missing), likely=False):
+                self.exit(masks.current(), op.site, (), everyone=True)
+        self.values.define(op.result, shuffle(op, masks, self.plan.kernel.local_size or ()))
+
     def may_split(self, block: Block, diverged: bool = False) -> bool:
         """Whether some lanes may exit in a block while others go on."""
         for op in block.ops:
-            if not op.effects & ir.EXITS:
+            if not op.effects & _ENDS:
                 continue
             if op.blocks:
                 if any(self.may_split(b, diverged or self.lanes.diverges(op)) for b in op.blocks):
@@ -223,9 +238,10 @@ class Control:
         merges = not any(block.always_exits for block in op.blocks)
         outcomes = [values.variables(op.results) if merges else slots, slots]
         odds = self.odds(op)
-        for block, mask, into, likely in zip(
+        ways = zip(
             op.blocks, arms, outcomes, (odds, None if odds is None else not odds), strict=True
-        ):
+        )
+        for block, mask, into, likely in sorted(ways, key=lambda way: way[0].effects & ir.SYNCS):
             if not block.ops:
                 self.assign(op.results, into, block.results)
                 continue
@@ -233,7 +249,7 @@ class Control:
                 self.run_into(block, op.results, into)
         for first, slot in zip(outcomes[0], slots, strict=True) if merges else ():
             code.set(slot, code.select(values.many.test(taken), code.get(first), code.get(slot)))
-        if op.effects & ir.EXITS:
+        if op.effects & _ENDS:
             masks.leave_if_empty()
 
     # Loops
@@ -304,7 +320,7 @@ class Control:
         if self.lanes.diverges(op):
             with masks.enter(masks.current(), diverged=True):
                 repeat(apart)
-            if op.effects & ir.EXITS:
+            if op.effects & _ENDS:
                 masks.leave_if_empty()
         else:
             repeat(together)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -19,6 +20,7 @@ _HEADER = (
     f"define void @{ENTRY}(ptr noalias %words, ptr %thread, ptr noalias %scratch, i64 %begin, "
     'i64 %end) nounwind "min-legal-vector-width"="512"'
 )
+_BEGIN, _END = Operand("i64", "%begin"), Operand("i64", "%end")
 _FIRST = ir.Const(I64, 0)
 
 
@@ -37,7 +39,10 @@ class Emitter(Control):
 
     def module(self) -> str:
         code, body = self.code, self.kernel.body
-        with self.each_task() as place:
+        items = code.binary(
+            "mul", code.binary("sub", _END, _BEGIN), math.prod(self.plan.task_shape)
+        )
+        with self.atomics.accumulating(items), self.each_task() as place:
             if self.kernel.local_size:
                 self.values.bases.update((Id(IdKind.GROUP, dim), x) for dim, x in place.items())
                 self.burn(work(body) * self.plan.vectors_per_group)
@@ -61,7 +66,7 @@ class Emitter(Control):
             code.binary("add", code.binary("udiv", code.binary("sub", extent, 1), per), 1)
             for extent, per in zip(self.sizes, self.plan.task_shape, strict=False)
         ]
-        task, end = code.variable(Operand("i64", "%begin")), Operand("i64", "%end")
+        task, end = code.variable(_BEGIN), _END
         with code.loop() as done:
             place, rest = {}, (begin := code.get(task))
             *inner, outermost = dim, *reversed(self.order)
@@ -184,12 +189,14 @@ class Emitter(Control):
         code, masks = self.code, self.masks
         with self.each_vector() as count, code.escapable() as skip:
             whole, mask = self.live_lanes(count, skip)
+            self.waiting = zero(masks.everyone.type)
             if when:
                 flags = self.memory.load_private(when, _FIRST)
                 if self.lanes[when] == UNIFORM:
                     code.jump_unless(flags, skip)
                 else:
                     flagged = code.binary("and", flags, mask())
+                    self.waiting = code.binary("xor", flagged, mask())
                     code.jump_unless(masks.any(flagged), skip)
                     whole, mask = code.compare("eq", masks.bits(flagged), -1), lambda: flagged
             yield whole, mask

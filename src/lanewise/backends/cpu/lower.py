@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from lanewise.backends.cpu.plan import lane_bytes
@@ -20,11 +21,16 @@ from lanewise.passes.simplify import simplify
 
 
 def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target) -> ir.Kernel:
-    dim, width = kernel.ndim - 1, 1
+    dim, width, by_sub_group = kernel.ndim - 1, 1, False
     if enabled("vectorize", options) and not _waits_for_others(kernel):
-        dim = lane_dimension(kernel)
+        by_sub_group = options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel)
+        dim = dim if by_sub_group else lane_dimension(kernel)
         lanes = Lanes(kernel, dim)
-        width = options.lanes or _choose_width(kernel, lanes, dim, target)
+        width = (
+            ir.SUB_GROUP_SIZE
+            if by_sub_group
+            else options.lanes or _choose_width(kernel, lanes, dim, target)
+        )
         if width > 1 and small:  # first, since `small` names the values of this very kernel
             kernel = apply(narrow, kernel, small, lambda value: lanes[value] is None)
     if enabled("unroll", options):
@@ -33,7 +39,8 @@ def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target
         kernel = apply(simplify, kernel)
     kernel = apply(inline_math, kernel)  # at every level, so that results do not depend on it
     if kernel.local_size:
-        kernel = apply(split_at_barriers, apply(shuffles_through_memory, kernel), check=True)
+        kernel = kernel if by_sub_group else apply(shuffles_through_memory, kernel)
+        kernel = apply(split_at_barriers, kernel, check=True)
     while width > 1:  # a loop that the lanes leave at different times is easier as a `While`
         lanes = Lanes(kernel, dim)
         before, kernel = kernel, apply(for_to_while, kernel, lanes.diverges)
@@ -48,6 +55,13 @@ def _waits_for_others(kernel: ir.Kernel) -> bool:
     inside = (op for loop in loops for block in loop.blocks for op in block.walk())
     olds = {result for op in inside if isinstance(op, ir.Atomic) for result in op.results}
     return bool(olds) and not olds.isdisjoint(uses(kernel.body))
+
+
+def _shuffles_in_rows(kernel: ir.Kernel) -> bool:
+    """Whether the kernel shuffles, and each of its sub-groups lies along the last dimension."""
+    *rows, last = kernel.local_size or (1,)
+    in_rows = last > 1 and (math.prod(rows) == 1 or last % ir.SUB_GROUP_SIZE == 0)
+    return in_rows and any(isinstance(op, ir.Shuffle) for op in kernel.body.walk())
 
 
 def _choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target) -> int:

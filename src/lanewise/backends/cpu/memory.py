@@ -154,10 +154,7 @@ class Memory:
         return x if self.masks.scope.full else self.code.select(self.masks.test(), x, zero(x.type))
 
     def _gather(self, buffer: Buffer, offsets: Operand) -> Operand:
-        whole, pointers = self.many.shaped(stored(buffer.type)), self.element(buffer, offsets)
-        name = f"llvm.masked.gather.{suffix(whole)}.{suffix(pointers.type)}"
-        everyone = Operand(self.many.shaped("i1"), "splat (i1 true)")
-        x = self.code.call(whole, name, pointers, Operand("i32", "1"), everyone, zero(whole))
+        x = self.code.gather(self.many.shaped(stored(buffer.type)), self.element(buffer, offsets))
         return self.many.from_memory(x, buffer.type)
 
     def load_private(self, buffer: Buffer, offset: Value) -> Operand:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections import defaultdict
+from typing import NamedTuple, cast
 
 from lanewise.backends.cpu.target import Target
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op
 from lanewise.passes.lanes import Lanes, weighted
+from lanewise.passes.rewrite import uses
 from lanewise.passes.simplify import trip_range
 
+ACCUMULATING = {ir.AtomicKind[name] for name in ("ADD", "SUB", "MIN", "MAX", "AND", "OR", "XOR")}
 _BRIEF = 100_000  # ops
 _UNKNOWN_TRIPS = 256
 
@@ -25,6 +28,8 @@ class Plan(NamedTuple):
     copies: bool  # whether small blocks get a second copy, without masks
     fastmath: bool
     target: Target
+    #: The buffers that a thread may total up in private, each with the op that applies a total.
+    accumulators: dict[ir.Buffer, ir.Atomic]
 
     @property
     def task_shape(self) -> tuple[int, ...]:
@@ -54,7 +59,27 @@ def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
     truth = "i1"
     if width > 1 and not target.has_mask_registers:  # masks are as wide as the data they steer
         truth = f"i{8 * lane_bytes(kernel, lanes)}"
-    return Plan(kernel, lanes, dim, width, truth, options.opt >= 2, options.fastmath, target)
+    thorough = options.opt >= 2
+    accumulators = _accumulators(kernel) if thorough else {}
+    return Plan(kernel, lanes, dim, width, truth, thorough, options.fastmath, target, accumulators)
+
+
+def _accumulators(kernel: ir.Kernel) -> dict[ir.Buffer, ir.Atomic]:
+    """No work-item can tell when these are updated: nothing reads them, or orders the updates."""
+    ops = list(kernel.body.walk())
+    orders = {op.order for op in ops if isinstance(op, ir.Atomic | ir.Fence)}
+    if orders != {ir.Order.RELAXED} or not kernel.disjoint:
+        return {}
+    used, kinds, found = uses(kernel.body), defaultdict(set), {}
+    for op in ops:
+        if isinstance(op, ir.Access) and op.buffer.space is ir.Space.GLOBAL:
+            if isinstance(op, ir.Atomic) and op.kind in ACCUMULATING and op.result not in used:
+                kind = ir.AtomicKind.ADD if op.kind is ir.AtomicKind.SUB else op.kind
+                found[op.buffer] = cast(ir.Atomic, op.rebuilt(op.args, kind=kind))
+                kinds[op.buffer].add(kind.name)
+            else:
+                kinds[op.buffer].add("other")
+    return {buffer: op for buffer, op in found.items() if len(kinds[buffer]) == 1}
 
 
 def lane_bytes(kernel: ir.Kernel, lanes: Lanes) -> int:
