@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from importlib import import_module
 from types import CellType, FunctionType, ModuleType
@@ -15,6 +16,7 @@ from lanewise.frontend.source import Source, compile_alone, global_names
 
 if TYPE_CHECKING:
     from lanewise.frontend.dialect import Dialect
+    from lanewise.ir.signature import Arg
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -127,6 +129,11 @@ class UserFunction:
             raise mismatch(f"got no argument for {', '.join(missing)}")
         return tuple(given[name] for name in names)
 
+    def adopt(self, definition: ast.FunctionDef, parent: UserFunction) -> None:
+        """Takes `definition`, a tree built from parts of `parent`, as this function's source."""
+        self.source = copy(parent.source)
+        self.source.definition = definition
+
     def defaults(self) -> dict[str, Any]:
         function = self.python_function
         positional = self.parameters[: function.__code__.co_argcount]
@@ -155,6 +162,13 @@ class DeviceFunction(UserFunction, Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.python_function(*args, **kwargs)
+
+    def convert(self, args: Sequence[Arg]) -> tuple[Sequence[Any] | None, Any] | None:
+        """The dtypes to which a call casts its positional arguments and its result, if any.
+
+        This is for subclasses that have declared signatures.
+        """
+        return None
 
     def __repr__(self) -> str:
         return f"<device function {self.__qualname__}>"

@@ -1,0 +1,68 @@
+"""Numba's typing rules, on which the answers of numba-dpex programs rest."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.dialect import Dialect
+from lanewise.frontend.values import FLOAT32, FLOAT64, INT64, STRONG, UINT64, Kind, kind
+
+
+class NumbaDialect(Dialect):
+    """Python numbers are 64 bits wide, and so is all integer arithmetic."""
+
+    weak_literals = False
+    rounds_to_float = True
+    strict_atomics = True
+
+    def resolve(self, captured: Any) -> Any:
+        """Understands Numba's own objects too, without importing it."""
+        if str(getattr(captured, "__module__", "")).startswith("numba."):
+            if getattr(captured, "__name__", "") == "prange":
+                return range
+            if type(captured).__name__ in ("Boolean", "Integer", "Float", "Complex"):
+                return np.dtype(captured.name).type
+        if type(captured).__module__.startswith("numba."):
+            return getattr(captured, "py_func", captured)
+        return super().resolve(captured)
+
+    def common(self, left: Kind, right: Kind) -> Kind:
+        if left.dtype == right.dtype:
+            return left.at(STRONG)
+        return kind(np.result_type(left.computed.dtype, right.computed.dtype))
+
+    def binary(self, symbol: str, left: Kind, right: Kind) -> Kind:
+        if symbol == "**" and left.is_float and right.is_exact:
+            return left.computed.at(STRONG)
+        if not (left.is_exact and right.is_exact):
+            return self.common(left, right).computed
+        if symbol == "/":
+            return FLOAT64
+        if symbol in ("<<", ">>"):
+            return self.unary(left)
+        if symbol in ("&", "|", "^") and left.is_bool and right.is_bool:
+            return self.common(left, right)
+        return UINT64 if left.is_unsigned and right.is_unsigned else INT64
+
+    def unary(self, operand: Kind) -> Kind:
+        if operand.is_exact:
+            return UINT64 if operand.is_unsigned else INT64
+        return operand.computed.at(STRONG)
+
+    def math(self, *operands: Kind) -> Kind:
+        single = all(operand.computed.dtype == FLOAT32.dtype for operand in operands)
+        return FLOAT32 if single else FLOAT64
+
+    def to_int(self, operand: Kind) -> Kind:
+        return operand.at(STRONG) if operand.is_int else INT64
+
+    def to_float(self, operand: Kind) -> Kind:
+        return self.math(operand)
+
+    def __reduce__(self) -> str:
+        return "NUMBA"
+
+
+NUMBA = NumbaDialect()

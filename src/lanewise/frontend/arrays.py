@@ -1,0 +1,350 @@
+"""Array views: making, indexing and slicing them, and moving their elements."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import BoundsError, CompileError, KernelValueError
+from lanewise.frontend import library
+from lanewise.frontend.context import ONE, ZERO, Context
+from lanewise.frontend.values import (
+    INT64,
+    WEAK,
+    Scalar,
+    View,
+    describe,
+    has_tag,
+    is_number,
+    kind,
+    kind_of,
+    record_type,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.ir.signature import ArrayArg
+from lanewise.ir.types import BOOL, I64, U8, Type
+
+
+def aligned(dtype: np.dtype) -> np.dtype:
+    """The dtype in the machine's byte order, with each field of a record aligned."""
+    if dtype.subdtype:
+        return np.dtype((aligned(dtype.base), dtype.shape))
+    if dtype.names is None:
+        return kind(dtype).dtype
+    return np.dtype([(name, aligned(dtype[name])) for name in dtype.names], align=True)
+
+
+def unit(dtype: np.dtype) -> Type:
+    """The type of the buffer that holds `dtype`. Records of mixed types are unsigned pieces."""
+    if dtype.base.names is None:
+        return kind(dtype.base).type
+    types = {unit(dtype.base[name]) for name in dtype.base.names}
+    return types.pop() if len(types) == 1 else min(types, key=lambda t: t.size, default=U8).unsigned
+
+
+def argument(context: Context, name: str, array: ArrayArg, word: int) -> View:
+    """The array whose description starts at launch word `word`."""
+    axes = range(array.ndim)
+    shape = [ir.Param(I64, word + 1 + axis, f"{name}_shape{axis}", is_size=True) for axis in axes]
+    strides = [
+        ONE if axis == array.unit_axis
+        else ir.Param(I64, word + 1 + array.ndim + axis, f"{name}_stride{axis}")
+        for axis in axes
+    ]
+    type = unit(array.dtype)
+    width = array.dtype.itemsize // type.size
+    buffer = ir.Buffer(name, type, ir.Space.GLOBAL, shape, strides, word=word, width=width)
+    if not array.writable:
+        context.read_only.add(buffer)
+    return _whole(context, word, buffer, array.dtype)
+
+
+def allocate(
+    context: Context, key: object, name: str, space: ir.Space, dtype: np.dtype, shape: Sequence[int]
+) -> View:
+    """A dense array. Asking again with the same `key` and layout gives the same one."""
+    type = unit(dtype)
+    width = dtype.itemsize // type.size
+    buffer = ir.Buffer.dense(name, type, space, shape, span=context.span, width=width)
+    if space is ir.Space.CONSTANT:
+        context.read_only.add(buffer)
+    return _whole(context, (key, dtype, tuple(shape)), buffer, dtype)
+
+
+def _whole(context: Context, key: object, new: ir.Buffer, dtype: np.dtype) -> View:
+    number, buffer = context.buffers.setdefault(key, (len(context.buffers), new))
+    strides = [context.apply(Prim.MUL, stride, buffer.width) for stride in buffer.strides]
+    return View(dtype, {number: buffer}, ir.Const(I64, number), ZERO, buffer.shape, strides)
+
+
+def checked_index(
+    context: Context, index: Any, size: ir.Value, name: str, axis: int = 0, array: str = ""
+) -> ir.Value:
+    """An index in `range(size)`. `name` is the user's text for what it indexes, in `array`."""
+    if is_number(index) and kind_of(index).is_bool:
+        raise CompileError("a bool index would be a mask in NumPy", help="write `int(...)`")
+    at = context.integer(index, "an index")
+    if isinstance(at, ir.Const) and isinstance(size, ir.Const) and -size.value <= at.value < size.value:
+        return ir.Const(I64, at.value % size.value)
+    span, array = context.span, array or name
+
+    def error(index: Any, size: Any) -> BoundsError:
+        what = f"`{name}`" if name == array else f"`{name}` (in `{array}`)"
+        return BoundsError(
+            f"index {index} is out of range for {what}, whose axis {axis} has size {size}",
+            span,
+            "test the index against the size first, or launch over a smaller range",
+            **{"array": array, "index": int(index), "size": int(size), "axis": axis},
+        )
+
+    site = context.site((I64, I64), error) if context.frame.boundscheck else None
+    return context.emit(ir.Index, [at, size], [I64], site=site)[0]
+
+
+def locate(context: Context, view: View, index: Any, name: str) -> View:
+    """The part of `view` that `index` picks. One element is a view with no axes."""
+    if isinstance(index, str):
+        return field(context, view, index)
+    if view.is_record and isinstance(index, int) and index in range(-len(view.dtype), len(view.dtype)):
+        return field(context, view, (view.dtype.names or ())[index])
+    indices = list(index) if isinstance(index, tuple) else [index]
+    spare = len(view.shape) - sum(item is not None and item is not ... for item in indices)
+    if spare < 0 or sum(item is ... for item in indices) > 1:
+        raise CompileError(
+            f"too many indices: `{name}` is {describe(view)}", help="give one index for each axis"
+        )
+    array = "` or `".join(buffer.name for buffer in view.buffers.values())
+    offset, axis = view.offset, 0
+    axes: list[tuple[ir.Value, ir.Value]] = []
+    for item in indices:
+        if item is None:
+            axes.append((ONE, ZERO))
+        elif item is ...:
+            axes += zip(view.shape[axis : axis + spare], view.strides[axis:], strict=False)
+            axis += spare
+        else:
+            size, stride = view.shape[axis], view.strides[axis]
+            if has_tag(item, slice):
+                at, length, step = _slice(context, size, *item.items)
+                axes.append((length, context.apply(Prim.MUL, stride, step)))
+            else:
+                at = checked_index(context, item, size, name, axis, array)
+            offset = advance(context, offset, at, stride)
+            axis += 1
+    axes += zip(view.shape[axis:], view.strides[axis:], strict=True)
+    return view.part(offset, *zip(*axes, strict=True))
+
+
+def advance(context: Context, start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
+    return context.apply(Prim.ADD, start, context.apply(Prim.MUL, count, step))
+
+
+def nonzero_step(context: Context, step: Any, owner: str) -> ir.Value:
+    leaf = context.integer(step, f"the step of a {owner}")
+    context.fail(
+        context.apply(Prim.EQ, leaf, 0),
+        lambda: KernelValueError(f"the step of a {owner} is zero", help="test the step first"),
+    )
+    return leaf
+
+
+def count(context: Context, start: ir.Value, stop: ir.Value, step: ir.Value) -> ir.Value:
+    """`len(range(start, stop, step))`."""
+    apply = context.apply
+    if step == ONE:
+        return apply(Prim.SUB, apply(Prim.MAX, stop, start), start)
+    down = apply(Prim.LT, step, 0)
+    low, high = apply(Prim.SELECT, down, stop, start), apply(Prim.SELECT, down, start, stop)
+    last = apply(Prim.QUOT, apply(Prim.SUB, apply(Prim.SUB, high, low), 1), apply(Prim.ABS, step))
+    return apply(Prim.SELECT, apply(Prim.LT, low, high), apply(Prim.ADD, last, 1), ZERO)
+
+
+def _slice(context: Context, size: ir.Value, *bounds: Any) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """The start, length and step of a slice, whose ends are clipped as Python clips them."""
+    apply = context.apply
+    if bounds == (None, None, None):
+        return ZERO, size, ONE
+    step = ONE if bounds[2] is None else nonzero_step(context, bounds[2], "slice")
+    down = apply(Prim.LT, step, 0)
+    low = apply(Prim.SELECT, down, -1, ZERO)
+    high = apply(Prim.ADD, size, low)
+
+    def end(bound: Any, default: ir.Value) -> ir.Value:
+        if bound is None:
+            return default
+        at = context.integer(bound, "the end of a slice")
+        wrapped = apply(Prim.MAX, apply(Prim.ADD, at, size), low)
+        return apply(Prim.SELECT, apply(Prim.LT, at, 0), wrapped, apply(Prim.MIN, at, high))
+
+    start = end(bounds[0], apply(Prim.SELECT, down, high, low))
+    stop = end(bounds[1], apply(Prim.SELECT, down, low, high))
+    return start, count(context, start, stop, step), step
+
+
+def field(context: Context, view: View, name: str) -> View:
+    """One field of a record, or of each record of an array."""
+    if name not in (view.dtype.names or ()):
+        names = ", ".join(view.dtype.names or ())
+        help = f"its fields are {names}" if names else "index it with integers"
+        raise CompileError(f"{describe(view)} has no field `{name}`", help=help)
+    dtype, start = (view.dtype.fields or {})[name][:2]
+    size = view.first.type.size
+    steps = [math.prod(dtype.shape[axis + 1 :]) * dtype.base.itemsize for axis in range(dtype.ndim)]
+    return view.part(
+        context.apply(Prim.ADD, view.offset, start // size),
+        [*view.shape, *(ir.Const(I64, extent) for extent in dtype.shape)],
+        [*view.strides, *(ir.Const(I64, step // size) for step in steps)],
+        dtype.base,
+    )
+
+
+def row(context: Context, view: View, at: ir.Value) -> View:
+    """`view[at]`, for an index that is known to be in range."""
+    offset = advance(context, view.offset, at, view.strides[0])
+    return view.part(offset, view.shape[1:], view.strides[1:])
+
+
+def size(context: Context, view: View) -> Scalar:
+    return Scalar(INT64, reduce(partial(context.apply, Prim.MUL), view.shape, ONE))
+
+
+def in_buffer(
+    context: Context, view: View, access: Callable[[ir.Buffer], Sequence[ir.Value]]
+) -> Sequence[ir.Value]:
+    """Runs `access` on the buffer that the view lies in."""
+
+    def among(candidates: list[tuple[int, ir.Buffer]]) -> Sequence[ir.Value]:
+        if len(candidates) == 1:
+            return access(candidates[0][1])
+        half = len(candidates) // 2
+        test = context.apply(Prim.LT, view.selector, candidates[half][0])
+        return context.branch(test, lambda: among(candidates[:half]), lambda: among(candidates[half:]))
+
+    return among(sorted(view.buffers.items()))
+
+
+def read(context: Context, view: View) -> Any:
+    """The number in a view of one element. Any other view stands for itself."""
+    if view.shape or view.is_record:
+        return view
+    element = context.usable(kind(view.dtype))
+    offsets = list(_offsets(context, view))
+    pieces = in_buffer(context, view, lambda buffer: [_load(context, buffer, at) for at in offsets])
+    each = len(pieces) // element.width
+    groups = [pieces[start : start + each] for start in range(0, len(pieces), each)]
+    return Scalar(element, *(_assemble(context, group, element.type) for group in groups))
+
+
+def snapshot(context: Context, value: Any) -> Any:
+    """The present contents of a record, as a tuple with named fields."""
+    if not isinstance(value, View):
+        return value
+    if value.is_record:
+        names = value.dtype.names or ()
+        return record_type(names)(snapshot(context, field(context, value, n)) for n in names)
+    if not value.shape:
+        return read(context, value)
+    if not isinstance(length := value.shape[0], ir.Const):
+        raise CompileError(
+            "a kernel cannot copy an array whose length is only known at run time",
+            help="copy the elements in a loop",
+        )
+    return tuple(snapshot(context, row(context, value, ir.Const(I64, k))) for k in range(length.value))
+
+
+def write(context: Context, view: View, value: Any) -> None:
+    """Stores a number or a record in each element of `view`, or a tuple along its first axis."""
+    check_writable(context, view)
+    value = snapshot(context, value)
+    if isinstance(value, tuple) and (view.shape or view.is_record):
+        context.call(library.store_record if view.is_record else library.store_each, view, value)
+    elif view.shape:
+        context.call(library.fill, view, value)
+    elif view.is_record:
+        write(context, view, (value,) * len(view.dtype))
+    elif not is_number(value):
+        raise CompileError(
+            f"cannot store {describe(value)} in an element of {view.dtype}", help="store a number"
+        )
+    else:
+        parts = stored(context, value, view).parts
+        pieces = [piece for part in parts for piece in _split(context, part, view.first.type)]
+        places = list(zip(_offsets(context, view), pieces, strict=True))
+
+        def store(buffer: ir.Buffer) -> tuple[()]:
+            for offset, piece in places:
+                context.store(buffer, offset, piece)
+            return ()
+
+        in_buffer(context, view, store)
+
+
+def stored(context: Context, number: Any, view: View) -> Scalar:
+    """A number as an element of `view`. Natively a Python number must fit."""
+    element = context.usable(kind(view.dtype))
+    weak = kind_of(number).strength is WEAK and context.dialect.weak_literals
+    return context.fit(number, element) if weak else context.convert(number, element)
+
+
+def check_writable(context: Context, view: View) -> None:
+    for buffer in context.read_only.intersection(view.buffers.values()):
+        if buffer.space is ir.Space.CONSTANT:
+            raise CompileError(
+                f"`{buffer.name}` is captured, so it is a constant", help="pass it as an argument"
+            )
+        raise CompileError(
+            f"`{buffer.name}` is read-only", help="pass a writable array, such as a copy of it"
+        )
+
+
+def _offsets(context: Context, element: View) -> Iterator[ir.Value]:
+    for piece in range(element.dtype.itemsize // element.first.type.size):
+        yield context.apply(Prim.ADD, element.offset, piece)
+
+
+def _load(context: Context, buffer: ir.Buffer, offset: ir.Value) -> ir.Value:
+    if buffer.space is ir.Space.CONSTANT:
+        if buffer.data is None:
+            raise CompileError(
+                f"the captured array `{buffer.name}` is too large to be a constant (over 64 KiB)",
+                help="pass it as an argument",
+            )
+        if isinstance(offset, ir.Const) and 0 <= offset.value < buffer.data.size:
+            return ir.Const(buffer.type, buffer.data[offset.value])
+    return context.load(buffer, offset)
+
+
+def _shifts(whole: Type, piece: Type) -> range:
+    shifts = range(0, whole.bits, piece.bits)
+    return shifts if sys.byteorder == "little" else shifts[::-1]
+
+
+def reinterpret(context: Context, leaf: ir.Value, to: Type) -> ir.Value:
+    if leaf.type is to:
+        return leaf
+    if to is BOOL:
+        return context.apply(Prim.NE, leaf, 0)
+    return context.apply(Prim.CAST if leaf.type is BOOL else Prim.BITCAST, leaf, type=to)
+
+
+def _assemble(context: Context, pieces: Sequence[ir.Value], type: Type) -> ir.Value:
+    if len(pieces) == 1:
+        return reinterpret(context, pieces[0], type)
+    placed = [
+        context.apply(Prim.SHL, context.cast(piece, type.unsigned), shift)
+        for piece, shift in zip(pieces, _shifts(type, pieces[0].type), strict=True)
+    ]
+    return reinterpret(context, reduce(partial(context.apply, Prim.OR), placed), type)
+
+
+def _split(context: Context, leaf: ir.Value, piece: Type) -> list[ir.Value]:
+    if leaf.type.size == piece.size:
+        return [reinterpret(context, leaf, piece)]
+    bits = reinterpret(context, leaf, leaf.type.unsigned)
+    return [context.cast(context.apply(Prim.SHR, bits, s), piece) for s in _shifts(leaf.type, piece)]

@@ -1,0 +1,229 @@
+"""Translates calls. Every function is inlined, and typed anew from its arguments."""
+
+from __future__ import annotations
+
+import ast
+from functools import lru_cache, partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from lanewise.errors import CompileError
+from lanewise.frontend import intrinsics, library
+from lanewise.frontend.context import Frame, Nested
+from lanewise.frontend.dialect import NATIVE
+from lanewise.frontend.expressions import unsupported
+from lanewise.frontend.function import DeviceFunction, UserFunction
+from lanewise.frontend.loops import Loops
+from lanewise.frontend.outline import Outline
+from lanewise.frontend.intrinsics.reductions import REDUCTIONS
+from lanewise.frontend.source import Definition
+from lanewise.frontend.statements import RESULT
+from lanewise.frontend.values import (
+    STRONG,
+    Compound,
+    Gap,
+    View,
+    is_number,
+    kind,
+    kind_of,
+)
+from lanewise.ir.signature import Arg, ArrayArg, ScalarArg, Signature, StaticArg
+
+#: How deep calls may nest.
+CALL_DEPTH_LIMIT = 40
+
+_outlines: WeakKeyDictionary[Definition, Outline] = WeakKeyDictionary()
+
+
+class Translator(Loops):
+    """Translates the body of a function, and all that it calls."""
+
+    def __init__(self, signature: Signature) -> None:
+        super().__init__(signature)
+        self._active: list[object] = []
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = self._invoke(function, args, kwargs)
+        return self.checked(result, "the result", "is missing: the function ended with no `return`")
+
+    def perform(self, node: ast.expr) -> None:
+        if isinstance(node, ast.Call):
+            self._evaluate_call(node, is_used=False)
+        else:
+            self.evaluate(node)
+
+    def _evaluate_call(self, node: ast.Call, is_used: bool = True) -> Any:
+        function, outer = self.evaluate(node.func), self.path
+        reduces = any(function is name for name in REDUCTIONS)
+        args = self.spread(node.args, self._generator if reduces else self.evaluate_inline)
+        kwargs = {}
+        for keyword in node.keywords:
+            if keyword.arg is None:
+                raise CompileError("kernels do not support `**`", help="name each argument")
+            kwargs[keyword.arg] = self.evaluate_inline(keyword.value)
+        self.path, self.node = (*outer, node), node
+        result = self.call(function, *args, **kwargs) if is_used else self._invoke(function, args, kwargs)
+        self.path = outer
+        return result
+
+    def _generator(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.GeneratorExp | ast.ListComp):
+            return Compound(Nested(node, self.frame), self.evaluate_inline(node.generators[0].iter))
+        return self.evaluate_inline(node)
+
+    def _invoke(self, function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+        if intrinsic := intrinsics.find(function):
+            return intrinsics.invoke(self, intrinsic, function, args, kwargs)
+        match function:
+            case Compound(tag=Nested(ast.Lambda() | ast.FunctionDef() as node, frame)):
+                names = [*node.args.posonlyargs, *node.args.args][::-1][: len(node.args.defaults)][::-1]
+                names += [a for a, d in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if d]
+                defaults = {a.arg: v for a, v in zip(names, function.items, strict=True)}
+                return self.inline_nested(node, frame, _bind(node, defaults, args, kwargs))
+            case Compound(tag=tag, items=bound) if tag is partial:
+                return self._invoke(bound[0], (*bound[1:], *args), kwargs)
+            case partial():
+                target, first = self.captures.constant((function.func, function.args))
+                given = {k: self.captures.constant(v) for k, v in function.keywords.items()}
+                return self._invoke(target, (*first, *args), given | kwargs)
+            case MethodType():
+                return self._invoke(function.__func__, (function.__self__, *args), kwargs)
+            case DeviceFunction():
+                return self._inline_converted(function, args, kwargs)
+            case UserFunction():
+                raise CompileError(
+                    f"`{function.__name__}` is a kernel, and only the host can launch one",
+                    help="decorate the code that kernels share with `device_func`",
+                )
+            case FunctionType() if not intrinsics.is_host_only(function):
+                plain = _plain(function, function.__code__)
+                return self._inline(plain, args, kwargs, inherits=plain.dialect is None)
+        raise intrinsics.not_callable(function)
+
+    def _inline_converted(self, function: DeviceFunction, args: tuple, kwargs: dict[str, Any]) -> Any:
+        """Inlines a device function, with the casts that its declared signatures ask for."""
+        dtypes, result_dtype = function.convert([_argument(arg) for arg in args]) or (None, None)
+
+        def cast(value: Any, dtype: np.dtype | None) -> Any:
+            if dtype is None or not is_number(value):
+                return value
+            return self.convert(value, self.usable(kind(dtype)))
+
+        args = tuple(map(cast, args, dtypes)) if dtypes else args
+        return cast(self._inline(function, args, kwargs), result_dtype)
+
+    def _inline(
+        self, function: UserFunction, args: tuple, kwargs: dict[str, Any], inherits: bool = False
+    ) -> Any:
+        caller, definition = self.frame, function.source.definition
+        frame = Frame(
+            function,
+            outline(definition),
+            self.span,
+            caller.dialect if inherits else function.dialect or NATIVE,
+            caller.boundscheck if function.boundscheck is None else function.boundscheck,
+            caller.fma if function.fma is None else function.fma,
+        )
+        defaults = {k: self.captures.constant(v, k) for k, v in function.defaults().items()}
+        frame.variables = _bind(definition, defaults, args, kwargs)
+        return self._enter(frame, function, definition)
+
+    def inline_nested(self, definition: Definition, parent: Frame, variables: dict[str, Any]) -> Any:
+        options = parent.dialect, parent.boundscheck, parent.fma
+        frame = Frame(parent.function, outline(definition), self.span, *options, parent)
+        frame.variables = variables
+        return self._enter(frame, (definition, parent), definition)
+
+    def _enter(self, frame: Frame, function: object, definition: Definition) -> Any:
+        # One function may be active twice without recursion, if it is given other functions.
+        given = [getattr(v, "tag", v) for v in frame.variables.values() if _is_function(v)]
+        if (function, given) in self._active and not _is_library(frame.function):
+            raise CompileError(
+                f"`{getattr(definition, 'name', 'lambda')}` calls itself, and kernels do not "
+                "support recursion",
+                help="use a loop, with a `private_array` as the stack if it needs one",
+            )
+        if len(self._active) == CALL_DEPTH_LIMIT:
+            raise CompileError(
+                f"calls are nested more than {CALL_DEPTH_LIMIT} deep", help="merge some functions"
+            )
+        self.count_copy()
+        caller, span = self.frame, self.span
+        self._active.append((function, given))
+        result = self.body(frame, definition)
+        self._active.pop()
+        self.frame, self.span = caller, span
+        return result
+
+    def body(self, frame: Frame, definition: Definition) -> Any:
+        """Translates a function whose parameters are set, and returns its result."""
+        self.frame = frame
+        self.place(definition)
+        if isinstance(definition, ast.AsyncFunctionDef):
+            raise unsupported(definition)
+        if frame.outline.yields:
+            self.place(frame.outline.yields)
+            raise unsupported(frame.outline.yields)
+        leaving = self.run(frame.outline.body, to_end=not frame.is_kernel)
+        frame.has_returned = True
+        result = leaving.state[RESULT] if leaving else None
+        return None if isinstance(result, Gap) else result
+
+
+def outline(definition: Definition) -> Outline:
+    if definition not in _outlines:
+        _outlines[definition] = Outline(definition)
+    return _outlines[definition]
+
+
+@lru_cache(maxsize=256)
+def _plain(function: FunctionType, code: CodeType) -> UserFunction:
+    """An undecorated function takes its caller's options, unless it is one of ours."""
+    if function.__module__ == library.__name__:
+        return UserFunction(function, fma=False, dialect=NATIVE)
+    return UserFunction(function)
+
+
+def _is_library(function: UserFunction) -> bool:
+    return function.__module__ == library.__name__
+
+
+def _is_function(value: Any) -> bool:
+    return callable(value) or isinstance(getattr(value, "tag", None), Nested)
+
+
+def _argument(value: Any) -> Arg:
+    if is_number(value):
+        return ScalarArg(kind_of(value).dtype, kind_of(value).strength is not STRONG)
+    return ArrayArg(value.dtype, len(value.shape), None) if isinstance(value, View) else StaticArg(None)
+
+
+def _bind(
+    definition: Definition, defaults: dict[str, Any], args: tuple, kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """Each parameter's value in a call."""
+    parameters = definition.args
+    positional = [arg.arg for arg in (*parameters.posonlyargs, *parameters.args)]
+    names = positional + [arg.arg for arg in parameters.kwonlyargs]
+
+    def mismatch(problem: str) -> CompileError:
+        name = getattr(definition, "name", "lambda")
+        return CompileError(f"`{name}` {problem}", help=f"it takes ({ast.unparse(parameters)})")
+
+    if parameters.kwarg:
+        raise mismatch(f"has `**{parameters.kwarg.arg}`, which kernels do not support")
+    given = dict(zip(positional, args, strict=False))
+    if parameters.vararg:
+        given[parameters.vararg.arg] = args[len(positional) :]
+    elif len(args) > len(positional):
+        raise mismatch(f"takes at most {len(positional)} arguments, and got {len(args)}")
+    for name in kwargs:
+        if name in given or name not in names[len(parameters.posonlyargs) :]:
+            raise mismatch(f"got {'a second' if name in given else 'an unknown'} `{name}`")
+    given = defaults | given | kwargs
+    if missing := [f"`{name}`" for name in names if name not in given]:
+        raise mismatch(f"got no argument for {', '.join(missing)}")
+    return given

@@ -1,0 +1,164 @@
+"""Reads the values that a function captures, and notices when they change."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from operator import is_
+from types import CellType, FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError
+from lanewise.frontend import arrays
+from lanewise.frontend.context import Context
+from lanewise.frontend.values import INT64, Compound, Dynamic, Scalar, kind, retuple
+from lanewise.ir import nodes as ir
+
+#: The size, in bytes, of the largest captured array whose elements a kernel may read.
+TABLE_LIMIT = 65536
+
+_MISSING = object()
+_FIXED_MODULES = ("builtins", "cmath", "lanewise", "math", "numpy", "operator")
+
+
+class Watch:
+    """Everything outside the kernel that a translation depends on."""
+
+    def __init__(self) -> None:
+        self.names: list[tuple[dict[str, Any], str, Any]] = []
+        self.cells: list[tuple[CellType, Any]] = []
+        self.tests: list[Callable[[], bool]] = []
+
+    def is_current(self) -> bool:
+        """Whether translating again would read the same values. Every launch asks."""
+        for namespace, name, value in self.names:
+            if namespace.get(name, _MISSING) is not value:
+                return False
+        try:
+            for cell, value in self.cells:
+                if cell.cell_contents is not value:
+                    return False
+        except ValueError:  # the variable was deleted
+            return False
+        for test in self.tests:  # noqa: SIM110 (a generator is slower)
+            if not test():
+                return False
+        return True
+
+
+class Captures:
+    """Turns Python objects into constants of the kernel, and adds them to `watch`."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.watch = context, Watch()
+        self._seen: dict[tuple[int, str], object] = {}
+
+    def _is_new(self, holder: object, name: str = "") -> bool:
+        is_new = (id(holder), name) not in self._seen
+        self._seen[id(holder), name] = holder
+        return is_new
+
+    def variable(self, function: FunctionType, name: str) -> Any:
+        """The value of a name that `function` does not assign."""
+        code, namespace = function.__code__, function.__globals__
+        if name in code.co_freevars:
+            cell = (function.__closure__ or ())[code.co_freevars.index(name)]
+            try:
+                value = cell.cell_contents
+            except ValueError:
+                value = _MISSING
+            if self._is_new(cell):
+                self.watch.cells.append((cell, value))
+        else:
+            value = namespace.get(name, _MISSING)
+            if not _is_fixed(namespace.get("__name__")) and self._is_new(namespace, name):
+                self.watch.names.append((namespace, name, value))
+            if value is _MISSING:
+                value = getattr(builtins, name, _MISSING)
+        if value is _MISSING:
+            raise CompileError(
+                f"`{name}` is not defined", help="define or import it before the first launch"
+            )
+        return self.constant(value, name)
+
+    def attribute(self, holder: Any, name: str) -> Any:
+        try:
+            value = getattr(holder, name)
+        except Exception as error:
+            raise CompileError(
+                f"cannot read `.{name}`: {error}", help="check the name's spelling"
+            ) from None
+        fixed = isinstance(holder, ModuleType) and _is_fixed(holder.__name__)
+        if not fixed and self._is_new(holder, name):
+            self.watch.tests.append(lambda: _same(getattr(holder, name, _MISSING), value))
+        return self.constant(value, name)
+
+    def constant(self, value: Any, name: str = "table") -> Any:
+        """A Python object as a value. A container is copied, and watched for changes."""
+        context = self.context
+        if value is None or type(value) in (int, float, bool, str) or isinstance(value, Dynamic):
+            return value
+        if isinstance(value, np.void):
+            return self._table(np.asarray(value), name)
+        if isinstance(value, np.generic) and not isinstance(value, str):
+            number = context.usable(kind(value.dtype))
+            parts = np.array([value]).view(number.type.dtype)
+            return Scalar(number, *(ir.Const(number.type, part) for part in parts))
+        if isinstance(value, np.ndarray):
+            return self._table(value, name)
+        if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
+            return retuple(value, [self.constant(item, name) for item in value])
+        if isinstance(value, range):
+            ends = value.start, value.stop, value.step
+            return Compound(range, *(context.fit(end, INT64) for end in ends))
+        if isinstance(value, slice):
+            return Compound(slice, *self.constant((value.start, value.stop, value.step)))
+        if isinstance(value, list | set | dict):
+            return self._container(value, name)
+        return context.dialect.resolve(value)
+
+    def _container(self, container: list | set | dict, name: str) -> Any:
+        def contents() -> list[Any]:
+            return [*container, *(container.values() if isinstance(container, dict) else ())]
+
+        before = contents()
+        if self._is_new(container):
+            self.watch.tests.append(
+                lambda: len(now := contents()) == len(before) and all(map(is_, now, before))
+            )
+        if isinstance(container, dict):
+            return MappingProxyType(dict(container))
+        return self.constant(tuple(container), name)
+
+    def _table(self, array: np.ndarray, name: str) -> Any:
+        layout = array.shape, array.dtype
+        small = array.nbytes <= TABLE_LIMIT
+        contents = array.tobytes() if small else b""
+        if self._is_new(array):
+            self.watch.tests.append(
+                lambda: (array.shape, array.dtype) == layout
+                and (not small or array.tobytes() == contents)
+            )
+        dtype = arrays.aligned(array.dtype)
+        view = arrays.allocate(self.context, (layout, contents), name, ir.Space.CONSTANT, dtype, array.shape)
+        if small and view.first.data is None:
+            view.first.data = array.astype(dtype, order="C").reshape(-1).view(view.first.type.dtype)
+        return view
+
+
+def _is_fixed(module: Any) -> bool:
+    """Whether a module is one whose names nobody rebinds."""
+    return str(module).partition(".")[0] in _FIXED_MODULES
+
+
+def _same(now: Any, before: Any) -> bool:
+    """A property or a method is a new object at each reading."""
+    if now is before:
+        return True
+    if type(now) is not type(before):
+        return False
+    if isinstance(now, float | complex | np.generic | tuple):
+        return repr(now) == repr(before) and "array(" not in repr(now)
+    return isinstance(now, int | str | np.dtype | MethodType | type(len)) and now == before

@@ -1,0 +1,283 @@
+"""The state of one translation, and the small operations on which the rest is built."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lanewise.errors import CompileError, KernelError, KernelValueError, NeedsGroupError, Span
+from lanewise.frontend import library
+from lanewise.frontend.dialect import Dialect
+from lanewise.frontend.values import (
+    FLOAT32,
+    INT64,
+    STRONG,
+    WEAK,
+    WIDE,
+    Kind,
+    Scalar,
+    describe,
+    is_number,
+    kind,
+    kind_of,
+    known_int,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE, Builder
+from lanewise.ir.prims import Prim
+from lanewise.ir.signature import Signature
+from lanewise.ir.types import BOOL, F64, I64, Type
+
+if TYPE_CHECKING:
+    from lanewise.frontend.captured import Captures
+    from lanewise.frontend.function import UserFunction
+    from lanewise.frontend.outline import Outline
+    from lanewise.frontend.source import Definition
+
+ZERO, ONE = ir.Const(I64, 0), ir.Const(I64, 1)
+NO_FLOAT64 = "use float32 here, or run on a device that has float64"
+
+
+class Frame:
+    """One inlined call of a function."""
+
+    def __init__(
+        self,
+        function: UserFunction,
+        outline: Outline,
+        caller: Span | None,
+        dialect: Dialect,
+        boundscheck: bool,
+        fma: bool,
+        parent: Frame | None = None,
+    ) -> None:
+        self.function, self.outline, self.caller = function, outline, caller
+        self.dialect, self.boundscheck, self.fma = dialect, boundscheck, fma
+        self.parent = parent  # the call in which a nested function was defined
+        self.is_kernel = self.has_returned = False
+        #: The variables' values, for the work-items that reach the current statement.
+        self.variables: dict[str, Any] = {}
+        self.reachable = True
+        #: The variables that the innermost loop carries, or None outside loops.
+        self.carried: Sequence[str] | None = None
+
+
+class Nested(NamedTuple):
+    """The tag of a function or generator that is defined inside the call `frame`."""
+
+    node: ast.AST
+    frame: Frame
+
+
+class Context(Builder):
+    """A builder that folds constants, converts numbers and reports failures.
+
+    A `CompileError` that has no span gets the one that is current when it is raised.
+    """
+
+    frame: Frame
+    node: ast.AST  # the call that is being translated
+    captures: Captures
+
+    def __init__(self, signature: Signature) -> None:
+        super().__init__()
+        self.signature = signature
+        #: The calls and unrolled trips that lead here. It tells copies of one statement apart.
+        self.path: tuple[object, ...] = ()
+        #: Every buffer, by what makes it, so that another attempt at a loop finds the same one.
+        self.buffers: dict[object, tuple[int, ir.Buffer]] = {}
+        self.read_only: set[ir.Buffer] = set()
+        #: The first place where float32 stands in for float64, other than in a Python float.
+        self.narrowed_at: Span | None = None
+        self.kernel_returns = False
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Translates a call."""
+        raise NotImplementedError
+
+    def inline_nested(self, definition: Definition, parent: Frame, variables: dict[str, Any]) -> Any:
+        """Translates a call of a function that can see the variables of `parent`."""
+        raise NotImplementedError
+
+    def choose(self, test: ir.Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        """Translates `then() if test else otherwise()`."""
+        raise NotImplementedError
+
+    def apply(
+        self, prim: Prim, *args: ir.Value | int | float, type: Type | None = None
+    ) -> ir.Value:
+        like = next(arg.type for arg in reversed(args) if isinstance(arg, ir.Value))
+        values = [arg if isinstance(arg, ir.Value) else ir.Const(like, arg) for arg in args]
+        type = type or prim.result_type([value.type for value in values])
+        constants = [value for value in values if isinstance(value, ir.Const)]
+        if len(constants) == len(values):
+            result = prim.evaluate(type, *(c.type.dtype.type(c.value) for c in constants)).item()
+            if result == result or prim is not Prim.BITCAST:  # a Const may lose a NaN's bits
+                return ir.Const(type, result)
+        elif prim is Prim.SELECT:
+            if isinstance(values[0], ir.Const):
+                return values[1] if values[0].value else values[2]
+        elif constants and not type.is_float and _NEUTRAL.get(prim) == constants[0].value:
+            return values[values[0] is constants[0]]
+        return super().apply(prim, *values, type=type)
+
+    def select(self, test: ir.Value, then: Scalar, otherwise: Scalar) -> Scalar:
+        """One of two numbers of the same type."""
+        pairs = zip(then.parts, otherwise.parts, strict=True)
+        return Scalar(then.kind, *(self.apply(Prim.SELECT, test, *pair) for pair in pairs))
+
+    def fail(self, test: ir.Value, error: Callable[..., KernelError], *values: ir.Value) -> None:
+        """If `test` holds the work-item fails with `error(*values)`, which is placed here."""
+        if test == FALSE:
+            return
+        span = self.span
+
+        def render(*numbers: Any) -> KernelError:
+            failure = error(*numbers)
+            failure.span = span
+            return failure
+
+        self.fail_if(test, self.site([value.type for value in values], render), *values)
+
+    def need_groups(self, what: str) -> tuple[int, ...]:
+        if self.signature.local_size is None:
+            raise NeedsGroupError(
+                f"{what} needs work-groups, and this launch has none",
+                help="give a group size, as in `kernel[global, local]` or with an `NdRange`",
+            )
+        return self.signature.local_size
+
+    def usable(self, wanted: Kind) -> Kind:
+        """A type that the user asked for, if the device has it."""
+        if wanted.type is F64 and not self.signature.float64:
+            raise CompileError(f"this device has no float64, so it cannot use {wanted}", help=NO_FLOAT64)
+        return wanted
+
+    def available(self, derived: Kind) -> Kind:
+        """A type that promotion gave, or its 32-bit form on a device without float64."""
+        if derived.type is not F64 or self.signature.float64:
+            return derived
+        if derived.strength is STRONG:
+            self.narrowed_at = self.narrowed_at or self.span
+        return kind("complex64" if derived.is_complex else "float32", derived.strength)
+
+    def fit(self, number: Any, to: Kind) -> Scalar:
+        """Converts an operand. It is an error if a Python number is out of the type's range."""
+        source = kind_of(number)
+        if source.strength is STRONG or (source.strength is WIDE and to.type.size < 8):
+            return self.convert(number, to)
+        if source.is_int and to.is_int:
+            self._check_range(number, to)
+        elif not isinstance(number, Scalar) and to.is_float:
+            largest = self.convert(number, to.computed).leaf
+            if isinstance(largest, ir.Const) and math.isinf(largest.value) > math.isinf(number):
+                raise CompileError(
+                    f"{number} does not fit in {to}",
+                    help="use `math.inf`, or cast the other operand to a wider type",
+                )
+        return self.convert(number, to)
+
+    def _check_range(self, number: Any, to: Kind) -> None:
+        help = "cast the other operand to a type that holds it, or cast this one to wrap it"
+        low, high = to.type.min, to.type.max
+        if (constant := known_int(number)) is not None:
+            if not low <= constant <= high:
+                raise CompileError(f"{_brief(constant)} does not fit in {to}", help=help)
+            return
+        leaf, outside = number.leaf, FALSE
+        below = self.apply(Prim.LT, leaf, low) if low > leaf.type.min else outside
+        above = self.apply(Prim.LT, high, leaf) if high < leaf.type.max else outside
+        self.fail(
+            self.apply(Prim.OR, below, above),
+            lambda n: KernelValueError(f"{n} does not fit in {to}", help=help, value=int(n)),
+            leaf,
+        )
+
+    def convert(self, number: Any, to: Kind) -> Scalar:
+        """Casts a number. Integers wrap, and floats saturate on their way to an integer."""
+        source = kind_of(number)
+        if source.is_complex and not (to.is_complex or to.is_bool):
+            raise CompileError(
+                f"a complex number cannot become {to}", help="use `.real`, `.imag` or `abs(...)`"
+            )
+        if not isinstance(number, Scalar):
+            return self._literal(number, to)
+        if source.dtype == to.dtype:
+            return Scalar(to, *number.parts)
+        if source.is_half:
+            decode = library.from_float16 if source.dtype.kind == "f" else library.from_bfloat16
+            return self.convert(self.call(decode, Scalar(kind("uint16"), number.leaf)), to)
+        if to.is_half:
+            if source.type is F64 and to.dtype.kind == "f":
+                number = self.call(library.rounded_to_odd, number.at(STRONG))
+            encode = library.to_float16 if to.dtype.kind == "f" else library.to_bfloat16
+            return Scalar(to, self.call(encode, self.convert(number, FLOAT32)).leaf)
+        if to.is_bool:
+            tests = [self.apply(Prim.NE, part, 0) for part in number.parts]
+            return Scalar(to, self.apply(Prim.OR, *tests) if source.is_complex else tests[0])
+        parts = [self.cast(part, to.type) for part in number.parts]
+        return Scalar(to, *parts, *[ir.Const(to.type, 0)] * (to.width - source.width))
+
+    def _literal(self, number: Any, to: Kind) -> Scalar:
+        if to.is_int and isinstance(number, float):
+            return Scalar(to, self.cast(ir.Const(F64, number), to.type))
+        try:
+            if to.is_half:
+                with np.errstate(over="ignore"):
+                    bits = np.array(float(number)).astype(to.dtype).view(np.uint16)
+                return Scalar(to, ir.Const(to.type, bits))
+            parts = (number.real, number.imag) if to.is_complex else (number,)
+            return Scalar(to, *(ir.Const(to.type, part) for part in parts))
+        except OverflowError:
+            raise CompileError(
+                f"{_brief(number)} does not fit in {to}", help="use a smaller number"
+            ) from None
+
+    def scalar(self, number: Any) -> Scalar:
+        """A number in its own type."""
+        if isinstance(number, Scalar):
+            return number
+        return self.fit(number, self.available(kind_of(number)))
+
+    def integer(self, value: Any, role: str) -> ir.Value:
+        """An int64 for a count or a position. A uint64 that is too large for it saturates."""
+        if not (is_number(value) and kind_of(value).is_exact):
+            raise CompileError(
+                f"{role} must be an integer, and this is {describe(value)}",
+                help="convert it with `int(...)`, or divide with `//`" if is_number(value) else
+                "pass an integer",
+            )
+        if not isinstance(value, Scalar):
+            return ir.Const(I64, max(I64.min, min(value, I64.max)))
+        if value.kind.type.max > I64.max and value.kind.is_int:
+            value = Scalar(value.kind, self.apply(Prim.MIN, value.leaf, I64.max))
+        return self.convert(value, INT64).leaf
+
+    def negate(self, test: ir.Value) -> ir.Value:
+        return self.apply(Prim.NOT, test)
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.frame.dialect
+
+
+def truth(flag: bool) -> ir.Const:
+    return TRUE if flag else FALSE
+
+
+def tested(leaf: ir.Value) -> Any:
+    """The value of a test."""
+    assert leaf.type is BOOL
+    return leaf.value if isinstance(leaf, ir.Const) else Scalar(kind("bool", WEAK), leaf)
+
+
+def _brief(number: int) -> str:
+    return str(number) if number.bit_length() < 200 else f"a {number.bit_length()}-bit integer"
+
+
+#: The operand that leaves the other one as it is, for integers and bools.
+_NEUTRAL = {Prim.ADD: 0, Prim.MUL: 1, Prim.OR: 0}

@@ -1,0 +1,322 @@
+"""Translates expressions, and assignments to their targets."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from lanewise.errors import CompileError, KernelValueError
+from lanewise.frontend import arrays, intrinsics, operators, sequences, text
+from lanewise.frontend.context import Context, Nested, tested
+from lanewise.frontend.joins import merge
+from lanewise.frontend.values import (
+    UNASSIGNED,
+    WEAK,
+    WIDE,
+    Compound,
+    Maybe,
+    Scalar,
+    Unusable,
+    View,
+    describe,
+    is_number,
+    kind_of,
+)
+from lanewise.ir import nodes as ir
+
+#: How deep branches and loops may nest, counting those of the calling functions.
+NESTING_LIMIT = 64
+
+SYMBOLS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.Pow: "**", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
+    **{ast.LShift: "<<", ast.RShift: ">>", ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"},
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
+}
+
+_COLLECTION = "use a tuple, or `private_array(shape, dtype)` for elements that change"
+_REFUSALS = {
+    ("List", "ListComp"): ("a list", _COLLECTION),
+    ("Dict", "DictComp"): ("a dict", _COLLECTION),
+    ("Set", "SetComp"): ("a set", _COLLECTION),
+    ("GeneratorExp",): ("a generator here", "pass it straight to sum, min, max, any, all or tuple"),
+    ("Yield", "YieldFrom"): ("`yield`", "return a tuple, or store the values in an array"),
+    ("Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"): ("`async` code", "use a plain `def`"),
+    ("Try", "TryStar"): ("`try`", "test for the problem with `if`; a kernel cannot catch errors"),
+    ("Raise",): ("`raise`", "use `assert condition, message`"),
+    ("With",): ("`with`", "put it around the launch instead"),
+    ("Import", "ImportFrom"): ("`import`", "import outside the function"),
+    ("ClassDef",): ("a class definition", "define a NamedTuple outside the function"),
+    ("Global", "Nonlocal"): ("assigning to an outer variable", "return it, or use an array"),
+    ("Delete",): ("`del`", "leave it out"),
+    ("MatMult",): ("`@`", "write the loop, or call `lanewise.algorithms.matmul` on the host"),
+    ("MatchClass", "MatchMapping", "MatchSequence"): ("this pattern", "match on constants"),
+    ("Starred",): ("`*` here", "unpack into a call or a tuple"),
+}
+
+
+def unsupported(node: ast.AST) -> CompileError:
+    for names, (what, help) in _REFUSALS.items():
+        if type(node).__name__ in names:
+            return CompileError(f"kernels do not support {what}", help=help)
+    return CompileError("kernels do not support this construct", help="do it outside the kernel")
+
+
+class Expressions(Context):
+    """The part of the translator that deals with expressions."""
+
+    depth = 0  # of the branches and loops around the current op
+
+    def place(self, node: ast.AST) -> None:
+        self.span = self.frame.function.source.span(node, self.frame.caller)
+
+    def nested(self, fill: Callable[[], Any]) -> tuple[list[ir.Op], Any]:
+        """The ops and the result of `fill`, for a block one level down."""
+        if self.depth == NESTING_LIMIT:
+            raise CompileError(
+                f"branches and loops are nested more than {NESTING_LIMIT} deep",
+                help="join conditions with `and`, or leave early with `return` or `continue`",
+            )
+        self.depth, span = self.depth + 1, self.span
+        with self.into() as ops:
+            result = fill()
+        self.depth, self.span = self.depth - 1, span
+        return ops, result
+
+    def evaluate(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.Constant):
+            return node.value
+        outer = self.span
+        self.place(node)
+        rule = getattr(self, f"_evaluate_{type(node).__name__.lower()}", None)
+        if rule is None:
+            raise unsupported(node)
+        value = rule(node)
+        if isinstance(value, Unusable):
+            value = self.checked(value, "this")
+        self.span = outer
+        return value
+
+    def evaluate_inline(self, node: ast.expr) -> Any:
+        """An expression that is used up at once, so that a list may stand for a tuple."""
+        if isinstance(node, ast.List | ast.Set):
+            return self._evaluate_tuple(node)
+        return self.evaluate(node)
+
+    def condition(self, node: ast.expr) -> ir.Value:
+        """`bool(node)`. The operands of `and` and `or` need no common type here."""
+        if not isinstance(node, ast.BoolOp):
+            value, outer = self.evaluate(node), self.span
+            self.place(node)
+            result, self.span = operators.test(self, value), outer
+            return result
+        is_and = isinstance(node.op, ast.And)
+        result = self.condition(node.values[0])
+        for operand in node.values[1:]:
+            arms = [lambda operand=operand: tested(self.condition(operand)), lambda: not is_and]
+            result = operators.test(self, self.choose(result, *(arms if is_and else arms[::-1])))
+        return result
+
+    def choose(self, test: ir.Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        if isinstance(test, ir.Const):
+            return then() if test.value else otherwise()
+        frame, before = self.frame, self.frame.variables
+        arms, results, states = [], [], []
+        for fill in then, otherwise:
+            frame.variables = dict(before) if frame.outline.has_walrus else before
+            ops, result = self.nested(fill)
+            arms.append(ops), results.append(result), states.append(frame.variables)  # type: ignore
+        names = list(states[0] | states[1]) if frame.outline.has_walrus else []
+        pairs = [[state.get(name, UNASSIGNED) for state in states] for name in names]
+        result, *values = merge(self, test, arms, [results, *pairs])
+        frame.variables.update(zip(names, values, strict=True))
+        return result
+
+    def checked(self, value: Any, name: str, unassigned: str = "") -> Any:
+        """The value of a variable or a call, unless it has none that can be used."""
+        if isinstance(value, Unusable):
+            raise CompileError(f"{name} {value.problem}", help=value.help)
+        help = "give it a value on every path"
+        if value is UNASSIGNED:
+            raise CompileError(f"{name} {unassigned}", help=help)
+        if isinstance(value, Maybe):
+            self.fail(
+                self.negate(value.assigned),
+                lambda: KernelValueError(f"{name} {unassigned}", help=help),
+            )
+            return value.value
+        return value
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        outer = self.span
+        self.place(target)
+        match target:
+            case ast.Name(name):
+                self.frame.variables[name] = self.named(value, name)
+            case ast.Tuple(parts) | ast.List(parts):
+                self._unpack(parts, value)
+            case _:
+                arrays.write(self, self.locate(target), value)
+        self.span = outer
+
+    def named(self, value: Any, name: str) -> Any:
+        """`value` as a variable holds it."""
+        if is_number(value) and (kind := kind_of(value)).is_int and kind.strength is WEAK:
+            if isinstance(value, Scalar) or (type(value) is int and -(2**63) <= value < 2**64):
+                value = self.convert(value, kind.at(WIDE))
+        if isinstance(value, Scalar):
+            for part in value.parts:
+                if not (part.name or isinstance(part, ir.Leaf) or name[0] == "#"):
+                    part.name = name
+        elif isinstance(value, View) and value.first.name in intrinsics.UNNAMED:
+            value.first.name = name
+        return value
+
+    def locate(self, target: ast.expr) -> View:
+        """The memory that an assignment to `target` writes."""
+        if not isinstance(target, ast.Subscript | ast.Attribute):
+            raise unsupported(target)
+        holder = self.evaluate(target.value)
+        if isinstance(holder, View):
+            if isinstance(target, ast.Attribute):
+                return arrays.field(self, holder, target.attr)
+            return arrays.locate(self, holder, self.evaluate(target.slice), _text(target.value))
+        raise CompileError(
+            f"cannot assign to a part of `{_text(target.value)}`, which is {describe(holder)}",
+            help="only arrays can change, and only those that are arguments or made in the kernel",
+        )
+
+    def combine(self, op: ast.operator, operands: Sequence[Any], nodes: Sequence[ast.expr]) -> Any:
+        """A binary operation. A product that is written as an operand of a sum is fused."""
+        if type(op) not in SYMBOLS:
+            raise unsupported(op)
+        symbol = SYMBOLS[type(op)]
+        result = operators.binary(self, symbol, *operands)
+        if symbol in ("+", "-") and self.frame.fma:
+            left, right = (v if _is_product(n) else None for v, n in zip(operands, nodes, strict=True))
+            return operators.fuse(self, symbol, result, (left, right))
+        return result
+
+    def _unpack(self, targets: list[ast.expr], value: Any) -> None:
+        stars = [at for at, target in enumerate(targets) if isinstance(target, ast.Starred)]
+        values = list(sequences.items(self, value, None if stars else len(targets)))
+        if stars and len(values) >= len(targets) - 1:
+            rest = slice(stars[0], stars[0] + len(values) - len(targets) + 1)
+            values[rest] = [tuple(values[rest])]
+        if len(values) != len(targets):
+            raise CompileError(
+                f"cannot unpack {len(values)} values into {len(targets)} targets",
+                help="give one target for each value",
+            )
+        for target, item in zip(targets, values, strict=True):
+            self.assign(target.value if isinstance(target, ast.Starred) else target, item)
+
+    def _evaluate_name(self, node: ast.Name) -> Any:
+        frame, name = self.frame, node.id
+        while name not in frame.outline.bits and frame.parent:
+            frame = frame.parent
+        if name not in frame.outline.bits:
+            return self.captures.variable(frame.function.python_function, name)
+        if frame.has_returned:
+            raise CompileError(
+                f"`{name}` belongs to a call that has returned", help="pass it as an argument"
+            )
+        value = frame.variables.get(name, UNASSIGNED)
+        return self.checked(value, f"`{name}`", "is read before it is assigned")
+
+    def _evaluate_namedexpr(self, node: ast.NamedExpr) -> Any:
+        self.assign(node.target, value := self.evaluate(node.value))
+        return value
+
+    def _evaluate_tuple(self, node: ast.Tuple | ast.List | ast.Set) -> tuple:
+        return self.spread(node.elts, self.evaluate)
+
+    def spread(self, nodes: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]) -> tuple:
+        values: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values += sequences.items(self, self.evaluate(node.value))
+            else:
+                values.append(evaluate(node))
+        return tuple(values)
+
+    def _evaluate_slice(self, node: ast.Slice) -> Compound:
+        parts = node.lower, node.upper, node.step
+        return Compound(slice, *(part and self.evaluate(part) for part in parts))
+
+    def _evaluate_subscript(self, node: ast.Subscript) -> Any:
+        holder, index = self.evaluate_inline(node.value), self.evaluate(node.slice)
+        return sequences.subscript(self, holder, index, _text(node.value))
+
+    def _evaluate_attribute(self, node: ast.Attribute) -> Any:
+        return intrinsics.attribute(self, self.evaluate(node.value), node.attr)
+
+    def _evaluate_unaryop(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return tested(self.negate(self.condition(node.operand)))
+        return operators.unary(self, SYMBOLS[type(node.op)], self.evaluate(node.operand))
+
+    def _evaluate_binop(self, node: ast.BinOp) -> Any:
+        chain = [node]  # a long sum leans to the left, and must not cost a Python frame per term
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        value = self.evaluate(chain[-1].left)
+        for link in reversed(chain):
+            right = self.evaluate(link.right)
+            self.place(link)
+            value = self.combine(link.op, (value, right), (link.left, link.right))
+        return value
+
+    def _evaluate_boolop(self, node: ast.BoolOp) -> Any:
+        value = self.evaluate(node.values[0])
+        for operand in node.values[1:]:
+            arms = [partial(self.evaluate, operand), lambda value=value: value]
+            arms = arms if isinstance(node.op, ast.And) else arms[::-1]
+            value = self.checked(self.choose(operators.test(self, value), *arms), "this")
+        return value
+
+    def _evaluate_ifexp(self, node: ast.IfExp) -> Any:
+        arms = partial(self.evaluate, node.body), partial(self.evaluate, node.orelse)
+        return self.choose(self.condition(node.test), *arms)
+
+    def _evaluate_compare(self, node: ast.Compare) -> Any:
+        def links(left: Any, at: int) -> Any:
+            op = SYMBOLS[type(node.ops[at])]
+            right = (self.evaluate_inline if op.endswith("in") else self.evaluate)(node.comparators[at])
+            holds = operators.compare(self, op, left, right)
+            if at + 1 == len(node.ops):
+                return tested(holds)
+            return self.choose(holds, lambda: links(right, at + 1), lambda: False)
+
+        return links(self.evaluate(node.left), 0)
+
+    def _evaluate_joinedstr(self, node: ast.JoinedStr) -> Any:
+        return text.formatted(self, lambda *parts: "".join(parts), *map(self._piece, node.values))
+
+    def _piece(self, node: ast.expr) -> Any:
+        if not isinstance(node, ast.FormattedValue):
+            return self.evaluate(node)
+        conversion = "" if node.conversion < 0 else f"!{chr(node.conversion)}"
+        value = self.evaluate(node.value)
+        specification = self.evaluate(node.format_spec) if node.format_spec else ""
+        return text.formatted(self, f"{{0{conversion}:{{1}}}}".format, value, specification)
+
+    def _evaluate_lambda(self, node: ast.Lambda | ast.FunctionDef) -> Compound:
+        defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
+        return Compound(Nested(node, self.frame), *map(self.evaluate, defaults))
+
+
+def _text(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else ast.unparse(node)
+
+
+def _is_product(node: ast.expr) -> bool:
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.BinOp(op=ast.Mult())) | ast.BinOp(op=ast.Mult()):
+            return True
+        case ast.BinOp(_, ast.Pow(), ast.Constant(2)):
+            return True
+    return False

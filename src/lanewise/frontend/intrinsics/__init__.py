@@ -1,0 +1,129 @@
+"""The functions and attributes that a kernel can use without defining them."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from types import BuiltinMethodType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError
+from lanewise.frontend import arrays, operators, text
+from lanewise.frontend.context import Context
+from lanewise.frontend.intrinsics import numeric, parallel, python, reductions
+from lanewise.frontend.intrinsics.parallel import UNNAMED
+from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
+from lanewise.frontend.values import Compound, Dynamic, Scalar, View, describe
+
+__all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
+_TABLES = numeric, parallel, python, reductions  # importing them adds their rules
+
+
+class _Method:
+    """A rule as a value that can be called."""
+
+    def __init__(self, name: str, rule: Rule) -> None:
+        self.__name__, self.rule = name, rule
+
+
+def find(callee: Any) -> Rule | None:
+    """The rule for calls of `callee`, if the front end has one."""
+    if isinstance(callee, _Method):
+        return callee.rule
+    if isinstance(callee, np.dtype):
+        return partial(numeric.cast, callee)
+    if isinstance(callee, Dynamic | tuple) or type(callee).__hash__ is None:
+        return None
+    if rule := FUNCTIONS.get(callee):
+        return rule
+    if isinstance(callee, type) and issubclass(callee, np.generic):
+        return partial(numeric.cast, callee)
+    if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
+        return partial(python.named_tuple, callee)
+    owner = getattr(callee, "__self__", None) if isinstance(callee, BuiltinMethodType) else None
+    if isinstance(owner, str) and callee.__name__ == "format":
+        return lambda context, *args: text.formatted(context, callee, *args)
+    if owner is not None and isinstance(owner, operators.IMMUTABLE):
+        return partial(python.pure, callee)
+    return None
+
+
+def invoke(context: Context, rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+    try:
+        return rule(context, *args, **kwargs)
+    except TypeError as error:
+        if isinstance(error, CompileError) or (error.__traceback__ and error.__traceback__.tb_next):
+            raise  # it came from inside the rule, not from binding its parameters
+        given = ", ".join([*map(describe, args[isinstance(callee, _Method) :]), *kwargs])
+        raise CompileError(
+            f"in a kernel, {describe(callee)} cannot be called with ({given})",
+            help="check the number of arguments and their keywords",
+        ) from None
+
+
+def is_host_only(callee: FunctionType) -> bool:
+    """Whether a Python function belongs to a library whose source would only confuse."""
+    package = str(callee.__module__).partition(".")[0]
+    return package in ("numpy", "scipy") or package in sys.stdlib_module_names
+
+
+def not_callable(callee: Any) -> CompileError:
+    help = "kernels can call device functions, `math` and NumPy's scalar functions; do the rest outside"
+    if callee is breakpoint:
+        help = "to debug, run with LANEWISE_DEVICE=python and LANEWISE_DEBUG_ITEM=<global id>"
+    elif any(callee is maker for maker in (np.zeros, np.empty, np.ones, np.full, np.array, list)):
+        help = "use `private_array(shape, dtype)` or `local_array(shape, dtype)`, or a tuple"
+    return CompileError(f"a kernel cannot call {describe(callee)}", help=help)
+
+
+def attribute(context: Context, value: Any, name: str) -> Any:
+    """`value.name`."""
+    if isinstance(value, tuple) and name in (fields := getattr(value, "_fields", ())):
+        return value[fields.index(name)]
+    if isinstance(value, View) and name in (value.dtype.names or ()):
+        if value.is_record or (View, name) not in PROPERTIES:
+            return arrays.read(context, arrays.field(context, value, name))
+    owner = value.tag if isinstance(value, Compound) else type(value)
+    owner = tuple if isinstance(value, tuple) else Scalar if type(value) in _NUMBERS else owner
+    if rule := PROPERTIES.get((owner, name)):
+        return rule(context, value)
+    if rule := METHODS.get((owner, name)):
+        return Compound(partial, _Method(name, rule), value)
+    if isinstance(value, tuple):
+        match getattr(type(value), name, None):
+            case property(fget=getter):
+                return context.call(getter, value)
+            case method if callable(method):
+                return Compound(partial, method, value)
+    elif not isinstance(value, Dynamic):
+        return context.captures.attribute(value, name)
+    names = sorted({n for o, n in (*PROPERTIES, *METHODS) if o is owner and n[0] != "_"})
+    names = [*getattr(value, "_fields", ()), *names]
+    raise CompileError(
+        f"in a kernel, {describe(value)} has no attribute `{name}`",
+        help=f"it has {', '.join(names)}" if names else "leave it out",
+    )
+
+
+_NUMBERS = (bool, int, float, complex)
+
+
+@function(getattr)
+def _getattr(context: Context, value: Any, name: Any, *default: Any) -> Any:
+    if not isinstance(name, str):
+        raise CompileError("the name must be a constant string", help="write `value.name`")
+    if default and not _hasattr(context, value, name):
+        return default[0]
+    return attribute(context, value, name)
+
+
+@function(hasattr)
+def _hasattr(context: Context, value: Any, name: Any) -> bool:
+    try:
+        with context.into():
+            _getattr(context, value, name)
+    except CompileError:
+        return False
+    return True

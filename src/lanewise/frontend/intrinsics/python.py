@@ -1,0 +1,230 @@
+"""Python's built-in functions, and the attributes of arrays and tuples."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lanewise import language
+from lanewise.errors import CompileError, KernelValueError
+from lanewise.frontend import arrays, operators, sequences, text
+from lanewise.frontend.context import Context, tested
+from lanewise.frontend.intrinsics.table import FUNCTIONS, constant, function, getter, method
+from lanewise.frontend.values import (
+    INT64,
+    STRONG,
+    Compound,
+    Scalar,
+    View,
+    describe,
+    is_number,
+    kind,
+    kind_of,
+    retuple,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+
+
+def pure(callee: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
+    """A call that Python makes at compile time."""
+    constant((*args, *kwargs.values()), f"each argument of {describe(callee)}")
+    return operators.at_compile_time(context, callee, *args, **kwargs)
+
+
+for _callee in (
+    *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.result_type, np.promote_types, np.can_cast),
+    *(math.factorial, math.comb, math.perm, issubclass, ord, chr),
+):
+    FUNCTIONS[_callee] = partial(pure, _callee)
+
+
+def named_tuple(cls: Any, context: Context, /, *args: Any, **kwargs: Any) -> tuple:
+    defaults = {k: context.captures.constant(v) for k, v in cls._field_defaults.items()}
+    unused = {name: defaults[name] for name in cls._fields[len(args) :] if name in defaults}
+    try:
+        return cls(*args, **unused | kwargs)
+    except TypeError as error:
+        raise CompileError(str(error), help=f"its fields are {', '.join(cls._fields)}") from None
+
+
+@method(tuple, "_replace")
+def _replace(context: Context, record: tuple, /, **changes: Any) -> tuple:
+    fields = getattr(record, "_fields", ())
+    if not fields or changes.keys() - set(fields):
+        raise CompileError("no such field to replace", help=f"its fields are {', '.join(fields)}")
+    return retuple(record, map(changes.get, fields, record))
+
+
+@function(len)
+def _len(context: Context, value: Any, /) -> Any:
+    if isinstance(value := sequences.as_tuple(context, value), tuple):
+        return len(value)
+    return Scalar(INT64, sequences.length(context, value))
+
+
+@function(range, language.prange)
+def _range(context: Context, first: Any, stop: Any = None, step: Any = 1, /) -> Compound:
+    ends = (0, first) if stop is None else (first, stop)
+    leaves = [context.integer(end, "the end of a range") for end in ends]
+    leaves.append(arrays.nonzero_step(context, step, "range"))
+    return Compound(range, *(Scalar(INT64, leaf) for leaf in leaves))
+
+
+@function(slice)
+def _slice(context: Context, first: Any, *rest: Any) -> Compound:
+    return Compound(slice, *((first, *rest, None)[:3] if rest else (None, first, None)))
+
+
+@function(enumerate)
+def _enumerate(context: Context, iterable: Any, start: Any = 0) -> Any:
+    first = context.integer(start, "the start")
+    if not isinstance(iterable := sequences.as_tuple(context, iterable), tuple):
+        return Compound(enumerate, iterable, Scalar(INT64, first))
+    return tuple(
+        (Scalar(INT64, context.apply(Prim.ADD, first, at)), item) for at, item in enumerate(iterable)
+    )
+
+
+@function(reversed)
+def _reversed(context: Context, sequence: Any, /) -> Any:
+    sequence = sequences.as_tuple(context, sequence)
+    return (*sequence,)[::-1] if isinstance(sequence, tuple) else Compound(reversed, sequence)
+
+
+@function(zip)
+def _zip(context: Context, *iterables: Any, strict: Any = False) -> Any:
+    parts = [sequences.as_tuple(context, iterable) for iterable in iterables]
+    lengths = [sequences.length(context, part) for part in parts]
+    for other in lengths[1:] if constant(strict, "`strict`") else ():
+        context.fail(
+            context.apply(Prim.NE, lengths[0], other),
+            lambda a, b: KernelValueError(f"zip got sequences of {a} and {b} items"),
+            lengths[0],
+            other,
+        )
+    if all(isinstance(part, tuple) for part in parts):
+        return tuple(zip(*parts, strict=False))
+    return Compound(zip, *parts)
+
+
+@function(print)
+def _print(context: Context, *values: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
+    def line(sep: str | None, end: str | None, *values: Any) -> str:
+        return (" " if sep is None else sep).join(map(str, values)) + ("\n" if end is None else end)
+
+    numbers, render = text.message(text.formatted(context, line, sep, end, *values))
+    context.emit(ir.Print, numbers, site=context.site([n.type for n in numbers], render))
+
+
+for _callee in str, repr, format:
+    FUNCTIONS[_callee] = partial(lambda f, context, *args: text.formatted(context, f, *args), _callee)
+
+
+@function(type)
+def _type(context: Context, value: Any, /) -> type:
+    if is_number(value):
+        return context.available(kind_of(value)).dtype.type
+    if isinstance(value, View):
+        return np.void if value.is_record else np.ndarray
+    if isinstance(value, Compound):
+        return value.tag if isinstance(value.tag, type) else type(_type)
+    return type(value)
+
+
+@function(isinstance)
+def _isinstance(context: Context, value: Any, classes: Any, /) -> bool:
+    own = [_type(context, value)]
+    if is_number(value) and kind_of(value).strength is not STRONG:
+        own.append(type(kind_of(value).dtype.type(0).item() if isinstance(value, Scalar) else value))
+    return any(pure(issubclass, context, cls, classes) for cls in own)
+
+
+@function(bool, operator.truth)
+def _bool(context: Context, value: Any = False, /) -> Any:
+    return tested(operators.test(context, value))
+
+
+@function(operator.not_)
+def _not(context: Context, value: Any, /) -> Any:
+    return tested(context.negate(operators.test(context, value)))
+
+
+def _binary(symbol: str, context: Context, left: Any, right: Any, /) -> Any:
+    if symbol in operators.BINARY:
+        return operators.binary(context, symbol, left, right)
+    return tested(operators.compare(context, symbol, left, right))
+
+
+for _symbol, (_callee, *_) in (*operators.BINARY.items(), *operators.COMPARISONS.items()):
+    FUNCTIONS[_callee] = partial(_binary, _symbol)
+for _symbol, _callee in ("-", operator.neg), ("+", operator.pos), ("~", operator.invert):
+    FUNCTIONS[_callee] = partial(lambda s, context, x: operators.unary(context, s, x), _symbol)
+FUNCTIONS[pow] = FUNCTIONS[operator.pow]
+
+
+@function(divmod)
+def _divmod(context: Context, left: Any, right: Any, /) -> tuple:
+    return tuple(operators.binary(context, symbol, left, right) for symbol in ("//", "%"))
+
+
+@getter(range, "start")
+def _start(context: Context, value: Compound) -> Scalar:
+    return value.items[0]
+
+
+@getter(range, "stop")
+def _stop(context: Context, value: Compound) -> Scalar:
+    return value.items[1]
+
+
+@getter(range, "step")
+def _step(context: Context, value: Compound) -> Scalar:
+    return value.items[2]
+
+
+@getter(View, "shape")
+def _shape(context: Context, view: View) -> tuple:
+    return tuple(Scalar(INT64, extent) for extent in view.shape)
+
+
+@getter(View, "strides")
+def _strides(context: Context, view: View) -> tuple:
+    size = view.first.type.size
+    return tuple(Scalar(INT64, context.apply(Prim.MUL, stride, size)) for stride in view.strides)
+
+
+getter(View, "size")(arrays.size)
+getter(View, "ndim")(lambda context, view: len(view.shape))
+getter(View, "dtype")(lambda context, view: view.dtype)
+getter(View, "itemsize")(lambda context, view: view.dtype.itemsize)
+getter(View, "T")(lambda context, view: view.part(view.offset, view.shape[::-1], view.strides[::-1]))
+method(View, "fill")(arrays.write)
+
+
+@getter(View, "real")
+def _real(context: Context, view: View, part: int = 0) -> Any:
+    dtype = kind(view.dtype).real.dtype
+    offset = context.apply(Prim.ADD, view.offset, part * dtype.itemsize // view.first.type.size)
+    return arrays.read(context, view.part(offset, view.shape, view.strides, dtype))
+
+
+@getter(View, "imag")
+def _imag(context: Context, view: View) -> Any:
+    if not kind(view.dtype).is_complex:
+        raise CompileError(f"{describe(view)} has no imaginary part", help="use 0")
+    return _real(context, view, part=1)
+
+
+@method(View, "copy", "item")
+def _copy(context: Context, view: View) -> Any:
+    if view.shape:
+        raise CompileError(
+            "a kernel cannot copy an array", help="make a `private_array`, and fill it in a loop"
+        )
+    return arrays.snapshot(context, view)

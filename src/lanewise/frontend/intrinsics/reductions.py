@@ -1,0 +1,112 @@
+"""`sum`, `min`, `max`, `any`, `all` and `tuple`, over sequences and generator expressions.
+
+Each call becomes a nested function with the loops written out, which is then inlined.
+"""
+
+from __future__ import annotations
+
+import ast
+import math
+from functools import lru_cache, partial
+from typing import Any
+
+from lanewise.errors import CompileError
+from lanewise.frontend import operators, sequences
+from lanewise.frontend.context import Context, Nested
+from lanewise.frontend.intrinsics import numeric
+from lanewise.frontend.intrinsics.table import FUNCTIONS, function
+from lanewise.frontend.values import Compound
+
+#: What each does with an `_item_`, and what it returns. `_total_` starts as the caller says.
+_BEST = "_best_ = _combine_(_best_, _item_) if _total_ else _item_\n_total_ = True"
+REDUCTIONS = {
+    sum: ("_total_ = _total_ + _item_", "_total_"),
+    math.prod: ("_total_ = _total_ * _item_", "_total_"),
+    any: ("if _item_: return True", "False"),
+    all: ("if not _item_: return False", "True"),
+    min: (_BEST, "_best_"),
+    max: (_BEST, "_best_"),
+    tuple: ("_total_ = (*_total_, _item_)", "_total_"),
+}
+
+
+def _reduce(callee: Any, context: Context, items: Any, start: Any = None) -> Any:
+    node, frame = context.node, context.frame
+    if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
+        (node, frame), items = items.tag, items.items[0]
+    variables = {"_items_": items, "_total_": start, "_combine_": callee}
+    return context.inline_nested(_loops(callee, node), frame, variables)
+
+
+def _is_function(value: Compound) -> bool:
+    return isinstance(value.tag.node, ast.Lambda | ast.FunctionDef)
+
+
+@lru_cache(maxsize=256)
+def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
+    step, result = REDUCTIONS[callee]
+
+    def parse(text: str) -> Any:
+        tree = ast.parse(text)
+        for node in ast.walk(tree):
+            ast.copy_location(node, origin)
+        return tree.body
+
+    definition = parse(f"def reduction(_items_, _total_, _combine_): return {result}")[0]
+    body = parse(step)
+    if not isinstance(origin, ast.GeneratorExp | ast.ListComp):
+        (loop,) = parse("for _item_ in _items_: pass")
+        loop.body = body
+        definition.body.insert(0, loop)
+        return definition
+    if any(isinstance(node, ast.NamedExpr) for node in ast.walk(origin)):
+        raise CompileError("kernels do not support `:=` in a generator", help="write the loop")
+    body.insert(0, parse("_item_ = 0")[0])
+    body[0].value = origin.elt
+    for clause in reversed(origin.generators):
+        for test in reversed(clause.ifs):
+            body = [ast.copy_location(ast.If(test, body, []), test)]
+        items = parse("_items_")[0].value if clause is origin.generators[0] else clause.iter
+        if callee is tuple:  # its length must be known, so the loop is unrolled
+            unroll = ast.copy_location(ast.Constant(tuple), items)  # type: ignore[arg-type]
+            items = ast.copy_location(ast.Call(unroll, [items], []), items)
+        body = [ast.copy_location(ast.For(clause.target, items, body, []), origin)]
+    definition.body[:0] = body
+    return definition
+
+
+@function(sum)
+def _sum(context: Context, items: Any, /, start: Any = 0) -> Any:
+    return _reduce(sum, context, items, start)
+
+
+@function(math.prod)
+def _prod(context: Context, items: Any, /, *, start: Any = 1) -> Any:
+    return _reduce(math.prod, context, items, start)
+
+
+@function(tuple)
+def _tuple(context: Context, items: Any = (), /) -> Any:
+    if isinstance(items, Compound) and isinstance(items.tag, Nested):
+        return _reduce(tuple, context, items, ())
+    return (*sequences.items(context, items),)
+
+
+def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:
+    if not rest:
+        if not isinstance(first, tuple) or not first:
+            return _reduce(callee, context, first, False)
+        first, *rest = first  # type: ignore[assignment]
+    for other in rest:
+        if isinstance(first, tuple) and isinstance(other, tuple):
+            better = operators.compare(context, "<" if callee is min else ">", other, first)
+            first = context.choose(better, lambda other=other: other, lambda first=first: first)
+        else:
+            first = numeric.extreme(context, callee, first, other)
+    return first
+
+
+for _callee in min, max:
+    FUNCTIONS[_callee] = partial(_extreme, _callee)
+for _callee in any, all:
+    FUNCTIONS[_callee] = partial(lambda callee, context, items: _reduce(callee, context, items), _callee)

@@ -1,0 +1,227 @@
+"""Finds the value that a variable has where two paths meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError
+from lanewise.frontend.context import Context
+from lanewise.frontend.values import (
+    UNASSIGNED,
+    UNREACHED,
+    WEAK,
+    WIDE,
+    Compound,
+    Dynamic,
+    Gap,
+    Kind,
+    Maybe,
+    Scalar,
+    Unusable,
+    View,
+    describe,
+    is_number,
+    kind_of,
+    known_int,
+    leaves,
+    map_leaves,
+    retuple,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import Type
+
+
+class Join:
+    """Makes *templates*: values that fit either path, with a *hole* for each leaf that differs.
+
+    The holes become the results of an `If`, or the parameters of a loop.
+    """
+
+    def __init__(self, context: Context, inside: set[ir.Value] | None = None) -> None:
+        self.context = context
+        self._inside = inside  # the leaves that go out of scope; None means all that ops define
+        self._holes: set[ir.Value] = set()
+
+    def value(self, left: Any, right: Any) -> Any:
+        """The template for two values."""
+        if left is right:
+            return left
+        if left is UNREACHED or right is UNREACHED:
+            return self.escape(right if left is UNREACHED else left)
+        if isinstance(left, Unusable) or isinstance(right, Unusable):
+            return left if isinstance(left, Unusable) else right
+        if isinstance(left, Maybe | Gap) or isinstance(right, Maybe | Gap):
+            left, right = _maybe(left), _maybe(right)
+            value = self.value(left.value, right.value)
+            assigned = self._leaf(left.assigned, right.assigned)
+            return value if isinstance(value, Unusable) else Maybe(value, assigned)
+        if not isinstance(left, Dynamic | tuple) and _equal(left, right):
+            return left
+        if is_number(left) and is_number(right):
+            return self._number(left, right)
+        if isinstance(left, View) and isinstance(right, View) and _alike(left, right):
+            pairs = zip(leaves(left), leaves(right), strict=True)
+            parts = iter([self._leaf(*pair) for pair in pairs])
+            view = left.map(lambda _: next(parts))
+            view.buffers = left.buffers | right.buffers
+            return view
+        if isinstance(left, Compound) and isinstance(right, Compound) and left.tag == right.tag:
+            items = self.value(left.items, right.items)
+            return items if isinstance(items, Unusable) else Compound(left.tag, *items)
+        if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+            items = [self.value(*pair) for pair in zip(left, right, strict=True)]
+            named = getattr(left, "_fields", None) == getattr(right, "_fields", None)
+            joined = retuple(left if named else (), items)
+            return next((item for item in items if isinstance(item, Unusable)), joined)
+        first, second = describe(left), describe(right)
+        return Unusable(
+            f"is {first} on one path and {'a different one' if first == second else second} "
+            "on another",
+            "only numbers, arrays of one type and rank, and tuples of these can be chosen at run "
+            "time; use a separate variable for each, or move their use into the branches",
+        )
+
+    def escape(self, value: Any) -> Any:
+        """The template for a value that only one path gives."""
+
+        def kept(leaf: ir.Value) -> ir.Value:
+            visible = isinstance(leaf, ir.Leaf) if self._inside is None else leaf not in self._inside
+            return leaf if visible else self._hole(leaf.type, leaf.name)
+
+        return map_leaves(value, kept)
+
+    def loosen(self, value: Any) -> Any:
+        """The template for a variable that a loop may change: none of its numbers is constant."""
+        if is_number(value):
+            kind = self.context.available(_unbounded(kind_of(value)))
+            return Scalar(kind, *(self._hole(kind.type) for _ in range(kind.width)))
+        if isinstance(value, Maybe):
+            return Maybe(self.loosen(value.value), self._hole(value.assigned.type))
+        return retuple(value, map(self.loosen, value)) if isinstance(value, tuple) else value
+
+    def holes(self, templates: Sequence[Any]) -> list[ir.Value]:
+        return [leaf for leaf in leaves(tuple(templates)) if leaf in self._holes]
+
+    def operands(self, templates: Sequence[Any], values: Sequence[Any]) -> list[ir.Value]:
+        """What one path puts in the holes. This emits the casts that it needs."""
+        templates = tuple(templates)
+        pairs = zip(leaves(templates), self._conform(templates, tuple(values)), strict=True)
+        return [operand for leaf, operand in pairs if leaf in self._holes]
+
+    def form(self, template: Any) -> object:
+        """A key that is equal for two templates if they differ only in the names of holes."""
+        match template:
+            case tuple():
+                return type(template), [self.form(item) for item in template]
+            case Compound():
+                return template.tag, self.form(template.items)
+            case Maybe():
+                return self.form(template.value), template.assigned in self._holes
+            case Scalar() | View():
+                what = template.kind if isinstance(template, Scalar) else set(template.buffers)
+                return what, [leaf in self._holes or leaf for leaf in leaves(template)]
+        return id(template)
+
+    def _hole(self, type: Type, name: str = "") -> ir.Value:
+        self._holes.add(hole := ir.Value(type, name))
+        return hole
+
+    def _leaf(self, left: ir.Value, right: ir.Value) -> ir.Value:
+        return left if left == right else self._hole(left.type, left.name or right.name)
+
+    def _number(self, left: Any, right: Any) -> Any:
+        try:
+            kind = joined_kind(self.context, left, right)
+        except CompileError as error:
+            problem = f"is {describe(left)} on one path and {describe(right)} on another"
+            return Unusable(f"{problem}, and {error.message}", error.help or "")
+        kind = self.context.available(kind)
+        if all(isinstance(n, Scalar) and n.kind.dtype == kind.dtype for n in (left, right)):
+            return Scalar(kind, *map(self._leaf, left.parts, right.parts))
+        return Scalar(kind, *(self._hole(kind.type) for _ in range(kind.width)))
+
+    def _conform(self, template: Any, value: Any) -> list[ir.Value]:
+        """The leaves of `value`, once it has the template's structure and types."""
+        if isinstance(template, Maybe) and value is not UNREACHED:
+            value = _maybe(value)
+            return [*self._conform(template.value, value.value), value.assigned]
+        if isinstance(value, Gap) or not isinstance(template, Scalar | View | Compound | tuple):
+            return [ir.Const(leaf.type, 0) for leaf in leaves(template)]
+        if isinstance(template, Scalar):
+            convert = self.context.fit if template.kind.is_int else self.context.convert
+            return list(convert(value, template.kind).parts)
+        if isinstance(template, Compound):
+            return self._conform(template.items, value.items)
+        if isinstance(template, tuple):
+            return [leaf for pair in zip(template, value, strict=True) for leaf in self._conform(*pair)]
+        return leaves(value)
+
+
+def joined_kind(context: Context, left: Any, right: Any) -> Kind:
+    """The type of a number that is one of two. It is wide enough for any Python integer."""
+    kind = context.dialect.common(kind_of(left), kind_of(right))
+    if _holds(kind, left) and _holds(kind, right):
+        return kind
+    return context.dialect.common(_unbounded(kind_of(left)), _unbounded(kind_of(right)))
+
+
+def merge(
+    context: Context, test: ir.Value, arms: Sequence[list[ir.Op]], pairs: Sequence[Sequence[Any]]
+) -> list[Any]:
+    """Emits an `If` of two arms, and returns the join of each pair of values that they give."""
+    join = Join(context, {result for ops in arms for op in ops for result in op.results})
+    merged = [join.value(*pair) for pair in pairs]
+    holes, blocks = join.holes(merged), []
+    for side, ops in enumerate(arms):
+        with context.into(ops):
+            results = join.operands(merged, [pair[side] for pair in pairs])
+        blocks.append(ir.Block(ops, results))
+    if any(arms):
+        context.add(ir.If([test], holes, blocks, context.span))
+        return merged
+    choices = zip(blocks[0].results, blocks[1].results, strict=True)
+    chosen = [test if c == (TRUE, FALSE) else context.apply(Prim.SELECT, test, *c) for c in choices]
+    return list(map_leaves(tuple(merged), filling(holes, chosen)))
+
+
+def filling(holes: Sequence[ir.Value], values: Sequence[ir.Value]) -> Callable[..., ir.Value]:
+    """The change of leaves that puts `values` in `holes`."""
+    table = dict(zip(holes, values, strict=True))
+    return lambda leaf: table.get(leaf, leaf)
+
+
+def _maybe(value: Any) -> Maybe:
+    if value is UNASSIGNED:
+        return Maybe(UNREACHED, FALSE)
+    return value if isinstance(value, Maybe) else Maybe(value, TRUE)
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if type(left) is not type(right):
+        return False
+    if isinstance(left, float | complex):
+        return repr(left) == repr(right)  # tells -0.0 from 0.0
+    return isinstance(left, int | str | np.dtype) and left == right
+
+
+def _alike(left: View, right: View) -> bool:
+    same_units = left.first.type is right.first.type
+    return same_units and left.dtype == right.dtype and len(left.shape) == len(right.shape)
+
+
+def _unbounded(kind: Kind) -> Kind:
+    """A Python integer whose value is not known cannot take a narrow type."""
+    return kind.at(WIDE) if kind.is_int and kind.strength is WEAK else kind
+
+
+def _holds(kind: Kind, number: Any) -> bool:
+    if not (kind.is_int and kind_of(number).is_int) or kind.strength is WEAK:
+        return True
+    if (constant := known_int(number)) is None:
+        return kind_of(number).strength is not WEAK
+    return kind.type.min <= constant <= kind.type.max

@@ -1,0 +1,329 @@
+"""Python's operators and truth tests."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from enum import Enum
+from functools import partial, reduce
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError, DivisionError
+from lanewise.frontend import arrays, library, text
+from lanewise.frontend.context import Context, truth
+from lanewise.frontend.values import (
+    BOOLEAN,
+    INT64,
+    STRONG,
+    UINT64,
+    Dynamic,
+    Kind,
+    Scalar,
+    View,
+    describe,
+    has_tag,
+    is_known,
+    is_number,
+    kind,
+    kind_of,
+    known,
+    known_int,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64, U64
+
+#: Each operator's meaning in Python, and its primitive on integers.
+BINARY: dict[str, tuple[Callable[..., Any], Prim]] = {
+    "+": (operator.add, Prim.ADD),
+    "-": (operator.sub, Prim.SUB),
+    "*": (operator.mul, Prim.MUL),
+    "/": (operator.truediv, Prim.DIV),
+    "//": (operator.floordiv, Prim.FLOOR_DIV),
+    "%": (operator.mod, Prim.MOD),
+    "**": (operator.pow, Prim.POW),
+    "&": (operator.and_, Prim.AND),
+    "|": (operator.or_, Prim.OR),
+    "^": (operator.xor, Prim.XOR),
+    "<<": (operator.lshift, Prim.SHL),
+    ">>": (operator.rshift, Prim.SHR),
+}
+#: Each comparison's meaning in Python, its primitive, and whether the operands change places.
+COMPARISONS: dict[str, tuple[Callable[..., Any], Prim, bool]] = {
+    "==": (operator.eq, Prim.EQ, False),
+    "!=": (operator.ne, Prim.NE, False),
+    "<": (operator.lt, Prim.LT, False),
+    "<=": (operator.le, Prim.LE, False),
+    ">": (operator.gt, Prim.LT, True),
+    ">=": (operator.ge, Prim.LE, True),
+}
+#: The objects whose operators and methods may run at compile time, since they never change.
+IMMUTABLE = (str, bytes, Enum, np.dtype, type, frozenset, MappingProxyType, type(None))
+
+_LARGEST_PRODUCT = 8  # the largest power of a float that becomes multiplications
+_LARGEST_LITERAL = 4096  # in bits
+
+
+def number(context: Context, value: Any, user: str) -> Any:
+    """`value`, which `user` needs to be a number."""
+    if isinstance(value, View):
+        value = arrays.read(context, value)
+    if not is_number(value):
+        whole = "a kernel works on one element at a time, so index the array or loop over it"
+        raise CompileError(
+            f"{user} needs a number, and got {describe(value)}",
+            help=whole if isinstance(value, View) else "pass a number",
+        )
+    return value
+
+
+def at_compile_time(context: Context, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Runs a pure Python function on constants."""
+    try:
+        result = function(*known(args), **{name: known(arg) for name, arg in kwargs.items()})
+    except Exception as error:
+        raise CompileError(
+            f"this fails in Python: {type(error).__name__}: {error}",
+            help="it involves only constants, so it is evaluated when the kernel is compiled",
+        ) from None
+    return context.captures.constant(result)
+
+
+def test(context: Context, value: Any) -> ir.Value:
+    """`bool(value)`."""
+    if isinstance(value, Scalar | View):
+        return context.convert(number(context, value, "a condition"), BOOLEAN).leaf
+    if has_tag(value, range):
+        return context.apply(Prim.NE, arrays.count(context, *(n.leaf for n in value.items)), 0)
+    plain = not hasattr(type(value), "__bool__") and not hasattr(type(value), "__len__")
+    if has_tag(value, str) or not (plain or is_number(value) or isinstance(value, (tuple, *IMMUTABLE))):
+        raise CompileError(f"cannot test {describe(value)}", help="test a number or a comparison")
+    return truth(bool(value))
+
+
+def unary(context: Context, symbol: str, operand: Any) -> Any:
+    operand = number(context, operand, f"unary `{symbol}`")
+    kind = kind_of(operand)
+    if symbol == "~" and kind.is_bool:
+        return Scalar(kind, context.negate(test(context, operand)))
+    if symbol == "~" and not kind.is_int:
+        raise CompileError(f"`~` needs an integer, and got {kind}", help="use `not` for a test")
+    if not isinstance(operand, Scalar):
+        return -operand if symbol == "-" else ~operand if symbol == "~" else +operand
+    operand = context.convert(operand, context.available(context.dialect.unary(kind)))
+    prim = Prim.NEG if symbol == "-" else Prim.NOT
+    return operand if symbol == "+" else operand.map(partial(context.apply, prim))
+
+
+def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    if not (is_number(left) and is_number(right)):
+        if not (isinstance(left, View) or isinstance(right, View)):
+            return _other_binary(context, symbol, left, right)
+        left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
+    if (folded := _fold(symbol, left, right)) is not None:
+        return folded
+    kind = context.dialect.binary(symbol, kind_of(left), kind_of(right))
+    if symbol == "**" and kind.is_int and context.dialect.weak_literals and (known_int(right) or 0) < 0:
+        kind = context.dialect.binary("/", kind_of(left), kind_of(right))
+    return compute(context, symbol, context.available(kind), left, right)
+
+
+def compute(context: Context, symbol: str, kind: Kind, left: Any, right: Any) -> Scalar:
+    """`left symbol right`, in the type `kind`."""
+    if symbol == "**":
+        return _power(context, operand(context, left, kind), right)
+    a, b = operand(context, left, kind), operand(context, right, kind)
+    prim = BINARY[symbol][1]
+    if kind.is_bool:
+        prim = {Prim.ADD: Prim.OR, Prim.MUL: Prim.AND}.get(prim, prim)  # as in NumPy
+    elif kind.is_complex and symbol in ("*", "/"):
+        return helper(context, library.multiply if symbol == "*" else library.divide, a, b)
+    elif kind.is_float and symbol in ("//", "%"):
+        return helper(context, library.floor_divide if symbol == "//" else library.modulo, a, b)
+    elif kind.is_int and symbol in ("//", "%") and context.frame.boundscheck:
+        context.fail(
+            context.apply(Prim.EQ, b.leaf, 0),
+            lambda: DivisionError("integer division by zero", help="test the divisor first"),
+        )
+    if not prim.accepts(kind.type):
+        raise CompileError(
+            f"`{symbol}` is not defined for {kind}", help="cast the operands to a type that has it"
+        )
+    return Scalar(kind, *map(partial(context.apply, prim), a.parts, b.parts))
+
+
+def operand(context: Context, value: Any, kind: Kind) -> Scalar:
+    return (context.fit if context.dialect.weak_literals else context.convert)(value, kind)
+
+
+def helper(context: Context, function: Callable[..., Any], first: Scalar, *rest: Scalar) -> Any:
+    """Calls a function of the library. Its result is as weak as its first operand."""
+    result = context.call(function, first.at(STRONG), *(other.at(STRONG) for other in rest))
+    return result.at(first.kind.strength) if isinstance(result, Scalar) else result
+
+
+def fuse(context: Context, symbol: str, total: Any, products: tuple[Any, Any]) -> Any:
+    """The sum or difference `total` with one rounding, if an operand is among `products`."""
+    op = total.leaf.op if isinstance(total, Scalar) and total.kind.is_float else None
+    for side, product in enumerate(products):
+        if op and isinstance(product, Scalar) and product.leaf is op.args[side]:
+            factors, negated = product.leaf.op, symbol == "-" and side == 1
+            if isinstance(factors, ir.Apply) and factors.prim is Prim.NEG:
+                factors, negated = factors.args[0].op, not negated
+            if isinstance(factors, ir.Apply) and factors.prim is Prim.MUL:
+                (x, y), addend = factors.args, op.args[1 - side]
+                context.ops.pop()
+                x = context.apply(Prim.NEG, x) if negated else x
+                if symbol == "-" and side == 0:
+                    addend = context.apply(Prim.NEG, addend)
+                return Scalar(total.kind, context.apply(Prim.FMA, x, y, addend))
+    return total
+
+
+def _fold(symbol: str, left: Any, right: Any) -> Any:
+    """The result for two Python numbers, unless Python has none of a reasonable size."""
+    if isinstance(left, Scalar) or isinstance(right, Scalar):
+        return None
+    if symbol in ("**", "<<", "*") and isinstance(left, int) and isinstance(right, int):
+        bits = {"**": (left.bit_length() - 1) * right, "<<": right, "*": (left * right).bit_length()}
+        if bits[symbol] > _LARGEST_LITERAL:
+            raise CompileError("this constant is far too large", help="integers have 64 bits")
+    try:
+        return BINARY[symbol][0](left, right)
+    except (ArithmeticError, ValueError, TypeError):
+        return None
+
+
+def _other_binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
+        return (*left, *right)
+    for items, times in (left, known_int(right)), (right, known_int(left)):
+        if symbol == "*" and isinstance(items, tuple) and times is not None and times <= 4096:
+            return (*items,) * times
+    if symbol == "%" and isinstance(left, str):
+        return text.formatted(context, operator.mod, left, right)
+    if isinstance(left, IMMUTABLE) and is_known(right) and left is not None:
+        return at_compile_time(context, BINARY[symbol][0], left, right)
+    raise CompileError(
+        f"`{symbol}` is not defined for {describe(left)} and {describe(right)}",
+        help="in a kernel, operators work on numbers",
+    )
+
+
+def _power(context: Context, base: Scalar, exponent: Any) -> Scalar:
+    kind, constant = base.kind, known(exponent)
+    limit = 64 if kind.is_int else _LARGEST_PRODUCT
+    multiply = partial(compute, context, "*", kind)
+    if not isinstance(constant, Dynamic) and constant in range(-(not kind.is_int), limit + 1):
+        if constant == -1:
+            return compute(context, "/", kind, 1, base)
+        result = base if constant else context.convert(1, kind)
+        for digit in bin(int(constant.real))[3:]:
+            result = multiply(result, result)
+            result = multiply(result, base) if digit == "1" else result
+        return result
+    if kind.is_float and constant == 0.5:
+        return helper(context, library.half_power, base)
+    exponent = operand(context, exponent, kind)
+    if kind.is_float:
+        return Scalar(kind, context.apply(Prim.POW, base.leaf, exponent.leaf))
+    return helper(context, library.integer_power if kind.is_int else library.power, base, exponent)
+
+
+def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
+    if symbol in ("is not", "not in"):
+        return context.negate(compare(context, symbol.replace("not", "").strip(), left, right))
+    if symbol == "is":
+        return _identical(context, left, right)
+    if symbol == "in":
+        return _contains(context, right, left)
+    meaning, prim, swapped = COMPARISONS[symbol]
+    if isinstance(left, View) or isinstance(right, View):
+        left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
+    if is_number(left) and is_number(right) and Scalar in (type(left), type(right)):
+        return _compare_numbers(context, prim, *((right, left) if swapped else (left, right)))
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return _compare_tuples(context, symbol, left, right)
+    if is_known((left, right)):
+        return test(context, at_compile_time(context, meaning, left, right))
+    if symbol in ("==", "!=") and any(isinstance(x, str | None) for x in (left, right)):
+        return truth(symbol == "!=")
+    raise CompileError(
+        f"cannot compare {describe(left)} with {describe(right)}",
+        help="compare numbers, or tuples of them; for an enum, use its `.value` or an IntEnum",
+    )
+
+
+def _compare_numbers(context: Context, prim: Prim, left: Any, right: Any) -> ir.Value:
+    if kind_of(left).is_exact and kind_of(right).is_exact:
+        return _compare_integers(context, prim, left, right)
+    kind = context.available(context.dialect.binary("-", kind_of(left), kind_of(right)))
+    if kind.is_complex and prim not in (Prim.EQ, Prim.NE):
+        raise CompileError("complex numbers have no order", help="compare `abs(z)` or `z.real`")
+    a, b = context.convert(left, kind), context.convert(right, kind)
+    both = partial(context.apply, Prim.OR if prim is Prim.NE else Prim.AND)
+    return reduce(both, map(partial(context.apply, prim), a.parts, b.parts))
+
+
+def _compare_integers(context: Context, prim: Prim, left: Any, right: Any) -> ir.Value:
+    """Exact, whatever the widths and signs."""
+    (a, b), (c, d) = _limits(left), _limits(right)
+    if b < c or d < a:
+        return truth(prim is Prim.NE or (prim is not Prim.EQ and b < c))
+    for type in (*(n.kind.type for n in (left, right) if isinstance(n, Scalar)), I64, U64):
+        if type.is_int and type.min <= min(a, c) and max(b, d) <= type.max:
+            both = kind(type.dtype)
+            return context.apply(prim, *(context.convert(n, both).leaf for n in (left, right)))
+    signed = left if a < 0 else right
+    negative = context.apply(Prim.LT, context.convert(signed, INT64).leaf, 0)
+    unsigned = context.apply(prim, *(context.convert(n, UINT64).leaf for n in (left, right)))
+    if_negative = truth(prim is Prim.NE or (prim is not Prim.EQ and a < 0))
+    return context.apply(Prim.SELECT, negative, if_negative, unsigned)
+
+
+def _limits(integer: Any) -> tuple[int, int]:
+    if (constant := known_int(integer)) is not None:
+        return constant, constant
+    return integer.kind.type.min, integer.kind.type.max
+
+
+def _compare_tuples(context: Context, symbol: str, left: tuple, right: tuple) -> ir.Value:
+    """The first pair that differs decides, or else the lengths do."""
+    result: ir.Value = truth(COMPARISONS[symbol][0](len(left), len(right)))
+    if symbol in ("==", "!=") and len(left) != len(right):
+        return result
+    for pair in reversed(list(zip(left, right, strict=False))):
+        same, decided = compare(context, "==", *pair), compare(context, symbol, *pair)
+        result = context.apply(Prim.SELECT, same, result, decided)
+    return result
+
+
+def _identical(context: Context, left: Any, right: Any) -> ir.Value:
+    if is_number(left) and is_number(right) and (kind_of(left).is_bool or kind_of(right).is_bool):
+        alike = kind_of(left).is_bool and kind_of(right).is_bool
+        return compare(context, "==", left, right) if alike else FALSE
+    if is_number(left) and is_number(right) and Enum in (*type(left).mro(), *type(right).mro()):
+        return compare(context, "==", left, right)
+    if all(is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right)):
+        raise CompileError(
+            f"`is` cannot tell {describe(left)} from {describe(right)} in a kernel",
+            help="compare numbers with `==`",
+        )
+    return truth(left is right)
+
+
+def _contains(context: Context, container: Any, item: Any) -> ir.Value:
+    if isinstance(container, IMMUTABLE) and is_known(item):
+        return test(context, at_compile_time(context, operator.contains, container, item))
+    if isinstance(container, frozenset | MappingProxyType):
+        container = context.captures.constant(tuple(container))
+    if isinstance(container, tuple):
+        tests = [compare(context, "==", item, option) for option in container]
+        return TRUE if TRUE in tests else reduce(partial(context.apply, Prim.OR), tests, FALSE)
+    if has_tag(container, range) and is_number(item) and kind_of(item).is_exact:
+        return test(context, context.call(library.in_range, item, *container.items))
+    return test(context, context.call(library.contains, container, item))

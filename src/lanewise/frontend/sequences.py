@@ -1,0 +1,159 @@
+"""Lengths, items and unpacking, for tuples, arrays, ranges and the iterators over them."""
+
+from __future__ import annotations
+
+import operator
+from enum import EnumMeta
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError, KernelValueError
+from lanewise.frontend import arrays, operators
+from lanewise.frontend.context import Context
+from lanewise.frontend.values import (
+    INT64,
+    Compound,
+    Scalar,
+    Unusable,
+    View,
+    describe,
+    has_tag,
+    is_known,
+    kind_of,
+    known,
+    known_int,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64
+
+#: The most items of a sequence that are written out one by one.
+UNROLL_LIMIT = 4096
+_LARGEST_SELECT = 8  # a longer tuple of constants becomes a table
+
+
+def as_tuple(context: Context, value: Any) -> Any:
+    """A tuple for a record or a Python container. Anything else is unchanged."""
+    if isinstance(value, View) and value.is_record:
+        fields = [arrays.field(context, value, name) for name in value.dtype.names or ()]
+        return tuple(arrays.read(context, field) for field in fields)
+    if isinstance(value, operators.IMMUTABLE) and (
+        isinstance(value, EnumMeta) or hasattr(type(value), "__iter__")
+    ):
+        return operators.at_compile_time(context, tuple, value)
+    return value
+
+
+def length(context: Context, value: Any) -> ir.Value:
+    match value := as_tuple(context, value):
+        case tuple():
+            return ir.Const(I64, len(value))
+        case View(shape=[first, *_]):
+            return first
+        case Compound() if value.tag is range:
+            return arrays.count(context, *(end.leaf for end in value.items))
+        case Compound() if value.tag in (enumerate, reversed):
+            return length(context, value.items[0])
+        case Compound() if value.tag is zip:
+            lengths = [length(context, part) for part in value.items]
+            return reduce(partial(context.apply, Prim.MIN), lengths)
+    raise CompileError(
+        f"{describe(value)} has no items", help="use a `range`, a tuple or an array here"
+    )
+
+
+def item(context: Context, value: Any, at: ir.Value) -> Any:
+    """An item of something that has a `length`, at a position that is within it."""
+    if isinstance(value := as_tuple(context, value), tuple):
+        return _pick(context, value, at)
+    if isinstance(value, View):
+        return arrays.read(context, arrays.row(context, value, at))
+    first, *rest = value.items
+    if value.tag is range:
+        return Scalar(INT64, arrays.advance(context, first.leaf, at, rest[1].leaf))
+    if value.tag is enumerate:
+        return Scalar(INT64, context.apply(Prim.ADD, at, rest[0].leaf)), item(context, first, at)
+    if value.tag is reversed:
+        last = context.apply(Prim.SUB, length(context, first), 1)
+        return item(context, first, context.apply(Prim.SUB, last, at))
+    return tuple(item(context, part, at) for part in value.items)
+
+
+def items(context: Context, value: Any, expected: int | None = None) -> tuple:
+    """All the items. Their number must be known now, or be `expected` when the kernel runs."""
+    if isinstance(value := as_tuple(context, value), tuple):
+        return value
+    count = length(context, value)
+    if isinstance(count, ir.Const) and count.value <= UNROLL_LIMIT:
+        expected = count.value
+    elif expected is None:
+        raise CompileError(
+            f"the length of {describe(value)} must be a constant of at most {UNROLL_LIMIT} here",
+            help="use a `for` loop",
+        )
+    context.fail(
+        context.apply(Prim.NE, count, expected),
+        lambda n: KernelValueError(f"expected {expected} items, and there are {n}"),
+        count,
+    )
+    return tuple(item(context, value, ir.Const(I64, at)) for at in range(expected))
+
+
+def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
+    """`value[index]`, where `name` is the user's text for `value`."""
+    if isinstance(value, View):
+        part = arrays.locate(context, value, index, name)
+        whole = index is ... or (isinstance(index, tuple) and any(i is ... for i in index))
+        return part if whole else arrays.read(context, part)
+    if has_tag(index, slice) and is_known(index.items):
+        index = slice(*known(index.items))
+    if isinstance(value, operators.IMMUTABLE) and value is not None and is_known(index):
+        return operators.at_compile_time(context, operator.getitem, value, index)
+    if isinstance(value, tuple):
+        if isinstance(index, slice):
+            places = operators.at_compile_time(context, operator.getitem, (*range(len(value)),), index)
+            return tuple(value[at] for at in places)
+        if isinstance(index, str) and index in (fields := getattr(value, "_fields", ())):
+            return value[fields.index(index)]
+        if not value or not -len(value) <= (known_int(index) or 0) < len(value):
+            raise CompileError(
+                f"this index is out of range for `{name}`, which is {describe(value)}",
+                help="a tuple's length is fixed when the kernel is compiled",
+            )
+    elif not has_tag(value, range):
+        foreign = hasattr(value, "__dlpack__")
+        raise CompileError(
+            f"`{name}` is {describe(value)}, which a kernel cannot index like this",
+            help="pass the array as an argument; only small NumPy arrays can be captured"
+            if foreign
+            else "index an array or a tuple; check that the launch passes the right arguments",
+        )
+    position = Scalar(INT64, context.integer(index, "an index"))
+    return item(context, value, arrays.checked_index(context, position, length(context, value), name))
+
+
+def _pick(context: Context, options: tuple, at: ir.Value) -> Any:
+    if isinstance(at, ir.Const):
+        return options[at.value]
+    if len(options) > _LARGEST_SELECT and is_known(options) and len(set(map(type, options))) == 1:
+        kinds = {kind_of(option) for option in options if isinstance(option, Scalar | int | float)}
+        if len(kinds) == 1 and len(options) <= UNROLL_LIMIT:
+            kind = context.available(kinds.pop())
+            table = np.array([known(context.scalar(option)) for option in options], kind.dtype)
+            return item(context, context.captures.constant(table), at).at(kind.strength)
+
+    def among(start: int, stop: int) -> Any:
+        if stop - start == 1:
+            return options[start]
+        half = (start + stop) // 2
+        below = context.apply(Prim.LT, at, half)
+        return context.choose(below, lambda: among(start, half), lambda: among(half, stop))
+
+    if isinstance(picked := among(0, len(options)), Unusable):
+        raise CompileError(
+            "the items of this tuple are too different for one to be picked at run time",
+            help="index it with a constant, or loop over the tuple itself",
+        )
+    return picked

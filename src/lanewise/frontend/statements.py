@@ -1,0 +1,228 @@
+"""Translates statements, and turns their jumps into structured control flow.
+
+`break`, `continue` and a device function's `return` all *leave*: they go to the end of the current
+trip of the innermost loop, or of the function. Work-items that have left carry a state of their
+own, apart from the variables of those that run on. Where an `if` leaves in one arm, the statements
+after it move into the other arm. Otherwise they are guarded by a flag, which keeps the tree flat.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from lanewise.errors import CompileError, KernelAssertionError
+from lanewise.frontend import arrays, operators, text
+from lanewise.frontend.context import tested
+from lanewise.frontend.expressions import Expressions, unsupported
+from lanewise.frontend.function import device_func
+from lanewise.frontend.joins import merge
+from lanewise.frontend.outline import always_jumps
+from lanewise.frontend.values import UNASSIGNED, UNREACHED, View
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+
+#: The entries of a leaving work-item's state, beside the variables that its loop carries.
+AGAIN, RETURNED, RESULT = "#again", "#returned", "#result"
+
+_PLAIN_DEPTH = 12  # below this depth, statements no longer move into an arm
+
+
+class Leaving(NamedTuple):
+    """The work-items that have left: those for which `flag` holds."""
+
+    flag: ir.Value
+    state: dict[str, Any]
+
+
+Outcome = Leaving | None
+
+
+class Statements(Expressions):
+    """The part of the translator that deals with statements, but for loops."""
+
+    def loop(self, node: ast.For | ast.While) -> Outcome:
+        raise NotImplementedError
+
+    def run(self, body: Sequence[ast.stmt], to_end: bool = False) -> Outcome:
+        """Translates a block. With `to_end`, the work-items that finish it leave too."""
+        at = 0
+
+        def stretch() -> Outcome:
+            """The statements up to the first that some work-items leave by."""
+            nonlocal at
+            while at < len(body) and self.frame.reachable:
+                node, at = body[at], at + 1
+                self.place(node)
+                if isinstance(node, ast.If):
+                    leaving, at = self._if(node, body, at, to_end)
+                else:
+                    leaving = self._statement(node)
+                if leaving:
+                    self.forget_after(body[at - 1])
+                    return leaving
+            if body and at == len(body):
+                self.forget_after(body[-1])
+            if to_end and self.frame.reachable:
+                return self.leave(result=UNASSIGNED if self.frame.carried is None else UNREACHED)
+            return None
+
+        leaving = stretch()
+        while leaving and self.frame.reachable and (at < len(body) or to_end):
+            leaving = self.fork(leaving.flag, partial(self.stay_out, leaving.state), stretch)
+        return leaving
+
+    def leave(self, again: bool = True, returned: bool = False, result: Any = UNREACHED) -> Leaving:
+        variables = self.frame.variables
+        state = {name: variables.get(name, UNASSIGNED) for name in self.frame.carried or ()}
+        if self.frame.carried is not None:
+            state |= {AGAIN: again, RETURNED: returned}
+        return self.stay_out(state | {RESULT: result})
+
+    def stay_out(self, state: dict[str, Any]) -> Leaving:
+        self.frame.reachable = False
+        return Leaving(TRUE, state)
+
+    def forget_after(self, node: ast.stmt) -> None:
+        """Drops the variables that nothing will read, so that they need not be joined."""
+        frame = self.frame
+        live, bits = frame.outline.live_after[node], frame.outline.bits
+        frame.variables = {k: v for k, v in frame.variables.items() if bits.get(k, live) & live}
+
+    def fork(
+        self, test: ir.Value, then: Callable[[], Outcome], otherwise: Callable[[], Outcome]
+    ) -> Outcome:
+        """Emits an `If`, and joins the variables of those that run on and of those that left."""
+        if isinstance(test, ir.Const):
+            return then() if test.value else otherwise()
+        frame, before = self.frame, self.frame.variables
+        arms, running, left, flags = [], [], [], []
+        for fill in then, otherwise:
+            frame.variables, frame.reachable = dict(before), True
+            ops, leaving = self.nested(fill)
+            arms.append(ops)
+            running.append(frame.variables if frame.reachable else None)
+            left.append(leaving and leaving.state)
+            flags.append(tested(leaving.flag if leaving else FALSE))
+        frame.reachable = running != [None, None]
+        variables, states = _pairs(running), _pairs(left)
+        flags = flags if frame.reachable else [True, True]
+        flag, *merged = merge(self, test, arms, [flags, *variables.values(), *states.values()])
+        frame.variables = {
+            name: self.named(value, name) if pair[0] is not pair[1] else value
+            for (name, pair), value in zip(variables.items(), merged, strict=False)
+        }
+        state = dict(zip(states, merged[len(variables) :], strict=True))
+        return Leaving(operators.test(self, flag), state) if state else None
+
+    def _if(self, node: ast.If, body: Sequence[ast.stmt], at: int, to_end: bool) -> tuple[Outcome, int]:
+        """Translates `body[at - 1]`, and perhaps the rest of `body`. Says where to go on."""
+        test, arms = self.condition(node.test), [node.body, node.orelse]
+        if not isinstance(test, ir.Const) and self.depth < _PLAIN_DEPTH:
+            jumps = [always_jumps(arm, returns=not self.frame.is_kernel) for arm in arms]
+            if jumps[0] != jumps[1]:
+                arms[jumps[0]], at = [*arms[jumps[0]], *body[at:]], len(body)
+
+        def arm(statements: list[ast.stmt]) -> Outcome:
+            leaving = self.run(statements, to_end and at == len(body))
+            self.forget_after(body[at - 1])
+            return leaving
+
+        return self.fork(test, partial(arm, arms[0]), partial(arm, arms[1])), at
+
+    def _statement(self, node: ast.stmt) -> Outcome:
+        match node:
+            case ast.Assign(targets, value):
+                result = self.evaluate(value)
+                for target in targets:
+                    self.assign(target, result)
+            case ast.AugAssign():
+                self._update(node)
+            case ast.Expr(value):
+                self.perform(value)
+            case ast.For() | ast.While():
+                return self.loop(node)
+            case ast.Break() | ast.Continue():
+                return self.leave(again=isinstance(node, ast.Continue))
+            case ast.Return(value):
+                return self._return(UNASSIGNED if value is None else self.evaluate(value))
+            case ast.Assert(test, message):
+                self._assert(test, message)
+            case ast.FunctionDef(name):
+                if any(self.evaluate(d) is not device_func for d in node.decorator_list):
+                    raise CompileError("kernels cannot run a decorator", help="leave it out")
+                self.frame.variables[name] = self._evaluate_lambda(node)
+            case ast.Raise(ast.Call(function, args, keywords)) if self._is_refusal(function):
+                details = {str(keyword.arg): self.evaluate(keyword.value) for keyword in keywords}
+                raise self.evaluate(function)(*map(self.evaluate, args), **details)
+            case ast.Pass() | ast.AnnAssign():
+                pass
+            case _:
+                raise unsupported(node)
+        return None
+
+    def perform(self, node: ast.expr) -> None:
+        """An expression whose value is not wanted."""
+        self.evaluate(node)
+
+    def _is_refusal(self, error: ast.expr) -> bool:
+        """A function refuses its arguments' types with `raise CompileError(...)`."""
+        raised = self.evaluate(error)
+        return isinstance(raised, type) and issubclass(raised, CompileError)
+
+    def _update(self, node: ast.AugAssign) -> None:
+        target, span, place = node.target, self.span, None
+        self.place(target)
+        if isinstance(target, ast.Name):
+            old = self.named(self._evaluate_name(target), target.id)
+        else:
+            old = arrays.read(self, place := self.locate(target))
+        if isinstance(old, View):
+            raise CompileError(
+                "a kernel updates one element at a time", help="index the array, or loop over it"
+            )
+        self.span = span
+        new = self.combine(node.op, (old, self.evaluate(node.value)), (target, node.value))
+        if place:
+            self.place(target)
+            arrays.write(self, place, new)
+        else:
+            self.assign(target, new)
+
+    def _return(self, result: Any) -> Outcome:
+        if not self.frame.is_kernel:
+            return self.leave(again=False, returned=True, result=result)
+        if result is not None and result is not UNASSIGNED:
+            raise CompileError(
+                "a kernel cannot return a value", help="store the result in an array argument"
+            )
+        if self.depth:
+            self.emit(ir.Exit, site=None)
+        self.frame.reachable = False
+        return None
+
+    def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
+        def fail() -> None:
+            words = text.formatted(self, str, self.evaluate(message)) if message else ""
+            numbers, render = text.message(words)
+            span, start = self.span, "assertion failed" + ": " * bool(message)
+            site = self.site(
+                [number.type for number in numbers],
+                lambda *values: KernelAssertionError(start + render(*values), span),
+            )
+            self.emit(ir.Exit, numbers, site=site)
+
+        if (holds := self.condition(test)) != TRUE:
+            blocks = [ir.Block(self.nested(fail)[0]), ir.Block(())]
+            self.emit(ir.If, [self.negate(holds)], (), blocks)
+
+
+def _pairs(states: Sequence[dict[str, Any] | None]) -> dict[str, list[Any]]:
+    """Each name's value in two states, either of which may be one that no work-item is in."""
+    names = (states[0] or {}) | (states[1] or {})
+    return {
+        name: [UNREACHED if state is None else state.get(name, UNASSIGNED) for state in states]
+        for name in names
+    }

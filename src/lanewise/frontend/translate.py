@@ -1,0 +1,151 @@
+"""The entry points of the front end."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
+
+from lanewise.errors import CompileError, InternalError, LanewiseError, LaunchError
+from lanewise.frontend import arrays, library
+from lanewise.frontend.calls import Translator, outline
+from lanewise.frontend.captured import Captures
+from lanewise.frontend.context import NO_FLOAT64, Frame
+from lanewise.frontend.dialect import NATIVE
+from lanewise.frontend.function import DeviceFunction, UserFunction
+from lanewise.frontend.intrinsics.parallel import current_item
+from lanewise.frontend.values import (
+    STRONG,
+    UINT64,
+    WEAK,
+    Scalar,
+    Unusable,
+    kind,
+    leaves,
+    record_type,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.signature import (
+    SIZE_WORDS,
+    Arg,
+    ArrayArg,
+    LocalArg,
+    ScalarArg,
+    Signature,
+    TupleArg,
+)
+from lanewise.ir.types import F64, U64, Type
+
+Result = TypeVar("Result")
+
+
+class Translation(NamedTuple):
+    kernel: ir.Kernel
+    #: Whether every captured value is still what it was. If not, translate again.
+    is_current: Callable[[], bool]
+
+
+def translate(function: UserFunction, signature: Signature) -> Translation:
+    """The IR of a kernel for one signature."""
+
+    def kernel(translator: Translator) -> Translation:
+        frame, definition, span = translator.frame, function.source.definition, translator.span
+        frame.is_kernel, names = True, list(function.parameters)
+        if len(names) == len(signature.args) + 1:
+            frame.variables[names.pop(0)] = current_item(translator)
+        if len(names) != len(signature.args) or definition.args.kwarg:
+            raise LaunchError(f"the arguments do not match `{function.__name__}`", span)
+        words = _Words(translator)
+        for name, arg in zip(names, signature.args, strict=True):
+            frame.variables[name] = words.take(name, arg)
+        translator.kernel_returns = any(isinstance(n, ast.Return) for n in ast.walk(definition))
+        translator.body(frame, definition)
+        if place := translator.narrowed_at:
+            message = f"this device has no float64, so `{function.__name__}` uses float32 here"
+            warnings.warn_explicit(message, RuntimeWarning, *place.chain()[0][:2])
+        body, sites = ir.Block(translator.ops), tuple(translator.sites)
+        result = ir.Kernel(function.__name__, signature.ndim, signature.local_size, body, sites, span)
+        return Translation(result, translator.captures.watch.is_current)
+
+    return _guarded(function, signature, kernel)
+
+
+def translate_function(function: DeviceFunction, types: Sequence[Type]) -> ir.Block:
+    """The body of a device function on scalars: its parameters are the block's, and its results."""
+
+    def block(translator: Translator) -> ir.Block:
+        params = [ir.Value(type) for type in types]
+        result = translator.call(function, *(Scalar(kind(p.type.dtype), p) for p in params))
+        values = result if isinstance(result, tuple) else (result,)
+        results = leaves(tuple(map(translator.scalar, values)))
+        return ir.Block(translator.ops, results, params)
+
+    return _guarded(function, Signature(1, None, ()), block)
+
+
+def _guarded(
+    function: UserFunction, signature: Signature, work: Callable[[Translator], Result]
+) -> Result:
+    """Does `work` on a new translator, and gives any error the user's line."""
+    translator = Translator(signature)
+    translator.captures = Captures(translator)
+    failure: LanewiseError
+    try:
+        definition = function.source.definition
+        translator.span = function.source.span(definition)
+        options = function.boundscheck is not False, function.fma is not False
+        dialect = function.dialect or NATIVE
+        translator.frame = Frame(function, outline(definition), None, dialect, *options)
+        return work(translator)
+    except LanewiseError as error:
+        failure = error
+    except RecursionError:
+        failure = CompileError(
+            "this code is nested too deeply to compile",
+            help="split long expressions into statements, and flatten calls and branches",
+        )
+    except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, AssertionError) as error:
+        help = "this is a fault in lanewise; please report it with this kernel"
+        raise InternalError(f"the front end failed: {error!r}", translator.span, help) from error
+    failure.span = failure.span or translator.span
+    raise failure.with_traceback(None) from None
+
+
+class _Words:
+    """Reads a launch's words in the order that `ir.signature` lays down."""
+
+    def __init__(self, translator: Translator) -> None:
+        self.translator, self.next = translator, SIZE_WORDS
+
+    def take(self, name: str, arg: Arg) -> Any:
+        translator, word = self.translator, self.next
+        match arg:
+            case ScalarArg():
+                return self._scalar(name, arg)
+            case ArrayArg():
+                self.next += 1 + 2 * arg.ndim
+                return arrays.argument(translator, name, arg, word)
+            case LocalArg(dtype, shape):
+                translator.need_groups(f"the LocalAccessor `{name}`")
+                space, dtype = ir.Space.LOCAL, arrays.aligned(dtype)
+                return arrays.allocate(translator, name, name, space, dtype, shape)
+            case TupleArg(items, fields):
+                labels = map(f"{name}.{{}}".format, fields) if fields else map(f"{name}[{{}}]".format, count())
+                values = [self.take(*pair) for pair in zip(labels, items, strict=False)]
+                unusable = [value for value in values if isinstance(value, Unusable)]
+                return unusable[0] if unusable else (record_type(fields) if fields else tuple)(values)
+        return translator.captures.constant(arg.value, name)
+
+    def _scalar(self, name: str, arg: ScalarArg) -> Any:
+        translator, number = self.translator, kind(arg.dtype, WEAK if arg.weak else STRONG)
+        words = range(self.next, self.next + number.width)
+        self.next = words.stop
+        if number.type is not F64 or translator.signature.float64:
+            return Scalar(number, *(ir.Param(number.type, word, name) for word in words))
+        if not arg.weak:
+            return Unusable(f"holds {number}, and this device has no float64", NO_FLOAT64)
+        bits = [Scalar(UINT64, ir.Param(U64, word, name)) for word in words]
+        parts = [translator.call(library.from_float64, part).leaf for part in bits]
+        return Scalar(translator.available(number), *parts)
