@@ -53,7 +53,8 @@ def argument(context: Context, name: str, array: ArrayArg, word: int) -> View:
     axes = range(array.ndim)
     shape = [ir.Param(I64, word + 1 + axis, f"{name}_shape{axis}", is_size=True) for axis in axes]
     strides = [
-        ONE if axis == array.unit_axis
+        ONE
+        if axis == array.unit_axis
         else ir.Param(I64, word + 1 + array.ndim + axis, f"{name}_stride{axis}")
         for axis in axes
     ]
@@ -90,7 +91,11 @@ def checked_index(
     if is_number(index) and kind_of(index).is_bool:
         raise CompileError("a bool index would be a mask in NumPy", help="write `int(...)`")
     at = context.integer(index, "an index")
-    if isinstance(at, ir.Const) and isinstance(size, ir.Const) and -size.value <= at.value < size.value:
+    if (
+        isinstance(at, ir.Const)
+        and isinstance(size, ir.Const)
+        and -size.value <= at.value < size.value
+    ):
         return ir.Const(I64, at.value % size.value)
     span, array = context.span, array or name
 
@@ -111,7 +116,11 @@ def locate(context: Context, view: View, index: Any, name: str) -> View:
     """The part of `view` that `index` picks. One element is a view with no axes."""
     if isinstance(index, str):
         return field(context, view, index)
-    if view.is_record and isinstance(index, int) and index in range(-len(view.dtype), len(view.dtype)):
+    if (
+        view.is_record
+        and isinstance(index, int)
+        and index in range(-len(view.dtype), len(view.dtype))
+    ):
         return field(context, view, (view.dtype.names or ())[index])
     indices = list(index) if isinstance(index, tuple) else [index]
     spare = len(view.shape) - sum(item is not None and item is not ... for item in indices)
@@ -224,7 +233,9 @@ def in_buffer(
             return access(candidates[0][1])
         half = len(candidates) // 2
         test = context.apply(Prim.LT, view.selector, candidates[half][0])
-        return context.branch(test, lambda: among(candidates[:half]), lambda: among(candidates[half:]))
+        return context.branch(
+            test, lambda: among(candidates[:half]), lambda: among(candidates[half:])
+        )
 
     return among(sorted(view.buffers.items()))
 
@@ -255,7 +266,9 @@ def snapshot(context: Context, value: Any) -> Any:
             "a kernel cannot copy an array whose length is only known at run time",
             help="copy the elements in a loop",
         )
-    return tuple(snapshot(context, row(context, value, ir.Const(I64, k))) for k in range(length.value))
+    return tuple(
+        snapshot(context, row(context, value, ir.Const(I64, k))) for k in range(length.value)
+    )
 
 
 def write(context: Context, view: View, value: Any) -> None:
@@ -347,4 +360,6 @@ def _split(context: Context, leaf: ir.Value, piece: Type) -> list[ir.Value]:
     if leaf.type.size == piece.size:
         return [reinterpret(context, leaf, piece)]
     bits = reinterpret(context, leaf, leaf.type.unsigned)
-    return [context.cast(context.apply(Prim.SHR, bits, s), piece) for s in _shifts(leaf.type, piece)]
+    return [
+        context.cast(context.apply(Prim.SHR, bits, s), piece) for s in _shifts(leaf.type, piece)
+    ]

@@ -65,7 +65,11 @@ class Translator(Loops):
                 raise CompileError("kernels do not support `**`", help="name each argument")
             kwargs[keyword.arg] = self.evaluate_inline(keyword.value)
         self.path, self.node = (*outer, node), node
-        result = self.call(function, *args, **kwargs) if is_used else self._invoke(function, args, kwargs)
+        result = (
+            self.call(function, *args, **kwargs)
+            if is_used
+            else self._invoke(function, args, kwargs)
+        )
         self.path = outer
         return result
 
@@ -79,8 +83,12 @@ class Translator(Loops):
             return intrinsics.invoke(self, intrinsic, function, args, kwargs)
         match function:
             case Compound(tag=Nested(ast.Lambda() | ast.FunctionDef() as node, frame)):
-                names = [*node.args.posonlyargs, *node.args.args][::-1][: len(node.args.defaults)][::-1]
-                names += [a for a, d in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if d]
+                names = [*node.args.posonlyargs, *node.args.args][::-1][: len(node.args.defaults)][
+                    ::-1
+                ]
+                names += [
+                    a for a, d in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if d
+                ]
                 defaults = {a.arg: v for a, v in zip(names, function.items, strict=True)}
                 return self.inline_nested(node, frame, _bind(node, defaults, args, kwargs))
             case Compound(tag=tag, items=bound) if tag is partial:
@@ -103,7 +111,9 @@ class Translator(Loops):
                 return self._inline(plain, args, kwargs, inherits=plain.dialect is None)
         raise intrinsics.not_callable(function)
 
-    def _inline_converted(self, function: DeviceFunction, args: tuple, kwargs: dict[str, Any]) -> Any:
+    def _inline_converted(
+        self, function: DeviceFunction, args: tuple, kwargs: dict[str, Any]
+    ) -> Any:
         """Inlines a device function, with the casts that its declared signatures ask for."""
         dtypes, result_dtype = function.convert([_argument(arg) for arg in args]) or (None, None)
 
@@ -131,7 +141,9 @@ class Translator(Loops):
         frame.variables = _bind(definition, defaults, args, kwargs)
         return self._enter(frame, function, definition)
 
-    def inline_nested(self, definition: Definition, parent: Frame, variables: dict[str, Any]) -> Any:
+    def inline_nested(
+        self, definition: Definition, parent: Frame, variables: dict[str, Any]
+    ) -> Any:
         options = parent.dialect, parent.boundscheck, parent.fma
         frame = Frame(parent.function, outline(definition), self.span, *options, parent)
         frame.variables = variables
@@ -198,7 +210,11 @@ def _is_function(value: Any) -> bool:
 def _argument(value: Any) -> Arg:
     if is_number(value):
         return ScalarArg(kind_of(value).dtype, kind_of(value).strength is not STRONG)
-    return ArrayArg(value.dtype, len(value.shape), None) if isinstance(value, View) else StaticArg(None)
+    return (
+        ArrayArg(value.dtype, len(value.shape), None)
+        if isinstance(value, View)
+        else StaticArg(None)
+    )
 
 
 def _bind(

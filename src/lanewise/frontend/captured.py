@@ -138,11 +138,15 @@ class Captures:
         contents = array.tobytes() if small else b""
         if self._is_new(array):
             self.watch.tests.append(
-                lambda: (array.shape, array.dtype) == layout
-                and (not small or array.tobytes() == contents)
+                lambda: (
+                    (array.shape, array.dtype) == layout
+                    and (not small or array.tobytes() == contents)
+                )
             )
         dtype = arrays.aligned(array.dtype)
-        view = arrays.allocate(self.context, (layout, contents), name, ir.Space.CONSTANT, dtype, array.shape)
+        view = arrays.allocate(
+            self.context, (layout, contents), name, ir.Space.CONSTANT, dtype, array.shape
+        )
         if small and view.first.data is None:
             view.first.data = array.astype(dtype, order="C").reshape(-1).view(view.first.type.dtype)
         return view

@@ -99,7 +99,9 @@ class Context(Builder):
         """Translates a call."""
         raise NotImplementedError
 
-    def inline_nested(self, definition: Definition, parent: Frame, variables: dict[str, Any]) -> Any:
+    def inline_nested(
+        self, definition: Definition, parent: Frame, variables: dict[str, Any]
+    ) -> Any:
         """Translates a call of a function that can see the variables of `parent`."""
         raise NotImplementedError
 
@@ -154,7 +156,9 @@ class Context(Builder):
     def usable(self, wanted: Kind) -> Kind:
         """A type that the user asked for, if the device has it."""
         if wanted.type is F64 and not self.signature.float64:
-            raise CompileError(f"this device has no float64, so it cannot use {wanted}", help=NO_FLOAT64)
+            raise CompileError(
+                f"this device has no float64, so it cannot use {wanted}", help=NO_FLOAT64
+            )
         return wanted
 
     def available(self, derived: Kind) -> Kind:
@@ -248,8 +252,9 @@ class Context(Builder):
         if not (is_number(value) and kind_of(value).is_exact):
             raise CompileError(
                 f"{role} must be an integer, and this is {describe(value)}",
-                help="convert it with `int(...)`, or divide with `//`" if is_number(value) else
-                "pass an integer",
+                help="convert it with `int(...)`, or divide with `//`"
+                if is_number(value)
+                else "pass an integer",
             )
         if not isinstance(value, Scalar):
             return ir.Const(I64, max(I64.min, min(value, I64.max)))

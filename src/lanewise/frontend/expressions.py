@@ -196,7 +196,9 @@ class Expressions(Context):
         symbol = SYMBOLS[type(op)]
         result = operators.binary(self, symbol, *operands)
         if symbol in ("+", "-") and self.frame.fma:
-            left, right = (v if _is_product(n) else None for v, n in zip(operands, nodes, strict=True))
+            left, right = (
+                v if _is_product(n) else None for v, n in zip(operands, nodes, strict=True)
+            )
             return operators.fuse(self, symbol, result, (left, right))
         return result
 
@@ -285,7 +287,9 @@ class Expressions(Context):
     def _evaluate_compare(self, node: ast.Compare) -> Any:
         def links(left: Any, at: int) -> Any:
             op = SYMBOLS[type(node.ops[at])]
-            right = (self.evaluate_inline if op.endswith("in") else self.evaluate)(node.comparators[at])
+            right = (self.evaluate_inline if op.endswith("in") else self.evaluate)(
+                node.comparators[at]
+            )
             holds = operators.compare(self, op, left, right)
             if at + 1 == len(node.ops):
                 return tested(holds)

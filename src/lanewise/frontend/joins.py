@@ -90,7 +90,9 @@ class Join:
         """The template for a value that only one path gives."""
 
         def kept(leaf: ir.Value) -> ir.Value:
-            visible = isinstance(leaf, ir.Leaf) if self._inside is None else leaf not in self._inside
+            visible = (
+                isinstance(leaf, ir.Leaf) if self._inside is None else leaf not in self._inside
+            )
             return leaf if visible else self._hole(leaf.type, leaf.name)
 
         return map_leaves(value, kept)
@@ -158,7 +160,9 @@ class Join:
         if isinstance(template, Compound):
             return self._conform(template.items, value.items)
         if isinstance(template, tuple):
-            return [leaf for pair in zip(template, value, strict=True) for leaf in self._conform(*pair)]
+            return [
+                leaf for pair in zip(template, value, strict=True) for leaf in self._conform(*pair)
+            ]
         return leaves(value)
 
 

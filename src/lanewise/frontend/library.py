@@ -173,7 +173,9 @@ def round_to(x, digits):
     if isinstance(x, np.integer):
         unit = type(x)(10 ** max(-digits, 0))
         quotient, rest = divmod(x, unit)
-        return (quotient + (rest > unit - rest or (rest == unit - rest and quotient & 1 == 1))) * unit
+        return (
+            quotient + (rest > unit - rest or (rest == unit - rest and quotient & 1 == 1))
+        ) * unit
     scale = type(x)(1)
     for _ in range(min(abs(digits), 400)):
         scale *= 10
@@ -192,7 +194,9 @@ def modulo(a, b):
 
 def floor_divide(a, b):
     rest = math.fmod(a, b)
-    near = (a - rest) / b - (rest != 0 and (rest < 0) != (b < 0))  # a whole number, but for rounding
+    near = (a - rest) / b - (
+        rest != 0 and (rest < 0) != (b < 0)
+    )  # a whole number, but for rounding
     whole = np.floor(near)
     whole += near - whole > 0.5
     return a / b if b == 0 else math.copysign(0, a / b) if near == 0 else whole

@@ -147,7 +147,9 @@ class Loops(Statements):
             bounds = [end.leaf for end in sequence.items]
         else:
             bounds = [ZERO, sequences.length(self, sequence), ONE]
-        if all(isinstance(end, ir.Const) for end in bounds) and not range(*(b.value for b in bounds)):
+        if all(isinstance(end, ir.Const) for end in bounds) and not range(
+            *(b.value for b in bounds)
+        ):
             return entry
         counter = ir.Value(I64)
 

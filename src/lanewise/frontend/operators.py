@@ -81,7 +81,9 @@ def number(context: Context, value: Any, user: str) -> Any:
     return value
 
 
-def at_compile_time(context: Context, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def at_compile_time(
+    context: Context, function: Callable[..., Any], *args: Any, **kwargs: Any
+) -> Any:
     """Runs a pure Python function on constants."""
     try:
         result = function(*known(args), **{name: known(arg) for name, arg in kwargs.items()})
@@ -100,7 +102,9 @@ def test(context: Context, value: Any) -> ir.Value:
     if has_tag(value, range):
         return context.apply(Prim.NE, arrays.count(context, *(n.leaf for n in value.items)), 0)
     plain = not hasattr(type(value), "__bool__") and not hasattr(type(value), "__len__")
-    if has_tag(value, str) or not (plain or is_number(value) or isinstance(value, (tuple, *IMMUTABLE))):
+    if has_tag(value, str) or not (
+        plain or is_number(value) or isinstance(value, (tuple, *IMMUTABLE))
+    ):
         raise CompileError(f"cannot test {describe(value)}", help="test a number or a comparison")
     return truth(bool(value))
 
@@ -127,7 +131,12 @@ def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
     if (folded := _fold(symbol, left, right)) is not None:
         return folded
     kind = context.dialect.binary(symbol, kind_of(left), kind_of(right))
-    if symbol == "**" and kind.is_int and context.dialect.weak_literals and (known_int(right) or 0) < 0:
+    if (
+        symbol == "**"
+        and kind.is_int
+        and context.dialect.weak_literals
+        and (known_int(right) or 0) < 0
+    ):
         kind = context.dialect.binary("/", kind_of(left), kind_of(right))
     return compute(context, symbol, context.available(kind), left, right)
 
@@ -189,7 +198,11 @@ def _fold(symbol: str, left: Any, right: Any) -> Any:
     if isinstance(left, Scalar) or isinstance(right, Scalar):
         return None
     if symbol in ("**", "<<", "*") and isinstance(left, int) and isinstance(right, int):
-        bits = {"**": (left.bit_length() - 1) * right, "<<": right, "*": (left * right).bit_length()}
+        bits = {
+            "**": (left.bit_length() - 1) * right,
+            "<<": right,
+            "*": (left * right).bit_length(),
+        }
         if bits[symbol] > _LARGEST_LITERAL:
             raise CompileError("this constant is far too large", help="integers have 64 bits")
     try:

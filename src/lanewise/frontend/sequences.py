@@ -113,7 +113,9 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
         return operators.at_compile_time(context, operator.getitem, value, index)
     if isinstance(value, tuple):
         if isinstance(index, slice):
-            places = operators.at_compile_time(context, operator.getitem, (*range(len(value)),), index)
+            places = operators.at_compile_time(
+                context, operator.getitem, (*range(len(value)),), index
+            )
             return tuple(value[at] for at in places)
         if isinstance(index, str) and index in (fields := getattr(value, "_fields", ())):
             return value[fields.index(index)]
@@ -131,7 +133,9 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
             else "index an array or a tuple; check that the launch passes the right arguments",
         )
     position = Scalar(INT64, context.integer(index, "an index"))
-    return item(context, value, arrays.checked_index(context, position, length(context, value), name))
+    return item(
+        context, value, arrays.checked_index(context, position, length(context, value), name)
+    )
 
 
 def _pick(context: Context, options: tuple, at: ir.Value) -> Any:

@@ -117,7 +117,9 @@ class Statements(Expressions):
         state = dict(zip(states, merged[len(variables) :], strict=True))
         return Leaving(operators.test(self, flag), state) if state else None
 
-    def _if(self, node: ast.If, body: Sequence[ast.stmt], at: int, to_end: bool) -> tuple[Outcome, int]:
+    def _if(
+        self, node: ast.If, body: Sequence[ast.stmt], at: int, to_end: bool
+    ) -> tuple[Outcome, int]:
         """Translates `body[at - 1]`, and perhaps the rest of `body`. Says where to go on."""
         test, arms = self.condition(node.test), [node.body, node.orelse]
         if not isinstance(test, ir.Const) and self.depth < _PLAIN_DEPTH:

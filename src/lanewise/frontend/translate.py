@@ -66,7 +66,9 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
             message = f"this device has no float64, so `{function.__name__}` uses float32 here"
             warnings.warn_explicit(message, RuntimeWarning, *place.chain()[0][:2])
         body, sites = ir.Block(translator.ops), tuple(translator.sites)
-        result = ir.Kernel(function.__name__, signature.ndim, signature.local_size, body, sites, span)
+        result = ir.Kernel(
+            function.__name__, signature.ndim, signature.local_size, body, sites, span
+        )
         return Translation(result, translator.captures.watch.is_current)
 
     return _guarded(function, signature, kernel)
@@ -106,7 +108,14 @@ def _guarded(
             "this code is nested too deeply to compile",
             help="split long expressions into statements, and flatten calls and branches",
         )
-    except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, AssertionError) as error:
+    except (
+        TypeError,
+        ValueError,
+        AttributeError,
+        LookupError,
+        ArithmeticError,
+        AssertionError,
+    ) as error:
         help = "this is a fault in lanewise; please report it with this kernel"
         raise InternalError(f"the front end failed: {error!r}", translator.span, help) from error
     failure.span = failure.span or translator.span
@@ -132,10 +141,16 @@ class _Words:
                 space, dtype = ir.Space.LOCAL, arrays.aligned(dtype)
                 return arrays.allocate(translator, name, name, space, dtype, shape)
             case TupleArg(items, fields):
-                labels = map(f"{name}.{{}}".format, fields) if fields else map(f"{name}[{{}}]".format, count())
+                labels = (
+                    map(f"{name}.{{}}".format, fields)
+                    if fields
+                    else map(f"{name}[{{}}]".format, count())
+                )
                 values = [self.take(*pair) for pair in zip(labels, items, strict=False)]
                 unusable = [value for value in values if isinstance(value, Unusable)]
-                return unusable[0] if unusable else (record_type(fields) if fields else tuple)(values)
+                return (
+                    unusable[0] if unusable else (record_type(fields) if fields else tuple)(values)
+                )
         return translator.captures.constant(arg.value, name)
 
     def _scalar(self, name: str, arg: ScalarArg) -> Any:

@@ -100,13 +100,14 @@ class Space(Enum):
 class Buffer:
     """A piece of memory, addressed in elements of `type`.
 
-    `shape` and `strides` are leaves that describe the elements that may be touched; a complex
-    array has a last axis of two floats. A global buffer's offsets count from the array's first
+    `shape` and `strides` are leaves that describe the positions that may be touched. Each is
+    `width` elements (a complex number, a record), so an offset is `width` times the sum of index
+    by stride, plus less than `width`. A global buffer's offsets count from the array's first
     element, whose address is in launch word `word`, and are negative under a negative stride.
     Other buffers are dense, with a constant shape. Only global buffers can overlap.
     """
 
-    __slots__ = ("data", "name", "shape", "space", "span", "strides", "type", "word")
+    __slots__ = ("data", "name", "shape", "space", "span", "strides", "type", "width", "word")
 
     def __init__(
         self,
@@ -117,12 +118,13 @@ class Buffer:
         strides: Sequence[Value],
         *,
         word: int = -1,
+        width: int = 1,
         data: np.ndarray | None = None,
         span: Span | None = None,
     ) -> None:
         self.name, self.type, self.space = name, type, space
         self.shape, self.strides = tuple(shape), tuple(strides)
-        self.word, self.span = word, span
+        self.word, self.width, self.span = word, width, span
         self.data = data  # the flat contents of a constant buffer
 
     @classmethod
@@ -135,7 +137,7 @@ class Buffer:
     @property
     def length(self) -> int:
         """The number of elements of a buffer that is not global."""
-        length = 1
+        length = self.width
         for extent in self.shape:
             assert isinstance(extent, Const)
             length *= extent.value

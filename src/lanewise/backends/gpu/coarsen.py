@@ -90,7 +90,8 @@ class _Item:
     def __init__(self, own_id: ir.Id, private: Sequence[ir.Buffer]) -> None:
         self.values: dict[ir.Value, ir.Value] = {own_id: ir.Value(I64, own_id.name)}
         self.buffers = {
-            old: ir.Buffer(old.name, old.type, old.space, old.shape, old.strides) for old in private
+            old: ir.Buffer(old.name, old.type, old.space, old.shape, old.strides, width=old.width)
+            for old in private
         }
 
     def __getitem__(self, value: ir.Value) -> ir.Value:

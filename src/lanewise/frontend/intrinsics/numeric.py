@@ -51,7 +51,15 @@ _FLOAT_FUNCTIONS: list[tuple[str, str, Meaning]] = [
     ),
     *(
         (prim.label, f"arc{prim.label[1:]}", prim)
-        for prim in (Prim.ASIN, Prim.ACOS, Prim.ATAN, Prim.ATAN2, Prim.ASINH, Prim.ACOSH, Prim.ATANH)
+        for prim in (
+            Prim.ASIN,
+            Prim.ACOS,
+            Prim.ATAN,
+            Prim.ATAN2,
+            Prim.ASINH,
+            Prim.ACOSH,
+            Prim.ATANH,
+        )
     ),
     ("gamma", "", Prim.TGAMMA),
     ("pow", "", Prim.POW),
@@ -134,7 +142,9 @@ def _math(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:
 def _cmath(meaning: Meaning, context: Context, number: Any, /) -> Any:
     numbers = _numbers(context, [number])
     own = kind_of(numbers[0])
-    return _evaluate(context, meaning, own if own.is_complex else context.dialect.math(own).complex, numbers)
+    return _evaluate(
+        context, meaning, own if own.is_complex else context.dialect.math(own).complex, numbers
+    )
 
 
 def _float_ufunc(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:
@@ -177,7 +187,9 @@ def _rounded(prim: Prim, to_int: bool, context: Context, value: Any, /) -> Any:
     if to_int and context.dialect.rounds_to_float and prim is not Prim.RINT:
         return _math(prim, context, number)
     if not own.is_exact:
-        number = _evaluate(context, prim, own.computed.at(own.strength if to_int else STRONG), [number])
+        number = _evaluate(
+            context, prim, own.computed.at(own.strength if to_int else STRONG), [number]
+        )
     if not to_int:
         return context.scalar(number).at(STRONG)
     return context.convert(number, UINT64 if own.dtype == UINT64.dtype else INT64)
@@ -281,8 +293,12 @@ function(np.absolute)(lambda context, x: _abs(context, _strong(context, x)))
 function(np.positive)(_strong)
 function(np.negative)(lambda context, x: _generic_ufunc(library.negative, context, x))
 function(np.invert)(lambda context, x: _generic_ufunc(library.invert, context, x))
-function(np.bitwise_count)(lambda context, x: cast(np.uint8, context, _bit_count(Prim.POPCOUNT, context, _abs(context, x))))
-method(Scalar, "bit_count")(lambda context, x: _int(context, _bit_count(Prim.POPCOUNT, context, _abs(context, x))))
+function(np.bitwise_count)(
+    lambda context, x: cast(np.uint8, context, _bit_count(Prim.POPCOUNT, context, _abs(context, x)))
+)
+method(Scalar, "bit_count")(
+    lambda context, x: _int(context, _bit_count(Prim.POPCOUNT, context, _abs(context, x)))
+)
 method(Scalar, "astype")(lambda context, x, dtype: cast(dtype, context, x))
 method(Scalar, "item")(lambda context, x: (_int if kind_of(x).is_exact else _float)(context, x))
 getter(Scalar, "dtype")(lambda context, x: context.available(kind_of(x)).dtype)
@@ -293,7 +309,9 @@ def _bit_length(context: Context, number: Any) -> Any:
     if isinstance(number, int):
         return number.bit_length()
     zeros = _bit_count(Prim.CLZ, context, _abs(context, number))
-    return _int(context, Scalar(zeros.kind, context.apply(Prim.SUB, zeros.leaf.type.bits, zeros.leaf)))
+    return _int(
+        context, Scalar(zeros.kind, context.apply(Prim.SUB, zeros.leaf.type.bits, zeros.leaf))
+    )
 
 
 @function(np.real)
@@ -328,7 +346,9 @@ def extreme(context: Context, callee: Any, *pair: Any) -> Any:
     if not any(isinstance(number, Scalar) for number in numbers):
         return operators.at_compile_time(context, callee, *numbers)
     to = context.available(joined_kind(context, *numbers))
-    a, b = (operators.operand(context, n, to) if to.is_int else context.convert(n, to) for n in numbers)
+    a, b = (
+        operators.operand(context, n, to) if to.is_int else context.convert(n, to) for n in numbers
+    )
     if to.is_int:
         return Scalar(to, context.apply(Prim.MIN if callee is min else Prim.MAX, a.leaf, b.leaf))
     return context.select(operators.compare(context, "<" if callee is min else ">", b, a), b, a)

@@ -73,7 +73,9 @@ def _local_range(context: Context) -> list[ir.Value]:
 
 
 def _group_range(context: Context) -> list[ir.Value]:
-    return list(map(partial(context.apply, Prim.FLOOR_DIV), _global_range(context), _local_range(context)))
+    return list(
+        map(partial(context.apply, Prim.FLOOR_DIV), _global_range(context), _local_range(context))
+    )
 
 
 def _ids(which: IdKind, context: Context) -> list[ir.Value]:
@@ -123,7 +125,9 @@ def _sub_group_range(context: Context) -> list[ir.Value]:
     return [ir.Const(I64, -(-math.prod(context.need_groups("a sub-group")) // SUB_GROUP_SIZE))]
 
 
-def _along(axes: Axes, context: Context, owner: Compound, dim: Any = None, *, idx: Any = None) -> Any:
+def _along(
+    axes: Axes, context: Context, owner: Compound, dim: Any = None, *, idx: Any = None
+) -> Any:
     values, dim = axes(context), idx if dim is None else dim
     if dim is None and owner.tag is SubGroup:
         dim = 0
@@ -144,7 +148,9 @@ def _add_methods(owners: Sequence[type], stem: str, ids: Axes, extents: Axes) ->
             lambda context, _: Scalar(INT64, _linear(context, ids, extents))
         )
         method(owner, f"get_{stem}linear_range")(
-            lambda context, _: Scalar(INT64, reduce(partial(context.apply, Prim.MUL), extents(context)))
+            lambda context, _: Scalar(
+                INT64, reduce(partial(context.apply, Prim.MUL), extents(context))
+            )
         )
 
 
@@ -179,7 +185,9 @@ def _allocate(name: str, context: Context, shape: Any, dtype: Any) -> View:
     if not all(hasattr(extent, "__index__") and 0 < extent < 2**40 for extent in extents):
         raise CompileError(f"{shape} is not a valid shape", help="use positive integers")
     element = element_type(context, dtype)
-    return arrays.allocate(context, context.path, name, UNNAMED[name], element, [*map(int, extents)])
+    return arrays.allocate(
+        context, context.path, name, UNNAMED[name], element, [*map(int, extents)]
+    )
 
 
 @function(language.local_array)
@@ -269,7 +277,8 @@ def _atomic_ref(
     own = context.usable(kind(element.dtype))
     if own.type.size < 4 or own.is_complex or own.type is not element.first.type:
         raise CompileError(
-            f"there are no atomics on {own}" + " in this record" * (own.type is not element.first.type),
+            f"there are no atomics on {own}"
+            + " in this record" * (own.type is not element.first.type),
             help="use a plain array of 32 or 64-bit integers or floats",
         )
     claimed = "GENERIC"
@@ -289,7 +298,9 @@ def _atomic(context: Context, what: AtomicKind, ref: Compound, *values: Any) -> 
     element, order, scope = ref.items
     own = kind(element.dtype)
     if what in (AtomicKind.AND, AtomicKind.OR, AtomicKind.XOR) and not own.is_int:
-        raise CompileError(f"atomic `{what.value}` needs integers, not {own}", help="use an integer array")
+        raise CompileError(
+            f"atomic `{what.value}` needs integers, not {own}", help="use an integer array"
+        )
     if what is not AtomicKind.LOAD:
         arrays.check_writable(context, element)
     numbers = [operators.number(context, value, "an atomic") for value in values]
@@ -324,7 +335,9 @@ def _update(
     memory_order: Any = _RELAXED,
     memory_scope: Any = _DEVICE,
 ) -> Any:
-    return _atomic(context, what, _atomic_ref(context, array, index, memory_order, memory_scope), value)
+    return _atomic(
+        context, what, _atomic_ref(context, array, index, memory_order, memory_scope), value
+    )
 
 
 for _what in set(AtomicKind) - {AtomicKind.LOAD, AtomicKind.COMPARE_EXCHANGE}:
@@ -336,7 +349,12 @@ method(AtomicRef, "load")(lambda context, ref: _atomic(context, AtomicKind.LOAD,
 
 @function(language.atomic_load)
 def _load(
-    context: Context, array: Any, index: Any, *, memory_order: Any = _RELAXED, memory_scope: Any = _DEVICE
+    context: Context,
+    array: Any,
+    index: Any,
+    *,
+    memory_order: Any = _RELAXED,
+    memory_scope: Any = _DEVICE,
 ) -> Any:
     ref = _atomic_ref(context, array, index, memory_order, memory_scope)
     return _atomic(context, AtomicKind.LOAD, ref)

@@ -87,7 +87,8 @@ def _enumerate(context: Context, iterable: Any, start: Any = 0) -> Any:
     if not isinstance(iterable := sequences.as_tuple(context, iterable), tuple):
         return Compound(enumerate, iterable, Scalar(INT64, first))
     return tuple(
-        (Scalar(INT64, context.apply(Prim.ADD, first, at)), item) for at, item in enumerate(iterable)
+        (Scalar(INT64, context.apply(Prim.ADD, first, at)), item)
+        for at, item in enumerate(iterable)
     )
 
 
@@ -114,7 +115,9 @@ def _zip(context: Context, *iterables: Any, strict: Any = False) -> Any:
 
 
 @function(print)
-def _print(context: Context, *values: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
+def _print(
+    context: Context, *values: Any, sep: Any = " ", end: Any = "\n", flush: Any = False
+) -> None:
     def line(sep: str | None, end: str | None, *values: Any) -> str:
         return (" " if sep is None else sep).join(map(str, values)) + ("\n" if end is None else end)
 
@@ -123,7 +126,9 @@ def _print(context: Context, *values: Any, sep: Any = " ", end: Any = "\n", flus
 
 
 for _callee in str, repr, format:
-    FUNCTIONS[_callee] = partial(lambda f, context, *args: text.formatted(context, f, *args), _callee)
+    FUNCTIONS[_callee] = partial(
+        lambda f, context, *args: text.formatted(context, f, *args), _callee
+    )
 
 
 @function(type)
@@ -141,7 +146,9 @@ def _type(context: Context, value: Any, /) -> type:
 def _isinstance(context: Context, value: Any, classes: Any, /) -> bool:
     own = [_type(context, value)]
     if is_number(value) and kind_of(value).strength is not STRONG:
-        own.append(type(kind_of(value).dtype.type(0).item() if isinstance(value, Scalar) else value))
+        own.append(
+            type(kind_of(value).dtype.type(0).item() if isinstance(value, Scalar) else value)
+        )
     return any(pure(issubclass, context, cls, classes) for cls in own)
 
 
@@ -203,7 +210,9 @@ getter(View, "size")(arrays.size)
 getter(View, "ndim")(lambda context, view: len(view.shape))
 getter(View, "dtype")(lambda context, view: view.dtype)
 getter(View, "itemsize")(lambda context, view: view.dtype.itemsize)
-getter(View, "T")(lambda context, view: view.part(view.offset, view.shape[::-1], view.strides[::-1]))
+getter(View, "T")(
+    lambda context, view: view.part(view.offset, view.shape[::-1], view.strides[::-1])
+)
 method(View, "fill")(arrays.write)
 
 

@@ -109,4 +109,6 @@ def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:
 for _callee in min, max:
     FUNCTIONS[_callee] = partial(_extreme, _callee)
 for _callee in any, all:
-    FUNCTIONS[_callee] = partial(lambda callee, context, items: _reduce(callee, context, items), _callee)
+    FUNCTIONS[_callee] = partial(
+        lambda callee, context, items: _reduce(callee, context, items), _callee
+    )
