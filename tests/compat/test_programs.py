@@ -1,4 +1,4 @@
-"""Whole programs in numba-dpex's interfaces, each about a way in which compilers have gone wrong."""
+"""Whole numba-dpex programs, each about a way in which kernel compilers have gone wrong."""
 
 import runpy
 from pathlib import Path

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lanewise.errors import CompileError, DeviceError, InternalError, LaunchError, ResourceError
 

@@ -25,7 +25,7 @@ class ParallelFunction(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], rules: Rules, source: str | None = None) -> None:
         self._rules = rules
-        self._in_kernel: DeviceFunction[P, R] = DeviceFunction(
+        self._in_kernel: Any = DeviceFunction(
             function, source=source, dialect=rules.dialect
         )
         self._host: Callable[P, R] | None = None
