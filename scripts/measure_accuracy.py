@@ -58,7 +58,7 @@ FUNCTIONS = {
     Prim.LOG1P: Function(math.log1p, mp.log1p, (-1, 2), 2, 2, 2),
     Prim.POW: Function(math.pow, real_power, (0, 30), 1, 4, 16),
     Prim.CBRT: Function(np.cbrt, lambda x: mp.sign(x) * mp.cbrt(abs(x)), (-9, 9), 4, 2, 2),
-    Prim.HYPOT: Function(math.hypot, mp.hypot, (-9, 9), 4, 3, 4),
+    Prim.HYPOT: Function(math.hypot, mp.hypot, (-9, 9), 1.5, 3, 4),
     Prim.SIN: Function(math.sin, mp.sin, (-100, 100), 2, 2, 4),
     Prim.COS: Function(math.cos, mp.cos, (-100, 100), 2, 2, 4),
     Prim.TAN: Function(math.tan, mp.tan, (-100, 100), 4, 4, 5),

@@ -50,7 +50,7 @@ def _even_bin(value: Any, bins: Any) -> Any:
     value, last = edges.dtype.type(value), len(edges) - 2
     if not low <= value <= high:
         return -1
-    guess = min(max(np.int32((value - low) * scale), 0), last)
+    guess: Any = min(max(np.int32((value - low) * scale), 0), last)
     if (value < edges[guess]) | (value >= edges[guess + 1]):
         return _searched_bin(value, edges)
     return guess
@@ -158,12 +158,12 @@ def histogram(
         raise ValueError("`bins` must hold at least two edges, and no NaN")
     compared = edges.astype(working_type(np.result_type(edges, values.dtype)))
     table = lw.asarray(compared, device=values.device)
+    rule: Any = _searched_bin
+    given: Any = table
     if even:
         with np.errstate(all="ignore"):
             scale = compared.dtype.type(int(bins) / (float(edges[-1]) - float(edges[0])))
         rule, given = _even_bin, (table, compared[0], compared[-1], scale)
-    else:
-        rule, given = _searched_bin, table
     if weights is not None and weights.dtype == bool:
         weights = converted(weights, np.dtype(np.int64))
     counts = operands.result(_counts(values, weights, rule, given, len(edges) - 1))

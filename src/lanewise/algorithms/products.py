@@ -18,7 +18,6 @@ from lanewise.algorithms.work import (
     ceil_div,
     converted,
     is_gpu_like,
-    place,
     unchecked_func,
     unchecked_kernel,
 )
@@ -38,17 +37,17 @@ def _term(data: Any, n: int, row: int, k: int, column: int) -> Any:
 
 
 @unchecked_func
-def _term_of_dot(data: Any, line: int, k: int, _: int) -> Any:
+def _term_of_dot(data: Any, line: int, k: int, inner: int) -> Any:
     """Each element of the result is a line of its own."""
     rows, columns = data[0].shape[1], data[1].shape[2]
     return _term(data, line // (rows * columns), line // columns % rows, k, line % columns)
 
 
 @unchecked_func
-def _term_of_row(data: Any, line: int, k: int, column: int) -> Any:
+def _term_of_row(data: Any, line: int, k: int, inner: int) -> Any:
     """The columns of the result are the inner axis."""
     rows = data[0].shape[1]
-    return _term(data, line // rows, line % rows, k, column)
+    return _term(data, line // rows, line % rows, k, inner)
 
 
 def _by_folding(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:

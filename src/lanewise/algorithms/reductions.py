@@ -76,14 +76,14 @@ def reduce(
     operands = Operands.of(x)
     (array,) = operands.arrays
     operation = Operation.of(op, array, dtype, commutative)
-    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
     shape = _result_shape(array.shape, axes, keepdims)
     if not array.size:
         empty = 0 in (array.shape[axis] for axis in axes)
         value = 0 if not empty else operation.identity() if initial is None else initial
         return operands.result(lw.full(shape, value, operation.dtype, device=array.device))
     if not axes:
-        array, axes = array[None], [0]
+        array, axes = array[None], (0,)
     totals = _reduced(array, axes, operation, operation.start(initial))
     return operands.result(converted(totals, operation.dtype).reshape(shape))
 

@@ -94,9 +94,9 @@ def _radix_kernels(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
             free[digit] = ends[row, digit * runs + run - 1, 0] if digit or run else 0
         for at in range(run * length, min((run + 1) * length, x.shape[1])):
             value = x[row, at]
-            digit = np.int32(_key(value, flip) >> shift) & digits - 1
-            to = free[digit]
-            free[digit] = to + 1
+            own = np.int32(_key(value, flip) >> shift) & digits - 1
+            to = free[own]
+            free[own] = to + 1
             values[row, to] = value
             if new_indices is not None:
                 new_indices[row, to] = at if indices is None else indices[row, at]
@@ -212,7 +212,9 @@ def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
 @public
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """The indices that sort `x`. Equal elements keep their order, also when descending."""
-    return _along(x, axis, descending, lambda *args: (None, _sorted_rows(*args, True)[1]))[0]
+    return _along(
+        x, axis, descending, lambda rows, flip: (None, _sorted_rows(rows, flip, True)[1])
+    )[0]
 
 
 @public

@@ -30,6 +30,7 @@ BODIES = {
     Prim.ACOS: ("trigonometric", "acos"),
     Prim.ATAN: ("trigonometric", "atan"),
     Prim.ATAN2: ("trigonometric", "atan2"),
+    Prim.HYPOT: ("trigonometric", "hypot"),
 }
 
 

@@ -1,4 +1,4 @@
-"""The circular functions and their inverses."""
+"""The circular functions, their inverses, and hypot."""
 
 from __future__ import annotations
 
@@ -120,3 +120,15 @@ def acos(x: Real, form: Format) -> Real:
     arc = np.copysign(_arc(x, form), x)
     quarters = form.real(0) if x > 0.5 else form.real(2) if x < -0.5 else form.real(1)
     return _turned(quarters, arc if abs(x) > 0.5 else -arc, form)
+
+
+@unfused
+def hypot(x: Real, y: Real, form: Format) -> Real:
+    """Scales by a power of two where a square would overflow or underflow."""
+    size, far = abs(x) + abs(y), 2.0 ** (form.bias * 3 // 4)
+    huge, tiny = size > 2.0 ** (form.bias // 3), size < 2.0 ** -(form.bias // 3)
+    factor = form.real(1 / far) if huge else form.real(far) if tiny else form.real(1)
+    undo = form.real(far) if huge else form.real(1 / far) if tiny else form.real(1)
+    a, b = x * factor, y * factor
+    infinite = (abs(x) == math.inf) | (abs(y) == math.inf)  # even beside a NaN
+    return form.real(math.inf) if infinite else np.sqrt(fma(a, a, b * b)) * undo
