@@ -57,9 +57,12 @@ class Invocation:
         return tuple(map(int, self.ids(kind, item)))
 
     def axes(self, buffer: ir.Buffer) -> list[tuple[int, int]]:
-        """The size and the stride of each axis."""
+        """The size and the stride of each axis, in elements of the buffer's type."""
         pairs = zip(buffer.shape, buffer.strides, strict=True)
-        return [(int(self.scalar(size)), int(self.scalar(stride))) for size, stride in pairs]
+        return [
+            (int(self.scalar(size)), int(self.scalar(stride)) * buffer.width)
+            for size, stride in pairs
+        ]
 
     def extent(self, buffer: ir.Buffer) -> Extent:
         if buffer.space is not ir.Space.GLOBAL:
@@ -70,7 +73,9 @@ class Invocation:
             return Extent(address, 0, 0)
         reaches = [(size - 1) * stride for size, stride in axes]
         first = sum(reach for reach in reaches if reach < 0)
-        return Extent(address + first * buffer.type.size, first, sum(map(abs, reaches)) + 1)
+        return Extent(
+            address + first * buffer.type.size, first, sum(map(abs, reaches)) + buffer.width
+        )
 
     def elements(self, buffer: ir.Buffer) -> np.ndarray:
         """The host memory of a global buffer's extent, in place."""

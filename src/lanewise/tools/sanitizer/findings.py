@@ -33,10 +33,6 @@ class Use(NamedTuple):
             steps = min(size - 1, rest // abs(stride)) if stride else 0
             rest -= steps * abs(stride)
             index[axis] = size - 1 - steps if stride < 0 else steps
-        if buffer.space is ir.Space.GLOBAL:  # a constant axis runs over the parts of an element
-            return tuple(
-                i for i, n in zip(index, buffer.shape, strict=True) if isinstance(n, ir.Param)
-            )
         return tuple(index)
 
     @property

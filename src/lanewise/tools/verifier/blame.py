@@ -11,7 +11,6 @@ from lanewise.errors import InternalError, LanewiseError, RaceError
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.passes.pipeline import OPTIONAL, enabled
-from lanewise.runtime.compiled import CompiledProgram
 from lanewise.runtime.devices import get_device
 from lanewise.tools.sanitizer.findings import Findings
 from lanewise.tools.sanitizer.run import sanitize
@@ -56,10 +55,7 @@ def _first_faulty_pass(reference: Reference) -> str | None:
         Machine(Invocation(kernel, copy.words), optimized=True).run()
 
     launch = reference.launch
-    program = launch.variant.program if launch.is_compiled else None
-    for name, kernel in (
-        program.stages(launch.words) if isinstance(program, CompiledProgram) else ()
-    ):
+    for name, kernel in launch.variant.program.stages(launch.words) if launch.is_compiled else ():
         copy = launch.copied(get_device("interp"))
         if reference.difference(Outcome.of(copy, partial(interpret, kernel))):
             return name
