@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from gpu.cuda_text import cuda_text_compiles  # noqa: F401  (a fixture for every test)
 
 import lanewise as lw
 from lanewise.config import settings

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lanewise.backends.gpu import records
-from lanewise.backends.gpu.coarsen import Lockstep, coarsen
 from lanewise.backends.gpu.dialects import Dialect
 from lanewise.backends.gpu.grid import BLOCK_THREADS, Mapping
 from lanewise.backends.gpu.lowering import byte_size, exits_before_sync, uses_sub_groups
@@ -21,6 +20,7 @@ from lanewise.backends.gpu.text import Text
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.ir.types import BOOL, U8, Type
+from lanewise.passes.coarsen import Lockstep, coarsen
 from lanewise.passes.lanes import lane_dimension
 
 #: A private array that may end up in registers starts as zeros. C makes it undefined to read one

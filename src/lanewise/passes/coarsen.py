@@ -111,7 +111,7 @@ class _Item:
             params = self.fresh(block.params)
             ops = [self.copy(inner) for inner in block.ops]
             blocks.append(ir.Block(ops, self.all(block.results), params))
-        buffer = self.buffers.get(op.buffer) if isinstance(op, ir.Access) else None
+        buffer = self.buffers.get(op.buffer) if isinstance(op, (ir.Access, ir.Declare)) else None
         copy = op.rebuilt(self.all(op.args), blocks, **({"buffer": buffer} if buffer else {}))
         self.values.update(zip(op.results, copy.results, strict=True))
         return copy
