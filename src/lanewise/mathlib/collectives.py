@@ -18,7 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.function import DeviceFunction
+from lanewise.errors import CompileError
+from lanewise.frontend.function import DeviceFunction, device_func
 from lanewise.ir.nodes import SUB_GROUP_SIZE, Scope
 from lanewise.language import (
     Group,
@@ -32,7 +33,6 @@ from lanewise.language import (
 )
 from lanewise.language.liveness import items_may_return
 from lanewise.language.running import work_item
-from lanewise.mathlib.floats import library_func
 
 Operator = Callable[[Any, Any], Any]
 
@@ -56,12 +56,12 @@ def _typed(group: Group | SubGroup, x: Any) -> Any:
     return type(x)(x)
 
 
-@library_func
+@device_func
 def _lane() -> Any:
     return current_item().get_local_linear_id() % SUB_GROUP_SIZE
 
 
-@library_func
+@device_func
 def _live_lanes() -> Any:
     """A uint32 with a bit for each live lane of this sub-group, or None if all must be live."""
     item, lane = current_item(), _lane()
@@ -78,17 +78,17 @@ def _live_lanes() -> Any:
     return live
 
 
-@library_func
+@device_func
 def _is_first(live: Any) -> Any:
     return _lane() == (0 if live is None else ctz(live))
 
 
-@library_func
+@device_func
 def _sub_group_count() -> Any:
     return (current_item().get_local_linear_range() + SUB_GROUP_SIZE - 1) // SUB_GROUP_SIZE
 
 
-@library_func
+@device_func
 def _publish_lanes(live: Any) -> Any:
     """Starts to share each sub-group's live lanes, which can be read after the next barrier.
 
@@ -107,7 +107,7 @@ def _publish_lanes(live: Any) -> Any:
     return lanes
 
 
-@library_func
+@device_func
 def _across_lanes(x: Any, op: Operator, live: Any) -> tuple[Any, Any, Any]:
     """The sub-group's total, the total of the lanes before this one, and whether there are any."""
     lane, total, before, follows = _lane(), x, x, False
@@ -127,7 +127,7 @@ def _across_lanes(x: Any, op: Operator, live: Any) -> tuple[Any, Any, Any]:
     return total, before, follows
 
 
-@library_func
+@device_func
 def _across(group: Group | SubGroup, x: Any, op: Operator) -> tuple[Any, Any, Any]:
     """As `_across_lanes`, for either kind of group."""
     live = _live_lanes()
@@ -149,7 +149,7 @@ def _across(group: Group | SubGroup, x: Any, op: Operator) -> tuple[Any, Any, An
     return total, before, follows
 
 
-@library_func
+@device_func
 def _operand(group: Group | SubGroup, x: Any, op: Operator, init: Any) -> Any:
     """`x` in the type of the result: a sum of bools counts them, and `init` can widen it."""
     x = _typed(group, x)
@@ -158,7 +158,7 @@ def _operand(group: Group | SubGroup, x: Any, op: Operator, init: Any) -> Any:
     return x if init is None else type(np.add(x, init))(x)
 
 
-@library_func
+@device_func
 def _identity(op: Operator, like: Any) -> Any:
     kind = type(like)
     if op in (*_SUMS, operator.or_, np.bitwise_or, operator.xor, np.bitwise_xor, np.logical_or):
@@ -168,7 +168,10 @@ def _identity(op: Operator, like: Any) -> Any:
     if op in (operator.and_, np.bitwise_and):
         return ~kind(0)
     if op not in (min, np.minimum, np.fmin, max, np.maximum, np.fmax):
-        raise TypeError("an exclusive scan with an operator of your own needs `init`")
+        raise CompileError(
+            "an exclusive scan with your own operator needs `init`",
+            help="pass the result for the first work-item as `init=`",
+        )
     least = op in (max, np.maximum, np.fmax)
     if isinstance(like, np.floating):
         return kind(-math.inf if least else math.inf)
@@ -177,7 +180,7 @@ def _identity(op: Operator, like: Any) -> Any:
     return kind(np.iinfo(kind).min if least else np.iinfo(kind).max)
 
 
-@library_func
+@device_func
 def reduce_over_group(
     group: Group | SubGroup, x: Any, op: Operator = operator.add, init: Any = None
 ) -> Any:
@@ -194,7 +197,7 @@ def reduce_over_group(
     return total if init is None else type(x)(op(init, total))
 
 
-@library_func
+@device_func
 def inclusive_scan_over_group(
     group: Group | SubGroup, x: Any, op: Operator = operator.add, init: Any = None
 ) -> Any:
@@ -205,7 +208,7 @@ def inclusive_scan_over_group(
     return result if init is None else type(x)(op(init, result))
 
 
-@library_func
+@device_func
 def exclusive_scan_over_group(
     group: Group | SubGroup, x: Any, op: Operator = operator.add, init: Any = None
 ) -> Any:
@@ -221,7 +224,7 @@ def exclusive_scan_over_group(
     return type(x)(op(init, before)) if follows else type(x)(init)
 
 
-@library_func
+@device_func
 def any_of_group(
     group: Group | SubGroup, x: Any, predicate: Callable[[Any], Any] | None = None
 ) -> Any:
@@ -229,7 +232,7 @@ def any_of_group(
     return reduce_over_group(group, bool(x if predicate is None else predicate(x)), operator.or_)
 
 
-@library_func
+@device_func
 def all_of_group(
     group: Group | SubGroup, x: Any, predicate: Callable[[Any], Any] | None = None
 ) -> Any:
@@ -237,7 +240,7 @@ def all_of_group(
     return reduce_over_group(group, bool(x if predicate is None else predicate(x)), operator.and_)
 
 
-@library_func
+@device_func
 def none_of_group(
     group: Group | SubGroup, x: Any, predicate: Callable[[Any], Any] | None = None
 ) -> Any:
@@ -245,12 +248,15 @@ def none_of_group(
     return not any_of_group(group, x, predicate)
 
 
-@library_func
+@device_func
 def _linear(group: Group | SubGroup, local_id: Any) -> Any:
     if not isinstance(local_id, tuple):
         return local_id
     if len(local_id) != group.dimensions:
-        raise TypeError("a local id needs one index for each dimension of the group")
+        raise CompileError(
+            "this local id does not fit the group's dimensions",
+            help="pass an index for each dimension, or one linear id",
+        )
     linear, inside = 0, True
     for dim, index in enumerate(local_id):
         linear = linear * group.get_local_range(dim) + index
@@ -258,7 +264,7 @@ def _linear(group: Group | SubGroup, local_id: Any) -> Any:
     return linear if inside else -1
 
 
-@library_func
+@device_func
 def select_from_group(group: Group | SubGroup, x: Any, local_id: int | tuple[int, ...]) -> Any:
     """The `x` of the work-item at `local_id`, or zero if no live one is there.
 
@@ -277,7 +283,7 @@ def select_from_group(group: Group | SubGroup, x: Any, local_id: int | tuple[int
     return values[source] if present else type(x)(0)
 
 
-@library_func
+@device_func
 def group_broadcast(group: Group | SubGroup, x: Any, local_id: int | tuple[int, ...] = 0) -> Any:
     """The `x` of the work-item at `local_id`, which must lie in `group`; zero if it returned."""
     source = _linear(group, local_id)
@@ -285,19 +291,19 @@ def group_broadcast(group: Group | SubGroup, x: Any, local_id: int | tuple[int, 
     return select_from_group(group, x, source)
 
 
-@library_func
+@device_func
 def shift_group_left(group: Group | SubGroup, x: Any, delta: int = 1) -> Any:
     """The `x` of the work-item `delta` places after this one, or zero if no live one is there."""
     return select_from_group(group, x, group.get_local_linear_id() + delta)
 
 
-@library_func
+@device_func
 def shift_group_right(group: Group | SubGroup, x: Any, delta: int = 1) -> Any:
     """The `x` of the work-item `delta` places before this one, or zero if no live one is there."""
     return select_from_group(group, x, group.get_local_linear_id() - delta)
 
 
-@library_func
+@device_func
 def permute_group_by_xor(group: Group | SubGroup, x: Any, mask: int) -> Any:
     """The `x` of the work-item whose linear local id is this one's xor `mask`, or zero."""
     return select_from_group(group, x, group.get_local_linear_id() ^ mask)

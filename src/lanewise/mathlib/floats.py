@@ -22,7 +22,6 @@ from lanewise.mathlib import coefficients
 #: A float32 or float64 scalar. Which one is settled where a function is inlined.
 Real = Any
 
-library_func = device_func()
 unfused = device_func(fma=False)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.errors import CompileError
 from lanewise.language import fma
 from lanewise.mathlib.floats import DOUBLE, SINGLE, Format, Real, unfused
 from lanewise.mathlib.logarithmic import log_of_normal
@@ -29,7 +30,9 @@ def _joined(low: Any, high: Any) -> Any:
 @unfused
 def _as_uint64(x: Any) -> Any:
     if not isinstance(x, (int, np.integer)):
-        raise TypeError("a random seed, counter or limit must be an integer")
+        raise CompileError(
+            "a random seed, counter or limit must be an integer", help="convert it with `int`"
+        )
     return np.uint64(np.int64(x)) if x < 0 else np.uint64(x)
 
 
@@ -70,7 +73,9 @@ def _fraction64(high: Any, low: Any) -> Real:
 @unfused
 def _is_single(dtype: Any) -> bool:
     if np.dtype(dtype) != np.float32 and np.dtype(dtype) != np.float64:
-        raise TypeError("the dtype of random floats must be np.float32 or np.float64")
+        raise CompileError(
+            "there are no random floats of this dtype", help="use np.float32 or np.float64"
+        )
     return np.dtype(dtype) == np.float32
 
 

@@ -92,7 +92,7 @@ def atan2(y: Real, x: Real, form: Format) -> Real:
     t = diagonal if rise == run else t  # both may be zero, or infinite
     angle = _odd_series(t, t * t, form.fits.atan)
     quarters = form.real(1) if steep else form.real(2) if backward else form.real(0)
-    return np.copysign(_turned(quarters, angle if steep == backward else -angle, form), y)
+    return np.copysign(_turned(quarters, -angle if steep ^ backward else angle, form), y)
 
 
 @unfused
