@@ -180,7 +180,7 @@ def _session(tmp_path, stop, commands, *flags, **variables):
         cwd=tmp_path,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=60,
     ).stdout
 
 
@@ -198,6 +198,11 @@ def test_pdb_follows_one_work_item_over_a_barrier(device, tmp_path, stop, first,
 
     assert "at 5: 60 of [40 50 60 70]" in output
     assert "result [30, 20, 10, 0, 70, 60, -1, -1]" in output
+
+
+def test_quitting_pdb_ends_the_launch_while_others_are_being_stepped(device, tmp_path):
+    output = _session(tmp_path, "breakpoint()", ["next", "next", "p f'at {i}'", "quit"])
+    assert "at 2" in output and "result" not in output
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")

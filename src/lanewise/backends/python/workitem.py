@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -81,11 +82,13 @@ class Crew:
         self._idle: list[threading.Thread] = []
         self._turn: SimpleQueue[None] = SimpleQueue()
         self._busy: threading.Thread | None = None
+        self._closed = False
 
     def __enter__(self) -> Crew:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._closed = True
         for inbox in self._inboxes.values():
             inbox.put(None)
         if self._busy:  # Ctrl-C came while a work-item ran, perhaps in a loop that never ends
@@ -113,20 +116,23 @@ class Crew:
         """Lets `item` run until it waits or ends."""
         self._busy = thread
         self._inboxes[thread].put(item)
-        self._turn.get()
-        self._busy = None
+        while self._busy:
+            with suppress(Empty):  # an endless wait misses a Ctrl-C that comes just before it
+                self._turn.get(timeout=0.1)
+                self._busy = None
 
     def pause(self) -> None:
         """Gives the turn back, from a work-item's thread, and waits for the next."""
         self._turn.put(None)
         if self._inboxes[threading.current_thread()].get() is None:
+            sys.settrace(None)  # a debugger has no business with the unwinding
             raise _Abandoned
 
     def _work(self) -> None:
         thread = threading.current_thread()
         while (item := self._inboxes[thread].get()) is not None:
             item.run()
-            if isinstance(item.error, _Abandoned):
+            if self._closed:
                 return
             self._idle.append(thread)
             self._turn.put(None)
