@@ -37,7 +37,7 @@ def coarsen(kernel: ir.Kernel, dim: int, factor: int) -> Lockstep | None:
     if (
         len(ops) > _MAX_OPS
         or sum(buffer.length * buffer.type.size for buffer in private) > _MAX_PRIVATE_BYTES
-        or any(isinstance(op, (ir.Fence, ir.While)) for op in ops)
+        or any(isinstance(op, (ir.Fence, ir.While, ir.Print)) for op in ops)
         or any(isinstance(op, ir.Atomic) and op.order is not ir.Order.RELAXED for op in ops)
         or any(isinstance(op, ir.Exit) and op.site is None for op in from_first_loop)
         or _exits_after_writing(kernel.body, False)
@@ -55,7 +55,7 @@ def _writes(op: ir.Op) -> bool:
     if isinstance(op, ir.Store):
         return op.buffer.space is not ir.Space.PRIVATE
     inner = (each for block in op.blocks for each in block.ops)
-    return isinstance(op, (ir.Atomic, ir.Print)) or any(map(_writes, inner))
+    return isinstance(op, ir.Atomic) or any(map(_writes, inner))
 
 
 def _exits_after_writing(block: ir.Block, written: bool) -> bool:
