@@ -49,6 +49,8 @@ class _Printer:
             self.names[buffer] = f"@{buffer.name}.{len(self.buffers)}"
             text = f"  {buffer.space.value} {self.names[buffer]}: {buffer.type}"
             text += f"[{self.values(buffer.shape)}]"
+            if buffer.width > 1:
+                text += f" x {buffer.width}"
             if buffer.space is ir.Space.GLOBAL:
                 text += f" strides [{self.values(buffer.strides)}] word {buffer.word}"
             if buffer.data is not None:

@@ -53,6 +53,7 @@ class Atomics:
                 forwards = code.both(
                     forwards, code.compare("sge", step, 0), code.compare("sgt", n, 0)
                 )
+            length = code.binary("mul", length, buffer.width)
             room = code.intrinsic("umin", items, i64(_LONGEST_COPY))
             private = code.both(forwards, code.compare("ule", length, room))
             copy = self.memory.allocate(_LONGEST_COPY * buffer.type.size)

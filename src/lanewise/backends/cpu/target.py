@@ -63,11 +63,6 @@ def _new_machine(target: Target, level: int) -> Any:
 _machine = cache(_new_machine)
 
 
-@cache
-def _pass_builder(target: Target) -> Any:
-    return llvm.create_pass_builder(_machine(target, 2), llvm.create_pipeline_tuning_options())
-
-
 def generate(text: str, target: Target, optimize: bool, assembly: bool = False) -> Any:
     """An object file, or its assembly.
 
@@ -92,7 +87,7 @@ def generate(text: str, target: Target, optimize: bool, assembly: bool = False) 
             passes.add_sroa_pass()
             passes.add_dead_code_elimination_pass()
             passes.add_simplify_cfg_pass()
-            passes.run(module, _pass_builder(target))
+            passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
         return machine.emit_assembly(module) if assembly else machine.emit_object(module)
 
 
@@ -102,7 +97,7 @@ class Library:
     def __init__(self, binary: bytes, imports: Mapping[str, int]) -> None:
         for name, address in imports.items():
             llvm.add_symbol(name, address)
-        empty = llvm.parse_assembly("", llvm.create_context())
+        empty = llvm.parse_assembly("")
         self._engine = llvm.create_mcjit_compiler(empty, _new_machine(host(), 0))
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(binary))
         self._engine.finalize_object()
