@@ -17,7 +17,7 @@ class Focus:
     """
 
     def __init__(self, size: Sequence[int]) -> None:
-        self._chosen = getattr(settings, "debug_item", None)
+        self._chosen = settings.debug_item
         if self._chosen and len(self._chosen) == 1:
             self._chosen = _unravel(self._chosen[0], size)
         self._hook = sys.breakpointhook
