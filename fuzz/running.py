@@ -35,7 +35,7 @@ class Target(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    error: tuple[str, tuple[int, ...] | None, int] | None  # its class, work-item and line
+    error: tuple[str, tuple[int, ...] | None, list[int]] | None  # class, work-item and calls
     arrays: dict[str, np.ndarray]
     printed: list[str]
 
@@ -115,7 +115,8 @@ def _launch(kernel: Any, sample: Sample, launch: Launch) -> Outcome:
         try:
             lw.call_kernel(kernel, launch.space, *(args[name] for name in sample.parameters))
         except KernelError as failure:
-            error = type(failure).__name__, failure.work_item, failure.span.line
+            lines = [span.line for span in failure.span.chain() if span.file != __file__]
+            error = type(failure).__name__, failure.work_item, lines
     arrays = {name: lw.asnumpy(array) for name, array in storage.items()}
     return Outcome(error, arrays, sorted(printed.getvalue().splitlines()))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import signal
+import warnings
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
@@ -74,6 +75,7 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us
     settings.verify_ir, settings.cache_dir = True, None
     settings.num_threads = settings.num_threads or 2
+    warnings.simplefilter("ignore", SyntaxWarning)  # Python's own, about mangled kernels
     pipe.send("ready")
     while True:
         try:
