@@ -55,9 +55,11 @@ class Findings:
         self.notes: list[str] = []
         self.announce: Callable[[LanewiseError | str], None] | None = None
         self._seen: set[Hashable] = set()
+        self._racy: set[tuple[str, str]] = set()  # kernels and their arrays
 
     def race(self, first: Use, second: Use, is_contended: bool) -> None:
         """`is_contended` says that several items do the second op on one element together."""
+        self._racy.add((first.launch.kernel.name, first.op.buffer.name))
         if self.is_new(RaceError, frozenset({first.line, second.line})):
             between = "no barrier between them" if _is_one_group(first, second) else "no order"
             text = _describe(f"two work-items use {first.element} with {between}", first, second)
@@ -65,8 +67,9 @@ class Findings:
             self.add(RaceError(text, help=help, **_facts(first, second)))
 
     def same_value(self, first: Use, second: Use) -> None:
-        lines = frozenset({first.line, second.line})
-        if (RaceError, lines) not in self._seen and self.is_new("note", lines):
+        """Call it once the launch is over: in an array with races, equal values are a chance."""
+        is_racy = (first.launch.kernel.name, first.op.buffer.name) in self._racy
+        if not is_racy and self.is_new("note", frozenset({first.line, second.line})):
             headline = f"several work-items store the same value in {first.element}"
             help = "this is harmless, but one work-item's store would do"
             self.add(f"{_describe(headline, first, second)}\nhelp: {help}")
@@ -158,8 +161,11 @@ def _race_help(first: Use, second: Use, is_contended: bool) -> str:
     atomics = [use.op for use in (first, second) if isinstance(use.op, ir.Atomic)]
     if len(atomics) == 2:
         return "give both atomics a memory_scope that includes both work-items, such as DEVICE"
-    if first.line == second.line and is_contended and isinstance(second.op, ir.Store):
-        return "update the element with an atomic such as atomic_add, or let one work-item write it"
+    if is_contended and isinstance(second.op, ir.Store):
+        help = "update the element with an atomic such as atomic_add, or let one work-item write it"
+        if first.line != second.line and _is_one_group(first, second):
+            help += f" and {_barrier_help(first, second)}"
+        return help
     if _is_one_group(first, second):
         return _barrier_help(first, second) + ", or make both accesses atomic" * len(atomics)
     names = first.op.buffer.name, second.op.buffer.name

@@ -72,6 +72,8 @@ class _Shadow:
 class RaceFinder(Observer):
     def __init__(self, launch: Invocation, ordering: Ordering, findings: Findings) -> None:
         self.launch, self.ordering, self.findings = launch, ordering, findings
+        #: For each two ops, a pair of stores that nothing orders, but that store the same.
+        self.same_values: dict[tuple[ir.Op, ir.Op], tuple[Use, Use]] = {}
         self._kinds: dict[ir.Buffer, set[_Kind]] = {}
         for op in launch.kernel.body.walk():
             if isinstance(op, ir.Access):
@@ -149,7 +151,7 @@ class RaceFinder(Observer):
         for at in np.unique(2 * self.ordering.time(old.stamps) + is_same, return_index=True)[1]:
             first, second = use(old.stamps[at], cells[at]), use(new.stamps[at], cells[at])
             if is_same[at]:
-                self.findings.same_value(first, second)
+                self.same_values.setdefault((first.op, second.op), (first, second))
             else:
                 self.findings.race(first, second, is_contended)
 

@@ -28,3 +28,5 @@ def sanitize(
         Machine(launch, [ordering, races, reads, witness]).run()
     except BarrierError as error:
         raise witness.explain(error) from None
+    for pair in races.same_values.values():
+        findings.same_value(*pair)

@@ -1,0 +1,218 @@
+"""`verify` accepts what a correct device may do, and names whoever is at fault otherwise."""
+
+import math
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.backends.interp.device import InterpretedProgram, Interpreter
+
+
+class Faulty(Interpreter):
+    """A device that runs a launch rightly, and then calls `spoil` with its last array."""
+
+    backend = "faulty"
+
+    def __init__(self, spoil):
+        super().__init__()
+        self.spoil = spoil
+
+    def compile(self, kernel, options):
+        program = InterpretedProgram(kernel)
+
+        def run(words, memories):
+            InterpretedProgram.run(program, words, memories)
+            self.spoil(memories[-1])
+
+        program.run = run
+        return program
+
+
+def spoiled(launch, *args, spoil):
+    """The errors of a launch whose last array is changed by `spoil` afterwards."""
+
+    def edit(memory):
+        values = np.empty_like(args[-1])
+        memory.device.read(memory, 0, values)
+        spoil(values)
+        memory.device.write(memory, 0, values)
+
+    device, session = Faulty(edit), lw.verify(None)
+    try:
+        with session:
+            launch(*(lw.asarray(arg, device=device, copy=True) for arg in args))
+    except lw.LanewiseError:
+        assert session.errors
+    return session
+
+
+def one_ulp_up(values):
+    values[3] = np.nextafter(values[3], np.inf, dtype=values.dtype)
+
+
+@lw.kernel
+def halve(item, x, out):
+    out[item.get_id(0)] = x[item.get_id(0)] / 2
+
+
+@lw.kernel
+def slope(item, x, bins, out):
+    i = item.get_id(0)
+    out[i] = math.exp(x[i] + 0.001) - math.exp(x[i])
+    lw.atomic_add(bins, int(1000 * math.sin(x[i])), 1)
+
+
+@lw.kernel
+def gather(item, x, total, count, kept):
+    value = x[item.get_id(0)]
+    lw.atomic_add(total, 0, value)
+    if value > 0.5:
+        kept[lw.atomic_add(count, 0, 1)] = value
+
+
+X = np.random.default_rng(0).random(4000, np.float32)
+
+
+def test_rounding_and_the_order_of_atomics_are_allowed(device):
+    total, count, kept = np.zeros(1, "f4"), np.zeros(1, "i4"), np.zeros_like(X)
+    with lw.verify(None) as session:
+        slope[len(X)](X, np.zeros(1000, np.int32), np.zeros_like(X))
+        gather[len(X)](X, total, count, kept)
+    assert (session.launches, session.notes) == (2, [])
+    np.testing.assert_array_equal(np.sort(kept[: count[0]]), np.sort(X[X > 0.5]))
+
+
+def test_output_and_errors_reach_the_program_once(device, capsys):
+    @lw.kernel
+    def noisy(item, out):
+        print("item", item.get_id(0))
+        out[item.get_id(0)] = 1
+
+    out = np.zeros(1)
+    with lw.verify(None), pytest.raises(lw.BoundsError):
+        noisy[2](out)
+    assert (sorted(capsys.readouterr().out.splitlines()), out[0]) == (["item 0", "item 1"], 1)
+
+
+def test_plain_arithmetic_must_match_to_the_bit():
+    [error] = spoiled(halve[8], X[:8], np.zeros(8, "f4"), spoil=one_ulp_up).errors
+    assert error.culprit == "faulty"
+    assert f"should be {X[3] / 2!s} (1 of 8 elements differ)" in error.message
+
+
+@pytest.mark.parametrize(("change", "is_wrong"), [(1e-6, False), (1e-4, True)])
+def test_tolerance_follows_a_cancellation_and_no_further(change, is_wrong):
+    def spoil(values):
+        values[3] += change
+
+    session = spoiled(slope[8], X[:8], np.zeros(1000, "i4"), np.zeros(8, "f4"), spoil=spoil)
+    assert len(session.errors) == is_wrong
+
+
+def test_appended_values_may_move_but_not_change():
+    args = X[:64], np.zeros(1, "f4"), np.zeros(1, "i4"), np.zeros(64, "f4")
+    assert not spoiled(gather[64], *args, spoil=lambda kept: kept[:8].sort()).errors
+    assert spoiled(gather[64], *args, spoil=lambda kept: kept[:2].fill(kept[0])).errors
+
+
+def test_array_that_the_order_of_atomics_decides_is_a_note():
+    @lw.kernel
+    def last(item, winner):
+        lw.atomic_store(winner, 0, item.get_id(0))
+
+    session = spoiled(last[50], np.zeros(1, "i4"), spoil=lambda winner: winner.fill(17))
+    assert not session.errors
+    assert "`winner` of kernel `last` was not compared" in session.notes[0]
+
+
+@pytest.mark.parametrize("device", ["cpu-O0"], indirect=True)
+def test_race_is_blamed_on_the_kernel(device, tmp_path):
+    @lw.kernel
+    def count(item, total):
+        total[0] += 1
+
+    with pytest.raises(lw.RaceError, match="The kernel races"), lw.verify(tmp_path):
+        count[100](np.zeros(1, np.int32))
+    assert not list(tmp_path.iterdir())
+
+
+#: Faults for a new process to start with: a pass that subtracts backwards, and an emitter that does.
+PLANTED = {
+    "unroll": """
+from lanewise.backends.cpu import lower
+from lanewise.ir.prims import Prim
+from lanewise.passes.rewrite import Rewriter
+
+class Swap(Rewriter):
+    def visit(self, op, args):
+        is_sub = getattr(op, "prim", None) is Prim.SUB and op.result.type.is_float
+        return super().visit(op, args[::-1] if is_sub else args)
+
+def unroll(kernel, sound=lower.unroll):
+    return Swap(sound(kernel)).run()
+
+lower.unroll = unroll
+""",
+    "cpu": """
+from lanewise.backends.cpu.code import Code
+
+def binary(self, op, a, b, sound=Code.binary):
+    return sound(self, op, b, a) if op.startswith("fsub") else sound(self, op, a, b)
+
+Code.binary = binary
+""",
+}
+
+JOB = """
+import collections, enum
+import numpy as np
+import lanewise as lw
+
+Step = collections.namedtuple("Step", "scale shift")
+Mode = enum.Enum("Mode", "ADD SUBTRACT")
+STEP = Step(2.0, 0.25)
+
+def combine(a, b, mode):
+    return a + b if mode == Mode.ADD else a - b
+
+@lw.kernel
+def shift(item, first, second, mode):
+    i = item.get_id(0)
+    second[i] = 3
+    first[i] = combine(first[i], STEP.shift, mode)
+
+x = np.arange(40, dtype=np.float32)
+shift[20](x[::-2], x[::-2], Mode.SUBTRACT)
+"""
+
+
+@pytest.mark.parametrize("culprit", PLANTED)
+def test_planted_fault_is_named_and_its_reproducer_stands_alone(culprit, tmp_path):
+    def run(*command, planted):
+        start = PLANTED[culprit] * planted + "import runpy, sys\nsys.argv.pop(0)\n"
+        start += "runpy.run_path(sys.argv[0], run_name='__main__')"
+        cache = str(tmp_path / str(planted))
+        settings = {"LANEWISE_CACHE_DIR": cache, "LANEWISE_DEVICE": "cpu", "LANEWISE_OPT": "3"}
+        return subprocess.run(
+            [sys.executable, "-c", start, *command],
+            cwd=tmp_path,
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    (tmp_path / "job.py").write_text(JOB)
+    found = run(f"{lw.__path__[0]}/__main__.py", "verify", "job.py", planted=True)
+    (tmp_path / "job.py").unlink()
+    again, fixed = (run("reproduce_shift.py", planted=planted) for planted in (True, False))
+
+    for result in (found, again):
+        assert result.returncode == 1
+        assert "first[0] is -2.75, and should be 2.75" in result.stderr
+        assert (f"pass `{culprit}`" if culprit != "cpu" else "`cpu` back end") in result.stderr
+    assert (fixed.returncode, fixed.stderr) == (0, "")
