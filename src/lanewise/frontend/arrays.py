@@ -23,12 +23,16 @@ from lanewise.frontend.values import (
     is_number,
     kind,
     kind_of,
+    known_int,
     record_type,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.signature import ArrayArg
 from lanewise.ir.types import BOOL, I64, U8, Type
+
+#: The most items of a sequence that are written out one by one.
+UNROLL_LIMIT = 4096
 
 
 def aligned(dtype: np.dtype) -> np.dtype:
@@ -116,12 +120,13 @@ def locate(context: Context, view: View, index: Any, name: str) -> View:
     """The part of `view` that `index` picks. One element is a view with no axes."""
     if isinstance(index, str):
         return field(context, view, index)
+    names = view.dtype.names or ()
     if (
         view.is_record
-        and isinstance(index, int)
-        and index in range(-len(view.dtype), len(view.dtype))
+        and (at_field := known_int(index)) is not None
+        and -len(names) <= at_field < len(names)
     ):
-        return field(context, view, (view.dtype.names or ())[index])
+        return field(context, view, names[at_field])
     indices = list(index) if isinstance(index, tuple) else [index]
     spare = len(view.shape) - sum(item is not None and item is not ... for item in indices)
     if spare < 0 or sum(item is ... for item in indices) > 1:
@@ -147,7 +152,7 @@ def locate(context: Context, view: View, index: Any, name: str) -> View:
             offset = advance(context, offset, at, stride)
             axis += 1
     axes += zip(view.shape[axis:], view.strides[axis:], strict=True)
-    return view.part(offset, *zip(*axes, strict=True))
+    return view.part(offset, [size for size, _ in axes], [stride for _, stride in axes])
 
 
 def advance(context: Context, start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
@@ -160,7 +165,7 @@ def nonzero_step(context: Context, step: Any, owner: str) -> ir.Value:
         context.apply(Prim.EQ, leaf, 0),
         lambda: KernelValueError(f"the step of a {owner} is zero", help="test the step first"),
     )
-    return leaf
+    return ONE if leaf == ZERO else leaf
 
 
 def count(context: Context, start: ir.Value, stop: ir.Value, step: ir.Value) -> ir.Value:
@@ -202,7 +207,8 @@ def field(context: Context, view: View, name: str) -> View:
         names = ", ".join(view.dtype.names or ())
         help = f"its fields are {names}" if names else "index it with integers"
         raise CompileError(f"{describe(view)} has no field `{name}`", help=help)
-    dtype, start = (view.dtype.fields or {})[name][:2]
+    assert view.dtype.fields
+    dtype, start = view.dtype.fields[name][:2]
     size = view.first.type.size
     steps = [math.prod(dtype.shape[axis + 1 :]) * dtype.base.itemsize for axis in range(dtype.ndim)]
     return view.part(
@@ -220,7 +226,7 @@ def row(context: Context, view: View, at: ir.Value) -> View:
 
 
 def size(context: Context, view: View) -> Scalar:
-    return Scalar(INT64, reduce(partial(context.apply, Prim.MUL), view.shape, ONE))
+    return Scalar(INT64, reduce(partial(context.apply, Prim.MUL), view.shape or [ONE]))
 
 
 def in_buffer(
@@ -261,26 +267,29 @@ def snapshot(context: Context, value: Any) -> Any:
         return record_type(names)(snapshot(context, field(context, value, n)) for n in names)
     if not value.shape:
         return read(context, value)
-    if not isinstance(length := value.shape[0], ir.Const):
+    elements, length = known_int(size(context, value)), value.shape[0]
+    if elements is None or elements > UNROLL_LIMIT or not isinstance(length, ir.Const):
         raise CompileError(
-            "a kernel cannot copy an array whose length is only known at run time",
+            f"a kernel can only copy an array whose size is a constant of at most {UNROLL_LIMIT}",
             help="copy the elements in a loop",
         )
-    return tuple(
-        snapshot(context, row(context, value, ir.Const(I64, k))) for k in range(length.value)
-    )
+    rows = (row(context, value, ir.Const(I64, at)) for at in range(length.value))
+    return tuple(snapshot(context, part) for part in rows)
 
 
 def write(context: Context, view: View, value: Any) -> None:
-    """Stores a number or a record in each element of `view`, or a tuple along its first axis."""
+    """`view[...] = value`. A number, a record or a tuple is repeated along the leading axes."""
     check_writable(context, view)
+    if view.dtype.names and isinstance(value, View) and value.shape:
+        raise CompileError("a kernel copies one record at a time", help="copy them in a loop")
     value = snapshot(context, value)
-    if isinstance(value, tuple) and (view.shape or view.is_record):
-        context.call(library.store_record if view.is_record else library.store_each, view, value)
+    if view.is_record and isinstance(value, tuple):
+        context.call(library.store_record, view, value)
     elif view.shape:
-        context.call(library.fill, view, value)
+        spread = view.dtype.names or _rank(value) < len(view.shape)
+        context.call(library.fill if spread else library.store_each, view, value)
     elif view.is_record:
-        write(context, view, (value,) * len(view.dtype))
+        write(context, view, (value,) * len(view.dtype.names or ()))
     elif not is_number(value):
         raise CompileError(
             f"cannot store {describe(value)} in an element of {view.dtype}", help="store a number"
@@ -296,6 +305,10 @@ def write(context: Context, view: View, value: Any) -> None:
             return ()
 
         in_buffer(context, view, store)
+
+
+def _rank(value: Any) -> int:
+    return 1 + max(map(_rank, value), default=0) if isinstance(value, tuple) else 0
 
 
 def stored(context: Context, number: Any, view: View) -> Scalar:

@@ -16,9 +16,9 @@ from lanewise.frontend.context import Frame, Nested
 from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.expressions import unsupported
 from lanewise.frontend.function import DeviceFunction, UserFunction
+from lanewise.frontend.intrinsics.reductions import REDUCTIONS
 from lanewise.frontend.loops import Loops
 from lanewise.frontend.outline import Outline
-from lanewise.frontend.intrinsics.reductions import REDUCTIONS
 from lanewise.frontend.source import Definition
 from lanewise.frontend.statements import RESULT
 from lanewise.frontend.values import (
@@ -30,7 +30,7 @@ from lanewise.frontend.values import (
     kind,
     kind_of,
 )
-from lanewise.ir.signature import Arg, ArrayArg, ScalarArg, Signature, StaticArg
+from lanewise.ir.signature import Arg, ArrayArg, ScalarArg, StaticArg
 
 #: How deep calls may nest.
 CALL_DEPTH_LIMIT = 40
@@ -40,10 +40,6 @@ _outlines: WeakKeyDictionary[Definition, Outline] = WeakKeyDictionary()
 
 class Translator(Loops):
     """Translates the body of a function, and all that it calls."""
-
-    def __init__(self, signature: Signature) -> None:
-        super().__init__(signature)
-        self._active: list[object] = []
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = self._invoke(function, args, kwargs)
@@ -83,13 +79,7 @@ class Translator(Loops):
             return intrinsics.invoke(self, intrinsic, function, args, kwargs)
         match function:
             case Compound(tag=Nested(ast.Lambda() | ast.FunctionDef() as node, frame)):
-                names = [*node.args.posonlyargs, *node.args.args][::-1][: len(node.args.defaults)][
-                    ::-1
-                ]
-                names += [
-                    a for a, d in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if d
-                ]
-                defaults = {a.arg: v for a, v in zip(names, function.items, strict=True)}
+                defaults = dict(zip(_optional(node.args), function.items, strict=True))
                 return self.inline_nested(node, frame, _bind(node, defaults, args, kwargs))
             case Compound(tag=tag, items=bound) if tag is partial:
                 return self._invoke(bound[0], (*bound[1:], *args), kwargs)
@@ -101,11 +91,6 @@ class Translator(Loops):
                 return self._invoke(function.__func__, (function.__self__, *args), kwargs)
             case DeviceFunction():
                 return self._inline_converted(function, args, kwargs)
-            case UserFunction():
-                raise CompileError(
-                    f"`{function.__name__}` is a kernel, and only the host can launch one",
-                    help="decorate the code that kernels share with `device_func`",
-                )
             case FunctionType() if not intrinsics.is_host_only(function):
                 plain = _plain(function, function.__code__)
                 return self._inline(plain, args, kwargs, inherits=plain.dialect is None)
@@ -152,22 +137,21 @@ class Translator(Loops):
     def _enter(self, frame: Frame, function: object, definition: Definition) -> Any:
         # One function may be active twice without recursion, if it is given other functions.
         given = [getattr(v, "tag", v) for v in frame.variables.values() if _is_function(v)]
-        if (function, given) in self._active and not _is_library(frame.function):
+        caller, span, path = self.frame, self.span, self.path
+        if (function, given) in caller.stack and not frame.in_library:
             raise CompileError(
                 f"`{getattr(definition, 'name', 'lambda')}` calls itself, and kernels do not "
                 "support recursion",
                 help="use a loop, with a `private_array` as the stack if it needs one",
             )
-        if len(self._active) == CALL_DEPTH_LIMIT:
+        if len(caller.stack) == CALL_DEPTH_LIMIT:
             raise CompileError(
                 f"calls are nested more than {CALL_DEPTH_LIMIT} deep", help="merge some functions"
             )
         self.count_copy()
-        caller, span = self.frame, self.span
-        self._active.append((function, given))
+        frame.stack, self.path = (*caller.stack, (function, given)), (*path, span)
         result = self.body(frame, definition)
-        self._active.pop()
-        self.frame, self.span = caller, span
+        self.frame, self.span, self.path = caller, span, path
         return result
 
     def body(self, frame: Frame, definition: Definition) -> Any:
@@ -199,10 +183,6 @@ def _plain(function: FunctionType, code: CodeType) -> UserFunction:
     return UserFunction(function)
 
 
-def _is_library(function: UserFunction) -> bool:
-    return function.__module__ == library.__name__
-
-
 def _is_function(value: Any) -> bool:
     return callable(value) or isinstance(getattr(value, "tag", None), Nested)
 
@@ -215,6 +195,14 @@ def _argument(value: Any) -> Arg:
         if isinstance(value, View)
         else StaticArg(None)
     )
+
+
+def _optional(parameters: ast.arguments) -> list[str]:
+    """The names of the parameters that have defaults."""
+    positional = [*parameters.posonlyargs, *parameters.args]
+    keywords = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    optional = positional[len(positional) - len(parameters.defaults) :]
+    return [arg.arg for arg in (*optional, *(arg for arg, default in keywords if default))]
 
 
 def _bind(

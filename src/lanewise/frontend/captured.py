@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable
+from enum import Enum, EnumMeta
 from operator import is_
 from types import CellType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -20,6 +21,8 @@ from lanewise.ir import nodes as ir
 TABLE_LIMIT = 65536
 
 _MISSING = object()
+# Nobody rebinds the attributes of these, so launches need not look.
+_FIXED_TYPES = (Enum, EnumMeta, np.dtype, np.finfo, np.iinfo, str, MappingProxyType)
 _FIXED_MODULES = ("builtins", "cmath", "lanewise", "math", "numpy", "operator")
 
 
@@ -60,6 +63,12 @@ class Captures:
         self._seen[id(holder), name] = holder
         return is_new
 
+    def _watch_name(self, namespace: dict[str, Any], name: str) -> Any:
+        value, package = namespace.get(name, _MISSING), str(namespace.get("__name__")).split(".")[0]
+        if package not in _FIXED_MODULES and self._is_new(namespace, name):
+            self.watch.names.append((namespace, name, value))
+        return value
+
     def variable(self, function: FunctionType, name: str) -> Any:
         """The value of a name that `function` does not assign."""
         code, namespace = function.__code__, function.__globals__
@@ -72,9 +81,7 @@ class Captures:
             if self._is_new(cell):
                 self.watch.cells.append((cell, value))
         else:
-            value = namespace.get(name, _MISSING)
-            if not _is_fixed(namespace.get("__name__")) and self._is_new(namespace, name):
-                self.watch.names.append((namespace, name, value))
+            value = self._watch_name(namespace, name)
             if value is _MISSING:
                 value = getattr(builtins, name, _MISSING)
         if value is _MISSING:
@@ -90,8 +97,9 @@ class Captures:
             raise CompileError(
                 f"cannot read `.{name}`: {error}", help="check the name's spelling"
             ) from None
-        fixed = isinstance(holder, ModuleType) and _is_fixed(holder.__name__)
-        if not fixed and self._is_new(holder, name):
+        if isinstance(holder, ModuleType) and name in vars(holder):
+            self._watch_name(vars(holder), name)
+        elif not isinstance(holder, _FIXED_TYPES) and self._is_new(holder, name):
             self.watch.tests.append(lambda: _same(getattr(holder, name, _MISSING), value))
         return self.constant(value, name)
 
@@ -150,11 +158,6 @@ class Captures:
         if small and view.first.data is None:
             view.first.data = array.astype(dtype, order="C").reshape(-1).view(view.first.type.dtype)
         return view
-
-
-def _is_fixed(module: Any) -> bool:
-    """Whether a module is one whose names nobody rebinds."""
-    return str(module).partition(".")[0] in _FIXED_MODULES
 
 
 def _same(now: Any, before: Any) -> bool:

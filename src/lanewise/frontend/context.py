@@ -59,11 +59,14 @@ class Frame:
         self.dialect, self.boundscheck, self.fma = dialect, boundscheck, fma
         self.parent = parent  # the call in which a nested function was defined
         self.is_kernel = self.has_returned = False
+        self.in_library = function.__module__ == library.__name__
         #: The variables' values, for the work-items that reach the current statement.
         self.variables: dict[str, Any] = {}
         self.reachable = True
         #: The variables that the innermost loop carries, or None outside loops.
         self.carried: Sequence[str] | None = None
+        #: What is being called, and the same for each call that leads here.
+        self.stack: tuple[object, ...] = ()
 
 
 class Nested(NamedTuple):
@@ -86,7 +89,7 @@ class Context(Builder):
     def __init__(self, signature: Signature) -> None:
         super().__init__()
         self.signature = signature
-        #: The calls and unrolled trips that lead here. It tells copies of one statement apart.
+        #: The calls and unrolled trips (as ints) that lead here. It tells copies of code apart.
         self.path: tuple[object, ...] = ()
         #: Every buffer, by what makes it, so that another attempt at a loop finds the same one.
         self.buffers: dict[object, tuple[int, ir.Buffer]] = {}

@@ -26,6 +26,8 @@ class Dialect:
 
     def resolve(self, captured: Any) -> Any:
         """What a captured object stands for inside a kernel."""
+        if hasattr(type(captured), "_in_kernel"):
+            return captured._in_kernel
         return getattr(captured, "__dict__", {}).get("_in_kernel", captured)
 
     def common(self, left: Kind, right: Kind) -> Kind:
@@ -62,7 +64,7 @@ class Dialect:
         if left.is_exact and right.is_exact:
             if symbol == "/":
                 return FLOAT64.at(STRONG if STRONG in (left.strength, right.strength) else WEAK)
-            if symbol in ("<<", ">>") and {left, right} == {INT64, UINT64}:
+            if symbol in ("<<", ">>") and left in (INT64, UINT64):
                 return left
         both = self.common(left, right).computed
         if not both.is_bool or symbol in ("&", "|", "^"):

@@ -13,15 +13,13 @@ from lanewise.frontend.context import Context, Nested, tested
 from lanewise.frontend.joins import merge
 from lanewise.frontend.values import (
     UNASSIGNED,
-    WEAK,
-    WIDE,
+    UNREACHED,
     Compound,
     Maybe,
     Scalar,
     Unusable,
     View,
     describe,
-    is_number,
     kind_of,
 )
 from lanewise.ir import nodes as ir
@@ -65,25 +63,41 @@ def unsupported(node: ast.AST) -> CompileError:
     return CompileError("kernels do not support this construct", help="do it outside the kernel")
 
 
+class EarlyRead(CompileError):
+    """A variable has no value yet. In a loop, an earlier trip may still turn out to give it one."""
+
+
 class Expressions(Context):
     """The part of the translator that deals with expressions."""
 
     depth = 0  # of the branches and loops around the current op
+    #: Inside a loop, the early reads that made the present attempt at it give up a block.
+    early_reads: list[EarlyRead] | None = None
 
     def place(self, node: ast.AST) -> None:
         self.span = self.frame.function.source.span(node, self.frame.caller)
 
     def nested(self, fill: Callable[[], Any]) -> tuple[list[ir.Op], Any]:
-        """The ops and the result of `fill`, for a block one level down."""
+        """The ops and the result of `fill`, for a block one level down.
+
+        The result is `UNREACHED` if the block must wait for another attempt at its loop.
+        """
         if self.depth == NESTING_LIMIT:
             raise CompileError(
                 f"branches and loops are nested more than {NESTING_LIMIT} deep",
                 help="join conditions with `and`, or leave early with `return` or `continue`",
             )
-        self.depth, span = self.depth + 1, self.span
-        with self.into() as ops:
-            result = fill()
-        self.depth, self.span = self.depth - 1, span
+        outside = self.depth, self.span, self.path, self.frame, self.frame.carried, self.early_reads
+        self.depth += 1
+        try:
+            with self.into() as ops:
+                result = fill()
+        except EarlyRead as error:
+            if outside[-1] is None:
+                raise
+            outside[-1].append(error)
+            ops, result = [], UNREACHED
+        self.depth, self.span, self.path, self.frame, self.frame.carried, self.early_reads = outside
         return ops, result
 
     def evaluate(self, node: ast.expr) -> Any:
@@ -116,9 +130,12 @@ class Expressions(Context):
         is_and = isinstance(node.op, ast.And)
         result = self.condition(node.values[0])
         for operand in node.values[1:]:
-            arms = [lambda operand=operand: tested(self.condition(operand)), lambda: not is_and]
+            arms = partial(self._truth, operand), lambda: not is_and
             result = operators.test(self, self.choose(result, *(arms if is_and else arms[::-1])))
         return result
+
+    def _truth(self, node: ast.expr) -> Any:
+        return tested(self.condition(node))
 
     def choose(self, test: ir.Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         if isinstance(test, ir.Const):
@@ -128,7 +145,11 @@ class Expressions(Context):
         for fill in then, otherwise:
             frame.variables = dict(before) if frame.outline.has_walrus else before
             ops, result = self.nested(fill)
-            arms.append(ops), results.append(result), states.append(frame.variables)  # type: ignore
+            arms.append(ops)
+            results.append(result)
+            states.append(frame.variables)
+        if self.early_reads and results[0] is results[1] is UNREACHED:
+            raise self.early_reads.pop()
         names = list(states[0] | states[1]) if frame.outline.has_walrus else []
         pairs = [[state.get(name, UNASSIGNED) for state in states] for name in names]
         result, *values = merge(self, test, arms, [results, *pairs])
@@ -141,7 +162,7 @@ class Expressions(Context):
             raise CompileError(f"{name} {value.problem}", help=value.help)
         help = "give it a value on every path"
         if value is UNASSIGNED:
-            raise CompileError(f"{name} {unassigned}", help=help)
+            raise EarlyRead(f"{name} {unassigned}", self.span, help)
         if isinstance(value, Maybe):
             self.fail(
                 self.negate(value.assigned),
@@ -164,9 +185,8 @@ class Expressions(Context):
 
     def named(self, value: Any, name: str) -> Any:
         """`value` as a variable holds it."""
-        if is_number(value) and (kind := kind_of(value)).is_int and kind.strength is WEAK:
-            if isinstance(value, Scalar) or (type(value) is int and -(2**63) <= value < 2**64):
-                value = self.convert(value, kind.at(WIDE))
+        if isinstance(value, Scalar) or (type(value) is int and -(2**63) <= value < 2**64):
+            value = self.convert(value, kind_of(value).unbounded)
         if isinstance(value, Scalar):
             for part in value.parts:
                 if not (part.name or isinstance(part, ir.Leaf) or name[0] == "#"):
@@ -275,7 +295,7 @@ class Expressions(Context):
     def _evaluate_boolop(self, node: ast.BoolOp) -> Any:
         value = self.evaluate(node.values[0])
         for operand in node.values[1:]:
-            arms = [partial(self.evaluate, operand), lambda value=value: value]
+            arms = partial(self.evaluate, operand), partial(lambda same: same, value)
             arms = arms if isinstance(node.op, ast.And) else arms[::-1]
             value = self.checked(self.choose(operators.test(self, value), *arms), "this")
         return value

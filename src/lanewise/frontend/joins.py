@@ -13,7 +13,6 @@ from lanewise.frontend.values import (
     UNASSIGNED,
     UNREACHED,
     WEAK,
-    WIDE,
     Compound,
     Dynamic,
     Gap,
@@ -100,7 +99,7 @@ class Join:
     def loosen(self, value: Any) -> Any:
         """The template for a variable that a loop may change: none of its numbers is constant."""
         if is_number(value):
-            kind = self.context.available(_unbounded(kind_of(value)))
+            kind = self.context.available(kind_of(value).unbounded)
             return Scalar(kind, *(self._hole(kind.type) for _ in range(kind.width)))
         if isinstance(value, Maybe):
             return Maybe(self.loosen(value.value), self._hole(value.assigned.type))
@@ -171,7 +170,7 @@ def joined_kind(context: Context, left: Any, right: Any) -> Kind:
     kind = context.dialect.common(kind_of(left), kind_of(right))
     if _holds(kind, left) and _holds(kind, right):
         return kind
-    return context.dialect.common(_unbounded(kind_of(left)), _unbounded(kind_of(right)))
+    return context.dialect.common(kind_of(left).unbounded, kind_of(right).unbounded)
 
 
 def merge(
@@ -196,7 +195,7 @@ def merge(
 def filling(holes: Sequence[ir.Value], values: Sequence[ir.Value]) -> Callable[..., ir.Value]:
     """The change of leaves that puts `values` in `holes`."""
     table = dict(zip(holes, values, strict=True))
-    return lambda leaf: table.get(leaf, leaf)
+    return lambda leaf: table.get(leaf) or leaf
 
 
 def _maybe(value: Any) -> Maybe:
@@ -216,11 +215,6 @@ def _equal(left: Any, right: Any) -> bool:
 def _alike(left: View, right: View) -> bool:
     same_units = left.first.type is right.first.type
     return same_units and left.dtype == right.dtype and len(left.shape) == len(right.shape)
-
-
-def _unbounded(kind: Kind) -> Kind:
-    """A Python integer whose value is not known cannot take a narrow type."""
-    return kind.at(WIDE) if kind.is_int and kind.strength is WEAK else kind
 
 
 def _holds(kind: Kind, number: Any) -> bool:

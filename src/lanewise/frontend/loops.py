@@ -131,7 +131,7 @@ class Loops(Statements):
 
         for at, item in enumerate(items):
             self.count_copy()
-            self.path = (*path, node, at)
+            self.path = (*path, at)
             again = operators.test(self, state[AGAIN])
             leaving = self.fork(again, partial(trip, state, item), partial(self.stay_out, state))
             self.path = path
@@ -172,11 +172,14 @@ class Loops(Statements):
 
     def _while(self, node: ast.While, entry: State, enter: Callable[[State], None]) -> State | None:
         head: list[ir.Op] = []
-        test, tests, at_exit = ir.Value(I64), [], entry
+        test: ir.Value = FALSE  # the head's result: `holds`, unless the loop was broken
+        holds: ir.Value = FALSE
+        at_exit = entry
 
         def condition() -> Any:
-            tests.append(self.condition(node.test))
-            return tested(tests[-1])
+            nonlocal holds
+            holds = self.condition(node.test)
+            return tested(holds)
 
         def trip(state: State) -> State | None:
             nonlocal test, at_exit
@@ -187,7 +190,7 @@ class Loops(Statements):
                 test = operators.test(self, self.choose(again, condition, lambda: False))
             variables = self.frame.variables
             at_exit = {name: variables.get(name, value) for name, value in state.items()}
-            return None if tests[-1] == FALSE else self._trip(node)
+            return None if holds == FALSE else self._trip(node)
 
         loop = self._settle(node, entry, trip)
         join, outcome = Join(self), list(at_exit.values())
@@ -198,7 +201,7 @@ class Loops(Statements):
         ]
         self.add(ir.While(loop.initial, join.holes(template), blocks, self.span))
         state = dict(zip(at_exit, template, strict=True))
-        if tests[-1] == TRUE and not self.frame.outline.loops[node].breaks:
+        if holds == TRUE and not self.frame.outline.loops[node].breaks:
             return None if state[RETURNED] is False else state | {RETURNED: True}
         return state
 
@@ -209,13 +212,16 @@ class Loops(Statements):
         returns = facts.returns and not self.frame.is_kernel
         changes = {AGAIN: facts.breaks or returns, RETURNED: returns}
         state = {k: join.loosen(v) if changes.get(k, True) else v for k, v in entry.items()}
-        if earlier := self._settled.get(key):
+        # The library's functions are called without a place of their own in the path.
+        if not self.frame.in_library and (earlier := self._settled.get(key)):
             state = {name: join.value(value, earlier[name]) for name, value in state.items()}
+        outer_reads = self.early_reads
         while True:
-            sites = len(self.sites)
+            sites, self.early_reads = len(self.sites), []
             state = {name: self.named(value, name) for name, value in state.items()}
             body, after = self.nested(partial(trip, state))
-            ends = dict.fromkeys(state, UNREACHED) | (after or {AGAIN: True})
+            ends = dict.fromkeys(state, UNREACHED)
+            ends |= after if isinstance(after, dict) else {AGAIN: True}
             declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
             wider = {
                 name: join.value(value, _outliving(ends[name], declared) or ends[name])
@@ -226,6 +232,11 @@ class Loops(Statements):
             state = wider
             del self.sites[sites:]
         self._settled[key] = state
+        reads, self.early_reads = self.early_reads, outer_reads
+        if outer_reads is not None:
+            outer_reads += reads
+        elif reads:
+            raise reads[0]
         templates = list(state.values())
         with self.into(body):
             following = join.operands(templates, [ends[name] for name in state])

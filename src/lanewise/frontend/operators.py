@@ -215,7 +215,12 @@ def _other_binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
         return (*left, *right)
     for items, times in (left, known_int(right)), (right, known_int(left)):
-        if symbol == "*" and isinstance(items, tuple) and times is not None and times <= 4096:
+        if (
+            symbol == "*"
+            and isinstance(items, tuple)
+            and times is not None
+            and times <= arrays.UNROLL_LIMIT
+        ):
             return (*items,) * times
     if symbol == "%" and isinstance(left, str):
         return text.formatted(context, operator.mod, left, right)
@@ -336,7 +341,7 @@ def _contains(context: Context, container: Any, item: Any) -> ir.Value:
         container = context.captures.constant(tuple(container))
     if isinstance(container, tuple):
         tests = [compare(context, "==", item, option) for option in container]
-        return TRUE if TRUE in tests else reduce(partial(context.apply, Prim.OR), tests, FALSE)
+        return TRUE if TRUE in tests else reduce(partial(context.apply, Prim.OR), tests or [FALSE])
     if has_tag(container, range) and is_number(item) and kind_of(item).is_exact:
         return test(context, context.call(library.in_range, item, *container.items))
     return test(context, context.call(library.contains, container, item))

@@ -78,7 +78,7 @@ class Outline:
                 case ast.Break() | ast.Continue():
                     live = head
                 case ast.Return():
-                    live = head | self._reads(node)
+                    live = self._reads(node)
                 case ast.Assign([target, *_]):
                     live = live & ~self._writes(target) | self._reads(node)
                 case ast.AugAssign(target):
@@ -196,7 +196,7 @@ def _chain(arms: list[tuple[ast.expr, list[ast.stmt]]], last: Sequence[ast.stmt]
 def _match(node: ast.Match) -> list[ast.stmt]:
     name = f"#subject{node.lineno}"
     subject = placed(ast.Name(name, ast.Load()), node.subject)
-    arms = []
+    arms: list[tuple[ast.expr, list[ast.stmt]]] = []
     for case in node.cases:
         tests = [_matches(case.pattern, subject), *filter(None, [case.guard])]
         arms.append((placed(ast.BoolOp(ast.And(), tests), case.pattern), case.body))

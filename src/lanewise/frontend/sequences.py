@@ -11,6 +11,7 @@ import numpy as np
 
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, operators
+from lanewise.frontend.arrays import UNROLL_LIMIT
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     INT64,
@@ -29,8 +30,6 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 
-#: The most items of a sequence that are written out one by one.
-UNROLL_LIMIT = 4096
 _LARGEST_SELECT = 8  # a longer tuple of constants becomes a table
 
 

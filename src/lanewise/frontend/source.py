@@ -1,7 +1,6 @@
 """Finds a function's source, and checks that the function was compiled from it."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -53,7 +52,7 @@ class Source:
         start = node.col_offset
         end = node.end_col_offset if node.end_lineno == node.lineno else None
         if not text.isascii():  # the tree counts bytes
-            start, end = len(text.encode()[:start].decode()), len(text.encode()[:end].decode())
+            start, end = (len(text.encode()[:at].decode(errors="ignore")) for at in (start, end))
         end = end or len(text.rstrip())
         return Span(self.file, node.lineno, text, start, end, self._code.co_name, caller)
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from lanewise.errors import CompileError, KernelAssertionError
+from lanewise.errors import CompileError, KernelAssertionError, KernelError, KernelValueError
 from lanewise.frontend import arrays, operators, text
 from lanewise.frontend.context import tested
 from lanewise.frontend.expressions import Expressions, unsupported
@@ -76,7 +76,10 @@ class Statements(Expressions):
 
     def leave(self, again: bool = True, returned: bool = False, result: Any = UNREACHED) -> Leaving:
         variables = self.frame.variables
-        state = {name: variables.get(name, UNASSIGNED) for name in self.frame.carried or ()}
+        state = {
+            name: UNREACHED if returned else variables.get(name, UNASSIGNED)
+            for name in self.frame.carried or ()
+        }
         if self.frame.carried is not None:
             state |= {AGAIN: again, RETURNED: returned}
         return self.stay_out(state | {RESULT: result})
@@ -102,6 +105,8 @@ class Statements(Expressions):
         for fill in then, otherwise:
             frame.variables, frame.reachable = dict(before), True
             ops, leaving = self.nested(fill)
+            if leaving is UNREACHED:
+                frame.reachable, leaving = False, None
             arms.append(ops)
             running.append(frame.variables if frame.reachable else None)
             left.append(leaving and leaving.state)
@@ -159,6 +164,9 @@ class Statements(Expressions):
             case ast.Raise(ast.Call(function, args, keywords)) if self._is_refusal(function):
                 details = {str(keyword.arg): self.evaluate(keyword.value) for keyword in keywords}
                 raise self.evaluate(function)(*map(self.evaluate, args), **details)
+            case ast.Global(names) | ast.Nonlocal(names):
+                if self.frame.outline.bits.keys() & names:
+                    raise unsupported(node)
             case ast.Pass() | ast.AnnAssign():
                 pass
             case _:
@@ -210,10 +218,11 @@ class Statements(Expressions):
             words = text.formatted(self, str, self.evaluate(message)) if message else ""
             numbers, render = text.message(words)
             span, start = self.span, "assertion failed" + ": " * bool(message)
-            site = self.site(
-                [number.type for number in numbers],
-                lambda *values: KernelAssertionError(start + render(*values), span),
-            )
+            error: type[KernelError] = KernelAssertionError
+            if self.frame.in_library:  # the user wrote an operation, not an `assert`
+                error, start = KernelValueError, ""
+            types = [number.type for number in numbers]
+            site = self.site(types, lambda *values: error(start + render(*values), span))
             self.emit(ir.Exit, numbers, site=site)
 
         if (holds := self.condition(test)) != TRUE:

@@ -59,6 +59,11 @@ class Kind:
         return kind(np.result_type(self.dtype, np.complex64), self.strength)
 
     @property
+    def unbounded(self) -> Kind:
+        """The kind in a variable. A Python integer may grow there, so it takes no narrow type."""
+        return self.at(WIDE) if self.is_int and self.strength is WEAK else self
+
+    @property
     def computed(self) -> Kind:
         """The kind that arithmetic uses: 16-bit floats are only for storage."""
         return FLOAT32 if self.is_half else self

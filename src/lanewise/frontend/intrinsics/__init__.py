@@ -12,6 +12,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, operators, text
 from lanewise.frontend.context import Context
+from lanewise.frontend.function import UserFunction
 from lanewise.frontend.intrinsics import numeric, parallel, python, reductions
 from lanewise.frontend.intrinsics.parallel import UNNAMED
 from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
@@ -70,8 +71,10 @@ def is_host_only(callee: FunctionType) -> bool:
 
 
 def not_callable(callee: Any) -> CompileError:
-    help = "kernels can call device functions, `math` and NumPy's scalar functions; do the rest outside"
-    if callee is breakpoint:
+    help = "kernels call Python functions, `math` and NumPy's scalar functions; do the rest outside"
+    if isinstance(getattr(callee, "_function", None), UserFunction):
+        help = "only the host launches a kernel; put the code that kernels share in a `device_func`"
+    elif callee is breakpoint:
         help = "to debug, run with LANEWISE_DEVICE=python and LANEWISE_DEBUG_ITEM=<global id>"
     elif any(callee is maker for maker in (np.zeros, np.empty, np.ones, np.full, np.array, list)):
         help = "use `private_array(shape, dtype)` or `local_array(shape, dtype)`, or a tuple"
@@ -82,9 +85,9 @@ def attribute(context: Context, value: Any, name: str) -> Any:
     """`value.name`."""
     if isinstance(value, tuple) and name in (fields := getattr(value, "_fields", ())):
         return value[fields.index(name)]
-    if isinstance(value, View) and name in (value.dtype.names or ()):
-        if value.is_record or (View, name) not in PROPERTIES:
-            return arrays.read(context, arrays.field(context, value, name))
+    is_field = isinstance(value, View) and name in (value.dtype.names or ())
+    if is_field and (value.is_record or (View, name) not in PROPERTIES):
+        return arrays.read(context, arrays.field(context, value, name))
     owner = value.tag if isinstance(value, Compound) else type(value)
     owner = tuple if isinstance(value, tuple) else Scalar if type(value) in _NUMBERS else owner
     if rule := PROPERTIES.get((owner, name)):

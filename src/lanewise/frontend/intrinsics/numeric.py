@@ -89,12 +89,12 @@ _GENERIC_FUNCTIONS: dict[Any, Meaning] = {
     **{np.square: library.square, np.reciprocal: library.reciprocal},
     **{np.gcd: library.gcd, np.lcm: library.lcm},
 }
-_UFUNC_OPERATORS = {
+_UFUNC_OPERATORS: dict[Any, str] = {
     **{np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/", np.floor_divide: "//"},
     **{np.remainder: "%", np.power: "**", np.left_shift: "<<", np.right_shift: ">>"},
     **{np.bitwise_and: "&", np.bitwise_or: "|", np.bitwise_xor: "^"},
 }
-_UFUNC_COMPARISONS = {
+_UFUNC_COMPARISONS: dict[Any, str] = {
     **{np.equal: "==", np.not_equal: "!=", np.less: "<", np.less_equal: "<="},
     **{np.greater: ">", np.greater_equal: ">="},
 }
@@ -135,7 +135,10 @@ def _math(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:
     numbers = _numbers(context, (first, *rest))
     if any(kind_of(number).is_complex for number in numbers):
         raise CompileError("`math` needs real numbers", help="use `cmath` or NumPy's function")
-    result = _evaluate(context, meaning, context.dialect.math(*map(kind_of, numbers)), numbers)
+    to = context.available(context.dialect.math(*map(kind_of, numbers)))
+    if meaning is Prim.POW and len(numbers) == 2:
+        return operators.compute(context, "**", to, *numbers)
+    result = _evaluate(context, meaning, to, numbers)
     return tested(result.leaf) if isinstance(result, Scalar) and result.kind.is_bool else result
 
 

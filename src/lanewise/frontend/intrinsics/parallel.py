@@ -175,8 +175,8 @@ def _group(cls: type, context: Context, item: Compound) -> Compound:
 for _owner in Item, NdItem:
     method(_owner, "get_group")(partial(_group, Group))
     method(_owner, "get_sub_group")(partial(_group, SubGroup))
-for _owner in Item, NdItem, Group:
-    getter(_owner, "dimensions")(lambda context, _: context.signature.ndim)
+for _cls in Item, NdItem, Group:
+    getter(_cls, "dimensions")(lambda context, _: context.signature.ndim)
 
 
 def _allocate(name: str, context: Context, shape: Any, dtype: Any) -> View:
@@ -185,9 +185,10 @@ def _allocate(name: str, context: Context, shape: Any, dtype: Any) -> View:
     if not all(hasattr(extent, "__index__") and 0 < extent < 2**40 for extent in extents):
         raise CompileError(f"{shape} is not a valid shape", help="use positive integers")
     element = element_type(context, dtype)
-    return arrays.allocate(
-        context, context.path, name, UNNAMED[name], element, [*map(int, extents)]
-    )
+    space = UNNAMED[name]
+    # The trips of an unrolled loop share a local array, as those of any other loop do.
+    key = tuple(step for step in context.path if space is ir.Space.PRIVATE or type(step) is not int)
+    return arrays.allocate(context, key, name, space, element, [*map(int, extents)])
 
 
 @function(language.local_array)
@@ -317,11 +318,11 @@ def _atomic(context: Context, what: AtomicKind, ref: Compound, *values: Any) -> 
 
 def _ref_update(what: AtomicKind, context: Context, ref: Compound, val: Any) -> Any:
     element = kind(ref.items[0].dtype)
-    if context.dialect.strict_atomics and isinstance(val, Scalar) and val.kind.strength is STRONG:
-        if val.kind.is_float != element.is_float:
-            raise CompileError(
-                f"this AtomicRef holds {element}, and got {describe(val)}", help="cast the value"
-            )
+    typed = isinstance(val, Scalar) and val.kind.strength is STRONG
+    if context.dialect.strict_atomics and typed and val.kind.is_float != element.is_float:
+        raise CompileError(
+            f"this AtomicRef holds {element}, and got {describe(val)}", help="cast the value"
+        )
     return _atomic(context, what, ref, val)
 
 

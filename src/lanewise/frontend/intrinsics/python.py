@@ -37,6 +37,7 @@ def pure(callee: Callable[..., Any], context: Context, /, *args: Any, **kwargs: 
     return operators.at_compile_time(context, callee, *args, **kwargs)
 
 
+_callee: Any
 for _callee in (
     *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.result_type, np.promote_types, np.can_cast),
     *(math.factorial, math.comb, math.perm, issubclass, ord, chr),

@@ -16,6 +16,7 @@ from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.intrinsics import numeric
 from lanewise.frontend.intrinsics.table import FUNCTIONS, function
 from lanewise.frontend.values import Compound
+from lanewise.ir.types import I64
 
 #: What each does with an `_item_`, and what it returns. `_total_` starts as the caller says.
 _BEST = "_best_ = _combine_(_best_, _item_) if _total_ else _item_\n_total_ = True"
@@ -100,15 +101,12 @@ def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:
     for other in rest:
         if isinstance(first, tuple) and isinstance(other, tuple):
             better = operators.compare(context, "<" if callee is min else ">", other, first)
-            first = context.choose(better, lambda other=other: other, lambda first=first: first)
+            first = sequences.item(context, (first, other), context.cast(better, I64))
         else:
             first = numeric.extreme(context, callee, first, other)
     return first
 
 
-for _callee in min, max:
-    FUNCTIONS[_callee] = partial(_extreme, _callee)
-for _callee in any, all:
-    FUNCTIONS[_callee] = partial(
-        lambda callee, context, items: _reduce(callee, context, items), _callee
-    )
+FUNCTIONS[min], FUNCTIONS[max] = partial(_extreme, min), partial(_extreme, max)
+function(any)(lambda context, items: _reduce(any, context, items))
+function(all)(lambda context, items: _reduce(all, context, items))
