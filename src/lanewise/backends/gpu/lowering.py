@@ -4,25 +4,32 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from lanewise.backends.gpu.batching import batch_loads
 from lanewise.errors import ResourceError
 from lanewise.ir import nodes as ir
 from lanewise.passes.narrow import narrow
-from lanewise.passes.pipeline import apply
+from lanewise.passes.pipeline import apply, enabled
 
 if TYPE_CHECKING:
     from lanewise.backends.gpu.dialects import Dialect
     from lanewise.backends.gpu.program import GpuDevice
+    from lanewise.config import Options
 
 _ALIGNMENT = 16
 
 
-def lower(kernel: ir.Kernel, small: set[Any], dialect: Dialect, is_cpu: bool) -> ir.Kernel:
+def lower(
+    kernel: ir.Kernel, small: set[Any], options: Options, dialect: Dialect, is_cpu: bool
+) -> ir.Kernel:
     """CUDA has sub-groups, and does not wait for threads that have left. OpenCL has neither.
 
     There, every thread must reach every barrier. A CPU driver crashes if one does not, so it gets
     the group form even for a kernel that is right only if its author made no mistake.
     """
-    kernel = apply(narrow, kernel, small) if small else kernel
+    if small:
+        kernel = apply(narrow, kernel, small, lambda value: True)
+    if enabled("unroll", options):
+        kernel = apply(batch_loads, kernel)
     if dialect.shuffle or not kernel.body.effects & ir.SYNCS:
         return kernel
     if is_cpu or uses_sub_groups(kernel.body) or exits_before_sync(kernel.body):

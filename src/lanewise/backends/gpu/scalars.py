@@ -33,7 +33,7 @@ _OPERATORS = {
     Prim.LE: "{a} <= {b}",
     Prim.SELECT: "{a} ? {b} : {c}",
 }
-_BOOL = {Prim.NOT: "!{a}", Prim.AND: "{a} && {b}", Prim.OR: "{a} || {b}", Prim.XOR: "{a} != {b}"}
+_BOOL = {Prim.NOT: "!{a}", Prim.XOR: "{a} != {b}"}
 _UNSIGNED = {
     Prim.ADD: "({T})(({W}){a} + ({W}){b})",
     Prim.SUB: "({T})(({W}){a} - ({W}){b})",
@@ -109,9 +109,12 @@ class Scalars:
             return self.bitcast(operands[0], type, result)
         return self._fill(prim.label, self._template(prim, type), operands, type, result)
 
-    def exact(self, prim: Prim, operands: Sequence[str]) -> str:
-        """Integer arithmetic that is known not to overflow."""
-        return "(" + _OPERATORS[prim].format(**dict(zip("ab", operands, strict=False))) + ")"
+    def wrap(self, index: str, size: str, type: Type) -> str:
+        """An index, plus the size if it is negative. One that is out of range stays so."""
+        template = "{a} < 0 ? {a} + {b} : {a}"
+        if type.bits == 32:  # one instruction on recent GPUs
+            template = "({T})min(({U}){a}, ({U}){a} + ({U}){b})"
+        return self._fill("wrap", template, [index, size], type, type)
 
     def cast(self, operand: str, source: Type, target: Type) -> str:
         if target is BOOL:

@@ -181,7 +181,7 @@ class Statements:
     def _index(self, op: ir.Index) -> None:
         index, size = map(self.value, op.args)
         unsigned = f"({C_TYPES[op.result.type.unsigned]})"
-        wrapped = self._define(op.result, f"{index} < 0 ? {index} + {size} : {index}")
+        wrapped = self._define(op.result, self.scalars.wrap(index, size, op.result.type))
         if op.site is not None:
             with self.text.braces(f"if ({unsigned}{wrapped} >= {unsigned}{size})"):
                 self.leave(op.site, op.args)

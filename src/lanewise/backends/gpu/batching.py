@@ -1,0 +1,187 @@
+"""Issues the loads of several trips of a checked loop together.
+
+A C compiler does this for a loop with no way out. A bounds check is one, so each trip would wait
+for its loads before the next began. Here the loop is preceded by one that takes several trips at a
+time, in two steps:
+
+1. For all the trips, what depends on nothing that the loop changes: indices, checks and loads.
+   This step has no effects. It bets that each check passes and each guard holds.
+2. For each trip in turn, the rest.
+
+A lost bet ends that loop, and the original one goes on from the same trip. So it is always the
+original that fails, wraps a negative index or handles the ragged end.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+from lanewise.ir.prims import Prim
+from lanewise.passes.rewrite import Rewriter, fresh
+
+TRIPS = 4
+_MAX_OPS = 80
+
+
+def batch_loads(kernel: ir.Kernel) -> ir.Kernel:
+    return _Batcher(kernel).run() if kernel.body.effects & ir.EXITS else kernel
+
+
+def _is_candidate(loop: ir.For) -> bool:
+    (body,), step = loop.blocks, loop.args[2]
+    ops = list(body.walk())
+    return (
+        bool(body.effects & ir.EXITS)
+        and len(ops) <= _MAX_OPS
+        and body.results[0] == TRUE
+        and not body.always_exits
+        and not (isinstance(step, ir.Const) and step.value < 0)
+        and not any(map(_forbids_batching, ops))
+    )
+
+
+def _forbids_batching(op: ir.Op) -> bool:
+    if isinstance(op, ir.Exit):
+        return op.site is None  # the user's own exit may be what keeps a later load in range
+    if isinstance(op, ir.Atomic):
+        return op.order is not ir.Order.RELAXED or op.kind is ir.AtomicKind.LOAD
+    return isinstance(op, (ir.For, ir.While, ir.Fence, ir.Barrier, ir.Shuffle))
+
+
+class _Steps:
+    """A loop's body, sorted into the two steps. An `If` among the early ops is a bet."""
+
+    def __init__(self, body: ir.Block, disjoint: bool) -> None:
+        self.early: list[ir.Op] = []
+        self.late: list[ir.Op] = []
+        self.same_as: dict[ir.Value, ir.Value] = {}  # the results of each bet
+        self._changing = set(body.params[1:])
+        self._loaded: set[ir.Value] = set()
+        self._may_have_left = False
+        self._disjoint = disjoint
+        self._written = {
+            op.buffer for op in body.walk() if isinstance(op, (ir.Store, ir.Atomic, ir.Declare))
+        }
+        self._sort(body)
+
+    def _sort(self, block: ir.Block) -> None:
+        for op in block.ops:
+            if self._may_have_left or not self._changing.isdisjoint(op.args) or not self._moves(op):
+                self.late.append(op)
+                self._changing.update(op.results)
+                self._may_have_left |= bool(op.effects & ir.EXITS)
+                continue
+            self.early.append(op)
+            if isinstance(op, ir.If):
+                arm = op.blocks[op.blocks[0].always_exits]
+                self._sort(arm)
+                for result, source in zip(op.results, arm.results, strict=True):
+                    self.same_as[result] = self.same_as.get(source, source)
+                    for kind in (self._changing, self._loaded):
+                        kind.update([result] * (source in kind))
+            elif isinstance(op, ir.Load) or not self._loaded.isdisjoint(op.args):
+                self._loaded.update(op.results)
+
+    def _moves(self, op: ir.Op) -> bool:
+        if isinstance(op, ir.If):  # a check, or a guard that does not depend on the data
+            exits = [block.always_exits for block in op.blocks]
+            return not all(exits) and (any(exits) or op.args[0] not in self._loaded)
+        if isinstance(op, ir.Load):
+            may_overlap = op.buffer.space is ir.Space.GLOBAL and not self._disjoint
+            return not any(
+                other is op.buffer or (may_overlap and other.space is ir.Space.GLOBAL)
+                for other in self._written
+            )
+        return isinstance(op, (ir.Apply, ir.Index))
+
+
+class _Batcher(Rewriter):
+    def __init__(self, kernel: ir.Kernel) -> None:
+        super().__init__(kernel)
+        self.same_as: dict[ir.Value, ir.Value] = {}
+
+    def value(self, old: ir.Value) -> ir.Value:
+        return super().value(self.same_as.get(old, old))
+
+    def visit(self, op: ir.Op, args: list[ir.Value]) -> Sequence[ir.Value]:
+        if isinstance(op, ir.For) and _is_candidate(op):
+            steps = _Steps(op.blocks[0], self.kernel.disjoint)
+            loads = (early for early in steps.early if isinstance(early, ir.Load))
+            if any(load.buffer.space is ir.Space.GLOBAL for load in loads):
+                args[0], *args[3:] = self._batches(op.blocks[0], steps, *args)
+        return super().visit(op, args)
+
+    def _batches(
+        self,
+        body: ir.Block,
+        steps: _Steps,
+        start: ir.Value,
+        stop: ir.Value,
+        step: ir.Value,
+        *initial: ir.Value,
+    ) -> Sequence[ir.Value]:
+        """Emits the new loop, and returns the counter and the carried values where it ends."""
+        going, *state = params = fresh([TRUE, body.params[0], *initial])
+        counter, unsigned = state[0], start.type.unsigned
+
+        def head(*_: ir.Value) -> list[ir.Value]:
+            room = self.apply(
+                Prim.QUOT, self.cast(self.apply(Prim.SUB, stop, counter), unsigned), TRIPS
+            )
+            fits = self.apply(Prim.LE, self.cast(step, unsigned), room)
+            return [self._all([going, self.apply(Prim.LT, counter, stop), fits]), *state]
+
+        def batch() -> Sequence[ir.Value]:
+            trips: list[Any] = []
+            following = counter
+            for _ in range(TRIPS):
+                trips.append(ChainMap({body.params[0]: following}, outer))
+                following = self.apply(Prim.ADD, following, step)
+            return early(0, trips, following)
+
+        def early(at: int, trips: list[Any], following: ir.Value) -> Sequence[ir.Value]:
+            """The ops from `at` on. Bets are settled together, before an op that needs them."""
+            bets: list[ir.Value] = []
+            while at < len(steps.early) and not (bets and _needs_bets(steps.early[at])):
+                for self.map in trips:
+                    bets += self._early(steps.early[at])
+                at += 1
+            if bets:
+                won, lost = lambda: early(at, trips, following), lambda: [FALSE, *state]
+                return self.branch(self._all(bets), won, lost)
+            carried: Sequence[ir.Value] = state[1:]
+            for self.map in trips:
+                self.map.update(zip(body.params[1:], carried, strict=True))
+                carried = self.inline(ir.Block(steps.late, body.results[1:]))
+            return [TRUE, following, *carried]
+
+        outer, span, self.same_as = self.map, self.span, steps.same_as
+        blocks = [self.block(head, params), self.block(batch)]
+        self.map, self.span, self.same_as = outer, span, {}
+        return self.emit(ir.While, [TRUE, start, *initial], [x.type for x in state], blocks)
+
+    def _early(self, op: ir.Op) -> list[ir.Value]:
+        """Emits an op for the current trip, and returns the bet that it makes, if any."""
+        self.span, args = op.span, [self.value(arg) for arg in op.args]
+        if isinstance(op, ir.If):
+            return [self.apply(Prim.NOT, args[0]) if op.blocks[0].always_exits else args[0]]
+        if isinstance(op, ir.Index):
+            self.map[op.result] = args[0]
+            return [self.apply(Prim.LT, *(self.cast(arg, arg.type.unsigned) for arg in args))]
+        (self.map[op.result],) = self.add(op.rebuilt(args))
+        return []
+
+    def _all(self, conditions: Sequence[ir.Value]) -> ir.Value:
+        return reduce(lambda a, b: self.apply(Prim.AND, a, b), conditions)
+
+
+def _needs_bets(op: ir.Op) -> bool:
+    """Whether an op is safe only if the checks and guards before it hold."""
+    return isinstance(op, ir.Load) or (
+        isinstance(op, ir.Apply) and op.prim in (Prim.QUOT, Prim.REM)
+    )
