@@ -125,7 +125,7 @@ def operands(prim, dtype, samples):
         base = rng.uniform(0.6, 1.5, count)
         exponent = rng.uniform(-1, 1, count) * math.log(np.finfo(dtype).max) / np.log(base)
         columns = np.hstack([columns, np.array([base, exponent], dtype)])
-    if prim is Prim.LGAMMA:  # no library bounds the relative error near the negative zeros
+    if prim is Prim.LGAMMA:  # nor does any bound hold among its negative zeros
         columns = columns[:, ~((columns[0] < 0) & (columns[0] > -16))]
     return np.ascontiguousarray(columns)
 
@@ -145,6 +145,8 @@ def reference(prim, dtype, samples):
             if exact is not None:
                 if abs(exact) > abs(float(rounded[k])) and abs(rounded[k]) < info.max:
                     ulp[k] = np.spacing(abs(rounded[k]))
+                if prim is Prim.LGAMMA:  # near its zeros, libraries bound only the absolute error
+                    ulp[k] = max(ulp[k], info.eps)
                 remainder[k] = (exact - float(rounded[k])) / ulp[k]
     return columns, rounded, remainder, ulp
 

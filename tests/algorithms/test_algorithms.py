@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lanewise as lw
 from lanewise import algorithms as la
+from lanewise.algorithms import work
 
 
 def numbers(shape, dtype=np.float32, limit=50):
@@ -39,26 +40,26 @@ def maps(shape):
 
 
 def check_sums():
-    for shape, axis in [(70_001, 0), ((3, 300), 1), ((50, 5), -1), ((2, 70, 17), 1)]:
+    for shape, axis in [(40_001, 0), ((3, 300), 1), ((50, 5), -1), ((70, 257), 0)]:
         x = numbers(shape)
         same(la.sum(x, axis), x.sum(axis))
 
 
 def check_scans():
-    for shape, axis in [(9001, 0), ((2, 300), 1), ((40, 5), 1), ((4100, 2), 0)]:
+    for shape, axis in [(6001, 0), ((2, 300), 1), ((40, 5), 1), ((130, 2), 0)]:
         x = maps(shape)
         expected = np.frompyfunc(compose, 2, 1).accumulate(x.astype(object), axis)
         same(la.scan(x, compose, axis), expected.astype(np.int32))
 
 
 def check_sorts():
-    for shape in [(3, 100), (2, 700)]:
+    for shape in [(3, 50), (2, 400)]:
         x = with_specials(numbers(shape))
         same(la.argsort(x), np.argsort(x, kind="stable"))
 
 
 def check_histograms():
-    x = with_specials(numbers(5003) / np.float32(10))  # many values lie on edges
+    x = with_specials(numbers(1103) / np.float32(10))  # many values lie on edges
     for bins in [70, 9000, [-3, -1, -1, 0.5, 4]]:
         for actual, expected in zip(
             la.histogram(x, bins, (-3, 4)), np.histogram(x, bins, (-3, 4)), strict=True
@@ -72,20 +73,26 @@ def check_products():
         same(la.matmul(a, b), a @ b)
 
 
+@pytest.fixture
+def short_runs(monkeypatch):
+    """Lets small arrays span several of the CPU's runs."""
+    monkeypatch.setattr(work, "THREAD_RUN", 40)
+
+
 CHECKS = [check_sums, check_scans, check_sorts, check_histograms, check_products]
 
 
 @pytest.mark.parametrize("check", CHECKS)
-def test_each_method_agrees_with_numpy(device, check):
+def test_each_method_agrees_with_numpy(device, check, short_runs):
     check()
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl"], indirect=True)
-def test_the_sanitizer_is_silent_on_both_shapes_of_work(device):
+@pytest.mark.parametrize("device", ["cpu", "interp"], indirect=True)
+def test_the_sanitizer_is_silent_on_both_shapes_of_work(device, short_runs):
     with lw.check() as report:
         for check in CHECKS:
             check()
-    assert not report.findings
+    assert report.launches and not report.notes
 
 
 def test_nan_wins_and_the_first_of_equals_is_found(device):
@@ -117,12 +124,12 @@ def test_top_k_is_the_start_of_a_stable_sort(device):
 
 
 def test_weights_are_added_up(device):
-    x, weights = numbers(3000, np.int32) + 50, numbers(3000, np.float64, 9)
+    x, weights = numbers(600, np.int32) + 50, numbers(600, np.float64, 9)
     same(la.bincount(x, weights, minlength=120), np.bincount(x, weights, minlength=120))
 
 
 def test_an_array_gives_an_array_on_its_device(device):
-    total = la.sum(lw.asarray(numbers(70_001), device=device))
+    total = la.sum(lw.asarray(numbers(40_001), device=device))
     assert isinstance(total, lw.Array) and total.device is device and total.shape == ()
 
 

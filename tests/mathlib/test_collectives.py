@@ -128,7 +128,7 @@ def test_the_sanitizer_is_silent():
     with lw.check() as report:
         check_records(everyone, (3, 5, 5))
         check_records(some_return, (3, 5, 5))
-    assert not report.findings
+    assert report.launches and not report.notes
 
 
 @pytest.mark.parametrize(

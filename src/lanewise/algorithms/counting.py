@@ -14,11 +14,13 @@ from lanewise.algorithms import reductions
 from lanewise.algorithms.operands import Operands, require_real, working_type
 from lanewise.algorithms.work import (
     GROUP,
+    Grid,
     ceil_div,
     converted,
     is_gpu_like,
+    launcher,
     place,
-    space_of,
+    thread_run,
     unchecked_func,
     unchecked_kernel,
 )
@@ -58,12 +60,10 @@ def _even_bin(value: Any, bins: Any) -> Any:
 
 @unchecked_kernel
 def _count_apart(
-    item: Any, x: Any, weights: Any, rule: Any, bins: Any, length: int, out: Any
+    item: Any, grid: Grid, x: Any, weights: Any, rule: Any, bins: Any, length: int, out: Any
 ) -> None:
     """Each work-item adds up one run in a row of its own, so weights repeat to the bit."""
-    run, _, _ = place(item, (0, 1, 1))
-    for k in range(out.shape[1]):
-        out[run, k] = 0
+    run, _, _ = place(item, grid)
     for at in range(run * length, min((run + 1) * length, len(x))):
         k = rule(x[at], bins)
         if k >= 0:
@@ -113,9 +113,9 @@ def _counts(
         out = lw.zeros(count, dtype, device=device)
         _count_together(room)[ceil_div(x.size, length) * GROUP, GROUP](x, rule, bins, length, out)
         return out
-    length = max(2 * count, 256 if gpu else 1 << 14, ceil_div(x.size, 1 << 16 if gpu else 64))
-    rows = lw.empty((ceil_div(x.size, length), count), working_type(dtype), device=device)
-    _count_apart[space_of((len(rows), 1, 1), length, device)](x, weights, rule, bins, length, rows)
+    length = max(2 * count, max(256, x.size >> 16) if gpu else thread_run(x.size, 64))
+    rows = lw.zeros((ceil_div(x.size, length), count), working_type(dtype), device=device)
+    launcher(_count_apart, (len(rows), 1, 1), length, device)(x, weights, rule, bins, length, rows)
     return converted(reductions.sum(rows, 0, dtype=rows.dtype), dtype)
 
 

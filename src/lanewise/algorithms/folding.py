@@ -12,12 +12,13 @@ from lanewise.algorithms.operands import Operation, working_type
 from lanewise.algorithms.work import (
     GPU_ITEMS,
     GROUP,
+    Grid,
     ceil_div,
     get,
     is_gpu_like,
+    launcher,
     place,
     put,
-    space_of,
 )
 
 _HOST_LANES = 32
@@ -52,9 +53,17 @@ def _fold(element: Any, op: Any, kind: Any, first: int, count: int, step: int) -
 
 @lw.kernel
 def _fold_runs(
-    item: Any, read: Any, data: Any, size: int, length: int, op: Any, initial: Any, out: Any
+    item: Any,
+    grid: Grid,
+    read: Any,
+    data: Any,
+    size: int,
+    length: int,
+    op: Any,
+    initial: Any,
+    out: Any,
 ) -> None:
-    outer, run, inner = place(item, out.shape)
+    outer, run, inner = place(item, grid)
     kind, first = out.dtype.type, run * length
     count = min(length, size - first)
     total = _fold(lambda at: kind(read(data, outer, at, inner)), op, kind, first, count, 1)
@@ -93,8 +102,8 @@ def fold_runs(
     """The total of each run of `length` elements, taken in order."""
     outer, size, inner = source.shape
     out = lw.empty((outer, ceil_div(size, length), inner), dtype, device=source.device)
-    space = space_of(out.shape, min(length, size), source.device)
-    _fold_runs[space](source.read, source.data, size, length, op, initial, out)
+    launch = launcher(_fold_runs, out.shape, min(length, size), source.device)
+    launch(source.read, source.data, size, length, op, initial, out)
     return out
 
 
@@ -122,7 +131,9 @@ def fold(source: Source, operation: Operation, initial: Any = None) -> lw.Array:
             out = _fold_across_lanes(source, op, dtype)
             finished = out.shape[1] == 1 and initial is None
         else:
-            length = 64 if gpu else 32 if inner >= 16 else 1024
+            length = 64 if gpu else 1024
+            if not gpu and inner >= 256 and size > 16:
+                length = 8  # rows that are far apart, of which the prefetcher can follow few
             finished = size <= length
             out = fold_runs(source, length, op, dtype, initial if finished else None)
         if finished:

@@ -78,15 +78,15 @@ def _multiply_panels(item: lw.NdItem, a: Any, panels: Any, pairs: Any, out: Any)
     group, lane = item.get_group(), item.get_local_id(2)
     n, panel, top = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2) * _ROWS
     left, right, last = a[pairs[n, 0]], panels[pairs[n, 1], panel], a.shape[1] - 1
-    sums = lw.private_array(_ROWS, out.dtype, fill_zeros=True)
+    rows = tuple(left[min(top + r, last)] for r in range(_ROWS))
+    sums = (out.dtype.type(0),) * _ROWS
     for k in range(a.shape[2]):
         factor = right[k, lane]
-        for r in range(_ROWS):
-            sums[r] += left[min(top + r, last), k] * factor
+        sums = tuple(total + row[k] * factor for total, row in zip(sums, rows, strict=True))
     column = panel * item.get_local_range(2) + lane
-    for r in range(_ROWS):
+    for r, total in enumerate(sums):
         if top + r <= last and column < out.shape[2]:
-            out[n, top + r, column] = sums[r]
+            out[n, top + r, column] = total
 
 
 def _by_panels(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:

@@ -13,13 +13,15 @@ from lanewise.algorithms.operands import Operands, Operation, as_lines, working_
 from lanewise.algorithms.work import (
     GPU_ITEMS,
     GROUP,
+    Grid,
     ceil_div,
     converted,
     get,
     is_gpu_like,
+    launcher,
     place,
     put,
-    space_of,
+    thread_run,
 )
 from lanewise.runtime.frames import public
 
@@ -29,8 +31,8 @@ _TILE = GROUP * _EACH
 
 
 @lw.kernel
-def _scan_runs(item: Any, x: Any, shape: Any, length: int, op: Any, initial: Any, out: Any) -> None:
-    outer, run, inner = place(item, shape)
+def _scan_runs(item: Any, grid: Grid, x: Any, length: int, op: Any, initial: Any, out: Any) -> None:
+    outer, run, inner = place(item, grid)
     kind, first = out.dtype.type, run * length
     total = kind(get(x, outer, first, inner))
     if initial is not None and run == 0:
@@ -51,8 +53,8 @@ def _carry_along(item: lw.Item, carries: Any, length: int, op: Any, out: Any) ->
 
 
 @lw.kernel
-def _carry_across(item: Any, carries: Any, length: int, op: Any, out: Any) -> None:
-    outer, run, inner = place(item, carries.shape)
+def _carry_across(item: Any, grid: Grid, carries: Any, length: int, op: Any, out: Any) -> None:
+    outer, run, inner = place(item, grid)
     carry, first = get(carries, outer, run, inner), (run + 1) * length
     for at in range(first, min(first + length, out.shape[1])):
         put(out, outer, at, inner, op(carry, get(out, outer, at, inner)))
@@ -66,15 +68,15 @@ def _scan_by_runs(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:
     elif outer * ceil_div(inner, 64) >= 16:
         length = size
     else:
-        length = max(4096, ceil_div(size, 256))
+        length = thread_run(size, 256)
     shape = outer, ceil_div(size, length), inner
-    _scan_runs[space_of(shape, min(length, size), x.device)](x, shape, length, op, initial, out)
+    launcher(_scan_runs, shape, min(length, size), x.device)(x, length, op, initial, out)
     if size > length:
         carries = scanned(out[:, length - 1 : size - 1 : length], op, out.dtype)
         if inner == 1:
             _carry_along[outer, carries.shape[1], length](carries, length, op, out)
         else:
-            _carry_across[space_of(carries.shape, length, x.device)](carries, length, op, out)
+            launcher(_carry_across, carries.shape, length, x.device)(carries, length, op, out)
 
 
 @lw.device_func

@@ -19,11 +19,13 @@ from lanewise.algorithms.folding import Source, fold, fold_runs
 from lanewise.algorithms.operands import Operands, Operation, require_real, working_type
 from lanewise.algorithms.scans import scanned
 from lanewise.algorithms.work import (
+    Grid,
     ceil_div,
     converted,
     is_gpu_like,
+    launcher,
     place,
-    space_of,
+    thread_run,
     unchecked_func,
     unchecked_kernel,
 )
@@ -75,9 +77,11 @@ def _radix_kernels(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
     digits = 1 << bits
 
     @unchecked_kernel
-    def count(item: Any, x: Any, flip: Any, shift: Any, length: int, counts: Any) -> None:
+    def count(
+        item: Any, grid: Grid, x: Any, flip: Any, shift: Any, length: int, counts: Any
+    ) -> None:
         runs = counts.shape[1] // digits
-        row, run, _ = place(item, (0, runs, 1))
+        row, run, _ = place(item, grid)
         tally = lw.private_array(digits, counts.dtype, fill_zeros=True)
         for at in range(run * length, min((run + 1) * length, x.shape[1])):
             tally[np.int32(_key(x[row, at], flip) >> shift) & digits - 1] += 1
@@ -85,10 +89,12 @@ def _radix_kernels(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
             counts[row, digit * runs + run, 0] = tally[digit]
 
     @unchecked_kernel
-    def move(item: Any, old: Any, flip: Any, shift: Any, length: int, ends: Any, new: Any) -> None:
+    def move(
+        item: Any, grid: Grid, old: Any, flip: Any, shift: Any, length: int, ends: Any, new: Any
+    ) -> None:
         (x, indices), (values, new_indices) = old, new
         runs = ends.shape[1] // digits
-        row, run, _ = place(item, (0, runs, 1))
+        row, run, _ = place(item, grid)
         free = lw.private_array(digits, ends.dtype)
         for digit in range(digits):
             free[digit] = ends[row, digit * runs + run - 1, 0] if digit or run else 0
@@ -121,9 +127,8 @@ def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, 
         return result
 
     bits = 4 if gpu else 8
-    length = 32 if gpu else max(1 << 14, ceil_div(x.size, 4 * device.limits.compute_units))
+    length = 32 if gpu else thread_run(x.size, 4 * device.limits.compute_units)
     runs = ceil_div(size, length)
-    space = space_of((rows, runs, 1), length, device)
     counts = lw.empty(
         (rows, runs << bits, 1), np.int32 if size < 2**31 else np.int64, device=device
     )
@@ -132,12 +137,12 @@ def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, 
         lw.asnumpy(fold(differences, Operation(np.bitwise_or, flip.dtype, True))), axis=None
     )
     shifts = [s for s in range(0, 8 * x.itemsize, bits) if int(differing) >> s & (1 << bits) - 1]
-    count, move = _RADIX_KERNELS[bits]
+    count, move = (launcher(k, (rows, runs, 1), length, device) for k in _RADIX_KERNELS[bits])
     buffers, old = [allocate() for _ in range(1 + (len(shifts) > 1))], (x, None)
     for turn, shift in enumerate(map(type(flip), shifts or [0])):
-        count[space](old[0], flip, shift, length, counts)
+        count(old[0], flip, shift, length, counts)
         ends = scanned(counts, np.add, counts.dtype)
-        move[space](old, flip, shift, length, ends, buffers[turn % 2])
+        move(old, flip, shift, length, ends, buffers[turn % 2])
         old = buffers[turn % 2]
     return old
 

@@ -5,13 +5,15 @@ runs, and a work-item takes one run.
 
 A note on shapes. A GPU wants very many short runs, with neighbouring work-items on neighbouring
 elements. The CPU wants that too where it can be had, since it gives vector loads; where it cannot,
-a few long runs in groups of one work-item are best, since those are plain scalar loops. PoCL gets
-the GPU's shapes, so they are tested without a GPU. Runs of floats are cut by the array's shape
-alone, never by the number of cores, so that sums repeat to the bit.
+a few long runs in groups of one work-item are best, since those are plain scalar loops. PoCL and
+the interpreter get the GPU's shapes. Runs of floats are cut by the array's shape alone, never by
+the number of cores, so that sums repeat to the bit.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,10 @@ import lanewise as lw
 GROUP = 256
 #: About as many work-items as keep a large GPU busy.
 GPU_ITEMS = 1 << 18
+#: The shortest run that is worth giving a CPU thread.
+THREAD_RUN = 1 << 14
+
+Grid = tuple[int | None, int | None]
 
 # The algorithms' indices are right by construction. Kernels that call a user's operator keep their
 # checks for its sake, and reach their arrays through `get` and `put`.
@@ -30,11 +36,16 @@ unchecked_func = lw.device_func(boundscheck=False)
 
 
 def is_gpu_like(device: lw.Device) -> bool:
-    return not device.is_host
+    return device.backend not in ("cpu", "python")
 
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def thread_run(size: int, most_runs: int) -> int:
+    """The length of the runs in which CPU threads share `size` elements."""
+    return max(THREAD_RUN, ceil_div(size, most_runs))
 
 
 @unchecked_func
@@ -47,25 +58,33 @@ def put(x: Any, outer: int, at: int, inner: int, value: Any) -> None:
     x[outer, at, inner] = value
 
 
-def space_of(shape: tuple[int, ...], length: int, device: lw.Device) -> lw.Range | lw.NdRange:
-    """The space for (outer, run, inner) work-items that each walk `length` elements."""
+def launcher(
+    kernel: lw.Kernel, shape: tuple[int, ...], length: int, device: lw.Device
+) -> Callable[..., None]:
+    """Launches `kernel(item, grid, ...)` over (outer, run, inner), for runs of `length` elements.
+
+    In `grid` an extent of one is None, so that the kernel is compiled without it.
+    """
     outer, runs, inner = shape
+    space: lw.Range | lw.NdRange = lw.Range(outer * runs * inner)
     if not is_gpu_like(device):
         if inner >= 16:
-            return lw.Range(outer, runs, inner)
-        if length >= 32:
-            return lw.NdRange(outer * runs * inner, 1)
-    return lw.Range(outer * runs * inner)
+            space = lw.Range(outer, runs, inner)
+        elif length >= 32:
+            space = lw.NdRange(outer * runs * inner, 1)
+    grid = runs if runs > 1 else None, inner if inner > 1 else None
+    return partial(lw.call_kernel, kernel, space, grid)
 
 
 @unchecked_func
-def place(item: Any, shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """A work-item's (outer, run, inner) in the space that `space_of` gave."""
+def place(item: Any, grid: Grid) -> tuple[int, int, int]:
+    """A work-item's (outer, run, inner) under `launcher`."""
     if item.dimensions == 3:
         return item.get_id(0), item.get_id(1), item.get_id(2)
     linear = item.get_global_id(0) if isinstance(item, lw.NdItem) else item.get_id(0)
-    line = linear // shape[2]
-    return line // shape[1], line % shape[1], linear % shape[2]
+    line, inner = (linear, 0) if grid[1] is None else divmod(linear, grid[1])
+    outer, run = (line, 0) if grid[0] is None else divmod(line, grid[0])
+    return outer, run, inner
 
 
 @unchecked_kernel
