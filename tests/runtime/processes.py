@@ -48,7 +48,7 @@ def start(*arguments, cwd=None, **environment):
 def finish(process):
     """The exit status, the output and the error output."""
     try:
-        output, errors = process.communicate(timeout=180)
+        output, errors = process.communicate(timeout=60)
     finally:
         process.kill()
     return process.returncode, output, errors

@@ -51,6 +51,9 @@ def test_an_overlap_that_no_copy_can_keep_is_refused(device):
     raw = np.zeros(64, np.uint8)
     with pytest.raises(lw.LaunchError, match=r"`first` is written.*overlaps"):
         chain[1](view(raw, ">i4"), view(raw, "<i4"))
+    if device.is_host:
+        with pytest.raises(lw.LaunchError, match=r"`first` is written.*overlaps"):
+            chain[1](lw.asarray(view(raw, "i4")), view(raw, "i4", 1))
     assert not raw.any()
 
 

@@ -23,7 +23,7 @@ from lanewise.runtime.backend import Memory
 from lanewise.runtime.dtypes import alignment, element_dtype
 from lanewise.runtime.exchange import as_known_array
 from lanewise.runtime.layout import Ints
-from lanewise.runtime.packing import ArrayKind, pack_address, pack_layout
+from lanewise.runtime.packing import pack_address, pack_layout
 
 Memories = list[Memory | None]
 Packed = tuple[Any, bytes]
@@ -31,6 +31,9 @@ Packed = tuple[Any, bytes]
 SLOW: Packed = (object(), b"")
 
 _int64, _float64 = struct.Struct("q").pack, struct.Struct("d").pack
+_ALIGNED, _WRITABLE = 0x100, 0x400  # of NumPy's flags
+# `array.ctypes.data` takes a microsecond. NumPy's ABI has the pointer first after the header.
+_word_at, _DATA_FIELD = (ctypes.c_char * 8).from_address, object.__basicsize__
 _PYTHON_SCALARS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 _STATIC = (type(None), str, Enum, np.dtype, UserFunction, StaticArg)
 
@@ -130,36 +133,20 @@ def _pack_array(value: Array, memories: Memories) -> Packed:
 
 
 @lru_cache(1024)
-def _numpy_layout(
-    dtype: np.dtype, shape: Ints, strides: Ints, writable: bool
-) -> tuple[ArrayKind, bytes, int] | None:
+def _numpy_layout(dtype: np.dtype, shape: Ints, strides: Ints, flags: int) -> Packed:
     try:
-        if dtype != element_dtype(dtype) or not is_addressable(0, shape, strides, dtype):
-            return None
+        usable = dtype == element_dtype(dtype) and is_addressable(0, shape, strides, dtype)
     except LanewiseError:
-        return None
-    return *pack_layout(dtype, shape, strides, writable, None), alignment(dtype)
-
-
-def _address_reader() -> Callable[[np.ndarray], int]:
-    """`array.ctypes.data` takes a microsecond. The pointer is an array's first field in C."""
-    at, offset = ctypes.c_size_t.from_address, object.__basicsize__
-    probe = np.empty(1)
-    if at(id(probe) + offset).value == probe.ctypes.data:
-        return lambda array: at(id(array) + offset).value
-    return lambda array: array.ctypes.data
-
-
-_address_of = _address_reader()
+        return SLOW
+    if usable and flags & _ALIGNED and dtype.alignment >= alignment(dtype):
+        return pack_layout(dtype, shape, strides, bool(flags & _WRITABLE), None)
+    return SLOW
 
 
 def _pack_numpy(value: np.ndarray, memories: Memories) -> Packed:
-    layout = _numpy_layout(value.dtype, value.shape, value.strides, value.flags.writeable)
-    address = _address_of(value)
-    if layout is None or address % layout[2]:
-        return SLOW
+    key, words = _numpy_layout(value.dtype, value.shape, value.strides, value.flags.num)
     memories.append(None)
-    return layout[0], pack_address(address) + layout[1]
+    return key, _word_at(id(value) + _DATA_FIELD).raw + words
 
 
 def _pack_int(value: int, memories: Memories) -> Packed:
@@ -170,7 +157,7 @@ def _pack_int(value: int, memories: Memories) -> Packed:
 
 def _pack_tuple(value: tuple[Any, ...], memories: Memories) -> Packed:
     items = [pack(item, memories) for item in value]
-    if SLOW in items:
+    if any(key is SLOW[0] for key, _ in items):
         return SLOW
     key = (tuple, getattr(value, "_fields", None), *[key for key, _ in items])
     return key, b"".join([words for _, words in items])
@@ -186,11 +173,14 @@ def _pack_static(value: Any, memories: Memories) -> Packed:
 
 
 def _scalar_packer(kind: type[np.generic]) -> Callable[[Any, Memories], Packed]:
-    dtype = np.dtype(kind)
+    try:
+        dtype = element_dtype(np.dtype(kind))
+    except LanewiseError:
+        return lambda value, _: SLOW
     if dtype.kind == "c":
         part = _scalar_packer(np.finfo(dtype).dtype.type)
         return lambda value, _: (kind, part(value.real, _)[1] + part(value.imag, _)[1])
-    padding = bytes(max(0, 8 - dtype.itemsize))
+    padding = bytes(8 - dtype.itemsize)
     if dtype.kind == "V":  # bfloat16 has no buffer
         return lambda value, _: (kind, value.tobytes() + padding)
     return lambda value, _: (kind, b"".join((value, padding)))

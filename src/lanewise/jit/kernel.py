@@ -119,10 +119,10 @@ class Kernel:
             return _range(index)
         if type(index) is tuple and len(index) == 2:
             first, second = index
-            if self._asks_for_second_id and all(np.ndim(size) == 0 for size in index):
-                return Range(first, second)
             if type(first) is type(second) is int:
-                return _nd_range(first, second)
+                return (_range if self._asks_for_second_id else _nd_range)(first, second)
+            if isinstance(first, int | np.integer) and self._asks_for_second_id:
+                return Range(first, second)
         return index_space(index)
 
     @functools.cached_property
@@ -250,16 +250,15 @@ def _call_slowly(
 ) -> None:
     require_kernel(kernel)
     values = kernel._bind(args, kwargs)
-    plain = values is args
-    if not plain and not (_hooks or _listeners or _queued) and isinstance(space, Range | NdRange):
+    if values is not args and isinstance(
+        space, Range | NdRange
+    ):  # keywords or defaults: file it under the bound values
         memories: Memories = []
         bound_key, words = PACKERS[tuple](values, memories)
-        key = (*key[:3], "bound", bound_key) if bound_key is not SLOW[0] else SLOW
+        key = (*key[:3], "bound", bound_key)
         variant = kernel._shortcuts.get(key)
-        if variant is not None and variant.is_current():
+        if variant is not None and not (_hooks or _listeners or _queued) and variant.is_current():
             return variant.program.run(space._words + words, memories)
-    elif not plain:
-        key = SLOW
     launch = Launch.of(kernel, space, values)
     if _queued:
         events.wait_for_touches(launch.touches)

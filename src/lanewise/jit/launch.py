@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lanewise.config import Options
 from lanewise.errors import KernelError, LaunchError
-from lanewise.ir.signature import SIZE_WORDS, Signature
+from lanewise.ir.signature import Signature
 from lanewise.jit import arguments, limits
 from lanewise.jit.staging import Staging, clone_arrays
 from lanewise.jit.variants import Variant
@@ -46,7 +45,7 @@ class Launch:
     ) -> None:
         self.kernel, self.space, self.args = kernel, space, args
         self.device, self.options, self.staging = device, options, staging
-        grouped = isinstance(space, NdRange)
+        self._variant: Variant | None = None
         self.global_size = tuple(space.global_range if isinstance(space, NdRange) else space)
         self.local_size = tuple(space.local_range) if isinstance(space, NdRange) else None
         if self.local_size is not None:
@@ -55,13 +54,12 @@ class Launch:
         self.arrays: dict[int, Array] = {}
         self.names: dict[int, str] = {}
         self.words: bytes = space._words
-        assert len(self.words) == 8 * SIZE_WORDS
         for name, arg in zip(kernel._names(len(args)), args, strict=True):
             for leaf in arguments.leaves(arg):
                 if isinstance(leaf, Array):
                     word = len(self.words) // 8
                     self.arrays[word], self.names[word] = leaf, name
-                elif isinstance(leaf, LocalAccessor) and not grouped:
+                elif isinstance(leaf, LocalAccessor) and self.local_size is None:
                     raise LaunchError(
                         f"argument `{name}` is a LocalAccessor, and a Range has no work-groups",
                         help="launch with NdRange(global, local) or kernel[global, local]",
@@ -85,8 +83,9 @@ class Launch:
         names = kernel._names(len(values))
         args = tuple(map(arguments.normalize, values, names))
         device = _device_of(names, args, device)
-        hosted = [leaf for leaf in arguments.leaves(args) if isinstance(leaf, np.ndarray)]
-        staging = Staging(hosted, device) if hosted else None
+        arrays = [leaf for leaf in arguments.leaves(args) if isinstance(leaf, Array | np.ndarray)]
+        hosted = any(isinstance(array, np.ndarray) for array in arrays)
+        staging = Staging(arrays, device) if hosted else None
         if staging:
             args = arguments.map_arrays(args, staging.stand_in)
         return cls(kernel, space, args, device, kernel._options(), staging)
@@ -103,15 +102,17 @@ class Launch:
         args = tuple(map(arguments.describe, self.args))
         return Signature(len(self.global_size), self.local_size, args, self.device.limits.float64)
 
-    @cached_property
+    @property
     def variant(self) -> Variant:
-        key = len(self.global_size), self.local_size, arguments.pack(self.args, [])[0]
-        return self.kernel._variants.get(
-            (key, self.device.limits),
-            self.device,
-            self.options,
-            lambda: self.kernel._translate(self.signature),
-        )
+        if self._variant is None:
+            types = arguments.pack(self.args, [])[0]
+            self._variant = self.kernel._variants.get(
+                (len(self.global_size), self.local_size, types, self.device.limits),
+                self.device,
+                self.options,
+                lambda: self.kernel._translate(self.signature),
+            )
+        return self._variant
 
     @property
     def ir(self) -> ir.Kernel:
@@ -127,18 +128,18 @@ class Launch:
     def is_empty(self) -> bool:
         return 0 in self.global_size
 
-    @cached_property
+    @property
     def written(self) -> dict[int, Array]:
         """The part of `arrays` that the kernel may change."""
+        words = self.variant.written if self.is_compiled else self.arrays
         return {
-            word: array
-            for word, array in self.arrays.items()
-            if (word in self.variant.written if self.is_compiled else array._writable)
+            word: array for word, array in self.arrays.items() if word in words and array._writable
         }
 
     @property
     def touches(self) -> list[events.Touch]:
-        return [events.Touch.of(array, word in self.written) for word, array in self.arrays.items()]
+        written = self.written
+        return [events.Touch.of(array, word in written) for word, array in self.arrays.items()]
 
     @property
     def facts(self) -> Mapping[str, Any]:
@@ -186,8 +187,8 @@ class Launch:
         for word, array in self.written.items():
             if id(array) in staging.unshared:
                 raise LaunchError(
-                    f"argument `{self.names[word]}` is written and must be copied to be used, but "
-                    "overlaps itself or another argument in a way that a copy cannot keep",
+                    f"argument `{self.names[word]}` is written, and overlaps itself or another "
+                    "argument in a way that is lost when they are copied for the device",
                     help="pass arrays that are aligned and in the machine's byte order",
                 )
         try:

@@ -23,22 +23,23 @@ _WIDEST = 16  # bytes in the largest scalar
 class Staging:
     """The Arrays that stand in for the NumPy arguments of one launch."""
 
-    def __init__(self, arrays: Iterable[np.ndarray], device: Device) -> None:
+    def __init__(self, arrays: Sequence[Array | np.ndarray], device: Device) -> None:
         self.device = device
         self._stand_ins: dict[int, Array] = {}
         #: Each copy and its original, by the copy's id.
         self.copies: dict[int, tuple[Array, np.ndarray]] = {}
-        #: The ids of copies whose originals share memory in a way that the copies cannot.
+        #: The ids of arrays that should share memory with others, and cannot once copied.
         self.unshared: set[int] = set()
-        distinct = list({id(array): array for array in arrays}.values())
-        if device.is_host and all(map(is_usable_in_place, distinct)):
-            self._use_in_place(distinct)
-            return
+        distinct = list({id(a): a for a in arrays if isinstance(a, np.ndarray)}.values())
         for group in _sharing_groups(distinct):
             if device.is_host and all(map(is_usable_in_place, group)):
-                self._use_in_place(group)
+                self._stand_ins |= {id(array): wrap(array, device) for array in group}
             else:
                 self._copy(group)
+        for copy, original in self.copies.values() if device.is_host else ():
+            for array in arrays:
+                if isinstance(array, Array) and _shares_memory(original, array._numpy()):
+                    self.unshared |= {id(copy), id(array)}
 
     def stand_in(self, array: Array | np.ndarray) -> Array:
         return array if isinstance(array, Array) else self._stand_ins[id(array)]
@@ -49,9 +50,6 @@ class Staging:
             copy, original = self.copies[key]
             events.wait_for(original, writes=True)
             original[...] = copy._to_host()
-
-    def _use_in_place(self, arrays: Sequence[np.ndarray]) -> None:
-        self._stand_ins |= {id(array): wrap(array, self.device) for array in arrays}
 
     def _copy(self, group: Sequence[np.ndarray]) -> None:
         first, shared = group[0], True

@@ -282,8 +282,8 @@ class Array(Exporter):
     def _as(self, cls: type[Self]) -> Self:
         """The same view as an instance of `cls`, whose own `__init__` is not called."""
         other = object.__new__(cls)
-        layout = self._dtype, self._shape, self._strides
-        Array.__init__(other, self._memory, self._address, *layout, self._writable)
+        form = self._dtype, self._shape, self._strides
+        Array.__init__(other, self._memory, self._address, *form, self._writable)
         return other
 
     def _derived(self: Self, array: Array) -> Self:
@@ -332,6 +332,8 @@ class Array(Exporter):
     def _exported(self: Self) -> Self:
         """This array, ready for another library to read and write."""
         events.wait_for(self, writes=True)
+        if stream := self._memory.device.stream:  # it may be waiting for a third library's work
+            stream.mark().wait()
         return self
 
     @public

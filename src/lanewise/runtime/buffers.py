@@ -33,13 +33,14 @@ else:
     class _Refusal(int):
         """A result of -1 that sets a TypeError as it is freed, since a callback cannot raise."""
 
+        def __init__(self, _: int) -> None:
+            self.raiser = _new_capsule(1, None, pythonapi.PyErr_BadArgument)
+
     def _fill_view(exporter: Any, view: int, flags: int) -> int:
         try:
             return _get_buffer(exporter.__buffer__(flags), view, flags)
         except BaseException:
-            refusal = _Refusal(-1)
-            refusal.raiser = _new_capsule(1, None, pythonapi.PyErr_BadArgument)
-            return refusal
+            return _Refusal(-1)  # never name it: a traceback could keep this frame, and so it
 
     _slots = (_Slot * 2)(_Slot(_GETBUFFER_SLOT, _GetBuffer(_fill_view)))
     _spec = _Spec(f"{__name__}.Exporter".encode(), (0, 0), _SUBCLASSABLE, _slots)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -11,7 +12,8 @@ from typing import ParamSpec, TypeVar
 
 from lanewise import errors
 
-_PACKAGE = os.path.dirname(errors.__file__) + os.sep
+#: Our files, and those whose wrappers stand between our frames.
+_OURS = (os.path.dirname(errors.__file__) + os.sep, functools.__file__, contextlib.__file__)
 #: From Python 3.11 a bare `raise` keeps the error's traceback as it is, and adds no frame.
 BARE_RAISE_HIDES = sys.version_info >= (3, 11)
 
@@ -19,18 +21,18 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def hide_frames(error: BaseException, *others: str) -> BaseException:
-    """Takes our frames, and those of the files `others`, out of an error that is not our bug."""
+def hide_frames(error: BaseException) -> None:
+    """Takes our frames out of the traceback of an error that is not our own bug."""
     if isinstance(error, errors.InternalError):
-        return error
+        return
     kept, entry = [], error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith((_PACKAGE, *others)):
+        if not entry.tb_frame.f_code.co_filename.startswith(_OURS):
             kept.append(entry)
         entry = entry.tb_next
     for outer in reversed(kept):
         entry = TracebackType(entry, outer.tb_frame, outer.tb_lasti, outer.tb_lineno)
-    return error.with_traceback(entry)
+    error.__traceback__ = entry
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:

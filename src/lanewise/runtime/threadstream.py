@@ -22,14 +22,20 @@ class _Step(Marker, Pending):
     def __init__(self, work: Callable[[], None] | None) -> None:
         self.work, self.time = work, 0.0
         self.error: BaseException | None = None
-        self.over = threading.Event()
+        self._over, self._gate = False, threading.Lock()  # a threading.Event costs far more
+        self._gate.acquire()
+
+    def end(self) -> None:
+        self.time, self.work, self._over = time.perf_counter(), None, True
+        self._gate.release()
 
     def wait(self) -> None:
-        while not self.over.wait(0.25):  # Windows cannot interrupt an endless wait
-            pass
+        while not self._over:
+            if self._gate.acquire(timeout=0.25):  # Windows cannot interrupt an endless wait
+                self._gate.release()
 
     def reached(self) -> bool:
-        return self.over.is_set()
+        return self._over
 
     def seconds_since(self, earlier: Marker) -> float:
         assert isinstance(earlier, _Step)
@@ -90,15 +96,15 @@ class ThreadStream(Stream):
                     return
                 step = self._steps[0]
             try:
-                self._run(step)
+                if step.work is not None:
+                    self._run(step)
             except KeyboardInterrupt:
                 step.error = _interrupted()
             except BaseException as error:
                 step.error = error
-            step.time, step.work = time.perf_counter(), None
             with self._changed:
                 self._steps.popleft()
-            step.over.set()
+            step.end()
 
     def _run(self, step: _Step) -> None:
         """Does the step's work. An interrupt from `cancel` arrives in here or not at all."""
