@@ -241,7 +241,8 @@ class _Walker(Intervals):
         self.defined[counter] = Interval(low, high)
         # The counter steps once past its last value.
         beyond = Interval(
-            self.add(stop.low, self.min(step.low, 0)), self.add(stop.high, self.max(step.high, 0))
+            self.add(stop.low, self.min(self.add(step.low, 1), 0)),
+            self.add(stop.high, self.max(self.add(step.high, -1), 0)),
         )
         reach = self.hull([start, stop, step, beyond])
         self.claims[op] = self.both(1 if constant(op.args[2]) else upwards, self.fits(reach, I64))
@@ -286,13 +287,17 @@ class _Walker(Intervals):
             if buffer.space is ir.Space.GLOBAL:
                 low = high = self.term(f"w[{buffer.word}]", (), I64.min, I64.max)
                 for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
-                    steps = self.mul(self.add(self.range(extent).low, -1), buffer.type.size * buffer.width)
+                    steps = self.mul(
+                        self.add(self.range(extent).low, -1), buffer.type.size * buffer.width
+                    )
                     reach = self.mul(steps, self.range(stride).low)
                     low, high = (
                         self.add(low, self.min(reach, 0)),
                         self.add(high, self.max(reach, 0)),
                     )
-                extents.append((buffer in written, low, self.add(high, buffer.type.size * buffer.width)))
+                extents.append(
+                    (buffer in written, low, self.add(high, buffer.type.size * buffer.width))
+                )
         apart = (
             self.either(self.le(a_end, b_start), self.le(b_end, a_start))
             for (a_written, a_start, a_end), (b_written, b_start, b_end) in combinations(extents, 2)

@@ -31,7 +31,10 @@
 
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
-declare i32 @PyErr_CheckSignals()
+@lanewise_checkpoint = external global i8 ; a Python function that does nothing
+
+declare ptr @PyObject_CallNoArgs(ptr)
+declare void @Py_DecRef(ptr)
 declare ptr @PyErr_NoMemory()
 declare ptr @PyMem_RawMalloc(i64)
 declare ptr @PyMem_RawRealloc(ptr, i64)
@@ -320,8 +323,8 @@ end:
   ret void
 }
 
-; Kernels call this every few milliseconds, and stop if it is not zero. The caller runs Python's
-; signal handlers here; one that raises, as Ctrl-C's does, cancels the job.
+; Kernels call this every few milliseconds, and stop if it is not zero. The caller enters a Python
+; function here, which runs signal handlers and raises what is pending. That cancels the job.
 define i32 @lanewise_poll(ptr %thread) nounwind {
 entry:
   %me = load %Thread, ptr %thread
@@ -338,7 +341,10 @@ answer:
   ret i32 %flag
 signals:
   call void @PyEval_RestoreThread(ptr %state)
-  %raised = call i32 @PyErr_CheckSignals()
+  %returned = call ptr @PyObject_CallNoArgs(ptr @lanewise_checkpoint)
+  call void @Py_DecRef(ptr %returned)
+  %failed = icmp eq ptr %returned, null
+  %raised = zext i1 %failed to i32
   call ptr @PyEval_SaveThread()
   %wide = sext i32 %raised to i64
   store atomic i64 %wide, ptr %cancelled.at monotonic, align 8

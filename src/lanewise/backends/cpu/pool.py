@@ -13,18 +13,24 @@ from lanewise.runtime import cache as disk
 from lanewise.runtime.locks import after_fork
 
 _PYTHON_API = (
-    "PyEval_SaveThread PyEval_RestoreThread PyErr_CheckSignals PyErr_NoMemory PyMem_RawMalloc "
-    "PyMem_RawRealloc PyMem_RawFree PyThread_start_new_thread PyThread_allocate_lock "
+    "PyEval_SaveThread PyEval_RestoreThread PyObject_CallNoArgs Py_DecRef PyErr_NoMemory "
+    "PyMem_RawMalloc PyMem_RawRealloc PyMem_RawFree PyThread_start_new_thread PyThread_allocate_lock "
     "PyThread_acquire_lock PyThread_acquire_lock_timed PyThread_release_lock"
 )
 #: `%Kernel`: entry, scratch bytes, ops per task, most threads, items per task in each dimension.
 DESCRIPTOR = struct.Struct("7q")
 
 
+def _checkpoint() -> None:
+    """Entering this gives Python its chance to raise KeyboardInterrupt."""
+
+
 class Pool:
     def __init__(self) -> None:
         imports = {name: address_of(ctypes.pythonapi[name]) for name in _PYTHON_API.split()}
-        self._library = library = Library(_binary(), imports)
+        self._library = library = Library(
+            _binary(), imports | {"lanewise_checkpoint": id(_checkpoint)}
+        )
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # workers run this code until exit
         # PYFUNCTYPE keeps the GIL, and raises the exception that the call has set.
         prototype = ctypes.PYFUNCTYPE(
