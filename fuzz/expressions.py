@@ -122,6 +122,11 @@ def element(memory: Memory, index: Node) -> Node:
     return node(TEXT, f"{memory.name}[{{}}]{memory.field}", index)
 
 
+def tight_load(scope: Scope, position: Node) -> Node:
+    memory = scope.tight()
+    return node(memory.type, "{}", element(memory, position))
+
+
 def _constant(scope, type, depth, spread):
     return literal(scope, type)
 
@@ -133,7 +138,10 @@ def _variable(scope, type, depth, spread):
 
 
 def _load(scope, type, depth, spread):
+    if scope.chance(0.2):
+        return convert(tight_load(scope, indices.index(scope, scope.pick(0, 1, 2), spread)), type)
     found = [m for m in scope.memories if m.use is not Use.COUNTER and m.spread <= spread]
+    found = [m for m in found if m not in scope.tights()]
     memory = scope.recent([m for m in found if m.type == type and scope.chance(0.8)] or found)
     if memory is None:
         return None

@@ -35,7 +35,9 @@ def _operand(scope: Scope, depth: int, spread: Spread, wild: bool, *likely: int)
 def _divisor(scope: Scope, spread: Spread, wild: bool) -> Node:
     if scope.chance(0.5):
         large = [edge(scope)] if wild else []
-        return node(TEXT, f"({scope.pick(1, 2, 2, 3, 4, 5, 7, 8, 16, 32, -1, -2, -3, *large)})")
+        return node(
+            TEXT, f"({scope.pick(1, 2, 2, 3, 4, 5, 7, 8, 16, 32, 37, 64, -1, -2, -3, *large)})"
+        )
     if scope.chance(0.5):
         return node(TEXT, "w")  # a positive argument, so only the launch knows its value
     form = scope.pick("({} | 1)", "({} | 1)", "max({}, 1)", "(abs({}) + 1)")
@@ -65,10 +67,10 @@ def index(scope: Scope, depth: int, spread: Spread, wild: bool = False) -> Node:
             other = index(scope, depth - 1, spread, wild)
             return node(INDEX, "({} if {} else {})", first, test(scope, spread, wild), other)
         case "&":
-            mask = _operand(scope, depth, spread, wild, 1, 3, 7, 12, 31, -2, -8)
+            mask = _operand(scope, depth, spread, wild, 1, 3, 7, 12, 31, 63, -2, -8)
             return node(INDEX, f"({{}} {scope.pick(*'&&|^')} {{}})", first, mask)
         case "s":
-            counts = (1, 2, 3, 24, 28, 31, 32, 57, 63, 64) if wild else (1, 1, 2)
+            counts = (1, 2, 3, 24, 28, 31, 32, 57, 63, 64) if wild else (1, 1, 2, 5)
             if scope.chance(0.2):
                 count = node(TEXT, "{}" if wild else "({} & 3)", _atom(scope, spread, False))
             else:

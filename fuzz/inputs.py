@@ -39,10 +39,9 @@ class Array(NamedTuple):
 
 
 class Tight(NamedTuple):
-    """An array that is yet to be sized: `short` elements less than the kernel's indices need."""
+    """An array that is yet to be sized, to what the kernel's indices need or one element less."""
 
     array: Array
-    short: int
 
 
 class Alias(NamedTuple):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzz import indices, statements
+from fuzz import control, groups, indices, statements  # noqa: F401 (they add makers)
+from fuzz.blocks import body
 from fuzz.inputs import RECORD, Alias, Array, Launch, Local, Tight, random_values
 from fuzz.scope import (
     ATOMIC,
@@ -29,7 +30,7 @@ from fuzz.tree import ESSENTIAL, Function, Node, block, node, render, statement
 _TYPES = (*INTEGERS, *FLOATS, *FLOATS, *COMPLEX, "bool", "int32", "int32", "float32", "uint32")
 _STORAGE = ("float16", "bfloat16", "record")
 _GROUPS = (
-    *[(n,) for n in (1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 24, 32, 33, 40, 64)],
+    *[(n,) for n in (1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 24, 32, 33, 40, 64, 72)],
     *[
         (2, 8),
         (4, 4),
@@ -88,7 +89,7 @@ class _Builder:
         program = self.program = Program(rng, fma=rng.random() < 0.15)
         program.types = (INDEX, *rng.sample(_TYPES, rng.choice((1, 2, 3))))
         program.local_size = rng.choice(_GROUPS) if rng.random() < 0.45 else None
-        program.statements_left = rng.choice((4, 8, 12, 16, 22))
+        program.statements_left = rng.choice((3, 6, 9, 12, 18))
         self.ndim = len(program.local_size or range(rng.choice((1, 1, 1, 2, 2, 3))))
         self.is_ragged = rng.random() < 0.3
         self.scope = Scope(program, [], [], leave=_exit)
@@ -105,18 +106,22 @@ class _Builder:
             self.opening.append(node(ESSENTIAL, "if g >= n:\n    return"))
         for add, counts in (
             (self._input, (1, 2, 2)),
-            (self._tight, (0, 1, 1, 2)),
             (self._counter, (0, 1)),
         ):
             for _ in range(scope.pick(*counts)):
                 add()
+        for ndim in (1,) * 8 + (2,) * scope.pick(0, 0, 1):
+            self._tight(ndim)
+        if scope.chance(0.1):
+            scope.memories.append(Memory("TABLE", "int16", Use.INPUT))
         for _ in range(scope.pick(1, 1, 2)):
             self._output()
         self.recipes["hashes"] = lambda shape: Array(INDEX, (prod(shape.size),), None)
         first = [statements.declare(scope) for _ in range(scope.pick(1, 2))]
-        code = statements.body(scope, 20, since=len(scope.variables) - len(first))
+        code = body(scope, 20, since=len(scope.variables) - len(first))
         code = block(*self.opening, *first, *code.parts, statement("hashes[g] = h"))
-        header = f"@lw.kernel(fma={program.fma})\ndef kernel(item: lw.{'Nd' * bool(program.local_size)}Item, <kernel>):\n{{:in}}"
+        item = "lw.NdItem" if program.local_size else "lw.Item"
+        header = f"@lw.kernel(fma={program.fma})\ndef kernel(item: {item}, <kernel>):\n{{:in}}"
         kernel = Function("kernel", tuple(self.recipes), node(ESSENTIAL, header, code))
         launches = tuple(self._launch() for _ in range(scope.pick(2, 2, 3)))
         return Case((*program.functions, kernel), program.fma, launches)
@@ -168,7 +173,7 @@ class _Builder:
         scope, type = self.scope, self.scope.some_type()
         self.recipes |= {
             "n": lambda shape: np.int64(shape.n),
-            "w": lambda _: np.int64(scope.pick(1, 2, 3, 4, 5, 8, 10, 16, 19, 32, 100)),
+            "w": lambda _: np.int64(scope.pick(1, 2, 3, 4, 5, 8, 10, 16, 19, 32, 45, 64, 100)),
             "d": lambda _: np.int64(scope.pick(0, 0, 1, 1, -1, 2, 3, -4, 7, 12, -20)),
             "big": lambda _: np.int64(indices.edge(scope) if scope.chance(0.7) else 6),
             "s": lambda _: random_values(np.random.default_rng(self._seed()), np.dtype(type), 1)[0],
@@ -213,12 +218,12 @@ class _Builder:
         )
         self._know(f"np.int64({name}.shape[-1])", Spread.GROUP)
 
-    def _tight(self) -> None:
+    def _tight(self, ndim: int) -> None:
         scope, name = self.scope, self.program.fresh("y")
-        memory = Memory(name, scope.some_type(), Use.TIGHT, scope.pick(1, 1, 1, 2))
+        memory = Memory(name, scope.some_type(), Use.TIGHT, ndim)
         self._array(memory, lambda _: (1,) * memory.ndim)
         loose = self.recipes[name]
-        self.recipes[name] = lambda shape: Tight(loose(shape), scope.pick(0, 0, 0, 1))
+        self.recipes[name] = lambda shape: Tight(loose(shape))
 
     def _counter(self) -> None:
         scope, type = self.scope, self.scope.some_type(ATOMIC)

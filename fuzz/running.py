@@ -7,6 +7,7 @@ import io
 import itertools
 import linecache
 import math
+import random
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -70,7 +71,8 @@ def _integer_cast(name: str) -> Callable[[Any], Any]:
     return cast
 
 
-_NAMES = {"lw": lw, "math": math, "np": np, "Pair": Pair}
+_TABLE = np.array([3, -1, 400, 0, 7, 7, -32768], np.int16)
+_NAMES = {"TABLE": _TABLE, "lw": lw, "math": math, "np": np, "Pair": Pair}
 #: For CPython, whose own integers have no width: counters are int64, and casts are defined.
 _FIXED_WIDTH = {
     "range": _range,
@@ -133,14 +135,14 @@ class _Elastic:
             self.needed[axis] = max(self.needed[axis], at + 1, -at)
         return self.value
 
-    def array(self) -> Any:
+    def array(self, short: bool) -> Any:
         shape = [min(extent, _MAX_EXTENT[len(self.needed)]) for extent in self.needed]
-        shape[self.tight.array.seed % len(shape)] -= self.tight.short
+        shape[self.tight.array.seed % len(shape)] -= short
         return self.tight.array._replace(shape=tuple(max(1, extent) for extent in shape))
 
 
 def fit(sample: Sample, launch: Launch) -> Launch:
-    """Sizes the launch's `Tight` arrays by a trial run."""
+    """Sizes the launch's `Tight` arrays by a trial run. In some launches one is left too short."""
     elastic = {name: _Elastic(a) for name, a in launch.args.items() if isinstance(a, Tight)}
     if elastic.keys() & sample.parameters:
         args = launch.only(sample.parameters).build(lambda array: array)[0] | elastic
@@ -151,4 +153,8 @@ def fit(sample: Sample, launch: Launch) -> Launch:
         ):
             values = [args[name] for name in sample.parameters]
             PythonDevice().run_python(kernel._function.python_function, launch.space, values)
-    return launch._replace(args=launch.args | {name: e.array() for name, e in elastic.items()})
+    used = [e for e in elastic.values() if max(e.needed) > 1]
+    rng = random.Random(sum(e.tight.array.seed for e in used))
+    short = rng.choice(used) if used and rng.random() < 0.3 else None
+    fitted = {name: e.array(e is short) for name, e in elastic.items()}
+    return launch._replace(args=launch.args | fitted)

@@ -85,6 +85,7 @@ class Program:
     functions: list[Function] = field(default_factory=list)
     helpers: list[Helper] = field(default_factory=list)
     tiles: set[str] = field(default_factory=set)
+    tight_turn: int = 0
     _moods: dict[str, float] = field(default_factory=dict)
     _names: int = 0
 
@@ -132,6 +133,14 @@ class Scope:
 
     def memory(self, *uses: Use, where: Callable[[Memory], bool] = lambda _: True) -> Any:
         return self.recent([m for m in self.memories if m.use in uses and where(m)])
+
+    def tights(self) -> list[Memory]:
+        return [m for m in self.memories if m.use is Use.TIGHT and m.ndim == 1]
+
+    def tight(self) -> Memory:
+        """The tight arrays take turns, so that most have one index that decides their size."""
+        self.program.tight_turn += 1
+        return (found := self.tights())[self.program.tight_turn % len(found)]
 
     def some_type(self, among: tuple[str, ...] | None = None) -> str:
         """One of the few types that this kernel favours, if one of those will do."""

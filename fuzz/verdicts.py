@@ -15,6 +15,7 @@ from fuzz.running import Outcome, Target, run
 
 LEVELS = (0, 1, 2, 3)
 WIDTHS = (1, 2, 4, 8, 16, 32, 64)
+_COLLECTIVE = re.compile(r"lw\.(\w+_(over|of|from)_group|(shift|permute)_group|group_broadcast)")
 
 
 class Finding(NamedTuple):
@@ -56,6 +57,8 @@ def judge(
             return raised(target, error)
         expected = expected or outcomes
         for number, (wanted, got) in enumerate(zip(expected, outcomes, strict=True)):
+            if wanted.error and got.error and _COLLECTIVE.search(sample.source):
+                continue  # what the others get from a work-item that has failed is unspecified
             if difference := _difference(wanted, got):
                 kind, detail = difference
                 return Finding(

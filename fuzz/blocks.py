@@ -1,0 +1,79 @@
+"""Sequences of statements, and what the makers of statements share.
+
+A maker takes the scope, may add to it, and gives None where it does not apply. Most values end in
+`h`, a running hash that each work-item stores when it returns, so that a wrong value shows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fuzz.expressions import bits, tight_load
+from fuzz.scope import INDEX, Scope, Spread, Variable
+from fuzz.tree import Node, block, node, statement
+
+Maker = Callable[[Scope], Node | None]
+
+_MAX_DEPTH = 4
+_SIMPLE: dict[Maker, float] = {}  # those that hold no further statements
+_ALL: dict[Maker, float] = {}
+
+
+def maker(weight: float, is_simple: bool = False) -> Callable[[Maker], Maker]:
+    def register(make: Maker) -> Maker:
+        _ALL[make] = weight
+        if is_simple:
+            _SIMPLE[make] = weight
+        return make
+
+    return register
+
+
+def body(scope: Scope, length: int | None = None, since: int | None = None) -> Node:
+    """Some statements, and then the hashing of the variables from number `since` on."""
+    known = len(scope.variables) if since is None else since
+    made = []
+    for _ in range(length or scope.pick(1, 1, 2, 2, 3)):
+        scope.program.statements_left -= 1
+        is_simple = scope.program.statements_left < 0 or scope.depth >= _MAX_DEPTH
+        made.append(scope.attempt(_SIMPLE if is_simple else _ALL))
+        if scope.program.statements_left < 0:
+            break
+    declared = dict.fromkeys(scope.variables[known:])
+    return block(*made, *(hashed(node(v.type, v.name)) for v in declared if scope.chance(0.9)))
+
+
+def hashed(value: Node) -> Node:
+    return statement("h = h * 31 + {}", bits(value))
+
+
+def some_spread(scope: Scope) -> Spread:
+    """A spread for a new variable, branch or loop."""
+    if scope.program.local_size is None:
+        return Spread.ITEM
+    return max(
+        scope.together, scope.pick(*[Spread.GROUP] * 4, Spread.SUB_GROUP, *[Spread.ITEM] * 4)
+    )
+
+
+def often_uniform(scope: Scope, spread: Spread) -> Spread:
+    return Spread.GROUP if scope.chance(0.3) else spread
+
+
+def bind(scope: Scope, type: str, spread: Spread = Spread.ITEM, small: bool = False) -> str:
+    name = scope.program.fresh("j" if type == INDEX else "v")
+    scope.variables.append(Variable(name, type, spread, mutable=True, small=small))
+    return name
+
+
+def probe(scope: Scope, value: Node) -> Node:
+    """Uses an int64 in a way that goes wrong if the compiler has the wrong range for it."""
+    match scope.pick(*"lllllddc"):
+        case "l":
+            return hashed(tight_load(scope, value))
+        case "d":
+            return hashed(node(INDEX, scope.pick("{} // 3", "{} % 5", "{} % w", "{} // w"), value))
+        case _:
+            return hashed(
+                node("bool", f"{{}} {scope.pick(*'<>')} {scope.pick(*range(-1, 9))}", value)
+            )

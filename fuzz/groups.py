@@ -1,0 +1,100 @@
+"""Barriers, shuffles and collectives, made only where all who take part are sure to arrive."""
+
+from __future__ import annotations
+
+from fuzz import indices
+from fuzz.blocks import bind, body, maker, often_uniform
+from fuzz.expressions import condition, element, expression, subscript
+from fuzz.scope import FLOATS, INTEGERS, Scope, Spread, Use
+from fuzz.statements import count, store
+from fuzz.tree import COMPOUND, TEXT, block, node, statement
+
+
+def _barrier(scope: Scope, spread: Spread) -> str:
+    if spread is Spread.SUB_GROUP:
+        return scope.pick("lw.sub_group_barrier()", "lw.group_barrier(item.get_sub_group())")
+    return scope.pick("lw.barrier()", "lw.group_barrier(item.get_group())")
+
+
+@maker(8)
+def _exchange(scope):
+    """Changes a tile between two barriers, with nobody looking at another's elements."""
+    tile = scope.memory(Use.TILE, where=lambda m: scope.together <= m.spread)
+    if tile is None:
+        return None
+    use = Use.COUNTER if tile.update and scope.chance(0.4) else Use.OWNED
+    mine = tile._replace(use=use, spread=Spread.ITEM)
+    others = [m for m in scope.memories if m != tile]
+    leave = None if scope.calls else scope.leave  # only an exit may skip the closing barrier
+    inner = scope.nested(memories=[*others, mine], together=Spread.ITEM, loop=None, leave=leave)
+    write = (
+        count(inner.nested(memories=[mine, *scope.tights()]))
+        if use is Use.COUNTER
+        else store(inner, mine)
+    )
+    if scope.chance(0.4):
+        write = node(COMPOUND, "if {}:\n{:in}", condition(inner, Spread.ITEM), block(write))
+    writes = block(write, *(body(inner, 1).parts if scope.chance(0.3) else ()))
+    read = node(tile.type, "{}", element(tile, subscript(scope, tile, Spread.ITEM)))
+    form = f"{_barrier(scope, tile.spread)}\n{{}}\n{_barrier(scope, tile.spread)}\n"
+    return statement(form + bind(scope, tile.type) + " = {}", writes, read)
+
+
+@maker(1.5)
+def _wait(scope):
+    if scope.program.local_size is None or scope.together is Spread.ITEM:
+        return None
+    fence = "lw.atomic_fence(lw.MemoryOrder.ACQ_REL, lw.MemoryScope.DEVICE)"
+    return statement(scope.pick(fence, *[_barrier(scope, scope.together)] * 4))
+
+
+@maker(1.5)
+def _shuffle(scope):
+    if scope.program.local_size is None or scope.together is Spread.ITEM:
+        return None
+    type = scope.some_type(("bool", *INTEGERS, *FLOATS))
+    value, lane = (
+        expression(scope, type, 1),
+        indices.index(scope, 1, often_uniform(scope, Spread.ITEM)),
+    )
+    form = scope.pick("{1} % 32", "{1} % 8", "{1}", "lid % 32 ^ 1", "lid % 32 + 4", "lid % 32 - 1")
+    return statement(f"{bind(scope, type)} = lw.shuffle({{0}}, {form})", value, lane)
+
+
+@maker(1.5)
+def _tree(scope):
+    """A reduction in place, with one barrier to a trip and ever fewer work-items at work."""
+    tile = scope.memory(Use.TILE, where=lambda m: m.spread is Spread.GROUP and m.type != "bool")
+    if tile is None or scope.together is not Spread.GROUP or scope.trips > 1:
+        return None
+    t, k, top = tile.name, scope.program.fresh("k"), scope.pick("2", "5", "16", "32", "w % 9")
+    return statement(
+        f"{k} = np.int64({top})\nlw.barrier()\nwhile {k} > 0:\n"
+        f"    if lid < {k} and lid + {k} < len({t}):\n        {t}[lid] += {t}[lid + {k}]\n"
+        f"    lw.barrier()\n    {k} //= 2\n{bind(scope, tile.type)} = {t}[0]"
+    )
+
+
+@maker(0.7)
+def _collective(scope):
+    if scope.program.local_size is None or scope.together is Spread.ITEM or scope.trips > 1:
+        return None
+    is_whole = scope.together is Spread.GROUP and scope.chance(0.5)
+    group = "item.get_group()" if is_whole else "item.get_sub_group()"
+    type = scope.some_type(INTEGERS + FLOATS)
+    call = scope.pick(
+        "reduce_over_group({}, {})",
+        "inclusive_scan_over_group({}, {})",
+        "exclusive_scan_over_group({}, {})",
+        "reduce_over_group({}, {}, max)",
+        "group_broadcast({}, {})",
+        "select_from_group({}, {}, lid * 5 % 8)",
+        "shift_group_left({}, {}, 2)",
+        "shift_group_right({}, {})",
+        "permute_group_by_xor({}, {}, 3)",
+        "any_of_group({}, {} > 20)",
+        "all_of_group({}, {} != 3)",
+    )
+    value = expression(scope, type, 1)
+    result = bind(scope, "bool" if "_of_" in call else type)
+    return statement(f"{result} = lw.{call}", node(TEXT, group), value)
