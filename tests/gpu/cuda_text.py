@@ -33,7 +33,7 @@ def cuda_text_compiles():
         lowered = for_opencl(compiled, kernel, small)
         if compiler := _stand_in():
             text = emit(
-                lower(kernel, small, compiled.options, dialects.CUDA, False), dialects.CUDA, 1024, 2
+                lower(kernel, small, compiled.options, dialects.CUDA), dialects.CUDA, 1024, 2
             )
             # For an architecture that it does not know, NVRTC stops early, at PTX.
             compiler.compile(text["source"], 91, compiled.options.fastmath)

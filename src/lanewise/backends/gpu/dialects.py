@@ -41,6 +41,10 @@ class Dialect(NamedTuple):
     from_bits: Mapping[Type, str]
     truncate: Mapping[tuple[Type, Type], str]  # a float to an integer, saturating
     atomics: Mapping[tuple[AtomicKind, Type], str]  # the rest are made from these
+    #: Whether the compiler turns the code between barriers into loops, as those for CPUs do. It
+    #: crashes if a barrier is divergent, and PoCL's goes wrong if it merges a branch of the group's
+    #: with one of a work-item's. So it gets the group form, with a barrier after every region.
+    loops_over_items: bool = False
 
 
 def _atomics(names: Mapping[AtomicKind, str], *types: Type) -> dict[tuple[AtomicKind, Type], str]:

@@ -18,13 +18,10 @@ if TYPE_CHECKING:
 _ALIGNMENT = 16
 
 
-def lower(
-    kernel: ir.Kernel, small: set[Any], options: Options, dialect: Dialect, is_cpu: bool
-) -> ir.Kernel:
-    """CUDA has sub-groups, and does not wait for threads that have left. OpenCL has neither.
+def lower(kernel: ir.Kernel, small: set[Any], options: Options, dialect: Dialect) -> ir.Kernel:
+    """CUDA has sub-groups, and its barriers do not wait for threads that have left.
 
-    There, every thread must reach every barrier. A CPU driver crashes if one does not, so it gets
-    the group form even for a kernel that is right only if its author made no mistake.
+    OpenCL has no sub-groups of a known size, and every thread must reach every barrier.
     """
     if small:
         kernel = apply(narrow, kernel, small, lambda value: True)
@@ -32,7 +29,7 @@ def lower(
         kernel = apply(batch_loads, kernel)
     if dialect.shuffle or not kernel.body.effects & ir.SYNCS:
         return kernel
-    if is_cpu or uses_sub_groups(kernel.body) or exits_before_sync(kernel.body):
+    if dialect.loops_over_items or uses_sub_groups(kernel.body) or exits_before_sync(kernel.body):
         from lanewise.passes.regions import split_at_barriers
         from lanewise.passes.shuffles import shuffles_through_memory
 

@@ -119,6 +119,8 @@ class OpenCLDevice(program.GpuDevice):
             self._options.append(f"-cl-std=CL{raw.version.split()[1][0]}.0")
         if self.kind == "gpu":
             self.max_blocks = ((2**31 - 1) // threads, 65535, 65535)
+        else:
+            self.dialect = self.dialect._replace(loops_over_items=True)
         self.target = f"opencl {self.name} {self.driver} {self.limits}"
         self._next_address, self._lock = 1 << 16, threading.Lock()
 

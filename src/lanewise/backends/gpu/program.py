@@ -166,7 +166,7 @@ class GpuProgram(CompiledProgram[Code]):
     def lower(self, kernel: ir.Kernel, small: set[Any]) -> ir.Kernel:
         from lanewise.backends.gpu.lowering import check_memory, lower
 
-        kernel = lower(kernel, small, self.options, self.device.dialect, self.device.kind == "cpu")
+        kernel = lower(kernel, small, self.options, self.device.dialect)
         check_memory(kernel, self.device)
         return kernel
 

@@ -131,6 +131,8 @@ class Statements:
             case ir.Items():
                 with text.braces(f"if ({self._is_active(op.when)})"):
                     self.region(op.blocks[0], "live = false")
+                if dialect.loops_over_items:
+                    text.add(f"{dialect.barriers[ir.Scope.GROUP]};")
             case ir.AnyItem():
                 self._any_item(op)
             case _:
