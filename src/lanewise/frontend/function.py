@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from importlib import import_module
-from types import CellType, FunctionType, ModuleType
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from lanewise.errors import CompileError, LaunchError
-from lanewise.frontend.source import Source, compile_alone, global_names
+from lanewise.frontend.pickling import ByValue
+from lanewise.frontend.source import Source
 
 if TYPE_CHECKING:
     from lanewise.frontend.dialect import Dialect
@@ -148,7 +148,7 @@ class UserFunction:
 
     def __getstate__(self) -> dict[str, Any]:
         options = {"boundscheck": self.boundscheck, "fma": self.fma, "dialect": self.dialect}
-        return {"function": _ByValue(self.python_function, self.source, {}), "options": options}
+        return {"function": ByValue(self.python_function, self.source, {}), "options": options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         UserFunction.__init__(self, state["function"], **state["options"])
@@ -189,65 +189,3 @@ def device_func(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return lambda function: DeviceFunction(function, **options)
     return DeviceFunction(function, **options)
-
-
-class _ByValue:
-    """Pickles as a function rebuilt from its source, with copies of the values that it captures."""
-
-    def __init__(self, function: FunctionType, source: Source, seen: dict[int, Any]) -> None:
-        self.function, self.source, self.seen = function, source, seen
-        seen[id(function)] = self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        function, code = self.function, self.function.__code__
-        names = sorted(global_names(code) & function.__globals__.keys())
-        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        state = (
-            {name: self._portable(function.__globals__[name]) for name in names},
-            {k: self._portable(c.cell_contents) for k, c in cells.items() if c != CellType()},
-            self._portable(function.__defaults__),
-            self._portable(function.__kwdefaults__),
-        )
-        labels = function.__module__, function.__name__, function.__qualname__
-        made_from = self.source.definition, self.source.file, self.source.lines, code.co_freevars
-        return _rebuild, (*made_from, *labels), state, None, None, _fill
-
-    def _portable(self, value: Any) -> Any:
-        if isinstance(value, ModuleType):
-            return _Imported(value.__name__)
-        if isinstance(value, FunctionType):
-            home = sys.modules.get(value.__module__) if value.__module__ != "__main__" else None
-            if getattr(home, value.__qualname__, None) is not value:
-                return self.seen.get(id(value)) or _ByValue(value, Source(value), self.seen)
-        if type(value) in (tuple, list):
-            return type(value)(map(self._portable, value))
-        if type(value) is dict:
-            return {key: self._portable(item) for key, item in value.items()}
-        return value
-
-
-class _Imported:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return import_module, (self.name,)
-
-
-def _rebuild(
-    definition: Any, file: str, lines: list[str], free: tuple[str, ...], *labels: str
-) -> FunctionType:
-    code = compile_alone(definition, file, free)
-    cells = tuple(CellType() for _ in code.co_freevars)
-    function = FunctionType(code, {}, closure=cells)
-    function.__module__, function.__name__, function.__qualname__ = labels
-    function.__dict__["_lanewise_lines"] = lines
-    return function
-
-
-def _fill(function: FunctionType, state: tuple[Any, ...]) -> None:
-    names, cells, function.__defaults__, function.__kwdefaults__ = state
-    function.__globals__.update(names)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name in cells:
-            cell.cell_contents = cells[name]

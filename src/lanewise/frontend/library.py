@@ -401,7 +401,7 @@ def complex_log10(z):
 
 
 def complex_log1p(z):
-    return complex_log(z + 1)
+    return complex_log(complex(z.real + 1, z.imag))
 
 
 def complex_sinh(z):

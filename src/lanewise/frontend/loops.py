@@ -220,7 +220,7 @@ class Loops(Statements):
             sites, self.early_reads = len(self.sites), []
             state = {name: self.named(value, name) for name, value in state.items()}
             body, after = self.nested(partial(trip, state))
-            ends = dict.fromkeys(state, UNREACHED)
+            ends: State = dict.fromkeys(state, UNREACHED)
             ends |= after if isinstance(after, dict) else {AGAIN: True}
             declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
             wider = {

@@ -1,0 +1,156 @@
+"""Calls, closures and captured values."""
+
+import enum
+import functools
+import operator
+import types
+
+import numpy as np
+import pytest
+from language.support import assert_as_in_python, define, grid, on_device
+
+import lanewise as lw
+
+PAIRS = grid(range(-2, 4), range(3))
+
+
+def test_arguments_bind_as_in_python(device):
+    @lw.device_func
+    def mix(a, /, b=2, *rest, scale=10, shift):
+        return (a + 3 * b + sum(rest)) * scale + shift, len(rest)
+
+    def calls(a, b):
+        first, *others = mix(a, b, *(b, 4), shift=1)
+        return first, *others, *mix(a, shift=b), mix(b, b=a, shift=0, scale=a)[0]
+
+    assert_as_in_python(calls, *PAIRS)
+
+
+def test_functions_are_values(device):
+    def twice(function, x):
+        return function(function(x))
+
+    add_five = functools.partial(operator.add, 5)
+
+    def calls(a, b):
+        def shifted(x, by=b):
+            return x + by + a
+
+        a += 1  # a closure sees this, and a default does not
+        b += 1
+        return twice(shifted, 0), twice(lambda x: twice(abs, x - b), a), twice(add_five, a)
+
+    assert_as_in_python(calls, *PAIRS)
+
+
+def test_a_kernel_takes_keywords_and_defaults(reference):
+    @lw.kernel
+    def fill(item, out, value=3, *, scale=2):
+        out[item.get_id(0)] = value * scale
+
+    out = lw.zeros(1, np.int64)
+    for kwargs, expected in ({}, 6), ({"scale": 5}, 15), ({"value": 1}, 2):
+        fill[1](out=out, **kwargs)
+        assert lw.asnumpy(out) == expected
+    with pytest.raises(lw.LaunchError, match="no argument for `out`"):
+        fill[1](value=1)
+
+
+class Method(enum.Enum):
+    FAST = "fast"
+    EXACT = "exact"
+
+
+def test_a_branch_on_a_constant_is_resolved_before_typing(reference):
+    method, weights, options = Method.FAST, None, {"bias": 2}
+
+    def pick(x):
+        if weights is not None:
+            return weights[x].no_such_attribute
+        if method is Method.EXACT or "gain" in options:
+            raise NotImplementedError
+        if isinstance(x, np.floating) or x.dtype.itemsize < 8:
+            return undefined  # noqa: F821
+        return x + options["bias"] + options.get("gain", 0) + len(method.value)
+
+    assert_as_in_python(pick, np.arange(3))
+
+
+def test_captured_tables_can_be_indexed_at_run_time(device):
+    matrix, squares = np.arange(6, dtype=">i2").reshape(2, 3).T, [n * n for n in range(20)]
+    assert_as_in_python(lambda a, b: (matrix[b, a % 2], matrix[2, 1], squares[a * b]), *PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("expression", "change"),
+    [
+        ("number", "number = 2"),
+        ("helper()", "number = 2"),
+        ("helper()", "helper = lambda: 2"),
+        ("abs(1)", "abs = lambda x: 2"),
+        ("settings.number", "settings.number = 2"),
+        ("module.number", "module.number = 2"),
+        ("items[-1]", "items.append(2)"),
+        ("table[0]", "table[0] = 2"),
+        ("nested['a'][0]", "nested['a'][0] = 2"),
+        ("closure()", "closure.__closure__[0].cell_contents = 2"),
+    ],
+)
+def test_changing_a_captured_value_compiles_again(reference, tmp_path, expression, change):
+    script = tmp_path / "script.py"
+    script.write_text(
+        f"""
+number, items, table, nested = 1, [1], np.ones(1), dict(a=[1])
+settings, module = types.SimpleNamespace(number=1), types.ModuleType("module")
+module.number = 1
+closure = (lambda n: lambda: n)(1)
+def helper(): return number
+@lw.kernel
+def read(item, out): out[0] = {expression}
+read[1](out[:1])
+{change}
+read[1](out[1:])
+"""
+    )
+    out = np.zeros(2)
+    exec(compile(script.read_text(), script, "exec"), dict(np=np, lw=lw, types=types, out=out))
+    assert out.tolist() == [1, 2]
+
+
+def test_a_function_can_refuse_its_arguments(reference):
+    def halve(x):
+        if not isinstance(x, np.floating):
+            raise lw.CompileError(f"cannot halve {x.dtype}", help="pass a float")
+        return x / 2
+
+    assert on_device(halve, [np.ones(1)], np.float64) == 0.5
+    with pytest.raises(lw.CompileError, match=r"(?s)cannot halve int8.*help: pass a float"):
+        on_device(halve, [np.ones(1, np.int8)], np.float64)
+
+
+def chain_of_calls(length, body):
+    function = abs
+    for _ in range(length):
+        function = define(f"def f(x): return {body}", "f", inner=function)
+    return function
+
+
+def test_calls_nest_up_to_a_stated_limit(reference):
+    assert_as_in_python(chain_of_calls(40, "inner(x) + 1"), np.arange(2))
+    with pytest.raises(lw.CompileError, match="nested more than 40 deep"):
+        on_device(chain_of_calls(41, "inner(x) + 1"), [np.arange(2)], np.int64)
+
+
+def test_inlining_stops_at_a_stated_limit(reference):
+    with pytest.raises(lw.CompileError, match="inlines more than 20,000 calls"):
+        on_device(chain_of_calls(30, "inner(inner(x))"), [np.arange(2)], np.int64)
+
+
+def test_branches_nest_up_to_a_stated_limit(reference):
+    def nest(depth):
+        lines = [" " * level + f"if x > {level}:" for level in range(1, depth + 1)]
+        return define("\n".join(["def f(x):", *lines, " " * 70 + "x = -x", " return x"]), "f")
+
+    assert_as_in_python(nest(64), np.array([64, 65]))
+    with pytest.raises(lw.CompileError, match="nested more than 64 deep"):
+        on_device(nest(65), [np.arange(2)], np.int64)
