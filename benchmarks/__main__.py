@@ -5,6 +5,7 @@ left out. The exit status is 1 if any contestant fails or gives a wrong result.
 """
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -12,6 +13,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import lanewise
 from benchmarks import report
 from benchmarks.arena import Arena, scratch_folder
 from benchmarks.measures import CORES, GROUPS, MEASURES, Bench
@@ -87,6 +89,8 @@ def main():
     measures = {
         name: MEASURES[name] for word in options.measures for name in GROUPS.get(word, [word])
     }
+    # An installed package has its bytecode, and a checkout may not.
+    compileall.compile_dir(Path(lanewise.__file__).parent, quiet=2)
     comparisons = []
     with scratch_folder(options.scale) as folder:
         arena = Arena(folder, options.rounds, options.timeout)

@@ -71,7 +71,7 @@ class Process:
             return answer["value"]
         self.close()
         if answer["absent"]:
-            self.arena.absent[self.name] = answer["error"].partition(": ")[2]
+            self.arena.absent[self.name] = " ".join(answer["error"].split()[1:])
         else:
             self.arena.fail(f"{self.name}, {self.task}: {answer['error']}")
         return None

@@ -99,7 +99,7 @@ def chart(comparisons, path):
             panel.axvline(comparison.mean, color="grey", linestyle="--", linewidth=0.8)
         panel.set_title(f"{comparison.title}\n{comparison.verdict()}", loc="left", fontsize=9)
         panel.set_xscale("log", base=2)
-        panel.xaxis.set_major_formatter("{x:g}")
+        panel.xaxis.set_major_formatter("{x:.3g}")
         panel.tick_params(labelsize=8)
         panel.spines[["top", "right"]].set_visible(False)
         panel.use_sticky_edges = False

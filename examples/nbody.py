@@ -76,11 +76,11 @@ def galaxies(stars):
 def draw(frames, path):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 2.7), facecolor="black", layout="constrained")
+    figure = Figure(figsize=(10, 2.9), facecolor="black", layout="constrained")
     for axes, (now, position) in zip(figure.subplots(1, 4), frames.items(), strict=True):
         for stars, colour in zip(np.hsplit(position, 2), ["#7fc4ff", "#ffb866"], strict=True):
-            axes.scatter(stars[0], stars[1], s=0.6, c=colour, linewidths=0)
-        axes.set(xlim=(-5.5, 5.5), ylim=(-5.5, 5.5), aspect="equal")
+            axes.scatter(stars[0], stars[1], s=0.9, c=colour, linewidths=0)
+        axes.set(xlim=(-4.5, 4.5), ylim=(-4.5, 4.5), aspect="equal")
         axes.set_title(f"t = {now:g}", color="white")
         axes.set_axis_off()
     figure.savefig(path)
@@ -89,7 +89,7 @@ def draw(frames, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stars", type=int, default=1500, help="in each galaxy")
-    parser.add_argument("--steps", type=int, default=400, help="between the four frames")
+    parser.add_argument("--steps", type=int, default=340, help="between the four frames")
     parser.add_argument("--device", default="cpu", help="such as cpu, gpu or opencl")
     parser.add_argument("--picture", help="where to save a picture (needs matplotlib)")
     options = parser.parse_args()

@@ -1,0 +1,60 @@
+site_name: lanewise
+site_description: Data-parallel kernels in Python, at native speed on CPUs and GPUs
+
+nav:
+  - Overview: index.md
+  - Tutorial: tutorial.md
+  - Writing kernels:
+      - Language and semantics: language.md
+      - Math, collectives and random numbers: math.md
+      - Parallel loops: parallel.md
+      - Algorithms: algorithms.md
+  - Running them:
+      - Arrays: arrays.md
+      - Devices: devices.md
+      - GPUs: gpus.md
+      - Tuning, profiling and Dask: tools.md
+      - Debugging: debugging.md
+      - Performance: performance.md
+  - Moving over from numba-dpex: moving-over.md
+  - Examples: examples.md
+  - API reference: api.md
+  - Architecture: architecture.md
+
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+
+extra_css: [style.css]
+exclude_docs: |
+  *.py
+  __pycache__/
+hooks: [docs/hooks.py]
+
+markdown_extensions:
+  - pymdownx.highlight:
+      noclasses: true
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            show_bases: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+            docstring_section_style: list
+            docstring_options:
+              warn_missing_types: false
+              warn_unknown_params: false

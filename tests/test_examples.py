@@ -1,0 +1,74 @@
+"""Each example runs as a user would run it, and what it prints is right."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+everywhere = pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+
+
+def run(name, *args):
+    command = [sys.executable, EXAMPLES / f"{name}.py", *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def numbers(pattern, text):
+    return [float(number) for number in re.findall(pattern, text)]
+
+
+@pytest.fixture
+def picture(tmp_path):
+    image = pytest.importorskip("matplotlib.image")
+    path = tmp_path / "picture.png"
+    yield path
+    assert np.std(image.imread(path)[..., :3]) > 0.03
+
+
+@everywhere
+def test_heat(device, picture):
+    assert "agree with NumPy" in run(
+        "heat", "--steps=300", "--device", device, "--picture", picture
+    )
+
+
+@everywhere
+def test_image_filter(device, picture):
+    before, after = numbers(
+        r"([\d.]+) dB", run("image_filter", "--device", device, "--picture", picture)
+    )
+    assert after > before + 10
+
+
+@everywhere
+def test_nbody(device, picture):
+    text = run("nbody", "--stars=100", "--steps=100", "--device", device, "--picture", picture)
+    assert numbers(r"energy: (\S+)", text)[0] < 1e-3
+
+
+@pytest.mark.parametrize(
+    "device, options",
+    [("cpu", []), ("opencl", []), ("cuda", []), ("cpu", ["--dask"])],
+    indirect=["device"],
+)
+def test_kmeans(device, options, picture):
+    pytest.importorskip("sklearn")
+    if options:
+        pytest.importorskip("distributed")
+    ours, theirs = numbers(
+        r": (\d+)", run("kmeans", "--device", device, "--picture", picture, *options)
+    )
+    assert ours == pytest.approx(theirs, rel=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+def test_torch_op(device):
+    pytest.importorskip("torch")
+    losses = numbers(r"loss (\S+)", run("torch_op", "--device", device.backend))
+    assert losses[-1] < losses[0] / 100
