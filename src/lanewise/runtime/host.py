@@ -38,7 +38,7 @@ def usable_cores() -> int:
     return cores
 
 
-def _processor(field: str) -> str:
+def processor(field: str) -> str:
     for line in _read("/proc/cpuinfo").splitlines():
         label, _, value = line.partition(":")
         if label.strip() == field:
@@ -68,8 +68,8 @@ class HostDevice(Device):
     driver = f"lanewise {__version__}"
 
     def __init__(self) -> None:
-        self.name = getattr(self, "name", "") or _processor("model name") or "host processor"
-        self.vendor = _processor("vendor_id") or "unknown"
+        self.name = getattr(self, "name", "") or processor("model name") or "host processor"
+        self.vendor = processor("vendor_id") or "unknown"
         self.limits = Limits(
             max_group_size=MAX_GROUP_SIZE,
             max_group_shape=(MAX_GROUP_SIZE,) * 3,

@@ -16,7 +16,7 @@ class CpuDevice(HostDevice):
     backend = "cpu"
 
     def compile(self, kernel: Kernel, options: Options) -> Program:
-        from lanewise.backends.cpu.program import CpuProgram  # loads LLVM
+        from lanewise.backends.cpu.program import CpuProgram
 
         return CpuProgram(kernel, options, self.limits.compute_units)
 

@@ -7,15 +7,15 @@ import os
 import struct
 from functools import cache
 
-from lanewise.backends.cpu.target import Library, address_of, generate, host
+from lanewise.backends.cpu.loader import address_of, identity, load
 from lanewise.config import MAX_THREADS
 from lanewise.runtime import cache as disk
 from lanewise.runtime.locks import after_fork
 
 _PYTHON_API = (
     "PyEval_SaveThread PyEval_RestoreThread PyObject_CallNoArgs Py_DecRef PyErr_NoMemory "
-    "PyMem_RawMalloc PyMem_RawRealloc PyMem_RawFree PyThread_start_new_thread PyThread_allocate_lock "
-    "PyThread_acquire_lock PyThread_acquire_lock_timed PyThread_release_lock"
+    "PyMem_RawMalloc PyMem_RawRealloc PyMem_RawFree PyThread_start_new_thread "
+    "PyThread_allocate_lock PyThread_acquire_lock PyThread_acquire_lock_timed PyThread_release_lock"
 )
 #: `%Kernel`: entry, scratch bytes, ops per task, most threads, items per task in each dimension.
 DESCRIPTOR = struct.Struct("7q")
@@ -28,7 +28,7 @@ def _checkpoint() -> None:
 class Pool:
     def __init__(self) -> None:
         imports = {name: address_of(ctypes.pythonapi[name]) for name in _PYTHON_API.split()}
-        self._library = library = Library(
+        self._library = library = load(
             _binary(), imports | {"lanewise_checkpoint": id(_checkpoint)}
         )
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # workers run this code until exit
@@ -69,9 +69,11 @@ pool = cache(Pool)
 
 
 def _binary() -> bytes:
-    key = f"pool {host()}"
+    key = f"pool {identity()}"
     binary = disk.load(key)
     if binary is None:
+        from lanewise.backends.cpu.target import generate, host
+
         with open(os.path.join(os.path.dirname(__file__), "pool.ll"), encoding="ascii") as file:
             text = file.read().replace("MAX_THREADS", str(MAX_THREADS))
         pause = "call void @llvm.x86.sse2.pause()" if host().is_x86 else "fence seq_cst"

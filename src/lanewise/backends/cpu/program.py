@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lanewise.backends.cpu import loader
 from lanewise.backends.cpu.pool import DESCRIPTOR, pool
-from lanewise.backends.cpu.target import Library, generate, host, libm_address
 from lanewise.config import MAX_THREADS, Options, settings, thread_limit
 from lanewise.errors import KernelError
 from lanewise.runtime import reports
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 _LIBM = "lanewise_libm_"
 
 
-class CpuProgram(CompiledProgram[tuple[bytes, Library]]):
-    """The passes and the emitter are imported only if the cache misses."""
+class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
+    """The passes, the emitter and LLVM are imported only if the cache misses."""
 
     def __init__(self, kernel: Kernel, options: Options, cores: int) -> None:
-        super().__init__(kernel, options, str(host()))
+        super().__init__(kernel, options, loader.identity())
         self.threads = min(settings.num_threads or cores, MAX_THREADS)
 
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
@@ -46,17 +46,21 @@ class CpuProgram(CompiledProgram[tuple[bytes, Library]]):
 
     def lower(self, kernel: Kernel, small: set[Value]) -> Kernel:
         from lanewise.backends.cpu.lower import lower
+        from lanewise.backends.cpu.target import host
 
         return lower(kernel, small, self.options, host())
 
     def _emit(self, kernel: Kernel) -> tuple[Emitter, str]:
         from lanewise.backends.cpu.emitter import Emitter
         from lanewise.backends.cpu.plan import make_plan
+        from lanewise.backends.cpu.target import host
 
         emitter = Emitter(make_plan(kernel, self.options, host()))
         return emitter, emitter.module()
 
     def build(self, kernel: Kernel) -> dict[str, Any]:
+        from lanewise.backends.cpu.target import generate, host
+
         emitter, text = self._emit(kernel)
         return {
             "object": generate(text, host(), optimize=self.options.opt > 0),
@@ -66,14 +70,19 @@ class CpuProgram(CompiledProgram[tuple[bytes, Library]]):
             "task_shape": emitter.plan.task_shape,
         }
 
-    def load(self, binary: dict[str, Any]) -> tuple[bytes, Library]:
+    def load(self, binary: dict[str, Any]) -> tuple[bytes, loader.Library]:
         self._launch = pool().launch
-        libm = {name: libm_address(name.removeprefix(_LIBM)) for name in binary["libm"]}
-        library = Library(binary["object"], pool().exports | libm)
+        libm = {
+            name: loader.address_of(loader.c_function(name.removeprefix(_LIBM)))
+            for name in binary["libm"]
+        }
+        library = loader.load(binary["object"], pool().exports | libm)
         sizes = binary["scratch"], binary["cost"], self.threads, *binary["task_shape"]
         return DESCRIPTOR.pack(library.address("kernel"), *sizes), library
 
     def describe(self, kernel: Kernel) -> Mapping[str, Any]:
+        from lanewise.backends.cpu.target import generate, host
+
         emitter, text = self._emit(kernel)
         return {
             "source": text,

@@ -1,16 +1,14 @@
-"""The host CPU, and LLVM's part: from text to an object file, and from that to an address."""
+"""The host CPU, and LLVM's part: from text to an object file."""
 
 from __future__ import annotations
 
-import ctypes
-import sys
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-import llvmlite
 import llvmlite.binding as llvm
 
+from lanewise.backends.cpu import loader
 from lanewise.errors import InternalError
 
 
@@ -39,9 +37,6 @@ class Target(NamedTuple):
         """Whether elements of `size` bytes can be loaded and stored under a mask."""
         return self.has_mask_registers or (self.has("avx") and size >= 4)
 
-    def __str__(self) -> str:
-        return f"cpu {self.triple} {self.cpu} {self.features} llvmlite {llvmlite.__version__}"
-
 
 @cache
 def host() -> Target:
@@ -55,9 +50,9 @@ def host() -> Target:
 
 
 def _new_machine(target: Target, level: int) -> Any:
-    return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=level, codemodel="jitdefault", jit=True
-    )
+    model = {"reloc": "pic", "codemodel": "small"} if loader.LINKS_ITSELF else {"jit": True}
+    kind = llvm.Target.from_triple(target.triple)
+    return kind.create_target_machine(target.cpu, target.features, opt=level, **model)
 
 
 _machine = cache(_new_machine)
@@ -91,30 +86,15 @@ def generate(text: str, target: Target, optimize: bool, assembly: bool = False) 
         return machine.emit_assembly(module) if assembly else machine.emit_object(module)
 
 
-class Library:
-    """Loaded machine code, which is freed with this object."""
+class Engine:
+    """An object file that LLVM has loaded, for the systems that `loader` cannot serve itself."""
 
     def __init__(self, binary: bytes, imports: Mapping[str, int]) -> None:
         for name, address in imports.items():
             llvm.add_symbol(name, address)
-        empty = llvm.parse_assembly("")
-        self._engine = llvm.create_mcjit_compiler(empty, _new_machine(host(), 0))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(host(), 0))
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(binary))
         self._engine.finalize_object()
 
     def address(self, name: str) -> int:
         return self._engine.get_function_address(name)
-
-
-def address_of(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
-
-
-@cache
-def libm_address(name: str) -> int:
-    library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-    if not hasattr(library, name):
-        from ctypes.util import find_library
-
-        library = ctypes.CDLL(find_library("m"))
-    return address_of(getattr(library, name if hasattr(library, name) else f"_{name}"))
