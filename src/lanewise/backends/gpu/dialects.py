@@ -177,6 +177,12 @@ def with_device_fence(dialect: Dialect) -> Dialect:
     return dialect._replace(fences={**dialect.fences, Scope.DEVICE: fence})
 
 
+def for_cpu(dialect: Dialect) -> Dialect:
+    """An OpenCL dialect, for a CPU. Clang must not merge two barriers and the code before them."""
+    barrier = "__attribute__((nomerge)) " + _OPENCL_BARRIER
+    return dialect._replace(loops_over_items=True, barriers=dict.fromkeys(Scope, barrier))
+
+
 def with_ptx(dialect: Dialect) -> Dialect:
     """An OpenCL dialect, for NVIDIA's driver.
 

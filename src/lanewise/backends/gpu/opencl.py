@@ -120,7 +120,7 @@ class OpenCLDevice(program.GpuDevice):
         if self.kind == "gpu":
             self.max_blocks = ((2**31 - 1) // threads, 65535, 65535)
         else:
-            self.dialect = self.dialect._replace(loops_over_items=True)
+            self.dialect = dialects.for_cpu(self.dialect)
         self.target = f"opencl {self.name} {self.driver} {self.limits}"
         self._next_address, self._lock = 1 << 16, threading.Lock()
 
