@@ -7,7 +7,7 @@ import pytest
 from runtime.processes import finish, python, script, start
 
 import lanewise as lw
-from lanewise.backends.cpu import program
+from lanewise.backends.cpu import loader
 from lanewise.config import settings
 from lanewise.runtime import cache, trace
 
@@ -71,8 +71,7 @@ def test_another_kernels_entry_is_not_used(folder):
 
 def test_code_for_another_cpu_is_not_used(folder, monkeypatch):
     launch()
-    other = program.host()._replace(cpu="generic")
-    monkeypatch.setattr(program, "host", lambda: other)
+    monkeypatch.setattr(loader, "identity", lambda: "cpu of another machine")
     assert launch() == "compile"
 
 
