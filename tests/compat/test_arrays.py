@@ -40,6 +40,7 @@ def test_cpu_is_ours_and_a_missing_device_is_an_error(dpctl):
     assert cpu == dpctl.get_devices(device_type=dpctl.device_type.cpu)[0]
     assert cpu in dpctl.get_platforms()[0].get_devices()
     assert cpu.has_aspect_cpu and cpu.max_work_group_size >= 8192 and cpu.local_mem_size >= 32768
+    assert cpu.local_mem_size // 4 <= cpu.max_work_group_size  # one float per item fills a group
     for missing in "gpu:99", "level_zero:cpu", "accelerator", "cpus":
         with pytest.raises(dpctl.SyclDeviceCreationError, match=missing):
             dpctl.SyclDevice(missing)

@@ -83,6 +83,10 @@ class SyclDevice:
         self.max_work_item_sizes1d = limits.max_group_shape[2:]
         self.max_compute_units = limits.compute_units
         self.local_mem_size = limits.local_memory
+        if self.is_cpu:
+            # Programs for CPUs give a group as many items as local memory has floats for, and rely
+            # on that being a size that the device accepts, as it is with Intel's runtime.
+            self.local_mem_size = min(limits.local_memory, 4 * limits.max_group_size)
         self.global_mem_size = limits.global_memory
         self.global_mem_cache_size = limits.cache
         # No result depends on these: programs take them as hints for the sizes of their tiles.

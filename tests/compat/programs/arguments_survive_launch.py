@@ -25,7 +25,7 @@ for dtype in (np.int64, np.int32, np.float32):
             difference[USED, dpex.DEFAULT_LOCAL_SIZE](*inputs, out)
             # A fresh allocation would land on any buffer that was released too soon.
             filler = dpt.full(USED + SPARE, 123, dtype=dtype, usm_type=usm_type)
-            for array, host in zip(inputs, hosts, strict=False):
+            for array, host in zip(inputs, hosts, strict=True):
                 np.testing.assert_array_equal(dpt.asnumpy(array), host, err_msg=label)
             np.testing.assert_array_equal(dpt.asnumpy(out), expected, err_msg=label)
             assert (dpt.asnumpy(filler) == 123).all(), label

@@ -10,8 +10,8 @@ import numpy as np
 @dpex.kernel
 def bracket(item, positions, table, lower, upper):
     i = item.get_id(0)
-    lower[i] = table[math.floor(positions[i]) + 4]
-    upper[i] = table[math.ceil(positions[i]) + 4]
+    lower[i] = table[int(math.floor(positions[i])) + 4]  # noqa: RUF046 (a float here)
+    upper[i] = table[int(math.ceil(positions[i])) + 4]  # noqa: RUF046 (a float here)
 
 
 table = np.arange(9, dtype=np.int32) ** 2 + 1

@@ -24,7 +24,7 @@ def report(nd, out):
 out = dpnp.full((*GLOBAL, 15), -1, dtype=np.int64)
 dpex.call_kernel(report, dpex.NdRange(GLOBAL, LOCAL), out)
 got = dpnp.asnumpy(out)
-groups = tuple(g // w for g, w in zip(GLOBAL, LOCAL, strict=False))
+groups = tuple(g // w for g, w in zip(GLOBAL, LOCAL, strict=True))
 for point in np.ndindex(*GLOBAL):
     group_id, local_id = np.divmod(point, LOCAL)
     linear = [

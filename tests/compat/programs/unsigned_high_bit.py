@@ -26,12 +26,12 @@ for dtype in (np.uint8, np.uint16, np.uint32, np.uint64):
     inputs = [dpnp.asarray(np.array(side, dtype=dtype)) for side in (left, right)]
     dpex.call_kernel(inspect, dpex.Range(n), *inputs, below, larger, quotient, as_float)
     assert dpnp.asnumpy(below).tolist() == [
-        int(a < b) for a, b in zip(left, right, strict=False)
+        int(a < b) for a, b in zip(left, right, strict=True)
     ], dtype
     assert dpnp.asnumpy(larger).tolist() == [
-        max(a, b) for a, b in zip(left, right, strict=False)
+        max(a, b) for a, b in zip(left, right, strict=True)
     ], dtype
-    assert dpnp.asnumpy(quotient).tolist() == [a // b for a, b in zip(left, right, strict=False)], (
+    assert dpnp.asnumpy(quotient).tolist() == [a // b for a, b in zip(left, right, strict=True)], (
         dtype
     )
     assert dpnp.asnumpy(as_float).tolist() == [float(a) for a in left], dtype
