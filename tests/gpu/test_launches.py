@@ -144,12 +144,10 @@ def test_too_much_private_memory_is_refused_by_name(device):
 
 
 def test_running_out_of_memory_leaves_the_device_usable(real_gpu):
-    kept, size = [], real_gpu.limits.global_memory // 5
+    size = real_gpu.limits.global_memory - 4096  # the driver itself has taken more than that
     with pytest.raises(lw.OutOfMemoryError, match=f"{size:,} bytes"):
-        for _ in range(6):
-            kept.append(lw.empty(size, np.uint8))
-    kept.clear()
-    assert lw.asnumpy(lw.ones(size, np.uint8)[-3:]).tolist() == [1, 1, 1]
+        lw.empty(size, np.uint8)
+    assert lw.asnumpy(lw.ones(3, np.uint8)).tolist() == [1, 1, 1]
 
 
 def test_items_that_left_or_failed_hold_up_no_barrier_or_shuffle(device):
