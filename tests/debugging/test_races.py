@@ -1,5 +1,6 @@
 """Each kernel is sound as it stands, and races once a constant takes its protection away."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 import lanewise as lw
 from lanewise import MemoryOrder as Order
 from lanewise import MemoryScope as Scope
+
+READ, WRITE, UPDATE = 1, 2, 3
 
 
 def faults(launch, *args):
@@ -301,3 +304,38 @@ def test_divergent_barrier_names_an_item_that_missed_it():
         half[4, 4](ints(4))
     assert caught.value.work_items == ((0,), (2,))
     assert lines(caught.value) == ["lw.barrier()", "out[lid] = 1"]
+
+
+def test_verdict_on_random_programs_is_that_of_comparing_every_pair():
+    @lw.kernel
+    def play(item, deeds, cells, meetings, x, out):
+        i = item.get_global_id(0)
+        for step in range(len(meetings)):
+            if deeds[step, i] == READ:
+                out[i] = x[cells[step, i]]
+            elif deeds[step, i] == WRITE:
+                x[cells[step, i]] = 1000 * step + i
+            elif deeds[step, i] == UPDATE:
+                lw.atomic_add(x, cells[step, i], 1)
+            if meetings[step] == 64:
+                lw.barrier()
+            elif meetings[step] == 32:
+                lw.sub_group_barrier()
+
+    def clash(one, other):
+        (early, i), (late, j) = one, other
+        team = max([1, *meetings[early:late]])
+        may_share = deeds[one] == deeds[other] != WRITE
+        return cells[one] == cells[other] and not may_share and i // team != j // team
+
+    random, verdicts = np.random.default_rng(5), []
+    for _ in range(150):
+        deeds, cells = ints(6, 128), random.integers(0, 2, (6, 128))
+        items = random.choice([0, 1, 31, 32, 63, 64], 7, p=[0.4, 0.25, 0.15, 0.1, 0.05, 0.05])
+        deeds[random.integers(0, 6, 7), items] = random.choice([READ, READ, READ, WRITE, UPDATE], 7)
+        meetings = random.choice([1, 32, 64], 6)
+        uses = list(zip(*np.nonzero(deeds), strict=True))
+        verdicts.append(any(clash(*pair) for pair in itertools.combinations(uses, 2)))
+        found = races(play[128, 64], deeds, cells, meetings, ints(2), ints(128))
+        assert bool(found) == verdicts[-1]
+    assert 30 < sum(verdicts) < 120

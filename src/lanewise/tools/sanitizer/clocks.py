@@ -14,15 +14,40 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
-from lanewise.ir.nodes import Order, Scope
+from lanewise.ir import nodes as ir
 
-ACQUIRES = frozenset({Order.ACQUIRE, Order.ACQ_REL, Order.SEQ_CST})
-RELEASES = frozenset({Order.RELEASE, Order.ACQ_REL, Order.SEQ_CST})
 
-#: An item (with no scope), a sub-group or a group, by the number of its first item.
-Party = tuple[Scope | None, int]
+class Distance(IntEnum):
+    """The smallest thing that holds two work-items."""
+
+    ITEM = 0
+    SUB_GROUP = 1
+    GROUP = 2
+    DEVICE = 3
+
+
+class Reach(NamedTuple):
+    """How far an atomic or a fence acquires and releases. A sub-group counts as its group."""
+
+    acquire: Distance
+    release: Distance
+
+    @classmethod
+    def of(cls, op: ir.Atomic | ir.Fence) -> Reach:
+        far = max(Distance[op.scope.name], Distance.GROUP)
+        return cls(
+            Distance.ITEM if op.order in (ir.Order.RELAXED, ir.Order.RELEASE) else far,
+            Distance.ITEM if op.order in (ir.Order.RELAXED, ir.Order.ACQUIRE) else far,
+        )
+
+
+#: An item, a sub-group or a group, by the number of its first item.
+Party = tuple[Distance, int]
+#: Up to what time an item has seen all that each of its parties did.
+Past = Sequence[tuple[Party, int]]
 Clock = dict["Chain", int]  # never changed once made
 _NOTHING: Clock = {}
 
@@ -37,15 +62,15 @@ class Chain:
 
 
 class Release(NamedTuple):
-    """What a release passes on: each party's accesses up to a time, and all that it has heard."""
+    """What a release passes on: its item's past, and all that the item has heard."""
 
-    times: dict[Party, int]
+    past: Past
     clock: Clock
 
 
 def _join(first: Clock, second: Clock) -> Clock:
-    if first is second or not second:
-        return first
+    if first is second or not (first and second):
+        return first or second
     if len(first) > len(second):
         first, second = second, first
     news = {chain: place for chain, place in first.items() if place > second.get(chain, 0)}
@@ -59,7 +84,7 @@ class Clocks:
     narrow scope orders nothing outside it. `levels` are those of the two that the kernel needs.
     """
 
-    def __init__(self, levels: Sequence[Scope]) -> None:
+    def __init__(self, levels: Sequence[Distance]) -> None:
         self._levels = levels
         self._chains: dict[Hashable, Chain] = defaultdict(Chain)
         #: For each party and chain: (place in the chain, time vouched for), both rising.
@@ -70,8 +95,8 @@ class Clocks:
         """Forgets the items of the last batch."""
         self.heard: dict[int, Clock] = {}
         # By level and item: what the next atomic write releases, and the next fence acquires.
-        self._fenced: dict[Scope, dict[int, Release]] = {level: {} for level in self._levels}
-        self._glimpsed: dict[Scope, dict[int, Clock]] = {level: {} for level in self._levels}
+        self._fenced: dict[Distance, dict[int, Release]] = {level: {} for level in self._levels}
+        self._glimpsed: dict[Distance, dict[int, Clock]] = {level: {} for level in self._levels}
 
     def knows(self, item: int, parties: Iterable[Party], time: int) -> bool:
         """Whether `item` has heard of what one of `parties` did at `time`."""
@@ -83,36 +108,30 @@ class Clocks:
                     return True
         return False
 
-    def fence(self, item: int, order: Order, scope: Scope, times: dict[Party, int]) -> None:
-        for level in self._reach(scope) if order in ACQUIRES else ():
-            self._hear(item, self._glimpsed[level].get(item, _NOTHING))
-        for level in self._reach(scope) if order in RELEASES else ():
-            self._fenced[level][item] = Release(times, self.heard.get(item, _NOTHING))
-
-    def read(self, item: int, group: int, variable: Hashable, order: Order, scope: Scope) -> None:
+    def fence(self, item: int, reach: Reach, past: Past) -> None:
         for level in self._levels:
-            chain = self._chains.get((variable, group if level is Scope.GROUP else None))
-            if chain and order in ACQUIRES and level in self._reach(scope):
+            if reach.acquire >= level and item in self._glimpsed[level]:
+                self._hear(item, self._glimpsed[level][item])
+        for level in self._levels:
+            if reach.release >= level:
+                self._fenced[level][item] = Release(past, self.heard.get(item, _NOTHING))
+
+    def read(self, item: int, group: int, variable: Hashable, reach: Reach) -> None:
+        for level in self._levels:
+            chain = self._chains.get((variable, group if level is Distance.GROUP else None))
+            if chain and reach.acquire >= level:
                 self._hear(item, chain.clock)
             elif chain:
                 glimpsed = self._glimpsed[level]
                 glimpsed[item] = _join(glimpsed.get(item, _NOTHING), chain.clock)
 
-    def write(
-        self,
-        item: int,
-        group: int,
-        variable: Hashable,
-        order: Order,
-        scope: Scope,
-        times: dict[Party, int],
-    ) -> None:
+    def write(self, item: int, group: int, variable: Hashable, reach: Reach, past: Past) -> None:
         for level in self._levels:
             release = self._fenced[level].get(item)
-            if order in RELEASES and level in self._reach(scope):
-                release = Release(times, self.heard.get(item, _NOTHING))
+            if reach.release >= level:
+                release = Release(past, self.heard.get(item, _NOTHING))
             if release:
-                chain = self._chains[variable, group if level is Scope.GROUP else None]
+                chain = self._chains[variable, group if level is Distance.GROUP else None]
                 self._append(chain, release)
 
     def barrier(self, team: Party, members: Sequence[int]) -> None:
@@ -128,20 +147,17 @@ class Clocks:
             if releases:
                 fenced.update(dict.fromkeys(members, _merge(team, releases.values())))
 
-    def _reach(self, scope: Scope) -> Sequence[Scope]:
-        return self._levels if scope is Scope.DEVICE else (Scope.GROUP,)
-
     def _hear(self, item: int, clock: Clock) -> None:
-        if clock:
-            self.heard[item] = _join(self.heard.get(item, _NOTHING), clock)
+        self.heard[item] = _join(self.heard.get(item, _NOTHING), clock)
 
     def _append(self, chain: Chain, release: Release) -> None:
         place = chain.clock[chain] + 1
         chain.clock = _join(chain.clock, release.clock) | {chain: place}
-        for party, time in release.times.items():
-            marks = self._vouched[party].setdefault(chain, [])
-            if not marks or marks[-1][1] < time:
-                marks.append((place, time))
+        for party, time in release.past:
+            if time:
+                marks = self._vouched[party].setdefault(chain, [])
+                if not marks or marks[-1][1] < time:
+                    marks.append((place, time))
 
 
 def _merge(team: Party, releases: Iterable[Release]) -> Release:
@@ -150,7 +166,7 @@ def _merge(team: Party, releases: Iterable[Release]) -> Release:
     clock = _NOTHING
     for release in releases:
         clock = _join(clock, release.clock)
-        for party, time in release.times.items():
-            party = party if party[0] else team
+        for party, time in release.past:
+            party = team if party[0] is Distance.ITEM else party
             times[party] = max(time, times.get(party, 0))
-    return Release(times, clock)
+    return Release(list(times.items()), clock)

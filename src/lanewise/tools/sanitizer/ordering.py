@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,9 @@ import numpy as np
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.backends.interp.observer import Observer, Touch
 from lanewise.ir import nodes as ir
-from lanewise.tools.sanitizer.clocks import ACQUIRES, RELEASES, Clocks, Party
+from lanewise.tools.sanitizer.clocks import Clocks, Distance, Party, Past, Reach
 
-
-class Distance(IntEnum):
-    """The smallest thing that holds two work-items."""
-
-    ITEM = 0
-    SUB_GROUP = 1
-    GROUP = 2
-    DEVICE = 3
+_TEAMS = ir.Scope.SUB_GROUP, ir.Scope.GROUP
 
 
 class Ordering(Observer):
@@ -33,11 +26,11 @@ class Ordering(Observer):
         self.launch = launch
         self._shift = launch.size.bit_length()
         self._ops: list[Any] = [None]  # by time
-        ops = [op for op in launch.kernel.body.walk() if isinstance(op, ir.Atomic | ir.Fence)]
-        orders = {op.order for op in ops}
-        scopes = {op.scope for op in ops if op.order is not ir.Order.RELAXED}
-        levels = [ir.Scope.DEVICE] + [ir.Scope.GROUP] * (scopes != {ir.Scope.DEVICE})
-        self._clocks = Clocks(levels) if orders & ACQUIRES and orders & RELEASES else None
+        ops = launch.kernel.body.walk()
+        reaches = [Reach.of(op) for op in ops if isinstance(op, ir.Atomic | ir.Fence)]
+        self._clocks = None  # most kernels need none
+        if any(reach.acquire for reach in reaches) and any(reach.release for reach in reaches):
+            self._clocks = Clocks(sorted({far for reach in reaches for far in reach if far}))
 
     @property
     def now(self) -> int:
@@ -57,26 +50,27 @@ class Ordering(Observer):
 
     def gap(self, stamps: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The `Distance` from each earlier access to each item; zero where the two are ordered."""
-        if not stamps.any():
+        others = self.item(stamps)
+        ordered = (stamps == 0) | (others == items)
+        if ordered.all():
             return np.zeros(len(items), np.int8)
-        others, times, lanes = self.item(stamps), self.time(stamps), items - self._first
+        times, lanes = self.time(stamps), items - self._first
         size = self.launch.group_size
         group = items // size * size
         in_group = (others >= group) & (others < group + size)
         in_sub_group = in_group & ((others - group) ^ (items - group) < ir.SUB_GROUP_SIZE)
-        ordered = (stamps == 0) | (others == items)
         ordered |= in_group & (times <= self._met[ir.Scope.GROUP][lanes])
         ordered |= in_sub_group & (times <= self._met[ir.Scope.SUB_GROUP][lanes])
         if self._clocks and self._clocks.heard:
-            for at in np.flatnonzero(~ordered & np.isin(items, list(self._clocks.heard))):
-                parties = self._parties(int(others[at]))
-                ordered[at] = self._clocks.knows(int(items[at]), parties, int(times[at]))
+            at = np.flatnonzero(~ordered)
+            questions = items[at].tolist(), self._parties(others[at]), times[at].tolist()
+            ordered[at] = list(map(self._clocks.knows, *questions))
         return (np.int8(Distance.DEVICE) - in_group - in_sub_group) * ~ordered
 
     def begin(self, items: range) -> None:
         self._first = items.start
         #: When each item of the batch last passed a barrier of each scope.
-        self._met = {s: np.zeros(len(items), int) for s in (ir.Scope.SUB_GROUP, ir.Scope.GROUP)}
+        self._met = {s: np.zeros(len(items), int) for s in _TEAMS}
         if self._clocks:
             self._clocks.begin()
 
@@ -85,12 +79,13 @@ class Ordering(Observer):
         if self._clocks and len(items):
             teams, starts = np.unique(self.launch.team(items, op.scope), return_index=True)
             for team, members in zip(teams.tolist(), np.split(items, starts[1:]), strict=True):
-                self._clocks.barrier((op.scope, team), members.tolist())
+                self._clocks.barrier((Distance[op.scope.name], team), members.tolist())
 
     def fence(self, op: ir.Fence, items: np.ndarray) -> None:
         if self._clocks:
-            for item in items.tolist():
-                self._clocks.fence(item, op.order, op.scope, self._past(item))
+            reach = Reach.of(op)
+            for item, past in zip(items.tolist(), self._pasts(items), strict=True):
+                self._clocks.fence(item, reach, past)
 
     def touch(self, touch: Touch) -> None:
         op, items, places, _, swapped = touch
@@ -102,19 +97,32 @@ class Ordering(Observer):
         groups = self.launch.team(items, ir.Scope.GROUP).tolist()
         addresses = self.launch.extent(op.buffer).address + places * op.buffer.type.size
         is_local, reads = op.buffer.space is ir.Space.LOCAL, op.kind is not ir.AtomicKind.STORE
+        reach, pasts = Reach.of(op), iter(self._pasts(items[writes]))
         for item, group, address, wrote in zip(
             items.tolist(), groups, addresses.tolist(), writes.tolist(), strict=True
         ):
             variable = (op.buffer, group, address) if is_local else address
             if reads:
-                self._clocks.read(item, group, variable, op.order, op.scope)
+                self._clocks.read(item, group, variable, reach)
             if wrote:
-                self._clocks.write(item, group, variable, op.order, op.scope, self._past(item))
+                self._clocks.write(item, group, variable, reach, next(pasts))
 
-    def _parties(self, item: int) -> list[Party]:
-        return [(None, item), *((scope, self.launch.team(item, scope)) for scope in self._met)]
+    def _parties(self, items: np.ndarray) -> list[tuple[Party, Party, Party]]:
+        sub_groups, groups = (self.launch.team(items, scope).tolist() for scope in _TEAMS)
+        return list(
+            zip(
+                zip(repeat(Distance.ITEM), items.tolist()),
+                zip(repeat(Distance.SUB_GROUP), sub_groups),
+                zip(repeat(Distance.GROUP), groups),
+                strict=True,
+            )
+        )
 
-    def _past(self, item: int) -> dict[Party, int]:
-        """The time up to which the item has seen all that each of its parties did."""
-        times = [self.now, *(int(met[item - self._first]) for met in self._met.values())]
-        return {p: time for p, time in zip(self._parties(item), times, strict=True) if time}
+    def _pasts(self, items: np.ndarray) -> list[Past]:
+        now, met = self.now, (self._met[scope][items - self._first].tolist() for scope in _TEAMS)
+        return [
+            ((item, now), (sub_group, sub_group_met), (group, group_met))
+            for (item, sub_group, group), sub_group_met, group_met in zip(
+                self._parties(items), *met, strict=True
+            )
+        ]

@@ -11,8 +11,9 @@ import numpy as np
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.backends.interp.observer import Observer, Touch
 from lanewise.ir import nodes as ir
+from lanewise.tools.sanitizer.clocks import Distance
 from lanewise.tools.sanitizer.findings import Findings, Use
-from lanewise.tools.sanitizer.ordering import Distance, Ordering
+from lanewise.tools.sanitizer.ordering import Ordering
 from lanewise.tools.sanitizer.stretches import stretches
 
 
