@@ -427,6 +427,14 @@ class AnyItem(Op):
     when: Buffer | None
 
 
+class Tiling(NamedTuple):
+    """How work-items are laid over vectors."""
+
+    dim: int  # the dimension that the lanes run along
+    width: int
+    items: tuple[int, ...]  # that one run of the body covers, in each dimension
+
+
 class Kernel(NamedTuple):
     """The program of one work-item, for one signature."""
 
@@ -440,8 +448,8 @@ class Kernel(NamedTuple):
     disjoint: bool = False
     #: Set for a launch without groups: the dimensions that are too short to fill a vector.
     short_dims: tuple[int, ...] = ()
-    #: Set by the CPU's passes: the dimension that lanes run along, and their number.
-    vectors: tuple[int, int] | None = None
+    #: Set by the CPU's passes.
+    tiling: Tiling | None = None
 
     def buffers(self) -> list[Buffer]:
         """The buffers that the kernel touches, in order of first use."""

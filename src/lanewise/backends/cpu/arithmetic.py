@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
-from lanewise.backends.cpu.code import NO, Code, Operand, element_of, suffix, zero
+from lanewise.backends.cpu.code import NO, Code, Operand, element_of, i64, like, suffix, zero
 from lanewise.backends.cpu.target import Target
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import BOOL, F32, F64, I32, Type
@@ -204,14 +204,20 @@ class Arithmetic:
     def truncate(self, x: Operand, source: Type, result: Type) -> Operand:
         code, type = self.code, self.type(result)
 
-        def saturated() -> Operand:
-            name = (
-                f"llvm.fpto{'s' if result.is_signed else 'u'}i.sat.{suffix(type)}.{suffix(x.type)}"
-            )
-            return code.call(type, name, x)
+        def saturated(x: Operand) -> Operand:
+            to = like(x.type, stored(result))
+            sign = "s" if result.is_signed else "u"
+            return code.call(to, f"llvm.fpto{sign}i.sat.{suffix(to)}.{suffix(x.type)}", x)
+
+        def lane_by_lane() -> Operand:
+            numbers, results = code.variable(x), code.slot(type)
+            with code.count(i64(0), i64(self.width)) as lane:
+                one = code.load(stored(source), code.offset(numbers.pointer, stored(source), lane))
+                code.store(saturated(one), code.offset(results.pointer, stored(result), lane))
+            return code.get(results)
 
         if self.width == 1 or not self.target.is_x86:
-            return saturated()
+            return saturated(x)
         # x86 saturates one lane at a time, but converts whole vectors that fit in an int32.
         low, high = max(result.min, I32.min) - 1, min(result.max, I32.max) + 1
         inside = code.binary(
@@ -224,5 +230,5 @@ class Arithmetic:
             all_inside,
             type,
             lambda: self.cast(code.convert("fptosi", x, "i32"), I32, result),
-            saturated,
+            lane_by_lane,
         )

@@ -104,6 +104,9 @@ class Atomics:
                 return at(offset, self.total(op.args[1]))
             if shared:
                 return self.combined(op, code.offset(start, stored(type), offset), result)
+        if not (shared or result):
+            self.masks.each_lane_quickly(op.args, lambda _, *scalars: at(*scalars))
+            return YES
         return self.masks.each_lane(op.args, result, lambda _, *scalars: at(*scalars))
 
     def total(self, value: ir.Value) -> Operand:

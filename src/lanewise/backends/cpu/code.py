@@ -22,6 +22,10 @@ class Slot(NamedTuple):
     type: str
     pointer: Operand
 
+    @property
+    def align(self) -> int:
+        return 32 if self.type[0] in "<[" else 8
+
 
 YES, NO = Operand("i1", "true"), Operand("i1", "false")
 _ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
@@ -70,6 +74,7 @@ class Code:
             '!0 = !{!"branch_weights", i32 2000, i32 1}',
             '!1 = !{!"branch_weights", i32 1, i32 2000}',
             "!2 = !{}",
+            "!3 = !{i32 1}",
         ])  # fmt: skip
 
     def name(self, stem: str = "v") -> str:
@@ -161,7 +166,7 @@ class Code:
         return self.call(type, name, pointers, Operand("i32", "1"), everyone, zero(type))
 
     def slot(self, type: str, first: Operand | None = None) -> Slot:
-        slot = Slot(type, self.at_entry("ptr", f"alloca {type}, align 64"))
+        slot = Slot(type, self.at_entry("ptr", f"alloca {type}, align {Slot(type, NO).align}"))
         if first:
             self.set(slot, first)
         return slot
@@ -170,10 +175,10 @@ class Code:
         return self.slot(first.type, first)
 
     def get(self, slot: Slot) -> Operand:
-        return self.load(slot.type, slot.pointer, 64)
+        return self.load(slot.type, slot.pointer, slot.align)
 
     def set(self, slot: Slot, value: Operand) -> None:
-        self.store(value, slot.pointer, 64)
+        self.store(value, slot.pointer, slot.align)
 
     # Control flow
 

@@ -6,7 +6,9 @@ scalar tests can tell that all lanes agree, a small branch also gets a copy with
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from lanewise.backends.cpu.arithmetic import needs_libm, stored
 from lanewise.backends.cpu.atomics import Atomics, ordering
@@ -24,9 +26,9 @@ from lanewise.passes.ranges import constant
 from lanewise.passes.rewrite import carried, size
 
 THREAD = Operand("ptr", "%thread")
-COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
+_COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
 _ENDS = ir.EXITS | ir.SYNCS  # a shuffle that lanes miss fails those that reach it
-_FUEL = 1 << 22  # ops between two looks for Ctrl-C
+FUEL = 1 << 22  # ops between two looks for Ctrl-C
 
 
 class Control:
@@ -39,7 +41,7 @@ class Control:
         self.masks = Masks(code, self.values)
         self.memory = Memory(code, plan, self.values, self.masks)
         self.atomics = Atomics(self.memory)
-        self.fuel = code.variable(i64(_FUEL))
+        self.fuel = Slot("i64", code.offset(THREAD, "i64", i64(2)))
         #: The live lanes that the running region leaves out.
         self.waiting = zero(self.masks.everyone.type)
         self.finish = code.name("finish")
@@ -92,9 +94,11 @@ class Control:
             case ir.If():
                 self.emit_if(op)
             case ir.For():
-                self.emit_for(op)
+                with self.fuel_at_hand(op):
+                    self.emit_for(op)
             case ir.While():
-                self.emit_while(op)
+                with self.fuel_at_hand(op):
+                    self.emit_while(op)
             case ir.Declare() | ir.Barrier():
                 pass  # regions run one after another, which is all that a barrier asks
             case _:
@@ -210,21 +214,33 @@ class Control:
     def emit_if(self, op: ir.If) -> None:
         code, values, (condition,) = self.code, self.values, op.args
         slots = values.variables(op.results)
-        then, otherwise = (
-            lambda block=block: self.run_into(block, op.results, slots) for block in op.blocks
-        )
+        then, otherwise = (partial(self.run_into, block, op.results, slots) for block in op.blocks)
         hint = values.hint(condition)
+
+        def masked() -> None:
+            with self.masks.rarely():
+                self.emit_masked_if(op, slots)
+
         if self.lanes[condition] == UNIFORM:
             code.either(values.scalar(condition), then, otherwise, self.odds(op))
-        elif hint and self.masks.scope.full and sum(map(size, op.blocks)) <= COPY_LIMIT:
-            code.either(
-                hint.all,
-                then,
-                lambda: code.either(hint.none, otherwise, lambda: self.emit_masked_if(op, slots)),
-            )
-        else:
+        elif not (hint and self.is_worth_a_copy(*op.blocks)):
             self.emit_masked_if(op, slots)
+        elif self.masks.scope.full:
+            code.either(hint.all, then, lambda: code.either(hint.none, otherwise, masked))
+        else:
+            arm = int(op.blocks[0].always_exits or not op.blocks[0].ops)
+            agree = code.both(hint[arm], self.masks.all_on())
+            code.either(agree, lambda: self.without_mask(op, (then, otherwise)[arm]), masked)
         self.fetch(op.results, slots)
+
+    def is_worth_a_copy(self, *blocks: Block) -> bool:
+        return self.plan.copies and not self.masks.is_rare and sum(map(size, blocks)) <= _COPY_LIMIT
+
+    def without_mask(self, op: Op, emit: Callable[[], None]) -> None:
+        with self.masks.enter(None, diverged=False):
+            emit()
+        if op.effects & _ENDS:
+            self.masks.leave_if_empty()
 
     def odds(self, op: ir.If) -> bool | None:
         """Whether the first arm is the likely one, if the other fails or it does."""
@@ -254,15 +270,30 @@ class Control:
 
     # Loops
 
-    def burn(self, amount: int) -> None:
+    def burn(self, amount: Operand | int) -> None:
         """Counts work, and now and then asks whether to give up."""
         code = self.code
-        code.set(self.fuel, left := code.binary("sub", code.get(self.fuel), min(amount, _FUEL)))
+        code.set(self.fuel, left := code.binary("sub", code.get(self.fuel), amount))
         with code.when(code.compare("slt", left, 0), likely=False):
-            code.set(self.fuel, i64(_FUEL))
+            code.set(self.fuel, i64(FUEL))
             code.jump_if(
                 code.compare("ne", code.call("i32", "lanewise_poll", THREAD), 0), self.finish
             )
+
+    @contextmanager
+    def fuel_at_hand(self, loop: Op) -> Iterator[None]:
+        """An innermost loop counts in a register. One for the whole kernel would slow LLVM down."""
+        code, outer = self.code, self.fuel
+        inner = (op for block in loop.blocks for op in block.walk())
+        if is_brief(loop) or any(
+            isinstance(x, ir.For | ir.While) and not is_brief(x) for x in inner
+        ):
+            yield
+            return
+        self.fuel = code.variable(code.get(outer))
+        yield
+        code.set(outer, code.get(self.fuel))
+        self.fuel = outer
 
     def enter_loop(self, op: Op) -> tuple[list[Value], list[Slot]]:
         if self.masks.scopes and any(map(self.may_split, op.blocks)):

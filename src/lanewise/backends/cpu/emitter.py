@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from lanewise.backends.cpu.code import YES, Operand, i64, zero
-from lanewise.backends.cpu.control import COPY_LIMIT, Control
-from lanewise.backends.cpu.plan import Plan, work
+from lanewise.backends.cpu.control import FUEL, Control
+from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Id, IdKind, Op
 from lanewise.ir.types import I64
 from lanewise.passes.lanes import UNIFORM
-from lanewise.passes.rewrite import size
 
 ENTRY = "kernel"
 _HEADER = (
@@ -45,15 +44,15 @@ class Emitter(Control):
         with self.atomics.accumulating(items), self.each_task() as place:
             if self.kernel.local_size:
                 self.values.bases.update((Id(IdKind.GROUP, dim), x) for dim, x in place.items())
-                self.burn(work(body) * self.plan.vectors_per_group)
                 self.emit_group(body)
             else:
                 first = place[self.plan.dim] = code.binary(
                     "mul nuw nsw", place[self.plan.dim], self.width
                 )
                 self.values.bases.update((Id(IdKind.GLOBAL, dim), x) for dim, x in place.items())
-                self.burn(work(body))
                 self.emit_leading(body, code.binary("sub", self.sizes[self.plan.dim], first))
+        if self.plan.outputs:
+            code.do("fence seq_cst")
         code.place(self.finish)
         code.do("ret void")
         return code.module(_HEADER)
@@ -73,9 +72,11 @@ class Emitter(Control):
             for axis in inner:
                 place[axis], rest = (code.binary(op, rest, counts[axis]) for op in ("urem", "udiv"))
             place[outermost] = rest
+            left = code.binary("sub", end, begin), code.binary("sub", counts[dim], place[dim])
             length = code.intrinsic(
-                "umin", code.binary("sub", end, begin), code.binary("sub", counts[dim], place[dim])
+                "umin", code.intrinsic("umin", *left), i64(max(1, FUEL // self.plan.task_work))
             )
+            self.burn(code.binary("mul", length, self.plan.task_work))
             with code.count(place[dim], code.binary("add", place[dim], length)) as along:
                 yield place | {dim: along}
             code.set(task, following := code.binary("add", begin, length))
@@ -119,8 +120,12 @@ class Emitter(Control):
             with self.masks.enter(lanes, diverged):
                 self.emit_ops(block.ops)
 
-        if whole == YES or (self.plan.copies and size(block) <= COPY_LIMIT):
-            self.code.either(whole, lambda: run(None), lambda: run(mask()), likely=True)
+        def partly() -> None:
+            with self.masks.rarely():
+                run(mask())
+
+        if whole == YES or self.is_worth_a_copy(block):
+            self.code.either(whole, lambda: run(None), partly, likely=True)
         else:
             run(mask())
 

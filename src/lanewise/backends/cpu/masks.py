@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import YES, Code, Operand, Slot, element_of, zero
+from lanewise.backends.cpu.code import YES, Code, Operand, Slot, element_of, i64, zero
 from lanewise.backends.cpu.values import Values
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import BOOL, Type
@@ -31,6 +31,7 @@ class Masks:
         self.register_bits = 32 * values.many.target.lanes
         self.everyone = self.many.constant(BOOL, True)
         self.scopes: list[Scope] = []
+        self.is_rare = False
 
     @property
     def scope(self) -> Scope:
@@ -46,6 +47,13 @@ class Masks:
             )
             yield self.scope
             self.scopes.pop()
+
+    @contextmanager
+    def rarely(self) -> Iterator[None]:
+        """Marks code that has a faster twin. It seldom runs, so it is kept small."""
+        outer, self.is_rare = self.is_rare, True
+        yield
+        self.is_rare = outer
 
     def current(self) -> Operand:
         return self.everyone if self.scope.full else self.code.get(self.scope.mask)
@@ -119,10 +127,30 @@ class Masks:
             code.jump_if(code.compare("eq", rest, 0), done)
         return values.many.from_memory(code.get(gathered), result) if gathered and result else YES
 
-    def _reader(self, value: Value) -> Callable[[Operand], Operand]:
+    def each_lane_quickly(self, operands: Sequence[Value], step: Callable[..., object]) -> None:
+        """As `each_lane` for a short step with no result, which is unrolled if all lanes are on."""
+        code, values = self.code, self.values
+
+        def unrolled() -> None:
+            readers = [self._reader(operand, spill=False) for operand in operands]
+            for lane in map(i64, range(values.width)):
+                step(lane, *(read(lane) for read in readers))
+
+        def looped() -> None:
+            self.each_lane(operands, None, step)  # type: ignore[arg-type]
+
+        if self.is_rare:
+            looped()
+        else:
+            code.either(self.all_on(), unrolled, looped)
+
+    def _reader(self, value: Value, spill: bool = True) -> Callable[[Operand], Operand]:
         code, values, form = self.code, self.values, self.values.lanes[value]
         if form is None or form.doubt:
-            spilled = code.variable(self.many.to_memory(values.vector(value), value.type))
+            x = self.many.to_memory(values.vector(value), value.type)
+            if not spill:
+                return lambda lane: code.extract(x, lane)
+            spilled = code.variable(x)
             element = element_of(spilled.type)
             return lambda lane: code.load(element, code.offset(spilled.pointer, element, lane))
         base = values.one.to_memory(values.scalar(value), value.type)

@@ -21,6 +21,7 @@ from lanewise.passes.lanes import UNIFORM
 
 SCRATCH = Operand("ptr", "%scratch")
 _STACK_BUDGET = 16 << 10
+_STREAM_BYTES = 32 << 20
 _WIDEST_SHUFFLE = 4  # strides up to this are loaded whole and shuffled
 
 
@@ -105,6 +106,9 @@ class Memory:
         near = stride is not None and -1 <= stride <= _WIDEST_SHUFFLE
         harmless = stride == 0 or (near and buffer.space is Space.LOCAL)
 
+        def one_lane(_: Operand, at: Operand) -> Operand:
+            return code.load(stored(type), self.element(buffer, at))
+
         def in_line() -> Operand:
             first = self.element(buffer, values.wide(values.scalar(offset)))
             if maskable and not harmless and not self.masks.scope.full:
@@ -112,15 +116,15 @@ class Memory:
                 return code.call(whole, name, first, align, self.masks.test(), zero(whole))
             return self._load_line(first, stored(type), stride if near else values.stride(offset))
 
+        if self.masks.is_rare and not near and not form.doubt:
+            return self.masks.each_lane([offset], type, one_lane)
         straight = self._straight(offset)
         usable = straight if harmless or maskable else code.both(straight, self.masks.all_on())
         return code.choose(
             usable,
             self.many.type(type),
             lambda: self.many.from_memory(in_line(), type),
-            lambda: self.masks.each_lane(
-                [offset], type, lambda _, at: code.load(stored(type), self.element(buffer, at))
-            ),
+            lambda: self.masks.each_lane([offset], type, one_lane),
         )
 
     def _straight(self, offset: Value) -> Operand:
@@ -188,11 +192,13 @@ class Memory:
         def vector() -> Operand:
             return self.many.to_memory(values.vector(value), value.type)
 
-        def lane_by_lane() -> None:
-            address: Callable[[Operand, Operand], Operand] = lambda lane, at: (  # noqa: E731
-                self._private_element(buffer, at, lane) if private else self.element(buffer, at)
+        def put(lane: Operand, at: Operand, x: Operand) -> None:
+            code.store(
+                x, self._private_element(buffer, at, lane) if private else self.element(buffer, at)
             )
-            masks.each_lane(op.args, None, lambda lane, at, x: code.store(x, address(lane, at)))
+
+        def lane_by_lane() -> None:
+            masks.each_lane(op.args, None, put)
 
         if form == UNIFORM and private and self.lanes[buffer] is None:
             self._blend(
@@ -204,7 +210,7 @@ class Memory:
                 self.element(buffer, values.scalar(offset)),
             )
         elif private or form is None or form.stride not in (1, -1):
-            lane_by_lane()
+            masks.each_lane_quickly(op.args, put)
         elif form.stride == -1:
 
             def backwards() -> None:
@@ -245,7 +251,23 @@ class Memory:
             self._blend(x, first, True)
         else:  # masked stores are slow without mask registers
             partial = masked if target.has_masked_access(op.buffer.type.size) else lane_by_lane
-            code.either(masks.all_on(), lambda: code.store(x, first), partial, True)
+            code.either(masks.all_on(), lambda: self._store_whole(op, x, first), partial, True)
+
+    def _store_whole(self, op: ir.Store, x: Operand, first: Operand) -> None:
+        """An output too large for the caches goes around them, which saves reading it first."""
+        code, buffer = self.code, op.buffer
+        if op not in self.plan.outputs or self.masks.is_rare:
+            code.store(x, first)
+            return
+        size = i64(buffer.type.size)
+        for extent in buffer.shape:
+            size = code.binary("mul", size, self.values.scalar(extent))
+        misalignment = code.binary("and", code.convert("ptrtoint", first, "i64"), 15)
+        stream = code.both(
+            code.compare("uge", size, _STREAM_BYTES), code.compare("eq", misalignment, 0)
+        )
+        around = f"store {x}, {first}, align 16, !nontemporal !3"
+        code.either(stream, lambda: code.do(around), lambda: code.store(x, first))
 
     def _blend(self, x: Operand, pointer: Operand, others_matter: bool) -> None:
         if others_matter and not self.masks.scope.full:

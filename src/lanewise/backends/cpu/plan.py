@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple, cast
 
 from lanewise.backends.cpu.target import Target
@@ -11,10 +11,11 @@ from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op
 from lanewise.passes.lanes import Lanes, weighted
-from lanewise.passes.rewrite import uses
+from lanewise.passes.rewrite import size, uses
 from lanewise.passes.simplify import trip_range
 
 ACCUMULATING = {ir.AtomicKind[name] for name in ("ADD", "SUB", "MIN", "MAX", "AND", "OR", "XOR")}
+LARGE = 1000  # ops, beyond which compile time counts for more than the last of the speed
 _BRIEF = 100_000  # ops
 _UNKNOWN_TRIPS = 256
 
@@ -30,12 +31,19 @@ class Plan(NamedTuple):
     target: Target
     #: The buffers that a thread may total up in private, each with the op that applies a total.
     accumulators: dict[ir.Buffer, ir.Atomic]
+    #: The stores that may bypass the caches.
+    outputs: set[Op]
 
     @property
     def task_shape(self) -> tuple[int, ...]:
         """The work-items that a thread runs as one piece, along each of three dimensions."""
-        vector = tuple(self.width if dim == self.dim else 1 for dim in range(3))
-        return (*self.kernel.local_size, 1, 1)[:3] if self.kernel.local_size else vector
+        assert self.kernel.tiling
+        return (*(self.kernel.local_size or self.kernel.tiling.items), 1, 1)[:3]
+
+    @property
+    def task_work(self) -> int:
+        """The ops in a task, apart from its long loops."""
+        return min(work(self.kernel.body) * self.vectors_per_group, 1 << 30)
 
     @property
     def vectors_per_group(self) -> int:
@@ -54,14 +62,38 @@ class Plan(NamedTuple):
 
 
 def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
-    dim, width = kernel.vectors or (0, 1)
+    assert kernel.tiling
+    dim, width = kernel.tiling.dim, kernel.tiling.width
     lanes = Lanes(kernel, dim if width > 1 else None)
     truth = "i1"
     if width > 1 and not target.has_mask_registers:  # masks are as wide as the data they steer
         truth = f"i{8 * lane_bytes(kernel, lanes)}"
     thorough = options.opt >= 2
-    accumulators = _accumulators(kernel) if thorough else {}
-    return Plan(kernel, lanes, dim, width, truth, thorough, options.fastmath, target, accumulators)
+    return Plan(
+        kernel,
+        lanes,
+        dim,
+        width,
+        truth,
+        copies=thorough and size(kernel.body) <= LARGE,
+        fastmath=options.fastmath,
+        target=target,
+        accumulators=_accumulators(kernel) if thorough else {},
+        outputs=_outputs(kernel) if thorough and target.is_x86 and width >= 16 else set(),
+    )
+
+
+def _outputs(kernel: ir.Kernel) -> set[Op]:
+    """The stores that are all the use of their array, in a kernel that does not synchronise."""
+    ops = list(kernel.body.walk())
+    if (
+        not kernel.disjoint
+        or kernel.local_size
+        or any(isinstance(op, ir.Atomic | ir.Fence | ir.For | ir.While) for op in ops)
+    ):
+        return set()
+    counts = Counter(op.buffer for op in ops if isinstance(op, ir.Access))
+    return {op for op in ops if isinstance(op, ir.Store) and counts[op.buffer] == 1}
 
 
 def _accumulators(kernel: ir.Kernel) -> dict[ir.Buffer, ir.Atomic]:

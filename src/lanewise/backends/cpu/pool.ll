@@ -11,8 +11,8 @@
 ; 0 kernel, 1 words, 2 tasks, 3 chunk, 4 cancelled, 5 log lock, 6 log, 7 lowest failed item,
 ; 8 out of memory, 9 threads; then, on a cache line of its own, 11 the next task
 %Job = type { ptr, ptr, i64, i64, i64, i64, ptr, i64, i64, i64, [6 x i64], i64, [7 x i64] }
-; 0 job, 1 the saved Python thread state (null in a worker)
-%Thread = type { ptr, ptr }
+; 0 job, 1 the saved Python thread state (null in a worker), 2 the ops left until the next poll
+%Thread = type { ptr, ptr, i64 }
 ; words used, capacity, then records
 %Log = type { i64, i64 }
 ; site, item, number of values, then the values
@@ -104,7 +104,7 @@ invite:
   br label %work
 work:
   %state = call ptr @PyEval_SaveThread()
-  %t0 = insertvalue %Thread zeroinitializer, ptr %job, 0
+  %t0 = insertvalue %Thread { ptr null, ptr null, i64 4194304 }, ptr %job, 0
   %t1 = insertvalue %Thread %t0, ptr %state, 1
   store %Thread %t1, ptr %thread
   call void @drain(ptr %thread)
@@ -226,7 +226,7 @@ end:
 define internal void @serve(ptr %argument) nounwind {
 entry:
   %thread = alloca %Thread
-  store %Thread { ptr @job, ptr null }, ptr %thread
+  store %Thread { ptr @job, ptr null, i64 0 }, ptr %thread
   %me = ptrtoint ptr %argument to i64
   %parked = getelementptr %Sleeper, ptr @sleepers, i64 %me
   %lock.at = getelementptr %Sleeper, ptr @sleepers, i64 %me, i32 1

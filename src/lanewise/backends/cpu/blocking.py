@@ -1,0 +1,62 @@
+"""Register blocking: runs several rows of a launch together, so that they share their loads.
+
+In a product or a distance matrix, every row reads the same columns of the second operand.
+"""
+
+from __future__ import annotations
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
+from lanewise.ir.nodes import Block, Const, Value
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64
+from lanewise.passes.lanes import UNIFORM, Lanes, weighted
+from lanewise.passes.rewrite import Rewriter, size
+
+ROWS = 4
+_MOST_OPS = 60
+
+
+def dimension_to_block(kernel: ir.Kernel, lanes: Lanes, dim: int) -> int | None:
+    """A dimension along which the vectors that a loop loads stay the same."""
+    if kernel.local_size or kernel.ndim == 1 or kernel.body.effects & (ir.EXITS | ir.SPINS):
+        return None
+    ops = list(weighted(kernel.body))
+    if size(kernel.body) > _MOST_OPS or any(isinstance(op, ir.Print | ir.Atomic) for op, _ in ops):
+        return None
+    loads = [op for op, weight in ops if isinstance(op, ir.Load) and weight > 1]
+    vectors = [op.result for op in loads if lanes[op.args[0]] != UNIFORM]
+    for other in reversed(range(kernel.ndim)):
+        if vectors and other != dim and other not in kernel.short_dims:
+            across = Lanes(kernel, other)
+            if 2 * sum(across[vector] == UNIFORM for vector in vectors) >= len(vectors):
+                return other
+    return None
+
+
+def block_rows(kernel: ir.Kernel, dim: int) -> ir.Kernel:
+    """Afterwards the global id in `dim` counts blocks of ROWS rows. The last block may be short."""
+    from lanewise.passes.coarsen import coarsen
+
+    lockstep = coarsen(kernel, dim, ROWS)
+    if lockstep is None:
+        return kernel
+    build, row = Rewriter(kernel), ir.Id(ir.IdKind.GLOBAL, dim)
+    first, rows = build.apply(Prim.MUL, row, ROWS), ir.global_size(dim)
+
+    def together() -> list[Value]:
+        build.map.update((x, build.apply(Prim.ADD, first, n)) for n, x in enumerate(lockstep.ids))
+        return build.inline(lockstep.body)
+
+    def one_row(number: Value) -> list[Value]:
+        build.map[row] = number
+        return [TRUE, *build.inline(kernel.body)]
+
+    def one_by_one() -> tuple[Value, ...]:
+        body = build.block(one_row, [Value(I64, "row")])
+        return build.emit(ir.For, [first, rows, Const(I64, 1)], (), [body])
+
+    build.branch(
+        build.apply(Prim.LE, first, build.apply(Prim.SUB, rows, ROWS)), together, one_by_one
+    )
+    return kernel._replace(body=Block(build.ops))
