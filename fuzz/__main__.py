@@ -10,6 +10,7 @@ from pathlib import Path
 import lanewise as lw
 from fuzz.campaign import Campaign, replay
 from fuzz.kernels import generate
+from fuzz.running import SANITIZER
 from lanewise.errors import LanewiseError
 
 
@@ -24,12 +25,17 @@ def main() -> int:
     )
     add = parser.add_argument
     add("--seeds", type=_seeds, default=range(1000), metavar="A:B", help="default: 0:1000")
-    add("--devices", nargs="+", default=["interp", "cpu"], help="default: interp cpu")
+    add(
+        "--devices",
+        nargs="+",
+        default=["interp", "cpu"],
+        help="`check` is the sanitizer; default: interp cpu",
+    )
     add("--jobs", type=int, default=1, help="how many processes to run")
     add("--seconds", type=float, default=float("inf"), help="start no new seed after this time")
     add("--thorough", action="store_true", help="try every level and width, not one for each seed")
     add("--shrink-seconds", type=float, default=60, help="for each finding; default: 60")
-    add("--patience", type=float, default=60, help="seconds until a target counts as hung")
+    add("--patience", type=float, default=120, help="seconds until a target counts as hung")
     add("--max-findings", type=int, default=20, help="stop after so many; default: 20")
     add("--folder", type=Path, default=Path("fuzz-findings"), help="where reproducers go")
     add("--show", action="store_true", help="print the kernels, and run nothing")
@@ -45,7 +51,7 @@ def main() -> int:
         return 0
     options["devices"] = ",".join(options["devices"]).split(",")
     try:
-        for device in options["devices"]:
+        for device in set(options["devices"]) - {SANITIZER}:
             lw.get_device(device)
     except LanewiseError as error:
         parser.error(str(error))

@@ -22,6 +22,7 @@ from lanewise.backends.python.device import PythonDevice
 from lanewise.config import Options, settings
 from lanewise.errors import KernelError
 
+SANITIZER = "check"  # stands for a device, and must find nothing
 _MAX_TRIPS = 300
 _MAX_EXTENT = {1: 5000, 2: 150}
 _serial = itertools.count()
@@ -96,7 +97,8 @@ def loaded(source: str, **names: Any) -> Iterator[Any]:
 @contextlib.contextmanager
 def aimed_at(target: Target) -> Iterator[None]:
     before = settings.device, settings.options
-    settings.device, settings.options = target.device, Options(target.opt, lanes=target.lanes)
+    settings.device = "interp" if target.device == SANITIZER else target.device
+    settings.options = Options(target.opt, lanes=target.lanes)
     try:
         yield
     finally:
@@ -106,16 +108,18 @@ def aimed_at(target: Target) -> Iterator[None]:
 def run(sample: Sample, target: Target) -> list[Outcome]:
     """Launches one kernel object again and again, so that it must notice what has changed."""
     names = _FIXED_WIDTH if target.device == "python" else {}
+    watch = lw.check if target.device == SANITIZER else contextlib.nullcontext
     with aimed_at(target), loaded(sample.source, **names) as kernel:
-        return [_launch(kernel, sample, launch) for launch in sample.launches]
+        return [_launch(kernel, sample, launch, watch) for launch in sample.launches]
 
 
-def _launch(kernel: Any, sample: Sample, launch: Launch) -> Outcome:
+def _launch(kernel: Any, sample: Sample, launch: Launch, watch: Callable[[], Any]) -> Outcome:
     args, storage = launch.build(lw.asarray)
     error = None
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
-            lw.call_kernel(kernel, launch.space, *(args[name] for name in sample.parameters))
+            with watch():
+                lw.call_kernel(kernel, launch.space, *(args[name] for name in sample.parameters))
         except KernelError as failure:
             lines = [span.line for span in failure.span.chain() if span.file != __file__]
             error = type(failure).__name__, failure.work_item, lines

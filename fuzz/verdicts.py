@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzz.kernels import Sample
-from fuzz.running import Outcome, Target, run
+from fuzz.running import SANITIZER, Outcome, Target, run
 
 LEVELS = (0, 1, 2, 3)
 WIDTHS = (1, 2, 4, 8, 16, 32, 64)
@@ -28,12 +28,12 @@ def targets_of(devices: Sequence[str], seed: int, thorough: bool) -> list[Target
     """Every level and width of each device, or one of them that depends on the seed."""
     targets = []
     for device in devices:
-        if device == "interp":
+        if device in ("interp", SANITIZER):
             targets.append(Target(device))
             continue
         levels = [Target(device, opt) for opt in LEVELS]
         widths = [Target(device, lanes=lanes) for lanes in WIDTHS if device == "cpu"]
-        usual = [Target(device)] * 6
+        usual = [Target(device)] * 6 + widths[:4]  # wide vectors are slow to compile
         targets += (
             levels + widths if thorough else [random.Random(~seed).choice(levels + widths + usual)]
         )

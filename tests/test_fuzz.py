@@ -1,0 +1,65 @@
+"""A seeded run of the kernel generator, and proof that it notices what goes wrong."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lanewise as lw
+
+ROOT = Path(__file__).parent.parent
+
+
+def fuzz(tmp_path, *arguments, fault=""):
+    """Runs the command, with `fault` executed first in each of its processes."""
+    (tmp_path / "sitecustomize.py").write_text(fault)
+    paths = [str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return subprocess.run(
+        [sys.executable, "-m", "fuzz", "--folder", tmp_path / "found", *arguments],
+        cwd=ROOT,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("device", "count"),
+    [("cpu", 100), ("interp", 60), ("opencl", 8), ("cuda", 50)],
+    indirect=["device"],
+)
+def test_generated_kernels_agree_with_cpython(device, count, tmp_path):
+    devices = [str(device), "check"] if device is lw.get_device("interp") else [str(device)]
+    run = fuzz(tmp_path, "--seeds", f"0:{count}", "--devices", *devices, "--max-findings", "1")
+
+    reproducers = "".join(file.read_text() for file in tmp_path.glob("found/*"))
+    assert run.returncode == 0, run.stdout + run.stderr + reproducers
+    assert run.stdout.startswith(f"{count} kernels")
+
+
+def test_wrong_result_is_found_shrunk_and_replayed(tmp_path):
+    fault = (
+        "from lanewise.ir.prims import Prim\n"
+        "Prim.MUL.meaning = lambda a, b: a * b + (b == 31)\n"  # misleads the interpreter
+    )
+    run = fuzz(tmp_path, "--devices", "interp", "--max-findings", "1", fault=fault)
+    (file,) = tmp_path.glob("found/*")
+
+    assert run.returncode == 1 and "another result" in run.stdout
+    assert file.read_text().split('"""')[1].count("\n") <= 8
+    assert "another result" in fuzz(tmp_path, "--replay", file, fault=fault).stdout
+    assert fuzz(tmp_path, "--replay", file).stdout == "It agrees.\n"
+
+
+@pytest.mark.parametrize(
+    ("action", "patience", "verdict"),
+    [("os._exit(3)", "120", "crashes"), ("time.sleep(600)", "3", "hangs")],
+)
+def test_run_outlives_its_worker(tmp_path, action, patience, verdict):
+    fault = f"import os, time, lanewise\nlanewise.call_kernel = lambda *_: {action}\n"
+    limits = "--seeds", "1:3", "--shrink-seconds", "0", "--patience", patience
+    run = fuzz(tmp_path, *limits, "--devices", "interp", fault=fault)
+
+    assert run.returncode == 1 and run.stdout.count(verdict) == 2
