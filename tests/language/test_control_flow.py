@@ -280,10 +280,17 @@ def test_a_sum_of_hundreds_of_terms(reference):
 
 
 def test_deep_loops_whose_types_widen_are_typed_in_few_attempts(reference):
-    depth = 16  # trying each level twice would exceed the limit on inlined calls
+    depth, attempts = 12, []
+
+    class Counted(lw.DeviceFunction):
+        def convert(self, args):
+            attempts.append(args)
+
     lines = ["def f(x):"]
     for level in range(1, depth + 1):
         lines += [" " * level + f"s{level} = 0", " " * level + "for _ in range(1):"]
-    lines += [" " * (depth + 1) + f"s{level} += half(x)" for level in range(1, depth + 1)]
-    function = define("\n".join([*lines, " return s1"]), "f", half=lambda x: x / 2)
+    lines.append(" " * (depth + 1) + "y = half(x)")
+    lines += [" " * (depth + 1) + f"s{level} += y" for level in range(1, depth + 1)]
+    function = define("\n".join([*lines, " return s1"]), "f", half=Counted(lambda x: x / 2))
     assert_as_in_python(function, np.arange(3), dtype=np.float64)
+    assert len(attempts) <= depth + 1

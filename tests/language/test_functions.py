@@ -142,7 +142,7 @@ def test_calls_nest_up_to_a_stated_limit(reference):
 
 
 def test_inlining_stops_at_a_stated_limit(reference):
-    with pytest.raises(lw.CompileError, match="inlines more than 20,000 calls"):
+    with pytest.raises(lw.CompileError, match="inlines more than 10,000 calls"):
         on_device(chain_of_calls(30, "inner(inner(x))"), [np.arange(2)], np.int64)
 
 

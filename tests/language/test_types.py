@@ -18,11 +18,8 @@ from lanewise.ir.types import F64
 
 pytestmark = pytest.mark.usefixtures("reference")
 
-NAMES = {
-    code: np.dtype(code).type(1)
-    for code in ["?", "i1", "u1", "i2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
-}
-NAMES["yes"] = NAMES.pop("?")
+CODES = ["i1", "u1", "i2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
+NAMES = {"yes": np.True_} | {code: np.dtype(code).type(1) for code in CODES}
 
 
 def expression_type(text, dialect=None):

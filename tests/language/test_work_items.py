@@ -105,10 +105,12 @@ def test_atomics(device, dtype):
 
 
 def test_print_formats_as_python_does(device, capsys):
+    old, new = "%5.1f", "{:+}"
+
     def show(item, x, z, n):
         value = x[0]
         print("größe %d", value, n, value > 0, z, x.shape, None, x.dtype)
-        print(f"{value:.3f}|{n:>{4}}|{n!r}|{{}}", "%5.1f" % value, f"{n}", sep="'\\", end="")
+        print(f"{value:.3f}|{n:>{4}}|{n!r}|{{}}", old % value, new.format(n), sep="'\\", end="")
         print()
 
     args = np.float32([0.1]), np.complex64(1 - 2j), -3

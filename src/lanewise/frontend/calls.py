@@ -148,7 +148,7 @@ class Translator(Loops):
             raise CompileError(
                 f"calls are nested more than {CALL_DEPTH_LIMIT} deep", help="merge some functions"
             )
-        self.count_copy()
+        self.count_copy(frame.outline.size)
         frame.stack, self.path = (*caller.stack, (function, given)), (*path, span)
         result = self.body(frame, definition)
         self.frame, self.span, self.path = caller, span, path

@@ -34,8 +34,8 @@ from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.signature import Signature
 from lanewise.ir.types import I64
 
-#: How many calls a kernel may inline and how many trips it may unroll, together.
-INLINING_LIMIT = 20_000
+#: How many calls and unrolled trips a kernel may have, and how many statements they may come to.
+COPY_LIMIT, STATEMENT_LIMIT = 10_000, 50_000
 
 State = dict[str, Any]
 LoopNode = ast.For | ast.While
@@ -62,13 +62,14 @@ class Loops(Statements):
     def __init__(self, signature: Signature) -> None:
         super().__init__(signature)
         self._settled: dict[object, State] = {}
-        self._copies = 0
+        self._copies = self._statements = 0
 
-    def count_copy(self) -> None:
-        self._copies += 1
-        if self._copies > INLINING_LIMIT:
+    def count_copy(self, statements: int) -> None:
+        self._copies, self._statements = self._copies + 1, self._statements + statements
+        if self._copies > COPY_LIMIT or self._statements > STATEMENT_LIMIT:
             raise CompileError(
-                f"this kernel inlines more than {INLINING_LIMIT:,} calls and unrolled trips",
+                f"this kernel inlines more than {COPY_LIMIT:,} calls and unrolled trips, or more "
+                f"than {STATEMENT_LIMIT:,} statements",
                 help="every call is inlined, so call a function from a loop, not from many places",
             )
 
@@ -130,7 +131,7 @@ class Loops(Statements):
             return self.stay_out(after) if after else None
 
         for at, item in enumerate(items):
-            self.count_copy()
+            self.count_copy(self.frame.outline.loops[node].size)
             self.path = (*path, at)
             again = operators.test(self, state[AGAIN])
             leaving = self.fork(again, partial(trip, state, item), partial(self.stay_out, state))
@@ -215,8 +216,9 @@ class Loops(Statements):
         # The library's functions are called without a place of their own in the path.
         if not self.frame.in_library and (earlier := self._settled.get(key)):
             state = {name: join.value(value, earlier[name]) for name, value in state.items()}
-        outer_reads = self.early_reads
+        outer_reads, counts = self.early_reads, (self._copies, self._statements)
         while True:
+            self._copies, self._statements = counts
             sites, self.early_reads = len(self.sites), []
             state = {name: self.named(value, name) for name, value in state.items()}
             body, after = self.nested(partial(trip, state))

@@ -21,6 +21,7 @@ _COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 
 
 class Loop(NamedTuple):
+    size: int  # in statements
     assigned: set[str]
     carried: list[str]  # those of `assigned` that the next trip, or code after the loop, may read
     breaks: bool
@@ -39,6 +40,8 @@ class Outline:
         names = [node.arg for node in ast.walk(definition.args) if isinstance(node, ast.arg)]
         self.bits = {name: 1 << at for at, name in enumerate({*names, *_assigned(nodes)})}
         self.has_walrus = any(isinstance(node, ast.NamedExpr) for node in nodes)
+        self.has_return = any(isinstance(node, ast.Return) for node in nodes)
+        self.size = _size(nodes)
         self.yields = next((n for n in nodes if isinstance(n, ast.Yield | ast.YieldFrom)), None)
         #: The variables that may be read after each statement.
         self.live_after: dict[ast.stmt, int] = {}
@@ -105,7 +108,7 @@ class Outline:
         assigned = set(_assigned(nodes))
         carried = sorted(name for name in assigned if self.bits[name] & head)
         returns = any(isinstance(node, ast.Return) for node in nodes)
-        self.loops[loop] = Loop(assigned, carried, _breaks(loop.body), returns)
+        self.loops[loop] = Loop(_size(nodes), assigned, carried, _breaks(loop.body), returns)
 
 
 def always_jumps(body: Sequence[ast.stmt], returns: bool) -> bool:
@@ -130,6 +133,10 @@ def _own(trees: Sequence[ast.AST]) -> Iterator[ast.AST]:
         yield (node := stack.pop())
         if not isinstance(node, _FUNCTIONS + _COMPREHENSIONS):
             stack.extend(ast.iter_child_nodes(node))
+
+
+def _size(nodes: Sequence[ast.AST]) -> int:
+    return sum(isinstance(node, ast.stmt) for node in nodes)
 
 
 def _assigned(nodes: Sequence[ast.AST]) -> Iterator[str]:

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from lanewise.errors import CompileError, Span
 
@@ -45,9 +46,8 @@ class Source:
             help="define it in a file or a notebook, or pass the text that defines it as `source=`",
         )
 
-    def span(self, node: ast.AST, caller: Span | None = None) -> Span:
+    def span(self, node: Any, caller: Span | None = None) -> Span:
         """Where `node` is, cut off at the end of its first line."""
-        assert isinstance(node, ast.stmt | ast.expr | ast.pattern | ast.arg | ast.keyword)
         text = self.lines[node.lineno - 1].rstrip("\n")
         start = node.col_offset
         end = node.end_col_offset if node.end_lineno == node.lineno else None

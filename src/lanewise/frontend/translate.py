@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -60,7 +59,7 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
         words = _Words(translator)
         for name, arg in zip(names, signature.args, strict=True):
             frame.variables[name] = words.take(name, arg)
-        translator.kernel_returns = any(isinstance(n, ast.Return) for n in ast.walk(definition))
+        translator.kernel_returns = frame.outline.has_return
         translator.body(frame, definition)
         if place := translator.narrowed_at:
             message = f"this device has no float64, so `{function.__name__}` uses float32 here"

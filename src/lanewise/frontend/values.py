@@ -48,7 +48,7 @@ class Kind:
         return self.dtype.name
 
     def at(self, strength: Strength) -> Kind:
-        return kind(self.dtype, strength)
+        return self if strength is self.strength else kind(self.dtype, strength)
 
     @property
     def real(self) -> Kind:
@@ -236,7 +236,7 @@ def leaves(value: Any) -> list[ir.Value]:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Scalar | int | float | complex)
+    return isinstance(value, (Scalar, int, float, complex))
 
 
 def has_tag(value: Any, *tags: Any) -> bool:
