@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
+from lanewise.backends.cpu.plan import polls
 from lanewise.backends.cpu.target import Target
 from lanewise.backends.cpu.width import choose_width
 from lanewise.config import Options
@@ -16,14 +17,15 @@ from lanewise.passes.loops import for_to_while, unroll
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import apply, enabled
 from lanewise.passes.regions import split_at_barriers
-from lanewise.passes.rewrite import Rewriter, uses
+from lanewise.passes.rewrite import Rewriter
 from lanewise.passes.shuffles import shuffles_through_memory
 from lanewise.passes.simplify import simplify
 
 
 def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target) -> ir.Kernel:
     dim, width, by_sub_group, items = kernel.ndim - 1, 1, False, [1] * kernel.ndim
-    if enabled("vectorize", options) and not _waits_for_others(kernel):
+    # In one vector, the holder of a lock would wait for the lanes that spin on it.
+    if enabled("vectorize", options) and not polls(kernel):
         by_sub_group = options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel)
         dim = dim if by_sub_group else lane_dimension(kernel)
         lanes = Lanes(kernel, dim)
@@ -49,14 +51,6 @@ def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target
         if kernel is before:
             break
     return kernel._replace(tiling=ir.Tiling(dim, width, tuple(items)))
-
-
-def _waits_for_others(kernel: ir.Kernel) -> bool:
-    """Whether a loop may spin on a lock. In one vector, its holder would wait for the spinners."""
-    loops = (op for op in kernel.body.walk() if isinstance(op, ir.While))
-    inside = (op for loop in loops for block in loop.blocks for op in block.walk())
-    olds = {result for op in inside if isinstance(op, ir.Atomic) for result in op.results}
-    return bool(olds) and not olds.isdisjoint(uses(kernel.body))
 
 
 def _shuffles_in_rows(kernel: ir.Kernel) -> bool:

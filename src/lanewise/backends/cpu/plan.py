@@ -41,6 +41,12 @@ class Plan(NamedTuple):
         return (*(self.kernel.local_size or self.kernel.tiling.items), 1, 1)[:3]
 
     @property
+    def waits(self) -> bool:
+        """Whether an item may wait for another to act. A lock's holder is running already."""
+        locks = {ir.AtomicKind.EXCHANGE, ir.AtomicKind.COMPARE_EXCHANGE}
+        return any(locks.isdisjoint(kinds) for kinds in polls(self.kernel))
+
+    @property
     def task_work(self) -> int:
         """The ops in a task, apart from its long loops."""
         return min(work(self.kernel.body) * self.vectors_per_group, 1 << 30)
@@ -81,6 +87,23 @@ def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
         accumulators=_accumulators(kernel) if thorough else {},
         outputs=_outputs(kernel) if thorough and target.is_x86 and width >= 16 else set(),
     )
+
+
+def polls(kernel: ir.Kernel) -> list[set[ir.AtomicKind]]:
+    """For each `While` that looks at the outcome of atomics, their kinds."""
+    found = []
+    for loop in kernel.body.walk():
+        if isinstance(loop, ir.While) and loop.effects & ir.WRITES:
+            alone = Block([loop])
+            used = uses(alone)
+            found.append(
+                {
+                    op.kind
+                    for op in alone.walk()
+                    if isinstance(op, ir.Atomic) and not used.isdisjoint(op.results)
+                }
+            )
+    return [kinds for kinds in found if kinds]
 
 
 def _outputs(kernel: ir.Kernel) -> set[Op]:

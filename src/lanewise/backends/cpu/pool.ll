@@ -6,8 +6,9 @@
 ; it taken works alone. `pool.py` fills in the two upper-case words, and mirrors
 ; %Kernel, %Log and %Record.
 
-; entry, scratch bytes, ops per task, most threads, items per task in each dimension
-%Kernel = type { ptr, i64, i64, i64, [3 x i64] }
+; entry, scratch bytes, ops per task, most threads, items per task in each dimension, whether a
+; task may wait for another
+%Kernel = type { ptr, i64, i64, i64, [3 x i64], i64 }
 ; 0 kernel, 1 words, 2 tasks, 3 chunk, 4 cancelled, 5 log lock, 6 log, 7 lowest failed item,
 ; 8 out of memory, 9 threads; then, on a cache line of its own, 11 the next task
 %Job = type { ptr, ptr, i64, i64, i64, i64, ptr, i64, i64, i64, [6 x i64], i64, [7 x i64] }
@@ -77,7 +78,14 @@ plan:
   %limit.wide = zext i32 %limit to i64
   %allowed = call i64 @llvm.umin.i64(i64 %most, i64 %limit.wide)
   %useful = call i64 @llvm.umin.i64(i64 %worth, i64 %tasks)
-  %threads = call i64 @llvm.umin.i64(i64 %allowed, i64 %useful)
+  %usual = call i64 @llvm.umin.i64(i64 %allowed, i64 %useful)
+  ; Tasks that may wait for each other start one at a time and in order; up to 64 run all at once.
+  %waits.at = getelementptr %Kernel, ptr %kernel, i64 0, i32 5
+  %waits.word = load i64, ptr %waits.at
+  %waits = icmp ne i64 %waits.word, 0
+  %few = icmp ule i64 %tasks, 64
+  %together = and i1 %waits, %few
+  %threads = select i1 %together, i64 %tasks, i64 %usual
   %several = icmp ugt i64 %threads, 1
   br i1 %several, label %take, label %describe
 take:
@@ -90,7 +98,8 @@ describe:
   %parts.pooled = mul i64 %threads, 32
   %parts = select i1 %pooled, i64 %parts.pooled, i64 1
   %share = udiv i64 %tasks, %parts
-  %chunk = call i64 @llvm.umax.i64(i64 %share, i64 1)
+  %portion = call i64 @llvm.umax.i64(i64 %share, i64 1)
+  %chunk = select i1 %waits, i64 1, i64 %portion
   %j0 = insertvalue %Job zeroinitializer, ptr %kernel, 0
   %j1 = insertvalue %Job %j0, ptr %words, 1
   %j2 = insertvalue %Job %j1, i64 %tasks, 2

@@ -17,8 +17,7 @@ _PYTHON_API = (
     "PyMem_RawMalloc PyMem_RawRealloc PyMem_RawFree PyThread_start_new_thread "
     "PyThread_allocate_lock PyThread_acquire_lock PyThread_acquire_lock_timed PyThread_release_lock"
 )
-#: `%Kernel`: entry, scratch bytes, ops per task, most threads, items per task in each dimension.
-DESCRIPTOR = struct.Struct("7q")
+DESCRIPTOR = struct.Struct("8q")  # a %Kernel
 
 
 def _checkpoint() -> None:

@@ -68,6 +68,7 @@ class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
             "scratch": emitter.memory.scratch_size,
             "cost": emitter.plan.task_cost,
             "task_shape": emitter.plan.task_shape,
+            "waits": emitter.plan.waits,
         }
 
     def load(self, binary: dict[str, Any]) -> tuple[bytes, loader.Library]:
@@ -78,7 +79,7 @@ class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
         }
         library = loader.load(binary["object"], pool().exports | libm)
         sizes = binary["scratch"], binary["cost"], self.threads, *binary["task_shape"]
-        return DESCRIPTOR.pack(library.address("kernel"), *sizes), library
+        return DESCRIPTOR.pack(library.address("kernel"), *sizes, binary["waits"]), library
 
     def describe(self, kernel: Kernel) -> Mapping[str, Any]:
         from lanewise.backends.cpu.target import generate, host
