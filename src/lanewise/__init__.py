@@ -3,45 +3,40 @@
 # Each public name is imported on first use. They are listed in `__init__.pyi`, where type checkers
 # and editors see them too.
 
-import os as _os
-import sys as _sys
+import re
+import sys
+from importlib import import_module
+from types import ModuleType
+
+with open(f"{__path__[0]}/__init__.pyi", encoding="utf-8") as _stub:
+    _HOMES = {
+        name: module
+        for module, name in re.findall(
+            r"^from (\S+) import [(\s]*(\w+) as \2\b", _stub.read(), re.M
+        )
+    }
+
+__all__ = [name for name in _HOMES if not name.startswith("_")]
 
 
-def _read_exports():
-    with open(_os.path.join(_os.path.dirname(__file__), "__init__.pyi"), encoding="utf-8") as stub:
-        lines = [line.partition("#")[0] for line in stub]
-    text = "".join(lines).replace("(", " ").replace(")", " ").replace(",", " ")
-    statements = [statement.split() for statement in f" {text}".replace("\n", " ").split(" from ")]
-    return {name: (module, original) for module, _, original, _, name in statements[1:]}
-
-
-_EXPORTS = _read_exports()
-__all__ = [name for name in _EXPORTS if not name.startswith("_")]
-
-
-class _Package(type(_sys)):
-    def __getattr__(self, name):
-        if name not in _EXPORTS:
-            raise AttributeError(
-                f"module 'lanewise' has no attribute {name!r}", name=name, obj=self
-            )
-        from importlib import import_module
-
-        module, original = _EXPORTS[name]
-        if module == __name__:
-            value = import_module(f"{module}.{original}")
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'lanewise' has no attribute {name!r}")
+        if _HOMES[name] == __name__:
+            value = import_module(f"{__name__}.{name}")
         else:
-            value = getattr(import_module(module), original)
+            value = getattr(import_module(_HOMES[name]), name)
         vars(self)[name] = value
         return value
 
-    def __setattr__(self, name, value):
+    def __setattr__(self, name: str, value: object) -> None:
         # Importing the package `lanewise.parallel` must not hide the decorator of that name.
-        if not (name in _EXPORTS and isinstance(value, type(_sys))):
+        if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
-    def __dir__(self):
-        return list(_EXPORTS)
+    def __dir__(self) -> list[str]:
+        return list(_HOMES)
 
 
-_sys.modules[__name__].__class__ = _Package
+sys.modules[__name__].__class__ = _Package

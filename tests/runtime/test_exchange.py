@@ -24,13 +24,18 @@ class Foreign:
     """An array that offers DLPack and nothing else."""
 
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 class OldForeign(Foreign):
-    def __init__(self, array):
-        super().__init__(array)
-        self.__dlpack__ = lambda stream=None: array.__dlpack__()
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
 
 
 @pytest.mark.parametrize("wrap", [Foreign, OldForeign])

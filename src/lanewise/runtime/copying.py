@@ -40,6 +40,8 @@ def assign(target: Array, value: Any) -> None:
         source = np.array(value, target._dtype)
     elif isinstance(source, Array):
         source = source._as(Array)
+    if source.shape not in ((), target.shape):
+        layout.broadcast(source.shape, source.strides, target.shape)  # or raise
     events.wait_for(source, writes=False)
     events.wait_for(target, writes=True)
     device = target.device
@@ -70,12 +72,8 @@ def download(array: Array) -> np.ndarray:
 
 def _upload(target: Array, values: np.ndarray) -> None:
     axes = layout.axes_by_stride(target._strides)
-    strides = layout.broadcast(values.shape, values.strides, target.shape)
-    values = np.lib.stride_tricks.as_strided(
-        values.view(f"V{values.itemsize}") if values.dtype.kind == "V" else values,
-        target.shape,
-        strides,
-    ).view(values.dtype)
+    values = values.reshape(values.shape[max(0, values.ndim - target.ndim) :])
+    values = np.broadcast_to(values, target.shape)
     target, values = target.transpose(axes), values.transpose(axes)
     if not target.size:
         return

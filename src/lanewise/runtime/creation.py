@@ -113,7 +113,7 @@ def arange(
 ) -> Array:
     """Evenly spaced values, as `numpy.arange` gives them."""
     values = np.arange(start, stop, step, dtype=None if dtype is None else as_dtype(dtype))
-    return asarray(values, device=device, copy=True)
+    return copy_of(values, as_dtype(values.dtype), get_device(device), "C")
 
 
 @public
@@ -140,7 +140,7 @@ def asarray(
     element = as_dtype(source.dtype) if element is None else element
     target = get_device(_home(source, device))
     shared = None
-    if not copy and source.dtype == element:
+    if not copy and known is not None and source.dtype == element:
         if isinstance(source, Array) and source._memory.device is target:
             shared = source
         elif isinstance(source, np.ndarray) and target.is_host and is_usable_in_place(source):
