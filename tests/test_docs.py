@@ -23,7 +23,9 @@ def script(page):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("page", filter(script, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if script(page)], ids=lambda page: page.name
+)
 def test_the_blocks_of_a_page_run_as_one_script(page, tmp_path):
     path = tmp_path / f"{page.stem}_md.py"
     path.write_text(script(page), encoding="utf-8")
@@ -45,4 +47,5 @@ def test_the_manual_builds_and_its_reference_has_every_public_name(tmp_path):
 
     assert done.returncode == 0, done.stderr
     reference = (tmp_path / "api" / "index.html").read_text(encoding="utf-8")
-    assert [name for name in lw.__all__ if f'id="lanewise.{name}"' not in reference] == []
+    documented = re.findall(r'id="lanewise[\w.]*\.(\w+)" class="doc doc-heading"', reference)
+    assert set(lw.__all__) - set(documented) == set()

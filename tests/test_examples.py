@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-everywhere = pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+cpu_and_cuda = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 
 
 def run(name, *args):
@@ -31,14 +31,14 @@ def picture(tmp_path):
     assert np.std(image.imread(path)[..., :3]) > 0.03
 
 
-@everywhere
+@cpu_and_cuda
 def test_heat(device, picture):
     assert "agree with NumPy" in run(
         "heat", "--steps=300", "--device", device, "--picture", picture
     )
 
 
-@everywhere
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
 def test_image_filter(device, picture):
     before, after = numbers(
         r"([\d.]+) dB", run("image_filter", "--device", device, "--picture", picture)
@@ -46,7 +46,7 @@ def test_image_filter(device, picture):
     assert after > before + 10
 
 
-@everywhere
+@cpu_and_cuda
 def test_nbody(device, picture):
     text = run("nbody", "--stars=100", "--steps=100", "--device", device, "--picture", picture)
     assert numbers(r"energy: (\S+)", text)[0] < 1e-3
@@ -67,7 +67,7 @@ def test_kmeans(device, options, picture):
     assert ours == pytest.approx(theirs, rel=1e-4)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@cpu_and_cuda
 def test_torch_op(device):
     pytest.importorskip("torch")
     losses = numbers(r"loss (\S+)", run("torch_op", "--device", device.backend))

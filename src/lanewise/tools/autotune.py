@@ -103,7 +103,7 @@ class TunedKernel:
     def _choose(self, launch: Callable[[Choice], Launch], size: Any) -> Choice:
         options = self._options or {_LOCAL_SIZE: _group_shapes(size)}
         products = itertools.product(*options.values())
-        candidates = [dict(zip(options, values, strict=True)) for values in products]
+        candidates: list[Choice] = [dict(zip(options, values, strict=True)) for values in products]
         choice, first = _first_valid(launch, candidates)
         if first.is_empty or not first.is_compiled:
             return choice
@@ -189,7 +189,7 @@ def _constants(choice: Choice) -> dict[str, StaticArg]:
     return {name: StaticArg(value) for name, value in choice.items() if name != _LOCAL_SIZE}
 
 
-def _outline(value: Any) -> Hashable:
+def _outline(value: Any) -> object:
     """What the best choice may depend on: an array's layout and place, or a number's type."""
     if hasattr(value, "shape") and not isinstance(value, type):
         layout = value.shape, getattr(value, "dtype", None), getattr(value, "strides", None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def map_blocks(
             every core, so raise this only for workers that have cores to spare.
     """
     try:
-        import dask.array as da
+        da = import_module("dask.array")
     except ImportError:
         raise ImportError("map_blocks needs Dask: install lanewise's `dask` extra") from None
 

@@ -90,7 +90,9 @@ class Profile:
     def _cells(self) -> list[tuple[str, ...]]:
         return [
             (
-                *row[:_TEXT_COLUMNS],
+                row.kind,
+                row.name,
+                row.device,
                 str(row.calls),
                 f"{1e3 * row.seconds:.3f}",
                 f"{1e3 * row.seconds / row.calls:.3f}",
