@@ -23,7 +23,7 @@ _EXPRESSIONS = (
     "{i: v}[i]",
     "{v, i}",
     "[k for k in range(i)][0]",
-    "sum(x[k] for k in {i})",
+    "sum({k for k in x})",
     "str(v)",
     "'text' + v",
     "b'bytes'[i] @ v",
