@@ -37,11 +37,11 @@ def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target
         if across is not None:
             before, kernel = kernel, apply(block_rows, kernel, across)
             items[across] = 1 if kernel is before else ROWS
+    kernel = apply(inline_math, kernel)  # at every level, so that results do not depend on it
     if enabled("unroll", options):
         kernel = apply(unroll, kernel)
     elif enabled("simplify", options):
         kernel = apply(simplify, kernel)
-    kernel = apply(inline_math, kernel)  # at every level, so that results do not depend on it
     if kernel.local_size:
         kernel = kernel if by_sub_group else apply(shuffles_through_memory, kernel)
         kernel = apply(split_at_barriers, kernel, check=True)
