@@ -38,5 +38,8 @@ class _Package(ModuleType):
     def __dir__(self) -> list[str]:
         return list(_HOMES)
 
+    def __reduce__(self) -> tuple[object, ...]:  # cloudpickle knows only plain modules
+        return import_module, (__name__,)
+
 
 sys.modules[__name__].__class__ = _Package

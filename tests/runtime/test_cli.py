@@ -82,7 +82,8 @@ def test_importing_loads_nothing_and_every_public_name_resolves():
         import lanewise.parallel
         assert callable(lanewise.parallel)
         from lanewise import *
-        import threading
+        import pickle, threading
+        assert pickle.loads(pickle.dumps(lanewise)) is lanewise
         print(threading.active_count(), {"llvmlite", "pyopencl", "cuda"} & set(sys.modules))
     """
     assert python("-c", code) == (0, "[]\n1 set()\n", "")

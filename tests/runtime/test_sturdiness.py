@@ -85,6 +85,7 @@ def test_ctrl_c_stops_a_launch_and_the_next_one_works(tmp_path, launch):
         try:
             {launch}
         except KeyboardInterrupt:
+            sys.setprofile(lambda *event: None)  # hangs if the interpreter was left interrupted
             print(works())
     """
     process = start(script(tmp_path, body))

@@ -14,6 +14,9 @@ from lanewise.runtime import locks
 from lanewise.runtime.backend import Marker, Pending, Stream
 
 _IDLE_SECONDS = 0.5  # after which the thread ends, so that a forgotten queue costs nothing
+_raise_in_thread = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.py_object)(
+    ("PyThreadState_SetAsyncExc", ctypes.pythonapi)
+)
 
 
 class _Step(Marker, Pending):
@@ -54,7 +57,8 @@ class ThreadStream(Stream):
 
     def _reset(self) -> None:
         self._steps: deque[_Step] = deque()
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
         self._working = False
 
@@ -81,12 +85,8 @@ class ThreadStream(Stream):
                 step.work, step.error = None, _interrupted()
             if self._working:
                 self._working = False
-                self._interrupt(ctypes.py_object(KeyboardInterrupt))
-
-    def _interrupt(self, error: ctypes.py_object | None) -> None:
-        """Raises `error` in the stream's thread, as Ctrl-C would; None takes it back."""
-        assert self._thread is not None and self._thread.ident is not None
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._thread.ident), error)
+                assert self._thread is not None and self._thread.ident is not None
+                _raise_in_thread(self._thread.ident, KeyboardInterrupt)
 
     def _serve(self) -> None:
         while True:
@@ -109,14 +109,18 @@ class ThreadStream(Stream):
     def _run(self, step: _Step) -> None:
         """Does the step's work. An interrupt from `cancel` arrives in here or not at all."""
         try:
-            with self._changed:
+            with self._lock:  # unlike the Condition, it runs no Python that could be interrupted
                 work, self._working = step.work, step.work is not None
             if work is not None:
                 work()
         finally:
-            with self._changed:
+            with self._lock:
                 self._working = False
-                self._interrupt(None)
+            _take_interrupt()
+
+
+def _take_interrupt() -> None:
+    """Entering a Python function raises whatever another thread has sent to this one."""
 
 
 def _interrupted() -> LaunchError:
