@@ -65,7 +65,7 @@ class Explanation:
 def explain(kernel: ir.Kernel) -> Explanation:
     """Explains a lowered kernel. On a GPU, the lanes are those of a warp."""
     dim, width, _ = kernel.tiling or (lane_dimension(kernel), ir.SUB_GROUP_SIZE, ())
-    lanes = Lanes(kernel, dim if width > 1 else None)
+    lanes = Lanes(kernel, dim if width > 1 else None, width)
     declared = {op.buffer for op in kernel.body.walk() if isinstance(op, ir.Declare)}
     notes = [
         Note(op.span.chain()[0], kind, text)

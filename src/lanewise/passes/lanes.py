@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
+from lanewise.passes.fold import operands
 from lanewise.passes.ranges import constant
 from lanewise.passes.regions import controls
 from lanewise.passes.rewrite import carried, origins
@@ -15,7 +17,6 @@ from lanewise.passes.simplify import trip_range
 
 _MOST_DOUBT = 8
 _LONGEST_STRIDE = 1 << 20
-_SHORTEST_RUN = 32  # `i % n` seldom stays in line across a vector if n is less
 
 
 class Linear(NamedTuple):
@@ -39,7 +40,8 @@ class Lanes:
     shows otherwise.
     """
 
-    def __init__(self, kernel: ir.Kernel, dim: int | None) -> None:
+    def __init__(self, kernel: ir.Kernel, dim: int | None, width: int = 8) -> None:
+        self.width = width
         self.forms: dict[object, Form] = {}
         self.changed = dim is not None
         if dim is not None:
@@ -133,8 +135,11 @@ class Lanes:
                 stride, sure = a.stride, False
             case Prim.MIN | Prim.MAX if UNIFORM in forms and (a.stride or b.stride):
                 stride, sure = a.stride or b.stride, False
-            case _ if a.stride == 1 and b == UNIFORM and _splits_into_runs(prim, number):
-                stride, sure = int(prim in (Prim.MOD, Prim.REM, Prim.AND)), False
+            case _ if a.stride == 1 and b == UNIFORM and (run := run_length(op)) >= self.width:
+                # A vector of ids starts at a multiple of the width.
+                source = (operands(op.args[0], Prim.CAST) or op.args)[0]
+                sure = isinstance(source, ir.Id) and run % self.width == 0
+                stride = int(prim in (Prim.MOD, Prim.REM, Prim.AND))
             case _:
                 return None
         doubt += bool(doubt) or not sure
@@ -145,20 +150,15 @@ def _combine(a: int | None, b: int | None, by: Callable[[int, int], int]) -> int
     return None if a is None or b is None or abs(by(a, b)) > _LONGEST_STRIDE else by(a, b)
 
 
-def run_length(prim: Prim | None, number: int) -> int:
-    """The `n` for which an op with a constant operand is `x // n` or `x % n`, else 0."""
-    if prim is Prim.SHR:
-        return 1 << number if 0 <= number < 31 else 0
-    if prim is Prim.AND:
-        return number + 1 if 0 < number < 2**30 and number & (number + 1) == 0 else 0
-    return number
-
-
-def _splits_into_runs(prim: Prim | None, number: int | None) -> bool:
-    divides = prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM)
-    if number is None:
-        return divides
-    return (divides or prim in (Prim.SHR, Prim.AND)) and run_length(prim, number) >= _SHORTEST_RUN
+def run_length(op: Op) -> float:
+    """The `n` for which an op is `x // n` or `x % n`: infinite if it is not constant, 0 if none."""
+    prim, number = op.prim if isinstance(op, ir.Apply) else None, constant(op.args[-1])
+    if prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM):
+        return math.inf if number is None else number
+    if prim is Prim.SHR and number is not None and 0 <= number < 31:
+        return 1 << number
+    is_mask = prim is Prim.AND and number is not None and 0 < number < 2**30
+    return number + 1 if is_mask and number and number & (number + 1) == 0 else 0
 
 
 def weighted(block: Block, weight: float = 1) -> Iterable[tuple[Op, float]]:

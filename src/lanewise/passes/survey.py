@@ -16,10 +16,10 @@ from lanewise.passes.fold import OPPOSITE, operands, widens
 from lanewise.passes.formulas import Number, limits
 from lanewise.passes.ranges import SIZE_LIMIT, Interval, Intervals, constant, whole
 from lanewise.passes.recurrences import Recurrence, recurrence
-from lanewise.passes.rewrite import carried, origins
+from lanewise.passes.rewrite import carried
 
 DISJOINT = "disjoint"
-_ENDLESS = 2**65  # more trips than a value can take without wrapping
+_ENDLESS = 2**66  # more trips than a value can take without wrapping
 _LOOK_BACK = 3  # how many ops deep a value is worked out again under newer conditions
 
 
@@ -201,11 +201,14 @@ class _Walker(Intervals):
 
     def visit_loop(self, op: Op) -> None:
         trips = self.enter_for(op) if isinstance(op, ir.For) else _ENDLESS
-        patterns = []
+        patterns, ends = [], {}
         for param, initial, following in carried(op):
             if param.type.is_int and (pattern := recurrence(param, following, self.defined)):
                 patterns.append((pattern, self.range(initial)))
-                self.define(param, self.of_carried(op, *patterns[-1], trips))
+                ends[param] = self.of_carried(op, *patterns[-1], trips)
+                during = self.of_carried(op, *patterns[-1], self.max(self.add(trips, -1), 0))
+                self.define(param, ends[param])
+                self.defined[param] = during
         with self.assuming(None):
             if isinstance(op, ir.For) and limits(self.range(op.args[2]).low)[0] > 0:
                 self.ordered[op.blocks[0].params[0], op.args[1]] = 1
@@ -218,12 +221,12 @@ class _Walker(Intervals):
                 settled = self.hull([start, *map(self.range, pattern.others)])
                 for member in pattern.members:
                     self.define(member, settled)
+                ends[pattern.members[0]] = settled
         for at, result in enumerate(op.results):
-            if result.type.is_int:
-                sources = (
-                    [op.blocks[0].params[1 + at]] if isinstance(op, ir.For) else origins(op, at)
-                )
-                self.define(result, self.range(sources[0]))
+            if result.type.is_int and isinstance(op, ir.For):
+                self.define(result, ends.get(op.blocks[0].params[1 + at], whole(result.type)))
+            elif result.type.is_int:
+                self.define(result, self.range(op.blocks[0].results[1 + at]))
 
     def enter_for(self, op: ir.For) -> Number:
         """Defines the counter, and returns the most trips that the loop can make."""
@@ -250,7 +253,7 @@ class _Walker(Intervals):
         return self.max(self.add(self.floor_div(self.sub(high, low), step.low), 1), 0)
 
     def of_carried(self, loop: Op, pattern: Recurrence, start: Interval, trips: Number) -> Interval:
-        """The range of a loop's param, its last value included."""
+        """The range of a loop's param after up to so many trips."""
         param, prims = pattern.members[0], {prim for prim, _ in pattern.steps}
         type = param.type
         if not prims:

@@ -33,6 +33,7 @@ def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target
         width = options.lanes or choose_width(kernel, lanes, dim, target, across is not None)
         width = items[dim] = ir.SUB_GROUP_SIZE if by_sub_group else width
         if width > 1 and small:  # first, since `small` names the values of this very kernel
+            lanes = Lanes(kernel, dim, width)
             kernel = apply(narrow, kernel, small, lambda value: lanes[value] is None)
         if across is not None:
             before, kernel = kernel, apply(block_rows, kernel, across)
@@ -46,7 +47,7 @@ def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target
         kernel = kernel if by_sub_group else apply(shuffles_through_memory, kernel)
         kernel = apply(split_at_barriers, kernel, check=True)
     while width > 1:  # a loop that the lanes leave at different times is easier as a `While`
-        lanes = Lanes(kernel, dim)
+        lanes = Lanes(kernel, dim, width)
         before, kernel = kernel, apply(for_to_while, kernel, lanes.diverges)
         if kernel is before:
             break

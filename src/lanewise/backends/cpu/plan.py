@@ -70,7 +70,7 @@ class Plan(NamedTuple):
 def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
     assert kernel.tiling
     dim, width = kernel.tiling.dim, kernel.tiling.width
-    lanes = Lanes(kernel, dim if width > 1 else None)
+    lanes = Lanes(kernel, dim if width > 1 else None, width)
     truth = "i1"
     if width > 1 and not target.has_mask_registers:  # masks are as wide as the data they steer
         truth = f"i{8 * lane_bytes(kernel, lanes)}"

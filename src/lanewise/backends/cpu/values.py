@@ -181,11 +181,7 @@ class Values:
         elif prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM, Prim.AND, Prim.SHR):
             first, _, guard = self.ends(a)
             number = constant(b)
-            run = (
-                self.scalar(b)
-                if number is None
-                else self.one.constant(type, run_length(prim, number))
-            )
+            run = self.scalar(b) if number is None else self.one.constant(type, run_length(op))
             place = self.one.apply(Prim.REM, type, type, [first, run])
             signs = code.compare("sgt", run, 0), code.compare("sge", first, 0)
             guard = code.both(

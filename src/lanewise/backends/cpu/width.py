@@ -5,7 +5,7 @@ from __future__ import annotations
 from lanewise.backends.cpu.plan import LARGE, lane_bytes
 from lanewise.backends.cpu.target import Target
 from lanewise.ir import nodes as ir
-from lanewise.passes.lanes import UNIFORM, Lanes, is_scattered, weighted
+from lanewise.passes.lanes import CONSECUTIVE, UNIFORM, Lanes, is_scattered, run_length, weighted
 from lanewise.passes.rewrite import carried
 
 _MATH_OPS = 30  # in an inlined math function
@@ -19,6 +19,7 @@ def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, bloc
     """
     arithmetic = gathers = strided = 0.0
     length = most_carried = 0
+    runs = []
     for op, weight in weighted(kernel.body):
         ops = _MATH_OPS if isinstance(op, ir.Apply) and op.prim.approximate else 1
         length += ops
@@ -28,6 +29,8 @@ def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, bloc
             strided += weight * (form is not None and form.stride is None)
         elif isinstance(op, ir.Apply) and lanes[op.result] is None:
             arithmetic += weight * ops * (1 if op.result.type.is_float else 0.25)
+        elif isinstance(op, ir.Apply) and lanes[op.result] != lanes[op.args[0]] == CONSECUTIVE:
+            runs.append(run_length(op))
         elif isinstance(op, ir.For | ir.While):
             most_carried = max(most_carried, sum(lanes[x] != UNIFORM for x, _, _ in carried(op)))
     if gathers + strided / 4 > arithmetic + 1:
@@ -38,6 +41,9 @@ def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, bloc
     if length > LARGE or (not blocked and strided > max(arithmetic / 4, 8)):
         registers = 1
     width = registers * target.lanes * 4 // lane_bytes(kernel, lanes)
+    for run in runs:  # `id // 16` and `id % 16` are a row and a column, if a vector is no longer
+        while width > run >= 8:
+            width //= 2
     if kernel.local_size:
         width = min(width, 1 << (kernel.local_size[dim] - 1).bit_length())
     return width
