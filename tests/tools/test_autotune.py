@@ -121,7 +121,7 @@ def test_the_space_may_depend_on_the_candidate():
 
 
 def test_without_candidates_the_usual_group_shapes_that_fit_are_tried():
-    @lw.autotune()
+    @lw.autotune
     @lw.kernel
     def count(item, x):
         x[item.get_global_id(0), item.get_global_id(1)] += 1
@@ -131,6 +131,23 @@ def test_without_candidates_the_usual_group_shapes_that_fit_are_tried():
 
     assert [trial.choice["local_size"] for trial in count.trials] == [(4, 8), (4, 16), (4, 32)]
     np.testing.assert_array_equal(x, 1)
+
+
+def test_sizes_that_nobody_vouched_for_must_agree():
+    @lw.autotune
+    @lw.kernel
+    def number(item, x):
+        x[item.get_global_id(0)] = item.get_local_id(0)
+
+    with pytest.raises(lw.LaunchError, match="depends on its local size"):
+        number[64](np.zeros(64))
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"], indirect=True)
+def test_call_kernel_takes_a_tuned_kernel(device):
+    x = np.ones(8)
+    lw.call_kernel(lw.autotune(scale, local_size=[3, 4], factor=[5]), lw.Range(8), x)
+    np.testing.assert_array_equal(x, 5)
 
 
 def test_if_no_candidate_runs_the_error_is_raised_and_nothing_is_written():
@@ -147,7 +164,7 @@ def test_if_no_candidate_runs_the_error_is_raised_and_nothing_is_written():
         (lambda: lw.autotune(tile=[]), "candidates for `tile`"),
         (lambda: lw.autotune(tile=[4])(scale), "no parameter `tile`"),
         (lambda: lw.autotune()(len), "not a kernel"),
-        (lambda: lw.autotune()(scale)[lw.NdRange(4, 2)], "gives one too"),
+        (lambda: lw.autotune()(scale)[lw.NdRange(4, 2)](np.ones(4), 2), "gives one too"),
         (lambda: lw.autotune(factor=[2])(scale)[4, 2](np.ones(4), 2), "a second `factor`"),
     ],
 )

@@ -7,7 +7,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, overload
 
 from lanewise.config import settings
 from lanewise.errors import LanewiseError, LaunchError
@@ -61,13 +61,13 @@ class TunedKernel:
     @public
     def __getitem__(self, index: Any) -> Callable[..., None]:
         """The launcher for an index space, or for a function from a candidate to its space."""
-        return functools.partial(self._run, index if callable(index) else self._size(index))
+        return functools.partial(self._launch, index)
 
     __iter__ = None  # or Python would iterate through `__getitem__`, for ever
 
     @public
-    def _run(self, space: Any, /, *args: Any, **kwargs: Any) -> None:
-        size = space
+    def _launch(self, index: Any, /, *args: Any, **kwargs: Any) -> None:
+        space = size = index if callable(index) else self._size(index)
         if callable(space):
             size = self._size(space(**{name: each[0] for name, each in self._options.items()}))
         outlines = tuple(map(_outline, leaves((*args, *kwargs.values()))))
@@ -133,6 +133,13 @@ class TunedKernel:
             trials.append(judge.hear(choice, launch))
             self._say(f"  [{number}/{len(candidates)}] {trials[-1]}")
         self.trials = trials
+        if not (
+            self._options or judge.unanimous
+        ):  # no candidate of ours is more trusted than another
+            raise LaunchError(
+                f"the result of `{self.__name__}` depends on its local size",
+                help="name the sizes that suit it, a trusted one first: autotune(local_size=[...])",
+            )
         times = {at: trial.seconds for at, trial in enumerate(trials) if trial.seconds is not None}
         if not times:
             raise judge.errors[0]
@@ -146,10 +153,21 @@ class TunedKernel:
             print(text, file=sys.stderr, flush=True)
 
 
+@overload
+def autotune(kernel: Kernel, /, **options: Any) -> TunedKernel: ...
+@overload
+def autotune(
+    *, tolerance: float = ..., progress: bool = ..., **candidates: Iterable[Any]
+) -> Callable[[Kernel], TunedKernel]: ...
 @public
 def autotune(
-    *, tolerance: float = 1e-4, progress: bool = True, **candidates: Iterable[Any]
-) -> Callable[[Kernel], TunedKernel]:
+    kernel: Kernel | None = None,
+    /,
+    *,
+    tolerance: float = 1e-4,
+    progress: bool = True,
+    **candidates: Any,
+) -> Any:
     """Makes a kernel choose its group size and constants, for each device and set of shapes.
 
     The first such launch tries every combination of the candidates, on copies of the arrays. The
@@ -157,12 +175,13 @@ def autotune(
     one that cannot run. The choice is kept in the compile cache.
 
     Args:
+        kernel: The kernel, if this is used as a bare decorator or called on one.
         tolerance: How far a float may differ from the expected one, relative to its own size plus
             the median size in its array. Other types must be equal.
         progress: Whether to report each candidate on standard error.
         **candidates: The values to try for `local_size`, or for a parameter of the kernel, which
             is then a compile-time constant that launches leave out. With none, the usual group
-            sizes are tried.
+            sizes are tried, and must all agree.
     """
     options = {}
     for name, values in candidates.items():
@@ -182,7 +201,7 @@ def autotune(
             )
         return TunedKernel(kernel, options, tolerance, progress)
 
-    return decorate
+    return decorate if kernel is None else decorate(kernel)
 
 
 def _constants(choice: Choice) -> dict[str, StaticArg]:

@@ -41,6 +41,7 @@ class Judge:
 
     def __init__(self, tolerance: float) -> None:
         self.errors: list[LanewiseError] = []
+        self.unanimous = True
         self._tolerance = tolerance
         self._expected: dict[int, np.ndarray] | None = None
 
@@ -51,6 +52,7 @@ class Judge:
             copy.prepare()
             copy.execute()
             if name := self._differing_array(original, copy):
+                self.unanimous = False
                 return Trial(choice, None, f"`{name}` differs from the first candidate's")
             return Trial(choice, _best_time(original, copy))
         except InternalError:
