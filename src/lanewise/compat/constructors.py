@@ -8,7 +8,8 @@ import numpy as np
 
 from lanewise.compat import types
 from lanewise.compat.arrays import DeviceArray, Place
-from lanewise.errors import DeviceError
+from lanewise.compat.exceptions import typing_error
+from lanewise.errors import CompileError, DeviceError
 from lanewise.runtime import creation
 from lanewise.runtime.array import Array
 from lanewise.runtime.copying import copy_of
@@ -84,7 +85,8 @@ class Constructors:
     ) -> Any:
         place = Place.of(x, **where)
         if not isinstance(x, Array | np.ndarray):
-            raise TypeError(f"a `_like` function needs an array, not {type(x).__name__}")
+            message = f"a `_like` function needs an array, not {type(x).__name__}"
+            raise typing_error(CompileError(message, help="give a shape to `zeros` or `full`"))
         dtype, order = _dtype(dtype, x.dtype, place), _order(order, x)
         value = fill_value if isinstance(fill_value, Array) else np.asarray(fill_value)
         if shape is None:
