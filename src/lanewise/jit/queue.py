@@ -83,8 +83,11 @@ class Queue:
         return self
 
     @public
-    def __exit__(self, *error: object) -> None:
-        self.wait()
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is KeyboardInterrupt:
+            self._stream.cancel()
+        else:
+            self.wait()
 
     def __repr__(self) -> str:
         return f"<Queue on {self.device}>"

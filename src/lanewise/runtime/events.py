@@ -193,7 +193,7 @@ def wait_for_stream(stream: Stream) -> None:
 
 def settle(waited: Collection[Event]) -> None:
     """Waits for events, and raises none of their errors. Ctrl-C stops their queues."""
-    in_order = sorted(waited, key=lambda event: event._number)
+    in_order = sorted(waited, key=_submitted)
     latest = {event._stream: event for event in in_order if event._pending is not None}
     try:
         for event in latest.values():
@@ -207,16 +207,30 @@ def settle(waited: Collection[Event]) -> None:
 
 @public
 def _deliver(waited: Collection[Event]) -> None:
-    """Waits for events, and raises the oldest of their errors that nobody has seen."""
+    """Waits for events, and raises the oldest of their errors that nobody has seen.
+
+    One Ctrl-C is one error, however many launches it stopped.
+    """
     settle(waited)
     with locks.events:
-        for event in sorted(_failed, key=lambda event: event._number):
-            if event in waited:
-                _failed.remove(event)
-                event._keep = None
-                _tidy(event._stream)
-                assert event._error is not None
-                raise event._error
+        unseen = sorted((event for event in _failed if event in waited), key=_submitted)
+        if not unseen:
+            return
+        first = unseen[0]
+        for event in filter(_was_interrupted, unseen) if _was_interrupted(first) else [first]:
+            _failed.remove(event)
+            event._keep = None
+            _tidy(event._stream)
+    assert first._error is not None
+    raise first._error
+
+
+def _submitted(event: Event) -> int:
+    return event._number
+
+
+def _was_interrupted(event: Event) -> bool:
+    return getattr(event._error, "interrupted", False)
 
 
 def _unfinished() -> Iterable[Event]:
@@ -230,7 +244,7 @@ def _drain() -> None:
         for stream in list(books):
             stream.cancel()
     settle(list(_unfinished()))
-    for event in _failed:
+    for event in itertools.filterfalse(_was_interrupted, _failed):
         name = type(event._error).__name__
         print(
             f"lanewise: a queued launch failed, and nothing waited for it\n{name}: {event._error}",

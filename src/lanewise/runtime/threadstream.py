@@ -124,7 +124,8 @@ def _take_interrupt() -> None:
 
 
 def _interrupted() -> LaunchError:
-    return LaunchError("Ctrl-C stopped this launch, so its results are not complete")
+    message = "Ctrl-C stopped the queue, so the results of its launches are not complete"
+    return LaunchError(message, help="submit them again", interrupted=True)
 
 
 _streams: weakref.WeakSet[ThreadStream] = weakref.WeakSet()
