@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from fuzz import indices
 from fuzz.blocks import bind, body, hashed, maker, often_uniform, probe, some_spread
-from fuzz.expressions import condition, convert, expression
-from fuzz.scope import INDEX, Helper, Scope, Spread, Use, Variable
-from fuzz.tree import COMPOUND, ESSENTIAL, Function, Node, block, node, render, statement
+from fuzz.expressions import condition, convert, element, expression
+from fuzz.scope import FLOATS, INDEX, INTEGERS, Helper, Scope, Spread, Use, Variable
+from fuzz.statements import store
+from fuzz.tree import COMPOUND, ESSENTIAL, TEXT, Function, Node, block, node, render, statement
 
 _MAX_TRIPS = 24
 
@@ -197,3 +198,37 @@ def _sweep(scope):
     load = node(memory.type, f"{memory.name}[{k}{scope.pick('', '', '', '', ' - 1', ' + 1')}]")
     form = f"for {k} in range({bounds.replace('N', size)}):\n{{:in}}"
     return statement(form, block(hashed(load)))
+
+
+@maker(1.5)
+def accumulate(scope):
+    """A regular loop over rows and columns, as in a matrix product."""
+    if scope.trips > 1:
+        return None
+    k, type = scope.program.fresh("k"), scope.some_type(INTEGERS + FLOATS)
+    inner = scope.nested(together=Spread.ITEM, trips=8)
+    inner.variables.append(Variable(k, INDEX, Spread.ITEM, small=True))
+    ids = [v.name for v in scope.variables if v.name in ("i0", "i1", "i2")]
+    matrices = [m for m in scope.memories if m.use is Use.TIGHT and m.ndim == 2]
+
+    def load() -> Node:
+        if matrices and scope.chance(0.6):
+            memory, form = scope.pick(*matrices), scope.pick("I, K", "K, I", "K + 1, I")
+        else:
+            memory, form = (
+                scope.tight(),
+                scope.pick("K", "I + K", "I - K", "I * 3 + K", "K * w + I"),
+            )
+        index = node(TEXT, form.replace("I", scope.pick(*ids)).replace("K", k))
+        return convert(node(memory.type, "{}", element(memory, index)), type)
+
+    term = node(type, f"({{}} {scope.pick(*'**-')} {{}})", load(), load())
+    total = bind(scope, type)
+    inner.variables += [scope.variables[-1]] * 3
+    steps = [statement(total + scope.pick(" += {}", " += {}", f" = max({total}, {{}})"), term)]
+    if scope.chance(0.25):
+        steps = [node(COMPOUND, "if {}:\n{:in}", indices.test(inner, Spread.ITEM), block(*steps))]
+    steps += [store(inner)] if scope.chance(0.25) else []
+    bounds = scope.pick("w % 13", "min(w, 11)", "9", "d % 3, 10", "0, w % 20, 2", f"{ids[0]} % 9")
+    form = f"{total} = np.{type}(1)\nfor {k} in range({bounds}):\n{{:in}}"
+    return statement(form, block(*filter(None, steps)))

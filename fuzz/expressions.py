@@ -141,7 +141,7 @@ def _load(scope, type, depth, spread):
     if scope.chance(0.2):
         return convert(tight_load(scope, indices.index(scope, scope.pick(0, 1, 2), spread)), type)
     found = [m for m in scope.memories if m.use is not Use.COUNTER and m.spread <= spread]
-    found = [m for m in found if m not in scope.tights()]
+    found = [m for m in found if m.use is not Use.TIGHT or (m.ndim > 1 and scope.chance(0.3))]
     memory = scope.recent([m for m in found if m.type == type and scope.chance(0.8)] or found)
     if memory is None:
         return None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzz import control, groups, indices, statements  # noqa: F401 (they add makers)
-from fuzz.blocks import body
+from fuzz.blocks import body, hashed
 from fuzz.inputs import RECORD, Alias, Array, Launch, Local, Tight, random_values
 from fuzz.scope import (
     ATOMIC,
@@ -88,10 +88,15 @@ class _Builder:
         rng = self.rng = random.Random(seed)
         program = self.program = Program(rng, fma=rng.random() < 0.15)
         program.types = (INDEX, *rng.sample(_TYPES, rng.choice((1, 2, 3))))
+        #: A short and regular kernel, since only those are blocked, batched and coarsened.
+        self.is_dense = rng.random() < 0.12
         program.local_size = rng.choice(_GROUPS) if rng.random() < 0.45 else None
         program.statements_left = rng.choice((3, 6, 9, 12, 18))
         self.ndim = len(program.local_size or range(rng.choice((1, 1, 1, 2, 2, 3))))
-        self.is_ragged = rng.random() < 0.3
+        if self.is_dense:
+            program.local_size, program.statements_left = None, 0
+            self.ndim = rng.choice((1, 2, 2, 2, 3))
+        self.is_ragged = rng.random() < (0.1 if self.is_dense else 0.3)
         self.scope = Scope(program, [], [], leave=_exit)
         self.recipes: dict[str, Callable[[Shape], Any]] = {}
         self.opening: list[Node] = []
@@ -110,21 +115,28 @@ class _Builder:
         ):
             for _ in range(scope.pick(*counts)):
                 add()
-        for ndim in (1,) * 8 + (2,) * scope.pick(0, 0, 1):
+        for ndim in (1,) * 8 + (2, 2):
             self._tight(ndim)
         if scope.chance(0.1):
             scope.memories.append(Memory("TABLE", "int16", Use.INPUT))
         for _ in range(scope.pick(1, 1, 2)):
             self._output()
         self.recipes["hashes"] = lambda shape: Array(INDEX, (prod(shape.size),), None)
-        first = [statements.declare(scope) for _ in range(scope.pick(1, 2))]
-        code = body(scope, 20, since=len(scope.variables) - len(first))
-        code = block(*self.opening, *first, *code.parts, statement("hashes[g] = h"))
+        code = block(*self.opening, *self._work(), statement("hashes[g] = h"))
         item = "lw.NdItem" if program.local_size else "lw.Item"
         header = f"@lw.kernel(fma={program.fma})\ndef kernel(item: {item}, <kernel>):\n{{:in}}"
         kernel = Function("kernel", tuple(self.recipes), node(ESSENTIAL, header, code))
         launches = tuple(self._launch() for _ in range(scope.pick(2, 2, 3)))
         return Case((*program.functions, kernel), program.fma, launches)
+
+    def _work(self) -> list[Node]:
+        scope = self.scope
+        if self.is_dense:
+            loop, total = control.accumulate(scope), scope.variables[-1]
+            stores = [statements.store(scope)] if scope.chance(0.3) else []
+            return [loop, *stores, hashed(node(total.type, total.name))]
+        first = [statements.declare(scope) for _ in range(scope.pick(1, 2))]
+        return [*first, *body(scope, 20, since=len(scope.variables) - len(first)).parts]
 
     def _launch(self) -> Launch:
         scope, local = self.scope, self.program.local_size

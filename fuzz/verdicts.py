@@ -32,8 +32,10 @@ def targets_of(devices: Sequence[str], seed: int, thorough: bool) -> list[Target
             targets.append(Target(device))
             continue
         levels = [Target(device, opt) for opt in LEVELS]
-        widths = [Target(device, lanes=lanes) for lanes in WIDTHS if device == "cpu"]
-        usual = [Target(device)] * 6 + widths[:4]  # wide vectors are slow to compile
+        # On a GPU any width asks for several work-items to a thread, as large launches get.
+        is_cpu = device.partition(":")[0] == "cpu"
+        widths = [Target(device, lanes=lanes) for lanes in (WIDTHS if is_cpu else (4,))]
+        usual = [Target(device)] * 6 + (widths[:4] if is_cpu else widths * 6)  # the cheaper widths
         targets += (
             levels + widths if thorough else [random.Random(~seed).choice(levels + widths + usual)]
         )

@@ -1,0 +1,124 @@
+"""Shows that the generator has teeth: plants faults in a copy of the compiler, one at a time.
+
+Run `python -m fuzz.faults`. Each fault is a slip that someone could make in a pass or an emitter.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import lanewise
+
+
+class Fault(NamedTuple):
+    name: str
+    file: str
+    right: str
+    wrong: str
+
+
+# fmt: off
+FAULTS = [Fault(*row) for row in (
+    ("bounds proof off by one", "passes/survey.py",
+     "self.lt(index.high, size.low)", "self.le(index.high, size.low)"),
+    ("`<=` learnt as `<`", "passes/survey.py",
+     "int(prim is Prim.LT)", "1"),
+    ("floor fix-up dropped for negatives", "passes/survey.py",
+     "self.both(self.le(0, top.low), self.le(1, bottom.low))", "self.le(1, bottom.low)"),
+    ("loop's last trip not counted", "passes/survey.py",
+     "self.sub(high, low), step.low), 1)", "self.sub(high, low), step.low), 0)"),
+    ("range of a difference", "passes/ranges.py",
+     "self.sub(a.high, b.low))", "self.sub(a.high, b.high))"),
+    ("range ignores a narrowing cast", "passes/ranges.py",
+     "exact = a\n", "return a\n"),
+    ("aliases taken to be disjoint", "passes/assume.py",
+     "disjoint=DISJOINT in proved", "disjoint=True"),
+    ("trip count rounded up", "passes/assume.py",
+     "apply(Prim.SUB, distance, 1)", "distance"),
+    ("large operands narrowed", "passes/narrow.py",
+     "prim in _IF_SMALL and fits and", "prim in _IF_SMALL and"),
+    ("load reused across trips", "passes/simplify.py",
+     "self.epoch += bool(op.effects & ir.WRITES)  # a later", "# a later"),
+    ("`not (a < b)` with NaN", "passes/fold.py",
+     "if not left.type.is_float:", "if True:"),
+    ("stride of a negation", "passes/lanes.py",
+     "_combine(a.stride, -1, int.__mul__)", "a.stride"),
+    ("stale flag in a divergent branch", "passes/regions.py",
+     "self.in_items(lambda: self.store(flag, None, FALSE))", "pass"),
+    ("cell overwritten while needed", "passes/regions.py",
+     "if param not in uses(later):", "if True:"),
+    ("lockstep shares private loads", "passes/coarsen.py",
+     "isinstance(op, ir.Load) and op.buffer not in first.buffers", "isinstance(op, ir.Load)"),
+    ("row block runs past the end", "backends/cpu/blocking.py",
+     "build.apply(Prim.SUB, rows, ROWS)", "build.apply(Prim.SUB, rows, ROWS - 1)"),
+    ("`i % n` test off by one", "backends/cpu/values.py",
+     'code.binary("add", place, self.width - 1)', 'code.binary("add", place, self.width - 2)'),
+    ("store ignores the mask", "backends/cpu/memory.py",
+     "if others_matter and not self.masks.scope.full:", "if False:"),
+    ("reversed load not reversed", "backends/cpu/memory.py",
+     "return code.shuffle(x, range(width - 1, -1, -1))", "return x"),
+    ("lane that left a loop is updated", "backends/cpu/control.py",
+     "code.select(masks.test(), values.vector(value), code.get(slot))", "values.vector(value)"),
+    ("long shift not clamped", "backends/cpu/arithmetic.py",
+     "self.constant(type, type.bits - 1)", "self.constant(type, type.bits - 2)"),
+    ("unsigned atomic minimum is signed", "backends/cpu/atomics.py",
+     "and not type.is_signed) + name", "and False) + name"),
+    ("C's `%` for Python's", "backends/gpu/scalars.py",
+     "({a} ^ {b}) < 0 ? {b} : 0)", "{a} < 0 ? {b} : 0)"),
+    ("byte sums not wrapped in C", "backends/gpu/scalars.py",
+     '"({T})(({W}){a} + ({W}){b})"', '"{a} + {b}"'),
+)]
+# fmt: on
+
+
+def hunt(fault: Fault, seeds: int, gpu: str) -> tuple[bool, str]:
+    """Whether the generator notices the fault, and how."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(Path(lanewise.__file__).parent, Path(scratch, "lanewise")))
+        text = (copy / fault.file).read_text(encoding="utf-8")
+        if text.count(fault.right) != 1:
+            return False, "no longer applies"
+        (copy / fault.file).write_text(text.replace(fault.right, fault.wrong), encoding="utf-8")
+        device = gpu if "gpu" in fault.file or "coarsen" in fault.file else "cpu"
+        options = f"--seeds 0:{seeds} --devices {device} --max-findings 1 --shrink-seconds 0"
+        run = subprocess.run(
+            [sys.executable, "-m", "fuzz", *options.split(), "--folder", scratch],
+            env=os.environ | {"PYTHONPATH": scratch},
+            capture_output=True,
+            text=True,
+        )
+    if found := re.match(r"seed (\d+): Target\(.*?\) (.*)", run.stdout):
+        return True, f"caught at seed {found[1]}: {found[2]}"
+    return False, "missed" if run.returncode == 0 else f"did not run: {run.stderr[-200:]}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m fuzz.faults", description=__doc__)
+    parser.add_argument("only", nargs="*", type=int, help="the numbers of some faults")
+    parser.add_argument("--seeds", type=int, default=1000, help="for each fault; default: 1000")
+    parser.add_argument("--gpu", default="opencl", help="for the GPU faults; default: opencl")
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+
+    def report(number: int) -> bool:
+        caught, how = hunt(FAULTS[number], options.seeds, options.gpu)
+        print(f"{number:2} {FAULTS[number].name}: {how}", flush=True)
+        return caught
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        caught = list(pool.map(report, options.only or range(len(FAULTS))))
+    print(f"{sum(caught)} of {len(caught)} caught")
+    return not all(caught)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
