@@ -238,15 +238,15 @@ class AtomicRef:
         """Writes the element."""
         atomic_store(self.ref, self._index, val)
 
-    def compare_exchange(self, expected: Any, desired: Any, expected_idx: int = 0) -> bool:
-        """Stores `desired` if the element has the bits of `expected[expected_idx]`.
+    def compare_exchange(self, expected_ref: Any, desired: Any, expected_idx: int = 0) -> bool:
+        """Stores `desired` if the element has the bits of `expected_ref[expected_idx]`.
 
         Returns:
-            Whether it did. If not, `expected[expected_idx]` is set to the value that was met.
+            Whether it did. If not, `expected_ref[expected_idx]` is set to the value that was met.
         """
-        wanted = cast(expected[expected_idx], self.ref.dtype)
+        wanted = cast(expected_ref[expected_idx], self.ref.dtype)
         met = atomic_compare_exchange(self.ref, self._index, wanted, desired)
         if met.tobytes() == wanted.tobytes():
             return True
-        expected[expected_idx] = met
+        expected_ref[expected_idx] = met
         return False
