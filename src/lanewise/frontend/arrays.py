@@ -33,6 +33,8 @@ from lanewise.ir.types import BOOL, I64, U8, Type
 
 #: The most items of a sequence that are written out one by one.
 UNROLL_LIMIT = 4096
+#: The size, in bytes, of the largest captured array whose elements a kernel may read.
+TABLE_LIMIT = 65536
 
 
 def aligned(dtype: np.dtype) -> np.dtype:
@@ -80,6 +82,15 @@ def allocate(
     if space is ir.Space.CONSTANT:
         context.read_only.add(buffer)
     return _whole(context, (key, dtype, tuple(shape)), buffer, dtype)
+
+
+def table(context: Context, array: np.ndarray, name: str) -> View:
+    """A constant copy of `array`. One that is too large has a shape, and no elements to read."""
+    dtype, contents = aligned(array.dtype), array.nbytes <= TABLE_LIMIT and array.tobytes()
+    view = allocate(context, (array.dtype, contents), name, ir.Space.CONSTANT, dtype, array.shape)
+    if contents is not False and view.first.data is None:
+        view.first.data = array.astype(dtype, order="C").reshape(-1).view(view.first.type.dtype)
+    return view
 
 
 def _whole(context: Context, key: object, new: ir.Buffer, dtype: np.dtype) -> View:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, MappingView
 from enum import Enum, EnumMeta
 from operator import is_
 from types import CellType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -16,9 +16,6 @@ from lanewise.frontend import arrays
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import INT64, Compound, Dynamic, Scalar, kind, retuple
 from lanewise.ir import nodes as ir
-
-#: The size, in bytes, of the largest captured array whose elements a kernel may read.
-TABLE_LIMIT = 65536
 
 _MISSING = object()
 # Nobody rebinds the attributes of these, so launches need not look.
@@ -123,6 +120,8 @@ class Captures:
             return Compound(range, *(context.fit(end, INT64) for end in ends))
         if isinstance(value, slice):
             return Compound(slice, *self.constant((value.start, value.stop, value.step)))
+        if isinstance(value, MappingView):
+            return self.constant(tuple(value), name)  # type: ignore[arg-type]
         if isinstance(value, list | set | dict):
             return self._container(value, name)
         return context.dialect.resolve(value)
@@ -141,23 +140,13 @@ class Captures:
         return self.constant(tuple(container), name)
 
     def _table(self, array: np.ndarray, name: str) -> Any:
-        layout = array.shape, array.dtype
-        small = array.nbytes <= TABLE_LIMIT
-        contents = array.tobytes() if small else b""
+        def fingerprint() -> object:
+            return array.shape, array.dtype, array.nbytes <= arrays.TABLE_LIMIT and array.tobytes()
+
         if self._is_new(array):
-            self.watch.tests.append(
-                lambda: (
-                    (array.shape, array.dtype) == layout
-                    and (not small or array.tobytes() == contents)
-                )
-            )
-        dtype = arrays.aligned(array.dtype)
-        view = arrays.allocate(
-            self.context, (layout, contents), name, ir.Space.CONSTANT, dtype, array.shape
-        )
-        if small and view.first.data is None:
-            view.first.data = array.astype(dtype, order="C").reshape(-1).view(view.first.type.dtype)
-        return view
+            before = fingerprint()
+            self.watch.tests.append(lambda: fingerprint() == before)
+        return arrays.table(self.context, array, name)
 
 
 def _same(now: Any, before: Any) -> bool:

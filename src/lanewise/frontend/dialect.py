@@ -67,6 +67,8 @@ class Dialect:
             if symbol in ("<<", ">>") and left in (INT64, UINT64):
                 return left
         both = self.common(left, right).computed
+        if symbol == "-" and both is UINT64.at(WIDE):  # Python integers go below zero
+            return INT64.at(WIDE)
         if not both.is_bool or symbol in ("&", "|", "^"):
             return both
         if both.strength is WEAK:
@@ -75,7 +77,8 @@ class Dialect:
 
     def unary(self, operand: Kind) -> Kind:
         """The type of `-x` and `+x`, and of `~x` for an integer."""
-        return INT64.at(operand.strength) if operand.is_bool else operand.computed
+        is_signed = operand.is_bool or (operand.is_int and operand.strength is not STRONG)
+        return INT64.at(operand.strength) if is_signed else operand.computed
 
     def math(self, *operands: Kind) -> Kind:
         """The type of a function of the `math` module."""

@@ -226,7 +226,9 @@ class Loops(Statements):
             ends |= after if isinstance(after, dict) else {AGAIN: True}
             declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
             wider = {
-                name: join.value(value, _outliving(ends[name], declared) or ends[name])
+                name: join.value(
+                    value, (name != RESULT and _outliving(ends[name], declared)) or ends[name]
+                )
                 for name, value in state.items()
             }
             if all(join.form(wider[name]) == join.form(state[name]) for name in state):

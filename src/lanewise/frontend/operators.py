@@ -109,18 +109,18 @@ def test(context: Context, value: Any) -> ir.Value:
     return truth(bool(value))
 
 
-def unary(context: Context, symbol: str, operand: Any) -> Any:
-    operand = number(context, operand, f"unary `{symbol}`")
-    kind = kind_of(operand)
+def unary(context: Context, symbol: str, value: Any) -> Any:
+    value = number(context, value, f"unary `{symbol}`")
+    kind = kind_of(value)
     if symbol == "~" and kind.is_bool:
-        return Scalar(kind, context.negate(test(context, operand)))
+        return Scalar(kind, context.negate(test(context, value)))
     if symbol == "~" and not kind.is_int:
         raise CompileError(f"`~` needs an integer, and got {kind}", help="use `not` for a test")
-    if not isinstance(operand, Scalar):
-        return -operand if symbol == "-" else ~operand if symbol == "~" else +operand
-    operand = context.convert(operand, context.available(context.dialect.unary(kind)))
+    if not isinstance(value, Scalar):
+        return -value if symbol == "-" else ~value if symbol == "~" else +value
+    value = operand(context, value, context.available(context.dialect.unary(kind)))
     prim = Prim.NEG if symbol == "-" else Prim.NOT
-    return operand if symbol == "+" else operand.map(partial(context.apply, prim))
+    return value if symbol == "+" else value.map(partial(context.apply, prim))
 
 
 def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:

@@ -22,6 +22,7 @@ from lanewise.frontend.values import (
     describe,
     has_tag,
     is_known,
+    is_number,
     kind_of,
     known,
     known_int,
@@ -141,11 +142,11 @@ def _pick(context: Context, options: tuple, at: ir.Value) -> Any:
     if isinstance(at, ir.Const):
         return options[at.value]
     if len(options) > _LARGEST_SELECT and is_known(options) and len(set(map(type, options))) == 1:
-        kinds = {kind_of(option) for option in options if isinstance(option, Scalar | int | float)}
-        if len(kinds) == 1 and len(options) <= UNROLL_LIMIT:
+        kinds = {kind_of(option) for option in options if is_number(option)}
+        if len(kinds) == 1:
             kind = context.available(kinds.pop())
             table = np.array([known(context.scalar(option)) for option in options], kind.dtype)
-            return item(context, context.captures.constant(table), at).at(kind.strength)
+            return item(context, arrays.table(context, table, "tuple"), at).at(kind.strength)
 
     def among(start: int, stop: int) -> Any:
         if stop - start == 1:

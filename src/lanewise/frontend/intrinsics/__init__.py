@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import partial
-from types import BuiltinMethodType, FunctionType
+from types import BuiltinMethodType, FunctionType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,8 @@ def attribute(context: Context, value: Any, name: str) -> Any:
                 return context.call(getter, value)
             case method if callable(method):
                 return Compound(partial, method, value)
+            case MemberDescriptorType():  # as in `sys.float_info`
+                return context.captures.attribute(value, name)
     elif not isinstance(value, Dynamic):
         return context.captures.attribute(value, name)
     names = sorted({n for o, n in (*PROPERTIES, *METHODS) if o is owner and n[0] != "_"})

@@ -71,7 +71,11 @@ def _len(context: Context, value: Any, /) -> Any:
 
 @function(range, language.prange)
 def _range(context: Context, first: Any, stop: Any = None, step: Any = 1, /) -> Compound:
-    ends = (0, first) if stop is None else (first, stop)
+    ends: tuple = (0, first) if stop is None else (first, stop)
+    if context.dialect.rounds_to_float:  # then `range(math.ceil(x))` must take a float
+        ends = tuple(
+            context.convert(n, INT64) if is_number(n) and kind_of(n).is_float else n for n in ends
+        )
     leaves = [context.integer(end, "the end of a range") for end in ends]
     leaves.append(arrays.nonzero_step(context, step, "range"))
     return Compound(range, *(Scalar(INT64, leaf) for leaf in leaves))

@@ -18,16 +18,19 @@ from lanewise.frontend.intrinsics.table import FUNCTIONS, function
 from lanewise.frontend.values import Compound
 from lanewise.ir.types import I64
 
-#: What each does with an `_item_`, and what it returns. `_total_` starts as the caller says.
-_BEST = "_best_ = _combine_(_best_, _item_) if _total_ else _item_\n_total_ = True"
+_BEST = (
+    "_best_ = _combine_(_best_, _item_) if _total_ else _item_; _total_ = True",
+    "assert _total_, 'the sequence is empty'; return _best_",
+)
+#: What each does with an `_item_`, and what it does last. `_total_` starts as the caller says.
 REDUCTIONS = {
-    sum: ("_total_ = _total_ + _item_", "_total_"),
-    math.prod: ("_total_ = _total_ * _item_", "_total_"),
-    any: ("if _item_: return True", "False"),
-    all: ("if not _item_: return False", "True"),
-    min: (_BEST, "_best_"),
-    max: (_BEST, "_best_"),
-    tuple: ("_total_ = (*_total_, _item_)", "_total_"),
+    sum: ("_total_ = _total_ + _item_", "return _total_"),
+    math.prod: ("_total_ = _total_ * _item_", "return _total_"),
+    any: ("if _item_: return True", "return False"),
+    all: ("if not _item_: return False", "return True"),
+    min: _BEST,
+    max: _BEST,
+    tuple: ("_total_ = (*_total_, _item_)", "return _total_"),
 }
 
 
@@ -35,7 +38,7 @@ def _reduce(callee: Any, context: Context, items: Any, start: Any = None) -> Any
     node, frame = context.node, context.frame
     if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
         (node, frame), items = items.tag, items.items[0]
-    variables = {"_items_": items, "_total_": start, "_combine_": callee}
+    variables = {"_items_": items, "_start_": start, "_combine_": callee}
     return context.inline_nested(_loops(callee, node), frame, variables)
 
 
@@ -53,12 +56,14 @@ def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
             ast.copy_location(node, origin)
         return tree.body
 
-    definition = parse(f"def reduction(_items_, _total_, _combine_): return {result}")[0]
+    definition = parse(f"def reduction(_items_, _start_, _combine_): _total_ = _start_; {result}")[
+        0
+    ]
     body = parse(step)
     if not isinstance(origin, ast.GeneratorExp | ast.ListComp):
         (loop,) = parse("for _item_ in _items_: pass")
         loop.body = body
-        definition.body.insert(0, loop)
+        definition.body.insert(1, loop)
         return definition
     if any(isinstance(node, ast.NamedExpr) for node in ast.walk(origin)):
         raise CompileError("kernels do not support `:=` in a generator", help="write the loop")
@@ -72,7 +77,7 @@ def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
             unroll = ast.copy_location(ast.Constant(tuple), items)  # type: ignore[arg-type]
             items = ast.copy_location(ast.Call(unroll, [items], []), items)
         body = [ast.copy_location(ast.For(clause.target, items, body, []), origin)]
-    definition.body[:0] = body
+    definition.body[1:1] = body
     return definition
 
 
