@@ -18,6 +18,7 @@ from lanewise.errors import LanewiseError, LaunchError
 from lanewise.frontend.function import UserFunction
 from lanewise.ir.signature import Arg, LocalArg, ScalarArg, StaticArg, TupleArg
 from lanewise.language import LocalAccessor
+from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime.array import Array, is_addressable
 from lanewise.runtime.backend import Memory
 from lanewise.runtime.dtypes import alignment, element_dtype
@@ -63,7 +64,7 @@ def normalize(value: Any, name: str) -> Any:
     if callable(value) and isinstance(value, Hashable):
         return value
     convertible = isinstance(value, list | range) or hasattr(value, "__array__")
-    raise LaunchError(
+    raise LaunchTypeError(
         f"argument `{name}` is a {type(value).__name__}, which cannot be passed to a kernel",
         help="make it an array with np.asarray() or lanewise.asarray()"
         if convertible

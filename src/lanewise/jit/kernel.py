@@ -17,6 +17,7 @@ from lanewise.jit.arguments import PACKERS, SLOW, Memories
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variants
 from lanewise.language import NdRange, Range
+from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime import events, trace
 from lanewise.runtime.array import Array
 from lanewise.runtime.frames import BARE_RAISE_HIDES, hide_frames, public
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from lanewise.frontend.translate import Translation
     from lanewise.ir.signature import Signature
     from lanewise.jit.inspection import Inspection
+    from lanewise.tools.autotune import TunedKernel
 
 
 class Kernel:
@@ -199,7 +201,9 @@ _range, _nd_range = functools.lru_cache(256)(Range), functools.lru_cache(256)(Nd
 _hooks, _listeners, _queued = hooks.installed, trace.listeners, events.books
 
 
-def call_kernel(kernel: Kernel, space: Range | NdRange, /, *args: Any, **kwargs: Any) -> None:
+def call_kernel(
+    kernel: Kernel | TunedKernel, space: Range | NdRange, /, *args: Any, **kwargs: Any
+) -> None:
     """Runs a kernel once for each work-item of `space`, and returns when its results are ready.
 
     It runs on the device of its `Array` arguments, or else on the default device.
@@ -208,7 +212,7 @@ def call_kernel(kernel: Kernel, space: Range | NdRange, /, *args: Any, **kwargs:
     try:
         try:
             key: list[Any] = [space._key, settings.options, settings.device]
-            words, shortcuts = space._words, kernel._shortcuts
+            words, shortcuts = space._words, kernel._shortcuts  # type: ignore[union-attr]
         except AttributeError:  # the slow way says what is wrong
             key, words, shortcuts = [], b"", {}
         memories: Memories = []
@@ -235,24 +239,25 @@ def call_kernel(kernel: Kernel, space: Range | NdRange, /, *args: Any, **kwargs:
 
 def require_kernel(kernel: object) -> None:
     if not isinstance(kernel, Kernel):
-        raise LaunchError(
+        raise LaunchTypeError(
             f"{getattr(kernel, '__name__', type(kernel).__name__)} is not a kernel",
             help="decorate the function with @lanewise.kernel, and pass it first",
         )
 
 
 def _call_slowly(
-    kernel: Kernel,
+    kernel: Kernel | TunedKernel,
     space: Range | NdRange,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     key: tuple[Any, ...],
 ) -> None:
+    if hasattr(kernel, "_launch"):  # a wrapper, such as a tuned kernel
+        return kernel._launch(space, *args, **kwargs)
     require_kernel(kernel)
     values = kernel._bind(args, kwargs)
-    if values is not args and isinstance(
-        space, Range | NdRange
-    ):  # keywords or defaults: file it under the bound values
+    if values is not args and isinstance(space, Range | NdRange):
+        # There are keywords or defaults, so the shortcut is filed under the bound values.
         memories: Memories = []
         bound_key, words = PACKERS[tuple](values, memories)
         key = (*key[:3], "bound", bound_key)

@@ -10,11 +10,12 @@ import numpy as np
 
 from lanewise.config import Options
 from lanewise.errors import KernelError, LaunchError
-from lanewise.ir.signature import Signature
+from lanewise.ir.signature import Signature, StaticArg
 from lanewise.jit import arguments, limits
 from lanewise.jit.staging import Staging, clone_arrays
 from lanewise.jit.variants import Variant
 from lanewise.language import LocalAccessor, NdRange, Range
+from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime import events, trace
 from lanewise.runtime.array import Array
 from lanewise.runtime.backend import Device
@@ -60,7 +61,7 @@ class Launch:
                     word = len(self.words) // 8
                     self.arrays[word], self.names[word] = leaf, name
                 elif isinstance(leaf, LocalAccessor) and self.local_size is None:
-                    raise LaunchError(
+                    raise LaunchTypeError(
                         f"argument `{name}` is a LocalAccessor, and a Range has no work-groups",
                         help="launch with NdRange(global, local) or kernel[global, local]",
                     )
@@ -76,7 +77,7 @@ class Launch:
     ) -> Launch:
         """The launch for the user's values, on `device` or else where the data is."""
         if not isinstance(space, Range | NdRange):
-            raise LaunchError(
+            raise LaunchTypeError(
                 f"the index space must be a Range or an NdRange, not {type(space).__name__}",
                 help="write Range(n) or NdRange(global, local), or kernel[n](...)",
             )
@@ -173,7 +174,8 @@ class Launch:
         if self.is_compiled:
             self.variant.program.run(self.words, self.memories)
         else:
-            args = arguments.map_arrays(self.args, Array._numpy)
+            views = arguments.map_arrays(self.args, Array._numpy)
+            args = [arg.value if isinstance(arg, StaticArg) else arg for arg in views]
             function = self.kernel._function.python_function
             self.device.run_python(function, self.space, args)  # type: ignore[attr-defined]
 

@@ -125,7 +125,7 @@ def _take_interrupt() -> None:
 
 def _interrupted() -> LaunchError:
     message = "Ctrl-C stopped the queue, so the results of its launches are not complete"
-    return LaunchError(message, help="submit them again", interrupted=True)
+    return LaunchError(message, interrupted=True)
 
 
 _streams: weakref.WeakSet[ThreadStream] = weakref.WeakSet()
