@@ -12,7 +12,7 @@ import lanewise as lw
 def test_older_ids_follow_the_launch_and_are_neutral_past_it(dpex, dpt, device):
     @dpex.kernel
     def report(out):
-        mine = out[dpex.get_global_id(0), dpex.get_global_id(1)]
+        mine = out[dpex.get_global_id(0), dpex.get_global_id(np.float32(1))]
         for d in range(3):
             mine[d, 0], mine[d, 1] = dpex.get_local_id(d), dpex.get_group_id(d)
             mine[d, 2], mine[d, 3] = dpex.get_global_size(d), dpex.get_local_size(d)

@@ -45,44 +45,45 @@ def get_work_dim() -> Any:
 
 
 @device_func
-def _spans(dim: int) -> Any:
-    return 0 <= dim < get_work_dim()
+def _spans(dim: float) -> Any:
+    """Whether the launch has this dimension, which Numba lets a program give as a float."""
+    return 0 <= int(dim) < get_work_dim()
 
 
 @device_func
-def get_global_id(dim: int) -> Any:
+def get_global_id(dim: float) -> Any:
     item = current_item()
     if isinstance(item, NdItem):
-        return item.get_global_id(dim) if _spans(dim) else 0
-    return item.get_id(dim) if _spans(dim) else 0
+        return item.get_global_id(int(dim)) if _spans(dim) else 0
+    return item.get_id(int(dim)) if _spans(dim) else 0
 
 
 @device_func
-def get_global_size(dim: int) -> Any:
+def get_global_size(dim: float) -> Any:
     item = current_item()
     if isinstance(item, NdItem):
-        return item.get_global_range(dim) if _spans(dim) else 1
-    return item.get_range(dim) if _spans(dim) else 1
+        return item.get_global_range(int(dim)) if _spans(dim) else 1
+    return item.get_range(int(dim)) if _spans(dim) else 1
 
 
 @device_func
-def get_local_id(dim: int) -> Any:
-    return current_item().get_local_id(dim) if _spans(dim) else 0
+def get_local_id(dim: float) -> Any:
+    return current_item().get_local_id(int(dim)) if _spans(dim) else 0
 
 
 @device_func
-def get_local_size(dim: int) -> Any:
-    return current_item().get_local_range(dim) if _spans(dim) else 1
+def get_local_size(dim: float) -> Any:
+    return current_item().get_local_range(int(dim)) if _spans(dim) else 1
 
 
 @device_func
-def get_group_id(dim: int) -> Any:
-    return current_item().get_group().get_group_id(dim) if _spans(dim) else 0
+def get_group_id(dim: float) -> Any:
+    return current_item().get_group().get_group_id(int(dim)) if _spans(dim) else 0
 
 
 @device_func
-def get_num_groups(dim: int) -> Any:
-    return current_item().get_group().get_group_range(dim) if _spans(dim) else 1
+def get_num_groups(dim: float) -> Any:
+    return current_item().get_group().get_group_range(int(dim)) if _spans(dim) else 1
 
 
 @device_func
