@@ -3,8 +3,8 @@
 Every live work-item of the group must make the same call, as with a barrier. Those that have
 returned take no part.
 
-A note on order. Within a sub-group, values are combined as a balanced tree over the 32 lanes, from
-which absent lanes are left out. The sub-groups' totals are then combined from first to last.
+A note on order. Within a sub-group, values are combined as a balanced tree, or one after another
+if some of its work-items have returned. The sub-groups' totals are then combined from first to last.
 Operands never change sides, so an operator need only be associative, and floats give the same bits
 on every device.
 """
@@ -26,7 +26,6 @@ from lanewise.language import (
     SubGroup,
     atomic_store,
     barrier,
-    ctz,
     current_item,
     local_array,
     shuffle,
@@ -35,9 +34,10 @@ from lanewise.language.liveness import items_may_return
 from lanewise.language.running import work_item
 
 Operator = Callable[[Any, Any], Any]
+#: The total of all, the total of those before this work-item, and whether there are any before it.
+Totals = tuple[Any, Any, Any]
 
-_WIDTHS = (1, 2, 4, 8, 16)
-_ALL_LANES = 2**SUB_GROUP_SIZE - 1
+_TREE_DEPTH = SUB_GROUP_SIZE.bit_length() - 1
 _SUMS = (operator.add, np.add)
 
 
@@ -57,96 +57,90 @@ def _typed(group: Group | SubGroup, x: Any) -> Any:
 
 
 @device_func
-def _lane() -> Any:
-    return current_item().get_local_linear_id() % SUB_GROUP_SIZE
-
-
-@device_func
-def _live_lanes() -> Any:
-    """A uint32 with a bit for each live lane of this sub-group, or None if all must be live."""
-    item, lane = current_item(), _lane()
-    if not items_may_return():
-        if item.get_local_linear_range() % SUB_GROUP_SIZE == 0:
-            return None
-        return np.uint32((1 << item.get_sub_group().get_local_linear_range()) - 1)
-    live = np.uint32(1 << lane)
-    for width in _WIDTHS:
-        live |= shuffle(live, lane ^ width)
-    if live != _ALL_LANES:  # then it holds in every lane, and a missing lane may have hidden others
-        for other in range(SUB_GROUP_SIZE):
-            live |= shuffle(live, other)
-    return live
-
-
-@device_func
-def _is_first(live: Any) -> Any:
-    return _lane() == (0 if live is None else ctz(live))
-
-
-@device_func
 def _sub_group_count() -> Any:
     return (current_item().get_local_linear_range() + SUB_GROUP_SIZE - 1) // SUB_GROUP_SIZE
 
 
 @device_func
-def _publish_lanes(live: Any) -> Any:
-    """Starts to share each sub-group's live lanes, which can be read after the next barrier.
-
-    It also waits for the readers of the trip before. Gives None if no work-item can be missing.
-    """
-    barrier()
-    if not items_may_return():
-        return None
-    lanes = local_array(_sub_group_count(), np.uint32)
-    if _is_first(live):  # a sub-group that has gone cannot clear its own entry
-        for other in range(len(lanes)):
-            atomic_store(lanes, other, 0)
-    barrier()
-    if _is_first(live):
-        lanes[current_item().get_sub_group().get_group_linear_id()] = live
-    return lanes
-
-
-@device_func
-def _across_lanes(x: Any, op: Operator, live: Any) -> tuple[Any, Any, Any]:
-    """The sub-group's total, the total of the lanes before this one, and whether there are any."""
-    lane, total, before, follows = _lane(), x, x, False
-    for width in _WIDTHS:
-        # Every live lane of the neighbouring block of `width` lanes holds that block's total.
-        source, present = lane ^ width, True
-        if live is not None:
-            start = source & -width
-            neighbours = (live >> np.uint32(start)) & ((1 << width) - 1)
-            source, present = start + ctz(neighbours), neighbours != 0
+def _by_tree(x: Any, op: Operator, is_whole: Any) -> Totals:
+    """For a sub-group from which nobody has returned. Otherwise it only keeps the others company."""
+    item, total, before = current_item(), x, x
+    lane, size = item.get_sub_group().get_local_linear_id(), item.get_sub_group().get_local_range()
+    for step in range(_TREE_DEPTH):
+        # Every lane of the neighbouring block of `width` lanes holds that block's total.
+        width = 1 << step
+        source, present = lane ^ width, is_whole
+        if item.get_local_linear_range() % SUB_GROUP_SIZE:
+            source, present = min(source, size - 1), present & ((source & -width) < size)
         other = shuffle(total, source)
         if present:
             upper = lane & width != 0
             total = type(x)(op(other if upper else total, total if upper else other))
             if upper:
-                before, follows = type(x)(op(other, before)) if follows else other, True
+                before = type(x)(op(other, before)) if lane & (width - 1) else other
+    return total, before, lane > 0
+
+
+@device_func
+def _in_turn(x: Any, op: Operator, count: int, mine: Any, fetch: Any) -> Totals:
+    """Combines the values that are there from first to last. `fetch(k)` is (is there, value)."""
+    total, before, follows, started = x, x, False, False
+    for other in range(count):
+        present, value = fetch(other)
+        if other == mine:
+            before, follows = total, started
+        if present:
+            total, started = type(x)(op(total, value)) if started else value, True
     return total, before, follows
 
 
 @device_func
-def _across(group: Group | SubGroup, x: Any, op: Operator) -> tuple[Any, Any, Any]:
-    """As `_across_lanes`, for either kind of group."""
-    live = _live_lanes()
-    total, before, follows = _across_lanes(x, op, live)
+def _across_lanes(x: Any, op: Operator) -> Totals:
+    if not items_may_return():
+        return _by_tree(x, op, True)
+    lanes = current_item().get_sub_group()
+    # A lane that has gone reads as zero, so then every lane's count falls short.
+    is_whole = _by_tree(np.int32(1), operator.add, True)[0] == lanes.get_local_range()
+    totals = _by_tree(x, op, is_whole)
+    if not is_whole:
+        mine = lanes.get_local_linear_id()
+        totals = _in_turn(x, op, SUB_GROUP_SIZE, mine, lambda k: (shuffle(True, k), shuffle(x, k)))
+    return totals
+
+
+@device_func
+def _roll_call(mark: Any, is_first: Any) -> Any:
+    """Gives an array that, after the next barrier, holds each live sub-group's `mark` or zero."""
+    marks = local_array(_sub_group_count(), np.uint32)
+    if is_first:  # a sub-group that has gone cannot clear its own entry
+        for other in range(len(marks)):
+            atomic_store(marks, other, 0)
+    barrier()
+    if is_first:
+        marks[current_item().get_sub_group().get_group_linear_id()] = mark
+    return marks
+
+
+@device_func
+def _across(group: Group | SubGroup, x: Any, op: Operator) -> Totals:
+    total, before, follows = _across_lanes(x, op)
     if isinstance(group, SubGroup) or _sub_group_count() == 1:
         return total, before, follows
     mine = current_item().get_sub_group().get_group_linear_id()
     totals = local_array(_sub_group_count(), type(x))
-    lanes = _publish_lanes(live)
-    if _is_first(live):
+    barrier()  # in a loop, others may still be reading the last trip's
+    marks = _roll_call(1, not follows) if items_may_return() else None
+    if not follows:
         totals[mine] = total
     barrier()
-    started = False
-    for other in range(len(totals)):
-        if lanes is None or lanes[other] != 0:
-            if other == mine and started:
-                before, follows = type(x)(op(total, before)) if follows else total, True
-            total, started = type(x)(op(total, totals[other])) if started else totals[other], True
-    return total, before, follows
+
+    def fetch(other: int) -> tuple[Any, Any]:
+        return (True, totals[other]) if marks is None or marks[other] else (False, x)
+
+    total, earlier, are_earlier = _in_turn(x, op, len(totals), mine, fetch)
+    if are_earlier:
+        before = type(x)(op(earlier, before)) if follows else earlier
+    return total, before, follows | are_earlier
 
 
 @device_func
@@ -274,7 +268,12 @@ def select_from_group(group: Group | SubGroup, x: Any, local_id: int | tuple[int
     if isinstance(group, SubGroup) or _sub_group_count() == 1:
         return shuffle(x, source)
     values = local_array(group.get_local_linear_range(), type(x))
-    lanes = _publish_lanes(_live_lanes())
+    barrier()
+    lanes = None
+    if items_may_return():
+        bit = np.uint32(1 << current_item().get_sub_group().get_local_linear_id())
+        live, _, follows = _across_lanes(bit, operator.or_)
+        lanes = _roll_call(live, not follows)
     values[group.get_local_linear_id()] = x
     barrier()
     present = 0 <= source < len(values)

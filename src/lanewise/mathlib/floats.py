@@ -47,11 +47,24 @@ DOUBLE = Format(
 
 
 @unfused
-def polynomial(x: Real, terms: tuple[float, ...]) -> Real:
-    total = fma(x, terms[0], terms[1])
-    for term in terms[2:]:
-        total = fma(total, x, term)
-    return total
+def polynomial(x: Real, terms: tuple[Real, ...]) -> Real:
+    """Horner's rule. A long one first pairs its terms as a tree (Estrin), so that steps overlap.
+
+    The constant term is always added last, which keeps the error of a single rounding.
+    """
+    total = terms[0]
+    if len(terms) < 6:
+        for term in terms[1:-1]:
+            total = fma(total, x, term)
+    else:
+        parts, power = terms[:-1], x
+        for _ in (1, 2, 4, 8, 16):
+            odd = len(parts) % 2
+            pairs = zip(parts[odd::2], parts[odd + 1 :: 2], strict=True)
+            parts = parts[:odd] + tuple(fma(high, power, low) for high, low in pairs)
+            power = power * power
+        (total,) = parts
+    return fma(total, x, terms[-1])
 
 
 @unfused
