@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 
+import lanewise as lw
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
@@ -116,3 +117,19 @@ def test_rounding_is_ieee_and_products_are_not_fused(device, type):
     expected = [a * b + c, a - b * c, a / 3 + c, 1 / np.sqrt(a), a / b]
     for at, found in enumerate(run(device, [a, b, c], compute)):
         assert_same_bits(found, expected[at], f"expression {at}")
+
+
+def test_the_larger_of_two_narrowed_integers_keeps_all_its_bits(device):
+    @lw.kernel
+    def count(item, limit, table, out):
+        i = item.get_id(0)
+        for _ in range((limit + i) % 6):
+            k = 0
+            while k < 5 and max(len(table), limit) < k // limit:
+                k += 1
+                out[i] += table[k // 3]
+            out[-1 - i] += 1
+
+    out = np.zeros(34, np.int64)[::-2]
+    count[8](45, np.ones(1, np.int64), out)
+    np.testing.assert_array_equal(out[::-1], [*(45 + np.arange(8)) % 6, *[0] * 9])

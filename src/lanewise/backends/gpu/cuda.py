@@ -20,6 +20,7 @@ from lanewise.runtime.backend import Device, Limits, Marker, Memory, Stream
 if TYPE_CHECKING:
     import numpy as np
 
+    from lanewise.backends.gpu.grid import Grid
     from lanewise.config import Options
 
 driver: Any = None  # cuda.bindings.driver, once `find_devices` has loaded it
@@ -128,7 +129,7 @@ class CudaDevice(program.GpuDevice):
         self.call(driver.cuMemPoolSetAttribute, pool, threshold, kept)
         return pool
 
-    def attempt(self, function: Callable[..., Any], *args: Any) -> tuple[Any, ...]:
+    def attempt(self, function: Callable[..., Any], *args: Any) -> Any:
         """Calls the driver in this GPU's context, and leaves the thread's choice of GPU alone."""
         current = driver.cuCtxGetCurrent()[1]
         if current == self.context:
@@ -281,6 +282,7 @@ class _Code(program.Code):
 
     def __init__(self, device: CudaDevice, binary: dict[str, Any]) -> None:
         super().__init__(device, binary)
+        self._context = device.context
         self._compiled = nvrtc.Compiled(*binary["built"])
         module = device.call(driver.cuModuleLoadData, self._compiled.cubin or self._compiled.ptx)
         device.release_with(self, driver.cuModuleUnload, module)
@@ -298,17 +300,22 @@ class _Code(program.Code):
         self._addresses = (ctypes.c_void_p * len(addresses))(*addresses)
         self._arguments = ctypes.addressof(self._addresses)
 
+    def bind(self, words: bytes, grid: Grid) -> Any:
+        data = self.struct(words, grid) + words[self.word_bytes : self._length]
+        return data, self._function, *grid.blocks, *grid.threads, self._dynamic_bytes
+
     def enqueue(
-        self, words: bytes, memories: Sequence[Memory | None], report: Any, stream: Any
+        self, bound: list[Any], memories: Sequence[Memory | None], report: Any, stream: Any
     ) -> None:
-        device, launch = self.device, driver.cuLaunchKernel
+        if driver.cuCtxGetCurrent()[1] != self._context:  # spares the usual case a call
+            self.device.call(driver.cuCtxGetDevice)  # raises if the context cannot be entered
+            return self.device.attempt(self.enqueue, bound, memories, report, stream)
         head = _NO_REPORT if report is None else report.arguments
         with self.lock:
-            for first, (_, (x, y, z), (i, j, k)) in self.grids(words):
-                self._buffer.raw = head + first + words[: self._length]
-                local, arguments = self._dynamic_bytes, self._arguments
-                outcome = device.attempt(
-                    launch, self._function, x, y, z, i, j, k, local, stream.raw, arguments, 0
+            for data, function, x, y, z, i, j, k, local in bound:
+                self._buffer.raw = head + data
+                outcome = driver.cuLaunchKernel(
+                    function, x, y, z, i, j, k, local, stream.raw, self._arguments, 0
                 )
                 if outcome[0]:
                     _check(outcome)
@@ -321,6 +328,5 @@ class _Code(program.Code):
         return {
             "assembly": self._compiled.ptx.rstrip(b"\0").decode(),
             "registers": ask("NUM_REGS"),
-            "local_memory": ask("SHARED_SIZE_BYTES") + self._dynamic_bytes,
             "private_memory": ask("LOCAL_SIZE_BYTES"),
         }

@@ -40,6 +40,7 @@ class Dialect(NamedTuple):
     to_bits: Mapping[Type, str]
     from_bits: Mapping[Type, str]
     truncate: Mapping[tuple[Type, Type], str]  # a float to an integer, saturating
+    low_half: str | None  # of a 64-bit integer, where a cast will not do
     atomics: Mapping[tuple[AtomicKind, Type], str]  # the rest are made from these
     #: Whether the compiler turns the code between barriers into loops, as those for CPUs do. It
     #: crashes if a barrier is divergent, and PoCL's goes wrong if it merges a branch of the group's
@@ -74,14 +75,26 @@ _ATOMIC_NAMES = {
 }
 _WIDE_INTEGERS = {I32: "int", U32: "uint", I64: "long", U64: "ulong"}
 
+# NVIDIA's compiler turns a choice between two truncated integers into a 64-bit choice. If that is a
+# minimum or a maximum, its assembler (13.0 to 13.5, for sm_90) can keep only 16 bits of the result.
+# A truncation that the compiler cannot see through keeps the choice at 32 bits.
+_PTX_LOW_HALF = """
+{function} u32 lw_low_half(u64 a) {{
+    u32 low;
+    asm("cvt.u32.u64 %0, %1;" : "=r"(low) : "l"(a));
+    return low;
+}}"""
+_CUDA_FUNCTION = "static __device__ __forceinline__"
+
 CUDA = Dialect(
     prologue="""\
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
-typedef unsigned long long u64;""",
+typedef unsigned long long u64;"""
+    + _PTX_LOW_HALF.format(function=_CUDA_FUNCTION),
     kernel='extern "C" __global__ void __launch_bounds__({threads})',
     grouped_kernel='extern "C" __global__ void __launch_bounds__({threads})',
-    function="static __device__ __forceinline__",
+    function=_CUDA_FUNCTION,
     restrict="__restrict__",
     pointers={Space.GLOBAL: "", Space.LOCAL: ""},
     arrays={Space.LOCAL: "__shared__ __align__(16)", Space.CONSTANT: "static __device__ const"},
@@ -104,6 +117,9 @@ typedef unsigned long long u64;""",
         (Prim.POPCOUNT, U64): "__popcll({a})",
         (Prim.CLZ, U32): "__clz({a})",
         (Prim.CLZ, U64): "__clzll({a})",
+        # CUDA's overflows for the largest float64 and a tiny one.
+        (Prim.HYPOT, F64): "fabs({a}) * 1e-20 > fabs({b}) ? fabs({a})"
+        " : fabs({b}) * 1e-20 > fabs({a}) ? fabs({b}) : hypot({a}, {b})",
     },
     to_bits={F32: "__float_as_uint({a})", F64: "(u64)__double_as_longlong({a})"},
     from_bits={F32: "__uint_as_float({a})", F64: "__longlong_as_double({a})"},
@@ -112,6 +128,7 @@ typedef unsigned long long u64;""",
         for source, name in ((F32, "float"), (F64, "double"))
         for target, whole in _WIDE_INTEGERS.items()
     },
+    low_half="lw_low_half({a})",
     atomics={
         **_atomics({kind: name for kind, (name, _) in _ATOMIC_NAMES.items()}, *_WIDE_INTEGERS),
         **_atomics({AtomicKind.ADD: "atomicAdd"}, F32, F64),
@@ -154,6 +171,7 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;""",
     to_bits={F32: "as_uint({a})", F64: "as_ulong({a})"},
     from_bits={F32: "as_float((u32){a})", F64: "as_double((u64){a})"},
     truncate={},
+    low_half=None,
     atomics=_atomics(_opencl_atomics("atomic_"), I32, U32),
 )
 
@@ -204,4 +222,7 @@ static inline {name} lw_ptx_add_{ptx}(volatile __global {name} *p, {name} a) {{
         prims[Prim.MUL, type] = f"lw_ptx_mul_{ptx}({{a}}, {{b}})"
         atomics[AtomicKind.ADD, type] = f"lw_ptx_add_{ptx}({{p}}, {{a}})"
     fences = {**dialect.fences, Scope.DEVICE: 'asm volatile("membar.gl;" ::: "memory")'}
-    return dialect._replace(prologue=prologue, prims=prims, atomics=atomics, fences=fences)
+    prologue += _PTX_LOW_HALF.format(function=dialect.function)
+    return dialect._replace(
+        prologue=prologue, prims=prims, atomics=atomics, fences=fences, low_half=CUDA.low_half
+    )

@@ -12,7 +12,7 @@ from typing import Any
 
 from lanewise.backends.gpu import records
 from lanewise.backends.gpu.dialects import Dialect
-from lanewise.backends.gpu.grid import BLOCK_THREADS, Mapping
+from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, Mapping
 from lanewise.backends.gpu.lowering import byte_size, exits_before_sync, uses_sub_groups
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
 from lanewise.backends.gpu.statements import Statements, is_failure
@@ -26,6 +26,8 @@ from lanewise.passes.lanes import lane_dimension
 #: A private array that may end up in registers starts as zeros. C makes it undefined to read one
 #: that was never written, and a compiler could then drop the bounds check on such an index.
 _ZEROED_LENGTH = 64
+#: With more math functions than this, a kernel waits for arithmetic rather than for memory.
+_MOST_FUNCTIONS_TO_COARSEN = 2
 
 
 def emit(kernel: ir.Kernel, dialect: Dialect, max_threads: int, factor: int) -> dict[str, Any]:
@@ -72,8 +74,13 @@ class _Function:
         if kernel.local_size is not None:
             return Mapping(dims, kernel.local_size, math.prod(kernel.local_size), 1), None
         mapping = Mapping(dims, None, min(BLOCK_THREADS, max_threads), 1)
-        lockstep = coarsen(kernel, dims[mapping.coarse_axis], factor) if factor > 1 else None
-        return mapping._replace(factor=factor if lockstep else 1), lockstep
+        functions = sum(isinstance(op, ir.Apply) and op.prim.approximate for op in self.ops)
+        worthwhile = factor > 1 and functions <= _MOST_FUNCTIONS_TO_COARSEN
+        if worthwhile and (lockstep := coarsen(kernel, dims[mapping.coarse_axis], factor)):
+            return mapping._replace(factor=factor), lockstep
+        if any(isinstance(op, ir.Index) for op in self.ops):  # most likely, an index from the data
+            mapping = mapping._replace(threads=min(GATHERING_BLOCK_THREADS, max_threads))
+        return mapping, None
 
     def emit(self) -> dict[str, Any]:
         text, dialect, mapping = self.text, self.dialect, self.mapping
@@ -210,7 +217,9 @@ class _Function:
         for axis, dim in enumerate(self.mapping.dims):
             size = local_size[dim]
             group = self._define(ir.Id(ir.IdKind.GROUP, dim), self._block_id(axis))
-            local = self._define(ir.Id(ir.IdKind.LOCAL, dim), f"thread / {stride} % {size}")
+            local = self._define(
+                ir.Id(ir.IdKind.LOCAL, dim), f"thread{f' / {stride}' * (stride > 1)} % {size}"
+            )
             ids[dim] = f"{group} * {size} + {local}"
             stride *= size
         ragged = threads % ir.SUB_GROUP_SIZE

@@ -11,6 +11,8 @@ Shape = tuple[int, int, int]
 
 #: The most threads in a block of a kernel without groups.
 BLOCK_THREADS = 256
+#: Neighbouring items tend to gather from the same region, so more of them should share a cache.
+GATHERING_BLOCK_THREADS = 512
 #: A block is this wide before it grows taller, so that neighbouring rows share a cache.
 _BLOCK_WIDTH = 64
 _MAX_BLOCK_DEPTH = 64

@@ -19,6 +19,7 @@ from lanewise.errors import DeviceError, OutOfMemoryError, ResourceError
 from lanewise.runtime.backend import Device, Limits, Marker, Memory, Stream
 
 if TYPE_CHECKING:
+    from lanewise.backends.gpu.grid import Grid
     from lanewise.config import Options
 
 cl: Any = None  # pyopencl, once `find_devices` has loaded it
@@ -259,6 +260,8 @@ class _Code(program.Code):
     def __init__(self, device: OpenCLDevice, binary: dict[str, Any], built: Any) -> None:
         super().__init__(device, binary)
         self._program, self._kernel = built, cl.Kernel(built, binary["entry"])
+        # `set_arg` finds out that it was given bytes by catching a C++ exception, which is slow.
+        self._set_bytes = getattr(self._kernel, "_set_arg_buf", self._kernel.set_arg)
         needed, limit = self._ask("LOCAL_MEM_SIZE"), device.limits.local_memory
         if needed > limit:
             raise ResourceError(
@@ -277,20 +280,27 @@ class _Code(program.Code):
         what = getattr(cl.kernel_work_group_info, name)
         return self._kernel.get_work_group_info(what, self.device.raw)
 
+    def bind(self, words: bytes, grid: Grid) -> Any:
+        addresses = [_OFFSET.unpack_from(words, 8 * word)[0] for word in self.pointer_words]
+        size = tuple(map(int.__mul__, grid.blocks, grid.threads))
+        return self.struct(words, grid), addresses, size, grid.threads
+
     def enqueue(
-        self, words: bytes, memories: Sequence[Memory | None], report: Any, stream: Any
+        self, bound: list[Any], memories: Sequence[Memory | None], report: Any, stream: Any
     ) -> None:
-        arguments = [part for word in self.pointer_words for part in _place(words, word, memories)]
-        if report is not None:
-            arguments += [report.memory.owner, report.alarm.owner]
-        kernel = self._kernel
+        kernel, at = self._kernel, 1
         try:
             with self.lock:
-                for at, argument in enumerate(arguments, 1):
-                    kernel.set_arg(at, argument)
-                for first, (_, (x, y, z), threads) in self.grids(words):
-                    kernel.set_arg(0, first + words[: self.word_bytes])
-                    size = (x * threads[0], y * threads[1], z * threads[2])
+                for address in bound[0][1]:
+                    buffer, offset = _place(address, memories)
+                    kernel.set_arg(at, buffer)
+                    self._set_bytes(at + 1, _OFFSET.pack(offset))
+                    at += 2
+                if report is not None:
+                    kernel.set_arg(at, report.memory.owner)
+                    kernel.set_arg(at + 1, report.alarm.owner)
+                for launch, _, size, threads in bound:
+                    self._set_bytes(0, launch)
                     cl.enqueue_nd_range_kernel(stream.raw, kernel, size, threads)
             if report is not None:
                 report.watch(stream.raw)
@@ -310,10 +320,7 @@ class _Code(program.Code):
         )
 
     def describe(self) -> Mapping[str, Any]:
-        facts: dict[str, Any] = {
-            "local_memory": self._ask("LOCAL_MEM_SIZE"),
-            "private_memory": self._ask("PRIVATE_MEM_SIZE"),
-        }
+        facts: dict[str, Any] = {"private_memory": self._ask("PRIVATE_MEM_SIZE")}
         binary = bytes(self._program.binaries[0]).rstrip(b"\0")
         if binary.isascii():  # NVIDIA's is PTX; other drivers keep theirs opaque
             facts["assembly"] = binary.decode()
@@ -323,10 +330,9 @@ class _Code(program.Code):
         return facts
 
 
-def _place(words: bytes, word: int, memories: Sequence[Memory | None]) -> tuple[Any, bytes]:
-    """The buffer and the offset of the address in a word. An empty array may have none."""
-    (address,) = _OFFSET.unpack_from(words, 8 * word)
+def _place(address: int, memories: Sequence[Memory | None]) -> tuple[Any, int]:
+    """The buffer and the offset of an address. An empty array may have none."""
     for memory in memories:
         if memory is not None and 0 <= address - memory.address <= memory.nbytes:
-            return memory.owner, _OFFSET.pack(address - memory.address)
-    return None, _OFFSET.pack(0)
+            return memory.owner, address - memory.address
+    return None, 0

@@ -8,7 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _COARSENING = 4  # work-items to a thread
 _THREADS_PER_UNIT = 2048
+_MOST_BOUND = 64  # launches that are remembered
 _SIZES = struct.Struct("3q")
 
 
@@ -67,37 +68,29 @@ class Code(ABC):
         self.word_bytes: int = 8 * binary["word_count"]
         self.pointer_words: tuple[int, ...] = binary["pointer_words"]
         self.lock = threading.Lock()  # held while the arguments are set
-        self._last: tuple[bytes, list[tuple[bytes, grid.Grid]]] = (b"", [])
+
+    @abstractmethod
+    def bind(self, words: bytes, grid: grid.Grid) -> Any:
+        """All that can be worked out ahead about one hardware launch."""
 
     @abstractmethod
     def enqueue(
-        self, words: bytes, memories: Sequence[Memory | None], report: Any, stream: Any
+        self, bound: list[Any], memories: Sequence[Memory | None], report: Any, stream: Any
     ) -> None:
-        """Puts the launch in a stream."""
+        """Puts hardware launches in a stream."""
 
     @abstractmethod
     def describe(self) -> Mapping[str, Any]:
         """The assembly and the resource use, as far as the driver tells."""
 
-    def grids(self, words: bytes) -> list[tuple[bytes, grid.Grid]]:
-        """The hardware launches for these words, each with its first block packed."""
-        last = self._last
-        if last[0] != words[: _SIZES.size]:
-            size, device = _SIZES.unpack_from(words), self.device
-            if math.prod(size) > records.MAX_ITEMS:
-                raise ResourceError(
-                    f"a launch of {math.prod(size):,} work-items is more than the "
-                    f"{records.MAX_ITEMS:,} that a GPU can number",
-                    help="launch fewer work-items, and loop in each",
-                    limit=records.MAX_ITEMS,
-                )
-            grids = grid.plan(self.mapping, size, device.limits.compute_units, device.max_blocks)
-            packed = [(_SIZES.pack(*each.first), each) for each in grids]
-            last = self._last = (words[: _SIZES.size], packed)
-        return last[1]
+    def struct(self, words: bytes, grid: grid.Grid) -> bytes:
+        """The kernel's first argument."""
+        return _SIZES.pack(*grid.first) + words[: self.word_bytes]
 
 
 class GpuStream(Stream):
+    raw: Any  # the driver's object
+
     @abstractmethod
     def wait(self) -> None:
         """Blocks until all that is in the stream is done."""
@@ -128,9 +121,20 @@ class GpuDevice(Device):
     def new_report(self, layout: records.Layout) -> Report: ...
 
     def compile(self, kernel: ir.Kernel, options: Options) -> Program:
-        if options.lanes is None and kernel.local_size is None and self.kind == "gpu":
-            return _BySize(self, kernel, options)
         return GpuProgram(self, kernel, options, options.lanes or 1)
+
+
+@lru_cache(256)
+def _plan(device: GpuDevice, mapping: grid.Mapping, size: grid.Shape) -> list[grid.Grid]:
+    if math.prod(size) > records.MAX_ITEMS:
+        raise ResourceError(
+            f"a launch of {math.prod(size):,} work-items is more than the "
+            f"{records.MAX_ITEMS:,} that a GPU can number",
+            help="launch fewer work-items, and loop in each",
+            requested=math.prod(size),
+            limit=records.MAX_ITEMS,
+        )
+    return grid.plan(mapping, size, device.limits.compute_units, device.max_blocks)
 
 
 class GpuProgram(CompiledProgram[Code]):
@@ -139,6 +143,39 @@ class GpuProgram(CompiledProgram[Code]):
     def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options, factor: int) -> None:
         super().__init__(kernel, options, f"{device.target} x{factor}")
         self.device, self.factor = device, factor
+        self._bound: dict[bytes, tuple[Code, list[Any]]] = {}
+
+    @cached_property
+    def _coarse(self) -> GpuProgram:
+        return GpuProgram(self.device, self.kernel, self.options, _COARSENING)
+
+    def _for_size(self, words: bytes) -> GpuProgram:
+        """Coarsening is for launches that still fill the device afterwards."""
+        if self.options.lanes or self.kernel.local_size or self.device.kind != "gpu":
+            return self
+        plenty = _COARSENING * _THREADS_PER_UNIT * self.device.limits.compute_units
+        return self._coarse if math.prod(_SIZES.unpack_from(words)) >= plenty else self
+
+    def _bind(self, words: bytes) -> tuple[Code, list[Any]]:
+        code = self._for_size(words).select(words)
+        grids = _plan(self.device, code.mapping, _SIZES.unpack_from(words))
+        if len(self._bound) >= _MOST_BOUND:
+            self._bound.clear()
+        bound = self._bound[words] = code, [code.bind(words, each) for each in grids]
+        return bound
+
+    def _enqueue(
+        self, words: bytes, memories: Sequence[Memory | None], stream: Stream
+    ) -> Report | None:
+        code, bound = self._bound.get(words) or self._bind(words)
+        report = None
+        if code.reports:
+            try:
+                report = self.device.spare_reports[code.layout].pop()
+            except IndexError:
+                report = self.device.new_report(code.layout)
+        code.enqueue(bound, memories, report, stream)
+        return report
 
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
         stream = self.device.own_stream
@@ -151,17 +188,12 @@ class GpuProgram(CompiledProgram[Code]):
         report = self._enqueue(words, memories, stream)
         return _Launch(self, words, report, stream.mark())
 
-    def _enqueue(
-        self, words: bytes, memories: Sequence[Memory | None], stream: Stream
-    ) -> Report | None:
-        code, report = self.select(words), None
-        if code.reports:
-            try:
-                report = self.device.spare_reports[code.layout].pop()
-            except IndexError:
-                report = self.device.new_report(code.layout)
-        code.enqueue(words, memories, report, stream)
-        return report
+    def prepare(self, words: bytes) -> None:
+        if words not in self._bound:
+            self._bind(words)
+
+    def inspect(self, words: bytes) -> Mapping[str, Any]:
+        return CompiledProgram.inspect(self._for_size(words), words)
 
     def lower(self, kernel: ir.Kernel, small: set[Any]) -> ir.Kernel:
         from lanewise.backends.gpu.lowering import check_memory, lower
@@ -183,32 +215,9 @@ class GpuProgram(CompiledProgram[Code]):
 
     def describe(self, kernel: ir.Kernel) -> Mapping[str, Any]:
         binary = self.build(kernel)
-        return {"source": binary["source"], **self.load(binary).describe()}
-
-
-class _BySize(Program):
-    """Coarsens a kernel for those launches that still fill the device afterwards."""
-
-    def __init__(self, device: GpuDevice, kernel: ir.Kernel, options: Options) -> None:
-        self._fine = GpuProgram(device, kernel, options, 1)
-        self._coarse = GpuProgram(device, kernel, options, _COARSENING)
-        self._plenty = _COARSENING * _THREADS_PER_UNIT * device.limits.compute_units
-
-    def _choose(self, words: bytes) -> GpuProgram:
-        x, y, z = _SIZES.unpack_from(words)
-        return self._coarse if x * y * z >= self._plenty else self._fine
-
-    def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
-        self._choose(words).run(words, memories)
-
-    def start(self, words: bytes, memories: Sequence[Memory | None], stream: Stream) -> Pending:
-        return self._choose(words).start(words, memories, stream)
-
-    def prepare(self, words: bytes) -> None:
-        self._choose(words).prepare(words)
-
-    def inspect(self, words: bytes) -> Mapping[str, Any]:
-        return self._choose(words).inspect(words)
+        local = [buffer for buffer in kernel.buffers() if buffer.space is ir.Space.LOCAL]
+        nbytes = sum(buffer.length * buffer.type.size for buffer in local)
+        return {"source": binary["source"], "local_memory": nbytes, **self.load(binary).describe()}
 
 
 class _Launch(Pending):

@@ -119,6 +119,13 @@ class Scalars:
     def cast(self, operand: str, source: Type, target: Type) -> str:
         if target is BOOL:
             return f"({operand} != 0)"
+        if (
+            self.dialect.low_half
+            and source.is_int
+            and target.is_int
+            and source.bits > target.bits == 32
+        ):
+            operand = self.dialect.low_half.format(a=bare(operand))
         if not (source.is_float and target.is_int):
             return f"({C_TYPES[target]}){operand}"
         truncated = self.dialect.truncate.get((source, target))

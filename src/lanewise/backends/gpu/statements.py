@@ -11,6 +11,7 @@ from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
+from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I32, U64
 
 #: A longer expression gets a variable, even if it has no name and one use.
@@ -173,7 +174,11 @@ class Statements:
 
     def _apply(self, op: ir.Apply) -> None:
         result, operands = op.result, [self.value(arg) for arg in op.args]
-        expression = self.scalars.apply(op.prim, operands, op.args[-1].type, result.type)
+        last = op.args[-1]
+        # A local id comes from 32 bits, and the compiler gains from seeing its range.
+        is_local = op.prim is Prim.CAST and isinstance(last, ir.Id) and last.kind is ir.IdKind.LOCAL
+        type = I32 if is_local else last.type
+        expression = self.scalars.apply(op.prim, operands, type, result.type)
         once = self.uses[result] == 1 and result in self.used_here
         if once and not result.name and len(expression) <= _INLINE_LENGTH:
             self.values[result] = expression
