@@ -146,3 +146,21 @@ def test_kernel_api_runs_plain_python_with_barriers(kapi, dpnp, device):
         kapi.call_kernel(mirror, kapi.NdRange((4,), (4,)), data, kapi.LocalAccessor(4, data.dtype))
         assert data.tolist() == [3, 2, 1, 0]
     assert sorted(seen) == [0, 0, 1, 1, 2, 2, 3, 3]
+
+
+def test_accumulating_into_fresh_memory_starts_from_zero_and_is_reported(dpex, dpnp, device):
+    @dpex.kernel
+    def count(out):
+        i = dpex.get_local_id(0)
+        mine, ours = dpex.private.array(40, np.int32), dpex.local.array(40, np.int32)
+        for k in range(40):
+            mine[(i + k) % 40] += 1
+            dpex.atomic.add(ours, k, 1)
+        dpex.barrier()
+        out[dpex.get_global_id(0)] = 100 * mine[i] + ours[39 - i]
+
+    out = dpnp.empty(160, dtype=int)
+    count[160, 16](out)
+    assert out.tolist() == [116] * 160
+    with pytest.raises(lw.UninitializedError), lw.check():
+        count[16, 16](out)

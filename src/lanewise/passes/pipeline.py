@@ -9,6 +9,7 @@ from typing import Any
 from lanewise.config import Options, settings
 from lanewise.ir.nodes import Kernel, Value
 from lanewise.passes.assume import assume
+from lanewise.passes.fresh import zero_fresh_memory
 from lanewise.passes.simplify import simplify
 from lanewise.passes.survey import Survey, survey
 
@@ -41,6 +42,7 @@ def _verified(kernel: Kernel, stage: str) -> Kernel:
 def before_launch(kernel: Kernel, options: Options) -> tuple[Kernel, Survey]:
     """The part that holds for any launch."""
     _verified(kernel, "the front end")
+    kernel = apply(zero_fresh_memory, kernel)
     if enabled("simplify", options):  # first, so that a guard and an index are one value
         kernel = apply(simplify, kernel)
     if enabled("assume", options):
