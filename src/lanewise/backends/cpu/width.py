@@ -32,7 +32,10 @@ def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, bloc
         elif isinstance(op, ir.Apply) and lanes[op.result] != lanes[op.args[0]] == CONSECUTIVE:
             runs.append(run_length(op))
         elif isinstance(op, ir.For | ir.While):
-            most_carried = max(most_carried, sum(lanes[x] != UNIFORM for x, _, _ in carried(op)))
+            held = sum(lanes[param] != UNIFORM for param, _, _ in carried(op))
+            inner = (x for block in op.blocks for x in block.walk() if isinstance(x, ir.Load))
+            streams = any(lanes[load.args[0]] == CONSECUTIVE for load in inner)
+            most_carried = max(most_carried, held + (streams and lanes.diverges(op)))  # and a mask
     if gathers + strided / 4 > arithmetic + 1:
         return 1
     registers = 4 if most_carried or kernel.local_size else 2
