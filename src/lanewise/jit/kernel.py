@@ -253,7 +253,8 @@ def _call_slowly(
     key: tuple[Any, ...],
 ) -> None:
     if hasattr(kernel, "_launch"):  # a wrapper, such as a tuned kernel
-        return kernel._launch(space, *args, **kwargs)
+        kernel._launch(space, *args, **kwargs)
+        return
     require_kernel(kernel)
     values = kernel._bind(args, kwargs)
     if values is not args and isinstance(space, Range | NdRange):
@@ -263,7 +264,8 @@ def _call_slowly(
         key = (*key[:3], "bound", bound_key)
         variant = kernel._shortcuts.get(key)
         if variant is not None and not (_hooks or _listeners or _queued) and variant.is_current():
-            return variant.program.run(space._words + words, memories)
+            variant.program.run(space._words + words, memories)
+            return
     launch = Launch.of(kernel, space, values)
     if _queued:
         events.wait_for_touches(launch.touches)
