@@ -9,7 +9,7 @@ from typing import Any
 
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Apply, Const, Value
-from lanewise.ir.prims import Prim
+from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import BOOL, Type
 
 _COMMUTATIVE = {
@@ -24,7 +24,7 @@ _COMMUTATIVE = {
     Prim.NE,
 }
 #: On integers, `not (a < b)` is `b <= a`, and so on.
-OPPOSITE = {Prim.EQ: Prim.NE, Prim.NE: Prim.EQ, Prim.LT: Prim.LE, Prim.LE: Prim.LT}
+_OPPOSITE = {Prim.EQ: Prim.NE, Prim.NE: Prim.EQ, Prim.LT: Prim.LE, Prim.LE: Prim.LT}
 # Unrolling folds these by the hundred, and NumPy is slow on scalars.
 _ON_INTEGERS: dict[Prim, Callable[..., Any]] = {
     Prim.ADD: operator.add,
@@ -46,6 +46,26 @@ def widens(source: Type, target: Type) -> bool:
     """Whether a cast between integers (or from bool) keeps every value."""
     exact = not source.is_float and target.is_int
     return exact and target.min <= source.min and source.max <= target.max
+
+
+def implied(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]]:
+    """Comparisons of integers that hold whenever `condition` equals `truth`."""
+    found, pending = [], [(condition, truth)]
+    for _ in range(64):  # enough for any condition that people write
+        if not pending:
+            break
+        value, truth = pending.pop()
+        op = value.op
+        if not isinstance(op, Apply):
+            continue
+        if op.prim is Prim.NOT:
+            pending.append((op.args[0], not truth))
+        elif op.prim is (Prim.AND if truth else Prim.OR):
+            pending += ((arg, truth) for arg in op.args)
+        elif op.prim in COMPARISONS and op.args[0].type.is_int:
+            a, b = op.args
+            found.append((op.prim, a, b) if truth else (_OPPOSITE[op.prim], b, a))
+    return found
 
 
 def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value | None:
@@ -76,7 +96,7 @@ def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value
     if left == right:
         if prim in (Prim.AND, Prim.OR, Prim.MIN, Prim.MAX):
             return left
-        if prim in (Prim.SUB, Prim.XOR, *OPPOSITE):
+        if prim in (Prim.SUB, Prim.XOR, *_OPPOSITE):
             return Const(type, prim in (Prim.EQ, Prim.LE))
     return None
 
@@ -101,10 +121,10 @@ def _unary(build: Builder, prim: Prim, x: Value, type: Type) -> Value | None:
         return x
     if prim in (Prim.NOT, Prim.NEG) and (inner := operands(x, prim)):
         return inner[0]
-    if prim is Prim.NOT and isinstance(x.op, Apply) and x.op.prim in OPPOSITE:
+    if prim is Prim.NOT and isinstance(x.op, Apply) and x.op.prim in _OPPOSITE:
         left, right = x.op.args
         if not left.type.is_float:
-            return build.apply(OPPOSITE[x.op.prim], right, left)
+            return build.apply(_OPPOSITE[x.op.prim], right, left)
     if prim is Prim.CAST and (inner := operands(x, Prim.CAST)):
         source = inner[0].type
         truncates = source.is_int and x.type.is_int and type.is_int and type.size <= x.type.size

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 from itertools import combinations
@@ -12,7 +12,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import I32, I64
-from lanewise.passes.fold import OPPOSITE, operands, widens
+from lanewise.passes.fold import implied, operands, widens
 from lanewise.passes.formulas import Number, limits
 from lanewise.passes.ranges import SIZE_LIMIT, Interval, Intervals, constant, whole
 from lanewise.passes.recurrences import Recurrence, recurrence
@@ -107,7 +107,7 @@ class _Walker(Intervals):
         self.narrowed, self.ordered = outer
 
     def learn(self, condition: Value, truth: bool) -> None:
-        for prim, a, b in _comparisons(condition, truth):
+        for prim, a, b in implied(condition, truth):
             x, y = (self.range(side, 0 if side in self.defined else 2) for side in (a, b))
             if prim is Prim.EQ:
                 self.restrict(a, y)
@@ -142,7 +142,7 @@ class _Walker(Intervals):
         return (self.le if prim is Prim.LT else self.lt)(y.high, x.low)
 
     def impossible(self, condition: Value, truth: bool) -> Number:
-        parts = (self.never(*comparison) for comparison in _comparisons(condition, truth))
+        parts = (self.never(*comparison) for comparison in implied(condition, truth))
         return self.either(*parts)
 
     # Ops
@@ -313,23 +313,3 @@ def is_check(op: ir.If) -> bool:
     """Whether one arm of an `If` ends in a failure."""
     ends = [block.ops[-1] for block in op.blocks if block.always_exits]
     return len(ends) == 1 and isinstance(ends[0], ir.Exit) and ends[0].site is not None
-
-
-def _comparisons(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]]:
-    """Comparisons of integers that hold whenever `condition` equals `truth`."""
-    found, pending = [], [(condition, truth)]
-    for _ in range(64):  # enough for any condition that people write
-        if not pending:
-            break
-        value, truth = pending.pop()
-        op = value.op
-        if not isinstance(op, ir.Apply):
-            continue
-        if op.prim is Prim.NOT:
-            pending.append((op.args[0], not truth))
-        elif op.prim is (Prim.AND if truth else Prim.OR):
-            pending += ((arg, truth) for arg in op.args)
-        elif op.prim in COMPARISONS and op.args[0].type.is_int:
-            a, b = op.args
-            found.append((op.prim, a, b) if truth else (OPPOSITE[op.prim], b, a))
-    return found

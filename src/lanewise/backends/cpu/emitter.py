@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 
 from lanewise.backends.cpu.code import YES, Operand, i64, zero
 from lanewise.backends.cpu.control import FUEL, Control
-from lanewise.backends.cpu.plan import Plan
+from lanewise.backends.cpu.plan import Plan, last_ids
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Block, Id, IdKind, Op
+from lanewise.ir.nodes import Block, Id, IdKind, Op, Value
 from lanewise.ir.types import I64
 from lanewise.passes.lanes import UNIFORM
 
@@ -154,25 +154,40 @@ class Emitter(Control):
             )
 
     @contextmanager
-    def each_vector(self) -> Iterator[Operand | None]:
-        """Loops over a group. Gives the items left in the row, unless vectors fill the rows."""
+    def each_vector(self, region: Block | None = None) -> Iterator[Operand | None]:
+        """Loops over a group, or the part that `region` concerns.
+
+        Gives the items left in the row, unless vectors fill the rows.
+        """
         code, plan, local_size = self.code, self.plan, self.kernel.local_size
         assert local_size
         number, extent = i64(0), local_size[plan.dim]
+        limits = last_ids(region) if region and plan.copies else {}
         with ExitStack() as loops:
+            loops.enter_context(code.escapable())
             for dim in [*self.order, plan.dim]:
                 step = self.width if dim == plan.dim else 1
-                count = -(-local_size[dim] // step)
-                at = loops.enter_context(
-                    code.count(i64(0), i64(count)) if count > 1 else code.escapable()
-                )
-                at = at if isinstance(at, Operand) else i64(0)
+                count, at = -(-local_size[dim] // step), i64(0)
+                if count > 1:
+                    end = (
+                        self.vectors_below(*limits[dim], local_size[dim], step)
+                        if dim in limits
+                        else i64(count)
+                    )
+                    at = loops.enter_context(code.count(i64(0), end))
                 number = code.binary("add nuw nsw", code.binary("mul nuw nsw", number, count), at)
                 first = self.values.bases[Id(IdKind.LOCAL, dim)] = code.binary(
                     "mul nuw nsw", at, step
                 )
             self.memory.vector_number = number
             yield code.binary("sub", i64(extent), first) if extent % self.width else None
+
+    def vectors_below(self, limit: Value, inclusive: bool, extent: int, step: int) -> Operand:
+        """How many vectors of `step` items hold the local ids up to `limit`, but at least one."""
+        code, x = self.code, self.values.wide(self.values.scalar(limit))
+        last = code.binary("sub", code.intrinsic("smax", x, i64(1 - inclusive)), 1 - inclusive)
+        last = code.intrinsic("smin", last, i64(extent - 1))
+        return code.binary("add", code.binary("udiv", last, step), 1)
 
     def live_lanes(self, count: Operand | None, skip: str) -> tuple[Operand, Callable[[], Operand]]:
         code, many = self.code, self.values.many
@@ -188,11 +203,11 @@ class Emitter(Control):
 
     @contextmanager
     def each_flagged(
-        self, when: ir.Buffer | None
+        self, when: ir.Buffer | None, region: Block | None = None
     ) -> Iterator[tuple[Operand, Callable[[], Operand]]]:
         """Loops over the vectors that have a live, flagged item. See `emit_vector`."""
         code, masks = self.code, self.masks
-        with self.each_vector() as count, code.escapable() as skip:
+        with self.each_vector(region) as count, code.escapable() as skip:
             whole, mask = self.live_lanes(count, skip)
             self.waiting = zero(masks.everyone.type)
             if when:
@@ -210,7 +225,7 @@ class Emitter(Control):
         if not self.masks.scopes and isinstance(op, ir.For | ir.While):
             self.someone_may_be_gone |= bool(op.effects & ir.EXITS)
         if isinstance(op, ir.Items):
-            with self.each_flagged(op.when) as (whole, mask):
+            with self.each_flagged(op.when, op.blocks[0]) as (whole, mask):
                 self.emit_vector(op.blocks[0], whole, mask, self.lanes.diverges(op))
             self.someone_may_be_gone |= bool(op.effects & ir.EXITS)
         elif isinstance(op, ir.AnyItem):

@@ -10,6 +10,9 @@ from lanewise.backends.cpu.target import Target
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I32, I64
+from lanewise.passes.fold import implied, operands
 from lanewise.passes.lanes import Lanes, weighted
 from lanewise.passes.rewrite import size, uses
 from lanewise.passes.simplify import trip_range
@@ -87,6 +90,22 @@ def make_plan(kernel: ir.Kernel, options: Options, target: Target) -> Plan:
         accumulators=_accumulators(kernel) if thorough else {},
         outputs=_outputs(kernel) if thorough and target.is_x86 and width >= 16 else set(),
     )
+
+
+def last_ids(region: Block) -> dict[int, tuple[ir.Value, bool]]:
+    """For a region all under `if lid < n`: by dimension, `n` and whether `lid` may equal it."""
+    acting = [op for op in region.ops if op.effects & ~ir.READS]
+    if len(acting) != 1 or not isinstance(acting[0], ir.If):
+        return {}
+    busy = [bool(block.effects & ~ir.READS) for block in acting[0].blocks]
+    found = {}
+    for prim, a, b in () if all(busy) else implied(acting[0].args[0], busy[0]):
+        source = (operands(a, Prim.CAST) or [a])[0]
+        is_local = [isinstance(x, ir.Id) and x.kind is ir.IdKind.LOCAL for x in (source, b)]
+        fixed = is_local == [True, False] and b.op not in region.ops
+        if fixed and isinstance(source, ir.Id) and prim is not Prim.NE and a.type in (I32, I64):
+            found[source.dim] = b, prim is not Prim.LT
+    return found
 
 
 def polls(kernel: ir.Kernel) -> list[set[ir.AtomicKind]]:

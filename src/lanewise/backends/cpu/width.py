@@ -14,8 +14,8 @@ _MATH_OPS = 30  # in an inlined math function
 def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, blocked: bool) -> int:
     """Several registers' worth of lanes hides latency and overhead, until the registers run out.
 
-    A kernel that mostly follows indices gains nothing from lanes. One that walks a row in each
-    lane wants few, since each is a stream for the prefetcher.
+    A kernel that mostly follows indices gains nothing from lanes, unless barriers cut it into
+    short loops. One that walks a row in each lane wants few, since each is a stream to prefetch.
     """
     arithmetic = gathers = strided = 0.0
     length = most_carried = 0
@@ -36,7 +36,7 @@ def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, bloc
             inner = (x for block in op.blocks for x in block.walk() if isinstance(x, ir.Load))
             streams = any(lanes[load.args[0]] == CONSECUTIVE for load in inner)
             most_carried = max(most_carried, held + (streams and lanes.diverges(op)))  # and a mask
-    if gathers + strided / 4 > arithmetic + 1:
+    if gathers + strided / 4 > arithmetic + 1 and not kernel.body.effects & ir.SYNCS:
         return 1
     registers = 4 if most_carried or kernel.local_size else 2
     if blocked or length > LARGE / 4 or most_carried > 2:
