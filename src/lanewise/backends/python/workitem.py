@@ -100,11 +100,11 @@ class Crew:
         if self._idle:
             return self._idle.pop()
         thread = threading.Thread(target=self._work, name="lanewise work-item", daemon=True)
-        inbox = self._inboxes[thread] = SimpleQueue()
+        self._inboxes[thread] = SimpleQueue()
         try:
             thread.start()
         except RuntimeError:
-            del self._inboxes[thread], inbox
+            del self._inboxes[thread]
             raise ResourceError(
                 "device `python` needs a thread for each work-item that waits at a barrier, "
                 f"and could start only {len(self._inboxes)}",
@@ -130,12 +130,11 @@ class Crew:
 
     def _work(self) -> None:
         thread = threading.current_thread()
-        while (item := self._inboxes[thread].get()) is not None:
-            item.run()
-            if self._closed:
-                return
-            self._idle.append(thread)
-            self._turn.put(None)
+        with suppress(_Abandoned):
+            while not self._closed and (item := self._inboxes[thread].get()):
+                item.run()
+                self._idle.append(thread)
+                self._turn.put(None)
 
 
 def _interrupt(thread: threading.Thread) -> None:
