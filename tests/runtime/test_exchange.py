@@ -91,3 +91,18 @@ def test_host_arrays_offer_their_buffer(device):
     with pytest.raises((TypeError, BufferError)):
         io.BytesIO().write(array[::2])
     assert not hasattr(array, "__cuda_array_interface__")
+
+
+def test_pytorch_tensors_are_arguments_on_the_first_launch_and_on_later_ones(device):
+    torch = pytest.importorskip("torch")
+    for dtype in (torch.int16, torch.bfloat16, torch.complex64):
+        for rows in (3, 5):
+            tensor = torch.zeros(rows, 2, dtype=dtype, requires_grad=dtype.is_floating_point)
+            plain = tensor.detach()
+            for column in (plain[:, 1], plain[1:, 1], plain.reshape(-1)[:1], plain[:0, 0]):
+                increment[len(column)](column)
+            increment[1](tensor.reshape(-1))
+            assert tensor.tolist() == [[2, 1]] + [[0, 2]] * (rows - 1)
+    with pytest.raises(lw.LaunchError, match="resolve_conj"):
+        increment[1](plain[:, 1].conj())
+    assert torch.from_dlpack(lw.full(2, 1.5, "bfloat16")).tolist() == [1.5, 1.5]

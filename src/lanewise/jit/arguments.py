@@ -9,7 +9,7 @@ import ctypes
 import struct
 from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ import numpy as np
 from lanewise.errors import LanewiseError, LaunchError
 from lanewise.frontend.function import UserFunction
 from lanewise.ir.signature import Arg, LocalArg, ScalarArg, StaticArg, TupleArg
+from lanewise.jit.neighbours import Reader, reader_for
 from lanewise.language import LocalAccessor
 from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime.array import Array, is_addressable
@@ -150,6 +151,11 @@ def _pack_numpy(value: np.ndarray, memories: Memories) -> Packed:
     return key, _word_at(id(value) + _DATA_FIELD).raw + words
 
 
+def _pack_foreign(read: Reader, value: Any, memories: Memories) -> Packed:
+    memories.append(None)  # only OpenCL looks at them, and these arrays are never there
+    return read(value) or SLOW
+
+
 def _pack_int(value: int, memories: Memories) -> Packed:
     if -(2**63) <= value < 2**63:
         return int, _int64(value)
@@ -203,6 +209,8 @@ class _Packers(dict[type, Callable[[Any, Memories], Packed]]):
             return _pack_record
         if issubclass(kind, np.generic):
             return self.setdefault(kind, _scalar_packer(kind))
+        if reader := reader_for(kind):
+            return self.setdefault(kind, partial(_pack_foreign, reader))
         return lambda value, _: (
             _pack_static(value, _) if callable(value) and isinstance(value, Hashable) else SLOW
         )
