@@ -89,6 +89,19 @@ def test_reductions(device, n):
     agrees(reduce, rng.random(n) / 4, rng.integers(0, 100, n), rtol=1e-12)
 
 
+def test_a_total_has_the_type_that_it_would_in_a_kernel(device, monkeypatch):
+    @lw.parallel
+    def total(x, result):
+        for i in prange(len(x)):
+            result += x[i]
+        return result
+
+    assert total(np.full(300, 255, np.uint8), 0) == 300 * 255
+    assert total(np.full(3, 1j, np.complex64), 1) == 1 + 3j
+    monkeypatch.setattr(device, "limits", device.limits._replace(float64=False))
+    assert repr(total(np.ones(3, np.float32), 0.5)) == "np.float32(3.5)"
+
+
 def test_a_long_float_sum_has_the_same_bits_everywhere(device):
     @lw.parallel
     def total(x):
@@ -127,6 +140,7 @@ def test_a_reduction_changes_type_on_the_python_device(device):
         ("s = max(s, 1) + 1", "pass", "`s` may carry a value"),
         ("s = x[i]", "return s", "`s` is assigned in a `prange` loop and used after it"),
         ("s = x[i]", "return lambda: s", "`s` is assigned in a `prange` loop and used after it"),
+        ("x[0] += x[i]", "pass", r"every iteration of a `prange` loop updates `x\[0\]`"),
         ("break", "pass", "`break` cannot leave"),
         ("return", "pass", "`return` cannot leave"),
     ],

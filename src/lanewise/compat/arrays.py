@@ -13,6 +13,7 @@ from lanewise.errors import CompileError
 from lanewise.parallel.operators import OPERATORS
 from lanewise.runtime import creation, layout
 from lanewise.runtime.array import Array
+from lanewise.runtime.frames import public
 
 Self = TypeVar("Self", bound="DeviceArray")
 
@@ -236,7 +237,7 @@ def _operator(ufunc: np.ufunc, form: str) -> Callable[..., Any]:
         out = self if form == "i" else None
         return _operations().elementwise(ufunc, type(self), *operands, out=out)
 
-    return operate
+    return public(operate)
 
 
 _OPERANDS = (Array, np.ndarray, np.generic, int, float, complex, list, tuple)

@@ -10,17 +10,12 @@ from lanewise.compat import types
 from lanewise.compat.arrays import DeviceArray, Place
 from lanewise.compat.exceptions import typing_error
 from lanewise.errors import CompileError, DeviceError
+from lanewise.parallel.placement import narrowed
 from lanewise.runtime import creation
 from lanewise.runtime.array import Array
 from lanewise.runtime.copying import copy_of
 from lanewise.runtime.exchange import as_known_array
-
-_NARROWER = {np.dtype("f8"): np.dtype("f4"), np.dtype("c16"): np.dtype("c8")}
-
-
-def narrowed(dtype: np.dtype, device: Any) -> np.dtype:
-    """What stands for `dtype` on `device`, where the program did not ask for it by name."""
-    return dtype if device.limits.float64 else _NARROWER.get(dtype, dtype)
+from lanewise.runtime.frames import public
 
 
 def _dtype(asked: Any, default: Any, place: Place) -> np.dtype:
@@ -30,7 +25,7 @@ def _dtype(asked: Any, default: Any, place: Place) -> np.dtype:
     if narrowed(dtype, place.device) != dtype:
         raise DeviceError(
             f"{place.device} has no float64, so it cannot hold an array of {dtype}",
-            help=f"use {_NARROWER[dtype]}, or another device",
+            help=f"use {narrowed(dtype, place.device)}, or another device",
         )
     return dtype
 
@@ -202,5 +197,5 @@ def names(cls: type[DeviceArray]) -> dict[str, Any]:
     """The constructors and dtypes of a module whose arrays are of this class."""
     made = Constructors(cls)
     dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
-    found = {name: getattr(made, name) for name in dir(made) if not name.startswith("_")}
+    found = {name: public(getattr(made, name)) for name in dir(made) if not name.startswith("_")}
     return found | {name: getattr(np, name) for name in f"{dtypes} complex64 complex128".split()}

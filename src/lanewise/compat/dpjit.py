@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.compat.constructors import narrowed
 from lanewise.compat.dialect import NUMBA
 from lanewise.compat.exceptions import typing_error
 from lanewise.compat.kernels import DpexKernel
 from lanewise.errors import CompileError
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.function import ParallelFunction
+from lanewise.parallel.placement import narrowed
 from lanewise.parallel.rules import OperandType, Rules
 from lanewise.runtime.backend import Device
 from lanewise.runtime.frames import public
@@ -46,6 +46,8 @@ class NumbaRules(Rules):
             return operands
         values = [np.array(x)[()] for x in operands]
         if all(x.dtype.kind in "biu" for x in values):
+            if special.endswith(("floordiv__", "mod__")) and not values[1]:
+                raise ZeroDivisionError("integer division by zero")
             wide = np.uint64 if all(x.dtype.kind == "u" for x in values) else np.int64
             compares = special in ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__")
             return values if compares else [x.astype(wide) for x in values]

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from lanewise.compat.arrays import DeviceArray, Place
-from lanewise.compat.constructors import narrowed
 from lanewise.parallel import expressions
+from lanewise.parallel.placement import narrowed
 from lanewise.parallel.rules import Rules
 from lanewise.runtime import creation
 from lanewise.runtime.array import Array, numpy_view
 from lanewise.runtime.backend import Device
+from lanewise.runtime.frames import public
 
 #: These only rearrange strides, and never touch an element.
 _VIEWS = {
@@ -87,6 +88,7 @@ def _ufunc(function: Any, cls: type[DeviceArray]) -> Callable[..., Any]:
     return made
 
 
+@public
 def elementwise(
     function: Any, cls: type[DeviceArray], *operands: Any, out: Any = None, **options: Any
 ) -> Any:

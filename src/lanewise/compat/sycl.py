@@ -15,6 +15,7 @@ from lanewise.compat.filters import SyclDeviceCreationError
 from lanewise.runtime.array import Array
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device, set_default_device
+from lanewise.runtime.frames import public
 
 if TYPE_CHECKING:
     from lanewise.jit.queue import Queue
@@ -69,6 +70,7 @@ class SyclDevice:
     has_aspect_fp16 = True
     max_work_item_dims = 3
 
+    @public
     def __init__(self, arg: Any = None) -> None:
         self._device = device = our_device(arg)
         self.name, self.vendor, self.driver_version = device.name, device.vendor, device.driver

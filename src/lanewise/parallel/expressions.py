@@ -18,13 +18,13 @@ from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
 
 _ON_COMPLEX = """add subtract multiply divide negative positive conjugate square absolute equal
-not_equal"""
-_ON_REAL = f"""{_ON_COMPLEX} floor_divide remainder fmod power reciprocal sign fabs less less_equal
+not_equal sqrt exp log power"""
+_ON_REAL = f"""{_ON_COMPLEX} floor_divide remainder fmod reciprocal sign fabs less less_equal
 greater greater_equal minimum maximum fmin fmax logical_and logical_or logical_xor logical_not
 bitwise_and bitwise_or bitwise_xor invert left_shift right_shift isfinite isinf isnan signbit
-copysign floor ceil trunc rint sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin
-arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh arctanh deg2rad rad2deg degrees
-radians"""
+copysign floor ceil trunc rint cbrt exp2 expm1 log2 log10 log1p sin cos tan arcsin
+arccos arctan arctan2 hypot sinh cosh tanh arcsinh arccosh arctanh deg2rad rad2deg degrees radians
+nextafter spacing heaviside logaddexp logaddexp2 gcd lcm float_power"""
 
 #: The scalar functions that kernels apply to real and to complex operands.
 _REAL = {getattr(np, name) for name in _ON_REAL.split()} | {np.where, math.erf, math.erfc}

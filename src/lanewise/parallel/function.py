@@ -25,9 +25,7 @@ class ParallelFunction(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], rules: Rules, source: str | None = None) -> None:
         self._rules = rules
-        self._in_kernel: Any = DeviceFunction(
-            function, source=source, dialect=rules.dialect
-        )
+        self._in_kernel: Any = DeviceFunction(function, source=source, dialect=rules.dialect)
         self._host: Callable[P, R] | None = None
         functools.update_wrapper(self, self._in_kernel.python_function, updated=())
 

@@ -17,7 +17,7 @@ from lanewise.jit.launch import Launch
 from lanewise.language import Item, Range
 from lanewise.parallel.expressions import value_of
 from lanewise.parallel.loops import LANES, Loop
-from lanewise.parallel.placement import device_of
+from lanewise.parallel.placement import device_of, narrowed
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
@@ -134,8 +134,8 @@ class OutlinedLoop:
         space = Range((*outer, -(-rows // turns), LANES))
         device = device_of(args)
         starts = [r.start(value) for r, value in zip(reductions, initial, strict=True)]
-        key = tuple(getattr(x, "dtype", type(x)) for x in (*args, *initial))
-        types = self._total_types.get(key) or [np.array(value).dtype for value in initial]
+        key = device, *(getattr(x, "dtype", type(x)) for x in (*args, *initial))
+        types = self._total_types.get(key) or [narrowed(np.array(x).dtype, device) for x in initial]
         while True:
             totals = [allocate((space.size(),), dtype, device) for dtype in types]
             pairs = (part for pair in zip(starts, totals, strict=True) for part in pair)

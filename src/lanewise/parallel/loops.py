@@ -52,6 +52,7 @@ class Loop:
                     "store the values in an array, reduce them with `+=`, `*=`, `min` or `max`, "
                     "or give the loop a variable of its own",
                 )
+        self._check_updates(assigned)
         self.nest = [node]
         while len(self.nest) < (2 if self.reductions else 3):
             inner, *others = self.nest[-1].body
@@ -79,6 +80,21 @@ class Loop:
                 node,
                 "end one iteration with `continue`, or use `range`",
             )
+
+    def _check_updates(self, assigned: flow.Names) -> None:
+        """Refuses the one race that is plain from the text: every iteration updates one element."""
+        for node in self.node.body:
+            if any(isinstance(inner, ast.Continue) for inner in flow.walk(node)):
+                return
+            if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Subscript):
+                varies = any(isinstance(inner, ast.Call) for inner in flow.walk(node.target))
+                if not varies and not flow.reads(node.target) & assigned:
+                    raise self._refusal(
+                        f"every iteration of a `prange` loop updates `{ast.unparse(node.target)}`, "
+                        "so updates would be lost",
+                        node.target,
+                        "accumulate into a variable and store it after the loop, or use an atomic",
+                    )
 
     def _reduction(self, name: str, resolve: Resolve) -> Reduction:
         found = find_reduction(name, self.node.body, resolve)
@@ -114,9 +130,12 @@ class Loop:
             positions[-1] = "_lw_at"
             parameters += ["_lw_length", "_lw_turns"]
             for total, _ in self.reductions:
-                parameters += [total, f"_lw_totals_{total}"]
-                template += f"    _lw_totals_{total}[_lw_item.get_linear_id()] = {total}\n"
-            template += f"    _lw_check({', '.join(parameters[-2 * len(self.reductions) :])})"
+                parameters += [f"_lw_first_{total}", f"_lw_totals_{total}"]
+                template = f"    {total} = _lw_first_{total}\n{template}"
+            pairs = [(total, f"_lw_totals_{total}") for total, _ in self.reductions]
+            template += f"    _lw_check({', '.join(map(', '.join, pairs))})\n"
+            for total, totals in pairs:
+                template += f"    {totals}[_lw_item.get_linear_id()] = {total}\n"
         elif any(isinstance(node, ast.Continue) for node in flow.walk(*body)):
             template = "    for _lw_once in range(1):\n        BODY"
         else:
