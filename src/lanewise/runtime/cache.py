@@ -36,7 +36,7 @@ def _compiler_stamp() -> bytes:
     """Changes with any edit to the code that generates code, released or not."""
     package = os.path.dirname(os.path.dirname(__file__))
     stamps = [__version__, sys.implementation.cache_tag]
-    for part in ("ir", "passes", "mathlib", "backends/cpu", "backends/gpu"):
+    for part in ("ir", "frontend", "passes", "mathlib", "backends/cpu", "backends/gpu"):
         with suppress(OSError), os.scandir(os.path.join(package, part)) as entries:
             files = [(entry.name, entry.stat()) for entry in entries if entry.is_file()]
             stamps += sorted(f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files)
