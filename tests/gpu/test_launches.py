@@ -98,7 +98,7 @@ def test_output_that_overflows_is_reported(device, monkeypatch, capsys):
 
 
 def test_all_of_local_memory_can_be_used(device):
-    length = (device.limits.local_memory - 1024) // 8
+    length = device.limits.local_memory // 32 * 4
 
     @lw.kernel
     def reverse(item, data, ints, floats):

@@ -15,11 +15,11 @@ from lanewise.backends.gpu.dialects import Dialect
 from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, Mapping
 from lanewise.backends.gpu.lowering import byte_size, exits_before_sync, uses_sub_groups
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
-from lanewise.backends.gpu.statements import Statements, is_failure
+from lanewise.backends.gpu.statements import Statements, is_failure, is_narrowing
 from lanewise.backends.gpu.text import Text
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
-from lanewise.ir.types import BOOL, U8, Type
+from lanewise.ir.types import BOOL, I32, I64, U8, U32, Type
 from lanewise.passes.coarsen import Lockstep, coarsen
 from lanewise.passes.lanes import lane_dimension
 
@@ -65,6 +65,8 @@ class _Function:
         ]
         self.buffers = {each: self.text.name(each.name) for each in dict.fromkeys(used) if each}
         self.leaves: dict[ir.Value, str] = {}
+        self.narrowed = {op.args[0] for op in self.ops if is_narrowing(op)}
+        self.low_halves: dict[ir.Value, str] = {}
 
     def _map(self, max_threads: int, factor: int) -> tuple[Mapping, Lockstep | None]:
         kernel = self.kernel
@@ -122,7 +124,15 @@ class _Function:
     def _define(self, value: ir.Value, expression: str) -> str:
         name = self.leaves[value] = self.text.name(value.name)
         self.text.add(f"const {C_TYPES[value.type]} {name} = {expression};")
+        if value.type is I64 and value in self.narrowed:
+            # A local id comes from 32 bits, and the compiler gains from seeing its range.
+            is_local = isinstance(value, ir.Id) and value.kind is ir.IdKind.LOCAL
+            self._define_low_half(value, self.scalars.cast(name, U32 if is_local else I64, I32))
         return name
+
+    def _define_low_half(self, value: ir.Value, expression: str) -> None:
+        name = self.low_halves[value] = self.text.name(f"{value.name}_low")
+        self.text.add(f"const i32 {name} = {expression};")
 
     def _from_word(self, word: str, type: Type) -> str:
         return f"(u8){word} != 0" if type is BOOL else self.scalars.bitcast(word, U8, type)
@@ -192,7 +202,13 @@ class _Function:
 
     def _statements(self, whole_sub_groups: bool = False) -> Statements:
         return Statements(
-            self.text, self.scalars, self.layout, self.leaves, self.buffers, whole_sub_groups
+            self.text,
+            self.scalars,
+            self.layout,
+            self.leaves,
+            self.low_halves,
+            self.buffers,
+            whole_sub_groups,
         )
 
     def _work_item(self, statements: Statements, ids: Sequence[str]) -> None:
@@ -246,17 +262,21 @@ class _Function:
 
         dim = mapping.dims[mapping.coarse_axis]
         first, size = self.leaves[own_ids[dim]], self.leaves[ir.global_size(dim)]
-        step = "1" if mapping.coarse_axis else f"(i64){self._hardware(dialect.threads, 0)}"
+        step = "1" if mapping.coarse_axis else self._hardware(dialect.threads, 0)
         for at, value in enumerate(self.lockstep.ids):
             last = self._define(value, f"{first} + {at} * {step}")
+            if own_ids[dim] in self.narrowed:  # like this, the compiler sees which rows coincide
+                low = f"(i32)((u32){self.low_halves[own_ids[dim]]} + {at} * {step})"
+                self._define_low_half(value, low)
         with text.braces(f"if ({last} < {size})"):
             statements = self._statements()
             statements.count_uses(self.lockstep.body)
             statements.attempt(self.lockstep.body, "one_by_one")
             text.add("return;")
-        each = self.leaves[own_ids[dim]] = text.name(own_ids[dim].name)
+        each = text.name("next")
         text.add("one_by_one: ;")
         text.add("#pragma unroll 1")
         head = f"for (i64 {each} = {first}; {each} <= {last} && {each} < {size}; {each} += {step})"
         with text.braces(head):
+            self._define(own_ids[dim], each)
             self._work_item(self._statements(), [self.leaves[value] for value in own_ids])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lanewise.backends.gpu.batching import batch_loads
 from lanewise.errors import ResourceError
 from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import apply, enabled
 
@@ -24,7 +25,8 @@ def lower(kernel: ir.Kernel, small: set[Any], options: Options, dialect: Dialect
     OpenCL has no sub-groups of a known size, and every thread must reach every barrier.
     """
     if small:
-        kernel = apply(narrow, kernel, small, lambda value: True)
+        wide = _stepping_offsets(kernel)
+        kernel = apply(narrow, kernel, small, lambda value: value not in wide)
     if enabled("unroll", options):
         kernel = apply(batch_loads, kernel)
     if dialect.shuffle or not kernel.body.effects & ir.SYNCS:
@@ -35,6 +37,24 @@ def lower(kernel: ir.Kernel, small: set[Any], options: Options, dialect: Dialect
 
         kernel = apply(split_at_barriers, apply(shuffles_through_memory, kernel))
     return kernel
+
+
+def _stepping_offsets(kernel: ir.Kernel) -> set[ir.Value]:
+    """The global offsets that add a constant or a loop's counter to something, and those counters.
+
+    In 64 bits such a sum folds into the address. In 32 it might wrap, for all that C knows.
+    """
+    ops, found = list(kernel.body.walk()), set()
+    counters = {op.blocks[0].params[0] for op in ops if isinstance(op, ir.For)}
+    for op in ops:
+        if isinstance(op, ir.Access) and op.buffer.space is ir.Space.GLOBAL:
+            total = op.args[0].op
+            if isinstance(total, ir.Apply) and total.prim is Prim.ADD:
+                steps = [
+                    term for term in total.args if isinstance(term, ir.Const) or term in counters
+                ]
+                found.update([total.result, *counters.intersection(steps)] if steps else [])
+    return found
 
 
 def check_memory(kernel: ir.Kernel, device: GpuDevice) -> None:

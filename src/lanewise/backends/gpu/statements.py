@@ -34,12 +34,14 @@ class Statements:
         scalars: Scalars,
         layout: records.Layout,
         leaves: Mapping[ir.Value, str],
+        low_halves: Mapping[ir.Value, str],
         buffers: Mapping[ir.Buffer, str],
         whole_sub_groups: bool,
     ) -> None:
         self.text, self.scalars, self.dialect, self.layout = text, scalars, scalars.dialect, layout
         self.values, self.buffers = dict(leaves), buffers
         self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
+        self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
         self.leave: Callable[[int | None, Sequence[ir.Value]], None]
@@ -174,11 +176,10 @@ class Statements:
 
     def _apply(self, op: ir.Apply) -> None:
         result, operands = op.result, [self.value(arg) for arg in op.args]
-        last = op.args[-1]
-        # A local id comes from 32 bits, and the compiler gains from seeing its range.
-        is_local = op.prim is Prim.CAST and isinstance(last, ir.Id) and last.kind is ir.IdKind.LOCAL
-        type = I32 if is_local else last.type
-        expression = self.scalars.apply(op.prim, operands, type, result.type)
+        if is_narrowing(op) and op.args[0] in self.low_halves:
+            self.values[result] = self.low_halves[op.args[0]]
+            return
+        expression = self.scalars.apply(op.prim, operands, op.args[-1].type, result.type)
         once = self.uses[result] == 1 and result in self.used_here
         if once and not result.name and len(expression) <= _INLINE_LENGTH:
             self.values[result] = expression
@@ -292,6 +293,10 @@ class Statements:
             self.text.add(barrier)
         self._define(op.result, "votes[0] != 0")
         self.text.add(barrier)
+
+
+def is_narrowing(op: ir.Op) -> bool:
+    return isinstance(op, ir.Apply) and op.prim is Prim.CAST and op.result.type is I32
 
 
 def is_failure(op: ir.Op) -> bool:
