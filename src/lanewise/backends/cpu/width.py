@@ -11,40 +11,54 @@ from lanewise.passes.rewrite import carried
 _MATH_OPS = 30  # in an inlined math function
 
 
-def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, blocked: bool) -> int:
-    """Several registers' worth of lanes hides latency and overhead, until the registers run out.
+class _Census:
+    """What a kernel does, weighted by a guess at how often."""
 
-    A kernel that mostly follows indices gains nothing from lanes, unless barriers cut it into
-    short loops. One that walks a row in each lane wants few, since each is a stream to prefetch.
-    """
-    arithmetic = gathers = strided = 0.0
-    length = most_carried = 0
-    runs = []
-    for op, weight in weighted(kernel.body):
-        ops = _MATH_OPS if isinstance(op, ir.Apply) and op.prim.approximate else 1
-        length += ops
-        if is_scattered(op, lanes):
-            form = lanes[op.args[0]]
-            gathers += weight * (form is None)
-            strided += weight * (form is not None and form.stride is None)
-        elif isinstance(op, ir.Apply) and lanes[op.result] is None:
-            arithmetic += weight * ops * (1 if op.result.type.is_float else 0.25)
-        elif isinstance(op, ir.Apply) and lanes[op.result] != lanes[op.args[0]] == CONSECUTIVE:
-            runs.append(run_length(op))
-        elif isinstance(op, ir.For | ir.While):
-            held = sum(lanes[param] != UNIFORM for param, _, _ in carried(op))
-            inner = (x for block in op.blocks for x in block.walk() if isinstance(x, ir.Load))
-            streams = any(lanes[load.args[0]] == CONSECUTIVE for load in inner)
-            most_carried = max(most_carried, held + (streams and lanes.diverges(op)))  # and a mask
-    if gathers + strided / 4 > arithmetic + 1 and not kernel.body.effects & ir.SYNCS:
+    def __init__(self, kernel: ir.Kernel, lanes: Lanes) -> None:
+        self.arithmetic = self.gathers = self.strided = 0.0
+        self.length = self.most_held = 0
+        self.has_math = False
+        self.runs: list[float] = []  # the `n` of each `id // n` and `id % n`
+        for op, weight in weighted(kernel.body):
+            is_math = isinstance(op, ir.Apply) and op.prim.approximate
+            ops = _MATH_OPS if is_math else 1
+            self.length += ops
+            self.has_math |= is_math
+            if is_scattered(op, lanes):
+                form = lanes[op.args[0]]
+                self.gathers += weight * (form is None)
+                self.strided += weight * (form is not None and form.stride is None)
+            elif isinstance(op, ir.Apply) and lanes[op.result] is None:
+                self.arithmetic += weight * ops * (1 if op.result.type.is_float else 0.25)
+            elif isinstance(op, ir.Apply) and lanes[op.result] != lanes[op.args[0]] == CONSECUTIVE:
+                self.runs.append(run_length(op))
+            elif isinstance(op, ir.For | ir.While):
+                self.most_held = max(self.most_held, _vectors_held(op, lanes))
+
+
+def _vectors_held(loop: ir.Op, lanes: Lanes) -> int:
+    """The values that a loop carries, and the mask that its loads need."""
+    loads = (op for op in ir.Block([loop]).walk() if isinstance(op, ir.Load))
+    masked = lanes.diverges(loop) and any(lanes[load.args[0]] == CONSECUTIVE for load in loads)
+    return masked + sum(lanes[param] != UNIFORM for param, _, _ in carried(loop))
+
+
+def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, blocked: bool) -> int:
+    """Several registers' worth of lanes hides latency and overhead, until the registers run out."""
+    census = _Census(kernel, lanes)
+    follows_indices = census.gathers + census.strided / 4 > census.arithmetic + 1
+    if follows_indices and not kernel.body.effects & ir.SYNCS:  # barriers make one lane slow too
         return 1
-    registers = 4 if most_carried or kernel.local_size else 2
-    if blocked or length > LARGE / 4 or most_carried > 2:
-        registers = 2
-    if length > LARGE or (not blocked and strided > max(arithmetic / 4, 8)):
+    if census.length > LARGE:
         registers = 1
+    elif blocked or census.length > LARGE / 4 or census.most_held > 2:
+        registers = 2
+    else:
+        registers = 4 if census.most_held or census.has_math or kernel.local_size else 2
     width = registers * target.lanes * 4 // lane_bytes(kernel, lanes)
-    for run in runs:  # `id // 16` and `id % 16` are a row and a column, if a vector is no longer
+    if not blocked and census.strided > max(census.arithmetic / 4, 8):
+        width = min(width, target.lanes)  # each lane walks a row, which is a stream to prefetch
+    for run in census.runs:  # `id // 16` is a row and `id % 16` a column, if a vector is no longer
         while width > run >= 8:
             width //= 2
     if kernel.local_size:
