@@ -19,7 +19,7 @@ from lanewise.compat.exceptions import (
 from lanewise.errors import CompileError, NeedsGroupError
 from lanewise.frontend.function import DeviceFunction
 from lanewise.ir.signature import Arg, ArrayArg, LocalArg, ScalarArg, Signature
-from lanewise.jit.kernel import Kernel, call_kernel, index_space
+from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import NdRange, Range
 from lanewise.parallel.placement import device_of
 from lanewise.runtime.backend import Limits
@@ -54,8 +54,8 @@ class DpexKernel(Kernel):
     @public
     def __getitem__(self, index: Any) -> Callable[..., None]:
         if type(index) is tuple and len(index) == 2 and _is_default(index[1]):
-            index = Range(index[0])
-        space = index_space(index)
+            index = index[0] if type(index[0]) is int else Range(index[0])
+        space = self._space(index)
         if isinstance(space, NdRange):
             return functools.partial(call_kernel, self, space)
         return functools.partial(self._launch_any_groups, space)

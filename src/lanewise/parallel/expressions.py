@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.parallel.fusion import Step, run
 from lanewise.parallel.rules import OperandType, Rules
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array, allocate
@@ -83,7 +84,7 @@ def value_of(value: Any) -> Any:
     if isinstance(value, Expression):
         if value.value is None:
             result = _allocate(value)
-            _compute(value, result)
+            _compute(value, result, is_new=True)
             value.value, value.like, value.operands = result, result, ()
         return value.value
     if isinstance(value, Array) and not value._shape:
@@ -194,9 +195,7 @@ def _allocate(expression: Expression) -> Any:
     return np.empty(shape, expression.dtype, "F" if columns_first else "C")
 
 
-def _compute(expression: Expression, target: Any) -> None:
-    from lanewise.parallel.fusion import Step, run
-
+def _compute(expression: Expression, target: Any, is_new: bool = False) -> None:
     device = expression.device
     inputs: list[Any] = []
     steps: list[Step] = []
@@ -221,7 +220,7 @@ def _compute(expression: Expression, target: Any) -> None:
         out = asarray(target, device=device) if device.is_host else None
         if out is not None and out._address != target.ctypes.data:  # it is not aligned
             out = None
-    if out is None or _clashes(out, inputs):
+    if out is None or (not is_new and _clashes(out, inputs)):
         out = allocate(target.shape, target.dtype, device)
         run(steps, inputs, out)
         target[...] = out
@@ -233,7 +232,7 @@ def _clashes(out: Array, inputs: Sequence[Any]) -> bool:
     """Whether one work-item might write what another reads or writes."""
     low, high = out._extent()
     for array in inputs:
-        if isinstance(array, Array) and array._words != out._words:
+        if isinstance(array, Array) and (array._words, array._dtype) != (out._words, out._dtype):
             start, end = array._extent()
             if start < high and low < end:
                 return True

@@ -13,6 +13,7 @@ from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import Range
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array
+from lanewise.runtime.layout import Ints
 
 
 class Step(NamedTuple):
@@ -28,32 +29,38 @@ def run(steps: Sequence[Step], inputs: Sequence[Any], out: Array) -> None:
     """Stores the last step's value in `out`, to whose shape the input arrays are broadcast."""
     if not out.size:
         return
-    arrays = [out, *(x for x in inputs if isinstance(x, Array))]
-    axes = layout.axes_by_stride(out._strides)
-    full = [layout.broadcast(array._shape, array._strides, out._shape) for array in arrays]
-    shape, *merged = layout.merged(*(tuple(of[a] for a in axes) for of in (out._shape, *full)))
-    if not shape:
-        shape, merged = (1,), [(array.itemsize,) for array in arrays]
-    layouts = iter(merged)
-    args, spans = [], []
-    for value in (out, *inputs):
-        span = None
-        if isinstance(value, Array):
-            # An axis that only repeats is left out, so that the kernel knows that it does.
-            strides = next(layouts)
-            span = tuple(axis for axis, stride in enumerate(strides) if stride)
-            sizes = tuple(shape[axis] for axis in span) or (1,)
-            steps_in_bytes = tuple(filter(None, strides)) or (value.itemsize,)
-            place = value._memory, value._address, value._dtype
-            value = Array(*place, sizes, steps_in_bytes, value._writable)
-        args.append(value)
-        spans.append(span)
-    space = Range(shape if len(shape) <= 3 else (math.prod(shape[:-2]), *shape[-2:]))
-    call_kernel(_kernel(tuple(steps), tuple(spans)), space, *args)
+    args = [out, *inputs]
+    space, views, spans = _plan(
+        *[(x._shape, x._strides) if isinstance(x, Array) else None for x in args]
+    )
+    for at, view in views.items():
+        array = args[at]
+        args[at] = Array(array._memory, array._address, array._dtype, *view, array._writable)
+    call_kernel(_kernel(tuple(steps), spans), space, *args)
 
 
 @lru_cache(512)
-def _kernel(steps: tuple[Step, ...], spans: tuple[tuple[int, ...] | None, ...]) -> Kernel:
+def _plan(*layouts: Any) -> tuple[Range, dict[int, tuple[Ints, Ints]], tuple[Ints | None, ...]]:
+    """How to walk arrays of these shapes and strides (None for a number) in the first one's order.
+
+    Returns the index space, the layout of each array that needs another, and `_kernel`'s spans.
+    """
+    target, axes = layouts[0][0], layout.axes_by_stride(layouts[0][1])
+    full = {at: layout.broadcast(*given, target) for at, given in enumerate(layouts) if given}
+    shape, *merged = layout.merged(*(tuple(of[a] for a in axes) for of in (target, *full.values())))
+    views, spans = {}, {}
+    for at, strides in zip(full, merged, strict=True):
+        # An axis that only repeats is left out, so that the kernel knows that it does.
+        spans[at] = tuple(axis for axis, stride in enumerate(strides) if stride)
+        view = tuple(shape[a] for a in spans[at]) or (1,), tuple(filter(None, strides)) or (0,)
+        if view != layouts[at]:
+            views[at] = view
+    space = Range(shape or 1) if len(shape) <= 3 else Range(math.prod(shape[:-2]), *shape[-2:])
+    return space, views, tuple(map(spans.get, range(len(layouts))))
+
+
+@lru_cache(512)
+def _kernel(steps: tuple[Step, ...], spans: tuple[Ints | None, ...]) -> Kernel:
     """`spans` has the axes that the output and each input extend along, or None for a number."""
     names = ["out", *(f"a{n}" for n in range(len(spans) - 1))]
     ndim = len(spans[0] or ())
@@ -69,7 +76,7 @@ def _kernel(steps: tuple[Step, ...], spans: tuple[tuple[int, ...] | None, ...]) 
     lines += [f"t{n} = np.{step.result}({_spell(step)})" for n, step in enumerate(steps)]
     lines.append(f"{elements[0]} = t{len(steps) - 1}")
     title = "_".join(dict.fromkeys(step.function.__name__ for step in steps[-4:])) + "_arrays"
-    source = f"def {title}(item, {', '.join(names)}):\n    " + "\n    ".join(lines)
+    source = f"def {title}(item: 'Item', {', '.join(names)}):\n    " + "\n    ".join(lines)
     namespace = {"np": np, "math": math, "__name__": __name__}
     exec(compile(source, "<array expression>", "exec"), namespace)
     return Kernel(namespace[title], source=source)  # type: ignore[arg-type]
