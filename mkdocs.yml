@@ -20,6 +20,7 @@ nav:
   - Examples: examples.md
   - API reference: api.md
   - Architecture: architecture.md
+  - Testing: testing.md
 
 theme:
   name: readthedocs

@@ -98,12 +98,11 @@ def main():
         for name, measure in measures.items():
             try:
                 found = [comparison for comparison in measure.compare(bench) if comparison.rows]
+                text = "\n".join(map(report.text, found))
             except Exception as error:  # the other measures' figures are still worth having
                 arena.fail(f"{name}: {error!r}")
                 continue
-            print(
-                "\n".join(map(report.text, found)) or f"{measure.summary}: no figures\n", flush=True
-            )
+            print(text or f"{measure.summary}: no figures\n", flush=True)
             comparisons += found
     for name, reason in arena.absent.items():
         print(f"left out {name}: {reason}")

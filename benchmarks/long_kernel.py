@@ -4,9 +4,11 @@ A short kernel goes first, so that loading the compiler does not hide how the co
 """
 
 import json
+import re
 import resource
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -24,9 +26,11 @@ STAGE = """
 
 
 def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    status = Path("/proc/self/status")
+    if status.exists():  # on Linux, getrusage starts from the parent's peak
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1])
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def first_call(stages):
