@@ -82,7 +82,7 @@ class Findings:
 
     def raised(self, error: KernelError) -> None:
         """Keeps an error that a launch raises, once per line, in case the program catches it."""
-        if self.is_new(type(error).__name__, error.span or error.message):
+        if self.is_new(type(error).__name__, error.span or vars(error).get("spans", ())[:1]):
             self.failures.append(error)
 
     def is_new(self, *key: Hashable) -> bool:
