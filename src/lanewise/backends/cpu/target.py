@@ -58,6 +58,15 @@ def _new_machine(target: Target, level: int) -> Any:
 _machine = cache(_new_machine)
 
 
+@cache  # llvmlite never frees one
+def _passes() -> Any:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_dead_code_elimination_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
+
+
 def generate(text: str, target: Target, optimize: bool, assembly: bool = False) -> Any:
     """An object file, or its assembly.
 
@@ -78,11 +87,7 @@ def generate(text: str, target: Target, optimize: bool, assembly: bool = False) 
     with module:
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         if optimize:
-            passes = llvm.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.add_dead_code_elimination_pass()
-            passes.add_simplify_cfg_pass()
-            passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
+            _passes().run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
         return machine.emit_assembly(module) if assembly else machine.emit_object(module)
 
 
