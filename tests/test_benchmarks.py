@@ -1,6 +1,7 @@
 """The benchmark runs, and its checks can fail. No time is asserted."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,3 +33,12 @@ def test_a_contestant_that_does_nothing_fails_every_check(monkeypatch):
         job = workload.make(0.01, np.random.default_rng(0))
         with pytest.raises(AssertionError):
             workload.check(**job.inputs, **{k: np.zeros(*v) for k, v in job.outputs.items()})
+
+
+@pytest.mark.skipif(not shutil.which("false"), reason="needs a program that fails")
+def test_a_peer_that_dies_fails_the_run_and_stops_no_other_measure():
+    command = [sys.executable, "-m", "benchmarks", "launch", "import", "--rounds=1", "--dpex=false"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+
+    assert done.returncode == 1
+    assert "FAILED numba-dpex" in done.stdout and "Import, against" in done.stdout
