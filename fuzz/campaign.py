@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 
 from fuzz import inputs, refusals
+from fuzz.fitting import prepare
 from fuzz.kernels import Case, Sample, generate
-from fuzz.running import Target, fit
+from fuzz.running import Target
 from fuzz.shrinking import shrink
 from fuzz.verdicts import Finding, judge, targets_of
 from fuzz.workers import Worker
@@ -57,22 +58,24 @@ class Campaign:
             while time.monotonic() < self._deadline and len(self.reports) < self.max_findings:
                 if (seed := next(seeds, None)) is None:
                     return
-                self._compare(worker, seed)
+                case = worker.call(_prepare, seed)
+                if isinstance(case, Finding):
+                    self._report(seed, case, generate(seed).sample())
+                    continue
+                self._compare(worker, seed, case)
                 if seed % _REFUSAL_EVERY == 0:
-                    self._refuse(worker, seed)
+                    self._refuse(worker, seed, case.sample())
 
-    def _compare(self, worker: Worker, seed: int) -> None:
-        case = worker.call(_prepare, seed)
-        if isinstance(case, Finding):
-            return self._report(seed, case, generate(seed).sample())
+    def _compare(self, worker: Worker, seed: int, case: Case) -> None:
         finding = worker.call(judge, case.sample(), targets_of(self.devices, seed, self.thorough))
         with self._lock:
             self.counts.update(kernels=1, launches=len(case.launches))
         if finding is None:
-            return None
+            return
         if finding.kind.startswith("raises"):  # it says enough to tell that it is the same again
             if (key := (finding.target.device, finding.kind)) in self._kinds:
-                return self.counts.update(["repeated findings"])
+                self.counts.update(["repeated findings"])
+                return
             self._kinds.add(key)
         findings = [finding]
 
@@ -83,10 +86,10 @@ class Campaign:
 
         if self.shrink_seconds and finding.kind != "hangs":
             case = shrink(case, still_fails, self.shrink_seconds)
-        return self._report(seed, findings[-1], case.sample())
+        self._report(seed, findings[-1], case.sample())
 
-    def _refuse(self, worker: Worker, seed: int) -> None:
-        for sample, line in refusals.generate(seed):
+    def _refuse(self, worker: Worker, seed: int, valid: Sample) -> None:
+        for sample, line in refusals.generate(seed, valid):
             with self._lock:
                 self.counts.update(["unsupported kernels" if line else "mangled kernels"])
             if finding := worker.call(refusals.judge, sample, line):
@@ -103,9 +106,7 @@ class Campaign:
 
 
 def _prepare(seed: int, announce: Any) -> Case:
-    case = generate(seed)
-    sample = case.sample()
-    return case._replace(launches=tuple(fit(sample, launch) for launch in case.launches))
+    return prepare(seed)
 
 
 def reproducer(seed: int, finding: Finding, sample: Sample) -> str:

@@ -159,7 +159,7 @@ def _function(scope):
     return statement(f"{target} = {name}(<{name}>{', '.join(['{}'] * len(args))})", *args)
 
 
-@maker(2)
+@maker(3.5)
 def _recurrence(scope):
     """A loop that carries an index, in one of the ways whose range a compiler can work out."""
     if scope.trips * 4 > _MAX_TRIPS:
@@ -169,7 +169,7 @@ def _recurrence(scope):
     name, k = bind(scope, INDEX, small=True), scope.program.fresh("k")
     inner = scope.nested(together=Spread.ITEM, loop=Spread.ITEM, trips=scope.trips * 4)
     inner.variables.append(Variable(k, INDEX, Spread.ITEM, small=True))
-    step = scope.pick("+= 1", "+= 3", "-= 2", "+= d", f"+= {k}", "//= 2", ">>= 1", "*= 2", f"= {k}")
+    step = scope.pick(*["+= 1", "+= 4", "-= 2", "+= d"] * 2, f"+= {k}", "//= 2", "*= 2", f"= {k}")
     update = statement(f"{name} {step}")
     if scope.chance(0.4):
         update = node(COMPOUND, "if {}:\n{:in}", indices.test(inner, spread), block(update))
@@ -184,7 +184,9 @@ def _recurrence(scope):
         f"{k} = np.int64(0)\nwhile {name} < {{1}} + 4 and {k} < 6:\n    {k} += 1",
     )
     form = f"{name} = {{0}}\n{header}\n{{2:in}}\n{{3}}"
-    return statement(form, first, length, block(*steps), block(probe(scope, value)))
+    return statement(
+        form, first, length, block(*steps), block(probe(scope, value), probe(scope, value))
+    )
 
 
 @maker(1)
@@ -216,7 +218,7 @@ def accumulate(scope):
             memory, form = scope.pick(*matrices), scope.pick("I, K", "K, I", "K + 1, I")
         else:
             memory, form = (
-                scope.tight(),
+                scope.in_turn(Use.TIGHT),
                 scope.pick("K", "I + K", "I - K", "I * 3 + K", "K * w + I"),
             )
         index = node(TEXT, form.replace("I", scope.pick(*ids)).replace("K", k))

@@ -123,7 +123,7 @@ def element(memory: Memory, index: Node) -> Node:
 
 
 def tight_load(scope: Scope, position: Node) -> Node:
-    memory = scope.tight()
+    memory = scope.in_turn(Use.TIGHT)
     return node(memory.type, "{}", element(memory, position))
 
 
@@ -140,7 +140,9 @@ def _variable(scope, type, depth, spread):
 def _load(scope, type, depth, spread):
     if scope.chance(0.2):
         return convert(tight_load(scope, indices.index(scope, scope.pick(0, 1, 2), spread)), type)
-    found = [m for m in scope.memories if m.use is not Use.COUNTER and m.spread <= spread]
+    found = [
+        m for m in scope.memories if m.use not in (Use.COUNTER, Use.PIVOT) and m.spread <= spread
+    ]
     found = [m for m in found if m.use is not Use.TIGHT or (m.ndim > 1 and scope.chance(0.3))]
     memory = scope.recent([m for m in found if m.type == type and scope.chance(0.8)] or found)
     if memory is None:
@@ -273,13 +275,14 @@ def _complex(scope, type, depth, spread):
 
 
 def _compare(scope, type, depth, spread):
-    left = scope.some_type(_REALS)
+    left = scope.some_type(FLOATS if scope.chance(0.3) else _REALS)
     if left in INTEGERS and scope.chance(0.4):  # any two integers compare exactly
         sides = [expression(scope, t, depth, spread) for t in (left, scope.pick(*INTEGERS))]
     else:
         sides = _operands(scope, left, depth, spread)
         sides = [convert(s, left) if s.kind in INTEGERS else s for s in sides]
-    return node(type, f"({{}} {scope.pick(*indices.COMPARISONS)} {{}})", *sides)
+    negation = scope.pick("", "", "not ")
+    return node(type, f"({negation}{{}} {scope.pick(*indices.COMPARISONS)} {{}})", *sides)
 
 
 def _logic(scope, type, depth, spread):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fuzz import indices
-from fuzz.blocks import bind, body, maker, often_uniform
+from fuzz.blocks import SYNCING, bind, body, maker, often_uniform
 from fuzz.expressions import condition, element, expression, subscript
 from fuzz.scope import FLOATS, INTEGERS, Scope, Spread, Use
 from fuzz.statements import count, store
@@ -16,7 +16,7 @@ def _barrier(scope: Scope, spread: Spread) -> str:
     return scope.pick("lw.barrier()", "lw.group_barrier(item.get_group())")
 
 
-@maker(8)
+@maker(8, SYNCING)
 def _exchange(scope):
     """Changes a tile between two barriers, with nobody looking at another's elements."""
     tile = scope.memory(Use.TILE, where=lambda m: scope.together <= m.spread)
@@ -28,7 +28,7 @@ def _exchange(scope):
     leave = None if scope.calls else scope.leave  # only an exit may skip the closing barrier
     inner = scope.nested(memories=[*others, mine], together=Spread.ITEM, loop=None, leave=leave)
     write = (
-        count(inner.nested(memories=[mine, *scope.tights()]))
+        count(inner.nested(memories=[mine, *(m for m in others if m.use is Use.TIGHT)]))
         if use is Use.COUNTER
         else store(inner, mine)
     )
@@ -40,7 +40,7 @@ def _exchange(scope):
     return statement(form + bind(scope, tile.type) + " = {}", writes, read)
 
 
-@maker(1.5)
+@maker(1.5, SYNCING)
 def _wait(scope):
     if scope.program.local_size is None or scope.together is Spread.ITEM:
         return None
@@ -48,7 +48,7 @@ def _wait(scope):
     return statement(scope.pick(fence, *[_barrier(scope, scope.together)] * 4))
 
 
-@maker(1.5)
+@maker(2.5, SYNCING)
 def _shuffle(scope):
     if scope.program.local_size is None or scope.together is Spread.ITEM:
         return None
@@ -65,7 +65,7 @@ def _shuffle(scope):
 def _tree(scope):
     """A reduction in place, with one barrier to a trip and ever fewer work-items at work."""
     tile = scope.memory(Use.TILE, where=lambda m: m.spread is Spread.GROUP and m.type != "bool")
-    if tile is None or scope.together is not Spread.GROUP or scope.trips > 1:
+    if not tile or tile.ndim > 1 or scope.together is not Spread.GROUP or scope.trips > 1:
         return None
     t, k, top = tile.name, scope.program.fresh("k"), scope.pick("2", "5", "16", "32", "w % 9")
     return statement(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from fuzz.scope import INDEX, Memory, Scope, Spread
 from fuzz.tree import TEXT, Node, node
 
@@ -19,7 +21,7 @@ def _atom(scope: Scope, spread: Spread, wild: bool) -> Node:
     found = [
         v for v in scope.variables if v.type == INDEX and v.spread <= spread and (wild or v.small)
     ]
-    varying = [v for v in found if v.spread is Spread.ITEM]
+    varying = [v for v in found if v.spread is spread]
     variable = scope.recent(varying if varying and scope.chance(0.75) else found)
     return node(INDEX, variable.name if variable else "np.int64(2)")
 
@@ -27,16 +29,17 @@ def _atom(scope: Scope, spread: Spread, wild: bool) -> Node:
 def _operand(scope: Scope, depth: int, spread: Spread, wild: bool, *likely: int) -> Node:
     if wild and scope.chance(0.3):
         return node(TEXT, f"({edge(scope)})")
-    if scope.chance(0.55):
+    if scope.chance(0.45):
         return node(TEXT, f"({scope.pick(*likely)})")
-    return index(scope, depth - 1, scope.pick(spread, Spread.GROUP), wild)
+    return index(scope, depth - 1, scope.pick(spread, spread, Spread.GROUP), wild)
 
 
 def _divisor(scope: Scope, spread: Spread, wild: bool) -> Node:
     if scope.chance(0.5):
         large = [edge(scope)] if wild else []
         return node(
-            TEXT, f"({scope.pick(1, 2, 2, 3, 4, 5, 7, 8, 16, 32, 37, 64, -1, -2, -3, *large)})"
+            TEXT,
+            f"({scope.pick(1, 2, 2, 3, 4, 5, 7, 8, 8, 16, 16, 32, 37, 64, -1, -2, -3, *large)})",
         )
     if scope.chance(0.5):
         return node(TEXT, "w")  # a positive argument, so only the launch knows its value
@@ -80,8 +83,9 @@ def index(scope: Scope, depth: int, spread: Spread, wild: bool = False) -> Node:
             return node(INDEX, scope.pick("(-{})", "abs({})", "(~{})"), first)
         case "c":  # a trip through a narrow type, which may wrap in the middle of a vector
             narrow = scope.pick("int32", "int32", "int8", "uint8", *(["uint32", "uint64"] * wild))
-            step = scope.pick("", " + 100", " * 3", " - 1")
-            return node(INDEX, f"np.int64(np.{narrow}({{}}){step})", first)
+            shift = scope.pick("", " - 3", f" + {min(np.iinfo(narrow).max, 2**32) - 4}")
+            step = scope.pick("", "", " + 100", " * 3", " - 1")
+            return node(INDEX, f"np.int64(np.{narrow}({{}}{shift}){step})", first)
         case _:  # a large value on the way to a small one
             form = scope.pick("(({0} + {1}) - {1})", "(({0} * {1}) // {1})", "(({0} + {1}) % 19)")
             return node(INDEX, form, first, node(TEXT, scope.pick(f"({edge(scope)})", "big")))

@@ -44,6 +44,10 @@ class Tight(NamedTuple):
     array: Array
 
 
+class Pivot:
+    """An int64 that is yet to be chosen, at the edge of the values that it is subtracted from."""
+
+
 class Alias(NamedTuple):
     """The same memory as another argument, perhaps backwards."""
 
@@ -108,7 +112,9 @@ def random_values(rng: np.random.Generator, dtype: np.dtype, shape: Any) -> np.n
     else:
         usual = rng.integers(-40, 40, shape) / rng.choice([1, 2, 7], shape)
         large = rng.standard_normal(shape) * 10.0 ** rng.integers(-8, 20, shape)
-        edges = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-42, 2.0**31, -(2.0**63), 2.0**64])
+        edges = np.array(
+            [*[np.nan] * 3, np.inf, -np.inf, -0.0, 1e-42, 2.0**31, -(2.0**63), 2.0**64]
+        )
     kinds = rng.choice(3, shape, p=[0.7, 0.2, 0.1])
     with np.errstate(all="ignore"):
         return np.choose(kinds, [usual, large, rng.choice(edges, shape)]).astype(dtype)

@@ -11,7 +11,8 @@ import numpy as np
 
 from fuzz import control, groups, indices, statements  # noqa: F401 (they add makers)
 from fuzz.blocks import body, hashed
-from fuzz.inputs import RECORD, Alias, Array, Launch, Local, Tight, random_values
+from fuzz.expressions import constructor
+from fuzz.inputs import RECORD, Alias, Array, Launch, Local, Pivot, Tight, random_values
 from fuzz.scope import (
     ATOMIC,
     COMPLEX,
@@ -30,7 +31,7 @@ from fuzz.tree import ESSENTIAL, Function, Node, block, node, render, statement
 _TYPES = (*INTEGERS, *FLOATS, *FLOATS, *COMPLEX, "bool", "int32", "int32", "float32", "uint32")
 _STORAGE = ("float16", "bfloat16", "record")
 _GROUPS = (
-    *[(n,) for n in (1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 24, 32, 33, 40, 64, 72)],
+    *[(n,) for n in (1, 2, 3, 4, 7, 8, 8, 12, 16, 16, 24, 32, 33, 40, 48, 64, 72)],
     *[
         (2, 8),
         (4, 4),
@@ -89,9 +90,9 @@ class _Builder:
         program = self.program = Program(rng, fma=rng.random() < 0.15)
         program.types = (INDEX, *rng.sample(_TYPES, rng.choice((1, 2, 3))))
         #: A short and regular kernel, since only those are blocked, batched and coarsened.
-        self.is_dense = rng.random() < 0.12
+        self.is_dense = rng.random() < 0.15
         program.local_size = rng.choice(_GROUPS) if rng.random() < 0.45 else None
-        program.statements_left = rng.choice((3, 6, 9, 12, 18))
+        program.statements_left = rng.choice((2, 3, 3, 4, 5, 6, 7, 9, 14))
         self.ndim = len(program.local_size or range(rng.choice((1, 1, 1, 2, 2, 3))))
         if self.is_dense:
             program.local_size, program.statements_left = None, 0
@@ -106,7 +107,7 @@ class _Builder:
         self._ids()
         self._scalars()
         for _ in range(scope.pick(0, 1, 1, 2) if program.local_size else 0):
-            self._tile()
+            scope.pick(self._tile, self._block_tile if self.ndim > 1 else self._tile)()
         if self.is_ragged:
             self.opening.append(node(ESSENTIAL, "if g >= n:\n    return"))
         for add, counts in (
@@ -126,7 +127,9 @@ class _Builder:
         item = "lw.NdItem" if program.local_size else "lw.Item"
         header = f"@lw.kernel(fma={program.fma})\ndef kernel(item: {item}, <kernel>):\n{{:in}}"
         kernel = Function("kernel", tuple(self.recipes), node(ESSENTIAL, header, code))
-        launches = tuple(self._launch() for _ in range(scope.pick(2, 2, 3)))
+        # Most launches cost a compile. Many of one kernel make it merge its variants.
+        count = 10 if scope.chance(0.015) else scope.pick(1, 1, 2, 2, 2)
+        launches = tuple(self._launch() for _ in range(count))
         return Case((*program.functions, kernel), program.fma, launches)
 
     def _work(self) -> list[Node]:
@@ -135,7 +138,7 @@ class _Builder:
             loop, total = control.accumulate(scope), scope.variables[-1]
             stores = [statements.store(scope)] if scope.chance(0.3) else []
             return [loop, *stores, hashed(node(total.type, total.name))]
-        first = [statements.declare(scope) for _ in range(scope.pick(1, 2))]
+        first = [statements.declare(scope) for _ in range(scope.pick(1, 1, 2))]
         return [*first, *body(scope, 20, since=len(scope.variables) - len(first)).parts]
 
     def _launch(self) -> Launch:
@@ -147,6 +150,8 @@ class _Builder:
                 size = tuple(scope.pick(*_EXTENTS) for _ in range(self.ndim))
             if prod(size) <= (64 if local and prod(local) < 64 else 140):
                 break
+        if self.is_dense and self.ndim == 2 and scope.chance(0.7):  # enough rows for blocks of them
+            size = (scope.pick(8, 9, 10, 11, 15), scope.pick(8, 11, 16, 19))
         if not local and scope.chance(0.01):  # enough for several threads
             size = (size[0] * (2500 // prod(size)), *size[1:])
         n = max(1, prod(size) - scope.pick(0, 1, 3, 9)) if self.is_ragged else prod(size)
@@ -190,6 +195,11 @@ class _Builder:
             "big": lambda _: np.int64(indices.edge(scope) if scope.chance(0.7) else 6),
             "s": lambda _: random_values(np.random.default_rng(self._seed()), np.dtype(type), 1)[0],
         }
+        for name in "tickets", "holders":
+            self.recipes[name] = lambda _: Array("int32", (7,), None)
+        for name in (self.program.fresh("e") for _ in range(8)):
+            self.recipes[name] = lambda _: Pivot()
+            scope.memories.append(Memory(name, INDEX, Use.PIVOT))
         for name in "nwd":
             self._know(name, Spread.GROUP)
         scope.variables += [Variable("big", INDEX, Spread.GROUP), Variable("s", type, Spread.GROUP)]
@@ -319,6 +329,17 @@ class _Builder:
         update = self._update(type) if type in ATOMIC and type in INTEGERS else ""
         scope.memories.append(Memory(name, type, Use.TILE, 1, spread, element, slots, update))
         program.tiles.add(name)
+
+    def _block_tile(self) -> None:
+        """A tile with an element for each work-item, in the group's shape or its transpose."""
+        name, type = self.program.fresh("t"), self.scope.some_type()
+        order = self.scope.pick(1, 1, -1)
+        element = ", ".join([f"item.get_local_id({dim})" for dim in range(self.ndim)][::order])
+        make = f"lw.local_array({self.program.local_size[::order]}, np.{type})"
+        fill = f"{name}[{element}] = {constructor(type)}(g % 7)"
+        self.opening.append(statement(f"{name} = {make}\n{fill}\nlw.barrier()"))
+        self.scope.memories.append(Memory(name, type, Use.TILE, self.ndim, element=element))
+        self.program.tiles.add(name)
 
 
 def _exit(scope: Scope) -> Node:

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from textwrap import indent
 
 import lanewise as lw
-from fuzz import kernels
-from fuzz.inputs import Array, Launch, Tight
+from fuzz.inputs import Array, Launch
 from fuzz.kernels import Sample
 from fuzz.running import Target, aimed_at, loaded
 from fuzz.verdicts import Finding, raised
@@ -112,11 +111,11 @@ _SURROUNDINGS = (
 _MARK = "  # unsupported"
 
 
-def generate(seed: int) -> Iterator[tuple[Sample, int | None]]:
+def generate(seed: int, valid: Sample) -> Iterator[tuple[Sample, int | None]]:
     """Samples, each with the line that must be refused, or None if it may happen to be valid."""
     rng = random.Random(seed)
     yield _unsupported(rng)
-    yield _mangled(rng, kernels.generate(seed).sample()), None
+    yield _mangled(rng, valid), None
 
 
 def _unsupported(rng: random.Random) -> tuple[Sample, int]:
@@ -152,10 +151,8 @@ def _mangled(rng: random.Random, sample: Sample) -> Sample:
         def visit(self, node: ast.AST) -> ast.AST:
             return donor if node is victim else self.generic_visit(node)
 
-    launch = sample.launches[0]
-    args = {name: a.array if isinstance(a, Tight) else a for name, a in launch.args.items()}
     source = ast.unparse(Swap().visit(tree)) + "\n"
-    return sample._replace(source=source, launches=(launch._replace(args=args),))
+    return sample._replace(source=source, launches=sample.launches[:1])
 
 
 def judge(sample: Sample, line: int | None, announce: Callable[[Target], None]) -> Finding | None:

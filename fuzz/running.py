@@ -7,7 +7,6 @@ import io
 import itertools
 import linecache
 import math
-import random
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -15,16 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
-from fuzz.inputs import Launch, Tight
+from fuzz.inputs import Launch
 from fuzz.kernels import Sample
 from fuzz.scope import INTEGERS
-from lanewise.backends.python.device import PythonDevice
 from lanewise.config import Options, settings
 from lanewise.errors import KernelError
 
 SANITIZER = "check"  # stands for a device, and must find nothing
 _MAX_TRIPS = 300
-_MAX_EXTENT = {1: 5000, 2: 150}
 _serial = itertools.count()
 
 
@@ -34,6 +31,7 @@ class Target(NamedTuple):
     device: str
     opt: int = 3
     lanes: int | None = None
+    boundscheck: bool = True
 
 
 class Outcome(NamedTuple):
@@ -75,7 +73,7 @@ def _integer_cast(name: str) -> Callable[[Any], Any]:
 _TABLE = np.array([3, -1, 400, 0, 7, 7, -32768], np.int16)
 _NAMES = {"TABLE": _TABLE, "lw": lw, "math": math, "np": np, "Pair": Pair}
 #: For CPython, whose own integers have no width: counters are int64, and casts are defined.
-_FIXED_WIDTH = {
+FIXED_WIDTH = {
     "range": _range,
     "np": SimpleNamespace(**vars(np) | {name: _integer_cast(name) for name in INTEGERS}),
 }
@@ -107,9 +105,10 @@ def aimed_at(target: Target) -> Iterator[None]:
 
 def run(sample: Sample, target: Target) -> list[Outcome]:
     """Launches one kernel object again and again, so that it must notice what has changed."""
-    names = _FIXED_WIDTH if target.device == "python" else {}
+    names = FIXED_WIDTH if target.device == "python" else {}
+    source = sample.source.replace("lw.kernel(", f"lw.kernel(boundscheck={target.boundscheck}, ")
     watch = lw.check if target.device == SANITIZER else contextlib.nullcontext
-    with aimed_at(target), loaded(sample.source, **names) as kernel:
+    with aimed_at(target), loaded(source, **names) as kernel:
         return [_launch(kernel, sample, launch, watch) for launch in sample.launches]
 
 
@@ -125,40 +124,3 @@ def _launch(kernel: Any, sample: Sample, launch: Launch, watch: Callable[[], Any
             error = type(failure).__name__, failure.work_item, lines
     arrays = {name: lw.asnumpy(array) for name, array in storage.items()}
     return Outcome(error, arrays, sorted(printed.getvalue().splitlines()))
-
-
-class _Elastic:
-    """Stands in for an array of any size, and notes how large it has to be."""
-
-    def __init__(self, tight: Tight) -> None:
-        self.tight, self.needed = tight, list(tight.array.shape)
-        self.value = np.ones((), tight.array.dtype)[()]
-
-    def __getitem__(self, index: Any) -> Any:
-        for axis, at in enumerate(map(int, index if isinstance(index, tuple) else (index,))):
-            self.needed[axis] = max(self.needed[axis], at + 1, -at)
-        return self.value
-
-    def array(self, short: bool) -> Any:
-        shape = [min(extent, _MAX_EXTENT[len(self.needed)]) for extent in self.needed]
-        shape[self.tight.array.seed % len(shape)] -= short
-        return self.tight.array._replace(shape=tuple(max(1, extent) for extent in shape))
-
-
-def fit(sample: Sample, launch: Launch) -> Launch:
-    """Sizes the launch's `Tight` arrays by a trial run. In some launches one is left too short."""
-    elastic = {name: _Elastic(a) for name, a in launch.args.items() if isinstance(a, Tight)}
-    if elastic.keys() & sample.parameters:
-        args = launch.only(sample.parameters).build(lambda array: array)[0] | elastic
-        with (
-            loaded(sample.source, **_FIXED_WIDTH) as kernel,
-            contextlib.suppress(KernelError),
-            contextlib.redirect_stdout(io.StringIO()),
-        ):
-            values = [args[name] for name in sample.parameters]
-            PythonDevice().run_python(kernel._function.python_function, launch.space, values)
-    used = [e for e in elastic.values() if max(e.needed) > 1]
-    rng = random.Random(sum(e.tight.array.seed for e in used))
-    short = rng.choice(used) if used and rng.random() < 0.3 else None
-    fitted = {name: e.array(e is short) for name, e in elastic.items()}
-    return launch._replace(args=launch.args | fitted)

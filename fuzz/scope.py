@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum, auto
@@ -40,6 +41,7 @@ class Use(Enum):
 
     INPUT = auto()  # nobody writes it
     TIGHT = auto()  # an input that is sized afterwards, to just fit the indices or just miss
+    PIVOT = auto()  # no array, but a number that is chosen afterwards in the same way
     MINE = auto()  # only this work-item sees it
     OWNED = auto()  # each work-item uses only the elements that `element` gives it
     TILE = auto()  # written as OWNED between two barriers, and read at will elsewhere
@@ -85,7 +87,7 @@ class Program:
     functions: list[Function] = field(default_factory=list)
     helpers: list[Helper] = field(default_factory=list)
     tiles: set[str] = field(default_factory=set)
-    tight_turn: int = 0
+    turns: Counter[Use] = field(default_factory=Counter)
     _moods: dict[str, float] = field(default_factory=dict)
     _names: int = 0
 
@@ -134,13 +136,11 @@ class Scope:
     def memory(self, *uses: Use, where: Callable[[Memory], bool] = lambda _: True) -> Any:
         return self.recent([m for m in self.memories if m.use in uses and where(m)])
 
-    def tights(self) -> list[Memory]:
-        return [m for m in self.memories if m.use is Use.TIGHT and m.ndim == 1]
-
-    def tight(self) -> Memory:
-        """The tight arrays take turns, so that most have one index that decides their size."""
-        self.program.tight_turn += 1
-        return (found := self.tights())[self.program.tight_turn % len(found)]
+    def in_turn(self, use: Use) -> Memory:
+        """The next tight array or pivot, so that most are fitted to one expression."""
+        found = [m for m in self.memories if m.use is use and m.ndim == 1]
+        self.program.turns[use] += 1
+        return found[self.program.turns[use] % len(found)]
 
     def some_type(self, among: tuple[str, ...] | None = None) -> str:
         """One of the few types that this kernel favours, if one of those will do."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from fuzz import indices
-from fuzz.blocks import bind, hashed, maker, often_uniform, probe, some_spread
+from fuzz.blocks import SIMPLE, bind, hashed, maker, often_uniform, probe, some_spread
 from fuzz.expressions import element, expression, subscript
 from fuzz.scope import ATOMIC, FLOATS, INDEX, INTEGERS, Memory, Scope, Spread, Use, Variable
 from fuzz.tree import TEXT, block, node, statement
@@ -13,21 +13,21 @@ from fuzz.tree import TEXT, block, node, statement
 _ORDERS = ("", "", ", memory_order=lw.MemoryOrder.SEQ_CST", ", memory_scope=lw.MemoryScope.DEVICE")
 
 
-@maker(2, is_simple=True)
+@maker(2, SIMPLE)
 def declare(scope):
     type, spread = scope.some_type(), some_spread(scope)
     value = expression(scope, type, scope.pick(0, 1, 2, 2), often_uniform(scope, spread))
     return statement(bind(scope, type, spread) + " = {}", value)
 
 
-@maker(2, is_simple=True)
+@maker(2, SIMPLE)
 def _declare_index(scope):
     spread, wild = some_spread(scope), scope.chance(0.4)
     value = indices.index(scope, scope.pick(1, 2, 3), often_uniform(scope, spread), wild)
     return statement(bind(scope, INDEX, spread, not wild) + " = {}", value)
 
 
-@maker(5, is_simple=True)
+@maker(5, SIMPLE)
 def _assign(scope):
     found = [v for v in scope.variables if v.mutable and v.spread >= scope.together]
     if not (target := scope.recent(found)):
@@ -42,7 +42,10 @@ def _assign(scope):
             return statement(target.name + " = {}", step)
         return statement(f"{target.name} {scope.pick('+', '+', '-')}= {{}}", step)
     value = expression(scope, target.type, scope.pick(0, 1, 2), spread)
-    return statement(f"{target.name} {_operator(scope, target.type)}= {{}}", value)
+    update = f"{target.name} {_operator(scope, target.type)}= {{}}"
+    if scope.chance(0.4):  # the old value lives on beside the new one
+        update = f"{bind(scope, target.type, target.spread)} = {target.name}\n{update}"
+    return statement(update, value)
 
 
 def _operator(scope: Scope, type: str) -> str:
@@ -51,14 +54,14 @@ def _operator(scope: Scope, type: str) -> str:
     return scope.pick("", "", "+", "+", "-", "*", *(["^"] * (type in INTEGERS)))
 
 
-@maker(4, is_simple=True)
+@maker(4, SIMPLE)
 def _observe(scope):
     if scope.chance(0.5):
         return hashed(indices.index(scope, scope.pick(1, 2, 3), Spread.ITEM, scope.chance(0.6)))
-    return hashed(expression(scope, scope.some_type(INTEGERS), 2))
+    return hashed(expression(scope, scope.pick("bool", scope.some_type(INTEGERS)), 2))
 
 
-@maker(5, is_simple=True)
+@maker(5, SIMPLE)
 def store(scope, memory=None):
     if not (memory := memory or scope.memory(Use.OWNED, Use.MINE)):
         return None
@@ -109,7 +112,7 @@ def _view(scope):
     return statement(f"{name} = {memory.name}[{', '.join(['{}'] * len(axes))}]", *axes)
 
 
-@maker(2, is_simple=True)
+@maker(2, SIMPLE)
 def count(scope):
     if not (memory := scope.memory(Use.COUNTER)):
         return None
@@ -125,7 +128,17 @@ def count(scope):
     return statement(form, index, value)
 
 
-@maker(0.7, is_simple=True)
+@maker(0.6, SIMPLE)
+def _ticket(scope):
+    """Who gets which ticket is left open, but each is handed out once."""
+    if scope.calls:
+        return None
+    desk = indices.below(scope, 7)
+    ticket = scope.pick("lw.atomic_add(tickets, {}, 1)", "lw.atomic_sub(tickets, {}, -1)")
+    return statement(f"lw.atomic_add(holders, {ticket} % 7, 1)", desk)
+
+
+@maker(0.7, SIMPLE)
 def _atomic_on_own(scope):
     memory = scope.memory(Use.OWNED, where=lambda m: m.type in ATOMIC and m.is_plain)
     if memory is None:
@@ -139,7 +152,7 @@ def _atomic_on_own(scope):
     return statement(result + call, index, value)
 
 
-@maker(0.2, is_simple=True)
+@maker(0.2, SIMPLE)
 def _check(scope):
     if scope.chance(0.5):
         return statement("assert {} % 61 != 7", expression(scope, INDEX, 1))
@@ -149,22 +162,22 @@ def _check(scope):
     )
 
 
-@maker(4, is_simple=True)
+@maker(6, SIMPLE)
 def _probe(scope):
-    return probe(scope, indices.index(scope, scope.pick(0, 1, 1, 2, 2), Spread.ITEM))
+    return probe(scope, indices.index(scope, scope.pick(0, 1, 1, 1, 2, 2), Spread.ITEM))
 
 
-@maker(1, is_simple=True)
+@maker(1, SIMPLE)
 def _neighbours(scope):
     """Loads that differ by a constant, as in a stencil or in an array of small vectors."""
-    (name, type, *_), stride = scope.tight(), scope.pick(1, 1, 2, 3, 4, -1)
+    (name, type, *_), stride = scope.in_turn(Use.TIGHT), scope.pick(1, 1, 2, 3, 4, -1)
     base = indices.index(scope, scope.pick(0, 0, 1), Spread.ITEM)
     offsets = scope.pick((0, 1), (0, 1, 2), (-1, 0, 1), (1, 3))
     loads = (node(type, f"{name}[{stride} * {{}} + {offset}]", base) for offset in offsets)
     return statement("{}", block(*map(hashed, loads)))
 
 
-@maker(0.3, is_simple=True)
+@maker(0.3, SIMPLE)
 def _draw(scope):
     if scope.trips > 1:  # CPython is slow at these
         return None

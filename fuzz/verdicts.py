@@ -31,7 +31,7 @@ def targets_of(devices: Sequence[str], seed: int, thorough: bool) -> list[Target
         if device in ("interp", SANITIZER):
             targets.append(Target(device))
             continue
-        levels = [Target(device, opt) for opt in LEVELS]
+        levels = [Target(device, opt) for opt in LEVELS] + [Target(device, boundscheck=False)]
         # On a GPU any width asks for several work-items to a thread, as large launches get.
         is_cpu = device.partition(":")[0] == "cpu"
         widths = [Target(device, lanes=lanes) for lanes in (WIDTHS if is_cpu else (4,))]
@@ -50,22 +50,26 @@ def judge(
     The reference is CPython, or `interp` for a kernel that lets the compiler form `fma`.
     """
     reference = Target("interp" if sample.fma else "python")
-    expected = None
+    expected: dict[int, Outcome] = {}
     for target in dict.fromkeys([reference, *targets]):
         announce(target)
+        launches = {
+            number: launch
+            for number, launch in enumerate(sample.launches)
+            if target.boundscheck or not expected[number].error
+        }
         try:
-            outcomes = run(sample, target)
+            outcomes = run(sample._replace(launches=tuple(launches.values())), target)
         except Exception as error:
             return raised(target, error)
-        expected = expected or outcomes
-        for number, (wanted, got) in enumerate(zip(expected, outcomes, strict=True)):
+        for number, got in zip(launches, outcomes, strict=True):
+            wanted = expected.setdefault(number, got)
             if wanted.error and got.error and _COLLECTIVE.search(sample.source):
                 continue  # what the others get from a work-item that has failed is unspecified
             if difference := _difference(wanted, got):
                 kind, detail = difference
-                return Finding(
-                    target, kind, f"launch {number}, against {reference.device}: {detail}"
-                )
+                detail = f"launch {number}, against {reference.device}: {detail}"
+                return Finding(target, kind, detail)
     return None
 
 
