@@ -86,24 +86,23 @@ def test_the_choice_is_remembered_for_each_shape_and_across_processes(capsys):
     assert elsewhere.choice == choice
 
 
-def test_an_edit_to_the_winner_alone_starts_a_new_search():
-    def make(value):
-        @lw.autotune(slow=[True, False], progress=False)
-        @lw.kernel
-        def fill(item, x, slow):
-            if slow:
-                for _ in range(1_000_000):
-                    x[0] = x[0] * 0.5 + 0.5
-            else:
-                x[0] = value
+def test_a_change_to_the_winner_alone_starts_a_new_search():
+    value, x = 1.0, np.ones(1)
 
-        return fill
+    @lw.autotune(slow=[True, False])
+    @lw.kernel
+    def fill(item, x, slow):
+        if slow:
+            for _ in range(1_000_000):
+                x[0] = x[0] * 0.5 + 0.5
+        else:
+            x[0] = value
 
-    before, after, x = make(1.0), make(5.0), np.ones(1)
-    before[1](x)
-    after[1](x)
-
-    assert (before.choice, after.choice, x[0]) == ({"slow": False}, {"slow": True}, 1)
+    fill[1](x)
+    assert fill.choice == {"slow": False}
+    value = 5.0
+    fill[1](x)
+    assert (fill.choice, x[0]) == ({"slow": True}, 1)
 
 
 def test_the_space_may_depend_on_the_candidate():

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, overload
 
+import numpy as np
+
 from lanewise.config import settings
 from lanewise.errors import LanewiseError, LaunchError
 from lanewise.ir.printer import format_kernel
@@ -46,7 +48,8 @@ class TunedKernel:
         self.choice: Choice | None = None
         self.trials: list[Trial] = []
         self._options, self._tolerance, self._progress = options, tolerance, progress
-        self._chosen: dict[Hashable, Choice] = {}
+        #: Each choice, with the test of whether the kernel's captured values are still the same.
+        self._chosen: dict[Hashable, tuple[Choice, Callable[[], bool] | None]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TunedKernel, (self.kernel, self._options, self._tolerance, self._progress)
@@ -72,7 +75,8 @@ class TunedKernel:
             size = self._size(space(**{name: each[0] for name, each in self._options.items()}))
         outlines = tuple(map(_outline, leaves((*args, *kwargs.values()))))
         key = size, outlines, tuple(kwargs), settings.device, settings.options
-        if (choice := self._chosen.get(key)) is None:
+        choice, is_current = self._chosen.get(key, (None, None))
+        if choice is None or (is_current and not is_current()):
 
             def launch(choice: Choice) -> Launch:
                 values = self.kernel._bind(args, kwargs | _constants(choice))
@@ -81,7 +85,8 @@ class TunedKernel:
             choice = self._choose(launch, size)
             if len(self._chosen) >= _MAX_REMEMBERED:
                 self._chosen.clear()
-            self._chosen[key] = choice
+            chosen = launch(choice)
+            self._chosen[key] = choice, chosen.variant.is_current if chosen.is_compiled else None
         self.choice = choice
         call_kernel(self.kernel, self._space(space, choice), *args, **kwargs | _constants(choice))
 
@@ -110,17 +115,8 @@ class TunedKernel:
 
         device, shapes = first.device, [array.shape for array in first.arrays.values()]
         machine = device.backend, device.name, device.driver, device.limits, first.options
-        key = repr(
-            (
-                "autotune",
-                machine,
-                size,
-                shapes,
-                list(map(spell, candidates)),
-                self._tolerance,
-                _code(first),
-            )
-        )
+        contest = [spell(each) for each in candidates], self._tolerance
+        key = repr(("autotune", machine, size, shapes, contest, _code(first)))
         # The winner's code is stored too, since an edit may change it and leave the first's alone.
         if stored := cache.load(key):
             at, code = stored
@@ -210,7 +206,7 @@ def _constants(choice: Choice) -> dict[str, StaticArg]:
 
 def _outline(value: Any) -> object:
     """What the best choice may depend on: an array's layout and place, or a number's type."""
-    if hasattr(value, "shape") and not isinstance(value, type):
+    if hasattr(value, "shape") and not isinstance(value, type | np.dtype):
         layout = value.shape, getattr(value, "dtype", None), getattr(value, "strides", None)
         return layout, str(getattr(value, "device", None))
     is_static = isinstance(value, Hashable) and not isinstance(value, int | float | complex)
