@@ -101,11 +101,11 @@ def _across_lanes(x: Any, op: Operator) -> Totals:
     lanes = current_item().get_sub_group()
     # A lane that has gone reads as zero, so then every lane's count falls short.
     is_whole = _by_tree(np.int32(1), operator.add, True)[0] == lanes.get_local_range()
-    totals = _by_tree(x, op, is_whole)
-    if not is_whole:
-        mine = lanes.get_local_linear_id()
-        totals = _in_turn(x, op, SUB_GROUP_SIZE, mine, lambda k: (shuffle(True, k), shuffle(x, k)))
-    return totals
+    by_tree = _by_tree(x, op, is_whole)
+    # No trips, rather than a branch: PoCL copies all the code that follows a barrier in a branch.
+    trips, mine = 0 if is_whole else SUB_GROUP_SIZE, lanes.get_local_linear_id()
+    in_turn = _in_turn(x, op, trips, mine, lambda k: (shuffle(True, k), shuffle(x, k)))
+    return by_tree if is_whole else in_turn
 
 
 @device_func
