@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -55,3 +56,16 @@ def test_racy_again():
     done = run(tmp_path, "test_job.py", tests, "pytest", "-q", *plugin)
     assert "2 failed, 1 passed" in done.stdout
     assert "two work-items use out[0]" in done.stdout
+
+
+def test_check_is_silent_on_sound_numba_dpex_programs(tmp_path):
+    folder = Path(__file__).parents[1] / "compat" / "programs"
+    programs = sorted(map(str, folder.glob("*.py")))
+    script = """
+import runpy
+for path in sys.argv[1:]:
+    runpy.run_path(path, run_name="__main__")
+"""
+    done = run(tmp_path, "job.py", script, "lanewise", "check", "job.py", *programs)
+    assert programs
+    assert (done.returncode, done.stderr) == (0, "")

@@ -140,7 +140,7 @@ def test_race_is_blamed_on_the_kernel(device, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-#: Faults for a new process to start with: a pass that subtracts backwards, and an emitter that does.
+#: Faults for a new process to start with: a pass, and an emitter, that subtract backwards.
 PLANTED = {
     "unroll": """
 from lanewise.backends.cpu import lower
@@ -181,12 +181,14 @@ def combine(a, b, mode):
 
 @lw.kernel
 def shift(item, first, second, mode):
-    i = item.get_id(0)
-    second[i] = 3
+    i = item.get_global_id(0)
+    for _ in range(len(first) % 3):
+        second[i ^ 1] = 3
+        lw.barrier()
     first[i] = combine(first[i], STEP.shift, mode)
 
 x = np.arange(40, dtype=np.float32)
-shift[20](x[::-2], x[::-2], Mode.SUBTRACT)
+shift[20, 4](x[::-2], x[::-2], Mode.SUBTRACT)
 """
 
 
