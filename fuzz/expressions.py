@@ -227,6 +227,8 @@ def _shift(scope, type, depth, spread):
         form = scope.pick("{}", f"({{}} & {width - 1})", f"({{}} % {width + 3})")
         count = node(TEXT, form, expression(scope, type, depth, spread))
     value = expression(scope, type, depth, spread)
+    if scope.chance(0.5):  # fills the high bits
+        value = node(type, f"({{}} * {np.iinfo(type).max // 5 | 1})", value)
     return node(type, scope.pick("({} << {})", "({} >> {})"), value, count)
 
 
@@ -259,12 +261,14 @@ def _extreme(scope, type, depth, spread):
 
 def _float_function(scope, type, depth, spread):
     a, b, c = (expression(scope, type, max(0, depth - 1), spread) for _ in range(3))
+    wide = scope.pick(convert(b, "float64"), literal(scope, "float64"))
     return scope.pick(
         node(type, "lw.fma({}, {}, {})", a, b, c),
         node(type, "({} * {} + {})", a, b, c),
         node(type, "({} - {} * {})", a, b, c),
         node(type, f"np.copysign({{0}}, {{1}} if {{1}} == {{1}} else np.{type}(1))", a, b),
         node(type, "np.fmod({}, {})", a, b),
+        node(type, f"np.{type}(np.float64({{}}) {scope.pick(*'+*/')} {{}})", a, wide),
         node(type, f"lw.bitcast({{}}, np.{type})", convert(a, type.replace("float", "uint"))),
     )
 

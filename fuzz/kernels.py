@@ -137,7 +137,11 @@ class _Builder:
         if self.is_dense:
             loop, total = control.accumulate(scope), scope.variables[-1]
             stores = [statements.store(scope)] if scope.chance(0.3) else []
-            return [loop, *stores, hashed(node(total.type, total.name))]
+            work = [loop, *stores, hashed(node(total.type, total.name))]
+            if scope.chance(0.25):
+                guard = f"if i0 < {scope.pick('w', 'n', '9')}:\n{{:in}}"
+                return [statement(guard, block(*work))]
+            return work
         first = [statements.declare(scope) for _ in range(scope.pick(1, 1, 2))]
         return [*first, *body(scope, 20, since=len(scope.variables) - len(first)).parts]
 

@@ -138,14 +138,16 @@ def _ticket(scope):
     return statement(f"lw.atomic_add(holders, {ticket} % 7, 1)", desk)
 
 
-@maker(0.7, SIMPLE)
+@maker(1.5, SIMPLE)
 def _atomic_on_own(scope):
     memory = scope.memory(Use.OWNED, where=lambda m: m.type in ATOMIC and m.is_plain)
     if memory is None:
         return None
     index, value = subscript(scope, memory, Spread.ITEM), expression(scope, memory.type, 1)
     bitwise = ("and", "or", "xor", "compare_exchange") * (memory.type in INTEGERS)
-    kind = scope.pick("add", "sub", "min", "max", "exchange", "load", "store", *bitwise)
+    kind = scope.pick(
+        "add", "sub", "min", "max", "min", "max", "exchange", "load", "store", *bitwise
+    )
     operands = {"load": "", "compare_exchange": f", {memory.name}[{{0}}] | 1, {{1}}"}
     call = f"lw.atomic_{kind}({memory.name}, ({{0}}){operands.get(kind, ', {1}')})"
     result = "" if kind == "store" else bind(scope, memory.type) + " = "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterable
 from math import prod
 from operator import index
@@ -26,8 +27,8 @@ def extents(sizes: Any, what: str, least: int) -> tuple[int, ...]:
         result = tuple(map(index, sizes)) if _is_sequence(sizes) else (index(sizes),)
     except TypeError:
         raise LaunchTypeError(
-            f"{what} must be made of integers, and is {sizes!r}",
-            help="pass an int or a tuple of ints; divide with `//`, since `/` gives a float",
+            f"{what} must be made of integers, and is {reprlib.repr(sizes)}",
+            help="pass an int or a tuple of ints, such as `len(x)`, `x.shape` or `n // 2`",
         ) from None
     if not result or min(result) < least:
         raise LaunchError(f"{what} is {result}", help=f"give sizes of at least {least}")
@@ -74,7 +75,7 @@ class Range(tuple[int, ...]):
             sizes = extents(given, "a range", 0)
         if len(sizes) > 3:
             raise LaunchTypeError(
-                f"the range {sizes} has {len(sizes)} dimensions, and the limit is 3",
+                f"the range {reprlib.repr(sizes)} has {len(sizes)} dimensions, and the limit is 3",
                 help="merge some dimensions, and split the id in the kernel with `divmod`",
             )
         if max(sizes) >= _LIMIT or prod(sizes) >= _LIMIT:
@@ -152,10 +153,11 @@ class NdRange:
         for total, part in zip(whole, group):  # noqa: B905 (checked above, and `strict` is slow)
             if total % part:
                 padded = tuple(n + -n % step for n, step in zip(whole, group, strict=True))
+                flat = f"; if you meant two dimensions, launch over Range({total}, {part})"
                 raise LaunchError(
                     f"the local size {tuple(group)} does not divide the global size {tuple(whole)}",
                     help=f"round the global size up to {padded}, and let the extra work-items "
-                    "skip their work",
+                    "skip their work" + flat * (len(whole) == 1),
                 )
         self._global, self._local, self._words = whole, group, whole._words
         self._key = None if whole._key is None else tuple(group)
