@@ -192,7 +192,7 @@ def test_named_tuples_and_records_mix(device):
         lw.barrier()
         x, y = tile[3 - i]
         point = Point(x + shift.x, y=y - origin["y"]) if i else Point(x)
-        points[i] = point._replace(x=point.dot(shift))
+        points[i] = point._replace(x=shift.dot(point))
         points[i].y += origin.x
 
     points = lw.asarray(np.array([(0, 1), (2, 3), (4, 5), (6, 7)], dtype))

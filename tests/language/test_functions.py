@@ -43,6 +43,55 @@ def test_functions_are_values(device):
     assert_as_in_python(calls, *PAIRS)
 
 
+def test_a_function_can_be_made_and_wrapped_by_another(reference):
+    def doubled(function):
+        def wrapper(*args, **kwargs):
+            return 2 * function(*args, **kwargs)
+
+        return wrapper
+
+    def adder(n):
+        return lambda x, scale=1: (x + n) * scale
+
+    class Offset:
+        by = 3
+
+        def __call__(self, x):
+            return x + self.by
+
+    offset = Offset()
+
+    def calls(a, b):
+        first, second = adder(a), adder(b * b)
+        return first(1), doubled(second)(a, scale=b), offset(a)
+
+    assert_as_in_python(calls, *PAIRS)
+
+
+class Method(enum.Enum):
+    FAST = "fast"
+    EXACT = "exact"
+
+
+def test_functions_strings_and_enums_can_be_chosen_at_run_time(device, capsys):
+    def choose(a, b):
+        method, step = Method.FAST, abs
+        for k in range(b):
+            if a < k:
+                method, step = Method.EXACT, lambda x: x * b
+        if a == b == 0 or (a, b) == (-1, 1):
+            print("zero" if a == 0 else "other", method.value)
+        return (
+            step(a),
+            (abs, operator.neg, step)[b](a),
+            method is Method.FAST,
+            method.name == "EXACT",
+        )
+
+    assert_as_in_python(choose, *PAIRS)
+    assert sorted(capsys.readouterr().out.splitlines()) == ["other exact"] * 2 + ["zero fast"] * 2
+
+
 def test_a_kernel_takes_keywords_and_defaults(reference):
     @lw.kernel
     def fill(item, out, value=3, *, scale=2):
@@ -54,11 +103,6 @@ def test_a_kernel_takes_keywords_and_defaults(reference):
         assert lw.asnumpy(out) == expected
     with pytest.raises(lw.LaunchError, match="no argument for `out`"):
         fill[1](value=1)
-
-
-class Method(enum.Enum):
-    FAST = "fast"
-    EXACT = "exact"
 
 
 def test_a_branch_on_a_constant_is_resolved_before_typing(reference):

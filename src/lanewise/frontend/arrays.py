@@ -24,6 +24,7 @@ from lanewise.frontend.values import (
     kind,
     kind_of,
     known_int,
+    leaves,
     record_type,
 )
 from lanewise.ir import nodes as ir
@@ -245,16 +246,10 @@ def in_buffer(
 ) -> Sequence[ir.Value]:
     """Runs `access` on the buffer that the view lies in."""
 
-    def among(candidates: list[tuple[int, ir.Buffer]]) -> Sequence[ir.Value]:
-        if len(candidates) == 1:
-            return access(candidates[0][1])
-        half = len(candidates) // 2
-        test = context.apply(Prim.LT, view.selector, candidates[half][0])
-        return context.branch(
-            test, lambda: among(candidates[:half]), lambda: among(candidates[half:])
-        )
+    def in_one(number: int) -> tuple:
+        return tuple(Scalar(kind(leaf.type.dtype), leaf) for leaf in access(view.buffers[number]))
 
-    return among(sorted(view.buffers.items()))
+    return leaves(context.search(view.selector, sorted(view.buffers), in_one))
 
 
 def read(context: Context, view: View) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from copy import copy
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -23,9 +24,11 @@ from lanewise.frontend.source import Definition
 from lanewise.frontend.statements import RESULT
 from lanewise.frontend.values import (
     STRONG,
+    Choice,
     Compound,
     Gap,
     View,
+    has_tag,
     is_number,
     kind,
     kind_of,
@@ -57,9 +60,15 @@ class Translator(Loops):
         args = self.spread(node.args, self._generator if reduces else self.evaluate_inline)
         kwargs = {}
         for keyword in node.keywords:
-            if keyword.arg is None:
-                raise CompileError("kernels do not support `**`", help="name each argument")
-            kwargs[keyword.arg] = self.evaluate_inline(keyword.value)
+            value = self.evaluate_inline(keyword.value)
+            if not (keyword.arg or has_tag(value, dict)):
+                raise CompileError(
+                    "`**` can only pass on a `**` parameter", help="name each argument"
+                )
+            for name, item in [(keyword.arg, value)] if keyword.arg else value.items:
+                if name in kwargs:
+                    raise CompileError(f"`{name}` is given twice", help="leave one out")
+                kwargs[name] = item
         self.path, self.node = (*outer, node), node
         result = (
             self.call(function, *args, **kwargs)
@@ -78,8 +87,14 @@ class Translator(Loops):
         if intrinsic := intrinsics.find(function):
             return intrinsics.invoke(self, intrinsic, function, args, kwargs)
         match function:
-            case Compound(tag=Nested(ast.Lambda() | ast.FunctionDef() as node, frame)):
-                defaults = dict(zip(_optional(node.args), function.items, strict=True))
+            case Choice():
+                return self.for_option(function, lambda option: self._invoke(option, args, kwargs))
+            case Compound(tag=Nested(ast.Lambda() | ast.FunctionDef() as node, frame, taken)):
+                defaults = dict(zip(_optional(node.args), function.items, strict=False))
+                if taken:
+                    frame = copy(frame)
+                    frame.variables = dict(zip(taken, function.items[len(defaults) :], strict=True))
+                    frame.has_returned = False
                 return self.inline_nested(node, frame, _bind(node, defaults, args, kwargs))
             case Compound(tag=tag, items=bound) if tag is partial:
                 return self._invoke(bound[0], (*bound[1:], *args), kwargs)
@@ -94,6 +109,11 @@ class Translator(Loops):
             case FunctionType() if not intrinsics.is_host_only(function):
                 plain = _plain(function, function.__code__)
                 return self._inline(plain, args, kwargs, inherits=plain.dialect is None)
+            case _ if isinstance(method := vars(type(function)).get("__call__"), FunctionType):
+                if not (
+                    intrinsics.is_host_only(method) or method.__module__.startswith("lanewise.")
+                ):
+                    return self._invoke(method, (function, *args), kwargs)
         raise intrinsics.not_callable(function)
 
     def _inline_converted(
@@ -217,15 +237,20 @@ def _bind(
         name = getattr(definition, "name", "lambda")
         return CompileError(f"`{name}` {problem}", help=f"it takes ({ast.unparse(parameters)})")
 
+    given, keywords = (
+        dict(zip(positional, args, strict=False)),
+        names[len(parameters.posonlyargs) :],
+    )
     if parameters.kwarg:
-        raise mismatch(f"has `**{parameters.kwarg.arg}`, which kernels do not support")
-    given = dict(zip(positional, args, strict=False))
+        others = [item for item in kwargs.items() if item[0] not in keywords]
+        given[parameters.kwarg.arg] = Compound(dict, *others)
+        kwargs = {name: value for name, value in kwargs.items() if name in keywords}
     if parameters.vararg:
         given[parameters.vararg.arg] = args[len(positional) :]
     elif len(args) > len(positional):
         raise mismatch(f"takes at most {len(positional)} arguments, and got {len(args)}")
     for name in kwargs:
-        if name in given or name not in names[len(parameters.posonlyargs) :]:
+        if name in given or name not in keywords:
             raise mismatch(f"got {'a second' if name in given else 'an unknown'} `{name}`")
     given = defaults | given | kwargs
     if missing := [f"`{name}`" for name in names if name not in given]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from lanewise.frontend.values import (
     STRONG,
     WEAK,
     WIDE,
+    Choice,
     Kind,
     Scalar,
     describe,
@@ -74,6 +76,8 @@ class Nested(NamedTuple):
 
     node: ast.AST
     frame: Frame
+    #: Once that call has returned: its variables whose values the function took along.
+    taken: tuple[str, ...] = ()
 
 
 class Context(Builder):
@@ -93,6 +97,8 @@ class Context(Builder):
         self.path: tuple[object, ...] = ()
         #: Every buffer, by what makes it, so that another attempt at a loop finds the same one.
         self.buffers: dict[object, tuple[int, ir.Buffer]] = {}
+        #: The constants that are options of a `Choice`. An option's number is its place here.
+        self.options: list[Any] = []
         self.read_only: set[ir.Buffer] = set()
         #: The first place where float32 stands in for float64, other than in a Python float.
         self.narrowed_at: Span | None = None
@@ -111,6 +117,19 @@ class Context(Builder):
     def choose(self, test: ir.Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """Translates `then() if test else otherwise()`."""
         raise NotImplementedError
+
+    def for_option(self, choice: Choice, use: Callable[[Any], Any]) -> Any:
+        """Translates `use(option)` in a branch for each option."""
+        numbers = sorted(choice.options)
+        return self.search(choice.selector, numbers, lambda number: use(choice.options[number]))
+
+    def search(self, key: ir.Value, numbers: Sequence[int], use: Callable[[int], Any]) -> Any:
+        """Translates `use(key)`, given the numbers that `key` may be, in rising order."""
+        if len(numbers) == 1:
+            return use(numbers[0])
+        half = len(numbers) // 2
+        arms = [partial(self.search, key, part, use) for part in (numbers[:half], numbers[half:])]
+        return self.choose(self.apply(Prim.LT, key, numbers[half]), *arms)
 
     def apply(
         self, prim: Prim, *args: ir.Value | int | float, type: Type | None = None

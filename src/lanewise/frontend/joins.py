@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from enum import Enum
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from lanewise.errors import CompileError
-from lanewise.frontend.context import Context
+from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.values import (
     UNASSIGNED,
     UNREACHED,
     WEAK,
+    Choice,
     Compound,
     Dynamic,
     Gap,
@@ -32,7 +35,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import Type
+from lanewise.ir.types import I64, Type
 
 
 class Join:
@@ -77,12 +80,15 @@ class Join:
             named = getattr(left, "_fields", None) == getattr(right, "_fields", None)
             joined = retuple(left if named else (), items)
             return next((item for item in items if isinstance(item, Unusable)), joined)
+        if _is_option(left) and _is_option(right):
+            left, right = self._choice(left), self._choice(right)
+            return Choice(left.options | right.options, self._leaf(left.selector, right.selector))
         first, second = describe(left), describe(right)
         return Unusable(
             f"is {first} on one path and {'a different one' if first == second else second} "
             "on another",
-            "only numbers, arrays of one type and rank, and tuples of these can be chosen at run "
-            "time; use a separate variable for each, or move their use into the branches",
+            "give it the same kind of value on each path (a number, or an array of one dtype and "
+            "rank), or use separate variables",
         )
 
     def escape(self, value: Any) -> Any:
@@ -121,6 +127,8 @@ class Join:
                 return type(template), [self.form(item) for item in template]
             case Compound():
                 return template.tag, self.form(template.items)
+            case Choice():
+                return set(template.options), template.selector in self._holes
             case Maybe():
                 return self.form(template.value), template.assigned in self._holes
             case Scalar() | View():
@@ -134,6 +142,15 @@ class Join:
 
     def _leaf(self, left: ir.Value, right: ir.Value) -> ir.Value:
         return left if left == right else self._hole(left.type, left.name or right.name)
+
+    def _choice(self, value: Any) -> Choice:
+        if isinstance(value, Choice):
+            return value
+        options = self.context.options
+        same = (at for at, option in enumerate(options) if option is value or _equal(option, value))
+        if (number := next(same, len(options))) == len(options):
+            options.append(value)
+        return Choice({number: value}, ir.Const(I64, number))
 
     def _number(self, left: Any, right: Any) -> Any:
         try:
@@ -151,6 +168,8 @@ class Join:
         if isinstance(template, Maybe) and value is not UNREACHED:
             value = _maybe(value)
             return [*self._conform(template.value, value.value), value.assigned]
+        if isinstance(template, Choice) and not isinstance(value, Gap):
+            return [self._choice(value).selector]
         if isinstance(value, Gap) or not isinstance(template, Scalar | View | Compound | tuple):
             return [ir.Const(leaf.type, 0) for leaf in leaves(template)]
         if isinstance(template, Scalar):
@@ -204,12 +223,24 @@ def _maybe(value: Any) -> Maybe:
     return value if isinstance(value, Maybe) else Maybe(value, TRUE)
 
 
+def _is_option(value: Any) -> bool:
+    if isinstance(value, Compound):
+        return isinstance(value.tag, Nested) and not (value.tag.frame.has_returned or leaves(value))
+    return not is_number(value) and (isinstance(value, Choice | str | Enum) or callable(value))
+
+
 def _equal(left: Any, right: Any) -> bool:
     if type(left) is not type(right):
         return False
+    if isinstance(left, Compound):  # a nested function, made anew by each attempt at a loop
+        return left.tag == right.tag and _equal(left.items, right.items)
+    if isinstance(left, tuple):
+        return len(left) == len(right) and all(
+            a is b or _equal(a, b) for a, b in zip(left, right, strict=True)
+        )
     if isinstance(left, float | complex):
         return repr(left) == repr(right)  # tells -0.0 from 0.0
-    return isinstance(left, int | str | np.dtype) and left == right
+    return isinstance(left, int | str | np.dtype | MethodType) and left == right
 
 
 def _alike(left: View, right: View) -> bool:

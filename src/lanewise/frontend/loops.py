@@ -36,6 +36,7 @@ from lanewise.ir.types import I64
 
 #: How many calls and unrolled trips a kernel may have, and how many statements they may come to.
 COPY_LIMIT, STATEMENT_LIMIT = 10_000, 50_000
+_ATTEMPTS = 200
 
 State = dict[str, Any]
 LoopNode = ast.For | ast.While
@@ -217,7 +218,7 @@ class Loops(Statements):
         if not self.frame.in_library and (earlier := self._settled.get(key)):
             state = {name: join.value(value, earlier[name]) for name, value in state.items()}
         outer_reads, counts = self.early_reads, (self._copies, self._statements)
-        while True:
+        for _ in range(_ATTEMPTS):
             self._copies, self._statements = counts
             sites, self.early_reads = len(self.sites), []
             state = {name: self.named(value, name) for name, value in state.items()}
@@ -235,6 +236,11 @@ class Loops(Statements):
                 break
             state = wider
             del self.sites[sites:]
+        else:
+            raise CompileError(
+                "the types of this loop's variables do not settle",
+                help="give each variable its final type before the loop",
+            )
         self._settled[key] = state
         reads, self.early_reads = self.early_reads, outer_reads
         if outer_reads is not None:

@@ -13,12 +13,13 @@ import numpy as np
 
 from lanewise.errors import CompileError, DivisionError
 from lanewise.frontend import arrays, library, text
-from lanewise.frontend.context import Context, truth
+from lanewise.frontend.context import Context, tested, truth
 from lanewise.frontend.values import (
     BOOLEAN,
     INT64,
     STRONG,
     UINT64,
+    Choice,
     Dynamic,
     Kind,
     Scalar,
@@ -99,10 +100,12 @@ def test(context: Context, value: Any) -> ir.Value:
     """`bool(value)`."""
     if isinstance(value, Scalar | View):
         return context.convert(number(context, value, "a condition"), BOOLEAN).leaf
+    if isinstance(value, Choice):
+        return test(context, context.for_option(value, bool))
     if has_tag(value, range):
         return context.apply(Prim.NE, arrays.count(context, *(n.leaf for n in value.items)), 0)
     plain = not hasattr(type(value), "__bool__") and not hasattr(type(value), "__len__")
-    if has_tag(value, str) or not (
+    if has_tag(value, str, dict) or not (
         plain or is_number(value) or isinstance(value, (tuple, *IMMUTABLE))
     ):
         raise CompileError(f"cannot test {describe(value)}", help="test a number or a comparison")
@@ -253,6 +256,14 @@ def _power(context: Context, base: Scalar, exponent: Any) -> Scalar:
 
 
 def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
+    if isinstance(left, Choice):
+        return test(
+            context, context.for_option(left, lambda x: tested(compare(context, symbol, x, right)))
+        )
+    if isinstance(right, Choice):
+        return test(
+            context, context.for_option(right, lambda x: tested(compare(context, symbol, left, x)))
+        )
     if symbol in ("is not", "not in"):
         return context.negate(compare(context, symbol.replace("not", "").strip(), left, right))
     if symbol == "is":

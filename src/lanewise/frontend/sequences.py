@@ -148,14 +148,8 @@ def _pick(context: Context, options: tuple, at: ir.Value) -> Any:
             table = np.array([known(context.scalar(option)) for option in options], kind.dtype)
             return item(context, arrays.table(context, table, "tuple"), at).at(kind.strength)
 
-    def among(start: int, stop: int) -> Any:
-        if stop - start == 1:
-            return options[start]
-        half = (start + stop) // 2
-        below = context.apply(Prim.LT, at, half)
-        return context.choose(below, lambda: among(start, half), lambda: among(half, stop))
-
-    if isinstance(picked := among(0, len(options)), Unusable):
+    picked = context.search(at, range(len(options)), options.__getitem__)
+    if isinstance(picked, Unusable):
         raise CompileError(
             "the items of this tuple are too different for one to be picked at run time",
             help="index it with a constant, or loop over the tuple itself",

@@ -182,7 +182,10 @@ def global_names(code: CodeType) -> set[str]:
 
 def _meaning(code: CodeType) -> tuple[object, ...]:
     """What decides the behaviour of `code`, without its position."""
-    constants = [_meaning(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
+    constants = [
+        _meaning(c) if isinstance(c, CodeType) else c if isinstance(c, frozenset) else repr(c)
+        for c in code.co_consts
+    ]
     names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     return code.co_code, code.co_argcount, names, constants
 

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 from lanewise.errors import CompileError, KernelAssertionError, KernelError, KernelValueError
 from lanewise.frontend import arrays, operators, text
-from lanewise.frontend.context import tested
+from lanewise.frontend.context import Nested, tested
 from lanewise.frontend.expressions import Expressions, unsupported
 from lanewise.frontend.function import device_func
 from lanewise.frontend.joins import merge
 from lanewise.frontend.outline import always_jumps
-from lanewise.frontend.values import UNASSIGNED, UNREACHED, View
+from lanewise.frontend.values import UNASSIGNED, UNREACHED, Compound, View, retuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 
@@ -203,7 +203,7 @@ class Statements(Expressions):
 
     def _return(self, result: Any) -> Outcome:
         if not self.frame.is_kernel:
-            return self.leave(again=False, returned=True, result=result)
+            return self.leave(again=False, returned=True, result=self._sealed(result))
         if result is not None and result is not UNASSIGNED:
             raise CompileError(
                 "a kernel cannot return a value", help="store the result in an array argument"
@@ -212,6 +212,19 @@ class Statements(Expressions):
             self.emit(ir.Exit, site=None)
         self.frame.reachable = False
         return None
+
+    def _sealed(self, value: Any) -> Any:
+        """A result. A function defined in this call takes along the variables that it reads."""
+        match value:
+            case tuple():
+                return retuple(value, map(self._sealed, value))
+            case Compound(tag=Nested(node, frame, ())) if frame is self.frame:
+                read = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+                names = tuple(name for name in frame.variables if name in read)
+                values = [frame.variables[name] for name in names]
+                others = [item if item is value else self._sealed(item) for item in values]
+                return Compound(Nested(node, frame, names), *value.items, *others)
+        return value
 
     def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
         def fail() -> None:

@@ -9,6 +9,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import arrays
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
+    Choice,
     Compound,
     Dynamic,
     Scalar,
@@ -45,7 +46,9 @@ def _printable(context: Context, value: Any) -> Any:
         return arrays.snapshot(context, value)
     if isinstance(value, tuple):
         return retuple(value, [_printable(context, item) for item in value])
-    if isinstance(value, Dynamic) and not (isinstance(value, Scalar) or has_tag(value, str)):
+    if isinstance(value, Dynamic) and not (
+        isinstance(value, Scalar | Choice) or has_tag(value, str)
+    ):
         raise CompileError(
             f"a kernel cannot print {describe(value)}", help="print numbers, tuples and text"
         )
@@ -60,6 +63,9 @@ def _on_host(value: Any, received: Iterator[Any], in_tuple: bool = False) -> Any
         if in_tuple and hasattr(number, "item"):  # shown as 0.1, not as np.float32(0.1)
             return number.item() if value.kind.is_exact else _plain(value)(str(number))
         return number
+    if isinstance(value, Choice):
+        # The trial run in `formatted` sends a number that may be no option's.
+        return value.options.get(next(received), next(iter(value.options.values())))
     if isinstance(value, Compound):
         format, *values = value.items
         return format(*[_on_host(item, received) for item in values])

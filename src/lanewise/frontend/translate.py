@@ -139,17 +139,16 @@ class _Words:
                 translator.need_groups(f"the LocalAccessor `{name}`")
                 space, dtype = ir.Space.LOCAL, arrays.aligned(dtype)
                 return arrays.allocate(translator, name, name, space, dtype, shape)
-            case TupleArg(items, fields):
-                labels = (
-                    map(f"{name}.{{}}".format, fields)
-                    if fields
-                    else map(f"{name}[{{}}]".format, count())
+            case TupleArg(items, fields, cls):
+                labels = [f".{field}" for field in fields or ()] or map("[{}]".format, count())
+                values = [
+                    self.take(name + label, item)
+                    for label, item in zip(labels, items, strict=False)
+                ]
+                whole: tuple = tuple.__new__(
+                    cls or (record_type(fields) if fields else tuple), values
                 )
-                values = [self.take(*pair) for pair in zip(labels, items, strict=False)]
-                unusable = [value for value in values if isinstance(value, Unusable)]
-                return (
-                    unusable[0] if unusable else (record_type(fields) if fields else tuple)(values)
-                )
+                return next((value for value in values if isinstance(value, Unusable)), whole)
         return translator.captures.constant(arg.value, name)
 
     def _scalar(self, name: str, arg: ScalarArg) -> Any:

@@ -179,6 +179,18 @@ class Compound(Dynamic):
         return Compound(self.tag, *map_leaves(self.items, change))
 
 
+class Choice(Dynamic):
+    """One of several functions, strings or enum members: the one whose number is `selector`."""
+
+    __slots__ = ("options", "selector")
+
+    def __init__(self, options: dict[int, Any], selector: ir.Value) -> None:
+        self.options, self.selector = options, selector
+
+    def map(self, change: Callable[[ir.Value], ir.Value]) -> Choice:
+        return Choice(self.options, change(self.selector))
+
+
 class Maybe(Dynamic):
     """What a variable holds if `assigned` is true. Reading the variable checks that."""
 
@@ -283,6 +295,8 @@ def describe(value: Any) -> str:
         text = f"tuple of {len(value)}"
     elif isinstance(value, Compound):
         text = value.tag.__name__ if isinstance(value.tag, type) else "function"
+    elif isinstance(value, Choice):
+        text = "value that is chosen at run time"
     elif value is None:
         return "None"
     elif isinstance(name := getattr(value, "__name__", None), str):

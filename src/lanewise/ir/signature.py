@@ -40,6 +40,7 @@ class LocalArg(NamedTuple):
 class TupleArg(NamedTuple):
     items: tuple[Arg, ...]
     fields: tuple[str, ...] | None = None  # of a NamedTuple or a record
+    cls: type | None = None  # of a NamedTuple
 
 
 class StaticArg(NamedTuple):

@@ -102,7 +102,8 @@ def describe(value: Any) -> Arg:
     if isinstance(value, np.generic) and not isinstance(value, str):
         return ScalarArg(element_dtype(value.dtype))
     if isinstance(value, tuple):
-        return TupleArg(tuple(map(describe, value)), getattr(value, "_fields", None))
+        fields = getattr(value, "_fields", None)
+        return TupleArg(tuple(map(describe, value)), fields, type(value) if fields else None)
     if type(value) in _PYTHON_SCALARS:
         unsigned = type(value) is int and value >= 2**63
         return ScalarArg(np.dtype(np.uint64 if unsigned else _PYTHON_SCALARS[type(value)]), True)
@@ -166,7 +167,7 @@ def _pack_tuple(value: tuple[Any, ...], memories: Memories) -> Packed:
     items = [pack(item, memories) for item in value]
     if any(key is SLOW[0] for key, _ in items):
         return SLOW
-    key = (tuple, getattr(value, "_fields", None), *[key for key, _ in items])
+    key = (tuple, type(value), *[key for key, _ in items])
     return key, b"".join([words for _, words in items])
 
 

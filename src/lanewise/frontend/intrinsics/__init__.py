@@ -16,7 +16,7 @@ from lanewise.frontend.function import UserFunction
 from lanewise.frontend.intrinsics import numeric, parallel, python, reductions
 from lanewise.frontend.intrinsics.parallel import UNNAMED
 from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
-from lanewise.frontend.values import Compound, Dynamic, Scalar, View, describe
+from lanewise.frontend.values import Choice, Compound, Dynamic, Scalar, View, describe
 
 __all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
 _TABLES = numeric, parallel, python, reductions  # importing them adds their rules
@@ -83,6 +83,8 @@ def not_callable(callee: Any) -> CompileError:
 
 def attribute(context: Context, value: Any, name: str) -> Any:
     """`value.name`."""
+    if isinstance(value, Choice):
+        return context.for_option(value, lambda option: attribute(context, option, name))
     if isinstance(value, tuple) and name in (fields := getattr(value, "_fields", ())):
         return value[fields.index(name)]
     is_field = isinstance(value, View) and name in (value.dtype.names or ())

@@ -378,14 +378,14 @@ def _compare_exchange(
 
 @method(AtomicRef, "compare_exchange")
 def _ref_compare_exchange(
-    context: Context, ref: Compound, expected: Any, desired: Any, expected_idx: Any = 0
+    context: Context, ref: Compound, expected_ref: Any, desired: Any, expected_idx: Any = 0
 ) -> Any:
-    if not isinstance(expected, View):
+    if not isinstance(expected_ref, View):
         raise CompileError(
-            f"`expected` must be an array, and is {describe(expected)}",
+            f"`expected_ref` must be an array, and is {describe(expected_ref)}",
             help="use `atomic_compare_exchange(array, index, expected, desired)` for a number",
         )
-    place = arrays.locate(context, expected, expected_idx, expected.first.name)
+    place = arrays.locate(context, expected_ref, expected_idx, expected_ref.first.name)
     wanted = arrays.stored(context, operators.number(context, place, "an atomic"), ref.items[0])
     met = _atomic(context, AtomicKind.COMPARE_EXCHANGE, ref, wanted, desired)
     bits = [arrays.reinterpret(context, n.leaf, n.leaf.type.unsigned) for n in (met, wanted)]

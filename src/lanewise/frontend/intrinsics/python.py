@@ -18,6 +18,7 @@ from lanewise.frontend.intrinsics.table import FUNCTIONS, constant, function, ge
 from lanewise.frontend.values import (
     INT64,
     STRONG,
+    Choice,
     Compound,
     Scalar,
     View,
@@ -137,7 +138,9 @@ for _callee in str, repr, format:
 
 
 @function(type)
-def _type(context: Context, value: Any, /) -> type:
+def _type(context: Context, value: Any, /) -> Any:
+    if isinstance(value, Choice):
+        return context.for_option(value, partial(_type, context))
     if is_number(value):
         return context.available(kind_of(value)).dtype.type
     if isinstance(value, View):

@@ -37,7 +37,7 @@ REDUCTIONS = {
 def _reduce(callee: Any, context: Context, items: Any, start: Any = None) -> Any:
     node, frame = context.node, context.frame
     if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
-        (node, frame), items = items.tag, items.items[0]
+        (node, frame, _), items = items.tag, items.items[0]
     variables = {"_items_": items, "_start_": start, "_combine_": callee}
     return context.inline_nested(_loops(callee, node), frame, variables)
 
