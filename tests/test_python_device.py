@@ -201,7 +201,7 @@ def test_pdb_follows_one_work_item_over_a_barrier(device, tmp_path, stop, first,
 
 
 def test_quitting_pdb_ends_the_launch_while_others_are_being_stepped(device, tmp_path):
-    output = _session(tmp_path, "breakpoint()", ["next", "next", "p f'at {i}'", "quit"])
+    output = _session(tmp_path, "breakpoint()", ["until 9", "until 9", "p f'at {i}'", "quit", "y"])
     assert "at 2" in output and "result" not in output
 
 

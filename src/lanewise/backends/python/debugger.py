@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bdb
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ class Focus:
         # A debugger that is already tracing must follow the work-items into their threads.
         self._tracer = sys.gettrace()
         self._debugging = isinstance(getattr(self._tracer, "__self__", None), bdb.Bdb)
+        self._monitor = _pdb_monitor()
 
     def __enter__(self) -> None:
         pass
@@ -33,6 +35,8 @@ class Focus:
             sys.breakpointhook = self._hook
         if self._debugging:
             sys.settrace(self._tracer)
+        if self._monitor:
+            self._monitor._tracing_thread = threading.current_thread()
 
     def start(self, id: tuple[int, ...]) -> None:
         """Call it on a work-item's thread, before the work-item starts."""
@@ -41,9 +45,23 @@ class Focus:
             sys.settrace(self._tracer if self._chosen in (None, id) else None)
 
     def switch(self, id: tuple[int, ...]) -> None:
-        """Call it whenever another work-item is about to run."""
+        """Call it on a work-item's thread, whenever the work-item gets the turn."""
         if self._chosen:
             sys.breakpointhook = self._hook if id == self._chosen else _run_on
+        if self._monitor:
+            is_watched = self._chosen in (None, id)
+            self._monitor._tracing_thread = threading.current_thread() if is_watched else None
+
+
+def _pdb_monitor() -> Any:
+    """What a running pdb uses in place of a trace function from Python 3.14. It has one thread."""
+    monitoring = getattr(sys, "monitoring", None)
+    if not monitoring or monitoring.get_tool(monitoring.DEBUGGER_ID) != "bdbtracer":
+        return None
+    event = monitoring.DEBUGGER_ID, monitoring.events.LINE
+    callback = monitoring.register_callback(*event, None)  # the only way to read it
+    monitoring.register_callback(*event, callback)
+    return getattr(getattr(callback, "__wrapped__", None), "__self__", None)
 
 
 def _unravel(linear: int, size: Sequence[int]) -> tuple[int, ...]:

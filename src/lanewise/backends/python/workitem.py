@@ -180,7 +180,6 @@ class GroupItem(LoneItem):
     def resume(self) -> None:
         """Runs up to the next barrier, or to the end."""
         self._thread = self._thread or self._crew.hire()
-        self.focus.switch(self.id)
         self._crew.hand_to(self._thread, self)
 
     def _call(self) -> None:
@@ -204,6 +203,7 @@ class GroupItem(LoneItem):
     def meet(self, scope: Scope, value: Any = None) -> dict[int, Any]:
         self.waits_for, self.place, self.offer = scope, self._here(), value
         self._crew.pause()
+        self.focus.switch(self.id)
         self.waits_for = None
         if isinstance(self.answer, KernelError):
             raise self.answer
