@@ -76,6 +76,8 @@ def test_conversions_copy_and_views_share(dpt, dpnp, device):
 
     assert x.tolist() == [[0, 10, 20], [4, 5, 50]]
     assert dpt.asarray(x, copy=False) is x and not dpt.asnumpy(dpt.empty(1000)).any()
+    x.usm_data.copy_from_host(host)
+    assert_array_equal(x.usm_data.copy_to_host().view(float), host.ravel())
     with pytest.raises(ValueError, match="does not hold"):
         dpnp.ndarray((3,), buffer=x, offset=4)
 

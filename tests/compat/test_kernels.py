@@ -52,9 +52,27 @@ def test_default_local_size_is_the_whole_range_or_divides_it(dpex, dpnp, device)
     for n in 37, 2 * 3 * 5 * 7 * 11 * 13:
         data, sizes = dpnp.arange(n), dpnp.zeros(n, dtype=int)
         rotate[n, dpex.DEFAULT_LOCAL_SIZE](data, sizes)
+        dpex.call_kernel(rotate, dpex.Range(n), data, sizes)
         size = int(sizes[0])
         assert size == 37 if n == 37 else size > 1
-        assert_array_equal(data.asnumpy(), np.roll(np.arange(n).reshape(-1, size), -1, 1).ravel())
+        assert_array_equal(data.asnumpy(), np.roll(np.arange(n).reshape(-1, size), -2, 1).ravel())
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"], indirect=True)
+def test_only_the_older_interface_leaves_groups_to_us(dpex, dpctl, dpt, device):
+    @dpex.kernel
+    def older(out):
+        out[dpex.get_global_id(0)] += dpt.float32.type(dpex.get_local_size(0))
+
+    @dpex.kernel
+    def newer(item, out):
+        dpex.barrier()
+
+    out = np.ndarray(6, "f4", buffer=dpctl.memory.MemoryUSMShared(24))
+    older[6](out)
+    assert out.tolist() == [6] * 6
+    with pytest.raises(lw.CompileError, match="work-groups"):
+        dpex.call_kernel(newer, dpex.Range(6), out)
 
 
 def test_the_interfaces_mix_and_keep_their_own_types(dpex, dpnp, device):

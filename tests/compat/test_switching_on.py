@@ -72,7 +72,7 @@ print(settings.options.opt, bool(settings.cache_dir), lw.Array.device.fget(dpnp.
 @pytest.mark.parametrize(
     "statement",
     [
-        "from numba_dpex import offload_to_sycl_device",
+        "from numba_dpex import spirv_generator",
         "import numba_dpex.core.descriptor",
         "import dpctl; dpctl.SyclContext",
         "import dpnp; dpnp.no_such_function",

@@ -170,11 +170,13 @@ class DeviceArray(Array):
     @property
     def usm_data(self) -> usm_ndarray:
         """The bytes of the whole allocation."""
+        from lanewise.compat.memory import UsmData
+
         memory = self._memory
         whole = Array(
             memory, memory.address, np.dtype("u1"), (memory.nbytes,), (1,), self._writable
         )
-        return self._where.adopt(whole, usm_ndarray)
+        return self._where.adopt(whole, UsmData)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -255,6 +257,7 @@ class usm_ndarray(DeviceArray):
     def __init__(
         self, shape: Any, dtype: Any = None, strides: Any = None, buffer: Any = None, **rest: Any
     ) -> None:
+        rest["sycl_queue"] = rest.pop("buffer_ctor_kwargs", {}).get("queue")
         super().__init__(shape, dtype, buffer, strides=strides, **rest)
 
     def __repr__(self) -> str:

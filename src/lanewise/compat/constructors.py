@@ -193,9 +193,14 @@ def _first_item(obj: Any) -> Any:
     return obj
 
 
-def names(cls: type[DeviceArray]) -> dict[str, Any]:
-    """The constructors and dtypes of a module whose arrays are of this class."""
+DTYPES = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64
+complex64 complex128""".split()  # noqa: SIM905
+
+
+def functions(cls: type[DeviceArray]) -> dict[str, Any]:
+    """The constructors of a module whose arrays are of this class. To a kernel they are NumPy's."""
     made = Constructors(cls)
-    dtypes = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
     found = {name: public(getattr(made, name)) for name in dir(made) if not name.startswith("_")}
-    return found | {name: getattr(np, name) for name in f"{dtypes} complex64 complex128".split()}
+    for name in found.keys() & dir(np):
+        vars(found[name])["_in_kernel"] = getattr(np, name)
+    return found

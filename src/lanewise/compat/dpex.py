@@ -25,6 +25,7 @@ __all__ = [
     "dpjit",
     "func",
     "kernel",
+    "offload_to_sycl_device",
     "prange",
 ]
 
@@ -71,6 +72,13 @@ def _decorate(
     listed = [] if first is None else first if isinstance(first, list) else [first]
     signatures = [*map(_signature, listed)]
     return public(lambda function: make(function, signatures, **chosen))
+
+
+def offload_to_sycl_device(selector: Any) -> Any:
+    """The older name of `dpctl.device_context`."""
+    from lanewise.compat.sycl import device_context
+
+    return device_context(selector)
 
 
 def _signature(given: Any) -> types.Signature:

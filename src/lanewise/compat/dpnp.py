@@ -9,7 +9,8 @@ import numpy as np
 from lanewise.compat import constructors
 from lanewise.compat.arrays import DeviceArray, ndarray, usm_ndarray
 
-_names = constructors.names(ndarray)
+_names = constructors.functions(ndarray)
+_names |= {name: getattr(np, name) for name in constructors.DTYPES}
 _names |= {"float_": np.float64, "NaN": np.nan, "Inf": np.inf}  # NumPy has dropped these
 globals().update(_names)
 

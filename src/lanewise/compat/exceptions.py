@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from lanewise.errors import CompileError, DeviceError, InternalError, LaunchError, ResourceError
 
 __all__ = [
+    "ComputeFollowsDataInferenceError",
     "ExecutionQueueInferenceError",
     "IllegalRangeValueError",
     "InternalError",
@@ -27,7 +28,7 @@ __all__ = [
     "UnsupportedWorkItemSizeError",
 ]
 
-ExecutionQueueInferenceError = LaunchError
+ComputeFollowsDataInferenceError = ExecutionQueueInferenceError = LaunchError
 IllegalRangeValueError = LaunchError
 InvalidKernelLaunchArgsError = LaunchError
 KernelHasReturnValueError = CompileError

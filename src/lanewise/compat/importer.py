@@ -28,6 +28,7 @@ _MODULES = {
     "numba_dpex.types": "types",
     "dpctl": "sycl",
     "dpctl._sycl_queue_manager": "sycl",
+    "dpctl.memory": "memory",
     "dpctl.tensor": "tensor",
     "dpnp": "dpnp",
     "dpnp.fft": "dpnp:fft",

@@ -23,12 +23,18 @@ from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import NdRange, Range
 from lanewise.parallel.placement import device_of
 from lanewise.runtime.backend import Limits
-from lanewise.runtime.frames import public
 
 if TYPE_CHECKING:
     from lanewise.frontend.translate import Translation
 
 _USUAL_GROUP = 256
+
+
+class _AnyGroups(Range):
+    """A range given in a kernel's brackets, which leaves the local size to us."""
+
+
+_any_groups = functools.lru_cache(256)(_AnyGroups)
 
 
 class DpexKernel(Kernel):
@@ -43,7 +49,7 @@ class DpexKernel(Kernel):
         super().__init__(function, dialect=NUMBA, **options)
         self.signatures = [signature.args for signature in signatures]
         self.overloads = dict(zip(self.signatures, signatures, strict=True))
-        self._needs_groups: bool | None = None
+        self._needs_groups = False
         for signature in signatures:
             self._check(signature)
 
@@ -51,28 +57,38 @@ class DpexKernel(Kernel):
     def py_func(self) -> Callable[..., Any]:
         return self._function.python_function
 
-    @public
-    def __getitem__(self, index: Any) -> Callable[..., None]:
+    def _space(self, index: Any) -> Range | NdRange:
+        if type(index) is int:
+            return _any_groups(index)
         if type(index) is tuple and len(index) == 2 and _is_default(index[1]):
-            index = index[0] if type(index[0]) is int else Range(index[0])
-        space = self._space(index)
-        if isinstance(space, NdRange):
-            return functools.partial(call_kernel, self, space)
-        return functools.partial(self._launch_any_groups, space)
+            return _any_groups(index[0]) if type(index[0]) is int else _AnyGroups(index[0])
+        space = super()._space(index)
+        return _AnyGroups(space) if isinstance(space, Range) else space
 
-    @public
-    def _launch_any_groups(self, space: Range, /, *args: Any, **kwargs: Any) -> None:
-        """Launches with no groups, which is fastest, unless the kernel turns out to use them."""
-        if self._needs_groups is None:
-            # Plain Python would find out only halfway through, so there the interface decides.
-            takes_item = len(self._bind(args, kwargs)) < len(self._function.parameters)
-            self._needs_groups = device_of(args).backend == "python" and not takes_item
-        if not self._needs_groups:
+    def _call_slowly(
+        self,
+        space: Range | NdRange,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        key: tuple[Any, ...],
+    ) -> None:
+        """In the older interface a kernel may use groups that its launch left to us.
+
+        Having none is fastest, so they are chosen only once the kernel turns out to need them.
+        """
+        older = len(self._bind(args, kwargs)) == len(self._function.parameters)
+        if not (isinstance(space, _AnyGroups) or (older and isinstance(space, Range))):
+            return super()._call_slowly(space, args, kwargs, key)
+        device = device_of((*args, *kwargs.values()))
+        # Plain Python would find out only halfway through a launch.
+        if not (self._needs_groups or (older and device.backend == "python")):
             try:
-                return call_kernel(self, space, *args, **kwargs)
+                return super()._call_slowly(space, args, kwargs, key)
             except NeedsGroupError:
+                if device.backend == "python":
+                    raise
                 self._needs_groups = True
-        call_kernel(self, _with_groups(space, device_of(args).limits), *args, **kwargs)
+        call_kernel(self, _with_groups(space, device.limits), *args, **kwargs)
 
     def _translate(self, signature: Signature) -> Translation:
         try:

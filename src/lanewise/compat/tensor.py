@@ -9,7 +9,8 @@ import numpy as np
 from lanewise.compat import constructors
 from lanewise.compat.arrays import Device, usm_ndarray
 
-_names = constructors.names(usm_ndarray)
+_names = constructors.functions(usm_ndarray)
+_names |= {name: np.dtype(name) for name in constructors.DTYPES}
 _names |= {"from_numpy": _names["asarray"], "to_numpy": _names["asnumpy"], "dtype": np.dtype}
 globals().update(_names)
 

@@ -146,6 +146,37 @@ class Kernel:
     def _options(self) -> Options:
         return settings.options._replace(**self._overrides) if self._overrides else settings.options
 
+    def _call_slowly(
+        self,
+        space: Range | NdRange,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        key: tuple[Any, ...],
+    ) -> None:
+        """Makes a launch for which `call_kernel` has no shortcut, and files one under `key`."""
+        values = self._bind(args, kwargs)
+        if values is not args and isinstance(space, Range | NdRange):
+            # There are keywords or defaults, so the shortcut is filed under the bound values.
+            memories: Memories = []
+            bound_key, words = PACKERS[tuple](values, memories)
+            key = (*key[:3], "bound", bound_key)
+            variant = self._shortcuts.get(key)
+            if (
+                variant is not None
+                and not (_hooks or _listeners or _queued)
+                and variant.is_current()
+            ):
+                variant.program.run(space._words + words, memories)
+                return
+        launch = Launch.of(self, space, values)
+        if _queued:
+            events.wait_for_touches(launch.touches)
+        copied = launch.staging is not None and launch.staging.copies
+        if launch.is_compiled and not (launch.is_empty or copied or SLOW[0] in key):
+            self._variants.add_shortcut(key, launch.variant)
+        with launch.copying_back():
+            hooks.run(launch, tuple(_hooks))
+
     def _translate(self, signature: Signature) -> Translation:
         from lanewise.frontend.translate import translate
 
@@ -256,21 +287,4 @@ def _call_slowly(
         kernel._launch(space, *args, **kwargs)
         return
     require_kernel(kernel)
-    values = kernel._bind(args, kwargs)
-    if values is not args and isinstance(space, Range | NdRange):
-        # There are keywords or defaults, so the shortcut is filed under the bound values.
-        memories: Memories = []
-        bound_key, words = PACKERS[tuple](values, memories)
-        key = (*key[:3], "bound", bound_key)
-        variant = kernel._shortcuts.get(key)
-        if variant is not None and not (_hooks or _listeners or _queued) and variant.is_current():
-            variant.program.run(space._words + words, memories)
-            return
-    launch = Launch.of(kernel, space, values)
-    if _queued:
-        events.wait_for_touches(launch.touches)
-    copied = launch.staging is not None and launch.staging.copies
-    if launch.is_compiled and not (launch.is_empty or copied or SLOW[0] in key):
-        kernel._variants.add_shortcut(key, launch.variant)
-    with launch.copying_back():
-        hooks.run(launch, tuple(_hooks))
+    kernel._call_slowly(space, args, kwargs, key)

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from types import BuiltinFunctionType
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import ref
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Host:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._waiting: WeakValueDictionary[int, Expression] | None = None
+        self._waiting: list[ref[Expression]] = []
 
     force = staticmethod(value_of)
 
@@ -45,8 +45,8 @@ class Host:
     def opaque(self, callee: Any) -> Any:
         """Gets ready for a call of `callee`, and returns it."""
         if self._waiting and not _leaves_arrays_alone(callee):
-            for key in reversed(list(self._waiting)):  # a forced expression drops its operands
-                value_of(self._waiting.pop(key, None))
+            while self._waiting:  # the newest first, since a forced expression drops its operands
+                value_of(self._waiting.pop()())
         return callee
 
     def store(self, value: Any, container: Any, index: Any) -> None:
@@ -75,9 +75,7 @@ class Host:
 
     def _fuse(self, function: Any, operands: tuple[Any, ...]) -> Expression | None:
         if fused := apply(function, operands, self._rules):
-            if self._waiting is None:
-                self._waiting = WeakValueDictionary()
-            self._waiting[id(fused)] = fused
+            self._waiting = [*(alive for alive in self._waiting if alive()), ref(fused)]
         return fused
 
     def _plain(self, special: str, operands: tuple[Any, ...]) -> Any:

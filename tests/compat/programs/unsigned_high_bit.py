@@ -25,12 +25,12 @@ for dtype in (np.uint8, np.uint16, np.uint32, np.uint64):
     as_float = dpnp.zeros(n, dtype=np.float32)
     inputs = [dpnp.asarray(np.array(side, dtype=dtype)) for side in (left, right)]
     dpex.call_kernel(inspect, dpex.Range(n), *inputs, below, larger, quotient, as_float)
-    assert dpnp.asnumpy(below).tolist() == [
-        int(a < b) for a, b in zip(left, right, strict=True)
-    ], dtype
-    assert dpnp.asnumpy(larger).tolist() == [
-        max(a, b) for a, b in zip(left, right, strict=True)
-    ], dtype
+    assert dpnp.asnumpy(below).tolist() == [int(a < b) for a, b in zip(left, right, strict=True)], (
+        dtype
+    )
+    assert dpnp.asnumpy(larger).tolist() == [max(a, b) for a, b in zip(left, right, strict=True)], (
+        dtype
+    )
     assert dpnp.asnumpy(quotient).tolist() == [a // b for a, b in zip(left, right, strict=True)], (
         dtype
     )
