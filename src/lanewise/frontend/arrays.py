@@ -121,7 +121,10 @@ def checked_index(
             f"index {index} is out of range for {what}, whose axis {axis} has size {size}",
             span,
             "test the index against the size first, or launch over a smaller range",
-            **{"array": array, "index": int(index), "size": int(size), "axis": axis},
+            array=array,
+            index=int(index),
+            size=int(size),
+            axis=axis,
         )
 
     site = context.site((I64, I64), error) if context.frame.boundscheck else None

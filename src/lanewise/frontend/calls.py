@@ -102,7 +102,7 @@ class Translator(Loops):
                 target, first = self.captures.constant((function.func, function.args))
                 given = {k: self.captures.constant(v) for k, v in function.keywords.items()}
                 return self._invoke(target, (*first, *args), given | kwargs)
-            case MethodType():
+            case MethodType() if not intrinsics.is_host_only(function.__func__):
                 return self._invoke(function.__func__, (function.__self__, *args), kwargs)
             case DeviceFunction():
                 return self._inline_converted(function, args, kwargs)

@@ -82,9 +82,10 @@ class Captures:
             if value is _MISSING:
                 value = getattr(builtins, name, _MISSING)
         if value is _MISSING:
-            raise CompileError(
-                f"`{name}` is not defined", help="define or import it before the first launch"
-            )
+            help = "define or import it before the first launch"
+            if name.endswith("item"):
+                help = "make the work-item the kernel's first parameter, or use `current_item()`"
+            raise CompileError(f"`{name}` is not defined", help=help)
         return self.constant(value, name)
 
     def attribute(self, holder: Any, name: str) -> Any:

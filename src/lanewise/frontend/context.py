@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     Kind,
     Scalar,
     describe,
+    has_tag,
     is_number,
     kind,
     kind_of,
@@ -33,6 +34,7 @@ from lanewise.ir.builder import FALSE, TRUE, Builder
 from lanewise.ir.prims import Prim
 from lanewise.ir.signature import Signature
 from lanewise.ir.types import BOOL, F64, I64, Type
+from lanewise.language import Item, NdItem
 
 if TYPE_CHECKING:
     from lanewise.frontend.captured import Captures
@@ -272,11 +274,13 @@ class Context(Builder):
     def integer(self, value: Any, role: str) -> ir.Value:
         """An int64 for a count or a position. A uint64 that is too large for it saturates."""
         if not (is_number(value) and kind_of(value).is_exact):
+            help = "pass an integer"
+            if is_number(value):
+                help = "convert it with `int(...)`, or divide with `//`"
+            elif has_tag(value, Item, NdItem):
+                help = f"ask it for an id, with `.get_{'global_' * (value.tag is NdItem)}id(0)`"
             raise CompileError(
-                f"{role} must be an integer, and this is {describe(value)}",
-                help="convert it with `int(...)`, or divide with `//`"
-                if is_number(value)
-                else "pass an integer",
+                f"{role} must be an integer, and this is {describe(value)}", help=help
             )
         if not isinstance(value, Scalar):
             return ir.Const(I64, max(I64.min, min(value, I64.max)))

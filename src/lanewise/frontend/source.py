@@ -29,8 +29,9 @@ class Source:
     def definition(self) -> Definition:
         """The function's syntax tree."""
         code = self._code
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python gave them when it first compiled the text
+        with warnings.catch_warnings():  # Python gave these when it first compiled the text
+            warnings.simplefilter("ignore", SyntaxWarning)
+            warnings.filterwarnings("ignore", "invalid escape sequence")
             for tree in self._trees():
                 for node in _candidates(tree, code):
                     if any(_agrees(twin, code) for twin in self._compilations(node, tree)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import partial
-from types import BuiltinMethodType, FunctionType, MemberDescriptorType
+from types import BuiltinMethodType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -64,9 +64,9 @@ def invoke(context: Context, rule: Rule, callee: Any, args: tuple, kwargs: dict[
         ) from None
 
 
-def is_host_only(callee: FunctionType) -> bool:
+def is_host_only(callee: Any) -> bool:
     """Whether a Python function belongs to a library whose source would only confuse."""
-    package = str(callee.__module__).partition(".")[0]
+    package = str(getattr(callee, "__module__", None)).partition(".")[0]
     return package in ("numpy", "scipy") or package in sys.stdlib_module_names
 
 
@@ -78,6 +78,10 @@ def not_callable(callee: Any) -> CompileError:
         help = "to debug, run with LANEWISE_DEVICE=python and LANEWISE_DEBUG_ITEM=<global id>"
     elif any(callee is maker for maker in (np.zeros, np.empty, np.ones, np.full, np.array, list)):
         help = "use `private_array(shape, dtype)` or `local_array(shape, dtype)`, or a tuple"
+    elif any(callee is reduction for reduction in (np.sum, np.min, np.max, np.mean, np.dot)):
+        help = "use a loop or Python's `sum`, `min` and `max`; on the host, `lanewise.algorithms`"
+    elif "random" in type(getattr(callee, "__self__", None)).__module__:
+        help = "use `lanewise.random`, which gives each work-item its own numbers"
     return CompileError(f"a kernel cannot call {describe(callee)}", help=help)
 
 

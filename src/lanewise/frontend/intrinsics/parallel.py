@@ -129,8 +129,9 @@ def _along(
     axes: Axes, context: Context, owner: Compound, dim: Any = None, *, idx: Any = None
 ) -> Any:
     values, dim = axes(context), idx if dim is None else dim
-    if dim is None and owner.tag is SubGroup:
-        dim = 0
+    if dim is None and owner.tag is not SubGroup:
+        raise CompileError("this method needs a dimension", help="pass one: 0 is the first")
+    dim = 0 if dim is None else dim
     if not 0 <= (known_int(dim) or 0) < len(values):
         raise CompileError(
             f"there is no dimension {known_int(dim)}: this {owner.tag.__name__} has {len(values)}",
