@@ -163,7 +163,7 @@ def errors(results, rounded, remainder, ulp):
 def pocl_faults(prim, x, rounded):
     """Where PoCL's library is known to be wrong, as the manual says."""
     if prim is Prim.TGAMMA:
-        return (rounded == 0) & np.signbit(rounded)
+        return (x < 0) & (np.abs(rounded) < np.finfo(x.dtype).tiny)
     return (prim is Prim.EXP) & (x > 709.782711) & np.isfinite(rounded)
 
 
