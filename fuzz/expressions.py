@@ -285,6 +285,8 @@ def _compare(scope, type, depth, spread):
     else:
         sides = _operands(scope, left, depth, spread)
         sides = [convert(s, left) if s.kind in INTEGERS else s for s in sides]
+    if left in FLOATS and scope.chance(0.5):  # NaN in some lanes
+        sides[0] = node(left, f"np.sqrt(np.{left}({{}} % 7 - 2))", indices.index(scope, 0, spread))
     negation = scope.pick("", "", "not ")
     return node(type, f"({negation}{{}} {scope.pick(*indices.COMPARISONS)} {{}})", *sides)
 

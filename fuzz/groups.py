@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from math import prod
+
 from fuzz import indices
-from fuzz.blocks import SYNCING, bind, body, maker, often_uniform
+from fuzz.blocks import SYNCING, bind, body, hashed, maker, often_uniform
 from fuzz.expressions import condition, element, expression, subscript
 from fuzz.scope import FLOATS, INTEGERS, Scope, Spread, Use
 from fuzz.statements import count, store
@@ -73,6 +75,36 @@ def _tree(scope):
         f"    if lid < {k} and lid + {k} < len({t}):\n        {t}[lid] += {t}[lid + {k}]\n"
         f"    lw.barrier()\n    {k} //= 2\n{bind(scope, tile.type)} = {t}[0]"
     )
+
+
+@maker(3)
+def _take_turns(scope):
+    """Nested branches with barriers, which each sub-group enters in a different trip."""
+    is_split = prod(scope.program.local_size or ()) > 32
+    if not is_split or scope.together is Spread.ITEM or scope.trips > 1:
+        return None
+    k, inner = scope.program.fresh("k"), scope.nested(together=Spread.SUB_GROUP, loop=None, trips=3)
+    test = scope.pick(node("bool", "lid // 32 < w"), condition(scope, Spread.SUB_GROUP))
+    work = block(inner.attempt(SYNCING), *body(inner, 1).parts)
+    branch = node(COMPOUND, "if {}:\n{:in}", test, work)
+    turn = statement(f"if (lid // 32 + {k}) % 2 == 0:\n{{:in}}", block(branch))
+    return statement(f"for {k} in range(2 + w % 2):\n{{:in}}", block(turn))
+
+
+@maker(2)
+def _lag(scope):
+    """A loop that needs both the old and the new value of a variable after a barrier."""
+    if scope.program.local_size is None or scope.together is Spread.ITEM or scope.trips > 1:
+        return None
+    type = scope.some_type(INTEGERS + FLOATS)
+    first, step = expression(scope, type, 0), expression(scope, type, 1)
+    old, new, k = scope.program.fresh("v"), bind(scope, type), scope.program.fresh("k")
+    trip = block(
+        statement(f"{old}, {new} = {new}, {new} + {{}}", step),
+        statement(_barrier(scope, scope.together)),
+        hashed(node(type, old)),
+    )
+    return statement(f"{new} = {{}}\nfor {k} in range(w % 4 + 1):\n{{:in}}", first, trip)
 
 
 @maker(0.7)
