@@ -19,8 +19,12 @@ class _Bytes:
         data = np.frombuffer(source, np.uint8)
         (self if isinstance(self, usm_ndarray) else memoryview(self))[: len(data)] = data.data
 
-    def copy_to_host(self) -> np.ndarray:
-        return asnumpy(self)
+    def copy_to_host(self, target: Any = None) -> Any:
+        if target is None:
+            return asnumpy(self)
+        data = asnumpy(self)
+        memoryview(target).cast("B")[: len(data)] = data.data
+        return target
 
 
 class UsmData(_Bytes, usm_ndarray):
