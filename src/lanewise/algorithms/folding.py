@@ -15,6 +15,7 @@ from lanewise.algorithms.work import (
     Grid,
     ceil_div,
     get,
+    group_per_block,
     is_gpu_like,
     launcher,
     place,
@@ -116,7 +117,7 @@ def _fold_across_lanes(source: Source, op: Any, dtype: np.dtype) -> lw.Array:
         lanes, together, length = _HOST_LANES, None, _HOST_LANES * 512
     blocks = max(1, size // length)
     out = lw.empty((outer, blocks * (1 if together else lanes), 1), dtype, device=source.device)
-    launch = _fold_blocks[(outer, blocks * lanes), (1, lanes)]
+    launch = _fold_blocks[group_per_block(outer, blocks, lanes)]
     launch(source.read, source.data, size, length, op, together, out)
     return out
 

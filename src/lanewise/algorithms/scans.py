@@ -17,6 +17,7 @@ from lanewise.algorithms.work import (
     ceil_div,
     converted,
     get,
+    group_per_block,
     is_gpu_like,
     launcher,
     place,
@@ -133,10 +134,11 @@ def _scan_by_blocks(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:
     blocks, carries = ceil_div(size, length), None
     if blocks > 1:
         totals = lw.empty((outer, blocks - 1, 1), out.dtype, device=x.device)
-        launch = _scan_blocks[(outer, (blocks - 1) * GROUP), (1, GROUP)]
+        launch = _scan_blocks[group_per_block(outer, blocks - 1, GROUP)]
         launch(x, length, op, initial, None, totals, "totals")
         carries = scanned(totals, op, out.dtype)
-    _scan_blocks[(outer, blocks * GROUP), (1, GROUP)](x, length, op, initial, carries, out, "all")
+    launch = _scan_blocks[group_per_block(outer, blocks, GROUP)]
+    launch(x, length, op, initial, carries, out, "all")
 
 
 def _scan_into(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:

@@ -13,7 +13,7 @@ the number of cores, so that sums repeat to the bit.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,7 @@ def put(x: Any, outer: int, at: int, inner: int, value: Any) -> None:
     x[outer, at, inner] = value
 
 
+@lru_cache(256)
 def launcher(
     kernel: lw.Kernel, shape: tuple[int, ...], length: int, device: lw.Device
 ) -> Callable[..., None]:
@@ -74,6 +75,11 @@ def launcher(
             space = lw.NdRange(outer * runs * inner, 1)
     grid = runs if runs > 1 else None, inner if inner > 1 else None
     return partial(lw.call_kernel, kernel, space, grid)
+
+
+@lru_cache(256)
+def group_per_block(outer: int, blocks: int, lanes: int) -> lw.NdRange:
+    return lw.NdRange((outer, blocks * lanes), (1, lanes))
 
 
 @unchecked_func

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import LanewiseError, LaunchError
-from lanewise.frontend.function import UserFunction
+from lanewise.frontend.function import DeviceFunction, UserFunction
 from lanewise.ir.signature import Arg, LocalArg, ScalarArg, StaticArg, TupleArg
 from lanewise.jit.neighbours import Reader, reader_for
 from lanewise.language import LocalAccessor
@@ -220,6 +220,8 @@ class _Packers(dict[type, Callable[[Any, Memories], Packed]]):
 PACKERS = _Packers(
     {
         np.ndarray: _pack_numpy,
+        tuple: _pack_tuple,
+        **dict.fromkeys((type(None), str, np.ufunc, DeviceFunction), _pack_static),
         int: _pack_int,
         StaticArg: lambda value, _: ((value, repr(value)), b""),  # 1, 1.0 and True are all equal
         bool: lambda value, _: (bool, struct.pack("?7x", value)),

@@ -4,9 +4,9 @@ Every live work-item of the group must make the same call, as with a barrier. Th
 returned take no part.
 
 A note on order. Within a sub-group, values are combined as a balanced tree, or one after another
-if some of its work-items have returned. The sub-groups' totals are then combined from first to last.
-Operands never change sides, so an operator need only be associative, and floats give the same bits
-on every device.
+if some of it has returned. The sub-groups' totals are then combined from first to last. Operands
+never change sides, so an operator need only be associative, and floats give the same bits on every
+device.
 """
 
 from __future__ import annotations
@@ -53,6 +53,8 @@ class _CommonType(DeviceFunction):
 @_CommonType
 def _typed(group: Group | SubGroup, x: Any) -> Any:
     """`x` in the type that the whole group agrees on."""
+    if isinstance(x, tuple):
+        raise CompileError("a collective takes a number, not a tuple", help="call it for each part")
     return type(x)(x)
 
 
@@ -63,7 +65,7 @@ def _sub_group_count() -> Any:
 
 @device_func
 def _by_tree(x: Any, op: Operator, is_whole: Any) -> Totals:
-    """For a sub-group from which nobody has returned. Otherwise it only keeps the others company."""
+    """For a sub-group from which nobody has returned. In any other, the result means nothing."""
     item, total, before = current_item(), x, x
     lane, size = item.get_sub_group().get_local_linear_id(), item.get_sub_group().get_local_range()
     for step in range(_TREE_DEPTH):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 Ints = tuple[int, ...]
@@ -34,6 +35,7 @@ def axes_by_stride(strides: Ints) -> list[int]:
     return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
 
 
+@lru_cache(256)
 def is_dense(shape: Ints, strides: Ints, itemsize: int) -> bool:
     """Whether the elements are gapless and in C order."""
     dense = dense_strides(shape, itemsize)
@@ -139,6 +141,7 @@ def merged(shape: Ints, *layouts: Ints) -> tuple[Ints, ...]:
     return tuple(tuple(axis[at] for axis in axes) for at in range(len(layouts) + 1))
 
 
+@lru_cache(256)
 def resolve_shape(shape: Ints, size: int) -> Ints:
     """`shape` with its -1 worked out, checked to hold `size` elements."""
     known = math.prod(n for n in shape if n != -1)
@@ -150,6 +153,7 @@ def resolve_shape(shape: Ints, size: int) -> Ints:
     return resolved
 
 
+@lru_cache(256)
 def reshaped(shape: Ints, strides: Ints, itemsize: int, target: Ints) -> Ints | None:
     """The strides of a view with the shape `target`, or None if that takes a copy."""
     if is_dense(shape, strides, itemsize):
