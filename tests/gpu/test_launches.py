@@ -225,3 +225,36 @@ def test_a_compiler_that_rejects_our_text_is_our_fault(device, monkeypatch):
         innocent[1](np.zeros(1))
     assert "planted" in caught.value.log
     assert "planted" not in str(caught.value)
+
+
+def test_a_row_of_barriers_under_conditions_compiles(device):
+    step = """
+    if x[0] > {}:
+        tile[i] = mine
+        lw.barrier()
+        mine += tile[63 - i]
+        lw.barrier()"""
+    source = f"""
+def mix(item, x, out):
+    i, tile = item.get_local_id(0), lw.local_array(64, np.int64)
+    mine = x[i]{"".join(map(step.format, range(8)))}
+    out[i] = mine
+"""
+    names = {"lw": lw, "np": np}
+    exec(source, names)
+    x, out = np.arange(3, 67), np.zeros(64, np.int64)
+    lw.kernel(names["mix"], source=source)[64, 64](x, out)
+    np.testing.assert_array_equal(out, 4 * (x + x[::-1]))
+
+
+def test_large_private_arrays_do_not_overflow_a_stack(device):
+    @lw.kernel
+    def pick(item, x):
+        i, table = item.get_id(0), lw.private_array(8000, np.int64)
+        for k in range(8000):
+            table[k] = i + k
+        x[i] = table[x[i]]
+
+    x = np.full(5000, 7000)
+    pick[5000](x)
+    np.testing.assert_array_equal(x, 7000 + np.arange(5000))

@@ -116,6 +116,7 @@ class _Function:
             "word_count": word_count,
             "pointer_words": tuple(buffer.word for buffer in self._in_space(ir.Space.GLOBAL)),
             "dynamic_bytes": dynamic_bytes,
+            "votes": any(isinstance(op, ir.AnyItem) for op in self.ops),
         }
 
     def _in_space(self, space: ir.Space) -> dict[ir.Buffer, str]:

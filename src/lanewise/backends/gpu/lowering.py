@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from lanewise.backends.gpu.batching import batch_loads
@@ -57,6 +58,15 @@ def _stepping_offsets(kernel: ir.Kernel) -> set[ir.Value]:
     return found
 
 
+def most_threads(kernel: ir.Kernel, device: GpuDevice) -> int:
+    """The largest block for which the device has room."""
+    private = (buffer for buffer in kernel.buffers() if buffer.space is ir.Space.PRIVATE)
+    nbytes = sum(buffer.length * buffer.type.size for buffer in private)
+    if device.group_private_memory is None or not nbytes:
+        return device.limits.max_group_size
+    return min(device.limits.max_group_size, device.group_private_memory // nbytes)
+
+
 def check_memory(kernel: ir.Kernel, device: GpuDevice) -> None:
     """Refuses a lowered kernel whose arrays, ours among them, are too large for the device."""
     limits = {
@@ -78,6 +88,16 @@ def check_memory(kernel: ir.Kernel, device: GpuDevice) -> None:
                 requested=needed,
                 limit=limit,
             )
+    threads, fitting = math.prod(kernel.local_size or ()), most_threads(kernel, device)
+    if threads > fitting:
+        raise ResourceError(
+            f"the private arrays of kernel `{kernel.name}` leave room for groups of {fitting} "
+            f"work-items on {device.name}, and it was launched with {threads}",
+            kernel.span,
+            "use smaller groups or smaller private arrays",
+            requested=threads,
+            limit=fitting,
+        )
 
 
 def exits_before_sync(block: ir.Block) -> bool:

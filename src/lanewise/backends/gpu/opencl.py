@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import re
 import struct
+import sys
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -85,6 +86,16 @@ def _has_memory_model(raw: Any) -> bool:
     return {"__opencl_c_atomic_order_seq_cst", "__opencl_c_atomic_scope_device"} <= features
 
 
+def _thread_stack_size() -> int:
+    """The stack of a thread that a driver starts, or the least that is usual."""
+    if sys.platform != "linux":
+        return 512 * 1024
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_STACK)
+    return 2 * 1024 * 1024 if limit == resource.RLIM_INFINITY else limit
+
+
 class OpenCLDevice(program.GpuDevice):
     backend = "opencl"
     #: Some drivers count the threads along an axis in 32 bits, and NVIDIA's has CUDA's limits.
@@ -122,6 +133,7 @@ class OpenCLDevice(program.GpuDevice):
             self.max_blocks = ((2**31 - 1) // threads, 65535, 65535)
         else:
             self.dialect = dialects.for_cpu(self.dialect)
+            self.group_private_memory = _thread_stack_size() // 2
         self.target = f"opencl {self.name} {self.driver} {self.limits}"
         self._next_address, self._lock = 1 << 16, threading.Lock()
 
@@ -182,6 +194,8 @@ class OpenCLDevice(program.GpuDevice):
 
     def load(self, binary: dict[str, Any], options: Options) -> program.Code:
         flags = list(self._options)
+        if binary["votes"] and self.raw.platform.name == "Portable Computing Language":
+            flags.append("-cl-opt-disable")  # else it gets barriers under masks wrong
         if options.fastmath:
             flags.append("-cl-mad-enable")
         elif self.raw.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:

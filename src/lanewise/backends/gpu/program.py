@@ -104,6 +104,8 @@ class GpuDevice(Device):
     #: The bytes of private arrays that a work-item may have, and of constant ones in all.
     private_memory: int
     constant_memory: int
+    #: The bytes of private arrays that a whole group may have, where they share one stack.
+    group_private_memory: int | None = None
     own_stream: GpuStream  # where launches without a queue run
 
     @cached_property
@@ -204,10 +206,11 @@ class GpuProgram(CompiledProgram[Code]):
 
     def build(self, kernel: ir.Kernel) -> dict[str, Any]:
         from lanewise.backends.gpu.emitter import emit
+        from lanewise.backends.gpu.lowering import most_threads
         from lanewise.passes.pipeline import enabled
 
         device, factor = self.device, self.factor if enabled("coarsen", self.options) else 1
-        binary = emit(kernel, device.dialect, device.limits.max_group_size, factor)
+        binary = emit(kernel, device.dialect, most_threads(kernel, device), factor)
         return binary | {"built": device.build(binary["source"], self.options)}
 
     def load(self, binary: dict[str, Any]) -> Code:

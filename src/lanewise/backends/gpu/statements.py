@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic
@@ -235,9 +236,37 @@ class Statements:
         if not block.always_exits:
             self._assign(targets, block.results)
 
+    def _needs_one_way(self, op: ir.Op) -> bool:
+        """Whether `op` is the group's control flow, for a compiler that loops over work-items.
+
+        PoCL copies the rest of the kernel for each way to get past some barriers, which takes
+        exponential time. A loop with a barrier before its test has just one such way.
+        """
+        if not self.dialect.loops_over_items:
+            return False
+        return any(isinstance(inner, (ir.Items, ir.Barrier)) for inner in ir.Block([op]).walk())
+
+    @contextmanager
+    def _loop(self, op: ir.Op, start: str, test: str, step: str) -> Iterator[None]:
+        one_way = self._needs_one_way(op)
+        with self.text.braces(f"for ({start}; {'' if one_way else test}; {step})"):
+            if one_way:
+                self.text.add(f"{self.dialect.barriers[ir.Scope.GROUP]};")
+                self.text.add(f"if (!({test})) break;")
+            yield
+
     def _if(self, op: ir.If) -> None:
         then, otherwise = op.blocks
         self._declare(op.results)
+        if self._needs_one_way(op):
+            condition = self._define(ir.Value(BOOL), self.value(op.args[0]))
+            for arm, test in ((then, condition), (otherwise, f"!{condition}")):
+                if arm.ops or op.results:
+                    go = self.text.name("go")
+                    # `launch.first` is never negative, but the compiler cannot know that.
+                    with self._loop(op, f"bool {go} = {test}", go, f"{go} = launch.first[0] < 0"):
+                        self._arm(arm, op.results)
+            return
         with self.text.braces(f"if ({bare(self.value(op.args[0]))})"):
             self._arm(then, op.results)
         if otherwise.ops or op.results:
@@ -252,8 +281,8 @@ class Statements:
         name = self.values[counter] = self.text.name(counter.name)
         test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"
         first_trip = f"{C_TYPES[counter.type]} {name} = {self.value(start)}"
-        head = f"for ({first_trip}; {name} {test} {self.value(stop)}; {name} += {self.value(step)})"
-        with self.text.braces(head):
+        goes_on = f"{name} {test} {self.value(stop)}"
+        with self._loop(op, first_trip, goes_on, f"{name} += {self.value(step)}"):
             self.block(body)
             if body.always_exits:
                 return
@@ -270,7 +299,7 @@ class Statements:
         for param, first in zip(head.params, op.args, strict=True):
             self._define(param, self.value(first), "")
         self._declare(op.results)
-        with self.text.braces("while (true)"):
+        with self._loop(op, "", "true", ""):
             self.block(head)
             if head.always_exits:
                 return
