@@ -62,41 +62,41 @@ def _by_folding(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
 
 @unchecked_kernel
 def _cut_panels(item: lw.Item, b: Any, panels: Any) -> None:
-    count, width = panels.shape[1], panels.shape[3]
-    n, panel, k, lane = (
-        item.get_id(0) // count,
-        item.get_id(0) % count,
-        item.get_id(1),
-        item.get_id(2),
-    )
-    column = panel * width + lane
+    n, panel = divmod(item.get_id(0), panels.shape[1])
+    k, lane = item.get_id(1), item.get_id(2)
+    column = panel * panels.shape[3] + lane
     panels[n, panel, k, lane] = b[n, k, column] if column < b.shape[2] else b.dtype.type(0)
 
 
+def _panels(b: lw.Array, width: int) -> lw.Array:
+    """Each matrix as gapless panels of `width` columns, the last one padded with zeros."""
+    stack, depth, columns = b.shape
+    panels = lw.empty((stack, ceil_div(columns, width), depth, width), b.dtype, device=b.device)
+    _cut_panels[stack * panels.shape[1], depth, width](b, panels)
+    return panels
+
+
 @unchecked_kernel
-def _multiply_panels(item: lw.NdItem, a: Any, panels: Any, pairs: Any, out: Any) -> None:
+def _multiply_panels(item: lw.NdItem, a: Any, b: Any, pairs: Any, out: Any) -> None:
     group, lane = item.get_group(), item.get_local_id(2)
-    n, panel, top = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2) * _ROWS
-    left, right, last = a[pairs[n, 0]], panels[pairs[n, 1], panel], a.shape[1] - 1
-    rows = tuple(left[min(top + r, last)] for r in range(_ROWS))
+    n, across, down = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2)
+    left, right = a[pairs[n, 0], down], b[pairs[n, 1], across]
     sums = (out.dtype.type(0),) * _ROWS
-    for k in range(a.shape[2]):
+    for k in range(len(left)):
         factor = right[k, lane]
-        sums = tuple(total + row[k] * factor for total, row in zip(sums, rows, strict=True))
-    column = panel * item.get_local_range(2) + lane
+        sums = tuple(total + left[k, r] * factor for r, total in enumerate(sums))
+    top, column = down * _ROWS, across * item.get_local_range(2) + lane
     for r, total in enumerate(sums):
-        if top + r <= last and column < out.shape[2]:
+        if top + r < out.shape[1] and column < out.shape[2]:
             out[n, top + r, column] = total
 
 
 def _by_panels(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
-    (_, rows, depth), columns, width = a.shape, b.shape[2], _PANEL_BYTES // a.itemsize
-    count = ceil_div(columns, width)
-    panels = lw.empty((len(b), count, depth, width), b.dtype, device=b.device)
-    _cut_panels[len(b) * count, depth, width](b, panels)
-    out = lw.empty((len(pairs), rows, columns), a.dtype, device=a.device)
-    size = len(pairs), count, ceil_div(rows, _ROWS) * width
-    _multiply_panels[size, (1, 1, width)](a, panels, pairs, out)
+    width = _PANEL_BYTES // a.itemsize
+    left, right = _panels(a.transpose(0, 2, 1), _ROWS), _panels(b, width)
+    out = lw.empty((len(pairs), a.shape[1], b.shape[2]), a.dtype, device=a.device)
+    size = len(pairs), right.shape[1], left.shape[1] * width
+    _multiply_panels[size, (1, 1, width)](left, right, pairs, out)
     return out
 
 
