@@ -65,6 +65,8 @@ def test_typed_numbers_promote_as_in_numpy_but_integers_never_widen_floats():
         ("f4 ** i8", "float32", "float32"),
         ("i4 ** 2", "int32", "int64"),
         ("math.pow(f4, i8)", "float32", "float64"),
+        ("math.atan2(f4, i2)", "float32", "float32"),
+        ("np.maximum(f4, i8)", "float32", "float32"),
         ("math.sqrt(f4)", "float32", "float32"),
         ("f4 / math.sqrt(i8)", "float32", "float64"),
         ("np.sqrt(i8)", "float64", "float64"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,11 @@ class NumbaDialect(Dialect):
             return left.at(STRONG)
         return kind(np.result_type(left.computed.dtype, right.computed.dtype))
 
+    def ufunc(self, left: Kind, right: Kind) -> Kind:
+        if left.is_exact == right.is_exact:
+            return self.common(left, right)
+        return (right if left.is_exact else left).at(STRONG)
+
     def binary(self, symbol: str, left: Kind, right: Kind) -> Kind:
         if symbol == "**" and left.is_float and right.is_exact:
             return left.computed.at(STRONG)
@@ -52,7 +58,7 @@ class NumbaDialect(Dialect):
         return operand.computed.at(STRONG)
 
     def math(self, *operands: Kind) -> Kind:
-        single = all(operand.computed.dtype == FLOAT32.dtype for operand in operands)
+        single = reduce(self.common, operands).computed.dtype == FLOAT32.dtype
         return FLOAT32 if single else FLOAT64
 
     def to_int(self, operand: Kind) -> Kind:

@@ -31,7 +31,7 @@ class Dialect:
         return getattr(captured, "__dict__", {}).get("_in_kernel", captured)
 
     def common(self, left: Kind, right: Kind) -> Kind:
-        """The type where two paths meet, and of `min`, `max` and NumPy's functions."""
+        """The type where two paths meet, and of `min` and `max`."""
         if left is right:
             return left
         high, low = sorted((left.computed, right.computed), key=_precedence, reverse=True)
@@ -58,6 +58,10 @@ class Dialect:
                 help="cast one of them, with `np.int64(...)` or `np.uint64(...)`",
             )
         return both
+
+    def ufunc(self, left: Kind, right: Kind) -> Kind:
+        """The type to which a NumPy function converts two operands."""
+        return self.common(left, right)
 
     def binary(self, symbol: str, left: Kind, right: Kind) -> Kind:
         """The type in which `left symbol right` is computed."""

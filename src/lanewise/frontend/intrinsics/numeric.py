@@ -105,7 +105,7 @@ def _numbers(context: Context, values: Sequence[Any]) -> list[Any]:
 
 
 def _common(context: Context, numbers: Sequence[Any]) -> Kind:
-    return reduce(context.dialect.common, map(kind_of, numbers)).computed
+    return reduce(context.dialect.ufunc, map(kind_of, numbers)).computed
 
 
 def _evaluate(context: Context, meaning: Meaning, to: Kind, numbers: Sequence[Any]) -> Any:
@@ -360,7 +360,7 @@ def extreme(context: Context, callee: Any, *pair: Any) -> Any:
 @function(np.where)
 def _where(context: Context, test: Any, then: Any, otherwise: Any, /) -> Scalar:
     numbers = _numbers(context, (then, otherwise))
-    to = context.available(_common(context, numbers).at(STRONG))
+    to = context.available(context.dialect.common(*map(kind_of, numbers)).at(STRONG))
     operands = [operators.operand(context, number, to) for number in numbers]
     return context.select(operators.test(context, test), *operands)
 
