@@ -82,6 +82,19 @@ def test_conversions_copy_and_views_share(dpt, dpnp, device):
         dpnp.ndarray((3,), buffer=x, offset=4)
 
 
+def test_views_are_laid_out_as_numpy_does(dpnp, device):
+    host = np.arange(24).reshape(2, 3, 4) * (1 + 2j)
+    x = dpnp.asarray(host)
+
+    for view in (
+        lambda xp, a: xp.flip(xp.moveaxis(a, 0, 2), 1).imag,
+        lambda xp, a: xp.broadcast_to(xp.diagonal(a[1], 1), (2, 3)).mT.real,
+        lambda xp, a: xp.expand_dims(xp.flip(a[1, 1, 1]), 0),
+    ):
+        assert view(dpnp, x).usm_data.nbytes == x.nbytes  # the same allocation
+        assert_array_equal(view(dpnp, x).asnumpy(), view(np, host), strict=True)
+
+
 def test_operators_and_reductions_are_kernels(dpnp, device):
     host = np.linspace(1, 2, 12, dtype="f4").reshape(3, 4)
     x = dpnp.asarray(host)

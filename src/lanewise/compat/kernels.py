@@ -140,9 +140,10 @@ class DpexFunction(DeviceFunction):
     def convert(self, args: Sequence[Arg]) -> tuple[list[np.dtype | None], np.dtype | None] | None:
         if not self.signatures:
             return None
-        best = min(self.signatures, key=lambda signature: _distance(signature.args, args))
-        if _distance(best.args, args) == math.inf:
+        fitting = [signature for signature in self.signatures if _fits(signature.args, args)]
+        if not fitting:
             raise _missing(self.__name__, args, [signature.args for signature in self.signatures])
+        best = min(fitting, key=lambda signature: _conversions(signature.args, args))
         *parameters, result = (
             entry.dtype if isinstance(entry, types.ScalarType) else None
             for entry in (*best.args, best.return_type)
@@ -178,28 +179,33 @@ def _admits(declared: Sequence[Any], signature: Signature) -> bool:
     item, rest = _split(declared)
     if item and item.ndim != signature.ndim:
         return False
-    return _distance(rest, signature.args) == 0
+    return _fits(rest, signature.args) and not any(_conversions(rest, signature.args))
 
 
-def _distance(declared: Sequence[Any], args: Sequence[Arg]) -> float:
-    """How much converting `args` takes: infinite if it cannot be done."""
-    if len(declared) != len(args):
-        return math.inf
-    total = 0.0
-    for entry, arg in zip(declared, args, strict=True):
-        if isinstance(entry, types.ScalarType) and isinstance(arg, ScalarArg):
-            if entry.dtype != arg.dtype:
-                safe, alike = (
-                    np.can_cast(arg.dtype, entry.dtype),
-                    arg.dtype.kind == entry.dtype.kind,
-                )
-                total += (1 if safe else 1000) * (1 if alike else 20) + entry.dtype.itemsize / 100
-        elif isinstance(entry, types.ArrayType) and isinstance(arg, ArrayArg | LocalArg):
+def _fits(declared: Sequence[Any], args: Sequence[Arg]) -> bool:
+    """Whether the arguments are as declared, but for the types of numbers."""
+
+    def fits(entry: Any, arg: Arg) -> bool:
+        if isinstance(entry, types.ArrayType) and isinstance(arg, ArrayArg | LocalArg):
             ndim = arg.ndim if isinstance(arg, ArrayArg) else len(arg.shape)
-            total += 0 if (entry.ndim, entry.dtype) == (ndim, arg.dtype) else math.inf
-        elif not isinstance(entry, types.ItemType):
-            return math.inf
-    return total
+            return (entry.ndim, entry.dtype) == (ndim, arg.dtype)
+        return isinstance(entry, types.ScalarType if isinstance(arg, ScalarArg) else types.ItemType)
+
+    return len(declared) == len(args) and all(map(fits, declared, args))
+
+
+def _conversions(declared: Sequence[Any], args: Sequence[Arg]) -> tuple[int, int, int]:
+    """How many numbers would lose values, change kind, and change type at all."""
+    pairs = [
+        (arg.dtype, entry.dtype)
+        for entry, arg in zip(declared, args, strict=True)
+        if isinstance(arg, ScalarArg)
+    ]
+    return (
+        sum(not np.can_cast(given, wanted) for given, wanted in pairs),
+        sum(given.kind != wanted.kind for given, wanted in pairs),
+        sum(given != wanted for given, wanted in pairs),
+    )
 
 
 def _example(entry: Any) -> Arg:
@@ -212,8 +218,9 @@ def _example(entry: Any) -> Arg:
 
 def _missing(name: str, args: Sequence[Arg], signatures: Sequence[Any]) -> CompileError:
     given = [
-        f"{getattr(arg, 'dtype', 'other')}"
-        + f"[{', '.join(':' * getattr(arg, 'ndim', 0))}]" * hasattr(arg, "ndim")
+        f"{arg.dtype}[{', '.join(':' * arg.ndim)}]"
+        if isinstance(arg, ArrayArg)
+        else str(getattr(arg, "dtype", "other"))
         for arg in args
     ]
     return MissingSpecializationError(

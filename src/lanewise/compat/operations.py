@@ -15,7 +15,7 @@ from lanewise.parallel import expressions
 from lanewise.parallel.placement import narrowed
 from lanewise.parallel.rules import Rules
 from lanewise.runtime import creation
-from lanewise.runtime.array import Array, numpy_view
+from lanewise.runtime.array import Array
 from lanewise.runtime.backend import Device
 from lanewise.runtime.frames import public
 
@@ -64,7 +64,10 @@ def lookup(name: str, cls: type[DeviceArray], module: Any = np) -> Any:
 def attribute(array: DeviceArray, name: str) -> Any:
     """An attribute of NumPy's arrays, on one of ours."""
     member, cls = getattr(np.ndarray, name), type(array)
-    if name in ("real", "mT") or (name == "imag" and array.dtype.kind == "c"):
+    if name in ("real", "imag") and array.dtype.kind == "c":
+        part = np.finfo(array.dtype).dtype
+        return array._view(part.itemsize * (name == "imag"), array.shape, array._strides, part)
+    if name in ("real", "mT"):
         return _view(member.__get__, array)
     if not callable(member):
         return through_numpy(member.__get__, cls, array)
@@ -119,14 +122,16 @@ def _reduce(
 
 
 def _view(function: Callable[..., Any], x: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Has NumPy lay out a view of a phantom array, which may be at a device's address."""
+    """Has NumPy lay out the view, on a phantom of `x` whose elements have no bytes to read."""
     if not isinstance(x, Array):
         return function(x, *args, **kwargs)
-    phantom = numpy_view(x, x._address, x.dtype, x.shape, x._strides, x._writable)
+    phantom = np.lib.stride_tricks.as_strided(np.empty(0, "V0"), x.shape, x._strides)
     view = function(phantom, *args, **kwargs)
-    offset = view.ctypes.data - phantom.ctypes.data
-    layout = view.dtype, view.shape, view.strides, view.flags.writeable
-    return x._derived(Array(x._memory, x._address + offset, *layout))
+    if not isinstance(view, np.ndarray):
+        return x
+    address = x._address + view.ctypes.data - phantom.ctypes.data
+    writable = x._writable and view.flags.writeable
+    return x._derived(Array(x._memory, address, x.dtype, view.shape, view.strides, writable))
 
 
 def through_numpy(function: Any, cls: type[DeviceArray], /, *args: Any, **kwargs: Any) -> Any:
@@ -158,6 +163,8 @@ def through_numpy(function: Any, cls: type[DeviceArray], /, *args: Any, **kwargs
             if hosts[id(array)] is value:
                 return array
         values = np.asarray(value)
+        if values.ndim and not place.device.is_host:
+            _warn_of_copies(name)
         dtype = narrowed(values.dtype, place.device)
         return place.adopt(creation.asarray(values, dtype, device=place.device), cls)
 

@@ -46,7 +46,7 @@ def _plan(*layouts: Any) -> tuple[Range, dict[int, tuple[Ints, Ints]], tuple[Int
     Returns the index space, the layout of each array that needs another, and `_kernel`'s spans.
     """
     target, axes = layouts[0][0], layout.axes_by_stride(layouts[0][1])
-    full = {at: layout.broadcast(*given, target) for at, given in enumerate(layouts) if given}
+    full = {at: layout.broadcast(x[0], x[1], target) for at, x in enumerate(layouts) if x}
     shape, *merged = layout.merged(*(tuple(of[a] for a in axes) for of in (target, *full.values())))
     views, spans = {}, {}
     for at, strides in zip(full, merged, strict=True):
