@@ -147,6 +147,18 @@ def test_an_exclusive_scan_starts_from_the_identity(op, identity):
     assert x.tolist() == [identity, 5, op(5, 3)]
 
 
+def test_init_may_come_before_an_inline_operator():
+    @lw.kernel
+    def scan(item, x):
+        i, group = item.get_local_id(0), item.get_group()
+        x[0, i] = lw.exclusive_scan_over_group(group, x[0, i], 8, lambda a, b: a ^ b)
+        x[1, i] = lw.reduce_over_group(group, x[1, i], x[2, 0])
+
+    x = np.int32([[1, 3, 7]] * 3)
+    scan[3, 3](x)
+    assert x[:2].tolist() == [[8, 9, 10], [12, 12, 12]]
+
+
 def test_mistakes_name_the_users_line():
     @lw.kernel
     def no_identity(item, x):

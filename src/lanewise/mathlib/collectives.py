@@ -146,12 +146,14 @@ def _across(group: Group | SubGroup, x: Any, op: Operator) -> Totals:
 
 
 @device_func
-def _operand(group: Group | SubGroup, x: Any, op: Operator, init: Any) -> Any:
-    """`x` in the type of the result: a sum of bools counts them, and `init` can widen it."""
+def _operands(group: Group | SubGroup, x: Any, op: Any, init: Any) -> tuple[Any, Operator, Any]:
+    """Puts `x` in the type of the result: a sum of bools counts them, and `init` can widen it."""
+    if isinstance(op, (int, float, complex, np.generic)):  # SYCL's order
+        op, init = operator.add if init is None else init, op
     x = _typed(group, x)
     if op in _SUMS and isinstance(x, np.bool):
         x = np.int64(x)
-    return x if init is None else type(np.add(x, init))(x)
+    return x if init is None else type(np.add(x, init))(x), op, init
 
 
 @device_func
@@ -178,7 +180,7 @@ def _identity(op: Operator, like: Any) -> Any:
 
 @device_func
 def reduce_over_group(
-    group: Group | SubGroup, x: Any, op: Operator = operator.add, init: Any = None
+    group: Group | SubGroup, x: Any, op: Any = operator.add, init: Any = None
 ) -> Any:
     """The `x` of all live work-items of `group`, combined by `op`. Each of them gets the result.
 
@@ -186,19 +188,20 @@ def reduce_over_group(
         group: A work-group or a sub-group.
         x: A number. The result has its type, except that a sum of bools is an int64.
         op: An associative function of two numbers: `operator.add`, `min`, a lambda...
-        init: A value that is combined once, before all the others.
+        init: A value that is combined once, before all the others. As in SYCL, it may also be
+            passed before `op`.
     """
-    x = _operand(group, x, op, init)
+    x, op, init = _operands(group, x, op, init)
     total = _across(group, x, op)[0]
     return total if init is None else type(x)(op(init, total))
 
 
 @device_func
 def inclusive_scan_over_group(
-    group: Group | SubGroup, x: Any, op: Operator = operator.add, init: Any = None
+    group: Group | SubGroup, x: Any, op: Any = operator.add, init: Any = None
 ) -> Any:
     """As `reduce_over_group`, over the work-items up to this one in order of linear local id."""
-    x = _operand(group, x, op, init)
+    x, op, init = _operands(group, x, op, init)
     _, before, follows = _across(group, x, op)
     result = type(x)(op(before, x)) if follows else x
     return result if init is None else type(x)(op(init, result))
@@ -206,14 +209,14 @@ def inclusive_scan_over_group(
 
 @device_func
 def exclusive_scan_over_group(
-    group: Group | SubGroup, x: Any, op: Operator = operator.add, init: Any = None
+    group: Group | SubGroup, x: Any, op: Any = operator.add, init: Any = None
 ) -> Any:
     """As `inclusive_scan_over_group`, without this work-item's own `x`.
 
     The first work-item gets `init`, or else the identity of `op`. An operator of your own has no
     known identity, so it needs `init`.
     """
-    x = _operand(group, x, op, init)
+    x, op, init = _operands(group, x, op, init)
     _, before, follows = _across(group, x, op)
     if init is None:
         return before if follows else _identity(op, x)
