@@ -146,12 +146,17 @@ def _across(group: Group | SubGroup, x: Any, op: Operator) -> Totals:
 
 
 @device_func
+def _is_one_of(op: Operator, *known: Any) -> bool:
+    return any(op is other for other in known)
+
+
+@device_func
 def _operands(group: Group | SubGroup, x: Any, op: Any, init: Any) -> tuple[Any, Operator, Any]:
     """Puts `x` in the type of the result: a sum of bools counts them, and `init` can widen it."""
     if isinstance(op, (int, float, complex, np.generic)):  # SYCL's order
         op, init = operator.add if init is None else init, op
     x = _typed(group, x)
-    if op in _SUMS and isinstance(x, np.bool):
+    if _is_one_of(op, *_SUMS) and isinstance(x, np.bool):
         x = np.int64(x)
     return x if init is None else type(np.add(x, init))(x), op, init
 
@@ -159,18 +164,20 @@ def _operands(group: Group | SubGroup, x: Any, op: Any, init: Any) -> tuple[Any,
 @device_func
 def _identity(op: Operator, like: Any) -> Any:
     kind = type(like)
-    if op in (*_SUMS, operator.or_, np.bitwise_or, operator.xor, np.bitwise_xor, np.logical_or):
+    if _is_one_of(
+        op, *_SUMS, operator.or_, np.bitwise_or, operator.xor, np.bitwise_xor, np.logical_or
+    ):
         return kind(0)
-    if op in (operator.mul, np.multiply, np.logical_and):
+    if _is_one_of(op, operator.mul, np.multiply, np.logical_and):
         return kind(1)
-    if op in (operator.and_, np.bitwise_and):
+    if _is_one_of(op, operator.and_, np.bitwise_and):
         return ~kind(0)
-    if op not in (min, np.minimum, np.fmin, max, np.maximum, np.fmax):
+    if not _is_one_of(op, min, np.minimum, np.fmin, max, np.maximum, np.fmax):
         raise CompileError(
             "an exclusive scan with your own operator needs `init`",
             help="pass the result for the first work-item as `init=`",
         )
-    least = op in (max, np.maximum, np.fmax)
+    least = _is_one_of(op, max, np.maximum, np.fmax)
     if isinstance(like, np.floating):
         return kind(-math.inf if least else math.inf)
     if isinstance(like, np.bool):
