@@ -37,7 +37,8 @@ def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int) -> int:
     trips = len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
     budget = _BUDGET
     for inner in op.blocks[0].walk():
-        if isinstance(inner, ir.Barrier | ir.For | ir.While) and not trip_range(inner.args):
+        is_open_ended = isinstance(inner, ir.For) and not trip_range(inner.args)
+        if is_open_ended or isinstance(inner, ir.Barrier | ir.While):
             return int(trips == 1)
         if isinstance(inner, ir.Access) and inner.buffer.space is ir.Space.PRIVATE:
             budget = _PRIVATE_BUDGET if inner.args[0] is op.blocks[0].params[0] else budget

@@ -55,7 +55,7 @@ class Intervals(Formulas):
             text = f"({text} - {type.min}) % {1 << type.bits} + {type.min}"
         return self.term(text, (), type.min, type.max)
 
-    def of_leaf(self, leaf: ir.Leaf) -> Interval:
+    def of_leaf(self, leaf: Value) -> Interval:
         if isinstance(leaf, ir.Id):
             count = self.word(ir.global_size(leaf.dim))
             if self.local_size is not None:

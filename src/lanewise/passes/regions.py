@@ -30,6 +30,7 @@ from lanewise.passes.shuffles import linear_local_id
 from lanewise.passes.simplify import trip_range
 
 _RECOMPUTE_LIMIT = 12  # ops that are cheaper to repeat than to save
+_IDLE_TRIPS = 256  # that a group may make with no item left, to save asking on each
 
 
 def split_at_barriers(kernel: ir.Kernel, check: bool = False) -> ir.Kernel:
@@ -308,7 +309,9 @@ class _Split(Rewriter):
 
         def counted_trip() -> list[Value]:
             values, again = trip(), self.value(body.results[0])
-            return [again if trip_range(op.args) else self.while_alive(again), *values]
+            counters = trip_range(op.args)
+            is_short = counters is not None and not counters[_IDLE_TRIPS:]
+            return [again if is_short else self.while_alive(again), *values]
 
         def head() -> list[Value]:
             condition, *outcome = first.results

@@ -84,7 +84,7 @@ class _Walker(Intervals):
         if op.prim is Prim.SELECT:
             arms = []
             for arg, truth in ((args[1], True), (args[2], False)):
-                with self.assuming(args[0], truth):
+                with self.assuming(args[0], truth, look_back):
                     # An arm that was a branch is worked out again under its condition.
                     arms.append(self.range(arg, 0 if operands(arg, Prim.SELECT) else 1))
             return self.hull(arms)
@@ -98,17 +98,20 @@ class _Walker(Intervals):
     # Conditions
 
     @contextmanager
-    def assuming(self, condition: Value | None, truth: bool = True) -> Iterator[None]:
+    def assuming(
+        self, condition: Value | None, truth: bool = True, look_back: int = 0
+    ) -> Iterator[None]:
         outer = self.narrowed, self.ordered
         self.narrowed, self.ordered = dict(self.narrowed), dict(self.ordered)
         if condition is not None:
-            self.learn(condition, truth)
+            self.learn(condition, truth, look_back)
         yield
         self.narrowed, self.ordered = outer
 
-    def learn(self, condition: Value, truth: bool) -> None:
+    def learn(self, condition: Value, truth: bool, look_back: int = 0) -> None:
+        """`look_back` is for the sides of a comparison that the walk has not reached yet."""
         for prim, a, b in implied(condition, truth):
-            x, y = (self.range(side, 0 if side in self.defined else 2) for side in (a, b))
+            x, y = (self.range(side, 0 if side in self.defined else look_back) for side in (a, b))
             if prim is Prim.EQ:
                 self.restrict(a, y)
                 self.restrict(b, x)
@@ -260,7 +263,8 @@ class _Walker(Intervals):
             return self.hull([start, *(self.range(x, _LOOK_BACK) for x in pattern.others)])
         if pattern.others or len(prims) > 1:
             return whole(type)
-        with self.assuming(loop.blocks[0].results[0] if isinstance(loop, ir.While) else None):
+        condition = loop.blocks[0].results[0] if isinstance(loop, ir.While) else None
+        with self.assuming(condition, look_back=_LOOK_BACK - 1):
             before = self.range(param)  # on a trip that runs the body
         amounts = [self.range(amount, _LOOK_BACK) for _, amount in pattern.steps]
         (prim,) = prims
@@ -291,9 +295,9 @@ class _Walker(Intervals):
                 low = high = self.term(f"w[{buffer.word}]", (), I64.min, I64.max)
                 for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
                     steps = self.mul(
-                        self.add(self.range(extent).low, -1), buffer.type.size * buffer.width
+                        self.add(self.of_leaf(extent).low, -1), buffer.type.size * buffer.width
                     )
-                    reach = self.mul(steps, self.range(stride).low)
+                    reach = self.mul(steps, self.of_leaf(stride).low)
                     low, high = (
                         self.add(low, self.min(reach, 0)),
                         self.add(high, self.max(reach, 0)),

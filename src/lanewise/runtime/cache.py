@@ -10,6 +10,7 @@ from __future__ import annotations
 import marshal
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -37,10 +38,18 @@ def _compiler_stamp() -> bytes:
     package = os.path.dirname(os.path.dirname(__file__))
     stamps = [__version__, sys.implementation.cache_tag]
     for part in ("ir", "frontend", "passes", "mathlib", "backends/cpu", "backends/gpu"):
-        with suppress(OSError), os.scandir(os.path.join(package, part)) as entries:
-            files = [(entry.name, entry.stat()) for entry in entries if entry.is_file()]
-            stamps += sorted(f"{name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in files)
+        stamps += sorted(_file_stamps(os.path.join(package, part)))
     return digest(repr(stamps).encode())
+
+
+def _file_stamps(folder: str) -> Iterator[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file():
+                stat = entry.stat()
+                yield f"{entry.name} {stat.st_size} {stat.st_mtime_ns}"
+            elif entry.name != "__pycache__":
+                yield from _file_stamps(entry.path)
 
 
 def _name(key: str) -> str:

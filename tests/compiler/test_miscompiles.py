@@ -1,0 +1,80 @@
+"""Kernels that sit on the edges of the compiler's passes, each named for what it protects."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.runtime import cache
+
+
+def launch(kernel, x, group=16):
+    out = lw.zeros(len(x), np.int64)
+    kernel[len(x), group](lw.asarray(x), out)
+    return lw.asnumpy(out)
+
+
+def from_lines(lines):
+    """A kernel that starts with `v = x[i]`, runs the lines, and ends with `out[i] = v`."""
+    body = ["i = item.get_global_id(0)", "v = x[i]", *lines, "out[i] = v"]
+    source = "\n ".join(["def generated(item, x, out):", *body])
+    names = {"lw": lw}
+    exec(source, names)
+    return lw.kernel(names["generated"], source=source)
+
+
+def test_while_that_starts_from_float_constants_inside_a_short_loop(device):
+    @lw.kernel
+    def grow(item, x, out):
+        i = item.get_global_id(0)
+        for turn in range(3):
+            a, b, c = 1.0, 2.0, 3.0
+            while a + b + c < x[i] + turn:
+                a, b, c = a + 1, b + 1, c + 1
+            out[i] += int(c)
+
+    x = np.arange(64)
+    trips = np.ceil((x[:, None] + np.arange(3) - 6) / 3).clip(0)
+    np.testing.assert_array_equal(launch(grow, x), (3 + trips).sum(axis=1))
+
+
+def test_group_leaves_an_endless_range_once_every_item_has_returned(device):
+    @lw.kernel
+    def search(item, x, out):
+        i = item.get_global_id(0)
+        for turn in range(1 << 60):
+            lw.barrier()
+            if turn == x[i]:
+                out[i] = turn
+                return
+
+    x = np.arange(64) % 7
+    np.testing.assert_array_equal(launch(search, x), x)
+
+
+def test_chain_of_conditional_expressions_that_feeds_a_running_total(device):
+    steps = [f" u = {k} if u > {50 + k} else u + 1" for k in range(40)]
+    kernel = from_lines(["t = 0", "for s in range(v):", " u = x[s]", *steps, " t += u", "v = t"])
+    x = u = np.arange(64)
+    for k in range(40):
+        u = np.where(u > 50 + k, k, u + 1)
+    np.testing.assert_array_equal(launch(kernel, x), np.cumsum(u) - u)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu-O0"], indirect=True)
+def test_barrier_under_the_deepest_nesting(device):
+    heads = [f"for a{k} in range(x[1]):" if k % 4 else f"if x[{k}] >= 0:" for k in range(20)]
+    heads += [f"if x[{k}] >= 0:" for k in range(20, 62)]
+    lines = [" " * depth + line for depth, line in enumerate([*heads, "v += 2; lw.barrier()"])]
+    x = np.arange(64)
+    np.testing.assert_array_equal(launch(from_lines(lines), x), x + 2)
+
+
+def test_cache_notices_an_edit_in_a_subpackage(tmp_path, monkeypatch):
+    source = tmp_path / "frontend" / "intrinsics" / "numeric.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "runtime" / "cache.py"))
+    stamps = set()
+    for text in ("old", "newer"):
+        source.write_text(text)
+        stamps.add(cache._compiler_stamp.__wrapped__())
+    assert len(stamps) == 2
