@@ -4,6 +4,7 @@ import enum
 import functools
 import operator
 import types
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -66,6 +67,42 @@ def test_a_function_can_be_made_and_wrapped_by_another(reference):
         return first(1), doubled(second)(a, scale=b), offset(a)
 
     assert_as_in_python(calls, *PAIRS)
+
+
+class Vector(NamedTuple):
+    x: int
+    y: int
+
+    def __add__(self, other):
+        return Vector(self.x + other.x, self.y + other.y)
+
+    def __rmul__(self, factor):
+        return Vector(factor * self.x, factor * self.y)
+
+    def __neg__(self):
+        return -1 * self
+
+    def __lt__(self, other):
+        return self.y < other.y
+
+
+def test_a_named_tuple_keeps_its_own_operators(reference):
+    def walk(a, b):
+        at, step = Vector(a, b), Vector(1, -2)
+        for _ in range(b):
+            at += 2 * step
+        return *-at, at < step, (lambda x: x) == operator.add
+
+    assert_as_in_python(walk, *PAIRS)
+
+
+def test_a_named_tuple_that_redefines_being_a_tuple_is_refused(reference):
+    class Odd(Vector):
+        def __len__(self):
+            return 7
+
+    with pytest.raises(lw.CompileError, match="`__len__` of `Odd`"):
+        on_device(lambda a: len(Odd(a, a)), [np.arange(2)], np.int64)
 
 
 class Method(enum.Enum):

@@ -76,6 +76,8 @@ def test_every_math_function_means_what_it_does_in_python(device, dtype):
             *(math.degrees(x), math.radians(x), math.remainder(y, x), math.fabs(y), x**y, y**5),
             *(x**0.5, 2**y, np.cbrt(y), np.exp2(y), np.arctan2(x, y), np.logaddexp(x, y)),
             *(np.logaddexp2(x, y), np.spacing(y), np.float_power(x, 2), math.isclose(x, 0.5)),
+            *(np.sinc(x), np.isclose(x, 0.5), math.dist((x, 1), (2, y)), float(y).is_integer()),
+            *(np.nan_to_num(y / (x - 0.5)), cmath.rect(x, y).imag, *cmath.polar(complex(x, y))),
         )
 
     columns = grid([0.125, 0.5, 0.875], [-2.5, 0.75, 3], dtype=dtype)

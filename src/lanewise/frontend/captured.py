@@ -14,7 +14,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
 from lanewise.frontend.context import Context
-from lanewise.frontend.values import INT64, Compound, Dynamic, Scalar, kind, retuple
+from lanewise.frontend.values import INT64, Compound, Dynamic, Scalar, kind, plain_tuple, retuple
 from lanewise.ir import nodes as ir
 
 _MISSING = object()
@@ -115,7 +115,7 @@ class Captures:
         if isinstance(value, np.ndarray):
             return self._table(value, name)
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_fields")):
-            return retuple(value, [self.constant(item, name) for item in value])
+            return retuple(plain_tuple(value), [self.constant(item, name) for item in value])
         if isinstance(value, range):
             ends = value.start, value.stop, value.step
             return Compound(range, *(context.fit(end, INT64) for end in ends))

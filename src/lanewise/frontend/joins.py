@@ -30,6 +30,7 @@ from lanewise.frontend.values import (
     known_int,
     leaves,
     map_leaves,
+    overloads,
     retuple,
 )
 from lanewise.ir import nodes as ir
@@ -75,7 +76,12 @@ class Join:
         if isinstance(left, Compound) and isinstance(right, Compound) and left.tag == right.tag:
             items = self.value(left.items, right.items)
             return items if isinstance(items, Unusable) else Compound(left.tag, *items)
-        if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+        if (
+            isinstance(left, tuple)
+            and isinstance(right, tuple)
+            and len(left) == len(right)
+            and overloads(left) == overloads(right)
+        ):
             items = [self.value(*pair) for pair in zip(left, right, strict=True)]
             named = getattr(left, "_fields", None) == getattr(right, "_fields", None)
             joined = retuple(left if named else (), items)

@@ -245,6 +245,28 @@ def isclose(a, b, relative, absolute):
     return a == b or (isfinite(gap) and gap <= max(relative * max(abs(a), abs(b)), absolute))
 
 
+def is_near(a, b, relative, absolute):
+    return a == b or (isfinite(b) and abs(a - b) <= absolute + relative * abs(b))
+
+
+def is_integer(x):
+    return isfinite(x) and x == np.trunc(x)
+
+
+def nan_to_num(x):
+    if isinstance(x, np.floating):
+        return 0 if x != x else clip(x, np.finfo(type(x)).min, np.finfo(type(x)).max)
+    return x
+
+
+def sinc(x):
+    return 1 if x == 0 else math.sin(math.pi * x) / (math.pi * x)
+
+
+def distance(p, q):
+    return math.hypot(*tuple(1.0 * a - b for a, b in zip(p, q, strict=True)))
+
+
 def signbit(x):
     return math.copysign(1, x) < 0
 
@@ -327,6 +349,14 @@ def angle(z):
     return math.atan2(z.imag, z.real)
 
 
+def polar(z):
+    return abs(z), angle(z)
+
+
+def rect(size, phase):
+    return complex(size * math.cos(phase), size * math.sin(phase))
+
+
 def _times_i(z):
     return complex(-z.imag, z.real)
 
@@ -336,7 +366,7 @@ def _over_i(z):
 
 
 complex_angle, complex_negative, complex_square = angle, negative, square
-complex_reciprocal, complex_isnan = reciprocal, isnan
+complex_reciprocal, complex_isnan, complex_polar = reciprocal, isnan, polar
 
 
 def complex_abs(z):

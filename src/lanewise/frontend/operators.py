@@ -32,6 +32,7 @@ from lanewise.frontend.values import (
     kind_of,
     known,
     known_int,
+    overloads,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
@@ -53,6 +54,7 @@ BINARY: dict[str, tuple[Callable[..., Any], Prim]] = {
     "<<": (operator.lshift, Prim.SHL),
     ">>": (operator.rshift, Prim.SHR),
 }
+UNARY: dict[str, Callable[..., Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.invert}
 #: Each comparison's meaning in Python, its primitive, and whether the operands change places.
 COMPARISONS: dict[str, tuple[Callable[..., Any], Prim, bool]] = {
     "==": (operator.eq, Prim.EQ, False),
@@ -96,6 +98,19 @@ def at_compile_time(
     return context.captures.constant(result)
 
 
+def overloaded(context: Context, meaning: Callable[..., Any], *operands: Any) -> Any:
+    """Calls the special method of a NamedTuple for an operator. NotImplemented if it has none."""
+    if not any(map(overloads, operands)):
+        return NotImplemented
+    name = meaning.__name__.strip("_")
+    mirrored = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+    for stem, args in (name, operands), (mirrored.get(name, f"r{name}"), operands[::-1]):
+        method = overloads(args[0]).get(f"__{stem}__")
+        if method and (result := context.call(method, *args)) is not NotImplemented:
+            return result
+    return NotImplemented
+
+
 def test(context: Context, value: Any) -> ir.Value:
     """`bool(value)`."""
     if isinstance(value, Scalar | View):
@@ -113,6 +128,8 @@ def test(context: Context, value: Any) -> ir.Value:
 
 
 def unary(context: Context, symbol: str, value: Any) -> Any:
+    if (result := overloaded(context, UNARY[symbol], value)) is not NotImplemented:
+        return result
     value = number(context, value, f"unary `{symbol}`")
     kind = kind_of(value)
     if symbol == "~" and kind.is_bool:
@@ -120,7 +137,7 @@ def unary(context: Context, symbol: str, value: Any) -> Any:
     if symbol == "~" and not kind.is_int:
         raise CompileError(f"`~` needs an integer, and got {kind}", help="use `not` for a test")
     if not isinstance(value, Scalar):
-        return -value if symbol == "-" else ~value if symbol == "~" else +value
+        return UNARY[symbol](value)
     value = operand(context, value, context.available(context.dialect.unary(kind)))
     prim = Prim.NEG if symbol == "-" else Prim.NOT
     return value if symbol == "+" else value.map(partial(context.apply, prim))
@@ -128,6 +145,8 @@ def unary(context: Context, symbol: str, value: Any) -> Any:
 
 def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
     if not (is_number(left) and is_number(right)):
+        if (result := overloaded(context, BINARY[symbol][0], left, right)) is not NotImplemented:
+            return result
         if not (isinstance(left, View) or isinstance(right, View)):
             return _other_binary(context, symbol, left, right)
         left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
@@ -271,6 +290,8 @@ def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
     if symbol == "in":
         return _contains(context, right, left)
     meaning, prim, swapped = COMPARISONS[symbol]
+    if (result := overloaded(context, meaning, left, right)) is not NotImplemented:
+        return test(context, result)
     if isinstance(left, View) or isinstance(right, View):
         left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
     if is_number(left) and is_number(right) and Scalar in (type(left), type(right)):
@@ -279,7 +300,11 @@ def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
         return _compare_tuples(context, symbol, left, right)
     if is_known((left, right)):
         return test(context, at_compile_time(context, meaning, left, right))
-    if symbol in ("==", "!=") and any(isinstance(x, str | None) for x in (left, right)):
+    if (
+        symbol in ("==", "!=")
+        and any(x is None or isinstance(x, str) or callable(x) for x in (left, right))
+        and not (has_tag(left, str) or has_tag(right, str))
+    ):
         return truth(symbol == "!=")
     raise CompileError(
         f"cannot compare {describe(left)} with {describe(right)}",

@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     Unusable,
     kind,
     leaves,
+    plain_tuple,
     record_type,
 )
 from lanewise.ir import nodes as ir
@@ -148,7 +149,9 @@ class _Words:
                 whole: tuple = tuple.__new__(
                     cls or (record_type(fields) if fields else tuple), values
                 )
-                return next((value for value in values if isinstance(value, Unusable)), whole)
+                return next(
+                    (value for value in values if isinstance(value, Unusable)), plain_tuple(whole)
+                )
         return translator.captures.constant(arg.value, name)
 
     def _scalar(self, name: str, arg: ScalarArg) -> Any:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from enum import Enum, IntEnum
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -224,6 +225,31 @@ UNASSIGNED, UNREACHED = Gap.UNASSIGNED, Gap.UNREACHED
 def record_type(fields: tuple[str, ...]) -> type[tuple]:
     """A tuple with named fields."""
     return type("record", (tuple,), {"_fields": fields})
+
+
+def overloads(value: Any) -> dict[str, FunctionType]:
+    """The special methods, such as `__add__`, that the class of a tuple defines in Python."""
+    if not isinstance(value, tuple) or type(value) is tuple:
+        return {}
+    return {
+        name: method
+        for cls in reversed(type(value).__mro__)
+        for name, method in vars(cls).items()
+        if name.startswith("__") and isinstance(method, FunctionType) and "annotate" not in name
+        if method.__module__ != "collections" and not str(method.__module__).startswith("lanewise.")
+    }
+
+
+def plain_tuple(value: tuple) -> tuple:
+    """`value`, unless its class changes what a kernel takes for granted about tuples."""
+    for name in overloads(value):
+        in_place = name.startswith("__i") and hasattr(int, f"__r{name[3:]}")
+        if in_place or name in ("__len__", "__getitem__", "__iter__", "__bool__", "__contains__"):
+            raise CompileError(
+                f"kernels do not support the `{name}` of `{type(value).__name__}`",
+                help="make it a method with an ordinary name",
+            )
+    return value
 
 
 def retuple(like: tuple, items: Iterable[Any]) -> tuple:

@@ -71,7 +71,7 @@ def is_host_only(callee: Any) -> bool:
 
 
 def not_callable(callee: Any) -> CompileError:
-    help = "kernels call Python functions, `math` and NumPy's scalar functions; do the rest outside"
+    help = "write it as a Python function on numbers, or call it outside the kernel"
     if isinstance(getattr(callee, "_function", None), UserFunction):
         help = "only the host launches a kernel; put the code that kernels share in a `device_func`"
     elif callee is breakpoint:

@@ -77,6 +77,7 @@ _FLOAT_FUNCTIONS: list[tuple[str, str, Meaning]] = [
     ("modf", "modf", library.modf),
     ("frexp", "frexp", library.frexp),
     ("remainder", "", library.remainder),
+    ("", "sinc", library.sinc),
     ("", "spacing", library.spacing),
     ("", "heaviside", library.heaviside),
     ("", "logaddexp", library.logaddexp),
@@ -87,7 +88,7 @@ _GENERIC_FUNCTIONS: dict[Any, Meaning] = {
     **{np.minimum: library.minimum, np.maximum: library.maximum, np.sign: library.sign},
     **{np.fmin: library.fmin, np.fmax: library.fmax, np.fmod: library.fmod, np.clip: library.clip},
     **{np.square: library.square, np.reciprocal: library.reciprocal},
-    **{np.gcd: library.gcd, np.lcm: library.lcm},
+    **{np.nan_to_num: library.nan_to_num, np.gcd: library.gcd, np.lcm: library.lcm},
 }
 _UFUNC_OPERATORS: dict[Any, str] = {
     **{np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/", np.floor_divide: "//"},
@@ -224,6 +225,11 @@ for _prim in Prim.FLOOR, Prim.CEIL, Prim.TRUNC:
 for _prim in Prim.POPCOUNT, Prim.CLZ, Prim.CTZ:
     FUNCTIONS[getattr(language, _prim.label)] = partial(_bit_count, _prim)
 FUNCTIONS[cmath.phase] = partial(_cmath, library.angle)
+FUNCTIONS[cmath.polar] = partial(_cmath, library.polar)
+FUNCTIONS[np.fix] = FUNCTIONS[np.trunc]
+function(cmath.rect)(lambda context, r, phi: _math(library.rect, context, r, phi))
+function(math.dist)(lambda context, p, q: context.call(library.distance, p, q))
+method(Scalar, "is_integer")(partial(_math, library.is_integer))
 FUNCTIONS[np.angle] = partial(_float_ufunc, library.angle)
 
 
@@ -280,6 +286,8 @@ def _complex(context: Context, real: Any = 0.0, imag: Any = None) -> Any:
 
 @function(abs, operator.abs)
 def _abs(context: Context, value: Any, /) -> Any:
+    if (result := operators.overloaded(context, abs, value)) is not NotImplemented:
+        return result
     number = operators.number(context, value, "`abs`")
     if not isinstance(number, Scalar):
         return abs(number)
@@ -403,6 +411,11 @@ def _ldexp(context: Context, x: Any, exponent: Any, /) -> Any:
 @function(math.isclose)
 def _isclose(context: Context, a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     return _math(library.isclose, context, a, b, rel_tol, abs_tol)
+
+
+@function(np.isclose)
+def _is_near(context: Context, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    return _float_ufunc(library.is_near, context, a, b, rtol, atol)
 
 
 def _of_integers(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:

@@ -26,6 +26,7 @@ from lanewise.frontend.values import (
     is_number,
     kind,
     kind_of,
+    plain_tuple,
     retuple,
 )
 from lanewise.ir import nodes as ir
@@ -34,7 +35,8 @@ from lanewise.ir.prims import Prim
 
 def pure(callee: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
     """A call that Python makes at compile time."""
-    constant((*args, *kwargs.values()), f"each argument of {describe(callee)}")
+    for argument in (*args, *kwargs.values()):
+        constant(argument, f"each argument of {describe(callee)}")
     return operators.at_compile_time(context, callee, *args, **kwargs)
 
 
@@ -50,9 +52,10 @@ def named_tuple(cls: Any, context: Context, /, *args: Any, **kwargs: Any) -> tup
     defaults = {k: context.captures.constant(v) for k, v in cls._field_defaults.items()}
     unused = {name: defaults[name] for name in cls._fields[len(args) :] if name in defaults}
     try:
-        return cls(*args, **unused | kwargs)
+        value = cls(*args, **unused | kwargs)
     except TypeError as error:
         raise CompileError(str(error), help=f"its fields are {', '.join(cls._fields)}") from None
+    return plain_tuple(value)
 
 
 @method(tuple, "_replace")
@@ -178,7 +181,7 @@ def _binary(symbol: str, context: Context, left: Any, right: Any, /) -> Any:
 
 for _symbol, (_callee, *_) in (*operators.BINARY.items(), *operators.COMPARISONS.items()):
     FUNCTIONS[_callee] = partial(_binary, _symbol)
-for _symbol, _callee in ("-", operator.neg), ("+", operator.pos), ("~", operator.invert):
+for _symbol, _callee in operators.UNARY.items():
     FUNCTIONS[_callee] = partial(lambda s, context, x: operators.unary(context, s, x), _symbol)
 FUNCTIONS[pow] = FUNCTIONS[operator.pow]
 
