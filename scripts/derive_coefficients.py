@@ -42,6 +42,11 @@ def log_ratio(s):
     return 2 * mp.atanh(s)
 
 
+def erfc_excess(t):
+    x = 4 * (1 + t) / (1 - t)
+    return (mp.erfc(x) * mp.exp(x**2) * (1 + 2 * x) - 1) / ((t + 1) / 2)
+
+
 HALF_LN2 = 0.3468
 LOG_END = 0.1716**2  # s = (m - 1) / (m + 1), for m up to sqrt(2)
 # The quadrant of a large float32 angle is found with some error, so its remainder can pass pi / 4.
@@ -96,6 +101,14 @@ FITS = {
         0,
         (4, 6),
         (8, 23),
+    ),
+    "erfc": Fit(
+        "erfc(x) = exp(-x**2) (1 + u P(2 u - 1)) / (1 + 2 x), u = x / (x + 4)",
+        erfc_excess,
+        lambda t: (t + 1) / 2,
+        -1,
+        (0.44, 0.75),
+        (9, 22),
     ),
     "atan": Fit(
         "atan(t) = t + t**3 P(t**2)",

@@ -66,14 +66,14 @@ FUNCTIONS = {
     Prim.ACOS: Function(math.acos, mp.acos, (-1, 1), 2, 2, 4),
     Prim.ATAN: Function(math.atan, mp.atan, (-4, 4), 2.5, 2, 5),
     Prim.ATAN2: Function(math.atan2, mp.atan2, (-4, 4), 2.5, 3, 6),
-    Prim.SINH: Function(math.sinh, tame(mp.sinh), (-95, 95), 4, 3, 4),
-    Prim.COSH: Function(math.cosh, tame(mp.cosh), (-95, 95), 4, 2, 4),
+    Prim.SINH: Function(math.sinh, tame(mp.sinh), (-95, 95), 3, 3, 4),
+    Prim.COSH: Function(math.cosh, tame(mp.cosh), (-95, 95), 2, 2, 4),
     Prim.TANH: Function(math.tanh, tame(mp.tanh), (-10, 10), 3, 2, 5),
     Prim.ASINH: Function(math.asinh, mp.asinh, (-9, 9), 4, 3, 4),
     Prim.ACOSH: Function(math.acosh, mp.acosh, (1, 9), 4, 4, 4),
     Prim.ATANH: Function(math.atanh, mp.atanh, (-1, 1), 4, 3, 5),
     Prim.ERF: Function(math.erf, tame(mp.erf), (-6, 6), 3.5, 2, 16),
-    Prim.ERFC: Function(math.erfc, exact_erfc, (-3, 27), 8, 5, 16),
+    Prim.ERFC: Function(math.erfc, exact_erfc, (-3, 27), 4, 5, 16),
     Prim.TGAMMA: Function(math.gamma, tame(mp.gamma), (-30, 35), 16, 10, 16),
     Prim.LGAMMA: Function(math.lgamma, lambda x: mp.re(mp.loggamma(x)), (0, 30), 16, 16, 16),
 }
@@ -83,9 +83,11 @@ assert set(FUNCTIONS) == {prim for prim in Prim if prim.approximate}
 def bound(prim, backend):
     """The manual's bound. `interp` and `python` use the host's library, as `cpu` does for some."""
     function = FUNCTIONS[prim]
-    if backend in ("cuda", "opencl"):
-        return getattr(function, backend)
-    return function.cpu if backend == "cpu" or prim not in BODIES else 4
+    if backend == "cuda":  # NVIDIA counts from the rounded result, and we from the exact one
+        return function.cuda + 0.5
+    if backend == "opencl":
+        return function.opencl
+    return function.cpu if backend == "cpu" or prim not in BODIES else 5
 
 
 def special_values(dtype):

@@ -39,9 +39,10 @@ def _exp_near_zero(r: Real, form: Format) -> Real:
 
 
 @unfused
-def exp(x: Real, form: Format) -> Real:
+def exp(x: Real, form: Format, octaves: int = 0) -> Real:
+    """exp(x) * 2**octaves"""
     x = clamp(x, form.real(-form.exp_range), form.real(form.exp_range))
-    n, r, exponent = split_exponent(x, 2 * form.bias, form)
+    n, r, exponent = split_exponent(x, 2 * form.bias + octaves, form)
     return scale(_exp_near_zero(fma(n, -form.fits.ln2[1], r), form), exponent, form)
 
 
@@ -54,12 +55,16 @@ def exp2(x: Real, form: Format) -> Real:
 
 
 @unfused
+def _expm1_near_zero(r: Real, form: Format) -> Real:
+    return fma(r * r, polynomial(r, form.fits.exp), r)
+
+
+@unfused
 def _expm1_in_range(x: Real, form: Format) -> Real:
     """For `x` whose exponential is far from overflow and underflow."""
     n, r, exponent = split_exponent(x, form.bias, form)
-    r = fma(n, -form.fits.ln2[1], r)
     factor = power_of_two(exponent, form)
-    return fma(fma(r * r, polynomial(r, form.fits.exp), r), factor, factor - 1.0)
+    return fma(_expm1_near_zero(fma(n, -form.fits.ln2[1], r), form), factor, factor - 1.0)
 
 
 @unfused
@@ -68,6 +73,19 @@ def expm1(x: Real, form: Format) -> Real:
     moderate = np.copysign(_expm1_in_range(low if x < low else x, form), x)
     large = exp(x, form)
     return moderate if x < form.saturation else large
+
+
+@unfused
+def sinh(x: Real, form: Format) -> Real:
+    grown, large = _expm1_in_range(abs(x), form), exp(abs(x), form, -1)
+    moderate = 0.5 * (grown + grown / (grown + 1.0))
+    return np.copysign(moderate if abs(x) < form.saturation else large, x)
+
+
+@unfused
+def cosh(x: Real, form: Format) -> Real:
+    half = exp(abs(x), form, -1)
+    return half + 0.25 / half
 
 
 @unfused
@@ -81,3 +99,16 @@ def erf(x: Real, form: Format) -> Real:
     """log(1 - erf) is nearly a parabola, so one polynomial serves the whole range."""
     a = at_most(abs(x), form.real(form.erf_range))
     return np.copysign(_expm1_in_range(a * polynomial(a, form.fits.erf), form), x)
+
+
+@unfused
+def erfc(x: Real, form: Format) -> Real:
+    a = at_most(abs(x), form.real(form.erfc_range))
+    u = a / (a + 4.0)
+    excess = u * polynomial(fma(u, 2.0, -1.0), form.fits.erfc)
+    n, _, exponent = split_exponent(-a * a, 2 * form.bias, form)
+    r = fma(-a, a, n * -form.fits.ln2[0])  # the square is large, so it must not be rounded
+    grown = _expm1_near_zero(fma(n, -form.fits.ln2[1], r), form)
+    product = 1.0 + (fma(grown, excess, excess) + grown)
+    tail = scale(product / fma(a, 2.0, 1.0), exponent, form)
+    return 2.0 - tail if x < 0 else tail

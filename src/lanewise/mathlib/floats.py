@@ -34,15 +34,36 @@ class Format(NamedTuple):
     exp_range: float  # beyond this, exp is zero or infinite
     saturation: float  # beyond this, exp(-x) vanishes beside 1
     erf_range: float  # beyond this, erf is 1
+    erfc_range: float  # beyond this, erfc is 0
     angle_range: float  # beyond this, three floats hold too little of pi
     fits: Any
 
 
 SINGLE = Format(
-    np.float32, np.uint32, 23, 127, 1.5 * 2**23, 105.0, 20.0, 4.0, 2.0**20, coefficients.Single
+    np.float32,
+    np.uint32,
+    23,
+    127,
+    1.5 * 2**23,
+    105.0,
+    20.0,
+    4.0,
+    10.1,
+    2.0**20,
+    coefficients.Single,
 )
 DOUBLE = Format(
-    np.float64, np.uint64, 52, 1023, 1.5 * 2**52, 746.0, 40.0, 6.0, 2.0**40, coefficients.Double
+    np.float64,
+    np.uint64,
+    52,
+    1023,
+    1.5 * 2**52,
+    746.0,
+    40.0,
+    6.0,
+    27.3,
+    2.0**40,
+    coefficients.Double,
 )
 
 
