@@ -129,7 +129,7 @@ def test_array_that_the_order_of_atomics_decides_is_a_note():
     assert "`winner` of kernel `last` was not compared" in session.notes[0]
 
 
-@pytest.mark.parametrize("device", ["cpu-O0"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu-O0", "interp"], indirect=True)  # differing, and agreeing
 def test_race_is_blamed_on_the_kernel(device, tmp_path):
     @lw.kernel
     def count(item, total):

@@ -27,6 +27,12 @@ def test_run_is_like_python_with_the_aliases(tmp_path):
     assert python(*LANEWISE, "run", "-m", "program", *arguments, cwd=tmp_path) == expected
 
 
+def test_run_fails_if_a_queued_launch_failed_unseen(tmp_path):
+    body = "lw.Queue().submit(squares, 9, lw.zeros(4, np.int64))"
+    status, _, errors = python("-m", "lanewise", "run", script(tmp_path, body))
+    assert status == 1 and errors.count("BoundsError") == 1
+
+
 def test_run_reads_a_windows_file_and_shows_only_its_frames(tmp_path):
     lines = ["import lanewise as lw", "@lw.kernel", "def größe(item, a):", "\ta[2] = 1"]
     path = tmp_path / "saved on windows.py"

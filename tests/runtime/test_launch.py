@@ -55,6 +55,27 @@ def test_every_spelling_of_an_index_space(device):
         assert_array_equal(out, np.arange(6).reshape(2, 3))
 
 
+@on_cpu
+def test_two_ints_are_a_range_for_a_kernel_that_looks_past_dimension_0(device):
+    @lw.device_func
+    def place(item):
+        return item.get_id(0), item.get_id(1)
+
+    def by_helper(item, out):
+        out[place(item)] = 1
+
+    def by_linear_id(item, out):
+        out[divmod(item.get_linear_id(), 2)] = 1
+
+    def by_global_id(item, out):
+        out[item.get_global_id(0), item.get_global_id(1)] = 1
+
+    for function in (by_helper, by_linear_id, by_global_id):
+        out = np.zeros((4, 2))
+        lw.kernel(function)[out.shape](out)
+        assert out.all()
+
+
 def test_defaults_and_keywords_take_each_launchs_values(device):
     out, data = lw.zeros(3, np.int64), lw.arange(3)
     for args, kwargs, factor, offset in 2 * [

@@ -25,7 +25,16 @@ def program_parser(command: str, description: str) -> argparse.ArgumentParser:
 
 
 def run_program(options: argparse.Namespace) -> int:
-    """Runs the program as `python` would, and returns its exit status."""
+    """Runs the program as `python` would, and returns its exit status.
+
+    Unlike there, a queued launch that failed unseen makes the status 1.
+    """
+    status = _run(options)
+    events = sys.modules.get("lanewise.runtime.events")  # not loaded, if nothing was launched
+    return status or int(events is not None and events.drain())
+
+
+def _run(options: argparse.Namespace) -> int:
     argv = options.program[1:] if options.program[:1] == ["--"] else options.program
     if problem := _problem(argv, options.is_module):
         print(f"lanewise: {problem}", file=sys.stderr)

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-
 from lanewise.config import Options, settings
 from lanewise.errors import CompileError, LanewiseError, LaunchError
 from lanewise.frontend.function import UserFunction
-from lanewise.jit import hooks
+from lanewise.jit import brackets, hooks
 from lanewise.jit.arguments import PACKERS, SLOW, Memories
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variants
@@ -89,7 +86,7 @@ class Kernel:
         """The launcher for `[global]` or `[global, local]`: ints, tuples, or a Range or NdRange.
 
         Python cannot tell `k[(a, b)]` from `k[a, b]`. Two ints are a global and a local size,
-        unless the kernel calls `get_id(1)`, which only a Range of two dimensions offers.
+        unless the kernel calls `get_id(1)`, `get_linear_id()` or the like: then they are a Range.
         """
         return functools.partial(call_kernel, self, self._space(index))
 
@@ -103,6 +100,11 @@ class Kernel:
         """
         from lanewise.jit.inspection import inspect_launch
 
+        if getattr(space, "ndim", 0) and hasattr(space, "dtype"):
+            raise LaunchTypeError(
+                "the index space is missing, and the code depends on it",
+                help="pass it before the kernel's arguments, as in inspect(Range(n), x, y)",
+            )
         return inspect_launch(Launch.of(self, self._space(space), self._bind(args, kwargs)))
 
     @public
@@ -117,23 +119,11 @@ class Kernel:
         return inspection.details["explain"]
 
     def _space(self, index: Any) -> Range | NdRange:
-        if type(index) is int:
-            return _range(index)
-        if type(index) is tuple and len(index) == 2:
-            first, second = index
-            if type(first) is type(second) is int:
-                return (_range if self._asks_for_second_id else _nd_range)(first, second)
-            if isinstance(first, int | np.integer) and self._asks_for_second_id:
-                return Range(first, second)
-        return index_space(index)
+        return brackets.index_space(index, self._is_planar)
 
     @functools.cached_property
-    def _asks_for_second_id(self) -> bool:
-        for node in ast.walk(self._function.source.definition):
-            match node:
-                case ast.Call(ast.Attribute(_, "get_id" | "get_range"), [ast.Constant(1)]):
-                    return True
-        return False
+    def _is_planar(self) -> bool:
+        return brackets.is_planar(self._function)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         return self._function.bind(args, kwargs)
@@ -215,20 +205,6 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     return functools.partial(Kernel, **options) if function is None else Kernel(function, **options)
 
 
-def index_space(index: Any) -> Range | NdRange:
-    """The space that `kernel[index]` means."""
-    if isinstance(index, Range | NdRange):
-        return index
-    if not isinstance(index, tuple | list):
-        return Range(index)
-    if isinstance(index, tuple) and len(index) == 2:
-        return NdRange(*index)
-    if len(index) == 1:
-        return Range(*index[0]) if isinstance(index[0], tuple | list) else Range(index[0])
-    return Range(*index)
-
-
-_range, _nd_range = functools.lru_cache(256)(Range), functools.lru_cache(256)(NdRange)
 _hooks, _listeners, _queued = hooks.installed, trace.listeners, events.books
 
 
@@ -269,6 +245,11 @@ def call_kernel(
 
 
 def require_kernel(kernel: object) -> None:
+    if getattr(kernel, "func", None) is call_kernel:
+        raise LaunchTypeError(
+            "this kernel already has an index space in brackets",
+            help="pass the kernel itself, then its index space, then its arguments",
+        )
     if not isinstance(kernel, Kernel):
         raise LaunchTypeError(
             f"{getattr(kernel, '__name__', type(kernel).__name__)} is not a kernel",

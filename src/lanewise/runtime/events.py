@@ -218,11 +218,16 @@ def _deliver(waited: Collection[Event]) -> None:
             return
         first = unseen[0]
         for event in filter(_was_interrupted, unseen) if _was_interrupted(first) else [first]:
-            _failed.remove(event)
-            event._keep = None
-            _tidy(event._stream)
+            _dismiss(event)
     assert first._error is not None
     raise first._error
+
+
+def _dismiss(event: Event) -> None:
+    """Takes a failed event out of the books, since its error has been seen."""
+    _failed.remove(event)
+    event._keep = None
+    _tidy(event._stream)
 
 
 def _submitted(event: Event) -> int:
@@ -238,18 +243,21 @@ def _unfinished() -> Iterable[Event]:
 
 
 @atexit.register
-def _drain() -> None:
-    """Lets queued work end before the interpreter does, and shows errors that nobody saw."""
+def drain() -> bool:
+    """Lets queued work end before the program does. Shows errors that nobody saw, and says if any."""
     if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         for stream in list(books):
             stream.cancel()
     settle(list(_unfinished()))
-    for event in itertools.filterfalse(_was_interrupted, _failed):
+    unseen = list(itertools.filterfalse(_was_interrupted, _failed))
+    for event in unseen:
+        _dismiss(event)
         name = type(event._error).__name__
         print(
             f"lanewise: a queued launch failed, and nothing waited for it\n{name}: {event._error}",
             file=sys.stderr,
         )
+    return bool(unseen)
 
 
 @locks.after_fork

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lanewise.backends.interp.machine import UNCHECKED_HELP
-from lanewise.errors import BarrierError, LanewiseError
+from lanewise.errors import BarrierError, LanewiseError, RaceError
 from lanewise.jit.launch import Launch
 from lanewise.tools.session import Session, take_results
 from lanewise.tools.verifier import reproducer
@@ -28,7 +28,8 @@ def verify(folder: str | os.PathLike[str] | None = ".") -> Verify:
         folder: Where to write a script that reproduces a fault of lanewise. None writes none.
 
     Raises:
-        RaceError: The results differ, and the kernel has a race.
+        RaceError: The kernel has a race. If the results agree, only its first launch over each
+            index space is searched for one.
         UninitializedError: The results differ, and the kernel reads memory that it never wrote.
         InternalError: The kernel is sound. `culprit` names the pass or the back end at fault,
             and `reproducer` is the path of the script.
@@ -70,6 +71,12 @@ class Verify(Session):
             if hasattr(error, "culprit") and self._folder:
                 reproducer.write(launch, error, self._folder)
             findings.add(error)
+        elif not difference and findings.is_new(kernel, launch.global_size, launch.local_size):
+            # Lanes and the interpreter both run in lockstep, so they can lose the same updates.
+            message = f"kernel `{kernel[0]}` agrees with the reference, but only by luck"
+            race = blame_kernel(reference, message)
+            if isinstance(race, RaceError) and findings.is_new(kernel, launch.device):
+                findings.add(race)
 
 
 def _is_defined(error: LanewiseError | None) -> bool:
