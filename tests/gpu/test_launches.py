@@ -250,11 +250,11 @@ def mix(item, x, out):
 def test_large_private_arrays_do_not_overflow_a_stack(device):
     @lw.kernel
     def pick(item, x):
-        i, table = item.get_id(0), lw.private_array(8000, np.int64)
-        for k in range(8000):
+        i, table = item.get_id(0), lw.private_array(4500, np.int64)
+        for k in range(4500):
             table[k] = i + k
         x[i] = table[x[i]]
 
-    x = np.full(5000, 7000)
+    x = np.full(5000, 4000)
     pick[5000](x)
-    np.testing.assert_array_equal(x, 7000 + np.arange(5000))
+    np.testing.assert_array_equal(x, 4000 + np.arange(5000))

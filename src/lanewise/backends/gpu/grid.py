@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 Shape = tuple[int, int, int]
@@ -44,7 +45,8 @@ class Grid(NamedTuple):
     threads: Shape
 
 
-def plan(mapping: Mapping, size: Sequence[int], units: int, max_blocks: Shape) -> list[Grid]:
+@lru_cache(256)
+def plan(mapping: Mapping, size: Shape, units: int, max_blocks: Shape) -> list[Grid]:
     """The hardware launches that cover a global size: one, unless it is past `max_blocks`."""
     padding = [1] * (3 - len(mapping.dims))
     extents = [size[dim] for dim in mapping.dims] + padding

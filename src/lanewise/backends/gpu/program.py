@@ -8,7 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,14 +46,14 @@ class Report(ABC):
 
     def release(self, kernel: ir.Kernel, words: bytes) -> None:
         """Prints and raises what the finished launch recorded, and gives the report back."""
-        spare = self.device.spare_reports[self.layout]
-        if not self.is_raised():
-            return spare.append(self)
+        spare, is_raised = self.device.spare_reports[self.layout], self.is_raised()
         try:
-            records.deliver(kernel, words, self.layout, self.memory)
+            if is_raised:
+                records.deliver(kernel, words, self.layout, self.memory)
         finally:
-            if not (spare and self.layout.print_words):  # these are large: keep one
-                self.clear()
+            if not (spare and self.layout.print_words):  # those are large: keep only one
+                if is_raised:
+                    self.clear()
                 spare.append(self)
 
 
@@ -126,19 +126,6 @@ class GpuDevice(Device):
         return GpuProgram(self, kernel, options, options.lanes or 1)
 
 
-@lru_cache(256)
-def _plan(device: GpuDevice, mapping: grid.Mapping, size: grid.Shape) -> list[grid.Grid]:
-    if math.prod(size) > records.MAX_ITEMS:
-        raise ResourceError(
-            f"a launch of {math.prod(size):,} work-items is more than the "
-            f"{records.MAX_ITEMS:,} that a GPU can number",
-            help="launch fewer work-items, and loop in each",
-            requested=math.prod(size),
-            limit=records.MAX_ITEMS,
-        )
-    return grid.plan(mapping, size, device.limits.compute_units, device.max_blocks)
-
-
 class GpuProgram(CompiledProgram[Code]):
     """A kernel of which a thread runs `factor` work-items, if it suits that."""
 
@@ -159,8 +146,17 @@ class GpuProgram(CompiledProgram[Code]):
         return self._coarse if math.prod(_SIZES.unpack_from(words)) >= plenty else self
 
     def _bind(self, words: bytes) -> tuple[Code, list[Any]]:
+        device, size = self.device, _SIZES.unpack_from(words)
+        if math.prod(size) > records.MAX_ITEMS:
+            raise ResourceError(
+                f"a launch of {math.prod(size):,} work-items is more than the "
+                f"{records.MAX_ITEMS:,} that a GPU can number",
+                help="launch fewer work-items, and loop in each",
+                requested=math.prod(size),
+                limit=records.MAX_ITEMS,
+            )
         code = self._for_size(words).select(words)
-        grids = _plan(self.device, code.mapping, _SIZES.unpack_from(words))
+        grids = grid.plan(code.mapping, size, device.limits.compute_units, device.max_blocks)
         if len(self._bound) >= _MOST_BOUND:
             self._bound.clear()
         bound = self._bound[words] = code, [code.bind(words, each) for each in grids]

@@ -1,7 +1,7 @@
 """How a kernel tells the host about failures and prints: both ends of the format.
 
 A launch that can do either gets a *report*, an array of 8-byte words that starts out zero, and an
-*alarm*, one word that is cheap for the host to read. The host looks at the report only if the
+*alarm*, eight bytes that are cheap for the host to read. The host looks at the report only if the
 alarm was set. The report holds:
 
     the number of prints
@@ -61,6 +61,8 @@ def failure_function(scalars: Scalars, layout: Layout) -> str:
     body = [f"const u64 words[] = {{{', '.join(f'word{at}' for at in range(words))}}};"]
     if (AtomicKind.MAX, U64) in atomics:
         keep = atomics[AtomicKind.MAX, U64].format(p="report + 1 + at", a="part")
+        lowest = f"*(volatile {scalars.dialect.pointers[Space.GLOBAL]}u64 *)(report + 1)"
+        body.append(f"if ({lowest} > (~item << 16 | 0xFFFF)) return;")  # a lower id has failed
     else:  # without 64-bit atomics, the first work-item to fail is the one that reports
         keep = "report[1 + at] = part"
         body.append(f"if ({atomics[AtomicKind.OR, U32].format(p='alarm', a='2U')} & 2) return;")
