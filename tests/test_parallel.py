@@ -169,7 +169,7 @@ def test_errors_in_a_loop_quote_its_line(device):
 
     with pytest.raises(lw.BoundsError, match=r"x\[i \+ 1\] = 1"):
         shift(np.zeros(4))
-    with pytest.raises(lw.CompileError, match="`x` is a ndarray"):
+    with pytest.raises(lw.CompileError, match="`x` has the type ndarray"):
         into_array(np.zeros(4))
 
 
@@ -223,3 +223,32 @@ def test_numpy_arrays_stay_numpy_arrays_and_keep_their_rules(device):
     with pytest.raises(ValueError, match="broadcast"):
         bump(x, np.ones(2, int))
     assert x.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_the_rest_of_python_keeps_its_meaning(device):
+    calls = 0
+
+    def mixed(x, depth=1):
+        nonlocal calls
+        calls += 1
+        log = {"sums": []}
+        with np.errstate(all="ignore"):
+            half: np.ndarray = x / 2
+        try:
+            for i in prange(len(x)):
+                x[i] += half[i]
+            else:
+                log["sums"] += [float((total := x.sum()) + total)]
+            raise KeyError(f"{x[0] * 2:.1f}")
+        except KeyError as error:
+            match error.args:
+                case [str(text)] if 0 < len(text) < 9:
+                    log["sums"].append(float(text))
+        doubled = x * 2
+        parts = [doubled[k] + k for k in range(2)]
+        inner = mixed(x, depth=depth - 1)[0] if depth else 0
+        return inner + max(*parts), np.array(log["sums"]), not x[0], x is not doubled
+
+    np.testing.assert_equal(lw.parallel(mixed)(np.arange(1.0, 5)), mixed(np.arange(1.0, 5)))
+    assert calls == 4

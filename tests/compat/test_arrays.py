@@ -29,6 +29,8 @@ def test_a_device_is_found_again_by_its_filter(dpctl, dpt, device):
 
     assert {x.sycl_device, x.device.sycl_device, dpctl.select_default_device()} == {default}
     assert dpt.empty(1, device=x.device).sycl_queue is x.sycl_queue
+    assert dpctl.utils.get_execution_queue([x.sycl_queue, dpctl.SyclQueue()]) is None
+    assert default in default.sycl_platform.get_devices()
     assert default.name in repr(default)
     assert default.max_work_group_size == device.limits.max_group_size
 
@@ -44,6 +46,14 @@ def test_cpu_is_ours_and_a_missing_device_is_an_error(dpctl):
     for missing in "gpu:99", "level_zero:cpu", "accelerator", "cpus":
         with pytest.raises(dpctl.SyclDeviceCreationError, match=missing):
             dpctl.SyclDevice(missing)
+
+
+def test_a_timer_adds_up_its_blocks(dpctl):
+    timer = dpctl.SyclTimer(iter([1, 3, 10, 15]).__next__, time_scale=1000)
+    for _ in range(2):
+        with timer(dpctl.SyclQueue()):
+            pass
+    assert timer.dt == (7000, 7000)
 
 
 def test_arrays_describe_themselves_as_dpctl_does(dpt, dpnp, dpctl, device):
@@ -130,6 +140,7 @@ def test_the_rest_goes_through_numpy_with_one_warning(dpnp, device, monkeypatch)
     assert len(caught) == (not device.is_host)
 
 
+@pytest.mark.filterwarnings("ignore:.*runs in NumPy")
 def test_a_device_without_float64_defaults_to_float32(dpnp, dpex, device, monkeypatch):
     monkeypatch.setattr(device, "limits", device.limits._replace(float64=False))
     halved = dpex.dpjit(lambda x: x * 0.5)(dpnp.asarray([1.0, 3.0]))

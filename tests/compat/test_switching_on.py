@@ -75,6 +75,7 @@ print(settings.options.opt, bool(settings.cache_dir), lw.Array.device.fget(dpnp.
         "from numba_dpex import spirv_generator",
         "import numba_dpex.core.descriptor",
         "import dpctl; dpctl.SyclContext",
+        "import dpctl; dpctl.SyclQueue().sycl_context",
         "import dpnp; dpnp.no_such_function",
     ],
 )

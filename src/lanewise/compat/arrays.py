@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lanewise.compat.exceptions import typing_error
+from lanewise.compat.importer import lacking
 from lanewise.compat.sycl import SyclDevice, SyclQueue, default_queue, our_device
 from lanewise.errors import CompileError
 from lanewise.parallel.operators import OPERATORS
@@ -219,7 +220,8 @@ class DeviceArray(Array):
     def __getattr__(self, name: str) -> Any:
         """The rest of NumPy's attributes and methods."""
         if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            package = "dpnp" if isinstance(self, ndarray) else "dpctl.tensor"
+            raise AttributeError(lacking(f"{package}.{type(self).__name__}.{name}"))
         return _operations().attribute(self, name)
 
 

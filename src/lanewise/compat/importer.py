@@ -30,6 +30,7 @@ _MODULES = {
     "dpctl._sycl_queue_manager": "sycl",
     "dpctl.memory": "memory",
     "dpctl.tensor": "tensor",
+    "dpctl.utils": "sycl:utils",
     "dpnp": "dpnp",
     "dpnp.fft": "dpnp:fft",
     "dpnp.linalg": "dpnp:linalg",

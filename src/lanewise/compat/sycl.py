@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from functools import cache, cached_property
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from lanewise.compat import filters
 from lanewise.compat.filters import SyclDeviceCreationError
+from lanewise.compat.importer import lacking
+from lanewise.errors import LaunchError
 from lanewise.runtime.array import Array
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device, set_default_device
@@ -28,6 +32,7 @@ __all__ = [
     "SyclPlatform",
     "SyclQueue",
     "SyclQueueCreationError",
+    "SyclTimer",
     "backend_type",
     "device_context",
     "device_type",
@@ -63,7 +68,12 @@ def our_device(selector: Any) -> Device:
     )
 
 
-class SyclDevice:
+class _StandIn:
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(lacking(f"dpctl.{type(self).__name__}.{name}"))
+
+
+class SyclDevice(_StandIn):
     """The device that a filter such as "gpu" selects, or else the default one."""
 
     has_aspect_accelerator = is_accelerator = False
@@ -107,6 +117,11 @@ class SyclDevice:
         name = self.filter_string.partition(":")[0]
         return backend_type.__members__.get(name, backend_type.host)
 
+    @property
+    def sycl_platform(self) -> SyclPlatform:
+        devices = dict.fromkeys([*get_devices(), self])
+        return next(found for found in _platforms(devices) if self in found.devices)
+
     def print_device_info(self) -> None:
         print(f"    Name            {self.name}")
         print(f"    Driver version  {self.driver_version}")
@@ -123,7 +138,7 @@ class SyclDevice:
         return f"<dpctl.SyclDevice [{self.backend}, {self.device_type}, {self.name}]>"
 
 
-class SyclEvent:
+class SyclEvent(_StandIn):
     """Some queued work. One made by hand has finished."""
 
     def __init__(self, event: Event | None = None) -> None:
@@ -134,12 +149,12 @@ class SyclEvent:
             self._event.wait()
 
     @staticmethod
-    def wait_for(events: SyclEvent | Iterable[SyclEvent]) -> None:
+    def wait_for(events: Any) -> None:
         for event in [events] if isinstance(events, SyclEvent) else events:
             event.wait()
 
 
-class SyclQueue:
+class SyclQueue(_StandIn):
     """A queue on a device. Every one runs its work in order, and any two may share arrays."""
 
     is_in_order = True
@@ -195,6 +210,39 @@ class SyclPlatform(NamedTuple):
         return list(self.devices)
 
 
+class SyclTimer:
+    """Times `with timer(queue):` blocks. The device's time is the host's, since both wait."""
+
+    def __init__(self, host_timer: Callable[[], float] = time.perf_counter, time_scale: float = 1):
+        self._clock, self._scale = host_timer, time_scale
+        self.dt = _Times(0.0, 0.0)
+
+    @contextmanager
+    def __call__(self, queue: SyclQueue) -> Iterator[SyclTimer]:
+        queue.wait()
+        began = self._clock()
+        yield self
+        queue.wait()
+        total = self.dt.host_dt + (self._clock() - began) * self._scale
+        self.dt = _Times(total, total)
+
+
+class _Times(NamedTuple):
+    host_dt: float
+    device_dt: float
+
+
+def get_execution_queue(queues: Iterable[SyclQueue]) -> SyclQueue | None:
+    """The queue that all of these are, if they are one."""
+    distinct = set(queues)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+utils = SimpleNamespace(
+    ExecutionPlacementError=LaunchError, get_execution_queue=get_execution_queue
+)
+
+
 @cache
 def default_queue(device: Device) -> SyclQueue:
     return SyclQueue(device)
@@ -235,12 +283,16 @@ def has_gpu_devices() -> bool:
 
 
 def get_platforms() -> list[SyclPlatform]:
+    return _platforms(get_devices())
+
+
+def _platforms(devices: Iterable[SyclDevice]) -> list[SyclPlatform]:
     drivers: dict[tuple[Any, ...], list[SyclDevice]] = {}
-    for device in get_devices():
+    for device in devices:
         name = f"lanewise {device._device.backend}"
         key = name, device.vendor, device.driver_version, device.backend
         drivers.setdefault(key, []).append(device)
-    return [SyclPlatform._make((*key, tuple(devices))) for key, devices in drivers.items()]
+    return [SyclPlatform._make((*key, tuple(found))) for key, found in drivers.items()]
 
 
 def lsplatform(verbosity: int = 0) -> None:

@@ -123,8 +123,8 @@ class OutlinedLoop:
         for reduction, value in zip(reductions, initial, strict=True):
             if not isinstance(value, int | float | complex | np.number | np.bool_):
                 raise CompileError(
-                    f"`{reduction.name}` is a {type(value).__name__}, and a `prange` loop can "
-                    "only reduce into a number",
+                    f"a `prange` loop can only reduce into a number, and `{reduction.name}` has "
+                    f"the type {type(value).__name__}",
                     self._parent.source.span(self._loop.node.iter),
                     "give each iteration its own elements, or update them with `atomic_add`",
                 )
