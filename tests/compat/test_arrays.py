@@ -123,6 +123,12 @@ def test_operators_and_reductions_are_kernels(dpnp, device):
         assert_allclose(result.asnumpy(), wanted, 1e-6, strict=True)
 
 
+@pytest.mark.filterwarnings("ignore:.*runs in NumPy")
+def test_comparisons_with_large_integers_are_exact(dpnp, device):
+    x = dpnp.asarray([0, 255], dtype="u1")
+    assert (x > -1).tolist() == (x < 2**70).tolist() == [True, True]
+
+
 def test_the_rest_goes_through_numpy_with_one_warning(dpnp, device, monkeypatch):
     monkeypatch.setattr("lanewise.compat.operations._warned", [])
     x, out = dpnp.asarray([3.0, 1.0, 2.0]), dpnp.zeros(3)

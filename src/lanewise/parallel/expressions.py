@@ -116,7 +116,7 @@ def apply(function: Any, operands: Sequence[Any], rules: Rules) -> Expression | 
             raise
         # A comparison is exact, even with a number that the array's type cannot hold.
         exact = [np.array(x)[()] if type(x) is int else x for x in operands]
-        return apply(function, exact, rules)
+        return None if int in map(type, exact) else apply(function, exact, rules)
     *new.types, new.dtype = (rules.computed_in(dtype, new.device) for dtype in chosen)
     if not _TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in _COMPLEX):
         return None
