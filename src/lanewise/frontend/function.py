@@ -107,8 +107,11 @@ class UserFunction:
         function = self.python_function
         code, names = function.__code__, self.parameters[skipped:]
         count = code.co_argcount - skipped
-        if len(args) == count == len(names) and not kwargs:
-            return args
+        if count == len(names) and not kwargs:  # the usual launches, quickly
+            if len(args) == count:
+                return args
+            if 0 < count - len(args) <= len(function.__defaults__ or ()):
+                return args + function.__defaults__[len(args) - count :]  # type: ignore[index]
 
         def mismatch(problem: str) -> LaunchError:
             help = f"its parameters are ({', '.join(names)})" + ", after the work-item" * skipped

@@ -244,7 +244,7 @@ def _unfinished() -> Iterable[Event]:
 
 @atexit.register
 def drain() -> bool:
-    """Lets queued work end before the program does. Shows errors that nobody saw, and says if any."""
+    """Lets queued work end before the program does. True if it showed errors that nobody saw."""
     if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         for stream in list(books):
             stream.cancel()
