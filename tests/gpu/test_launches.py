@@ -258,3 +258,21 @@ def test_large_private_arrays_do_not_overflow_a_stack(device):
     x = np.full(5000, 4000)
     pick[5000](x)
     np.testing.assert_array_equal(x, 4000 + np.arange(5000))
+
+
+def test_a_variable_of_a_barrier_loop_changes_once_a_trip(device):
+    @lw.kernel
+    def total(item, x, sums):
+        i, tile = item.get_local_id(0), lw.local_array(16, np.int64)
+        tile[i], gap = x[item.get_global_id(0)], 8
+        while gap > 0:
+            lw.barrier()
+            if i < gap:
+                tile[i] += tile[i + gap]
+            gap //= 2
+        if i == 0:
+            sums[item.get_group().get_group_id(0)] = tile[0]
+
+    x, sums = np.arange(48), np.zeros(3, np.int64)
+    total[48, 16](x, sums)
+    np.testing.assert_array_equal(sums, x.reshape(3, 16).sum(axis=1))

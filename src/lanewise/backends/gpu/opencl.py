@@ -195,7 +195,7 @@ class OpenCLDevice(program.GpuDevice):
     def load(self, binary: dict[str, Any], options: Options) -> program.Code:
         flags = list(self._options)
         if binary["votes"] and self.raw.platform.name == "Portable Computing Language":
-            flags.append("-cl-opt-disable")  # else it gets barriers under masks wrong
+            flags.append("-cl-opt-disable")  # its optimiser is slow and unreliable on masks
         if options.fastmath:
             flags.append("-cl-mad-enable")
         elif self.raw.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:

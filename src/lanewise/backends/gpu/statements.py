@@ -246,6 +246,10 @@ class Statements:
             return False
         return any(isinstance(inner, (ir.Items, ir.Barrier)) for inner in ir.Block([op]).walk())
 
+    def _carried(self, loop: ir.Op) -> str:
+        """Qualifies a loop's variables. PoCL can share one, yet update it for each work-item."""
+        return "volatile " * self._needs_one_way(loop)
+
     @contextmanager
     def _loop(self, op: ir.Op, start: str, test: str, step: str) -> Iterator[None]:
         one_way = self._needs_one_way(op)
@@ -263,8 +267,7 @@ class Statements:
             for arm, test in ((then, condition), (otherwise, f"!{condition}")):
                 if arm.ops or op.results:
                     go = self.text.name("go")
-                    # `launch.first` is never negative, but the compiler cannot know that.
-                    with self._loop(op, f"bool {go} = {test}", go, f"{go} = launch.first[0] < 0"):
+                    with self._loop(op, f"volatile bool {go} = {test}", go, f"{go} = false"):
                         self._arm(arm, op.results)
             return
         with self.text.braces(f"if ({bare(self.value(op.args[0]))})"):
@@ -277,10 +280,10 @@ class Statements:
         (body,), (start, stop, step, *initial) = op.blocks, op.args
         counter, *carried = body.params
         for param, result, first in zip(carried, op.results, initial, strict=True):
-            self.values[result] = self._define(param, self.value(first), "")
+            self.values[result] = self._define(param, self.value(first), self._carried(op))
         name = self.values[counter] = self.text.name(counter.name)
         test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"
-        first_trip = f"{C_TYPES[counter.type]} {name} = {self.value(start)}"
+        first_trip = f"{self._carried(op)}{C_TYPES[counter.type]} {name} = {self.value(start)}"
         goes_on = f"{name} {test} {self.value(stop)}"
         with self._loop(op, first_trip, goes_on, f"{name} += {self.value(step)}"):
             self.block(body)
@@ -297,7 +300,7 @@ class Statements:
     def _while(self, op: ir.While) -> None:
         head, body = op.blocks
         for param, first in zip(head.params, op.args, strict=True):
-            self._define(param, self.value(first), "")
+            self._define(param, self.value(first), self._carried(op))
         self._declare(op.results)
         with self._loop(op, "", "true", ""):
             self.block(head)
