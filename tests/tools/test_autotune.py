@@ -149,6 +149,21 @@ def test_call_kernel_takes_a_tuned_kernel(device):
     np.testing.assert_array_equal(x, 5)
 
 
+def test_a_queue_tunes_on_its_own_device(capsys):
+    x = np.ones(8)
+    with lw.Queue("interp") as queue:
+        queue.submit(lw.autotune(scale, local_size=[3, 4], factor=[5]), 8, x)
+    np.testing.assert_array_equal(x, 5)
+    assert "on interp" in capsys.readouterr().err
+
+
+def test_inspect_and_explain_show_the_chosen_candidate_and_write_nothing():
+    tuned, x = lw.autotune(scale, local_size=[3, 4], factor=[1234.5]), np.ones(8)
+    assert "1234.5" in tuned.inspect(8, x).ir
+    assert "*= factor" in str(tuned.explain(8, x))
+    np.testing.assert_array_equal(x, 1)
+
+
 def test_if_no_candidate_runs_the_error_is_raised_and_nothing_is_written():
     x = np.ones(4)
     with pytest.raises(lw.BoundsError):

@@ -52,6 +52,8 @@ class Queue:
             after: Events of any queue, on any device.
             **kwargs: The kernel's keyword arguments.
         """
+        if hasattr(kernel, "_resolve"):  # a wrapper, such as a tuned kernel
+            kernel, space, kwargs = kernel._resolve(space, args, kwargs, self.device)
         require_kernel(kernel)
         given = [after] if isinstance(after, Event) else list(after)
         for event in given:

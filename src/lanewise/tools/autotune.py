@@ -7,7 +7,7 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -22,6 +22,10 @@ from lanewise.language import NdRange, Range
 from lanewise.runtime import cache
 from lanewise.runtime.frames import public
 from lanewise.tools.trials import Choice, Judge, Trial, spell
+
+if TYPE_CHECKING:
+    from lanewise.jit.inspection import Inspection
+    from lanewise.runtime.backend import Device
 
 _LOCAL_SIZE = "local_size"
 _GROUP_SIZES = (32, 64, 128, 256, 512, 1024)
@@ -69,18 +73,41 @@ class TunedKernel:
     __iter__ = None  # or Python would iterate through `__getitem__`, for ever
 
     @public
+    def inspect(self, space: Any, /, *args: Any, **kwargs: Any) -> Inspection:
+        """As `Kernel.inspect`, for the candidate that such a launch would use."""
+        kernel, space, kwargs = self._resolve(space, args, kwargs)
+        return kernel.inspect(space, *args, **kwargs)
+
+    @public
+    def explain(self, space: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """As `Kernel.explain`, for the candidate that such a launch would use."""
+        kernel, space, kwargs = self._resolve(space, args, kwargs)
+        return kernel.explain(space, *args, **kwargs)
+
+    @public
     def _launch(self, index: Any, /, *args: Any, **kwargs: Any) -> None:
+        kernel, space, kwargs = self._resolve(index, args, kwargs)
+        call_kernel(kernel, space, *args, **kwargs)
+
+    def _resolve(
+        self,
+        index: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        device: Device | None = None,
+    ) -> tuple[Kernel, Range | NdRange, dict[str, Any]]:
+        """The plain kernel, space and keywords of a launch, after a search if one is due."""
         space = size = index if callable(index) else self._size(index)
         if callable(space):
             size = self._size(space(**{name: each[0] for name, each in self._options.items()}))
         outlines = tuple(map(_outline, leaves((*args, *kwargs.values()))))
-        key = size, outlines, tuple(kwargs), settings.device, settings.options
+        key = size, outlines, tuple(kwargs), device or settings.device, settings.options
         choice, is_current = self._chosen.get(key, (None, None))
         if choice is None or (is_current and not is_current()):
 
             def launch(choice: Choice) -> Launch:
                 values = self.kernel._bind(args, kwargs | _constants(choice))
-                return Launch.of(self.kernel, self._space(space, choice), values)
+                return Launch.of(self.kernel, self._space(space, choice), values, device)
 
             choice = self._choose(launch, size)
             if len(self._chosen) >= _MAX_REMEMBERED:
@@ -88,7 +115,7 @@ class TunedKernel:
             chosen = launch(choice)
             self._chosen[key] = choice, chosen.variant.is_current if chosen.is_compiled else None
         self.choice = choice
-        call_kernel(self.kernel, self._space(space, choice), *args, **kwargs | _constants(choice))
+        return self.kernel, self._space(space, choice), kwargs | _constants(choice)
 
     def _size(self, index: Any) -> Any:
         """What is in the brackets. If the local size is being tuned, it is all global size."""
