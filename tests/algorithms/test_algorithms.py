@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lanewise as lw
 from lanewise import algorithms as la
-from lanewise.algorithms import work
+from lanewise.algorithms import scans, work
 
 
 def numbers(shape, dtype=np.float32, limit=50):
@@ -75,7 +75,8 @@ def check_products():
 
 @pytest.fixture
 def short_runs(monkeypatch):
-    """Lets small arrays span several of the CPU's runs."""
+    """Lets small arrays span several of the CPU's runs, and a GPU's block several tiles."""
+    monkeypatch.setattr(scans, "_MOST_BLOCKS", 2)
     monkeypatch.setattr(work, "THREAD_RUN", 40)
 
 

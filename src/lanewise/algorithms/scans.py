@@ -29,6 +29,8 @@ from lanewise.runtime.frames import public
 #: The elements of a tile that each work-item has. An odd number spreads them over memory banks.
 _EACH = 11
 _TILE = GROUP * _EACH
+#: Enough to fill a GPU, and few enough that their totals fit in one tile.
+_MOST_BLOCKS = _TILE
 
 
 @lw.kernel
@@ -130,7 +132,7 @@ def _scan_blocks(
 def _scan_by_blocks(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:
     """Finds the total of each block first, so that the result is written only once."""
     outer, size, _ = x.shape
-    length = _TILE * ceil_div(size, _TILE * ceil_div(_TILE, outer))
+    length = _TILE * ceil_div(size, _TILE * ceil_div(_MOST_BLOCKS, outer))
     blocks, carries = ceil_div(size, length), None
     if blocks > 1:
         totals = lw.empty((outer, blocks - 1, 1), out.dtype, device=x.device)
