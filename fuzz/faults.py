@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 FAULTS = [Fault(*row) for row in (
     ("bounds proof off by one", "passes/survey.py",
      "self.lt(index.high, size.low)", "self.le(index.high, size.low)"),
-    ("`<=` learnt as `<`", "passes/survey.py",
+    ("`<=` learnt as `<`", "passes/conditions.py",
      "int(prim is Prim.LT)", "1"),
     ("floor fix-up dropped for negatives", "passes/survey.py",
      "self.both(self.le(0, top.low), self.le(1, bottom.low))", "self.le(1, bottom.low)"),
@@ -71,7 +71,7 @@ FAULTS = [Fault(*row) for row in (
     ("long shift not clamped", "backends/cpu/arithmetic.py",
      "self.constant(type, type.bits - 1)", "self.constant(type, type.bits - 2)"),
     ("unsigned atomic minimum is signed", "backends/cpu/atomics.py",
-     "and not type.is_signed) + name", "and False) + name"),
+     'name = f"u{name}"', "pass"),
     ("shuffle reads lanes that have left", "backends/cpu/shuffles.py",
      "if not masks.scope.full:", "if False:"),
     ("batched loop runs past its end", "backends/gpu/batching.py",

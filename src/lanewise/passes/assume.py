@@ -8,7 +8,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I64, U64
-from lanewise.passes.ranges import constant
+from lanewise.passes.queries import constant
 from lanewise.passes.rewrite import Rewriter, fresh, placeholders
 from lanewise.passes.survey import DISJOINT
 
@@ -41,11 +41,12 @@ class _Assume(Rewriter):
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if op in self.proved and not isinstance(op, ir.For):
             if isinstance(op, ir.Apply):
-                return [self.divide(op.prim, *args)]
+                return [self.apply(Prim.QUOT if op.prim is Prim.FLOOR_DIV else Prim.REM, *args)]
             self.gone.update(op.results)
             if isinstance(op, ir.Index):
                 return args[:1]
-            results = self.inline(op.blocks[op.blocks[0].always_exits])
+            then, otherwise = op.blocks
+            results = self.inline(otherwise if then.always_exits else then)
             return placeholders(op.results) if self.exited else results
         if isinstance(op, ir.Apply) and op.result in self.decided:
             return [Const(BOOL, self.decided[op.result])]
@@ -53,19 +54,14 @@ class _Assume(Rewriter):
             return self.count_trips(op, *args)
         return super().visit(op, args)
 
-    def divide(self, prim: Prim, top: Value, bottom: Value) -> Value:
-        return self.apply(Prim.QUOT if prim is Prim.FLOOR_DIV else Prim.REM, top, bottom)
-
     def count_trips(
         self, op: ir.For, start: Value, stop: Value, step: Value, *initial: Value
     ) -> Sequence[Value]:
         """Counts from 0 to `len(range(start, stop, step))`, which cannot overflow."""
         apply, (body,) = self.apply, op.blocks
         upwards = apply(Prim.LT, 0, step)
-        low, high = (
-            apply(Prim.SELECT, upwards, start, stop),
-            apply(Prim.SELECT, upwards, stop, start),
-        )
+        low = apply(Prim.SELECT, upwards, start, stop)
+        high = apply(Prim.SELECT, upwards, stop, start)
         distance = self.cast(apply(Prim.SUB, high, low), U64)
         stride = self.cast(apply(Prim.ABS, step), U64)
         later = apply(Prim.FLOOR_DIV, apply(Prim.SUB, distance, 1), stride)
@@ -73,9 +69,8 @@ class _Assume(Rewriter):
         trips = apply(Prim.SELECT, apply(Prim.LT, low, high), trips, 0)
 
         def trip(number: Value, *values: Value) -> list[Value]:
-            return self.inline(
-                body, [apply(Prim.ADD, start, apply(Prim.MUL, number, step)), *values]
-            )
+            counter = apply(Prim.ADD, start, apply(Prim.MUL, number, step))
+            return self.inline(body, [counter, *values])
 
         block = self.block(trip, [Value(I64, "trip"), *fresh(body.params[1:])])
         return self.add(op.rebuilt([Const(I64, 0), trips, Const(I64, 1), *initial], [block]))

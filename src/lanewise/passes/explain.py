@@ -12,7 +12,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F32, F64
 from lanewise.passes.lanes import UNIFORM, Lanes, lane_dimension
-from lanewise.passes.survey import is_check
+from lanewise.passes.queries import is_check
 
 _ADVICE = {
     "gather": "index the contiguous axis with the id that the lanes run along, or transpose",
@@ -83,10 +83,8 @@ def _facts(op: ir.Op, lanes: Lanes, declared: set[ir.Buffer]) -> Iterator[tuple[
             buffer.space is ir.Space.PRIVATE and buffer not in declared
         ):
             if isinstance(op, ir.Store):
-                yield (
-                    "saved",
-                    f"{f'`{buffer.name}`' if buffer.name else 'a value'} across a barrier",
-                )
+                what = f"`{buffer.name}`" if buffer.name else "a value"
+                yield "saved", f"{what} across a barrier"
         case ir.Atomic():
             same = lanes[op.args[0]] == UNIFORM
             yield "atomic", f"`{op.buffer.name}`, {'one element' if same else 'lane by lane'}"

@@ -9,22 +9,13 @@ from typing import Any
 
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Apply, Const, Value
-from lanewise.ir.prims import COMPARISONS, Prim
+from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, Type
+from lanewise.passes.queries import OPPOSITE, operands, widens
 
-_COMMUTATIVE = {
-    Prim.ADD,
-    Prim.MUL,
-    Prim.AND,
-    Prim.OR,
-    Prim.XOR,
-    Prim.MIN,
-    Prim.MAX,
-    Prim.EQ,
-    Prim.NE,
-}
-#: On integers, `not (a < b)` is `b <= a`, and so on.
-_OPPOSITE = {Prim.EQ: Prim.NE, Prim.NE: Prim.EQ, Prim.LT: Prim.LE, Prim.LE: Prim.LT}
+_IDEMPOTENT = {Prim.AND, Prim.OR, Prim.MIN, Prim.MAX}
+_COMMUTATIVE = {Prim.ADD, Prim.MUL, Prim.XOR, Prim.EQ, Prim.NE, *_IDEMPOTENT}
+_ROUNDED_ONCE = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.SQRT}
 # Unrolling folds these by the hundred, and NumPy is slow on scalars.
 _ON_INTEGERS: dict[Prim, Callable[..., Any]] = {
     Prim.ADD: operator.add,
@@ -34,38 +25,6 @@ _ON_INTEGERS: dict[Prim, Callable[..., Any]] = {
     Prim.EQ: operator.eq,
     Prim.CAST: int,
 }
-
-
-def operands(value: Value, prim: Prim) -> tuple[Value, ...]:
-    """The operands of `value` if `prim` made it, else nothing."""
-    op = value.op
-    return op.args if isinstance(op, Apply) and op.prim is prim else ()
-
-
-def widens(source: Type, target: Type) -> bool:
-    """Whether a cast between integers (or from bool) keeps every value."""
-    exact = not source.is_float and target.is_int
-    return exact and target.min <= source.min and source.max <= target.max
-
-
-def implied(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]]:
-    """Comparisons of integers that hold whenever `condition` equals `truth`."""
-    found, pending = [], [(condition, truth)]
-    for _ in range(64):  # enough for any condition that people write
-        if not pending:
-            break
-        value, truth = pending.pop()
-        op = value.op
-        if not isinstance(op, Apply):
-            continue
-        if op.prim is Prim.NOT:
-            pending.append((op.args[0], not truth))
-        elif op.prim is (Prim.AND if truth else Prim.OR):
-            pending += ((arg, truth) for arg in op.args)
-        elif op.prim in COMPARISONS and op.args[0].type.is_int:
-            a, b = op.args
-            found.append((op.prim, a, b) if truth else (_OPPOSITE[op.prim], b, a))
-    return found
 
 
 def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value | None:
@@ -87,16 +46,13 @@ def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value
     left, right = args
     if prim in _COMMUTATIVE and isinstance(left, Const) and not isinstance(right, Const):
         return build.apply(prim, right, left)
-    if left.type.is_float:
-        return (
-            _float_by_constant(build, prim, left, right.value) if isinstance(right, Const) else None
-        )
     if isinstance(right, Const):
-        return _integer_by_constant(build, prim, left, right.value)
-    if left == right:
-        if prim in (Prim.AND, Prim.OR, Prim.MIN, Prim.MAX):
+        by_constant = _float_by_constant if left.type.is_float else _integer_by_constant
+        return by_constant(build, prim, left, right.value)
+    if left == right and not left.type.is_float:
+        if prim in _IDEMPOTENT:
             return left
-        if prim in (Prim.SUB, Prim.XOR, *_OPPOSITE):
+        if prim in (Prim.SUB, Prim.XOR, *OPPOSITE):
             return Const(type, prim in (Prim.EQ, Prim.LE))
     return None
 
@@ -121,10 +77,10 @@ def _unary(build: Builder, prim: Prim, x: Value, type: Type) -> Value | None:
         return x
     if prim in (Prim.NOT, Prim.NEG) and (inner := operands(x, prim)):
         return inner[0]
-    if prim is Prim.NOT and isinstance(x.op, Apply) and x.op.prim in _OPPOSITE:
+    if prim is Prim.NOT and isinstance(x.op, Apply) and x.op.prim in OPPOSITE:
         left, right = x.op.args
         if not left.type.is_float:
-            return build.apply(_OPPOSITE[x.op.prim], right, left)
+            return build.apply(OPPOSITE[x.op.prim], right, left)
     if prim is Prim.CAST and (inner := operands(x, Prim.CAST)):
         source = inner[0].type
         truncates = source.is_int and x.type.is_int and type.is_int and type.size <= x.type.size
@@ -139,9 +95,7 @@ def _unary(build: Builder, prim: Prim, x: Value, type: Type) -> Value | None:
 def _in_single_precision(build: Builder, x: Value, single: Type) -> Value | None:
     """One of `+ - * / sqrt` on float32s, done in float64 and rounded, equals the float32 op."""
     op = x.op
-    if not (
-        isinstance(op, Apply) and op.prim in (Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.SQRT)
-    ):
+    if not (isinstance(op, Apply) and op.prim in _ROUNDED_ONCE):
         return None
     narrow: list[Value] = []
     for arg in op.args:

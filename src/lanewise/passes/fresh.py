@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
-from lanewise.ir.nodes import Block, Const, Op, Value
+from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.types import I64
 from lanewise.passes.rewrite import Rewriter
 from lanewise.passes.shuffles import linear_local_id
@@ -32,16 +32,12 @@ class _Zeroing(Rewriter):
     def __init__(self, kernel: ir.Kernel, buffers: Sequence[ir.Buffer]) -> None:
         super().__init__(kernel)
         self.buffers = buffers
-
-    def run(self) -> ir.Kernel:
-        if shared := [buffer for buffer in self.buffers if buffer.space is ir.Space.LOCAL]:
-            group = self.kernel.local_size
+        if shared := [buffer for buffer in buffers if buffer.space is ir.Space.LOCAL]:
+            group = kernel.local_size
             assert group
             for buffer in shared:
                 self.fill(buffer, linear_local_id(self, group), math.prod(group))
             self.barrier(ir.Scope.GROUP)
-        self.inline(self.kernel.body)
-        return self.kernel._replace(body=Block(self.ops), sites=tuple(self.sites))
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         results = super().visit(op, args)

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
-from lanewise.passes.fold import operands
-from lanewise.passes.ranges import constant
-from lanewise.passes.regions import controls
-from lanewise.passes.rewrite import carried, origins
-from lanewise.passes.simplify import trip_range
+from lanewise.passes.queries import (
+    carried,
+    constant,
+    controls,
+    operands,
+    origins,
+    weighted,
+)
 
 _MOST_DOUBT = 8
 _LONGEST_STRIDE = 1 << 20
@@ -67,10 +70,12 @@ class Lanes:
     def merge(self, target: Value | ir.Buffer, forms: Sequence[Form]) -> None:
         """Widens the form of something that is set in several places."""
         known = target in self.forms
-        forms = [*forms, self.forms[target]] if known else forms or [UNIFORM]
-        first = forms[0]
+        if known:
+            forms = [*forms, self.forms[target]]
+        first = forms[0] if forms else UNIFORM
         exact = first is not None and first.stride is not None and not first.doubt
         form = first if exact and all(other == first for other in forms) else None
+        # A buffer may have been read before its first store in the text.
         self.changed |= form != self[target] and (known or isinstance(target, ir.Buffer))
         self.forms[target] = form
 
@@ -91,7 +96,7 @@ class Lanes:
                 self.forms[op.result] = UNIFORM if same else None
 
     def visit_control(self, op: Op, diverged: bool) -> None:
-        values = carried(op) if isinstance(op, ir.For | ir.While) else []
+        values = carried(op)
         if isinstance(op, ir.For):
             start, _, step = op.args[:3]
             self.merge(op.blocks[0].params[0], [self[start] if self[step] == UNIFORM else None])
@@ -101,8 +106,9 @@ class Lanes:
         for block in op.blocks:
             self.visit(block, diverged or diverges)
         self.changed |= diverges != self.diverges(op)
-        for param, _, following in () if op.blocks[-1].always_exits else values:
-            self.merge(param, [self[following]])
+        if not op.blocks[-1].always_exits:
+            for param, _, following in values:
+                self.merge(param, [self[following]])
         for at, result in enumerate(op.results):
             sources = origins(op, at)
             if isinstance(op, ir.For):
@@ -116,13 +122,13 @@ class Lanes:
             return None
         a, b, number = forms[0], forms[-1], constant(op.args[-1])
         doubt = sum(form.doubt for form in forms)
-        prim = op.prim if isinstance(op, ir.Apply) else None
+        prim = op.prim if isinstance(op, ir.Apply) else None  # None: an `Index`
         sure = True
         match prim:
-            case Prim.ADD | Prim.SUB:
-                stride = _combine(
-                    a.stride, b.stride, int.__add__ if prim is Prim.ADD else int.__sub__
-                )
+            case Prim.ADD:
+                stride = _combine(a.stride, b.stride, int.__add__)
+            case Prim.SUB:
+                stride = _combine(a.stride, b.stride, int.__sub__)
             case Prim.NEG:
                 stride = _combine(a.stride, -1, int.__mul__)
             case Prim.MUL if a.stride == 0 or b.stride == 0:
@@ -132,7 +138,7 @@ class Lanes:
             case Prim.CAST if op.result.type.size <= op.args[0].type.size:
                 stride = a.stride
             case Prim.CAST | None if a.stride is not None and (prim or b == UNIFORM):
-                stride, sure = a.stride, False
+                stride, sure = a.stride, False  # a lane may have wrapped, or be negative
             case Prim.MIN | Prim.MAX if UNIFORM in forms and (a.stride or b.stride):
                 stride, sure = a.stride or b.stride, False
             case _ if a.stride == 1 and b == UNIFORM and (run := run_length(op)) >= self.width:
@@ -161,17 +167,6 @@ def run_length(op: Op) -> float:
     return number + 1 if is_mask and number and number & (number + 1) == 0 else 0
 
 
-def weighted(block: Block, weight: float = 1) -> Iterable[tuple[Op, float]]:
-    """Each op, with a guess at how often it runs."""
-    for op in block.ops:
-        yield op, weight
-        trips = 1 if isinstance(op, ir.If | ir.Items) else 16
-        if isinstance(op, ir.For) and (values := trip_range(op.args)) is not None:
-            trips = len(values[:1024])
-        for inner in op.blocks:
-            yield from weighted(inner, weight * trips)
-
-
 def is_scattered(op: Op, lanes: Lanes) -> bool:
     """Whether an access is a gather or a scatter: neither one element nor neighbouring ones."""
     if not isinstance(op, ir.Access):
@@ -192,9 +187,8 @@ def lane_dimension(kernel: ir.Kernel) -> int:
         total = sum(
             weight * (1 + 8 * is_scattered(op, lanes)) for op, weight in weighted(kernel.body)
         )
-        extent = (
-            kernel.local_size[dim] if kernel.local_size else 2 if dim in kernel.short_dims else 8
-        )
-        return total / min(extent, 8)
+        if kernel.local_size:
+            return total / min(kernel.local_size[dim], 8)
+        return total / (2 if dim in kernel.short_dims else 8)
 
     return min(reversed(range(kernel.ndim)), key=cost)

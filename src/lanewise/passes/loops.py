@@ -10,9 +10,9 @@ from lanewise.ir.nodes import Block, Const, Op, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL
 from lanewise.passes.prune import prune
-from lanewise.passes.ranges import constant
+from lanewise.passes.queries import constant, trip_range
 from lanewise.passes.rewrite import Rewriter, fresh, placeholders
-from lanewise.passes.simplify import Simplifier, trip_range
+from lanewise.passes.simplify import Simplifier
 
 _BUDGET = 160  # ops in an unrolled loop
 _PRIVATE_BUDGET = 640  # where unrolling lets a private array live in registers
@@ -32,6 +32,7 @@ def _unrolled_size(block: Block) -> int:
 
 
 def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int) -> int:
+    """The trips of a loop that is worth unrolling, else 0."""
     if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE:
         return 0
     trips = len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
@@ -84,8 +85,8 @@ class _ForToWhile(Rewriter):
         def trip() -> list[Value]:
             go_on, *following = self.inline(body, [counter, *values])
             advanced = counter if self.exited else self.apply(Prim.ADD, counter, step)
-            return [advanced, *following, *[go_on][: len(again)]]
+            return [advanced, *following, *([go_on] if again else [])]
 
         blocks = [self.block(test, [counter, *values, *again]), self.block(trip)]
-        first = [start, *initial, *[TRUE] * len(again)]
+        first = [start, *initial, *([TRUE] if again else [])]
         return self.add(ir.While(first, fresh(op.results), blocks, op.span))

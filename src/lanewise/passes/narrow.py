@@ -13,31 +13,23 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Const, Op, Value
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import I32, I64
-from lanewise.passes.fold import operands, widens
 from lanewise.passes.prune import prune
-from lanewise.passes.ranges import constant
-from lanewise.passes.rewrite import carried
+from lanewise.passes.queries import carried, constant, operands, widens
 from lanewise.passes.simplify import Simplifier
 
-_MODULAR = {
-    Prim.ADD,
-    Prim.SUB,
-    Prim.MUL,
-    Prim.NEG,
-    Prim.AND,
-    Prim.OR,
-    Prim.XOR,
-    Prim.NOT,
-    Prim.SELECT,
-}
+_BITWISE = {Prim.AND, Prim.OR, Prim.XOR, Prim.NOT}
+_MODULAR = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.NEG, Prim.SELECT, *_BITWISE}
+#: These agree with their int32 form only if the operands and the result are small.
 _IF_SMALL = {Prim.MIN, Prim.MAX, Prim.ABS, Prim.SHR, Prim.QUOT, Prim.REM, Prim.FLOOR_DIV, Prim.MOD}
 
 
 def narrow(
     kernel: ir.Kernel, small: Collection[Value], worth: Callable[[Value], bool] | None = None
 ) -> ir.Kernel:
-    """For vector code, `worth` tells the values that vary. Their checks are narrowed too, and
-    the other values keep their int64 form wherever an int64 is needed.
+    """`small` holds the values that fit in an int32, and `worth` picks those that gain by it.
+
+    The others keep their int64 form wherever an int64 is needed. With `worth`, the checks of the
+    picked values are narrowed too.
     """
     return prune(_Narrow(kernel, small, worth).run())
 
@@ -61,7 +53,11 @@ class _Narrow(Simplifier):
     def chosen(self, old: Value) -> bool:
         return self.is_small(old) and self.worth(old)
 
+    def is_narrow_check(self, op: ir.Index) -> bool:
+        return self.narrows_checks and self.chosen(op.args[0]) and self.is_small(op.args[1])
+
     def low(self, new: Value) -> Value:
+        """The low half of an int64."""
         return self.known.get(("twin", new)) or self.cast(new, I32)
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
@@ -69,9 +65,7 @@ class _Narrow(Simplifier):
             return [self.visit_apply(op, args)]
         if isinstance(op, ir.Access) and self.chosen(op.args[0]):
             args[0] = self.low(args[0])
-        is_check = self.narrows_checks and isinstance(op, ir.Index)
-        if is_check and self.chosen(op.args[0]) and self.is_small(op.args[1]):
-            assert isinstance(op, ir.Index)
+        if isinstance(op, ir.Index) and self.is_narrow_check(op):
             narrowed = self.emit(ir.Index, [self.low(arg) for arg in args], [I32], site=op.site)
             return [self.cast(narrowed[0], I64)]
         if isinstance(op, ir.If | ir.For | ir.While):
@@ -87,12 +81,8 @@ class _Narrow(Simplifier):
             # Comparing two values that stay scalars gains nothing.
             return self.add(op.rebuilt(lows if exact and self.worth(result) else args))[0]
         (wide,) = self.add(op.rebuilt(args))
-        shifts_left = prim is Prim.SHL and constant(args[1]) in range(32)
-        if (
-            prim in _MODULAR
-            or shifts_left
-            or (prim in _IF_SMALL and fits and self.is_small(result))
-        ):
+        is_modular = prim in _MODULAR or (prim is Prim.SHL and constant(args[1]) in range(32))
+        if is_modular or (prim in _IF_SMALL and fits and self.is_small(result)):
             twin = self.apply(prim, *lows)
             twin.name = twin.name or result.name
             if self.chosen(result):
@@ -117,11 +107,10 @@ class _Narrow(Simplifier):
             else:
                 args = self.lowered(args, params)
                 head = self.narrowed(op.blocks[0], params, [False, *results])
-                dead = Block((), head.params)
-                blocks = [
-                    head,
-                    dead if head.always_exits else self.narrowed(op.blocks[1], [], params),
-                ]
+                if head.always_exits:
+                    blocks = [head, Block((), head.params)]
+                else:
+                    blocks = [head, self.narrowed(op.blocks[1], [], params)]
         new = self.add(type(op)(args, self.typed(op.results, results), blocks, op.span))
         return self.widened(new, results)
 

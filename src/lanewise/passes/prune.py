@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
-from lanewise.passes.rewrite import Rewriter, carried, fresh
+from lanewise.passes.queries import carried
+from lanewise.passes.rewrite import Rewriter, fresh
 
 
 def prune(kernel: ir.Kernel) -> ir.Kernel:

@@ -18,11 +18,12 @@ from functools import reduce
 from typing import NamedTuple
 
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Const, Value
+from lanewise.ir.nodes import Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.ir.types import Type
 from lanewise.passes.formulas import Formulas, Number, limits
+from lanewise.passes.queries import constant
 
 SIZE_LIMIT = 2**31 - 1
 
@@ -152,7 +153,3 @@ class Intervals(Formulas):
             case _:
                 return whole(type)
         return self.wrapped(exact, type)
-
-
-def constant(value: Value) -> int | None:
-    return int(value.value) if isinstance(value, Const) and not value.type.is_float else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Value
 from lanewise.ir.prims import Prim
-from lanewise.passes.rewrite import carried, origins
+from lanewise.passes.queries import carried, origins
 
 _STEPS = (Prim.ADD, Prim.SUB, Prim.MUL, Prim.SHL, Prim.SHR, Prim.FLOOR_DIV)
 _MOST_MEMBERS = 100

@@ -15,7 +15,7 @@ A value that is needed in a later region is shared, or is computed again from id
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanewise.ir import nodes as ir
@@ -25,9 +25,10 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I64
 from lanewise.passes.loops import for_to_while
 from lanewise.passes.prune import prune
-from lanewise.passes.rewrite import Rewriter, carried, fresh, origins, uses
+from lanewise.passes.queries import carried, has_barrier, trip_range, uses
+from lanewise.passes.rewrite import Rewriter, fresh
+from lanewise.passes.sharing import Sharing
 from lanewise.passes.shuffles import linear_local_id
-from lanewise.passes.simplify import trip_range
 
 _RECOMPUTE_LIMIT = 12  # ops that are cheaper to repeat than to save
 _IDLE_TRIPS = 256  # that a group may make with no item left, to save asking on each
@@ -35,70 +36,13 @@ _IDLE_TRIPS = 256  # that a group may make with no item left, to save asking on 
 
 def split_at_barriers(kernel: ir.Kernel, check: bool = False) -> ir.Kernel:
     """`check` makes divergent barriers fail. It needs regions to run one after another."""
-    shared = _Sharing(kernel)
+    shared = Sharing(kernel)
     simpler = for_to_while(kernel, lambda op: has_barrier(op) and not shared.is_static(op))
-    return prune(_Split(simpler, shared if simpler is kernel else _Sharing(simpler), check).run())
-
-
-def has_barrier(op: Op) -> bool:
-    if not op.effects & ir.SYNCS:
-        return False
-    return isinstance(op, ir.Barrier) or any(
-        has_barrier(x) for block in op.blocks for x in block.ops
-    )
-
-
-def controls(op: Op) -> Sequence[Value]:
-    """The values that decide the way through an `If` or a loop."""
-    if isinstance(op, ir.For):
-        return (*op.args[:3], op.blocks[0].results[0])
-    return op.args if isinstance(op, ir.If) else op.blocks[0].results[:1]
-
-
-class _Sharing:
-    """Finds the shared values: all are taken to be, until the kernel shows otherwise."""
-
-    def __init__(self, kernel: ir.Kernel) -> None:
-        self.private: set[Value] = {ir.Id(ir.IdKind.LOCAL, dim) for dim in range(kernel.ndim)}
-        count = -1
-        while count != len(self.private):
-            count = len(self.private)
-            self.visit(kernel.body)
-
-    def __contains__(self, value: Value) -> bool:
-        return value not in self.private
-
-    def is_static(self, op: Op) -> bool:
-        return self.private.isdisjoint(controls(op))
-
-    def derive(self, value: Value, sources: Iterable[Value]) -> None:
-        if not self.private.isdisjoint(sources):
-            self.private.add(value)
-
-    def visit(self, block: Block) -> None:
-        for op in block.ops:
-            if isinstance(op, ir.Apply):
-                self.derive(op.result, op.args)
-            elif op.blocks and has_barrier(op):
-                if isinstance(op, ir.For):
-                    self.derive(op.blocks[0].params[0], op.args[:3])
-                for param, *sources in () if isinstance(op, ir.If) else carried(op):
-                    self.derive(param, sources)
-                for inner in op.blocks:
-                    self.visit(inner)
-                for at, result in enumerate(op.results):
-                    arms = (
-                        [b.results[at] for b in op.blocks]
-                        if isinstance(op, ir.If)
-                        else origins(op, at)
-                    )
-                    self.derive(result, [*controls(op), *arms])
-            else:
-                self.private.update(op.results)
+    return prune(_Split(simpler, shared if simpler is kernel else Sharing(simpler), check).run())
 
 
 class _Split(Rewriter):
-    def __init__(self, kernel: ir.Kernel, shared: _Sharing, check: bool) -> None:
+    def __init__(self, kernel: ir.Kernel, shared: Sharing, check: bool) -> None:
         super().__init__(kernel)
         self.shared, self.check = shared, check
         self.region: list[Op] = []  # the open region; `ops` is the group's code around it
@@ -113,16 +57,17 @@ class _Split(Rewriter):
     # Regions, and values across them
 
     def close(self) -> None:
+        """Ends the open region."""
         if self.region:
-            self.add(
-                ir.Items(blocks=[Block(self.region)], span=self.region[0].span, when=self.when)
-            )
+            block = Block(self.region)
+            self.add(ir.Items(blocks=[block], span=block.ops[0].span, when=self.when))
         self.region = []
         for value in self.in_region:
             self.map.pop(value, None)
         self.in_region = []
 
     def switch(self, when: Buffer | None) -> None:
+        """Starts a region for the items whose `when` flag is set, or for all."""
         self.close()
         self.when = when
 
@@ -136,9 +81,8 @@ class _Split(Rewriter):
             with self.into(self.region):
                 if old in self.recompute:
                     assert old.op
-                    self.map[old] = self.add(old.op.rebuilt([self.value(x) for x in old.op.args]))[
-                        0
-                    ]
+                    args = [self.value(arg) for arg in old.op.args]
+                    (self.map[old],) = self.add(old.op.rebuilt(args))
                 else:
                     self.map[old] = self.load(self.cells[old])
             self.in_region.append(old)
@@ -189,7 +133,8 @@ class _Split(Rewriter):
 
     def flag(self, condition: Value, truth: bool = True) -> Buffer:
         """A flag that is set for the items that are here and whose `condition` equals `truth`."""
-        flag, when = Buffer.dense("active", BOOL, ir.Space.PRIVATE, [1], span=self.span), self.when
+        flag = Buffer.dense("active", BOOL, ir.Space.PRIVATE, [1], span=self.span)
+        when = self.when
         if when is not None:
             self.switch(None)
             self.in_items(lambda: self.store(flag, None, FALSE))
@@ -228,6 +173,7 @@ class _Split(Rewriter):
                 self.in_items(partial(self.item_op, op))
 
     def cost(self, op: Op) -> float:
+        """How many ops give the result again from ids and shared values."""
         if not isinstance(op, ir.Apply) or op.prim.approximate or op.result in self.cells:
             return math.inf
         saved = (x for x in op.args if x not in self.shared and not isinstance(x, ir.Leaf))
@@ -247,6 +193,7 @@ class _Split(Rewriter):
         self.add(op.rebuilt((), when=self.when))
 
     def check_arrivals(self, op: ir.Barrier, when: Buffer) -> None:
+        """Fails the items at a barrier if a live one that they should meet is not flagged."""
         local_size = self.kernel.local_size or ()
         per_sub_group = op.scope is ir.Scope.SUB_GROUP
         count = -(-math.prod(local_size) // SUB_GROUP_SIZE) if per_sub_group else 1
@@ -285,14 +232,8 @@ class _Split(Rewriter):
         for block, flag in sorted(arms, key=lambda pair: bool(pair[0].effects & ir.SYNCS)):
             entered = self.any_item(flag)
             self.switch(flag)
-            self.add(
-                ir.If(
-                    [entered],
-                    (),
-                    [self.group_block(partial(arm, block)), Block(())],
-                    op.span,
-                )
-            )
+            body = self.group_block(partial(arm, block))
+            self.add(ir.If([entered], (), [body, Block(())], op.span))
         self.switch(outer)
 
     def split_loop(self, op: Op) -> None:
@@ -322,6 +263,7 @@ class _Split(Rewriter):
             self.in_items(lambda: self.store(inside, None, self.value(condition)))
             return [self.any_item(inside)]
 
+        # A result that is a carried value stays in that value's cell.
         ends = params if isinstance(op, ir.For) else first.results[1:]
         for result, end in zip(op.results, ends, strict=True):
             if end in params and end not in self.shared:

@@ -18,8 +18,9 @@ class Rewriter(Builder):
         self.map: dict[Value, Value] = {}
 
     def run(self) -> ir.Kernel:
-        body = self.copy_block(self.kernel.body)
-        return self.kernel._replace(body=body, sites=tuple(self.sites))
+        """The new kernel, which starts with any ops that have been emitted already."""
+        self.inline(self.kernel.body)
+        return self.kernel._replace(body=Block(self.ops), sites=tuple(self.sites))
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         """Emits what replaces `op`, whose new operands are `args`, and returns its results."""
@@ -58,32 +59,3 @@ def fresh(values: Sequence[Value]) -> list[Value]:
 def placeholders(values: Sequence[Value]) -> list[Value]:
     """Stand-ins for results that no work-item will see."""
     return [ir.Const(value.type, 0) for value in values]
-
-
-def size(block: Block) -> int:
-    return sum(1 for _ in block.walk())
-
-
-def uses(block: Block) -> set[Value]:
-    """The values that a block reads or yields, at any depth."""
-    found = set(block.results)
-    for op in block.walk():
-        found.update(op.args, *(inner.results for inner in op.blocks))
-    return found
-
-
-def carried(loop: Op) -> list[tuple[Value, Value, Value]]:
-    """For each value that a `For` or a `While` carries: its param, initial and next value."""
-    first, body = loop.blocks[0], loop.blocks[-1]
-    if isinstance(loop, ir.For):
-        return list(zip(body.params[1:], loop.args[3:], body.results[1:], strict=True))
-    return list(zip(first.params, loop.args, body.results, strict=True))
-
-
-def origins(op: Op, at: int) -> list[Value]:
-    """The values that can become result number `at` of an `If` or a loop."""
-    if isinstance(op, ir.If):
-        return [block.results[at] for block in op.blocks if not block.always_exits]
-    if isinstance(op, ir.For):
-        return [op.args[3 + at], op.blocks[0].results[1 + at]]
-    return [op.blocks[0].results[1 + at]]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import SUB_GROUP_SIZE, Block, Const, Op, Value
+from lanewise.ir.nodes import SUB_GROUP_SIZE, Const, Op, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import U64, Type
 from lanewise.passes.rewrite import Rewriter
@@ -15,10 +15,9 @@ from lanewise.passes.rewrite import Rewriter
 
 def linear_local_id(build: Builder, local_size: Sequence[int]) -> Value:
     place: Value = ir.Id(ir.IdKind.LOCAL, 0)
-    for dim, extent in list(enumerate(local_size))[1:]:
-        place = build.apply(
-            Prim.ADD, build.apply(Prim.MUL, place, extent), ir.Id(ir.IdKind.LOCAL, dim)
-        )
+    for dim in range(1, len(local_size)):
+        earlier = build.apply(Prim.MUL, place, local_size[dim])
+        place = build.apply(Prim.ADD, earlier, ir.Id(ir.IdKind.LOCAL, dim))
     return place
 
 
@@ -40,10 +39,6 @@ class _ThroughMemory(Rewriter):
         self.place = linear_local_id(self, kernel.local_size)
         for type, buffer in self.slots.items():
             self.store(buffer, self.place, Const(type, 0))
-
-    def run(self) -> ir.Kernel:
-        self.inline(self.kernel.body)
-        return self.kernel._replace(body=Block(self.ops))
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if not isinstance(op, ir.Shuffle):

@@ -8,9 +8,10 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.nodes import Block, Const, Op, Value
 from lanewise.ir.prims import Prim
-from lanewise.passes.fold import fold, operands
+from lanewise.passes.fold import fold
 from lanewise.passes.prune import prune
-from lanewise.passes.rewrite import Rewriter, carried, fresh, placeholders
+from lanewise.passes.queries import carried, constant, operands, trip_range
+from lanewise.passes.rewrite import Rewriter, fresh, placeholders
 
 _SPECULATION_LIMIT = 10  # ops that may run in vain, to save a branch
 _SLOW = {Prim.FLOOR_DIV, Prim.MOD, Prim.QUOT, Prim.REM, Prim.DIV, Prim.SQRT, Prim.FMOD}
@@ -53,11 +54,7 @@ class Simplifier(Rewriter):
                 return (simpler,)
         elif isinstance(op, ir.Index):
             index, size = op.args
-            if (
-                isinstance(index, Const)
-                and isinstance(size, Const)
-                and 0 <= index.value < size.value
-            ):
+            if isinstance(index, Const) and 0 <= index.value < (constant(size) or 0):
                 return (index,)
             key = (op.site is None, index, size)
         elif isinstance(op, ir.Load):
@@ -102,17 +99,14 @@ class Simplifier(Rewriter):
 
         then = self.block(lambda: arm(op.blocks[0], True))
         otherwise = self.block(lambda: arm(op.blocks[1], False))
-        ops, pairs = (
-            then.ops + otherwise.ops,
-            list(zip(then.results, otherwise.results, strict=True)),
-        )
+        ops = then.ops + otherwise.ops
         if len(ops) <= _SPECULATION_LIMIT and all(map(_is_cheap, ops)):
             moved = [self.inline(block) for block in (then, otherwise)]
             return [self.apply(Prim.SELECT, condition, *pair) for pair in zip(*moved, strict=True)]
         results = list(self.add(op.rebuilt([condition], [then, otherwise])))
         if then.always_exits != otherwise.always_exits:
             self.learn(condition, otherwise.always_exits)
-        for at, (first, second) in enumerate(pairs):
+        for at, (first, second) in enumerate(zip(then.results, otherwise.results, strict=True)):
             if first == second:
                 results[at] = first
             elif (first, second) == (TRUE, FALSE):
@@ -152,12 +146,6 @@ class Simplifier(Rewriter):
             body = self.copy_block(op.blocks[1])
         self.forget(depth)
         return self.add(op.rebuilt(args, [head, body]))
-
-
-def trip_range(args: Sequence[Value]) -> range | None:
-    """The values of a `For`'s counter, if they are constant."""
-    bounds = [arg.value for arg in args[:3] if isinstance(arg, Const)]
-    return range(*bounds) if len(bounds) == 3 and bounds[2] else None
 
 
 def _is_cheap(op: Op) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -12,11 +10,11 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import I32, I64
-from lanewise.passes.fold import implied, operands, widens
+from lanewise.passes.conditions import Conditions
 from lanewise.passes.formulas import Number, limits
-from lanewise.passes.ranges import SIZE_LIMIT, Interval, Intervals, constant, whole
+from lanewise.passes.queries import carried, constant, is_check
+from lanewise.passes.ranges import SIZE_LIMIT, Interval, whole
 from lanewise.passes.recurrences import Recurrence, recurrence
-from lanewise.passes.rewrite import carried
 
 DISJOINT = "disjoint"
 _ENDLESS = 2**66  # more trips than a value can take without wrapping
@@ -57,98 +55,16 @@ def survey(kernel: ir.Kernel) -> Survey:
     return Survey(claims, "\n  ".join(["def answers(w):", *lines]), walker.decided)
 
 
-class _Walker(Intervals):
+class _Walker(Conditions):
     def __init__(self, kernel: ir.Kernel) -> None:
         super().__init__(kernel)
-        self.defined: dict[Value, Interval] = {}  # each value's range where it is defined
-        self.narrowed: dict[Value, Interval] = {}  # what the conditions that hold here add
-        self.ordered: dict[tuple[Value, Value], int] = {}  # (a, b): a + this <= b holds here
         self.claims: dict[object, Number] = {}
         self.decided: dict[Value, bool] = {}
 
     def define(self, value: Value, interval: Interval) -> None:
-        self.defined[value] = interval
+        super().define(value, interval)
         if value.type is I64:
             self.claims[value] = self.fits(interval, I32)
-
-    def range(self, value: Value, look_back: int = 0) -> Interval:
-        if isinstance(value, ir.Leaf) and value not in self.defined:
-            self.define(value, self.of_leaf(value))
-        known = self.narrowed.get(value) or self.defined.get(value) or whole(value.type)
-        if look_back and isinstance(value.op, ir.Apply):
-            return self.meet(known, self.of_apply(value.op, look_back - 1))
-        return known
-
-    def of_apply(self, op: ir.Apply, look_back: int) -> Interval:
-        args, type = op.args, op.result.type
-        if op.prim is Prim.SELECT:
-            arms = []
-            for arg, truth in ((args[1], True), (args[2], False)):
-                with self.assuming(args[0], truth, look_back):
-                    # An arm that was a branch is worked out again under its condition.
-                    arms.append(self.range(arg, 0 if operands(arg, Prim.SELECT) else 1))
-            return self.hull(arms)
-        if not args[0].type.is_int:
-            return whole(type) if args[0].type.is_float else Interval(0, 1)
-        ranges = [self.range(arg, look_back) for arg in args]
-        if op.prim is Prim.SUB and (gap := self.ordered.get((args[1], args[0]))) is not None:
-            return self.wrapped(Interval(gap, self.sub(ranges[0].high, ranges[1].low)), type)
-        return self.of_prim(op.prim, type, ranges)
-
-    # Conditions
-
-    @contextmanager
-    def assuming(
-        self, condition: Value | None, truth: bool = True, look_back: int = 0
-    ) -> Iterator[None]:
-        outer = self.narrowed, self.ordered
-        self.narrowed, self.ordered = dict(self.narrowed), dict(self.ordered)
-        if condition is not None:
-            self.learn(condition, truth, look_back)
-        yield
-        self.narrowed, self.ordered = outer
-
-    def learn(self, condition: Value, truth: bool, look_back: int = 0) -> None:
-        """`look_back` is for the sides of a comparison that the walk has not reached yet."""
-        for prim, a, b in implied(condition, truth):
-            x, y = (self.range(side, 0 if side in self.defined else look_back) for side in (a, b))
-            if prim is Prim.EQ:
-                self.restrict(a, y)
-                self.restrict(b, x)
-            elif prim is Prim.NE:
-                for value, own, other in ((a, x, constant(b)), (b, y, constant(a))):
-                    if limits(own.low)[0] == other:
-                        self.restrict(value, Interval(other + 1, own.high))
-            else:
-                gap = self.ordered[a, b] = int(prim is Prim.LT)
-                self.restrict(a, Interval(x.low, self.add(y.high, -gap)))
-                self.restrict(b, Interval(self.add(x.low, gap), y.high))
-
-    def restrict(self, value: Value, interval: Interval) -> None:
-        if isinstance(value, ir.Const):
-            return
-        self.narrowed[value] = self.meet(self.range(value), interval)
-        if (inner := operands(value, Prim.CAST)) and widens(inner[0].type, value.type):
-            if inner[0].type.is_int:
-                self.restrict(inner[0], interval)
-        elif (inner := operands(value, Prim.ADD)) and (step := constant(inner[1])) is not None:
-            moved = Interval(*(self.add(end, step) for end in self.range(inner[0])))
-            if self.fits(moved, value.type) == 1:
-                self.restrict(inner[0], Interval(*(self.add(end, -step) for end in interval)))
-
-    def never(self, prim: Prim, a: Value, b: Value) -> Number:
-        x, y = self.range(a), self.range(b)
-        if prim is Prim.NE:
-            return self.both(self.le(x.high, y.low), self.le(y.high, x.low))
-        if prim is Prim.EQ:
-            return self.either(self.lt(x.high, y.low), self.lt(y.high, x.low))
-        return (self.le if prim is Prim.LT else self.lt)(y.high, x.low)
-
-    def impossible(self, condition: Value, truth: bool) -> Number:
-        parts = (self.never(*comparison) for comparison in implied(condition, truth))
-        return self.either(*parts)
-
-    # Ops
 
     def visit_block(self, block: Block) -> None:
         for op in block.ops:
@@ -176,10 +92,8 @@ class _Walker(Intervals):
                     self.decided[op.result] = not truth
 
     def visit_index(self, op: ir.Index) -> None:
-        index, size = (
-            self.range(op.args[0], _LOOK_BACK * bool(self.narrowed)),
-            self.range(op.args[1]),
-        )
+        index = self.range(op.args[0], _LOOK_BACK if self.narrowed else 0)
+        size = self.range(op.args[1])
         positive = self.le(0, index.low)
         trusted = op.site is None or self.ordered.get((op.args[0], op.args[1]))
         below = 1 if trusted else self.lt(index.high, size.low)
@@ -210,7 +124,7 @@ class _Walker(Intervals):
                 patterns.append((pattern, self.range(initial)))
                 ends[param] = self.of_carried(op, *patterns[-1], trips)
                 during = self.of_carried(op, *patterns[-1], self.max(self.add(trips, -1), 0))
-                self.define(param, ends[param])
+                self.define(param, ends[param])  # its variable must also hold the last value
                 self.defined[param] = during
         with self.assuming(None):
             if isinstance(op, ir.For) and limits(self.range(op.args[2]).low)[0] > 0:
@@ -277,9 +191,8 @@ class _Walker(Intervals):
             high = self.min(self.add(start.high, self.mul(up, trips)), self.add(before.high, up))
             return self.wrapped(self.hull([start, Interval(low, high)]), type)
         if prim in (Prim.SHR, Prim.FLOOR_DIV):
-            shrinks = reduce(
-                self.both, (self.le(int(prim is Prim.FLOOR_DIV), x.low) for x in amounts)
-            )
+            least = 1 if prim is Prim.FLOOR_DIV else 0
+            shrinks = self.both(*(self.le(least, amount.low) for amount in amounts))
             return self.provided(shrinks, self.hull([start, Interval(0, 0)]), type)
         factor = constant(pattern.steps[0][1]) or 0
         if len(amounts) > 1 or not 0 < factor < type.bits:
@@ -289,31 +202,21 @@ class _Walker(Intervals):
         return self.provided(self.le(0, start.low), grown, type)
 
     def disjoint(self, kernel: ir.Kernel) -> Number:
-        written, extents = kernel.written(), []
-        for buffer in kernel.buffers():
-            if buffer.space is ir.Space.GLOBAL:
-                low = high = self.term(f"w[{buffer.word}]", (), I64.min, I64.max)
-                for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
-                    steps = self.mul(
-                        self.add(self.of_leaf(extent).low, -1), buffer.type.size * buffer.width
-                    )
-                    reach = self.mul(steps, self.of_leaf(stride).low)
-                    low, high = (
-                        self.add(low, self.min(reach, 0)),
-                        self.add(high, self.max(reach, 0)),
-                    )
-                extents.append(
-                    (buffer in written, low, self.add(high, buffer.type.size * buffer.width))
-                )
+        written = kernel.written()
+        spans = {x: self.addresses(x) for x in kernel.buffers() if x.space is ir.Space.GLOBAL}
         apart = (
-            self.either(self.le(a_end, b_start), self.le(b_end, a_start))
-            for (a_written, a_start, a_end), (b_written, b_start, b_end) in combinations(extents, 2)
-            if a_written or b_written
+            self.either(self.le(spans[a][1], spans[b][0]), self.le(spans[b][1], spans[a][0]))
+            for a, b in combinations(spans, 2)
+            if a in written or b in written
         )
         return self.both(*apart)
 
-
-def is_check(op: ir.If) -> bool:
-    """Whether one arm of an `If` ends in a failure."""
-    ends = [block.ops[-1] for block in op.blocks if block.always_exits]
-    return len(ends) == 1 and isinstance(ends[0], ir.Exit) and ends[0].site is not None
+    def addresses(self, buffer: ir.Buffer) -> tuple[Number, Number]:
+        """Where a global buffer's bytes start and end."""
+        item_size = buffer.type.size * buffer.width
+        low = high = self.term(f"w[{buffer.word}]", (), I64.min, I64.max)
+        for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
+            last = self.add(self.of_leaf(extent).low, -1)
+            reach = self.mul(self.mul(last, item_size), self.of_leaf(stride).low)
+            low, high = self.add(low, self.min(reach, 0)), self.add(high, self.max(reach, 0))
+        return low, self.add(high, item_size)

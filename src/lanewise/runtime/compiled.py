@@ -20,7 +20,7 @@ Code = TypeVar("Code")
 
 _MOST_EXACT = 6  # variants; later launches share one that assumes less
 _MOST_RECENT = 64  # launches whose variant is remembered
-_SHORT = 8
+_SHORT = 8  # items, below which a dimension does not fill a vector
 
 
 class _Variant(NamedTuple):
@@ -98,7 +98,7 @@ class CompiledProgram(Program, Generic[Code]):
         variant, log = self._variant(words), list[tuple[str, "Kernel"]]()
         token = stage_log.set(log)
         try:
-            self._surveyed = None
+            self._surveyed = None  # so that the first passes run again, into the log
             log.append(("lower", self._lowered(variant)))
         finally:
             stage_log.reset(token)
@@ -133,7 +133,7 @@ class CompiledProgram(Program, Generic[Code]):
         from lanewise.passes.pipeline import for_launch
 
         kernel, small = for_launch(*self._survey(), variant.answers, self.options)
-        self._surveyed = None
+        self._surveyed = None  # it is large, and most kernels need no second variant
         return self.lower(kernel._replace(short_dims=variant.short_dims), small)
 
     def _find_or_make(self, variant: _Variant) -> Code:
@@ -141,13 +141,12 @@ class CompiledProgram(Program, Generic[Code]):
             usable = [other for other in self._variants if variant.common(other) == other]
             variant = usable[0] if usable else reduce(_Variant.common, self._variants, variant)
         if variant not in self._variants:
-            answers = variant.answers and bytes(variant.answers).hex()
+            answers = None if variant.answers is None else bytes(variant.answers).hex()
             key = f"{self._key} {answers} {variant.short_dims}"
             facts = {"target": self.target.split()[0], "opt": self.options.opt}
             binary = cache.load(key)
-            with trace.record(
-                "compile" if binary is None else "cache hit", self.kernel.name, **facts
-            ):
+            event = "compile" if binary is None else "cache hit"
+            with trace.record(event, self.kernel.name, **facts):
                 if binary is None:
                     binary = self.build(self._lowered(variant))
                     cache.store(key, binary)

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 
 from lanewise.backends.cpu.code import NO, Code, Operand, element_of, i64, like, suffix, zero
+from lanewise.backends.cpu.loader import LIBM
 from lanewise.backends.cpu.target import Target
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import BOOL, F32, F64, I32, Type
@@ -29,7 +30,7 @@ def needs_libm(prim: Prim) -> bool:
 
 
 def libm_name(prim: Prim, type: Type) -> str:
-    return f"lanewise_libm_{prim.label}{'f' * (type is F32)}"
+    return f"{LIBM}{prim.label}{'f' * (type is F32)}"
 
 
 def stored(type: Type) -> str:
@@ -88,26 +89,19 @@ class Arithmetic:
                 f"f{prim.label} {self.flags}" if type.is_float else prim.label, *args
             )
         if prim in _INTRINSICS:
-            return code.call(
-                x.type,
-                f"llvm.{_INTRINSICS[prim]}.{suffix(x.type)}",
-                *args,
-                flags=self.flags * type.is_float,
-            )
+            name = f"llvm.{_INTRINSICS[prim]}.{suffix(x.type)}"
+            return code.call(x.type, name, *args, flags=self.flags if type.is_float else "")
         if prim in COMPARISONS:
-            order = (
-                ("u" if prim is Prim.NE else "o")
-                if type.is_float
-                else sign * (prim in (Prim.LT, Prim.LE))
-            )
+            if type.is_float:
+                order = "u" if prim is Prim.NE else "o"
+            else:
+                order = sign if prim in (Prim.LT, Prim.LE) else ""
             return self.from_test(code.compare(order + prim.label, *args))
         match prim:
+            case Prim.NEG if type.is_float:
+                return code.pure(x.type, f"fneg {x}")
             case Prim.NEG:
-                return (
-                    code.pure(x.type, f"fneg {x}")
-                    if type.is_float
-                    else code.binary("sub", zero(x.type), x)
-                )
+                return code.binary("sub", zero(x.type), x)
             case Prim.ABS if type.is_float:
                 return code.intrinsic("fabs", x)
             case Prim.ABS:

@@ -9,23 +9,25 @@ from contextlib import contextmanager
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64, zero
 from lanewise.backends.cpu.memory import Memory
-from lanewise.backends.cpu.plan import ACCUMULATING
+from lanewise.backends.cpu.traffic import ACCUMULATING
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import AtomicKind as Kind
 from lanewise.ir.nodes import Order
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import Type
 from lanewise.passes.lanes import UNIFORM
-from lanewise.passes.rewrite import uses
+from lanewise.passes.queries import uses
 
 _LONGEST_COPY = 1 << 16  # elements
+#: A compare-and-exchange that fails stores nothing, so it releases nothing.
+_ON_FAILURE = {Order.RELEASE: Order.RELAXED, Order.ACQ_REL: Order.ACQUIRE}
 
 
 def _neutral(kind: Kind, type: Type) -> float:
     if kind in (Kind.MIN, Kind.MAX):
         low, high = (-math.inf, math.inf) if type.is_float else (type.min, type.max)
         return high if kind is Kind.MIN else low
-    return -1 if kind is Kind.AND else -0.0
+    return -1 if kind is Kind.AND else -0.0  # adding +0.0 would change a -0.0
 
 
 def ordering(order: Order) -> str:
@@ -88,19 +90,15 @@ class Atomics:
         result = type if op.results and op.result in self.used else None
 
         def at(offset: Operand, *operands: Operand) -> Operand:
-            return (self.locked if shared else self.plain)(
-                op, code.offset(start, stored(type), offset), operands
-            )
+            apply = self.locked if shared else self.plain
+            return apply(op, code.offset(start, stored(type), offset), operands)
 
         if values.width == 1:
             return at(*map(values.scalar, op.args))
         if values.lanes[op.args[0]] == UNIFORM and op.kind in ACCUMULATING:
             offset = values.scalar(op.args[0])
-            if (
-                op.kind in (Kind.ADD, Kind.SUB)
-                and not result
-                and (type.is_int or op.buffer in self.copies)
-            ):
+            may_regroup = type.is_int or op.buffer in self.copies
+            if op.kind in (Kind.ADD, Kind.SUB) and may_regroup and not result:
                 return at(offset, self.total(op.args[1]))
             if shared:
                 return self.combined(op, code.offset(start, stored(type), offset), result)
@@ -110,6 +108,7 @@ class Atomics:
         return self.masks.each_lane(op.args, result, lambda _, *scalars: at(*scalars))
 
     def total(self, value: ir.Value) -> Operand:
+        """The sum of the lanes that are on."""
         code, many, count = self.code, self.values.many, self.values.width
         x = code.select(
             self.masks.test(),
@@ -170,8 +169,13 @@ class Atomics:
             return self.swap(op, pointer, *operands)[0]
         if type.is_float and op.kind in (Kind.MIN, Kind.MAX):
             return self.retry(op, pointer, lambda old: self.updated(op, old, operands))
-        name = "xchg" if op.kind is Kind.EXCHANGE else "f" * type.is_float + op.kind.value
-        name = "u" * (op.kind in (Kind.MIN, Kind.MAX) and not type.is_signed) + name
+        name = op.kind.value
+        if op.kind is Kind.EXCHANGE:
+            name = "xchg"
+        elif type.is_float:
+            name = f"f{name}"
+        elif op.kind in (Kind.MIN, Kind.MAX) and not type.is_signed:
+            name = f"u{name}"
         return code.make(element, f"atomicrmw {name} {pointer}, {operands[0]} {order}, {aligned}")
 
     def as_bits(self, op: ir.Atomic, x: Operand) -> Operand:
@@ -182,10 +186,7 @@ class Atomics:
     ) -> tuple[Operand, Operand]:
         """Compares and exchanges. Returns the old value, and whether it was replaced."""
         code, bits = self.code, [self.as_bits(op, x) for x in (expected, desired)]
-        failing = {Order.RELEASE: Order.RELAXED, Order.ACQ_REL: Order.ACQUIRE}.get(
-            op.order, op.order
-        )
-        orders = f"{ordering(op.order)} {ordering(failing)}"
+        orders = f"{ordering(op.order)} {ordering(_ON_FAILURE.get(op.order, op.order))}"
         pair = code.make(
             f"{{ {bits[0].type}, i1 }}", f"cmpxchg {pointer}, {bits[0]}, {bits[1]} {orders}"
         )
@@ -198,11 +199,8 @@ class Atomics:
         self, op: ir.Atomic, pointer: Operand, change: Callable[[Operand], Operand]
     ) -> Operand:
         code, type = self.code, op.buffer.type
-        seen = code.variable(
-            code.make(
-                stored(type), f"load atomic {stored(type)}, {pointer} monotonic, align {type.size}"
-            )
-        )
+        load = f"load atomic {stored(type)}, {pointer} monotonic, align {type.size}"
+        seen = code.variable(code.make(stored(type), load))
         with code.loop() as done:
             old = code.get(seen)
             old, replaced = self.swap(op, pointer, old, change(old))

@@ -10,8 +10,9 @@ from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Const, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.passes.lanes import UNIFORM, Lanes, weighted
-from lanewise.passes.rewrite import Rewriter, size
+from lanewise.passes.lanes import UNIFORM, Lanes
+from lanewise.passes.queries import size, weighted
+from lanewise.passes.rewrite import Rewriter
 
 ROWS = 4
 _MOST_OPS = 60

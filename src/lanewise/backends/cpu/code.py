@@ -28,6 +28,13 @@ class Slot(NamedTuple):
 
 
 YES, NO = Operand("i1", "true"), Operand("i1", "false")
+#: The function's parameters, which `pool.ll` passes. It runs the tasks from BEGIN up to END.
+WORDS, THREAD, SCRATCH = (Operand("ptr", name) for name in ("%words", "%thread", "%scratch"))
+BEGIN, END = Operand("i64", "%begin"), Operand("i64", "%end")
+_HEADER = (
+    "define void @kernel(ptr noalias %words, ptr %thread, ptr noalias %scratch, i64 %begin, "
+    'i64 %end) nounwind "min-legal-vector-width"="512"'
+)
 _ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
 
@@ -64,10 +71,10 @@ class Code:
         self.available: dict[object, Operand] = {}
         self._names = 0
 
-    def module(self, header: str) -> str:
+    def module(self) -> str:
         return "\n".join([
             *self.globals.values(),
-            f"{header} {{",
+            f"{_HEADER} {{",
             *self.entry,
             *self.lines,
             "}",

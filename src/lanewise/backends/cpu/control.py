@@ -1,4 +1,4 @@
-"""Emits ops, and the control flow around them.
+"""Branches and loops, for one vector of work-items.
 
 A uniform branch stays a branch. A varying one runs each arm that has a lane, under a mask. Where
 scalar tests can tell that all lanes agree, a small branch also gets a copy without masks.
@@ -6,181 +6,48 @@ scalar tests can tell that all lanes agree, a small branch also gets a copy with
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from lanewise.backends.cpu.arithmetic import needs_libm, stored
-from lanewise.backends.cpu.atomics import Atomics, ordering
-from lanewise.backends.cpu.code import Code, Operand, Slot, i64, zero
-from lanewise.backends.cpu.masks import Masks
-from lanewise.backends.cpu.memory import Memory
-from lanewise.backends.cpu.plan import Plan, is_brief, work
-from lanewise.backends.cpu.shuffles import shuffle
-from lanewise.backends.cpu.values import Values
+from lanewise.backends.cpu.code import YES, Operand, Slot
+from lanewise.backends.cpu.fuel import Fuel, is_brief, work
+from lanewise.backends.cpu.masks import Masks, Turnout
+from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.passes.lanes import UNIFORM
-from lanewise.passes.ranges import constant
-from lanewise.passes.rewrite import carried, size
+from lanewise.passes.queries import carried, constant, size
 
-THREAD = Operand("ptr", "%thread")
 _COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
 _ENDS = ir.EXITS | ir.SYNCS  # a shuffle that lanes miss fails those that reach it
-FUEL = 1 << 22  # ops between two looks for Ctrl-C
 
 
 class Control:
-    """What the ops of one vector need. `emitter.Emitter` adds the loops over vectors."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.lanes, self.width = plan, plan.lanes, plan.width
-        self.code = code = Code()
-        self.values = Values(code, plan)
-        self.masks = Masks(code, self.values)
-        self.memory = Memory(code, plan, self.values, self.masks)
-        self.atomics = Atomics(self.memory)
-        self.fuel = Slot("i64", code.offset(THREAD, "i64", i64(2)))
-        #: The live lanes that the running region leaves out.
-        self.waiting = zero(self.masks.everyone.type)
-        self.finish = code.name("finish")
-
-    def item_number(self, lane: Operand) -> Operand:
-        """The linear global id of the work-item in a lane."""
-        raise NotImplementedError
-
-    def retire(self, mask: Operand) -> None:
-        """Keeps these lanes out of later regions."""
-        raise NotImplementedError
+    def __init__(self, plan: Plan, masks: Masks, fuel: Fuel, emit: Callable[[Op], None]) -> None:
+        """`emit` emits any op, and comes back here for those that hold blocks."""
+        self.plan, self.lanes, self.fuel, self.emit = plan, plan.lanes, fuel, emit
+        self.code, self.values, self.masks = masks.code, masks.values, masks
 
     def emit_ops(self, ops: Sequence[Op]) -> None:
         for op in ops:
             self.emit(op)
 
-    def emit(self, op: Op) -> None:
-        values, masks = self.values, self.masks
-        match op:
-            case ir.Apply(prim=prim) if needs_libm(prim) and self.lanes[op.result] is None:
-                type = op.result.type
-                values.define(
-                    op.result,
-                    masks.each_lane(
-                        op.args, type, lambda _, *xs: values.one.apply(prim, type, type, xs)
-                    ),
-                )
-            case ir.Apply():
-                values.apply(op)
-            case ir.Index():
-                self.emit_index(op)
-            case ir.Load():
-                values.define(op.result, self.memory.load(op))
-            case ir.Store():
-                self.memory.store(op)
-            case ir.Atomic():
-                if (old := self.atomics.emit(op)) and op.results:
-                    values.define(op.result, old)
-            case ir.Fence():
-                if op.scope is ir.Scope.DEVICE and op.order is not ir.Order.RELAXED:
-                    self.code.do(f"fence {ordering(op.order)}")
-            case ir.Print():
-                masks.each_lane(
-                    op.args, None, lambda lane, *xs: self.report(op.site, lane, xs, False)
-                )
-            case ir.Shuffle():
-                self.emit_shuffle(op)
-            case ir.Exit():
-                self.exit(masks.current(), op.site, op.args, everyone=True)
-            case ir.If():
-                self.emit_if(op)
-            case ir.For():
-                with self.fuel_at_hand(op):
-                    self.emit_for(op)
-            case ir.While():
-                with self.fuel_at_hand(op):
-                    self.emit_while(op)
-            case ir.Declare() | ir.Barrier():
-                pass  # regions run one after another, which is all that a barrier asks
-            case _:
-                raise AssertionError(f"the CPU's passes leave no {op}")
+    def emit_vector(self, block: Block, turnout: Turnout, diverged: bool) -> None:
+        """Runs a block for one vector. `diverged`: the lanes that are off may be alive."""
 
-    # Failures
+        def run(mask: Operand | None) -> None:
+            with self.masks.enter(mask, diverged):
+                self.emit_ops(block.ops)
 
-    def report(self, site: int, lane: Operand, scalars: Sequence[Operand], fails: bool) -> None:
-        code = self.code
-        record = code.slot(f"[{len(scalars)} x i64]").pointer
-        for at, x in enumerate(scalars):
-            code.store(x, code.offset(record, "i64", i64(at)))
-        args = i64(site), self.item_number(lane), i64(len(scalars)), record, i64(int(fails))
-        code.call("void", "lanewise_report", THREAD, *args)
+        def partly() -> None:
+            with self.masks.rarely():
+                run(turnout.mask())
 
-    def exit(self, mask: Operand, site: int | None, args: Sequence[Value], everyone: bool) -> None:
-        """Ends the lanes of `mask`. `everyone` says that those are all the lanes that are on."""
-        code, values, masks = self.code, self.values, self.masks
-        if site is not None:
-            lane, scalars = masks.first_lane(mask), []
-            for arg, type in zip(args, self.plan.kernel.sites[site].types, strict=True):
-                if self.lanes[arg] == UNIFORM:
-                    x = values.one.to_memory(values.scalar(arg), arg.type)
-                else:
-                    x = code.extract(values.many.to_memory(values.vector(arg), arg.type), lane)
-                scalars.append(code.convert("sext", x, stored(type)))
-            self.report(site, lane, scalars, True)
-        self.retire(mask)
-        masks.turn_off(mask, masks.scopes[:-1] if everyone else masks.scopes)
-        if everyone:
-            code.jump(masks.scope.end)
+        if turnout.whole == YES or self.is_worth_a_copy(block):
+            self.code.either(turnout.whole, lambda: run(None), partly, likely=True)
         else:
-            masks.leave_if_empty()
-
-    def emit_index(self, op: ir.Index) -> None:
-        code, values, masks, (index, extent) = self.code, self.values, self.masks, op.args
-        form = self.lanes[op.result]
-
-        def checked(x: Operand, limit: Operand) -> Operand:
-            """The slow way: wraps negative indices, and fails those out of range."""
-            x = values.wrapped(x, limit)
-            if op.site is not None:
-                outside = code.compare("uge", x, limit)
-                mask = (
-                    masks.current()
-                    if form == UNIFORM
-                    else masks.within(values.many.from_test(outside))
-                )
-                with code.when(outside if form == UNIFORM else masks.any(mask), likely=False):
-                    self.exit(mask, op.site, op.args, everyone=form == UNIFORM)
-            return x
-
-        if form == UNIFORM or form is None:
-            x, limit = (values.as_form_of(op.result, arg) for arg in op.args)
-            usual = code.compare("ult", x, limit)
-            if form is None:
-                strays = masks.within(values.many.from_test(code.compare("uge", x, limit)))
-                usual = code.binary("xor", masks.any(strays), -1)
-            result = (
-                values.wrapped(x, limit)
-                if op.site is None
-                else code.choose(usual, x.type, lambda: x, lambda: checked(x, limit))
-            )
-            values.define(op.result, result)
-            return
-        *ends, straight = values.ends(index)
-        inside = code.both(
-            straight, *(code.compare("ult", end, values.scalar(extent)) for end in ends)
-        )
-        values.bases[op.result], values.guards[op.result] = ends[0], inside
-        if op.site is not None:
-            with code.when(code.binary("xor", inside, -1), likely=False):
-                checked(*map(values.vector, op.args))
-
-    def emit_shuffle(self, op: ir.Shuffle) -> None:
-        code, masks = self.code, self.masks
-        if masks.scope.diverged and not masks.scope.full:
-            live = code.binary("or", code.get(masks.scopes[0].mask), self.waiting)
-            missing = code.binary("xor", live, masks.current())
-            with code.when(masks.any(missing), likely=False):
-                self.exit(masks.current(), op.site, (), everyone=True)
-        self.values.define(op.result, shuffle(op, masks, self.plan.kernel.local_size or ()))
+            run(turnout.mask())
 
     def may_split(self, block: Block, diverged: bool = False) -> bool:
         """Whether some lanes may exit in a block while others go on."""
@@ -228,9 +95,10 @@ class Control:
         elif self.masks.scope.full:
             code.either(hint.all, then, lambda: code.either(hint.none, otherwise, masked))
         else:
-            arm = int(op.blocks[0].always_exits or not op.blocks[0].ops)
-            agree = code.both(hint[arm], self.masks.all_on())
-            code.either(agree, lambda: self.without_mask(op, (then, otherwise)[arm]), masked)
+            is_idle = op.blocks[0].always_exits or not op.blocks[0].ops
+            test, arm = (hint.none, otherwise) if is_idle else (hint.all, then)
+            agree = code.both(test, self.masks.all_on())
+            code.either(agree, lambda: self.without_mask(op, arm), masked)
         self.fetch(op.results, slots)
 
     def is_worth_a_copy(self, *blocks: Block) -> bool:
@@ -243,7 +111,7 @@ class Control:
             self.masks.leave_if_empty()
 
     def odds(self, op: ir.If) -> bool | None:
-        """Whether the first arm is the likely one, if the other fails or it does."""
+        """Whether the first arm is the likely one, if just one of the two ends in a failure."""
         fails = [b.always_exits and getattr(b.ops[-1], "site", None) is not None for b in op.blocks]
         return None if fails[0] == fails[1] else fails[1]
 
@@ -254,50 +122,27 @@ class Control:
         merges = not any(block.always_exits for block in op.blocks)
         outcomes = [values.variables(op.results) if merges else slots, slots]
         odds = self.odds(op)
-        ways = zip(
-            op.blocks, arms, outcomes, (odds, None if odds is None else not odds), strict=True
-        )
+        chances = (None, None) if odds is None else (odds, not odds)
+        ways = zip(op.blocks, arms, outcomes, chances, strict=True)
+        # An arm that shuffles runs last, as `ir.Barrier` says.
         for block, mask, into, likely in sorted(ways, key=lambda way: way[0].effects & ir.SYNCS):
             if not block.ops:
                 self.assign(op.results, into, block.results)
                 continue
             with code.when(masks.any(mask), likely), masks.enter(mask, diverged=True):
                 self.run_into(block, op.results, into)
-        for first, slot in zip(outcomes[0], slots, strict=True) if merges else ():
-            code.set(slot, code.select(values.many.test(taken), code.get(first), code.get(slot)))
+        if merges:
+            for first, slot in zip(outcomes[0], slots, strict=True):
+                test = values.many.test(taken)
+                code.set(slot, code.select(test, code.get(first), code.get(slot)))
         if op.effects & _ENDS:
             masks.leave_if_empty()
 
     # Loops
 
-    def burn(self, amount: Operand | int) -> None:
-        """Counts work, and now and then asks whether to give up."""
-        code = self.code
-        code.set(self.fuel, left := code.binary("sub", code.get(self.fuel), amount))
-        with code.when(code.compare("slt", left, 0), likely=False):
-            code.set(self.fuel, i64(FUEL))
-            code.jump_if(
-                code.compare("ne", code.call("i32", "lanewise_poll", THREAD), 0), self.finish
-            )
-
-    @contextmanager
-    def fuel_at_hand(self, loop: Op) -> Iterator[None]:
-        """An innermost loop counts in a register. One for the whole kernel would slow LLVM down."""
-        code, outer = self.code, self.fuel
-        inner = (op for block in loop.blocks for op in block.walk())
-        if is_brief(loop) or any(
-            isinstance(x, ir.For | ir.While) and not is_brief(x) for x in inner
-        ):
-            yield
-            return
-        self.fuel = code.variable(code.get(outer))
-        yield
-        code.set(outer, code.get(self.fuel))
-        self.fuel = outer
-
     def enter_loop(self, op: Op) -> tuple[list[Value], list[Slot]]:
         if self.masks.scopes and any(map(self.may_split, op.blocks)):
-            self.masks.scope.full = False
+            self.masks.scope.full = False  # from the second trip on
         values = carried(op)
         slots = [
             self.code.variable(self.values.as_form_of(param, first)) for param, first, _ in values
@@ -312,7 +157,7 @@ class Control:
         counter = code.variable(start)
         with code.when(code.compare(before, start, stop)), code.loop() as done:
             if not is_brief(op):
-                self.burn(work(body))
+                self.fuel.burn(work(body))
             self.fetch([body.params[0], *params], [counter, *slots])
             self.emit_ops(body.ops)
             if not body.always_exits:
@@ -331,7 +176,7 @@ class Control:
 
         def repeat(test: Callable[[str], None]) -> None:
             with code.loop() as done:
-                self.burn(work(head) + work(body))
+                self.fuel.burn(work(head) + work(body))
                 self.fetch(params, slots)
                 self.emit_ops(head.ops)
                 if not head.always_exits:

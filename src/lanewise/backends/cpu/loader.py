@@ -22,6 +22,9 @@ from lanewise.runtime.host import processor
 
 LINKS_ITSELF = sys.platform == "linux" and os.uname().machine == "x86_64" and sys.maxsize > 2**32
 
+#: What generated code puts before the name of a function of C's math library.
+LIBM = "lanewise_libm_"
+
 # What LLVM may call unasked, on a CPU that lacks an instruction. Any other name is a mistake of
 # ours, such as a vector function that has quietly become scalar calls.
 _ROUNDING = ("fma", "floor", "ceil", "trunc", "rint")
@@ -99,7 +102,8 @@ class _Image:
         listing = next(at for at, section in enumerate(sections) if section.kind == _SYMBOLS)
         symbols = list(struct.iter_unpack("<I2xHQ8x", contents[listing]))
 
-        places, end, code_end = {}, _STUB.size * len(symbols), 0
+        places: dict[int, int] = {}  # where each loaded section goes
+        end, code_end = _STUB.size * len(symbols), 0
         for wanted in (_LOADED, _LOADED | _WRITABLE):
             end = code_end = _round_up(end, mmap.PAGESIZE) if places else end
             for at, section in enumerate(sections):
@@ -115,9 +119,8 @@ class _Image:
         self._addresses: dict[str, int] = {}
         for at, (name_at, home, value) in enumerate(symbols):
             name = names[name_at : names.index(0, name_at)].decode()
-            address = (
-                _import(name, imports) if name and not home else base + places.get(home, 0) + value
-            )
+            is_import = name and not home
+            address = _import(name, imports) if is_import else base + places.get(home, 0) + value
             _STUB.pack_into(memory, _STUB.size * at, _JUMP, address)
             targets.append((address, address - base if home else _STUB.size * at))
             self._addresses[name] = address

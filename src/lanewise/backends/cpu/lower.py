@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
-from lanewise.backends.cpu.plan import polls
 from lanewise.backends.cpu.target import Target
+from lanewise.backends.cpu.traffic import polls
 from lanewise.backends.cpu.width import choose_width
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
@@ -69,7 +69,7 @@ def inline_math(kernel: ir.Kernel) -> ir.Kernel:
 
 
 class _InlineMath(Rewriter):
-    call: Op | None = None
+    call: Op | None = None  # the one being expanded, whose line the new ops take
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         from lanewise.mathlib.inline import expansion

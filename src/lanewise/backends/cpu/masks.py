@@ -7,12 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Code, Operand, Slot, element_of, i64, zero
 from lanewise.backends.cpu.values import Values
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import BOOL, Type
+
+
+class Turnout(NamedTuple):
+    """The lanes that a vector starts with. At least one is on."""
+
+    whole: Operand  # whether all are
+    mask: Callable[[], Operand]  # emits the mask, which the path for a whole vector does not need
 
 
 class Scope:
@@ -58,6 +66,16 @@ class Masks:
     def current(self) -> Operand:
         return self.everyone if self.scope.full else self.code.get(self.scope.mask)
 
+    def leading(self, count: Operand) -> Operand:
+        code, values = self.code, self.values
+        count = code.convert("trunc", code.intrinsic("umin", count, i64(values.width)), "i32")
+        return self.many.from_test(code.compare("slt", values.ramp("i32"), values.splat(count)))
+
+    def first(self, count: Operand) -> Turnout:
+        """The first `count` lanes, or all if it is larger."""
+        whole = YES if self.many.width == 1 else self.code.compare("uge", count, self.many.width)
+        return Turnout(whole, lambda: self.leading(count))
+
     def within(self, mask: Operand) -> Operand:
         return mask if self.scope.full else self.code.binary("and", self.current(), mask)
 
@@ -82,18 +100,15 @@ class Masks:
         return self.code.compare("ne", self._fold("or", mask), 0)
 
     def all_on(self) -> Operand:
-        return (
-            YES
-            if self.scope.full
-            else self.code.compare("eq", self._fold("and", self.current()), -1)
-        )
+        if self.scope.full:
+            return YES
+        return self.code.compare("eq", self._fold("and", self.current()), -1)
 
     def turn_off(self, mask: Operand, scopes: Sequence[Scope]) -> None:
+        code = self.code
         for scope in scopes:
-            rest = self.code.binary(
-                "and", self.code.get(scope.mask), self.code.binary("xor", mask, -1)
-            )
-            self.code.set(scope.mask, rest)
+            on = code.get(scope.mask)
+            code.set(scope.mask, code.binary("and", on, code.binary("xor", mask, -1)))
             scope.full = False
 
     def leave_if_empty(self) -> None:

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import Code, Operand, i64, suffix, zero
+from lanewise.backends.cpu.code import SCRATCH, Code, Operand, i64, suffix, zero
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.values import Values
@@ -19,7 +19,6 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Space, Value
 from lanewise.passes.lanes import UNIFORM
 
-SCRATCH = Operand("ptr", "%scratch")
 _STACK_BUDGET = 16 << 10
 _STREAM_BYTES = 32 << 20
 _WIDEST_SHUFFLE = 4  # strides up to this are loaded whole and shuffled
@@ -104,6 +103,7 @@ class Memory:
         whole, stride = self.many.shaped(stored(type)), form.stride
         maskable = stride == 1 and self.plan.target.has_masked_access(type.size)
         near = stride is not None and -1 <= stride <= _WIDEST_SHUFFLE
+        # Whether the lanes that are off may be read too: see `margin`.
         harmless = stride == 0 or (near and buffer.space is Space.LOCAL)
 
         def one_lane(_: Operand, at: Operand) -> Operand:
@@ -165,90 +165,66 @@ class Memory:
         code, values = self.code, self.values
         if self.lanes[offset] != UNIFORM:
             rows = code.binary("mul", self._safe(offset), self.width)
-            x = self._gather(buffer, code.binary("add", rows, values.ramp(stored(offset.type))))
-        elif self.lanes[buffer] is None:
-            x = code.load(
-                self.many.shaped(stored(buffer.type)),
-                self._private_element(buffer, values.scalar(offset)),
-            )
-            x = self.many.from_memory(code.make(x.type, f"freeze {x}"), buffer.type)
+            return self._gather(buffer, code.binary("add", rows, values.ramp(stored(offset.type))))
+        if self.lanes[buffer] is None:
+            arithmetic, place = self.many, self._private_element(buffer, values.scalar(offset))
         else:
-            x = code.load(stored(buffer.type), self.element(buffer, values.scalar(offset)))
-            x = values.one.from_memory(code.make(x.type, f"freeze {x}"), buffer.type)
-        return x
+            arithmetic, place = values.one, self.element(buffer, values.scalar(offset))
+        x = code.load(arithmetic.shaped(stored(buffer.type)), place)
+        # A stack slot that nothing has written is undef, which must not reach a branch.
+        return arithmetic.from_memory(code.make(x.type, f"freeze {x}"), buffer.type)
 
     # Stores
 
     def store(self, op: ir.Store) -> None:
-        code, values, masks, buffer, (offset, value) = (
-            self.code,
-            self.values,
-            self.masks,
-            op.buffer,
-            op.args,
-        )
+        code, values, masks = self.code, self.values, self.masks
+        buffer, (offset, value) = op.buffer, op.args
         form, private = self.lanes[offset], buffer.space is Space.PRIVATE
 
         def vector() -> Operand:
             return self.many.to_memory(values.vector(value), value.type)
 
         def put(lane: Operand, at: Operand, x: Operand) -> None:
-            code.store(
-                x, self._private_element(buffer, at, lane) if private else self.element(buffer, at)
-            )
+            place = self._private_element(buffer, at, lane) if private else self.element(buffer, at)
+            code.store(x, place)
 
         def lane_by_lane() -> None:
             masks.each_lane(op.args, None, put)
 
+        def forwards() -> None:
+            self._store_line(op, vector(), lane_by_lane)
+
+        def backwards() -> None:
+            last = code.binary("sub", values.wide(values.scalar(offset)), self.width - 1)
+            x = code.shuffle(vector(), range(self.width - 1, -1, -1))
+            code.store(x, self.element(buffer, last))
+
         if form == UNIFORM and private and self.lanes[buffer] is None:
-            self._blend(
-                vector(), self._private_element(buffer, values.scalar(offset)), masks.scope.diverged
-            )
+            x, row = vector(), self._private_element(buffer, values.scalar(offset))
+            self._blend(x, row, others_matter=masks.scope.diverged)
         elif form == UNIFORM and (private or self.lanes[value] == UNIFORM):
-            code.store(
-                values.one.to_memory(values.scalar(value), value.type),
-                self.element(buffer, values.scalar(offset)),
-            )
+            x = values.one.to_memory(values.scalar(value), value.type)
+            code.store(x, self.element(buffer, values.scalar(offset)))
         elif private or form is None or form.stride not in (1, -1):
             masks.each_lane_quickly(op.args, put)
         elif form.stride == -1:
-
-            def backwards() -> None:
-                last = code.binary("sub", values.wide(values.scalar(offset)), self.width - 1)
-                code.store(
-                    code.shuffle(vector(), range(self.width - 1, -1, -1)),
-                    self.element(buffer, last),
-                )
-
-            code.either(
-                code.both(self._straight(offset), masks.all_on()), backwards, lane_by_lane, True
-            )
+            whole = code.both(self._straight(offset), masks.all_on())
+            code.either(whole, backwards, lane_by_lane, likely=True)
         else:
-            code.either(
-                self._straight(offset),
-                lambda: self._store_line(op, vector(), lane_by_lane),
-                lane_by_lane,
-                True,
-            )
+            code.either(self._straight(offset), forwards, lane_by_lane, likely=True)
 
     def _store_line(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
         code, masks, target = self.code, self.masks, self.plan.target
         first = self.element(op.buffer, self.values.wide(self.values.scalar(op.args[0])))
 
         def masked() -> None:
-            code.call(
-                "void",
-                f"llvm.masked.store.{suffix(x.type)}.p0",
-                x,
-                first,
-                Operand("i32", "1"),
-                masks.test(),
-            )
+            name, align = f"llvm.masked.store.{suffix(x.type)}.p0", Operand("i32", "1")
+            code.call("void", name, x, first, align, masks.test())
 
         if target.has_mask_registers and not masks.scope.full:
             masked()
         elif op.buffer.space is Space.LOCAL:  # no other thread sees it, so a blend invents no race
-            self._blend(x, first, True)
+            self._blend(x, first, others_matter=True)
         else:  # masked stores are slow without mask registers
             partial = masked if target.has_masked_access(op.buffer.type.size) else lane_by_lane
             code.either(masks.all_on(), lambda: self._store_whole(op, x, first), partial, True)
@@ -270,6 +246,7 @@ class Memory:
         code.either(stream, lambda: code.do(around), lambda: code.store(x, first))
 
     def _blend(self, x: Operand, pointer: Operand, others_matter: bool) -> None:
+        """Stores a whole vector, with the old elements in the lanes that are off if need be."""
         if others_matter and not self.masks.scope.full:
             x = self.code.select(self.masks.test(), x, self.code.load(x.type, pointer))
         self.code.store(x, pointer)

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from lanewise.ir.nodes import Kernel, Value
     from lanewise.runtime.backend import Memory
 
-_LIBM = "lanewise_libm_"
-
 
 class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
     """The passes, the emitter and LLVM are imported only if the cache misses."""
@@ -60,21 +58,22 @@ class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
 
     def build(self, kernel: Kernel) -> dict[str, Any]:
         from lanewise.backends.cpu.target import generate, host
+        from lanewise.backends.cpu.traffic import waits
 
         emitter, text = self._emit(kernel)
         return {
             "object": generate(text, host(), optimize=self.options.opt > 0),
-            "libm": [name for name in emitter.code.globals if name.startswith(_LIBM)],
+            "libm": [name for name in emitter.code.globals if name.startswith(loader.LIBM)],
             "scratch": emitter.memory.scratch_size,
             "cost": emitter.plan.task_cost,
             "task_shape": emitter.plan.task_shape,
-            "waits": emitter.plan.waits,
+            "waits": waits(kernel),
         }
 
     def load(self, binary: dict[str, Any]) -> tuple[bytes, loader.Library]:
         self._launch = pool().launch
         libm = {
-            name: loader.address_of(loader.c_function(name.removeprefix(_LIBM)))
+            name: loader.address_of(loader.c_function(name.removeprefix(loader.LIBM)))
             for name in binary["libm"]
         }
         library = loader.load(binary["object"], pool().exports | libm)
@@ -88,5 +87,5 @@ class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
         return {
             "source": text,
             "assembly": generate(text, host(), optimize=self.options.opt > 0, assembly=True),
-            "lanes": emitter.width,
+            "lanes": emitter.plan.width,
         }

@@ -5,16 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.backends.cpu.arithmetic import Arithmetic, stored
-from lanewise.backends.cpu.code import YES, Code, Operand, Slot, zero
+from lanewise.backends.cpu.code import WORDS, YES, Code, Operand, Slot, zero
 from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Value
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import BOOL, Type
 from lanewise.passes.lanes import UNIFORM, Linear, run_length
-from lanewise.passes.ranges import constant
+from lanewise.passes.queries import constant
 
-WORDS = Operand("ptr", "%words")
 _DEEPEST_HINT = 8
 
 
@@ -53,11 +52,9 @@ class Values:
     def stride(self, value: Value) -> Operand:
         form = self.lanes[value]
         assert form is not None
-        return (
-            self.strides[value]
-            if form.stride is None
-            else self.one.constant(value.type, form.stride)
-        )
+        if form.stride is None:
+            return self.strides[value]
+        return self.one.constant(value.type, form.stride)
 
     def guard(self, *values: Value) -> Operand:
         return self.code.both(*(self.guards.get(value, YES) for value in values))
@@ -91,11 +88,9 @@ class Values:
         if form.stride is None:
             steps = code.binary("mul", self.splat(self.strides[value]), self.ramp(base.type))
             return code.binary("add", self.splat(base), steps)
-        return (
-            code.binary("add", self.splat(base), self.ramp(base.type, form.stride))
-            if form.stride
-            else self.splat(base)
-        )
+        if not form.stride:
+            return self.splat(base)
+        return code.binary("add", self.splat(base), self.ramp(base.type, form.stride))
 
     def lane_by_lane(self, op: ir.Op) -> Operand:
         """The vector of an `Apply`, or of an `Index` with its check left out."""
@@ -140,7 +135,7 @@ class Values:
             if form != UNIFORM:
                 self._follow_line(op, form)
         elif hint := self._hint(op):
-            self.hints[result] = hint
+            self.hints[result] = hint  # its vector is made only if the hint does not do
         else:
             self.vector(result)
 
@@ -151,21 +146,18 @@ class Values:
         if not form.stride:
             return first, first, self.guard(value)
         last = self.code.binary("add", first, form.stride * (self.width - 1))
-        order = self._order(value.type) + ("lt" if form.stride > 0 else "gt")
+        order = _order(value.type) + ("lt" if form.stride > 0 else "gt")
         return first, last, self.code.both(self.guard(value), self.code.compare(order, first, last))
-
-    def _order(self, type: Type) -> str:
-        return "s" if type.is_signed else "u"
 
     def _follow_line(self, op: ir.Apply, form: Linear) -> None:
         """Works out the stride and the guard of a linear result."""
         code, prim, result, (a, b) = self.code, op.prim, op.result, (op.args[0], op.args[-1])
         type, guard = a.type, self.guard(*op.args)
         if form.stride is None:
+            # A sum's stride is the sum of the strides, and a product's is one of them scaled.
+            scales = prim in (Prim.MUL, Prim.SHL)
             factors = [
-                self.scalar(x)
-                if prim in (Prim.MUL, Prim.SHL) and _stays(self.lanes[x])
-                else self.stride(x)
+                self.scalar(x) if scales and _stays(self.lanes[x]) else self.stride(x)
                 for x in op.args
             ]
             self.strides[result] = self.one.apply(prim, type, result.type, factors)
@@ -174,7 +166,7 @@ class Values:
         elif prim in (Prim.MIN, Prim.MAX):
             line, limit = (b, a) if self.lanes[a] == UNIFORM else (a, b)
             *ends, guard = self.ends(line)
-            within = self._order(type) + ("le" if prim is Prim.MIN else "ge")
+            within = _order(type) + ("le" if prim is Prim.MIN else "ge")
             guard = code.both(
                 guard, *(code.compare(within, end, self.scalar(limit)) for end in ends)
             )
@@ -184,9 +176,8 @@ class Values:
             run = self.scalar(b) if number is None else self.one.constant(type, run_length(op))
             place = self.one.apply(Prim.REM, type, type, [first, run])
             signs = code.compare("sgt", run, 0), code.compare("sge", first, 0)
-            guard = code.both(
-                guard, *signs, code.compare("ult", code.binary("add", place, self.width - 1), run)
-            )
+            in_one_run = code.compare("ult", code.binary("add", place, self.width - 1), run)
+            guard = code.both(guard, *signs, in_one_run)
         if form.doubt:
             self.guards[result] = guard
 
@@ -222,10 +213,9 @@ class Values:
         *ends, straight = self.ends(line)
 
         def at_both_ends(test: str) -> Operand:
-            pairs = [(end, self.scalar(limit))[:: 1 if line is a else -1] for end in ends]
-            return code.both(
-                straight, *(code.compare(self._order(a.type) + test, *pair) for pair in pairs)
-            )
+            x, test = self.scalar(limit), _order(a.type) + test
+            pairs = [(end, x) if line is a else (x, end) for end in ends]
+            return code.both(straight, *(code.compare(test, *pair) for pair in pairs))
 
         if prim in (Prim.LT, Prim.LE):
             return Hint(
@@ -236,6 +226,10 @@ class Values:
 
     def wide(self, x: Operand) -> Operand:
         return self.code.convert("sext", x, "i64")
+
+
+def _order(type: Type) -> str:
+    return "s" if type.is_signed else "u"
 
 
 def _stays(form: Linear | None) -> bool:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from lanewise.backends.cpu.plan import LARGE, lane_bytes
 from lanewise.backends.cpu.target import Target
 from lanewise.ir import nodes as ir
-from lanewise.passes.lanes import CONSECUTIVE, UNIFORM, Lanes, is_scattered, run_length, weighted
-from lanewise.passes.rewrite import carried
+from lanewise.passes.lanes import CONSECUTIVE, UNIFORM, Lanes, is_scattered, run_length
+from lanewise.passes.queries import carried, weighted
 
+LARGE = 1000  # ops, beyond which compile time counts for more than the last of the speed
 _MATH_OPS = 30  # in an inlined math function
 
 
@@ -64,3 +64,14 @@ def choose_width(kernel: ir.Kernel, lanes: Lanes, dim: int, target: Target, bloc
     if kernel.local_size:
         width = min(width, 1 << (kernel.local_size[dim] - 1).bit_length())
     return width
+
+
+def lane_bytes(kernel: ir.Kernel, lanes: Lanes) -> int:
+    """8 if most of the kernel's varying floats are float64, else 4."""
+    balance = sum(
+        weight * (result.type.size - 6)
+        for op, weight in weighted(kernel.body)
+        for result in op.results
+        if result.type.is_float and lanes[result] is None
+    )
+    return 8 if balance > 0 else 4

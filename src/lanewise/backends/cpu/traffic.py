@@ -1,0 +1,59 @@
+"""How work-items meet in memory: who waits, and which writes nobody is watching."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import cast
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Block, Op
+from lanewise.passes.queries import uses
+
+ACCUMULATING = {ir.AtomicKind[name] for name in ("ADD", "SUB", "MIN", "MAX", "AND", "OR", "XOR")}
+_LOCKING = {ir.AtomicKind.EXCHANGE, ir.AtomicKind.COMPARE_EXCHANGE}
+
+
+def polls(kernel: ir.Kernel) -> list[set[ir.AtomicKind]]:
+    """For each `While` that looks at the outcome of atomics, their kinds."""
+    found = []
+    for loop in kernel.body.walk():
+        if isinstance(loop, ir.While) and loop.effects & ir.WRITES:
+            alone = Block([loop])
+            used = uses(alone)
+            atomics = (op for op in alone.walk() if isinstance(op, ir.Atomic))
+            if kinds := {op.kind for op in atomics if not used.isdisjoint(op.results)}:
+                found.append(kinds)
+    return found
+
+
+def waits(kernel: ir.Kernel) -> bool:
+    """Whether an item may wait for one that has not started. A lock's holder has."""
+    return any(map(_LOCKING.isdisjoint, polls(kernel)))
+
+
+def outputs(kernel: ir.Kernel) -> set[Op]:
+    """The stores that are all the use of their array, in a kernel with no loop, group or atomic."""
+    ops = list(kernel.body.walk())
+    is_plain = not any(isinstance(op, ir.Atomic | ir.Fence | ir.For | ir.While) for op in ops)
+    if not (is_plain and kernel.disjoint) or kernel.local_size:
+        return set()
+    counts = Counter(op.buffer for op in ops if isinstance(op, ir.Access))
+    return {op for op in ops if isinstance(op, ir.Store) and counts[op.buffer] == 1}
+
+
+def accumulators(kernel: ir.Kernel) -> dict[ir.Buffer, ir.Atomic]:
+    """No work-item can tell when these are updated: nothing reads them, or orders the updates."""
+    ops = list(kernel.body.walk())
+    orders = {op.order for op in ops if isinstance(op, ir.Atomic | ir.Fence)}
+    if orders != {ir.Order.RELAXED} or not kernel.disjoint:
+        return {}
+    used, kinds, found = uses(kernel.body), defaultdict(set), {}
+    for op in ops:
+        if isinstance(op, ir.Access) and op.buffer.space is ir.Space.GLOBAL:
+            if isinstance(op, ir.Atomic) and op.kind in ACCUMULATING and op.result not in used:
+                kind = ir.AtomicKind.ADD if op.kind is ir.AtomicKind.SUB else op.kind
+                found[op.buffer] = cast(ir.Atomic, op.rebuilt(op.args, kind=kind))
+                kinds[op.buffer].add(kind.name)
+            else:
+                kinds[op.buffer].add("other")
+    return {buffer: op for buffer, op in found.items() if len(kinds[buffer]) == 1}

@@ -1,0 +1,128 @@
+"""Small questions about IR, which the passes and the back ends share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Apply, Block, Const, Op, Value
+from lanewise.ir.prims import COMPARISONS, Prim
+from lanewise.ir.types import Type
+
+#: On integers, `not (a < b)` is `b <= a`, and so on.
+OPPOSITE = {Prim.EQ: Prim.NE, Prim.NE: Prim.EQ, Prim.LT: Prim.LE, Prim.LE: Prim.LT}
+
+
+# Values
+
+
+def constant(value: Value) -> int | None:
+    """The value of a constant integer or bool."""
+    return int(value.value) if isinstance(value, Const) and not value.type.is_float else None
+
+
+def operands(value: Value, prim: Prim) -> tuple[Value, ...]:
+    """The operands of `value` if `prim` made it, else nothing."""
+    op = value.op
+    return op.args if isinstance(op, Apply) and op.prim is prim else ()
+
+
+def widens(source: Type, target: Type) -> bool:
+    """Whether a cast between integers (or from bool) keeps every value."""
+    exact = not source.is_float and target.is_int
+    return exact and target.min <= source.min and source.max <= target.max
+
+
+def implied(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]]:
+    """Comparisons of integers that hold whenever `condition` equals `truth`."""
+    found, pending = [], [(condition, truth)]
+    for _ in range(64):  # enough for any condition that people write
+        if not pending:
+            break
+        value, truth = pending.pop()
+        op = value.op
+        if not isinstance(op, Apply):
+            continue
+        if op.prim is Prim.NOT:
+            pending.append((op.args[0], not truth))
+        elif op.prim is (Prim.AND if truth else Prim.OR):
+            pending += ((arg, truth) for arg in op.args)
+        elif op.prim in COMPARISONS and op.args[0].type.is_int:
+            a, b = op.args
+            found.append((op.prim, a, b) if truth else (OPPOSITE[op.prim], b, a))
+    return found
+
+
+# Blocks
+
+
+def size(block: Block) -> int:
+    """The number of ops, at any depth."""
+    return sum(1 for _ in block.walk())
+
+
+def uses(block: Block) -> set[Value]:
+    """The values that a block reads or yields, at any depth."""
+    found = set(block.results)
+    for op in block.walk():
+        found.update(op.args, *(inner.results for inner in op.blocks))
+    return found
+
+
+def weighted(block: Block, weight: float = 1) -> Iterable[tuple[Op, float]]:
+    """Each op, with a guess at how often it runs."""
+    for op in block.ops:
+        yield op, weight
+        trips = 1 if isinstance(op, ir.If | ir.Items) else 16
+        if isinstance(op, ir.For) and (values := trip_range(op.args)) is not None:
+            trips = len(values[:1024])
+        for inner in op.blocks:
+            yield from weighted(inner, weight * trips)
+
+
+# Branches and loops
+
+
+def controls(op: Op) -> Sequence[Value]:
+    """The values that decide the way through an `If` or a loop."""
+    if isinstance(op, ir.For):
+        return (*op.args[:3], op.blocks[0].results[0])
+    return op.args if isinstance(op, ir.If) else op.blocks[0].results[:1]
+
+
+def carried(loop: Op) -> list[tuple[Value, Value, Value]]:
+    """For each value that a `For` or a `While` carries: its param, initial and next value."""
+    first, body = loop.blocks[0], loop.blocks[-1]
+    if isinstance(loop, ir.For):
+        return list(zip(body.params[1:], loop.args[3:], body.results[1:], strict=True))
+    if isinstance(loop, ir.While):
+        return list(zip(first.params, loop.args, body.results, strict=True))
+    return []
+
+
+def origins(op: Op, at: int) -> list[Value]:
+    """The values that can become result number `at` of an `If` or a loop."""
+    if isinstance(op, ir.If):
+        return [block.results[at] for block in op.blocks if not block.always_exits]
+    if isinstance(op, ir.For):
+        return [op.args[3 + at], op.blocks[0].results[1 + at]]
+    return [op.blocks[0].results[1 + at]]
+
+
+def trip_range(args: Sequence[Value]) -> range | None:
+    """The values of the counter of a `For` with these operands, if they are constant."""
+    bounds = [arg.value for arg in args[:3] if isinstance(arg, Const)]
+    return range(*bounds) if len(bounds) == 3 and bounds[2] else None
+
+
+def is_check(op: ir.If) -> bool:
+    """Whether one arm of an `If` ends in a failure."""
+    ends = [block.ops[-1] for block in op.blocks if block.always_exits]
+    return len(ends) == 1 and isinstance(ends[0], ir.Exit) and ends[0].site is not None
+
+
+def has_barrier(op: Op) -> bool:
+    if not op.effects & ir.SYNCS:
+        return False
+    inner = (x for block in op.blocks for x in block.ops)
+    return isinstance(op, ir.Barrier) or any(map(has_barrier, inner))
