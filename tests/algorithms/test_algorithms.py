@@ -178,7 +178,7 @@ def test_other_operators_and_directions():
     same(la.max(x, initial=9), np.int64(9))
     assert (la.any(x), la.all(x)) == (True, False)
     same(la.reduce(x, operator.xor), np.bitwise_xor.reduce(x))
-    same(la.scan(x, operator.add, exclusive=True), x.cumsum() - x)
+    same(la.scan(x, exclusive=True), x.cumsum() - x)
     same(la.argsort(x, descending=True), np.argsort(-x, kind="stable"))
     same(la.top_k(x, 3, largest=False)[1], np.argsort(x, kind="stable")[:3])
 

@@ -52,7 +52,7 @@ def _result_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> 
 @public
 def reduce(
     x: Any,
-    op: Callable[[Any, Any], Any],
+    op: Callable[[Any, Any], Any] = np.add,
     axis: Axes = None,
     *,
     dtype: Any = None,

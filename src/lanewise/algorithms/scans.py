@@ -159,7 +159,7 @@ def scanned(lines: lw.Array, op: Any, dtype: np.dtype) -> lw.Array:
 @public
 def scan(
     x: Any,
-    op: Callable[[Any, Any], Any],
+    op: Callable[[Any, Any], Any] = np.add,
     axis: int | None = None,
     *,
     dtype: Any = None,
