@@ -203,8 +203,11 @@ def _sweep(scope):
 
 
 @maker(1.5)
-def accumulate(scope):
-    """A regular loop over rows and columns, as in a matrix product."""
+def accumulate(scope, is_provable=False):
+    """A regular loop over rows and columns, as in a matrix product.
+
+    If it `is_provable`, a compiler can tell from the launch's sizes that no index is bad.
+    """
     if scope.trips > 1:
         return None
     k, type = scope.program.fresh("k"), scope.some_type(INTEGERS + FLOATS)
@@ -213,24 +216,23 @@ def accumulate(scope):
     ids = [v.name for v in scope.variables if v.name in ("i0", "i1", "i2")]
     matrices = [m for m in scope.memories if m.use is Use.TIGHT and m.ndim == 2]
 
-    def load() -> Node:
+    def load(id: str) -> Node:
         if matrices and scope.chance(0.6):
             memory, form = scope.pick(*matrices), scope.pick("I, K", "K, I", "K + 1, I")
         else:
-            memory, form = (
-                scope.in_turn(Use.TIGHT),
-                scope.pick("K", "I + K", "I - K", "I * 3 + K", "K * w + I"),
-            )
-        index = node(TEXT, form.replace("I", scope.pick(*ids)).replace("K", k))
+            forms = "K", "I + K", "I * 3 + K", "K * w + I", "I" if is_provable else "I - K"
+            memory, form = scope.in_turn(Use.TIGHT), scope.pick(*forms)
+        index = node(TEXT, form.replace("I", id).replace("K", k))
         return convert(node(memory.type, "{}", element(memory, index)), type)
 
-    term = node(type, f"({{}} {scope.pick(*'**-')} {{}})", load(), load())
-    total = bind(scope, type)
+    factors = load(scope.pick(ids[0], *ids)), load(ids[-1])
+    term, total = node(type, f"({{}} {scope.pick(*'**-')} {{}})", *factors), bind(scope, type)
     inner.variables += [scope.variables[-1]] * 3
     steps = [statement(total + scope.pick(" += {}", " += {}", f" = max({total}, {{}})"), term)]
     if scope.chance(0.25):
         steps = [node(COMPOUND, "if {}:\n{:in}", indices.test(inner, Spread.ITEM), block(*steps))]
-    steps += [store(inner)] if scope.chance(0.25) else []
-    bounds = scope.pick("w % 13", "min(w, 11)", "9", "d % 3, 10", "0, w % 20, 2", f"{ids[0]} % 9")
-    form = f"{total} = np.{type}(1)\nfor {k} in range({bounds}):\n{{:in}}"
-    return statement(form, block(*filter(None, steps)))
+    if not is_provable and scope.chance(0.35):
+        steps += filter(None, [store(inner)])
+    ragged = () if is_provable else ("w % 13", "d % 3, 10", "0, w % 20, 2", f"{ids[0]} % 9")
+    bounds = scope.pick("min(w, 11)", "9", "1, min(n, 14), 2", *ragged)
+    return statement(f"{total} = np.{type}(1)\nfor {k} in range({bounds}):\n{{:in}}", block(*steps))

@@ -135,8 +135,9 @@ class _Builder:
     def _work(self) -> list[Node]:
         scope = self.scope
         if self.is_dense:
-            loop, total = control.accumulate(scope), scope.variables[-1]
-            stores = [statements.store(scope)] if scope.chance(0.3) else []
+            is_provable = scope.chance(0.6)
+            loop, total = control.accumulate(scope, is_provable), scope.variables[-1]
+            stores = [statements.store(scope)] if not is_provable and scope.chance(0.5) else []
             work = [loop, *stores, hashed(node(total.type, total.name))]
             if scope.chance(0.25):
                 guard = f"if i0 < {scope.pick('w', 'n', '9')}:\n{{:in}}"
@@ -155,8 +156,8 @@ class _Builder:
             if prod(size) <= (64 if local and prod(local) < 64 else 140):
                 break
         if self.is_dense and self.ndim == 2 and scope.chance(0.7):  # enough rows for blocks of them
-            size = (scope.pick(8, 9, 10, 11, 15), scope.pick(8, 11, 16, 19))
-        if not local and scope.chance(0.01):  # enough for several threads
+            size = (scope.pick(8, 9, 10, 11, 11, 15), scope.pick(8, 11, 16, 19))
+        if not local and scope.chance(0.01):
             size = (size[0] * (2500 // prod(size)), *size[1:])
         n = max(1, prod(size) - scope.pick(0, 1, 3, 9)) if self.is_ragged else prod(size)
         shape = Shape(size, n, prod(size) // prod(local or size))

@@ -116,7 +116,8 @@ def test_divergent_barrier_is_reported(device, function):
 def test_first_failure_by_global_id_is_raised_after_the_rest_ran(device, space, fail, error):
     @lw.kernel
     def risky(item, x, done):
-        i = item.get_linear_id() if isinstance(item, lw.Item) else item.get_global_linear_id()
+        i = item.get_linear_id()
+        assert i == item.get_global_linear_id()
         if i in (3, 4):
             fail(x, i)
         done[i] = 1
@@ -143,13 +144,10 @@ def test_python_error_ends_the_launch_and_its_threads(device):
     assert threading.active_count() == threads
 
 
-def test_groups_need_an_nd_range(device):
+@pytest.mark.parametrize("function", [lambda item: lw.barrier(), lambda item: item.get_local_id(0)])
+def test_groups_need_an_nd_range(device, function):
     with pytest.raises(lw.NeedsGroupError, match="NdRange"):
-        lw.kernel(_calls_barrier)[4]()
-
-
-def _calls_barrier(item):
-    lw.barrier()
+        lw.kernel(function)[4]()
 
 
 SCRIPT = """\

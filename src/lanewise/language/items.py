@@ -8,12 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lanewise.errors import NeedsGroupError
 from lanewise.ir.nodes import SUB_GROUP_SIZE
 
 _int64: Callable[[int], int] = np.int64  # type: ignore[assignment]
+
+
+def needs_group(what: str) -> NeedsGroupError:
+    return NeedsGroupError(
+        f"{what} needs work-groups, and this launch has none",
+        help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
+    )
 
 
 class Item:
@@ -47,6 +56,17 @@ class Item:
     def dimensions(self) -> int:
         """The launch's number of dimensions."""
         return len(self._range)
+
+    # So that one kernel serves both kinds of launch, an Item and an NdItem take each other's names.
+    get_global_id, get_global_linear_id = get_id, get_linear_id
+    get_global_range, get_global_linear_range = get_range, get_linear_range
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("get_") and hasattr(NdItem, name):
+                raise needs_group(f"`{name}`")
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         return f"<Item {self._id} of {tuple(self._range)}>"
@@ -221,6 +241,9 @@ class NdItem:
     def dimensions(self) -> int:
         """The launch's number of dimensions."""
         return self._global.dimensions
+
+    get_id, get_linear_id = get_global_id, get_global_linear_id
+    get_range, get_linear_range = get_global_range, get_global_linear_range
 
     def __repr__(self) -> str:
         return f"<NdItem {self._global._id}: local {self._local._id} in {self._group}>"

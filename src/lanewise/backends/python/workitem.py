@@ -14,10 +14,11 @@ import numpy as np
 
 from lanewise.backends.python.debugger import Focus
 from lanewise.backends.python.failures import IntegerDivisionTrap
-from lanewise.errors import KernelError, NeedsGroupError, ResourceError
+from lanewise.errors import KernelError, ResourceError
 from lanewise.frontend.function import UserFunction
 from lanewise.ir.nodes import Scope
 from lanewise.language import Item, NdItem
+from lanewise.language.items import needs_group
 from lanewise.language.running import running
 
 #: A call in the kernel's text: the line and instruction of each frame, from the kernel inwards.
@@ -57,17 +58,10 @@ class LoneItem:
         self.body(self.item)
 
     def meet(self, scope: Scope, value: Any = None) -> dict[int, Any]:
-        raise _needs_group("a barrier or a shuffle")
+        raise needs_group("a barrier or a shuffle")
 
     def shared(self, make: Callable[[], np.ndarray]) -> np.ndarray:
-        raise _needs_group("local memory")
-
-
-def _needs_group(what: str) -> NeedsGroupError:
-    return NeedsGroupError(
-        f"{what} needs work-groups, and this launch has none",
-        help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
-    )
+        raise needs_group("local memory")
 
 
 class _Abandoned(BaseException):
