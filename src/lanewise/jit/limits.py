@@ -43,6 +43,20 @@ def local_memory(kernel: Kernel) -> list[tuple[str, int]]:
     ]
 
 
+def check_private_memory(kernel: Kernel, device: Device) -> None:
+    """Refuses what even one work-item cannot have. A GPU has a lower limit of its own."""
+    limit = device.limits.global_memory
+    for buffer in kernel.buffers():
+        if buffer.space.value == "private" and (size := buffer.length * buffer.type.size) > limit:
+            raise ResourceError(
+                f"`{buffer.name}` needs {size} bytes of private memory, and {device} has {limit}",
+                buffer.span or kernel.span,
+                "make it smaller: each work-item has one of its own",
+                requested=size,
+                limit=limit,
+            )
+
+
 def check_local_memory(kernel: Kernel, device: Device) -> None:
     arrays, limit = local_memory(kernel), device.limits.local_memory
     total = sum(nbytes for _, nbytes in arrays)

@@ -25,6 +25,7 @@ class Variant:
     def __init__(self, translation: Translation, device: Device, options: Options) -> None:
         self.ir, self.is_current = translation.kernel, translation.is_current
         limits.check_local_memory(self.ir, device)
+        limits.check_private_memory(self.ir, device)
         #: The launch words that hold the addresses of arrays that the kernel may change.
         self.written = {buffer.word for buffer in self.ir.written()}
         self.program = device.compile(self.ir, options)

@@ -61,8 +61,9 @@ class Findings:
         """`is_contended` says that several items do the second op on one element together."""
         self._racy.add((first.launch.kernel.name, first.op.buffer.name))
         if self.is_new(RaceError, frozenset({first.line, second.line})):
-            between = "no barrier between them" if _is_one_group(first, second) else "no order"
-            text = _describe(f"two work-items use {first.element} with {between}", first, second)
+            missing = "no barrier between" if _is_one_group(first, second) else "nothing to order"
+            headline = f"two work-items use {first.element} with {missing} them"
+            text = _describe(headline, first, second)
             help = _race_help(first, second, is_contended)
             self.add(RaceError(text, help=help, **_facts(first, second)))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.ir import nodes as ir
+from lanewise.runtime.layout import overlapping_runs
 
 
 class Stretch(NamedTuple):
@@ -19,13 +20,11 @@ class Stretch(NamedTuple):
 def stretches(launch: Invocation) -> list[Stretch]:
     """The stretches of the kernel's global buffers, by address. Empty arrays have none."""
     extents = {b: launch.extent(b) for b in launch.kernel.buffers() if b.space is ir.Space.GLOBAL}
-    found: list[Stretch] = []
-    for buffer in sorted(extents, key=extents.__getitem__):
-        address, _, length = extents[buffer]
-        size = length * buffer.type.size
-        if size and found and address < found[-1].address + found[-1].size:
-            start, earlier, buffers = found[-1]
-            found[-1] = Stretch(start, max(earlier, address + size - start), (*buffers, buffer))
-        elif size:
-            found.append(Stretch(address, size, (buffer,)))
+    buffers = [buffer for buffer, extent in extents.items() if extent.length]
+    starts = [extents[buffer].address for buffer in buffers]
+    ends = [extents[b].address + extents[b].length * b.type.size for b in buffers]
+    found = []
+    for run in overlapping_runs(list(zip(starts, ends, strict=True))):
+        start, end = starts[run[0]], max(ends[at] for at in run)
+        found.append(Stretch(start, end - start, tuple(buffers[at] for at in run)))
     return found
