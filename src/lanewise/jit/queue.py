@@ -21,6 +21,7 @@ from lanewise.runtime.threadstream import ThreadStream
 
 if TYPE_CHECKING:
     from lanewise.runtime.devices import DeviceLike
+    from lanewise.tools.autotune import TunedKernel
 
 
 class Queue:
@@ -36,7 +37,13 @@ class Queue:
 
     @public
     def submit(
-        self, kernel: Kernel, space: Any, /, *args: Any, after: Iterable[Event] = (), **kwargs: Any
+        self,
+        kernel: Kernel | TunedKernel,
+        space: Any,
+        /,
+        *args: Any,
+        after: Iterable[Event] = (),
+        **kwargs: Any,
     ) -> Event:
         """Queues a launch, and keeps its arguments alive until it is done.
 
