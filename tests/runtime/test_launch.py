@@ -198,11 +198,11 @@ def test_too_large_a_group_is_refused_with_the_largest_that_fits(device):
 def test_a_private_array_larger_than_the_device_is_refused(device):
     @lw.kernel
     def hoard(item, out):
-        own = lw.private_array(2**42, np.int64)
+        own = lw.private_array(2**39, np.int64)
         own[out[0]] = 1
         out[0] = own[0]
 
-    with pytest.raises(lw.ResourceError, match=f"`own` needs {2**45} bytes"):
+    with pytest.raises(lw.ResourceError, match=f"`own` needs {2**42} bytes"):
         hoard[1](lw.zeros(1, np.int64))
 
 

@@ -184,7 +184,7 @@ def _allocate(name: str, context: Context, shape: Any, dtype: Any) -> View:
     shape = constant(shape, "the shape")
     extents = [*shape] if isinstance(shape, tuple) else [shape]
     if not all(hasattr(extent, "__index__") and 0 < extent < 2**40 for extent in extents):
-        raise CompileError(f"{shape} is not a valid shape", help="use positive integers")
+        raise CompileError(f"{shape} is not a valid shape", help="use integers from 1 to 2**40 - 1")
     element = element_type(context, dtype)
     space = UNNAMED[name]
     # The trips of an unrolled loop share a local array, as those of any other loop do.
