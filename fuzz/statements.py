@@ -8,7 +8,7 @@ from fuzz import indices
 from fuzz.blocks import SIMPLE, bind, hashed, maker, often_uniform, probe, some_spread
 from fuzz.expressions import element, expression, subscript
 from fuzz.scope import ATOMIC, FLOATS, INDEX, INTEGERS, Memory, Scope, Spread, Use, Variable
-from fuzz.tree import TEXT, block, node, statement
+from fuzz.tree import COMPOUND, TEXT, block, node, statement
 
 _ORDERS = ("", "", ", memory_order=lw.MemoryOrder.SEQ_CST", ", memory_scope=lw.MemoryScope.DEVICE")
 
@@ -166,7 +166,14 @@ def _check(scope):
 
 @maker(6, SIMPLE)
 def _probe(scope):
-    return probe(scope, indices.index(scope, scope.pick(0, 1, 1, 1, 2, 2), Spread.ITEM))
+    value = indices.index(scope, scope.pick(0, 0, 1, 1, 1, 2), Spread.ITEM)
+    if scope.chance(0.15):  # wraps for some work-items
+        form = scope.pick("np.uint8({} - 3)", "np.int8({} + 124)", f"np.int32({{}} + {2**31 - 4})")
+        value = node(INDEX, f"np.int64({form})", value)
+    if scope.chance(0.7):
+        return probe(scope, value)
+    guard = f"{{}} {scope.pick('<', '<=', '>', '>=', '!=')} {scope.pick(0, 1, 2, 5, 'w')}"
+    return node(COMPOUND, f"if {guard}:\n{{:in}}", value, block(probe(scope, value)))
 
 
 @maker(1, SIMPLE)
