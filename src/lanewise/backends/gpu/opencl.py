@@ -109,10 +109,11 @@ class OpenCLDevice(program.GpuDevice):
         self.driver = f"{raw.platform.name} {raw.driver_version}"
         extensions = set(raw.extensions.split())
         threads = min(raw.max_work_group_size, raw.max_work_item_sizes[0])
+        is_nvidia = "cl_nv_compiler_options" in extensions
         self.limits = Limits(
             max_group_size=threads,
             max_group_shape=(threads, threads, threads),
-            local_memory=raw.local_mem_size,
+            local_memory=raw.local_mem_size - 16 * is_nvidia,  # its driver adds a few bytes
             global_memory=raw.global_mem_size,
             cache=raw.global_mem_cache_size,
             compute_units=raw.max_compute_units,
@@ -123,7 +124,7 @@ class OpenCLDevice(program.GpuDevice):
         self.dialect, self._options = dialects.OPENCL, ["-w"]
         if self.limits.atomic64:
             self.dialect = dialects.with_wide_atomics(self.dialect)
-        if "cl_nv_compiler_options" in extensions:
+        if is_nvidia:
             self.dialect = dialects.with_ptx(self.dialect)
             self._options.append("-cl-nv-verbose")  # logs the registers
         elif _has_memory_model(raw):
