@@ -57,9 +57,12 @@ def test_every_spelling_of_an_index_space(device):
 
 @on_cpu
 def test_two_ints_are_a_range_for_a_kernel_that_looks_past_dimension_0(device):
+    def column(item):
+        return item.get_id(1)
+
     @lw.device_func
     def place(item):
-        return item.get_id(0), item.get_id(1)
+        return item.get_id(0), column(item)
 
     def by_helper(item, out):
         out[place(item)] = 1

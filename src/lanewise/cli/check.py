@@ -32,9 +32,12 @@ def report(command: str, session: Session, options: argparse.Namespace) -> int:
             _show(error)
     errors = len(findings.errors) + len(findings.failures)
     if errors or findings.notes or sys.stderr.isatty():
-        counts = {"launch": session.launches, "error": errors, "note": len(findings.notes)}
-        summary = ", ".join(_count(count, noun) for noun, count in counts.items())
-        print(f"lanewise {command}: {summary}", file=sys.stderr)
+        counts = (
+            _count(session.launches, "launch", "launches"),
+            _count(errors, "error", "errors"),
+            _count(len(findings.notes), "note", "notes"),
+        )
+        print(f"lanewise {command}: {', '.join(counts)}", file=sys.stderr)
     return status or int(errors > 0)
 
 
@@ -42,5 +45,5 @@ def _show(finding: LanewiseError | str) -> None:
     print(format_finding(finding), end="\n\n", file=sys.stderr)
 
 
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("es" if noun.endswith("h") else "s") * (count != 1)
+def _count(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"

@@ -12,13 +12,26 @@ from lanewise.runtime.devices import BACKENDS, get_device, probe
 def main(argv: list[str]) -> int:
     description = "List each device with its driver and limits, and say why a back end is missing."
     argparse.ArgumentParser("lanewise devices", description=description).parse_args(argv)
-    for backend in BACKENDS:
-        found = probe(backend)
-        if isinstance(found, DeviceError):
-            print(f"{backend}: not available", *str(found).splitlines(), sep="\n  ", end="\n\n")
-            continue
-        for device in found:
-            rows = (f"{label:16}{text}" for label, text in device.describe().items())
-            print(f"{device}: {device.name}", *rows, sep="\n  ", end="\n\n")
-    print(f"default: {get_device(settings.device)}")
+    sections = [section for backend in BACKENDS for section in _sections(backend)]
+    print("\n\n".join([*map("\n  ".join, sections), _default()]))
     return 0
+
+
+def _sections(backend: str) -> list[list[str]]:
+    found = probe(backend)
+    if isinstance(found, DeviceError):
+        return [[f"{backend}: not available", *str(found).splitlines()]]
+    return [
+        [
+            f"{device}: {device.name}",
+            *(f"{key:16}{text}" for key, text in device.describe().items()),
+        ]
+        for device in found
+    ]
+
+
+def _default() -> str:
+    try:
+        return f"default: {get_device()}"
+    except DeviceError:
+        return f"default: {settings.device!r}, which is not here"

@@ -23,8 +23,11 @@ _USAGE = "usage: lanewise [--version] COMMAND [--help] ...\n\ncommands:\n" + "\n
 
 def main(argv: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if argv is None else argv) or [""]
-    if command in ("-h", "--help", "-V", "--version"):
-        print(_USAGE if "h" in command else f"lanewise {__version__}")
+    if command in ("-h", "--help"):
+        print(_USAGE)
+        return 0
+    if command in ("-V", "--version"):
+        print(f"lanewise {__version__}")
         return 0
     if command not in COMMANDS:
         problem = f"lanewise: there is no command {command!r}\n" if command else ""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from lanewise.compat.kernels import DpexFunction, DpexKernel
 from lanewise.jit.kernel import call_kernel
 from lanewise.language import NdRange, Range, prange
 from lanewise.runtime.array import Array
-from lanewise.runtime.frames import public
+from lanewise.runtime.frames import public, warn
 
 if TYPE_CHECKING:
     from lanewise.compat.sycl import SyclEvent
@@ -66,7 +65,7 @@ def _decorate(
     if "fastmath" in chosen:
         chosen["fastmath"] = bool(chosen["fastmath"])  # Numba also takes a set of flags
     if "_compilation_mode" in options:
-        warnings.warn("the option `_compilation_mode` is private, and is ignored", stacklevel=4)
+        warn("the option `_compilation_mode` is private, and is ignored", UserWarning)
     if callable(first) and not (isinstance(first, types.Type) or types.is_numba_type(first)):
         return make(first, (), **chosen)
     listed = [] if first is None else first if isinstance(first, list) else [first]

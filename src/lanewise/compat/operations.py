@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,7 +16,7 @@ from lanewise.parallel.rules import Rules
 from lanewise.runtime import creation
 from lanewise.runtime.array import Array
 from lanewise.runtime.backend import Device
-from lanewise.runtime.frames import public
+from lanewise.runtime.frames import public, warn
 
 #: These only rearrange strides, and never touch an element.
 _VIEWS = {
@@ -188,10 +187,8 @@ _warned: list[str] = []
 def _warn_of_copies(name: str) -> None:
     if not _warned:
         _warned.append(name)
-        warnings.warn(
+        warn(
             f"`{name}` runs in NumPy, so its arrays are copied to the host and back, as they are "
             "for everything but elementwise functions, `sum`, `min` and `max`; "
-            "lanewise.algorithms sorts, scans and multiplies on the device",
-            RuntimeWarning,
-            stacklevel=3,
+            "lanewise.algorithms sorts, scans and multiplies on the device"
         )

@@ -144,11 +144,13 @@ class SyclEvent(_StandIn):
     def __init__(self, event: Event | None = None) -> None:
         self._event = event
 
+    @public
     def wait(self) -> None:
         if self._event is not None:
             self._event.wait()
 
     @staticmethod
+    @public
     def wait_for(events: Any) -> None:
         for event in [events] if isinstance(events, SyclEvent) else events:
             event.wait()
@@ -173,6 +175,7 @@ class SyclQueue(_StandIn):
     def get_sycl_device(self) -> SyclDevice:
         return self.sycl_device
 
+    @public
     def wait(self) -> None:
         if "_queue" in vars(self):
             self._queue.wait()

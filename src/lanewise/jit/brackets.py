@@ -6,10 +6,12 @@ import ast
 import functools
 from collections.abc import Iterator
 from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from lanewise.errors import CompileError
 from lanewise.frontend.function import UserFunction
 from lanewise.language import NdRange, Range
 
@@ -37,15 +39,20 @@ def index_space(index: Any, is_planar: bool) -> Range | NdRange:
 
 
 def is_planar(kernel: UserFunction) -> bool:
-    """Whether a kernel, or a device function that it names, looks past dimension 0 of its item.
+    """Whether a kernel, or a function that it names, looks past dimension 0 of its item.
 
     Python cannot tell `k[(a, b)]` from `k[a, b]`, so this settles which of them was meant.
     """
-    functions = [kernel]
-    for function in functions:  # grows as helpers are found
-        if _looks_past_dimension_0(function):
-            return True
-        functions += {helper for helper in _helpers(function) if helper not in functions}
+    todo, seen = [kernel], {kernel.python_function}
+    while todo:
+        function = todo.pop()
+        with suppress(CompileError):  # its source is lost, which translating it will report
+            if _looks_past_dimension_0(function):
+                return True
+        for helper in _helpers(function.python_function):
+            if helper.python_function not in seen:
+                seen.add(helper.python_function)
+                todo.append(helper)
     return False
 
 
@@ -64,10 +71,16 @@ def _looks_past_dimension_0(function: UserFunction) -> bool:
     return False
 
 
-def _helpers(function: UserFunction) -> Iterator[UserFunction]:
-    python = function.python_function
-    captured = [python.__globals__.get(name) for name in python.__code__.co_names]
-    for cell in python.__closure__ or ():
+def _helpers(function: FunctionType) -> Iterator[UserFunction]:
+    """The user's own functions that `function` captures."""
+    captured = [function.__globals__.get(name) for name in function.__code__.co_names]
+    for cell in function.__closure__ or ():
         with suppress(ValueError):  # not bound yet
             captured.append(cell.cell_contents)
-    return (value for value in captured if isinstance(value, UserFunction))
+    for value in captured:
+        if isinstance(value, UserFunction | FunctionType) and not _is_ours(value):
+            yield value if isinstance(value, UserFunction) else UserFunction(value)
+
+
+def _is_ours(function: UserFunction | FunctionType) -> bool:
+    return (function.__module__ or "").startswith("lanewise.")

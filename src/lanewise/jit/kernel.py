@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from lanewise.jit.inspection import Inspection
     from lanewise.tools.autotune import TunedKernel
 
+_OPTIONS = ("boundscheck", "fastmath", "fma", "opt", "source")
+
 
 class Kernel:
     """A function that runs once for each work-item of an index space. `kernel` makes one.
@@ -119,7 +121,7 @@ class Kernel:
         return inspection.details["explain"]
 
     def _space(self, index: Any) -> Range | NdRange:
-        return brackets.index_space(index, self._is_planar)
+        return brackets.index_space(index, type(index) is tuple and self._is_planar)
 
     @functools.cached_property
     def _is_planar(self) -> bool:
@@ -196,11 +198,9 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     - `opt`: the optimisation level, from 0 to 3, in place of `LANEWISE_OPT`.
     - `source`: the function's text, if it was built at run time.
     """
-    known = Kernel.__init__.__wrapped__.__kwdefaults__  # type: ignore[attr-defined]
-    for name in options.keys() - known:
+    if unknown := sorted(options.keys() - _OPTIONS):
         raise CompileError(
-            f"kernel() has no option `{name}`",
-            help="the options are boundscheck, fastmath, fma, opt and source",
+            f"kernel() has no option `{unknown[0]}`", help=f"the options are {', '.join(_OPTIONS)}"
         )
     return functools.partial(Kernel, **options) if function is None else Kernel(function, **options)
 
@@ -264,8 +264,8 @@ def _call_slowly(
     kwargs: dict[str, Any],
     key: tuple[Any, ...],
 ) -> None:
-    if hasattr(kernel, "_launch"):  # a wrapper, such as a tuned kernel
-        kernel._launch(space, *args, **kwargs)
-        return
+    if hasattr(kernel, "_resolve"):  # a wrapper, such as a tuned kernel
+        plain, space, kwargs = kernel._resolve(space, args, kwargs)
+        return call_kernel(plain, space, *args, **kwargs)
     require_kernel(kernel)
     kernel._call_slowly(space, args, kwargs, key)

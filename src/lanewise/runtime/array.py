@@ -119,6 +119,7 @@ class Array(Exporter):
 
     # Views
 
+    @public
     def __getitem__(self, key: Any) -> Any:
         """A view; or the element as a NumPy scalar, if there is an integer for every axis."""
         view = self._index(key)
@@ -185,10 +186,12 @@ class Array(Exporter):
         target = get_device(device)
         return self if target is self._memory.device else self._copied(self._dtype, target, "K")
 
+    @public
     def item(self) -> Any:
         """The only element, as a Python value."""
         return self._to_host().item()
 
+    @public
     def tolist(self) -> Any:
         return self._to_host().tolist()
 
@@ -225,6 +228,7 @@ class Array(Exporter):
 
     # Other libraries
 
+    @public
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy or (dtype is not None and dtype != self._dtype):
             if copy is False:

@@ -110,7 +110,7 @@ def _select(name: str) -> Device:
             return matches[index]
         found = probe(candidate)
         if isinstance(found, DeviceError):
-            reasons.append(f"{candidate}: {found.message}" + f"; {found.help}" * bool(found.help))
+            reasons.append(f"{candidate}: " + "; ".join(filter(None, (found.message, found.help))))
         else:
             listed = ", ".join(f"{device} (a {device.kind.upper()})" for device in found)
             reasons.append(f"{candidate} has only {listed}")

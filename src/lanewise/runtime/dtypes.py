@@ -28,9 +28,9 @@ def element_dtype(dtype: np.dtype) -> np.dtype:
     """`dtype` as kernels need it: in the machine's byte order, and with every field aligned."""
     if dtype.subdtype:
         return np.dtype((element_dtype(dtype.base), dtype.shape))
-    if dtype.names and dtype.itemsize:
+    if dtype.names and dtype.fields and dtype.itemsize:
         fields = [(name, element_dtype(dtype[name])) for name in dtype.names]
-        offsets = [field[1] for field in map(dict(dtype.fields or {}).__getitem__, dtype.names)]
+        offsets = [dtype.fields[name][1] for name in dtype.names]
         usable = all(
             field == dtype[name] and not (offset | dtype.itemsize) % alignment(field)
             for (name, field), offset in zip(fields, offsets, strict=True)

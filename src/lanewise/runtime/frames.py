@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from types import TracebackType
 from typing import ParamSpec, TypeVar
@@ -33,6 +34,14 @@ def hide_frames(error: BaseException) -> None:
     for outer in reversed(kept):
         entry = TracebackType(entry, outer.tb_frame, outer.tb_lasti, outer.tb_lineno)
     error.__traceback__ = entry
+
+
+def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
+    """Gives a warning that points at the user's line, however deep in lanewise it arises."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_OURS):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:

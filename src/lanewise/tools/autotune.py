@@ -68,7 +68,7 @@ class TunedKernel:
     @public
     def __getitem__(self, index: Any) -> Callable[..., None]:
         """The launcher for an index space, or for a function from a candidate to its space."""
-        return functools.partial(self._launch, index)
+        return functools.partial(call_kernel, self, index)
 
     __iter__ = None  # or Python would iterate through `__getitem__`, for ever
 
@@ -83,11 +83,6 @@ class TunedKernel:
         """As `Kernel.explain`, for the candidate that such a launch would use."""
         kernel, space, kwargs = self._resolve(space, args, kwargs)
         return kernel.explain(space, *args, **kwargs)
-
-    @public
-    def _launch(self, index: Any, /, *args: Any, **kwargs: Any) -> None:
-        kernel, space, kwargs = self._resolve(index, args, kwargs)
-        call_kernel(kernel, space, *args, **kwargs)
 
     def _resolve(
         self,

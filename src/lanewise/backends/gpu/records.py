@@ -15,7 +15,6 @@ id, with no lock.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +23,7 @@ import numpy as np
 from lanewise.ir.nodes import AtomicKind, Kernel, Space
 from lanewise.ir.types import U32, U64
 from lanewise.runtime import reports
+from lanewise.runtime.frames import warn
 
 if TYPE_CHECKING:
     from lanewise.backends.gpu.scalars import Scalars
@@ -117,12 +117,10 @@ def deliver(kernel: Kernel, words: bytes, layout: Layout, report: Memory) -> Non
         for record in prints[np.argsort(prints[:, 0], kind="stable")]:
             reports.print_record(kernel, *_site_and_values(kernel, record[1:]))
     if count > layout.capacity:
-        warnings.warn(
+        warn(
             f"kernel `{kernel.name}` called print more than {layout.capacity:,} times in one "
             "launch, and the rest of its output is lost: print from fewer work-items, or store "
-            "the values in an array",
-            RuntimeWarning,
-            stacklevel=2,
+            "the values in an array"
         )
     if head[1:].any():
         item = MAX_ITEMS - (int(head[1]) >> 16)
