@@ -4,12 +4,14 @@ import math
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 
 import lanewise as lw
 from lanewise.backends.interp.device import InterpretedProgram, Interpreter
+from lanewise.jit import hooks
 
 
 class Faulty(Interpreter):
@@ -138,6 +140,22 @@ def test_race_is_blamed_on_the_kernel(device, tmp_path):
     with pytest.raises(lw.RaceError, match="The kernel races"), lw.verify(tmp_path):
         count[100](np.zeros(1, np.int32))
     assert not list(tmp_path.iterdir())
+
+
+def test_what_another_thread_prints_is_left_alone(capsys):
+    @lw.kernel
+    def greet(item, out):
+        print("kernel")
+
+    def run_and_interject(launch, proceed):
+        proceed(launch)
+        other = threading.Thread(target=print, args=["thread"])
+        other.start()
+        other.join()
+
+    with hooks.intercept(run_and_interject), lw.verify(None):
+        greet[1](np.zeros(1))
+    assert capsys.readouterr().out == "thread\nkernel\n"
 
 
 #: Faults for a new process to start with: a pass, and an emitter, that subtract backwards.

@@ -6,6 +6,7 @@ import argparse
 
 from lanewise.config import settings
 from lanewise.errors import DeviceError
+from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import BACKENDS, get_device, probe
 
 
@@ -21,13 +22,11 @@ def _sections(backend: str) -> list[list[str]]:
     found = probe(backend)
     if isinstance(found, DeviceError):
         return [[f"{backend}: not available", *str(found).splitlines()]]
-    return [
-        [
-            f"{device}: {device.name}",
-            *(f"{key:16}{text}" for key, text in device.describe().items()),
-        ]
-        for device in found
-    ]
+    return [[f"{device}: {device.name}", *_rows(device)] for device in found]
+
+
+def _rows(device: Device) -> list[str]:
+    return [f"{label:16}{text}" for label, text in device.describe().items()]
 
 
 def _default() -> str:

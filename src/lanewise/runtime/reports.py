@@ -5,7 +5,8 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from lanewise.errors import KernelError
 
 if TYPE_CHECKING:
     from lanewise.ir.nodes import Kernel
+
+#: Where the kernels that this thread runs print, if not to standard output.
+output: ContextVar[TextIO | None] = ContextVar("output", default=None)
 
 
 def decode(kernel: Kernel, site: int, record: bytes) -> list[Any]:
@@ -22,7 +26,7 @@ def decode(kernel: Kernel, site: int, record: bytes) -> list[Any]:
 
 
 def print_record(kernel: Kernel, site: int, values: Sequence[Any]) -> None:
-    sys.stdout.write(str(kernel.sites[site].render(*values)))
+    (output.get() or sys.stdout).write(str(kernel.sites[site].render(*values)))
 
 
 def failure(

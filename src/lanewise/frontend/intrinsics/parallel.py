@@ -135,7 +135,7 @@ def _along(
     if not 0 <= (known_int(dim) or 0) < len(values):
         raise CompileError(
             f"there is no dimension {known_int(dim)}: this {owner.tag.__name__} has {len(values)}",
-            help="launch over a range with more dimensions",
+            help="launch over a range with more dimensions, such as Range(rows, columns)",
         )
     return sequences.subscript(context, tuple(Scalar(INT64, v) for v in values), dim, "dimensions")
 

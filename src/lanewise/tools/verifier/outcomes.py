@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import NamedTuple
 
 import numpy as np
 
 from lanewise.errors import KernelError
 from lanewise.jit.launch import Launch
+from lanewise.runtime import reports
 from lanewise.runtime.creation import asnumpy
 
 
@@ -31,7 +32,7 @@ class Outcome(NamedTuple):
     @classmethod
     def of(cls, copy: Launch, run: Callable[[Launch], None] = Launch.run) -> Outcome:
         error = None
-        with redirect_stdout(io.StringIO()) as output:
+        with _captured(copy) as output:
             try:
                 run(copy)
             except KernelError as failure:
@@ -42,6 +43,18 @@ class Outcome(NamedTuple):
             for suffix, values in _parts(asnumpy(array))
         }
         return cls(copy, parts, error, output.getvalue())
+
+
+@contextmanager
+def _captured(launch: Launch) -> Iterator[io.StringIO]:
+    """What a launch prints. Only plain Python needs `sys.stdout`, which all threads share."""
+    text = io.StringIO()
+    token = reports.output.set(text)
+    try:
+        with nullcontext() if launch.is_compiled else redirect_stdout(text):
+            yield text
+    finally:
+        reports.output.reset(token)
 
 
 def _parts(values: np.ndarray, suffix: str = "") -> Iterator[tuple[str, np.ndarray]]:
