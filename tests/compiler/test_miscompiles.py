@@ -1,10 +1,11 @@
 """Kernels that sit on the edges of the compiler's passes, each named for what it protects."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.runtime import cache
 
 
 def launch(kernel, x, group=16):
@@ -69,12 +70,20 @@ def test_barrier_under_the_deepest_nesting(device):
     np.testing.assert_array_equal(launch(from_lines(lines), x), x + 2)
 
 
-def test_cache_notices_an_edit_in_a_subpackage(tmp_path, monkeypatch):
-    source = tmp_path / "frontend" / "intrinsics" / "numeric.py"
-    source.parent.mkdir(parents=True)
-    monkeypatch.setattr(cache, "__file__", str(tmp_path / "runtime" / "cache.py"))
-    stamps = set()
-    for text in ("old", "newer"):
-        source.write_text(text)
-        stamps.add(cache._compiler_stamp.__wrapped__())
-    assert len(stamps) == 2
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_launches_that_outnumber_the_variants_stay_right(device):
+    @lw.kernel
+    def mixed(item, x, a, b, step, out):
+        i = item.get_id(0)
+        total = x[(i + a) % len(x)] + (x[i + b] if -20 < b < 20 else (i * b) >> 3)
+        for j in range(a, a + 3 * step, step):
+            total += (j + i) // 7
+        out[i] = total
+
+    x, i, edges = np.arange(60), np.arange(37), [0, -3, 2**31 - 20, -(2**31), 2**40]
+    out = lw.zeros(37, np.int64)
+    for a, b, step in itertools.product(edges, edges, [1, -2, 2**30]):
+        mixed[37](lw.asarray(x), a, b, step, out)
+        expected = x[(i + a) % 60] + (x[i + b] if -20 < b < 20 else (i * b) >> 3)
+        expected += sum((a + k * step + i) // 7 for k in range(3))
+        np.testing.assert_array_equal(lw.asnumpy(out), expected)

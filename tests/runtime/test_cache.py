@@ -129,3 +129,14 @@ def test_processes_fill_one_cache_at_once(folder, tmp_path):
     assert [finish(process) for process in racers] == [(0, "True\n", "")] * 4
     _, output, log = python(path, LANEWISE_TRACE="1", **shared)
     assert output == "True\n" and "cache hit squares" in log and "compile " not in log
+
+
+def test_an_edit_in_a_subpackage_changes_the_compilers_stamp(device, tmp_path, monkeypatch):
+    source = tmp_path / "frontend" / "intrinsics" / "numeric.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "runtime" / "cache.py"))
+    stamps = set()
+    for text in ("old", "newer"):
+        source.write_text(text)
+        stamps.add(cache._compiler_stamp.__wrapped__())
+    assert len(stamps) == 2

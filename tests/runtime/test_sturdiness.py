@@ -64,6 +64,32 @@ def test_a_child_process_launches_after_its_parent_has(tmp_path, method):
 
 
 @posix_only
+def test_a_child_forked_during_another_threads_compile_can_compile(tmp_path):
+    body = """
+        import os, signal, threading, time
+        from lanewise.backends.cpu import target
+        from lanewise.config import settings
+        from llvmlite.binding import ffi
+
+        def slowly(*args, generate=target.generate, **keywords):
+            target.generate = generate
+            with ffi.lib._lock:
+                inside_llvm.set()
+                time.sleep(0.3)
+            return generate(*args, **keywords)
+
+        settings.cache_dir, target.generate, inside_llvm = None, slowly, threading.Event()
+        threading.Thread(target=works).start()
+        inside_llvm.wait()
+        if not os.fork():
+            signal.alarm(30)
+            os._exit(not works())
+        print(os.wait()[1], works())
+    """
+    assert python(script(tmp_path, body))[:2] == (0, "0 True\n")
+
+
+@posix_only
 @pytest.mark.parametrize(
     "launch",
     ["spin[64](flag)", "count[2**62](flag)", "lw.Queue().submit(spin, 64, flag).wait()"],

@@ -130,9 +130,8 @@ class Intervals(Formulas):
             case Prim.FLOOR_DIV:
                 return self.provided(self.le(1, b.low), self.quotient(a, b), type)
             case Prim.MOD:
-                top = self.min(
-                    self.add(b.high, -1), self.choose(self.le(0, a.low), a.high, type.max)
-                )
+                dividend = self.choose(self.le(0, a.low), a.high, type.max)
+                top = self.min(self.add(b.high, -1), dividend)
                 return self.provided(self.le(1, b.low), Interval(0, top), type)
             case Prim.SHL if 0 <= count < type.bits:
                 exact = self.product(a, Interval(1 << count, 1 << count))

@@ -139,9 +139,11 @@ class _Split(Rewriter):
             self.switch(None)
             self.in_items(lambda: self.store(flag, None, FALSE))
             self.switch(when)
-        self.in_items(
-            lambda: self.store(flag, None, self.apply(Prim.EQ, self.value(condition), truth))
-        )
+
+        def set_flag() -> None:
+            self.store(flag, None, self.apply(Prim.EQ, self.value(condition), truth))
+
+        self.in_items(set_flag)
         return flag
 
     def any_item(self, when: Buffer | None) -> Value:
@@ -208,13 +210,12 @@ class _Split(Rewriter):
             self.store(missing, slot(), TRUE)
             return ()
 
-        for flag, emit in (
-            (None, lambda: self.store(missing, slot(), FALSE)),
-            (None, lambda: self.branch(self.load(when), tuple, absent)),
-            (when, lambda: self.fail_if(self.load(missing, slot()), op.site)),
-        ):
-            self.switch(flag)
-            self.in_items(emit)
+        self.switch(None)
+        self.in_items(lambda: self.store(missing, slot(), FALSE))
+        self.switch(None)
+        self.in_items(lambda: self.branch(self.load(when), tuple, absent))
+        self.switch(when)
+        self.in_items(lambda: self.fail_if(self.load(missing, slot()), op.site))
         self.close()
 
     def split_if(self, op: ir.If) -> None:

@@ -154,9 +154,8 @@ class _Walker(Conditions):
             steps = self.floor_div(self.sub(last, start.low), step.low)
             last = self.min(last, self.add(start.low, self.mul(steps, step.low)))
         low = self.choose(upwards, start.low, self.min(start.low, self.add(stop.low, 1)))
-        high = self.choose(
-            upwards, last, self.choose(downwards, start.high, self.max(start.high, stop.high))
-        )
+        high = self.choose(downwards, start.high, self.max(start.high, stop.high))
+        high = self.choose(upwards, last, high)
         counter = op.blocks[0].params[0]
         self.defined[counter] = Interval(low, high)
         # The counter steps once past its last value.

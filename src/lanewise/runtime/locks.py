@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+
+_FORK_PATIENCE = 60  # seconds, in case the compile itself waits for the thread that forks
 
 #: Held while a back end is loaded or a kernel is translated or compiled.
 compiler = threading.RLock()
@@ -23,3 +26,17 @@ def after_fork(reset: Callable[[], None]) -> Callable[[], None]:
 def _renew() -> None:
     global compiler, events
     compiler, events = threading.RLock(), threading.RLock()
+
+
+def _finish_compiling() -> None:
+    """A child would wait for ever on the import or LLVM lock that a compiling thread held."""
+    compiler.acquire(timeout=_FORK_PATIENCE)
+
+
+def _resume_compiling() -> None:
+    with suppress(RuntimeError):  # patience ran out
+        compiler.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_finish_compiling, after_in_parent=_resume_compiling)

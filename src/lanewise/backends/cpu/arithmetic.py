@@ -134,9 +134,8 @@ class Arithmetic:
         if self.literal(count) in range(type.bits):
             return code.binary(op, x, count)
         if op == "ashr":
-            return code.binary(
-                op, x, code.intrinsic("umin", count, self.constant(type, type.bits - 1))
-            )
+            clamped = code.intrinsic("umin", count, self.constant(type, type.bits - 1))
+            return code.binary(op, x, clamped)
         return code.select(
             code.compare("ult", count, type.bits), code.binary(op, x, count), zero(x.type)
         )
@@ -149,9 +148,8 @@ class Arithmetic:
             quotient = self.quotient(a, b, type, positive)
         elif positive:  # a // b is ~(~a // b) for a negative `a`
             flip = code.binary("ashr", a, type.bits - 1)
-            quotient = code.binary(
-                "xor", self.quotient(code.binary("xor", a, flip), b, type, True), flip
-            )
+            flipped = self.quotient(code.binary("xor", a, flip), b, type, True)
+            quotient = code.binary("xor", flipped, flip)
         else:
             top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
             whole = self.quotient(top, bottom, type, False)

@@ -49,13 +49,12 @@ class Atomics:
             length, forwards = i64(1), YES
             for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
                 n, step = values.scalar(extent), values.scalar(stride)
-                length = code.binary(
-                    "add", length, code.binary("mul", code.binary("sub", n, 1), step)
-                )
-                forwards = code.both(
-                    forwards, code.compare("sge", step, 0), code.compare("sgt", n, 0)
-                )
+                reach = code.binary("mul", code.binary("sub", n, 1), step)
+                length = code.binary("add", length, reach)
+                tests = code.compare("sge", step, 0), code.compare("sgt", n, 0)
+                forwards = code.both(forwards, *tests)
             length = code.binary("mul", length, buffer.width)
+            # A copy longer than the items that update it would cost more than it saves.
             room = code.intrinsic("umin", items, i64(_LONGEST_COPY))
             private = code.both(forwards, code.compare("ule", length, room))
             copy = self.memory.allocate(_LONGEST_COPY * buffer.type.size)
@@ -69,9 +68,8 @@ class Atomics:
             copy, private = self.copies[op.buffer]
             with code.when(private), code.count(i64(0), length) as at:
                 total = code.load(nothing.type, code.offset(copy, nothing.type, at))
-                with code.when(
-                    code.compare("ne", self.as_bits(op, total), self.as_bits(op, nothing))
-                ):
+                is_touched = code.compare("ne", self.as_bits(op, total), self.as_bits(op, nothing))
+                with code.when(is_touched):
                     self.locked(op, self.memory.element(op.buffer, at), [total])
 
     def emit(self, op: ir.Atomic) -> Operand | None:

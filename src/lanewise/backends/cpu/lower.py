@@ -78,13 +78,12 @@ class _InlineMath(Rewriter):
             new = op.rebuilt(args, [self.copy_block(block) for block in op.blocks])
             new.span = self.call.span
             return self.add(new)
-        if (
-            isinstance(op, ir.Apply)
-            and op.prim.approximate
-            and (body := expansion(op.prim, op.result.type))
-        ):
-            self.call = op
-            results = self.inline(body, args)
-            self.call = None
-            return results
-        return super().visit(op, args)
+        body = None
+        if isinstance(op, ir.Apply) and op.prim.approximate:
+            body = expansion(op.prim, op.result.type)
+        if body is None:
+            return super().visit(op, args)
+        self.call = op
+        results = self.inline(body, args)
+        self.call = None
+        return results

@@ -50,9 +50,8 @@ class Masks:
         """Runs code under `mask`, which has a lane on. None turns all on."""
         with self.code.escapable() as end:
             diverged |= bool(self.scopes) and self.scope.diverged
-            self.scopes.append(
-                Scope(self.code.variable(mask or self.everyone), end, not mask, diverged)
-            )
+            slot = self.code.variable(mask or self.everyone)
+            self.scopes.append(Scope(slot, end, full=mask is None, diverged=diverged))
             yield self.scope
             self.scopes.pop()
 
@@ -160,6 +159,7 @@ class Masks:
             code.either(self.all_on(), unrolled, looped)
 
     def _reader(self, value: Value, spill: bool = True) -> Callable[[Operand], Operand]:
+        """From a lane's number to its value. Without `spill`, the number must be a constant."""
         code, values, form = self.code, self.values, self.values.lanes[value]
         if form is None or form.doubt:
             x = self.many.to_memory(values.vector(value), value.type)
@@ -171,8 +171,9 @@ class Masks:
         base = values.one.to_memory(values.scalar(value), value.type)
         if form.stride == 0:
             return lambda _: base
-        return lambda lane: code.binary(
-            "add",
-            base,
-            code.binary("mul", code.convert("trunc", lane, base.type), values.stride(value)),
-        )
+
+        def on_the_line(lane: Operand) -> Operand:
+            steps = code.convert("trunc", lane, base.type)
+            return code.binary("add", base, code.binary("mul", steps, values.stride(value)))
+
+        return on_the_line
