@@ -1,5 +1,6 @@
 """The generated C: what a reader finds in it, and what a kernel does not pay for."""
 
+import math
 import re
 
 import numpy as np
@@ -78,3 +79,20 @@ def test_resource_use_is_shown(real_gpu):
         assert "ld.shared" in inspection.assembly
     if real_gpu.backend == "cuda":
         assert 0 < inspection.registers <= 32
+
+
+def test_a_device_without_float64_is_never_sent_any(device, monkeypatch):
+    monkeypatch.setattr(device, "limits", device.limits._replace(float64=False))
+
+    @lw.kernel
+    def soften(item, x, rate):
+        i = item.get_id(0)
+        x[i] = math.sqrt(x[i]) * 0.5 + rate * i
+
+    x = np.arange(8, dtype=np.float32) ** 2
+    body = soften.inspect(8, x, 0.25).source.partition("lw_launch;")[2]
+    assert "float" in body and "double" not in body
+    soften[8](x, 0.25)
+    np.testing.assert_array_equal(x, 0.75 * np.arange(8))
+    with pytest.raises(lw.CompileError, match="float64"):
+        soften[8](np.ones(8), 0.25)
