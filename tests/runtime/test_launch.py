@@ -79,6 +79,16 @@ def test_two_ints_are_a_range_for_a_kernel_that_looks_past_dimension_0(device):
         assert out.all()
 
 
+def test_a_forgotten_index_space_is_named():
+    out = np.zeros(2, int)
+    with pytest.raises(lw.LaunchError, match="index space must be a Range"):
+        lw.call_kernel(scale, out, out)
+    with pytest.raises(lw.LaunchError, match="index space is missing"):
+        scale.inspect(out, out)
+    with pytest.raises(lw.LaunchError, match="already has an index space"):
+        lw.Queue().submit(scale[2], out, out)
+
+
 def test_defaults_and_keywords_take_each_launchs_values(device):
     out, data = lw.zeros(3, np.int64), lw.arange(3)
     for args, kwargs, factor, offset in 2 * [

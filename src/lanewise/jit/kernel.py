@@ -11,7 +11,7 @@ from lanewise.errors import CompileError, LanewiseError, LaunchError
 from lanewise.frontend.function import UserFunction
 from lanewise.jit import brackets, hooks
 from lanewise.jit.arguments import PACKERS, SLOW, Memories
-from lanewise.jit.launch import Launch
+from lanewise.jit.launch import Launch, require_space
 from lanewise.jit.variants import Variants
 from lanewise.language import NdRange, Range
 from lanewise.language.ranges import LaunchTypeError
@@ -147,7 +147,7 @@ class Kernel:
     ) -> None:
         """Makes a launch for which `call_kernel` has no shortcut, and files one under `key`."""
         values = self._bind(args, kwargs)
-        if values is not args and isinstance(space, Range | NdRange):
+        if values is not args:
             # There are keywords or defaults, so the shortcut is filed under the bound values.
             memories: Memories = []
             bound_key, words = PACKERS[tuple](values, memories)
@@ -268,4 +268,5 @@ def _call_slowly(
         plain, space, kwargs = kernel._resolve(space, args, kwargs)
         return call_kernel(plain, space, *args, **kwargs)
     require_kernel(kernel)
+    require_space(space)
     kernel._call_slowly(space, args, kwargs, key)

@@ -76,11 +76,7 @@ class Launch:
         device: Device | None = None,
     ) -> Launch:
         """The launch for the user's values, on `device` or else where the data is."""
-        if not isinstance(space, Range | NdRange):
-            raise LaunchTypeError(
-                f"the index space must be a Range or an NdRange, not {type(space).__name__}",
-                help="write Range(n) or NdRange(global, local), or kernel[n](...)",
-            )
+        require_space(space)
         names = kernel._names(len(values))
         args = tuple(map(arguments.normalize, values, names))
         device = _device_of(names, args, device)
@@ -199,6 +195,14 @@ class Launch:
             staging.copy_back(self.written.values())
             raise
         staging.copy_back(self.written.values())
+
+
+def require_space(space: object) -> None:
+    if not isinstance(space, Range | NdRange):
+        raise LaunchTypeError(
+            f"the index space must be a Range or an NdRange, not {type(space).__name__}",
+            help="write Range(n) or NdRange(global, local), or kernel[n](...)",
+        )
 
 
 def _device_of(names: Sequence[str], args: Sequence[Any], device: Device | None) -> Device:
