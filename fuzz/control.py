@@ -229,10 +229,15 @@ def accumulate(scope, is_provable=False):
     term, total = node(type, f"({{}} {scope.pick(*'**-')} {{}})", *factors), bind(scope, type)
     inner.variables += [scope.variables[-1]] * 3
     steps = [statement(total + scope.pick(" += {}", " += {}", f" = max({total}, {{}})"), term)]
+    opening = f"{total} = np.{type}(1)"
+    if scope.chance(0.25):  # each term waits two trips in private memory
+        delay = scope.program.fresh("p")
+        opening += f"\n{delay} = lw.private_array(2, np.{type}, fill_zeros=True)"
+        steps = [statement(f"{total} += {delay}[{k} % 2]\n{delay}[{k} % 2] = {{}}", term)]
     if scope.chance(0.25):
         steps = [node(COMPOUND, "if {}:\n{:in}", indices.test(inner, Spread.ITEM), block(*steps))]
     if not is_provable and scope.chance(0.35):
         steps += filter(None, [store(inner)])
     ragged = () if is_provable else ("w % 13", "d % 3, 10", "0, w % 20, 2", f"{ids[0]} % 9")
     bounds = scope.pick("min(w, 11)", "9", "1, min(n, 14), 2", *ragged)
-    return statement(f"{total} = np.{type}(1)\nfor {k} in range({bounds}):\n{{:in}}", block(*steps))
+    return statement(f"{opening}\nfor {k} in range({bounds}):\n{{:in}}", block(*steps))

@@ -82,6 +82,7 @@ FAULTS = [Fault(*row) for row in (
      '"({T})(({W}){a} + ({W}){b})"', '"{a} + {b}"'),
 )]
 # fmt: on
+_SHOW_ON_GPUS = ("aliases taken to be disjoint",)  # only C has `restrict`
 
 
 def hunt(fault: Fault, seeds: int, gpu: str) -> tuple[bool, str]:
@@ -92,7 +93,7 @@ def hunt(fault: Fault, seeds: int, gpu: str) -> tuple[bool, str]:
         if text.count(fault.right) != 1:
             return False, "no longer applies"
         (copy / fault.file).write_text(text.replace(fault.right, fault.wrong), encoding="utf-8")
-        device = gpu if "gpu" in fault.file or "coarsen" in fault.file else "cpu"
+        device = gpu if "gpu" in fault.file or fault.name in _SHOW_ON_GPUS else "cpu"
         options = f"--seeds 0:{seeds} --devices {device} --max-findings 1 --shrink-seconds 0"
         run = subprocess.run(
             [sys.executable, "-m", "fuzz", *options.split(), "--folder", scratch],

@@ -11,7 +11,8 @@ import numpy as np
 
 from fuzz import control, groups, indices, statements  # noqa: F401 (they add makers)
 from fuzz.blocks import body, hashed
-from fuzz.expressions import constructor
+from fuzz.expressions import constructor, literal
+from fuzz.expressions import element as element_of
 from fuzz.inputs import RECORD, Alias, Array, Launch, Local, Pivot, Tight, random_values
 from fuzz.scope import (
     ATOMIC,
@@ -26,7 +27,7 @@ from fuzz.scope import (
     Use,
     Variable,
 )
-from fuzz.tree import ESSENTIAL, Function, Node, block, node, render, statement
+from fuzz.tree import ESSENTIAL, TEXT, Function, Node, block, node, render, statement
 
 _TYPES = (*INTEGERS, *FLOATS, *FLOATS, *COMPLEX, "bool", "int32", "int32", "float32", "uint32")
 _STORAGE = ("float16", "bfloat16", "record")
@@ -300,7 +301,11 @@ class _Builder:
             first, comma, rest = element.partition(",")
             mirrored = element if step == 1 else f"-1 - ({first}){comma}{rest}"
             self.recipes[alias] = lambda _: Alias(name, step)
-            scope.memories.append(memory._replace(name=alias, element=mirrored))
+            scope.memories.append(twin := memory._replace(name=alias, element=mirrored))
+            one, other = (element_of(m, node(TEXT, m.element.format(0))) for m in (memory, twin))
+            value, seen = literal(scope, memory.type), node(memory.type, memory.load, one)
+            write = statement("{} = {}", other, value)
+            self.opening.append(statement("{}", block(hashed(seen), write, hashed(seen))))
         own = {"g, {0}": "g", "{0}, g": ":, g", f"{k} * g + {{0}}": f"{k} * g : {k} * g + {k}"}
         if element in own and scope.chance(0.6):
             row = self.program.fresh("r")
