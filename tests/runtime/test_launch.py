@@ -70,10 +70,7 @@ def test_two_ints_are_a_range_for_a_kernel_that_looks_past_dimension_0(device):
     def by_linear_id(item, out):
         out[divmod(item.get_linear_id(), 2)] = 1
 
-    def by_global_id(item, out):
-        out[item.get_global_id(0), item.get_global_id(1)] = 1
-
-    for function in (by_helper, by_linear_id, by_global_id):
+    for function in (by_helper, by_linear_id):
         out = np.zeros((4, 2))
         lw.kernel(function)[out.shape](out)
         assert out.all()

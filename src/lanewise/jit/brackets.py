@@ -65,9 +65,6 @@ def _looks_past_dimension_0(function: UserFunction) -> bool:
                 ast.Attribute(_, "get_id" | "get_range" | "get_linear_id" | "get_linear_range")
             ):
                 return True
-            case ast.Call(ast.Attribute(ast.Name(item), "get_global_id"), [ast.Constant(1)]):
-                if item in function.parameters:  # and so not numba-dpex's module, which allows it
-                    return True
     return False
 
 

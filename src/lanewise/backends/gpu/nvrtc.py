@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 from lanewise.backends.gpu.program import rejection
 from lanewise.errors import DeviceError
 
-INSTALL = "install the CUDA back end with `pip install 'lanewise[cuda]'`"
+INSTALL = (
+    "install the extra lanewise[cuda], which is "
+    "`pip install 'cuda-bindings==13.*' 'nvidia-cuda-nvrtc==13.*'`"
+)
 
 
 class Compiled(NamedTuple):

@@ -36,7 +36,7 @@ def find_devices() -> list[Device]:
     except ImportError as error:
         raise DeviceError(
             f"pyopencl cannot be imported: {error}",
-            help="install the OpenCL back end with `pip install 'lanewise[opencl]'`",
+            help="install the extra lanewise[opencl], which is `pip install pyopencl`",
         ) from None
     try:
         platforms = cl.get_platforms()
