@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -52,15 +53,20 @@ def test_nbody(device, picture):
     assert numbers(r"energy: (\S+)", text)[0] < 1e-3
 
 
+def needs(module):
+    return pytest.mark.skipif(not find_spec(module), reason=f"{module} is not installed")
+
+
+@needs("sklearn")
 @pytest.mark.parametrize(
     "device, options",
-    [("cpu", []), ("opencl", []), ("cuda", []), ("cpu", ["--dask"])],
+    [
+        *((name, []) for name in ("cpu", "opencl", "cuda")),
+        pytest.param("cpu", ["--dask"], marks=needs("distributed")),
+    ],
     indirect=["device"],
 )
 def test_kmeans(device, options, picture):
-    pytest.importorskip("sklearn")
-    if options:
-        pytest.importorskip("distributed")
     ours, theirs = numbers(
         r": (\d+)", run("kmeans", "--device", device, "--picture", picture, *options)
     )

@@ -33,7 +33,9 @@ _OPERATORS = {
     Prim.LE: "{a} <= {b}",
     Prim.SELECT: "{a} ? {b} : {c}",
 }
-_BOOL = {Prim.NOT: "!{a}", Prim.XOR: "{a} != {b}"}
+# `|` and `&` would take a bool through an integer and back. NVIDIA's assembler (13.0 for sm_90; not
+# 13.5) then holds it negated, and can lose the negation when it merges the next logical operation.
+_BOOL = {Prim.NOT: "!{a}", Prim.XOR: "{a} != {b}", Prim.AND: "{a} && {b}", Prim.OR: "{a} || {b}"}
 _UNSIGNED = {
     Prim.ADD: "({T})(({W}){a} + ({W}){b})",
     Prim.SUB: "({T})(({W}){a} - ({W}){b})",
