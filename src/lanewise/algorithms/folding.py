@@ -117,8 +117,8 @@ def _fold_across_lanes(source: Source, op: Any, dtype: np.dtype) -> lw.Array:
         lanes, together, length = _HOST_LANES, None, _HOST_LANES * 512
     blocks = max(1, size // length)
     out = lw.empty((outer, blocks * (1 if together else lanes), 1), dtype, device=source.device)
-    launch = _fold_blocks[group_per_block(outer, blocks, lanes)]
-    launch(source.read, source.data, size, length, op, together, out)
+    space = group_per_block(outer, blocks, lanes)
+    lw.call_kernel(_fold_blocks, space, source.read, source.data, size, length, op, together, out)
     return out
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from functools import lru_cache
 from types import BuiltinFunctionType
 from typing import Any, NamedTuple
 
@@ -34,6 +35,8 @@ class Operands(NamedTuple):
 
     @classmethod
     def of(cls, *values: Any) -> Operands:
+        if len(values) == 1 and type(values[0]) is lw.Array and not values[0].dtype.names:
+            return cls([values[0]], False)
         known = [as_known_array(value) for value in values]
         devices = list({array.device: None for array in known if isinstance(array, lw.Array)})
         if len(devices) > 1:
@@ -73,6 +76,11 @@ def as_lines(x: lw.Array, first: int, last: int) -> lw.Array:
     return x.reshape(tuple(map(math.prod, parts)))
 
 
+@lru_cache(256)
+def _total_type(op: np.ufunc, element: np.dtype, wanted: np.dtype | None) -> np.dtype:
+    return op.reduce(np.zeros(1, element), dtype=wanted).dtype
+
+
 class Operation(NamedTuple):
     """An associative operator, and the type of its results."""
 
@@ -91,7 +99,7 @@ class Operation(NamedTuple):
             return cls(op, x.dtype if dtype is None else np.dtype(dtype), commutative)
         if op in (np.minimum, np.maximum, np.fmin, np.fmax):
             require_real(x, "compare")
-        return cls(op, op.reduce(np.zeros(1, x.dtype), dtype=dtype).dtype, True)
+        return cls(op, _total_type(op, x.dtype, None if dtype is None else np.dtype(dtype)), True)
 
     def start(self, initial: Any) -> Any:
         """`initial` as a kernel's argument."""

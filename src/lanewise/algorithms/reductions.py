@@ -84,7 +84,10 @@ def reduce(
         return operands.result(lw.full(shape, value, operation.dtype, device=array.device))
     if not axes:
         array, axes = array[None], (0,)
-    totals = _reduced(array, axes, operation, operation.start(initial))
+    if len(axes) == array.ndim and array.is_contiguous:  # one line, which needs no rearranging
+        totals = fold(Source.of(array.reshape(1, -1, 1)), operation, operation.start(initial))
+    else:
+        totals = _reduced(array, axes, operation, operation.start(initial))
     return operands.result(converted(totals, operation.dtype).reshape(shape))
 
 

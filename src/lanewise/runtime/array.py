@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -351,11 +352,16 @@ def allocate(
     shape: Ints, dtype: np.dtype, device: Device, axes: Iterable[int] | None = None
 ) -> Array:
     """A new gapless array, with `axes` from slowest to fastest."""
+    nbytes, strides = _dense(shape, dtype.itemsize, None if axes is None else tuple(axes))
+    memory = device.allocate(nbytes)
+    return Array(memory, memory.address, dtype, shape, strides)
+
+
+@lru_cache(256)
+def _dense(shape: Ints, itemsize: int, axes: Ints | None) -> tuple[int, Ints]:
     if any(n < 0 for n in shape):
         raise ValueError(f"the shape {shape} has a negative size")
-    memory = device.allocate(math.prod(shape) * dtype.itemsize)
-    strides = layout.dense_strides(shape, dtype.itemsize, axes)
-    return Array(memory, memory.address, dtype, shape, strides)
+    return math.prod(shape) * itemsize, layout.dense_strides(shape, itemsize, axes)
 
 
 def borrow(

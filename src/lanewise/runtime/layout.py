@@ -13,6 +13,8 @@ Ints = tuple[int, ...]
 
 def as_ints(numbers: int | Iterable[int]) -> Ints:
     """An int or a sequence of ints, as a tuple."""
+    if type(numbers) is tuple:  # the usual case, which the exception below would slow
+        return tuple(map(operator.index, numbers))
     try:
         return (operator.index(numbers),)  # type: ignore[arg-type]
     except TypeError:
