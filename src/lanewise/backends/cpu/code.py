@@ -146,7 +146,12 @@ class Code:
         return self.make(type, text)
 
     def intrinsic(self, name: str, *args: Operand) -> Operand:
-        return self.call(args[0].type, f"llvm.{name}.{suffix(args[0].type)}", *args)
+        """Calls one that touches no memory, so that the result may be shared."""
+        key = (name, *args)
+        if key not in self.available:
+            type = args[0].type
+            self.available[key] = self.call(type, f"llvm.{name}.{suffix(type)}", *args)
+        return self.available[key]
 
     def shuffle(self, x: Operand, picks: range | list[int]) -> Operand:
         order = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
