@@ -1,4 +1,4 @@
-"""Settings. The environment is read here and nowhere else."""
+"""Settings. Our environment variables are read here, and numba-dpex's in `compat`."""
 
 from __future__ import annotations
 

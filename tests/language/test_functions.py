@@ -235,3 +235,10 @@ def test_branches_nest_up_to_a_stated_limit(reference):
     assert_as_in_python(nest(64), np.array([64, 65]))
     with pytest.raises(lw.CompileError, match="nested more than 64 deep"):
         on_device(nest(65), [np.arange(2)], np.int64)
+
+
+@pytest.mark.parametrize("decorator", [lw.kernel, lw.device_func, lw.parallel])
+def test_an_unknown_option_is_refused_with_the_known_ones(decorator):
+    with pytest.raises(lw.CompileError, match="no option `bounds`") as caught:
+        decorator(bounds=False)
+    assert "boundscheck" in caught.value.help

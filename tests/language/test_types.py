@@ -26,7 +26,10 @@ def expression_type(text, dialect=None):
     names = [*NAMES, "n", "x"]
     source = f"def f({', '.join(names)}): return {text}"
     function = define(
-        source, "f", lambda f, source: lw.device_func(f, source=source, dialect=dialect), math=math
+        source,
+        "f",
+        lambda f, source: lw.DeviceFunction(f, source=source, dialect=dialect),
+        math=math,
     )
     return type_of(function, *NAMES.values(), 1, 1.0)
 
@@ -96,8 +99,10 @@ def test_each_function_keeps_its_dialect_and_a_plain_one_takes_its_callers():
         return x * 0.5
 
     native = lw.device_func(plain)
-    assert type_of(lw.device_func(lambda x: native(x), dialect=NUMBA), np.float32(1)) == "float32"
-    assert type_of(lw.device_func(lambda x: plain(x), dialect=NUMBA), np.float32(1)) == "float64"
+    assert (
+        type_of(lw.DeviceFunction(lambda x: native(x), dialect=NUMBA), np.float32(1)) == "float32"
+    )
+    assert type_of(lw.DeviceFunction(lambda x: plain(x), dialect=NUMBA), np.float32(1)) == "float64"
 
 
 def test_a_variable_that_starts_from_an_integer_literal_is_64_bit():

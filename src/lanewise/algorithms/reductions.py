@@ -31,9 +31,8 @@ def _reduced(x: lw.Array, axes: Sequence[int], operation: Operation, initial: An
         order = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
         if order != sorted(order):
             moved = [order.index(axis) for axis in axes]
-            return _reduced(x.transpose(order), moved, operation, initial).transpose(
-                np.argsort(order)
-            )
+            totals = _reduced(x.transpose(order), moved, operation, initial)
+            return totals.transpose(np.argsort(order))
     left = sorted(axes)
     while left:
         first = last = left.pop()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lanewise.compat import types
 from lanewise.compat.kernels import DpexFunction, DpexKernel
+from lanewise.frontend.function import FUNCTION_OPTIONS, KERNEL_OPTIONS
 from lanewise.jit.kernel import call_kernel
 from lanewise.language import NdRange, Range, prange
 from lanewise.runtime.array import Array
@@ -28,18 +29,15 @@ __all__ = [
     "prange",
 ]
 
-_FUNCTION_OPTIONS = ("boundscheck", "fma", "source")
-_KERNEL_OPTIONS = (*_FUNCTION_OPTIONS, "fastmath", "opt")
-
 
 def kernel(function_or_signature: Any = None, **options: Any) -> Any:
     """Makes a kernel. Use it bare, with options, or with a signature or a list of them."""
-    return _decorate(DpexKernel, function_or_signature, options, _KERNEL_OPTIONS)
+    return _decorate(DpexKernel, function_or_signature, options, KERNEL_OPTIONS)
 
 
 def device_func(function_or_signature: Any = None, **options: Any) -> Any:
     """Makes a function that kernels call. It is used as `kernel` is."""
-    return _decorate(DpexFunction, function_or_signature, options, _FUNCTION_OPTIONS)
+    return _decorate(DpexFunction, function_or_signature, options, FUNCTION_OPTIONS)
 
 
 func = device_func
@@ -52,7 +50,7 @@ def dpjit(function_or_signature: Any = None, **options: Any) -> Any:
     def make(function: Any, signatures: Any, **chosen: Any) -> DpjitFunction:
         return DpjitFunction(function, **chosen)
 
-    return _decorate(make, function_or_signature, options, _KERNEL_OPTIONS)
+    return _decorate(make, function_or_signature, options, KERNEL_OPTIONS)
 
 
 @public

@@ -54,10 +54,10 @@ def apply() -> None:
     if _number("NUMBA_DPEX_ENABLE_CACHE") == 0:
         settings.cache_dir = None
     if _number("SYCL_PI_TRACE") and not _text("LANEWISE_TRACE"):
-        from lanewise.runtime.trace import _start_logging
+        from lanewise.runtime.trace import start_logging
 
         settings.trace = True
-        _start_logging()
+        start_logging()
     config.DPEX_OPT, config.ENABLE_CACHE = settings.options.opt, int(bool(settings.cache_dir))
     if wanted := device_filter():
         from lanewise.compat.filters import select

@@ -26,11 +26,10 @@ class SyclDeviceCreationError(DeviceError, ValueError):
 def matching(backend: str = "*", kind: str = "*") -> Iterator[Device]:
     """The devices, best first. A driver is loaded only once the iteration gets to it."""
     kind = "gpu" if (backend, kind) == ("level_zero", "*") else kind
+    if (backend, kind) == ("level_zero", "cpu"):
+        return
     for name in _BACKENDS.get(backend, ()):
-        if (name, kind) in (("cuda", "cpu"), ("cpu", "gpu")) or (backend, kind) == (
-            "level_zero",
-            "cpu",
-        ):
+        if (name, kind) in (("cuda", "cpu"), ("cpu", "gpu")):
             continue
         found = probe(name)
         if not isinstance(found, DeviceError):

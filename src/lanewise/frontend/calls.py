@@ -237,10 +237,8 @@ def _bind(
         name = getattr(definition, "name", "lambda")
         return CompileError(f"`{name}` {problem}", help=f"it takes ({ast.unparse(parameters)})")
 
-    given, keywords = (
-        dict(zip(positional, args, strict=False)),
-        names[len(parameters.posonlyargs) :],
-    )
+    given = dict(zip(positional, args, strict=False))
+    keywords = names[len(parameters.posonlyargs) :]
     if parameters.kwarg:
         others = [item for item in kwargs.items() if item[0] not in keywords]
         given[parameters.kwarg.arg] = Compound(dict, *others)

@@ -307,9 +307,8 @@ class Expressions(Context):
     def _evaluate_compare(self, node: ast.Compare) -> Any:
         def links(left: Any, at: int) -> Any:
             op = SYMBOLS[type(node.ops[at])]
-            right = (self.evaluate_inline if op.endswith("in") else self.evaluate)(
-                node.comparators[at]
-            )
+            evaluate = self.evaluate_inline if op.endswith("in") else self.evaluate
+            right = evaluate(node.comparators[at])
             holds = operators.compare(self, op, left, right)
             if at + 1 == len(node.ops):
                 return tested(holds)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from functools import cached_property
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
@@ -20,6 +19,9 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+FUNCTION_OPTIONS = ("boundscheck", "fma", "source")
+KERNEL_OPTIONS = ("boundscheck", "fastmath", "fma", "opt", "source")
 
 _VARARGS = 4  # a flag of code objects
 
@@ -132,11 +134,6 @@ class UserFunction:
             raise mismatch(f"got no argument for {', '.join(missing)}")
         return tuple(given[name] for name in names)
 
-    def adopt(self, definition: ast.FunctionDef, parent: UserFunction) -> None:
-        """Takes `definition`, a tree built from parts of `parent`, as this function's source."""
-        self.source = copy(parent.source)
-        self.source.definition = definition
-
     def defaults(self) -> dict[str, Any]:
         function = self.python_function
         positional = self.parameters[: function.__code__.co_argcount]
@@ -177,6 +174,14 @@ class DeviceFunction(UserFunction, Generic[P, R]):
         return f"<device function {self.__qualname__}>"
 
 
+def check_options(decorator: str, given: Mapping[str, Any], known: Sequence[str]) -> None:
+    if unknown := sorted(given.keys() - known):
+        raise CompileError(
+            f"{decorator}() has no option `{unknown[0]}`",
+            help=f"the options are {', '.join(known)}",
+        )
+
+
 @overload
 def device_func(function: Callable[P, R], /, **options: Any) -> DeviceFunction[P, R]: ...
 @overload
@@ -189,6 +194,7 @@ def device_func(function: Any = None, /, **options: Any) -> Any:
         fma: False keeps products and sums apart. The default is the caller's.
         source: The text that defines the function, if Python did not keep it.
     """
+    check_options("device_func", options, FUNCTION_OPTIONS)
     if function is None:
         return lambda function: DeviceFunction(function, **options)
     return DeviceFunction(function, **options)

@@ -194,9 +194,8 @@ def modulo(a, b):
 
 def floor_divide(a, b):
     rest = math.fmod(a, b)
-    near = (a - rest) / b - (
-        rest != 0 and (rest < 0) != (b < 0)
-    )  # a whole number, but for rounding
+    # A whole number, but for rounding.
+    near = (a - rest) / b - (rest != 0 and (rest < 0) != (b < 0))
     whole = np.floor(near)
     whole += near - whole > 0.5
     return a / b if b == 0 else math.copysign(0, a / b) if near == 0 else whole

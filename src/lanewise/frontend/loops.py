@@ -149,9 +149,8 @@ class Loops(Statements):
             bounds = [end.leaf for end in sequence.items]
         else:
             bounds = [ZERO, sequences.length(self, sequence), ONE]
-        if all(isinstance(end, ir.Const) for end in bounds) and not range(
-            *(b.value for b in bounds)
-        ):
+        known = [end.value for end in bounds if isinstance(end, ir.Const)]
+        if len(known) == len(bounds) and not range(*known):
             return entry
         counter = ir.Value(I64)
 

@@ -27,7 +27,7 @@ from lanewise.ir.builder import FALSE, TRUE
 #: The entries of a leaving work-item's state, beside the variables that its loop carries.
 AGAIN, RETURNED, RESULT = "#again", "#returned", "#result"
 
-_PLAIN_DEPTH = 12  # below this depth, statements no longer move into an arm
+_PLAIN_DEPTH = 12  # from this depth on, statements stay where they are, under a flag
 
 
 class Leaving(NamedTuple):
@@ -41,7 +41,7 @@ Outcome = Leaving | None
 
 
 class Statements(Expressions):
-    """The part of the translator that deals with statements, but for loops."""
+    """The part of the translator that deals with statements other than loops."""
 
     def loop(self, node: ast.For | ast.While) -> Outcome:
         raise NotImplementedError

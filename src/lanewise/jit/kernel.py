@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from lanewise.config import Options, settings
 from lanewise.errors import CompileError, LanewiseError, LaunchError
-from lanewise.frontend.function import UserFunction
+from lanewise.frontend.function import KERNEL_OPTIONS, UserFunction, check_options
 from lanewise.jit import brackets, hooks
 from lanewise.jit.arguments import PACKERS, SLOW, Memories
 from lanewise.jit.launch import Launch, require_space
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from lanewise.ir.signature import Signature
     from lanewise.jit.inspection import Inspection
     from lanewise.tools.autotune import TunedKernel
-
-_OPTIONS = ("boundscheck", "fastmath", "fma", "opt", "source")
 
 
 class Kernel:
@@ -198,10 +196,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     - `opt`: the optimisation level, from 0 to 3, in place of `LANEWISE_OPT`.
     - `source`: the function's text, if it was built at run time.
     """
-    if unknown := sorted(options.keys() - _OPTIONS):
-        raise CompileError(
-            f"kernel() has no option `{unknown[0]}`", help=f"the options are {', '.join(_OPTIONS)}"
-        )
+    check_options("kernel", options, KERNEL_OPTIONS)
     return functools.partial(Kernel, **options) if function is None else Kernel(function, **options)
 
 

@@ -99,8 +99,9 @@ def _box_muller(level: Real, quadrant: Any, within: Real, form: Format) -> tuple
     radius = np.sqrt(-2.0 * log_of_normal(level, form))
     r = (within - 0.5) * (math.pi / 2)
     quadrant &= 3
-    return radius * sin_by_quadrant(quadrant, r, form), radius * sin_by_quadrant(
-        quadrant + 1, r, form
+    return (
+        radius * sin_by_quadrant(quadrant, r, form),
+        radius * sin_by_quadrant(quadrant + 1, r, form),
     )
 
 

@@ -6,8 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from lanewise.errors import CompileError
-from lanewise.frontend.function import DeviceFunction
+from lanewise.frontend.function import KERNEL_OPTIONS, DeviceFunction, check_options
 from lanewise.parallel.rules import Rules
 from lanewise.runtime.frames import public
 
@@ -62,11 +61,7 @@ def parallel(function: Any = None, /, **options: Any) -> Any:
         CompileError: At the first call, if a loop's iterations depend on each other through a
             variable.
     """
-    for name in options.keys() - {"boundscheck", "fastmath", "fma", "opt", "source"}:
-        raise CompileError(
-            f"parallel() has no option `{name}`",
-            help="the options are boundscheck, fastmath, fma, opt and source",
-        )
+    check_options("parallel", options, KERNEL_OPTIONS)
     if function is None:
         return functools.partial(parallel, **options)
     source = options.pop("source", None)

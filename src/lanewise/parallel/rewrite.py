@@ -147,13 +147,9 @@ class _Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         live = self._liveness.after[node] | self._shared
         loop = Loop(node, self._function.source, live, self._resolve, self._is_prange)
-        outside = (
-            self._function.python_function.__globals__,
-            cells_of(self._function.python_function),
-        )
-        names = [
-            n for n in loop.inputs if n in self._stores or any(n in scope for scope in outside)
-        ]
+        function = self._function.python_function
+        scopes = self._stores, function.__globals__, cells_of(function)
+        names = [name for name in loop.inputs if any(name in scope for scope in scopes)]
         own = frozenset(self._stores)
         self.loops.append(OutlinedLoop(loop, self._function, self._rules, names, own))
         bounds = {

@@ -1,4 +1,7 @@
-"""Builds syntax trees that point at the user's source, and functions from them."""
+"""Builds syntax trees that point at the user's source, and functions from them.
+
+Every name that generated code adds to the user's starts with `_lw_`.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,6 @@ from typing import Any
 
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.source import compile_alone
-
-#: Starts every name that generated code adds to the user's.
-PREFIX = "_lw_"
 
 
 def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:

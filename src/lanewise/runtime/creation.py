@@ -189,10 +189,8 @@ def _new(shape: Shape, dtype: DTypeLike | None, order: str, device: DeviceLike) 
 
 def _new_like(array: Any, dtype: DTypeLike | None, order: str, device: DeviceLike) -> Array:
     like = _as_array(array)
-    element, axes = (
-        as_dtype(like.dtype if dtype is None else dtype),
-        axes_for(order, like.ndim, like),
-    )
+    element = as_dtype(like.dtype if dtype is None else dtype)
+    axes = axes_for(order, like.ndim, like)
     return allocate(like.shape, element, get_device(_home(like, device)), axes)
 
 

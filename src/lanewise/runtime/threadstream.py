@@ -14,7 +14,8 @@ from lanewise.runtime import locks
 from lanewise.runtime.backend import Marker, Pending, Stream
 
 _IDLE_SECONDS = 0.5  # after which the thread ends, so that a forgotten queue costs nothing
-_raise_in_thread = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.py_object)(
+#: Takes a thread's `ident` and an exception class, which it raises at its next Python instruction.
+raise_in_thread = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.py_object)(
     ("PyThreadState_SetAsyncExc", ctypes.pythonapi)
 )
 
@@ -86,7 +87,7 @@ class ThreadStream(Stream):
             if self._working:
                 self._working = False
                 assert self._thread is not None and self._thread.ident is not None
-                _raise_in_thread(self._thread.ident, KeyboardInterrupt)
+                raise_in_thread(self._thread.ident, KeyboardInterrupt)
 
     def _serve(self) -> None:
         while True:

@@ -49,7 +49,7 @@ def record(kind: str, name: str, **facts: Any) -> AbstractContextManager[dict[st
     return _Timer(kind, name, facts) if listeners else nullcontext(facts)
 
 
-def _start_logging() -> None:
+def start_logging() -> None:
     import logging
 
     logger = logging.getLogger("lanewise")
@@ -69,4 +69,4 @@ def _start_logging() -> None:
 
 
 if settings.trace:
-    _start_logging()
+    start_logging()

@@ -151,9 +151,8 @@ class TunedKernel:
             trials.append(judge.hear(choice, launch))
             self._say(f"  [{number}/{len(candidates)}] {trials[-1]}")
         self.trials = trials
-        if not (
-            self._options or judge.unanimous
-        ):  # no candidate of ours is more trusted than another
+        # Among the sizes that we chose ourselves, none is more trusted than another.
+        if not (self._options or judge.unanimous):
             raise LaunchError(
                 f"the result of `{self.__name__}` depends on its local size",
                 help="name the sizes that suit it, a trusted one first: autotune(local_size=[...])",

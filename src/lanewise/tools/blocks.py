@@ -110,12 +110,8 @@ class _Task:
     ) -> None:
         self.__name__ = getattr(function, "__name__", "lanewise")  # Dask labels the task with it
         self.function, self.args, self.places, self.dtype = function, args, places, dtype
-        self.local_size, self.chunks, self.device, self.threads = (
-            local_size,
-            chunks,
-            device,
-            threads,
-        )
+        self.local_size, self.chunks = local_size, chunks
+        self.device, self.threads = device, threads
 
     def __call__(self, *blocks: np.ndarray) -> np.ndarray:
         device, args = get_device(self.device), list(self.args)

@@ -89,10 +89,8 @@ class _Layout(Builder):
         start, stop, step, *initial = op.args
         (counter, *carried), (again, *following) = body.params, body.results
         upwards = apply(Prim.LT, 0, step)
-        low, high = (
-            apply(Prim.SELECT, upwards, start, stop),
-            apply(Prim.SELECT, upwards, stop, start),
-        )
+        low = apply(Prim.SELECT, upwards, start, stop)
+        high = apply(Prim.SELECT, upwards, stop, start)
         reach = apply(Prim.SUB, apply(Prim.SUB, high, low), 1)
         left = Value(counter.type)
         after_first = apply(Prim.QUOT, reach, apply(Prim.ABS, step))

@@ -20,6 +20,7 @@ from lanewise.ir.nodes import Scope
 from lanewise.language import Item, NdItem
 from lanewise.language.items import needs_group
 from lanewise.language.running import running
+from lanewise.runtime.threadstream import raise_in_thread
 
 #: A call in the kernel's text: the line and instruction of each frame, from the kernel inwards.
 Place = tuple[tuple[int, int], ...]
@@ -86,7 +87,7 @@ class Crew:
         for inbox in self._inboxes.values():
             inbox.put(None)
         if self._busy:  # Ctrl-C came while a work-item ran, perhaps in a loop that never ends
-            _interrupt(self._busy)
+            raise_in_thread(self._busy.ident, _Abandoned)
         for thread in self._inboxes.keys() - {self._busy}:
             thread.join()
 
@@ -129,13 +130,6 @@ class Crew:
                 item.run()
                 self._idle.append(thread)
                 self._turn.put(None)
-
-
-def _interrupt(thread: threading.Thread) -> None:
-    import ctypes
-
-    identity = ctypes.c_ulong(thread.ident or 0)
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(_Abandoned))
 
 
 class GroupItem(LoneItem):

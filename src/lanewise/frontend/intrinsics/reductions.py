@@ -56,9 +56,8 @@ def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
             ast.copy_location(node, origin)
         return tree.body
 
-    definition = parse(f"def reduction(_items_, _start_, _combine_): _total_ = _start_; {result}")[
-        0
-    ]
+    header = "def reduction(_items_, _start_, _combine_)"
+    (definition,) = parse(f"{header}: _total_ = _start_; {result}")
     body = parse(step)
     if not isinstance(origin, ast.GeneratorExp | ast.ListComp):
         (loop,) = parse("for _item_ in _items_: pass")

@@ -98,9 +98,8 @@ class Reference:
         is_float = got.dtype.kind not in "biu"
         same = got == expected
         if is_float:
-            same = same & (np.signbit(got) == np.signbit(expected)) | np.isnan(got) & np.isnan(
-                expected
-            )
+            both_nan = np.isnan(got) & np.isnan(expected)
+            same = same & (np.signbit(got) == np.signbit(expected)) | both_nan
         if self._is_exact or same.all():
             return ~same
         allowed = _MARGIN * spread
