@@ -41,6 +41,13 @@ print("finished")
     assert done.stderr.count(f"lanewise.{report}") == 1 if report else not done.stderr
 
 
+def test_device_flag_replaces_a_default_that_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEWISE_DEVICE", "cuda:99")
+    command = "lanewise", "verify", "--device", "interp", "job.py"
+    done = run(tmp_path, "job.py", "print(lw.get_device())", *command)
+    assert (done.returncode, done.stdout) == (0, "interp\n")
+
+
 def test_pytest_flag_fails_only_the_tests_that_race(tmp_path):
     tests = """
 def test_racy():
