@@ -9,9 +9,8 @@ from __future__ import annotations
 import ctypes
 import gc
 import weakref
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lanewise.backends.gpu import dialects, nvrtc, program, records
@@ -31,7 +30,6 @@ _LEGACY_STREAM = 1
 _OLDEST_ARCHITECTURE = 70
 #: The share of a GPU's memory that stays in our pool when it is free, away from other libraries.
 _POOL_SHARE = 1 / 8
-_SMALL_BYTES, _SPARE_SIZES, _SPARES_EACH = 1 << 20, 32, 4
 _FIRST_BYTES, _REPORT_BYTES = 24, 16
 _NO_REPORT = bytes(_REPORT_BYTES)
 
@@ -106,7 +104,6 @@ class CudaDevice(program.GpuDevice):
             compute_units=ask("MULTIPROCESSOR_COUNT"),
         )
         self.constant_memory = self.limits.global_memory
-        self._spares = lru_cache(_SPARE_SIZES)(lambda nbytes: deque[Memory](maxlen=_SPARES_EACH))
         self.stream = self.own_stream = _Stream(self, driver.CUstream(_LEGACY_STREAM))
 
     def _attribute(self, name: str) -> int:
@@ -155,18 +152,6 @@ class CudaDevice(program.GpuDevice):
         weakref.finalize(owner, self.attempt, function, *args).atexit = False
 
     def allocate(self, nbytes: int) -> Memory:
-        """Small blocks are kept for reuse: asking the driver costs about as much as a launch."""
-        if nbytes > _SMALL_BYTES:
-            return self._allocate_or_explain(nbytes)
-        spares = self._spares(nbytes)
-        try:
-            block = spares.pop()
-            self.own_stream.wait()  # for the work that other libraries queued on it
-        except IndexError:
-            block = self._allocate_or_explain(nbytes)
-        return Memory(self, block.address, nbytes, _Loan(block, spares))
-
-    def _allocate_or_explain(self, nbytes: int) -> Memory:
         if nbytes <= self.limits.global_memory:
             for recover in (gc.collect, None):
                 try:
@@ -229,16 +214,6 @@ class CudaDevice(program.GpuDevice):
 
     def load(self, binary: dict[str, Any], options: Options) -> program.Code:
         return _Code(self, binary)
-
-
-class _Loan:
-    """Puts a block among the spares when its borrower dies."""
-
-    def __init__(self, block: Memory, spares: deque[Memory]) -> None:
-        self._block, self._spares = block, spares
-
-    def __del__(self) -> None:
-        self._spares.append(self._block)
 
 
 class _Event(Marker):
