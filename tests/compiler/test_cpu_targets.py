@@ -1,5 +1,7 @@
 """The CPU back end on processors and systems other than the one at hand."""
 
+import re
+
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from lanewise.backends.cpu import loader, target
 from lanewise.config import Options, settings
 from lanewise.errors import InternalError
 
+AVX512 = target.Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx512f,+avx512bw")
 pytestmark = pytest.mark.skipif(not loader.LINKS_ITSELF, reason="needs x86-64 Linux")
 
 
@@ -55,7 +58,7 @@ def test_llvm_can_load_the_code_where_we_cannot(monkeypatch):
 @pytest.mark.parametrize(
     ("other", "register"),
     [
-        (target.Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx512f,+avx512bw"), "zmm"),
+        (AVX512, "zmm"),
         (target.Target("aarch64-unknown-linux-gnu", "neoverse-n1", ""), ".4s"),
     ],
 )
@@ -72,3 +75,22 @@ def test_code_that_calls_an_unlisted_function_is_refused():
     text += "%y = call float @sinf(float %x)\nret float %y }"
     with pytest.raises(InternalError, match="`sinf`"):
         loader.load(target.generate(text, target.host(), optimize=False), {})
+
+
+def blend_bits(item, a, b, out):
+    i = item.get_id(0)
+    x, y = a[i] * 3, b[i] * 3
+    out[i] = x & -32 | y & 31 if y < 7 else x
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_select_is_not_merged_into_a_blend_of_bits(monkeypatch, dtype):
+    a, b = np.random.default_rng(0).integers(-999, 999, (2, 200), dtype)
+    out = np.zeros_like(a)
+    lw.kernel(blend_bits)[200](a, b, out)
+    np.testing.assert_array_equal(out, np.where(b * 3 < 7, a * 3 & -32 | b * 3 & 31, a * 3))
+
+    monkeypatch.setattr(target, "host", lambda: AVX512)
+    assembly = lw.kernel(blend_bits).inspect(200, a, b, out).assembly
+    assert "vpternlog" in assembly
+    assert not re.search(r"vpternlog.*\{%k", assembly)

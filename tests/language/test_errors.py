@@ -73,6 +73,7 @@ REFUSALS = [
     ("item.get_global_id(1)", "item.get_global_id(1)", "no dimension 1"),
     ("lw.local_array(i, x.dtype)", "lw.local_array(i, x.dtype)", "must be known"),
     ("lw.local_array(-1, x.dtype)", "lw.local_array(-1, x.dtype)", "not a valid shape"),
+    ("lw.local_array(np.int8, 4)", "lw.local_array(np.int8, 4)", "not a valid shape"),
     ("lw.local_array(1, 'text')", "lw.local_array(1, 'text')", "not a dtype"),
     ("lw.group_barrier(item)", "lw.group_barrier(item)", "needs a group"),
     ("lw.atomic_add(x[0], 0, 1)", "lw.atomic_add(x[0], 0, 1)", "needs an array"),

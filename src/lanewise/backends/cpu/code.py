@@ -63,7 +63,8 @@ def suffix(type: str) -> str:
 
 
 class Code:
-    def __init__(self) -> None:
+    def __init__(self, fence_selects: bool) -> None:
+        self.fence_selects = fence_selects
         self.entry: list[str] = []
         self.lines: list[str] = []
         self.globals: dict[str, str] = {}
@@ -129,7 +130,22 @@ class Code:
         return result
 
     def select(self, test: Operand, a: Operand, b: Operand) -> Operand:
+        if self.fence_selects and test.type[0] == "<":
+            a, b = self._fenced(a), self._fenced(b)
         return self.pure(a.type, f"select {test}, {a}, {b}")
+
+    def _fenced(self, x: Operand) -> Operand:
+        """`x`, with the op that made it hidden from whatever uses it.
+
+        For AVX-512, LLVM 20 to 22 can merge a select with a blend of bits, such as
+        `a & ~31 | b & 31`, into a masked `vpternlog` whose truth table is wrong.
+        """
+        element = element_of(x.type)
+        real = {"i32": "float", "i64": "double"}.get(element, element)
+        if x.text[0] != "%" or real not in ("float", "double"):
+            return x
+        fenced = self.intrinsic("arithmetic.fence", self.convert("bitcast", x, real))
+        return self.convert("bitcast", fenced, element)
 
     def convert(self, op: str, x: Operand, element: str) -> Operand:
         type = like(x.type, element)

@@ -25,7 +25,7 @@ from lanewise.ir.nodes import Id, IdKind, Op
 class Emitter:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.kernel = plan, plan.kernel
-        self.code = code = Code()
+        self.code = code = Code(fence_selects=plan.target.has("avx512f"))
         self.values = Values(code, plan)
         self.masks = Masks(code, self.values)
         self.memory = Memory(code, plan, self.values, self.masks)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from lanewise import language
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, operators, sequences
@@ -183,7 +185,7 @@ for _cls in Item, NdItem, Group:
 def _allocate(name: str, context: Context, shape: Any, dtype: Any) -> View:
     shape = constant(shape, "the shape")
     extents = [*shape] if isinstance(shape, tuple) else [shape]
-    if not all(hasattr(extent, "__index__") and 0 < extent < 2**40 for extent in extents):
+    if not all(isinstance(extent, int | np.integer) and 0 < extent < 2**40 for extent in extents):
         raise CompileError(f"{shape} is not a valid shape", help="use integers from 1 to 2**40 - 1")
     element = element_type(context, dtype)
     space = UNNAMED[name]
