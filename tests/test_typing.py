@@ -81,8 +81,8 @@ def test_mypy_accepts_kernels_and_finds_mistakes(tmp_path):
 def test_an_editor_completes_names(text, names, tmp_path, monkeypatch):
     jedi = pytest.importorskip("jedi")
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
-    script = jedi.Script(
-        f"import lanewise as lw\n{text}", environment=jedi.InterpreterEnvironment()
-    )
+    # In this process, pytest's import hook would hide the package's source from jedi.
+    apart = jedi.create_environment(sys.executable, safe=False)
+    script = jedi.Script(f"import lanewise as lw\n{text}", environment=apart)
 
     assert set(names) - {completion.name for completion in script.complete()} == set()
