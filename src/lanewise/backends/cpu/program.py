@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lanewise.backends.cpu import loader
 from lanewise.backends.cpu.pool import DESCRIPTOR, pool
 from lanewise.config import MAX_THREADS, Options, settings, thread_limit
-from lanewise.errors import KernelError
+from lanewise.ir.nodes import Print
 from lanewise.runtime import reports
 from lanewise.runtime.compiled import CompiledProgram
 
@@ -32,13 +32,14 @@ class CpuProgram(CompiledProgram[tuple[bytes, loader.Library]]):
             self._deliver(log, words)
 
     def _deliver(self, log: int, words: bytes) -> None:
+        prints = {op.site for op in self.kernel.body.walk() if isinstance(op, Print)}
         failures = []
         for item, site, record in pool().records(log):
             values = reports.decode(self.kernel, site, record)
-            if isinstance(self.kernel.sites[site].render(*values), KernelError):
-                failures.append((site, item, values))
-            else:
+            if site in prints:
                 reports.print_record(self.kernel, site, values)
+            else:
+                failures.append((site, item, values))
         if failures:
             raise reports.failure(self.kernel, words, *failures[0])
 
