@@ -17,6 +17,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I64
+from lanewise.passes.polling import polls
 
 #: Beyond these, the copies cost more in compile time and registers than they gain.
 _MAX_OPS = 400
@@ -41,6 +42,7 @@ def coarsen(kernel: ir.Kernel, dim: int, factor: int) -> Lockstep | None:
         or any(isinstance(op, ir.Atomic) and op.order is not ir.Order.RELAXED for op in ops)
         or any(isinstance(op, ir.Exit) and op.site is None for op in from_first_loop)
         or _exits_after_writing(kernel.body, False)
+        or polls(kernel)
     ):
         return None
     own_id = ir.Id(ir.IdKind.GLOBAL, dim)

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.passes.queries import carried
 from lanewise.passes.rewrite import Rewriter, fresh
 
+#: For each op, value and private buffer, the others that it cannot do without.
+Needs = defaultdict[object, list[object]]
+
 
 def prune(kernel: ir.Kernel) -> ir.Kernel:
-    return _Pruner(kernel, _live(kernel)).run()
+    return _Pruner(kernel, reachable(*dependencies(kernel.body))).run()
 
 
-def _live(kernel: ir.Kernel) -> set[object]:
-    """The ops, values and private buffers that are needed."""
-    needs: dict[object, list[object]] = defaultdict(list)
-    pending: list[object] = []
+def dependencies(body: Block) -> tuple[Needs, list[Op]]:
+    """What everything in a block needs, and the ops that are needed for their effects."""
+    needs: Needs = defaultdict(list)
+    roots: list[Op] = []
 
     def scan(block: Block, parent: Op | None) -> None:
         for op in block.ops:
@@ -31,7 +34,7 @@ def _live(kernel: ir.Kernel) -> set[object]:
             elif op.blocks:
                 link(op)
             elif op.effects & ~ir.READS:
-                pending.append(op)
+                roots.append(op)
 
     def link(op: Op) -> None:
         if isinstance(op, ir.If):
@@ -41,7 +44,7 @@ def _live(kernel: ir.Kernel) -> set[object]:
             for param, initial, following in carried(op):
                 needs[param] += (initial, following)
             if isinstance(op, ir.While):
-                pending.append(op)
+                roots.append(op)
                 for result, outcome in zip(op.results, op.blocks[0].results[1:], strict=True):
                     needs[result].append(outcome)
             else:
@@ -50,8 +53,13 @@ def _live(kernel: ir.Kernel) -> set[object]:
         for block in op.blocks:
             scan(block, op)
 
-    scan(kernel.body, None)
-    live: set[object] = set()
+    scan(body, None)
+    return needs, roots
+
+
+def reachable(needs: Needs, roots: Iterable[object]) -> set[object]:
+    """The roots, and all that they need."""
+    pending, live = list(roots), set()
     while pending:
         item = pending.pop()
         if item not in live:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
 from lanewise.backends.cpu.target import Target
-from lanewise.backends.cpu.traffic import polls
 from lanewise.backends.cpu.width import choose_width
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
@@ -16,6 +15,7 @@ from lanewise.passes.lanes import Lanes, lane_dimension
 from lanewise.passes.loops import for_to_while, unroll
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import apply, enabled
+from lanewise.passes.polling import polls
 from lanewise.passes.regions import split_at_barriers
 from lanewise.passes.rewrite import Rewriter
 from lanewise.passes.shuffles import shuffles_through_memory
@@ -24,7 +24,6 @@ from lanewise.passes.simplify import simplify
 
 def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target) -> ir.Kernel:
     dim, width, by_sub_group, items = kernel.ndim - 1, 1, False, [1] * kernel.ndim
-    # In one vector, the holder of a lock would wait for the lanes that spin on it.
     if enabled("vectorize", options) and not polls(kernel):
         by_sub_group = options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel)
         dim = dim if by_sub_group else lane_dimension(kernel)

@@ -6,24 +6,12 @@ from collections import Counter, defaultdict
 from typing import cast
 
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Block, Op
+from lanewise.ir.nodes import Op
+from lanewise.passes.polling import polls
 from lanewise.passes.queries import uses
 
 ACCUMULATING = {ir.AtomicKind[name] for name in ("ADD", "SUB", "MIN", "MAX", "AND", "OR", "XOR")}
 _LOCKING = {ir.AtomicKind.EXCHANGE, ir.AtomicKind.COMPARE_EXCHANGE}
-
-
-def polls(kernel: ir.Kernel) -> list[set[ir.AtomicKind]]:
-    """For each `While` that looks at the outcome of atomics, their kinds."""
-    found = []
-    for loop in kernel.body.walk():
-        if isinstance(loop, ir.While) and loop.effects & ir.WRITES:
-            alone = Block([loop])
-            used = uses(alone)
-            atomics = (op for op in alone.walk() if isinstance(op, ir.Atomic))
-            if kinds := {op.kind for op in atomics if not used.isdisjoint(op.results)}:
-                found.append(kinds)
-    return found
 
 
 def waits(kernel: ir.Kernel) -> bool:

@@ -1,0 +1,46 @@
+"""Finds the loops in which a work-item may be waiting for another, such as for a lock.
+
+Items that run in lockstep cannot wait for each other: the lock's holder would be held up by those
+that spin on it, until they give up or for ever.
+"""
+
+from __future__ import annotations
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Block
+from lanewise.passes.prune import dependencies, reachable
+from lanewise.passes.queries import uses
+
+
+def polls(kernel: ir.Kernel) -> list[set[ir.AtomicKind]]:
+    """For each loop that polls, the kinds of the atomics that it watches.
+
+    A `While` polls if it looks at an atomic's outcome. A `For` polls only if that outcome has a say
+    in whether the atomic is tried again, so one that counts or hands out places does not.
+    """
+    found = []
+    for loop in kernel.body.walk():
+        if isinstance(loop, ir.For | ir.While) and loop.effects & ir.WRITES:
+            alone = Block([loop])
+            atomics = [op for op in alone.walk() if isinstance(op, ir.Atomic)]
+            used = uses(alone) if atomics else set()
+            watched = [op for op in atomics if not used.isdisjoint(op.results)]
+            if watched and isinstance(loop, ir.For):
+                watched = _retried(alone, watched)
+            if watched:
+                found.append({op.kind for op in watched})
+    return found
+
+
+def _retried(loop: Block, atomics: list[ir.Atomic]) -> list[ir.Atomic]:
+    """Those that depend on their own outcome: by a `break`, a `return`, a variable or an array."""
+    needs, _ = dependencies(loop)
+    returns = []
+    for op in loop.walk():
+        if isinstance(op, ir.Load):
+            needs[op].append(op.buffer)
+        elif isinstance(op, ir.Store):
+            needs[op.buffer].append(op)
+        elif isinstance(op, ir.Exit) and op.site is None:
+            returns.append(op)
+    return [op for op in atomics if op.result in reachable(needs, [op, *returns])]
