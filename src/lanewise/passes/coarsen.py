@@ -10,7 +10,7 @@ time", which is sound only while nothing has been written.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lanewise.ir import nodes as ir
@@ -18,6 +18,7 @@ from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I64
 from lanewise.passes.polling import polls
+from lanewise.passes.queries import private_bytes
 
 #: Beyond these, the copies cost more in compile time and registers than they gain.
 _MAX_OPS = 400
@@ -33,11 +34,11 @@ class Lockstep(NamedTuple):
 def coarsen(kernel: ir.Kernel, dim: int, factor: int) -> Lockstep | None:
     """`factor` items that differ in their id in `dim`. None if that is unsound or useless."""
     ops = list(kernel.body.walk())
-    private = [buffer for buffer in kernel.buffers() if buffer.space is ir.Space.PRIVATE]
+    private = private_bytes(kernel)
     from_first_loop = itertools.dropwhile(lambda op: not isinstance(op, ir.For), ops)
     if (
         len(ops) > _MAX_OPS
-        or sum(buffer.length * buffer.type.size for buffer in private) > _MAX_PRIVATE_BYTES
+        or sum(private.values()) > _MAX_PRIVATE_BYTES
         or any(isinstance(op, (ir.Fence, ir.While, ir.Print)) for op in ops)
         or any(isinstance(op, ir.Atomic) and op.order is not ir.Order.RELAXED for op in ops)
         or any(isinstance(op, ir.Exit) and op.site is None for op in from_first_loop)
@@ -89,7 +90,7 @@ def _guarded(op: ir.Op) -> ir.Block | None:
 class _Item:
     """One work-item's copies of the kernel's values and private buffers."""
 
-    def __init__(self, own_id: ir.Id, private: Sequence[ir.Buffer]) -> None:
+    def __init__(self, own_id: ir.Id, private: Iterable[ir.Buffer]) -> None:
         self.values: dict[ir.Value, ir.Value] = {own_id: ir.Value(I64, own_id.name)}
         self.buffers = {
             old: ir.Buffer(old.name, old.type, old.space, old.shape, old.strides, width=old.width)

@@ -18,7 +18,7 @@ class CpuDevice(HostDevice):
     def compile(self, kernel: Kernel, options: Options) -> Program:
         from lanewise.backends.cpu.program import CpuProgram
 
-        return CpuProgram(kernel, options, self.limits.compute_units)
+        return CpuProgram(kernel, options, self.limits)
 
 
 def find_devices() -> list[Device]:

@@ -16,15 +16,20 @@ from lanewise.passes.loops import for_to_while, unroll
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import apply, enabled
 from lanewise.passes.polling import polls
+from lanewise.passes.queries import private_bytes
 from lanewise.passes.regions import split_at_barriers
 from lanewise.passes.rewrite import Rewriter
 from lanewise.passes.shuffles import shuffles_through_memory
 from lanewise.passes.simplify import simplify
 
+#: Each lane has its own private arrays, and the offsets into all of them may be int32.
+_MOST_PRIVATE_BYTES = 4 << 20
+
 
 def lower(kernel: ir.Kernel, small: set[Value], options: Options, target: Target) -> ir.Kernel:
     dim, width, by_sub_group, items = kernel.ndim - 1, 1, False, [1] * kernel.ndim
-    if enabled("vectorize", options) and not polls(kernel):
+    is_bulky = sum(private_bytes(kernel).values()) > _MOST_PRIVATE_BYTES
+    if enabled("vectorize", options) and not is_bulky and not polls(kernel):
         by_sub_group = options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel)
         dim = dim if by_sub_group else lane_dimension(kernel)
         lanes = Lanes(kernel, dim)
