@@ -49,6 +49,13 @@ def by_array(lock, mine, tries):
             mine[0] = is_taken(lock)
 
 
+@lw.device_func
+def by_atomic_flag(lock, mine, tries):
+    for _ in range(tries):
+        if not lw.atomic_load(mine, 0) and is_taken(lock):
+            lw.atomic_store(mine, 0, 1)
+
+
 def counter(take):
     @lw.kernel
     def count(item, lock, held, totals, tries):
@@ -61,7 +68,9 @@ def counter(take):
 
 
 @on_cpu
-@pytest.mark.parametrize("take", [by_break, by_return, by_bits, by_variable, by_array])
+@pytest.mark.parametrize(
+    "take", [by_break, by_return, by_bits, by_variable, by_array, by_atomic_flag]
+)
 def test_a_lock_with_a_bounded_number_of_tries_is_held_by_one_item(device, take, monkeypatch):
     # One thread, so that only lockstep can keep a lock from being free at the first try.
     monkeypatch.setattr(settings, "num_threads", 1)

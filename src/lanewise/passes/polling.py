@@ -37,9 +37,9 @@ def _retried(loop: Block, atomics: list[ir.Atomic]) -> list[ir.Atomic]:
     needs, _ = dependencies(loop)
     returns = []
     for op in loop.walk():
-        if isinstance(op, ir.Load):
+        if isinstance(op, ir.Access) and op.results:
             needs[op].append(op.buffer)
-        elif isinstance(op, ir.Store):
+        elif isinstance(op, ir.Access):
             needs[op.buffer].append(op)
         elif isinstance(op, ir.Exit) and op.site is None:
             returns.append(op)
