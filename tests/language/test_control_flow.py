@@ -214,6 +214,25 @@ def test_reductions_over_tuples_and_generators(device):
     assert_as_in_python(reduce, *PAIRS)
 
 
+def test_an_iterator_can_be_used_once_on_each_path(device):
+    def weigh(pairs):
+        return sum(k * x for k, x in pairs)
+
+    def use(a, b):
+        steps, total = enumerate(reversed(range(a)), b), 0
+        for k in range(b):
+            pairs = zip(range(k), range(a, 20), strict=False)
+            total += weigh(pairs) if k % 2 else (0, 1) in pairs
+        first, second = reversed((a, b)) if a > b else (a, b)
+        if b > 2:
+            return total, first, second, weigh(steps)
+        for k, x in steps:
+            total += k - x
+        return total, first, second, bool(zip((), (), strict=True))
+
+    assert_as_in_python(use, *PAIRS)
+
+
 def test_return_ends_only_its_own_work_item(device):
     @lw.kernel
     def count(item, out):

@@ -105,6 +105,8 @@ class Context(Builder):
         #: The first place where float32 stands in for float64, other than in a Python float.
         self.narrowed_at: Span | None = None
         self.kernel_returns = False
+        #: The bits of the iterators made so far, and of those that may be used up at this point.
+        self.iterators = self.used_up = 0
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Translates a call."""

@@ -21,6 +21,7 @@ from lanewise.frontend.values import (
     Gap,
     Kind,
     Maybe,
+    OneShot,
     Scalar,
     Unusable,
     View,
@@ -73,6 +74,10 @@ class Join:
             view = left.map(lambda _: next(parts))
             view.buffers = left.buffers | right.buffers
             return view
+        if once := [side for side in (left, right) if isinstance(side, OneShot)]:
+            items = self.value(_sequence(left), _sequence(right))
+            origins = once[0].origins | once[-1].origins
+            return items if isinstance(items, Unusable) else OneShot(once[0].cls, items, origins)
         if isinstance(left, Compound) and isinstance(right, Compound) and left.tag == right.tag:
             items = self.value(left.items, right.items)
             return items if isinstance(items, Unusable) else Compound(left.tag, *items)
@@ -133,6 +138,8 @@ class Join:
                 return type(template), [self.form(item) for item in template]
             case Compound():
                 return template.tag, self.form(template.items)
+            case OneShot():
+                return template.origins, self.form(template.sequence)
             case Choice():
                 return set(template.options), template.selector in self._holes
             case Maybe():
@@ -174,6 +181,8 @@ class Join:
         if isinstance(template, Maybe) and value is not UNREACHED:
             value = _maybe(value)
             return [*self._conform(template.value, value.value), value.assigned]
+        if isinstance(template, OneShot):
+            return self._conform(template.sequence, _sequence(value))
         if isinstance(template, Choice) and not isinstance(value, Gap):
             return [self._choice(value).selector]
         if isinstance(value, Gap) or not isinstance(template, Scalar | View | Compound | tuple):
@@ -227,6 +236,10 @@ def _maybe(value: Any) -> Maybe:
     if value is UNASSIGNED:
         return Maybe(UNREACHED, FALSE)
     return value if isinstance(value, Maybe) else Maybe(value, TRUE)
+
+
+def _sequence(value: Any) -> Any:
+    return value.sequence if isinstance(value, OneShot) else value
 
 
 def _is_option(value: Any) -> bool:

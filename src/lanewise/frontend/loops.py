@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     UNREACHED,
     Compound,
     Maybe,
+    OneShot,
     Scalar,
     Unusable,
     View,
@@ -78,8 +79,8 @@ class Loops(Statements):
         frame, facts = self.frame, self.frame.outline.loops[node]
         sequence = None
         if isinstance(node, ast.For):
-            sequence = sequences.as_tuple(self, self.evaluate_inline(node.iter))
             self.place(node.iter)
+            sequence = sequences.opened(self, self.evaluate_inline(node.iter))
         before = frame.variables
         entry = {name: before.get(name, UNASSIGNED) for name in facts.carried}
         entry |= {AGAIN: True, RETURNED: False, RESULT: UNREACHED}
@@ -217,6 +218,8 @@ class Loops(Statements):
         if not self.frame.in_library and (earlier := self._settled.get(key)):
             state = {name: join.value(value, earlier[name]) for name, value in state.items()}
         outer_reads, counts = self.early_reads, (self._copies, self._statements)
+        unused = self.iterators & ~self.used_up
+        self.used_up |= unused  # a trip can use only the iterators that it makes
         for _ in range(_ATTEMPTS):
             self._copies, self._statements = counts
             sites, self.early_reads = len(self.sites), []
@@ -227,7 +230,8 @@ class Loops(Statements):
             declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
             wider = {
                 name: join.value(
-                    value, (name != RESULT and _outliving(ends[name], declared)) or ends[name]
+                    value,
+                    _outliving(ends[name], set() if name == RESULT else declared) or ends[name],
                 )
                 for name, value in state.items()
             }
@@ -241,6 +245,7 @@ class Loops(Statements):
                 help="give each variable its final type before the loop",
             )
         self._settled[key] = state
+        self.used_up &= ~unused
         reads, self.early_reads = self.early_reads, outer_reads
         if outer_reads is not None:
             outer_reads += reads
@@ -254,12 +259,17 @@ class Loops(Statements):
 
 
 def _outliving(value: Any, declared: set[ir.Buffer]) -> Unusable | None:
-    """Each trip makes its private arrays in the same memory, so none may outlive its trip."""
+    """Why `value` cannot outlive its trip. Each trip has its private arrays in the same memory."""
     match value:
         case View() if declared.intersection(value.buffers.values()):
             return Unusable(
                 "holds a private array from an earlier trip of a loop",
                 "make the array before the loop",
+            )
+        case OneShot():
+            return Unusable(
+                "holds an iterator from an earlier trip of a loop",
+                f"keep the sequences, and call `{value.cls.__name__}(...)` where it is used",
             )
         case Maybe():
             return _outliving(value.value, declared)

@@ -16,6 +16,7 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     INT64,
     Compound,
+    OneShot,
     Scalar,
     Unusable,
     View,
@@ -34,8 +35,28 @@ from lanewise.ir.types import I64
 _LARGEST_SELECT = 8  # a longer tuple of constants becomes a table
 
 
-def as_tuple(context: Context, value: Any) -> Any:
-    """A tuple for a record or a Python container. Anything else is unchanged."""
+def iterator(context: Context, cls: type, sequence: Any) -> OneShot:
+    """A new iterator over `sequence`."""
+    origin = context.iterators + 1
+    context.iterators |= origin
+    return OneShot(cls, sequence, origin)
+
+
+def opened(context: Context, value: Any) -> Any:
+    """The sequence that a loop over `value` goes through. This uses an iterator up.
+
+    A record or a Python container gives a tuple.
+    """
+    if isinstance(value, OneShot):
+        if value.origins & context.used_up:
+            raise CompileError(
+                f"this is {describe(value)} that an earlier use, or an earlier trip of a loop, "
+                "may have used up",
+                help=f"an iterator gives its items once, so call `{value.cls.__name__}(...)` anew "
+                "for each use",
+            )
+        context.used_up |= value.origins
+        return value.sequence
     if isinstance(value, View) and value.is_record:
         fields = [arrays.field(context, value, name) for name in value.dtype.names or ()]
         return tuple(arrays.read(context, field) for field in fields)
@@ -47,7 +68,8 @@ def as_tuple(context: Context, value: Any) -> Any:
 
 
 def length(context: Context, value: Any) -> ir.Value:
-    match value := as_tuple(context, value):
+    """The length of a sequence that is `opened`."""
+    match value:
         case tuple():
             return ir.Const(I64, len(value))
         case View(shape=[first, *_]):
@@ -66,7 +88,7 @@ def length(context: Context, value: Any) -> ir.Value:
 
 def item(context: Context, value: Any, at: ir.Value) -> Any:
     """An item of something that has a `length`, at a position that is within it."""
-    if isinstance(value := as_tuple(context, value), tuple):
+    if isinstance(value, tuple):
         return _pick(context, value, at)
     if isinstance(value, View):
         return arrays.read(context, arrays.row(context, value, at))
@@ -83,7 +105,7 @@ def item(context: Context, value: Any, at: ir.Value) -> Any:
 
 def items(context: Context, value: Any, expected: int | None = None) -> tuple:
     """All the items. Their number must be known now, or be `expected` when the kernel runs."""
-    if isinstance(value := as_tuple(context, value), tuple):
+    if isinstance(value := opened(context, value), tuple):
         return value
     count = length(context, value)
     if isinstance(count, ir.Const) and count.value <= UNROLL_LIMIT:

@@ -180,6 +180,21 @@ class Compound(Dynamic):
         return Compound(self.tag, *map_leaves(self.items, change))
 
 
+class OneShot(Dynamic):
+    """An iterator of the class `cls`, which gives the items of `sequence` once.
+
+    Each iterator that is made gets a bit. `origins` has those of the ones that this may be.
+    """
+
+    __slots__ = ("cls", "origins", "sequence")
+
+    def __init__(self, cls: type, sequence: Any, origins: int) -> None:
+        self.cls, self.sequence, self.origins = cls, sequence, origins
+
+    def map(self, change: Callable[[ir.Value], ir.Value]) -> OneShot:
+        return OneShot(self.cls, map_leaves(self.sequence, change), self.origins)
+
+
 class Choice(Dynamic):
     """One of several functions, strings or enum members: the one whose number is `selector`."""
 
@@ -321,6 +336,8 @@ def describe(value: Any) -> str:
         text = f"tuple of {len(value)}"
     elif isinstance(value, Compound):
         text = value.tag.__name__ if isinstance(value.tag, type) else "function"
+    elif isinstance(value, OneShot):
+        text = f"{value.cls.__name__} iterator"
     elif isinstance(value, Choice):
         text = "value that is chosen at run time"
     elif value is None:

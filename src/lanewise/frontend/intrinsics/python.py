@@ -20,6 +20,7 @@ from lanewise.frontend.values import (
     STRONG,
     Choice,
     Compound,
+    OneShot,
     Scalar,
     View,
     describe,
@@ -68,7 +69,7 @@ def _replace(context: Context, record: tuple, /, **changes: Any) -> tuple:
 
 @function(len)
 def _len(context: Context, value: Any, /) -> Any:
-    if isinstance(value := sequences.as_tuple(context, value), tuple):
+    if isinstance(value := sequences.opened(context, value), tuple):
         return len(value)
     return Scalar(INT64, sequences.length(context, value))
 
@@ -93,23 +94,25 @@ def _slice(context: Context, first: Any, *rest: Any) -> Compound:
 @function(enumerate)
 def _enumerate(context: Context, iterable: Any, start: Any = 0) -> Any:
     first = context.integer(start, "the start")
-    if not isinstance(iterable := sequences.as_tuple(context, iterable), tuple):
-        return Compound(enumerate, iterable, Scalar(INT64, first))
-    return tuple(
-        (Scalar(INT64, context.apply(Prim.ADD, first, at)), item)
-        for at, item in enumerate(iterable)
-    )
+    items = sequences.opened(context, iterable)
+    if not isinstance(items, tuple):
+        return sequences.iterator(
+            context, enumerate, Compound(enumerate, items, Scalar(INT64, first))
+        )
+    counts = [Scalar(INT64, context.apply(Prim.ADD, first, at)) for at in range(len(items))]
+    return sequences.iterator(context, enumerate, tuple(zip(counts, items, strict=True)))
 
 
 @function(reversed)
 def _reversed(context: Context, sequence: Any, /) -> Any:
-    sequence = sequences.as_tuple(context, sequence)
-    return (*sequence,)[::-1] if isinstance(sequence, tuple) else Compound(reversed, sequence)
+    items = sequences.opened(context, sequence)
+    backwards = (*items,)[::-1] if isinstance(items, tuple) else Compound(reversed, items)
+    return sequences.iterator(context, reversed, backwards)
 
 
 @function(zip)
 def _zip(context: Context, *iterables: Any, strict: Any = False) -> Any:
-    parts = [sequences.as_tuple(context, iterable) for iterable in iterables]
+    parts = [sequences.opened(context, iterable) for iterable in iterables]
     lengths = [sequences.length(context, part) for part in parts]
     for other in lengths[1:] if constant(strict, "`strict`") else ():
         context.fail(
@@ -119,8 +122,8 @@ def _zip(context: Context, *iterables: Any, strict: Any = False) -> Any:
             other,
         )
     if all(isinstance(part, tuple) for part in parts):
-        return tuple(zip(*parts, strict=False))
-    return Compound(zip, *parts)
+        return sequences.iterator(context, zip, tuple(zip(*parts, strict=False)))
+    return sequences.iterator(context, zip, Compound(zip, *parts))
 
 
 @function(print)
@@ -148,6 +151,8 @@ def _type(context: Context, value: Any, /) -> Any:
         return context.available(kind_of(value)).dtype.type
     if isinstance(value, View):
         return np.void if value.is_record else np.ndarray
+    if isinstance(value, OneShot):
+        return value.cls
     if isinstance(value, Compound):
         return value.tag if isinstance(value.tag, type) else type(_type)
     return type(value)

@@ -99,6 +99,7 @@ def _tuple(context: Context, items: Any = (), /) -> Any:
 
 def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:
     if not rest:
+        first = sequences.opened(context, first)
         if not isinstance(first, tuple) or not first:
             return _reduce(callee, context, first, False)
         first, *rest = first  # type: ignore[assignment]
