@@ -130,6 +130,7 @@ def test_a_function_with_signatures_converts_to_the_closest(dpex, dpnp, numba, d
     out = dpnp.empty(3)
     convert[1](dpnp.asarray([3.5], dtype="f4"), out)
     assert out.tolist() == [4, 1.75, 1]
+    assert pickle.loads(pickle.dumps(either)).signatures == [(dpex.i4,), (dpex.f8,)]
 
 
 def test_asynchronous_launches_follow_their_events(dpex, dpctl, dpnp, device):

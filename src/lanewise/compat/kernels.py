@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,7 +37,22 @@ class _AnyGroups(Range):
 _any_groups = functools.lru_cache(256)(_AnyGroups)
 
 
-class DpexKernel(Kernel):
+class _Declared:
+    """The signatures that a function was given, under the names of Numba's dispatchers."""
+
+    overloads: dict[tuple[Any, ...], types.Signature]
+
+    def _declare(self, signatures: Iterable[types.Signature]) -> None:
+        self.overloads = {}
+        for signature in signatures:
+            self.overloads.setdefault(signature.args, signature)
+
+    @property
+    def signatures(self) -> list[tuple[Any, ...]]:
+        return list(self.overloads)
+
+
+class DpexKernel(Kernel, _Declared):
     """A kernel in Numba's dialect. With signatures, it takes no other types."""
 
     def __init__(
@@ -47,8 +62,7 @@ class DpexKernel(Kernel):
         **options: Any,
     ) -> None:
         super().__init__(function, dialect=NUMBA, **options)
-        self.signatures = [signature.args for signature in signatures]
-        self.overloads = dict(zip(self.signatures, signatures, strict=True))
+        self._declare(signatures)
         self._needs_groups = False
         for signature in signatures:
             self._check(signature)
@@ -92,7 +106,7 @@ class DpexKernel(Kernel):
 
     def _translate(self, signature: Signature) -> Translation:
         try:
-            if self.signatures and not any(_admits(d, signature) for d in self.signatures):
+            if self.overloads and not any(_admits(d, signature) for d in self.overloads):
                 raise _missing(self.__name__, signature.args, self.signatures)
             return super()._translate(signature)
         except CompileError as error:
@@ -116,7 +130,7 @@ class DpexKernel(Kernel):
         self._translate(Signature(ndim, group, tuple(map(_example, declared))))
 
 
-class DpexFunction(DeviceFunction):
+class DpexFunction(DeviceFunction, _Declared):
     """A device function in Numba's dialect. With signatures, it converts to the closest one."""
 
     def __init__(
@@ -126,27 +140,26 @@ class DpexFunction(DeviceFunction):
         **options: Any,
     ) -> None:
         super().__init__(function, dialect=NUMBA, **options)
-        self.signatures = signatures
-        self.overloads = {signature.args: signature for signature in signatures}
+        self._declare(signatures)
         self.py_func = self.python_function
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"signatures": self.signatures}
+        return super().__getstate__() | {"signatures": list(self.overloads.values())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         options = {name: value for name, value in state["options"].items() if name != "dialect"}
         DpexFunction.__init__(self, state["function"], state["signatures"], **options)
 
     def convert(self, args: Sequence[Arg]) -> tuple[list[np.dtype | None], np.dtype | None] | None:
-        if not self.signatures:
+        if not self.overloads:
             return None
-        fitting = [signature for signature in self.signatures if _fits(signature.args, args)]
+        fitting = [declared for declared in self.overloads if _fits(declared, args)]
         if not fitting:
-            raise _missing(self.__name__, args, [signature.args for signature in self.signatures])
-        best = min(fitting, key=lambda signature: _conversions(signature.args, args))
+            raise _missing(self.__name__, args, self.signatures)
+        best = min(fitting, key=lambda declared: _conversions(declared, args))
         *parameters, result = (
             entry.dtype if isinstance(entry, types.ScalarType) else None
-            for entry in (*best.args, best.return_type)
+            for entry in (*best, self.overloads[best].return_type)
         )
         return parameters, result
 
