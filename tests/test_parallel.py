@@ -140,6 +140,8 @@ def test_a_reduction_changes_type_on_the_python_device(device):
         ("s = max(s, 1) + 1", "pass", "`s` may carry a value"),
         ("s = x[i]", "return s", "`s` is assigned in a `prange` loop and used after it"),
         ("s = x[i]", "return lambda: s", "`s` is assigned in a `prange` loop and used after it"),
+        ("s = x[i]", "return lambda s=s: s", "`s` is assigned in a `prange` loop and used after"),
+        ("s = x[i]", "def g(): nonlocal s; s += 1", "`s` is assigned in a `prange` loop and used"),
         ("x[0] += x[i]", "pass", r"every iteration of a `prange` loop updates `x\[0\]`"),
         ("break", "pass", "`break` cannot leave"),
         ("return", "pass", "`return` cannot leave"),
@@ -154,6 +156,21 @@ def test_a_dependence_is_refused_before_anything_runs(body, after, problem):
         lw.parallel(source=source)(namespace["f"])(x)
 
     assert caught.value.span.text.strip() == body and not x.any()
+
+
+def test_a_handler_may_not_read_what_a_loop_assigns():
+    @lw.parallel
+    def last(x):
+        value = 0
+        try:
+            for i in prange(len(x)):
+                value = x[i]
+            value = x[len(x)]
+        except IndexError:
+            return value
+
+    with pytest.raises(lw.CompileError, match="`value` is assigned in a `prange` loop and used"):
+        last(np.ones(3))
 
 
 def test_errors_in_a_loop_quote_its_line(device):
@@ -182,6 +199,25 @@ def test_expressions_fuse_across_statements_with_numpys_types_and_bits(device):
     x = np.asfortranarray(np.random.default_rng(2).random((5, 6), np.float32))
     k = np.arange(6, dtype=np.int8)
     assert len(agrees(price, x, x[0], x[:, :1], k)) == 1
+
+
+def test_powers_that_numpy_computes_otherwise_have_its_values(device):
+    agrees(lambda x: (x**0.5, 1 / x**0.5, x**-1), np.array([-np.inf, -0.0, 3.3, 49]))
+
+
+def test_a_variable_keeps_its_meaning_wherever_it_is_used(device):
+    def tangled(x, range):
+        at = x + 1
+        x[0], x[at[0]] = 0, 9
+        kept = x * 2
+        tripled = kept * 3
+        recall = lambda kept=kept: kept  # noqa: E731
+        total = 0
+        for i in prange(len(x)):
+            total += x[i] * range
+        return tripled, recall(), total
+
+    agrees(tangled, np.array([3, 1, 4, 1, 5]), 2)
 
 
 def test_many_axes_and_no_elements(device):

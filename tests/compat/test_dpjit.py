@@ -20,6 +20,19 @@ def test_types_follow_numba(dpex, dpnp, device):
     assert [*map(type, scalars)] == [float, int, float]
 
 
+def test_host_code_keeps_the_high_bit_and_counts_booleans(dpex, dpnp, device):
+    @dpex.dpjit
+    def mix(x, flags):
+        above = x[0] > 1
+        return x[0] >> 1, x[0] / 2, above + above, above & above, dpnp.where(flags, 2**60 + 1, 0)
+
+    big = 2**63 + 2
+    *scalars, chosen = mix(dpnp.asarray([big], dtype="u8"), dpnp.ones(1, "f4"))
+
+    assert repr(scalars) == repr([big >> 1, big / 2, 2, True])
+    assert chosen.tolist() == [2**60 + 1]
+
+
 def test_host_code_makes_arrays_reads_elements_and_launches(dpex, dpnp, numba, device):
     @dpex.kernel
     def double(item, x):

@@ -13,6 +13,7 @@ from lanewise.compat.kernels import DpexKernel
 from lanewise.errors import CompileError
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.function import ParallelFunction
+from lanewise.parallel.operators import Operator
 from lanewise.parallel.placement import narrowed
 from lanewise.parallel.rules import OperandType, Rules
 from lanewise.runtime.backend import Device
@@ -29,7 +30,7 @@ class NumbaRules(Rules):
         theirs = isinstance(callee, type) and callee.__module__.startswith("numba.")
         return callee.__name__ == "prange" if theirs else super().is_prange(callee)
 
-    def operand_types(self, types: Sequence[OperandType], device: Device) -> Sequence[OperandType]:
+    def operand_types(self, types: Sequence[OperandType]) -> Sequence[OperandType]:
         """A Python number is as wide as its kind gets, and an integer never widens a float."""
         dtypes = [np.dtype(type) for type in types]
         inexact = next((dtype for dtype in dtypes if dtype.kind in "fc"), None)
@@ -38,21 +39,24 @@ class NumbaRules(Rules):
     def computed_in(self, dtype: np.dtype, device: Device) -> np.dtype:
         return narrowed(dtype, device)
 
-    def scalars(self, special: str, operands: list[Any]) -> list[Any]:
+    def scalars(self, operator: Operator, operands: list[Any]) -> list[Any]:
         """Makes NumPy's narrow scalars as wide as they would be in a kernel."""
-        if not any(isinstance(x, np.number) for x in operands):
+        if not any(isinstance(x, np.number | np.bool_) for x in operands):
             return operands
-        if not all(isinstance(x, int | float | complex | np.number) for x in operands):
+        if not all(isinstance(x, int | float | complex | np.number | np.bool_) for x in operands):
             return operands
         values = [np.array(x)[()] for x in operands]
-        if all(x.dtype.kind in "biu" for x in values):
-            if special.endswith(("floordiv__", "mod__")) and not values[1]:
-                raise ZeroDivisionError("integer division by zero")
-            wide = np.uint64 if all(x.dtype.kind == "u" for x in values) else np.int64
-            compares = special in ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__")
-            return values if compares else [x.astype(wide) for x in values]
-        keeps_float32 = "pow" in special and values[-1].dtype.kind in "iu"
-        return [values[0], int(values[1])] if keeps_float32 else values
+        kinds = "".join(x.dtype.kind for x in values)
+        if kinds.strip("biu"):
+            keeps_float32 = operator.name == "pow" and kinds[1] in "iu"
+            return [values[0], int(values[1])] if keeps_float32 else values
+        if operator.name in ("floordiv", "mod") and not values[1]:
+            raise ZeroDivisionError("integer division by zero")
+        is_logical = operator.name in ("and", "or", "xor", "invert") and not kinds.strip("b")
+        if is_logical or operator.compares or operator.name == "truediv":
+            return values
+        signs = kinds[0] if operator.name in ("lshift", "rshift") else kinds
+        return [x.astype(np.int64 if signs.strip("u") else np.uint64) for x in values]
 
 
 class DpjitFunction(ParallelFunction):

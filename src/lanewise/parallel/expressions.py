@@ -31,6 +31,9 @@ nextafter spacing heaviside logaddexp logaddexp2 gcd lcm float_power"""
 _REAL = {getattr(np, name) for name in _ON_REAL.split()} | {np.where, math.erf, math.erfc}
 _COMPLEX = {getattr(np, name) for name in _ON_COMPLEX.split()} | {np.where}
 
+#: The exponents for which NumPy computes the power of a float with another function.
+_POWERS: dict[Any, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}
+
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 _TYPES = {np.dtype(code) for code in "?bhilqBHILQfdFD"}
 
@@ -107,8 +110,10 @@ def apply(function: Any, operands: Sequence[Any], rules: Rules) -> Expression | 
     new.shape = arrays[0].shape
     if any(x.shape != new.shape for x in arrays):
         new.shape = np.broadcast_shapes(*(x.shape for x in arrays))
-    given = rules.operand_types([*map(_type_of, operands)], new.device)
-    chosen = _loop(function, *given)
+    given = [*map(_type_of, operands)]
+    if function is np.where:  # the condition has no say in the result's type
+        given[0] = np.dtype(bool)
+    chosen = _loop(function, *rules.operand_types(given))
     try:
         operands = _converted(operands, chosen, rules, new.device)
     except OverflowError:
@@ -120,8 +125,10 @@ def apply(function: Any, operands: Sequence[Any], rules: Rules) -> Expression | 
     *new.types, new.dtype = (rules.computed_in(dtype, new.device) for dtype in chosen)
     if not _TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in _COMPLEX):
         return None
-    if function is np.power and isinstance(operands[1], np.generic) and operands[1] == 2:
-        function, operands, new.types = np.square, operands[:1], new.types[:1]
+    if function is np.power and isinstance(operands[1], np.generic):
+        simpler = _POWERS.get(operands[1].item())
+        if simpler and (simpler is np.square or new.dtype.kind == "f"):
+            function, operands, new.types = simpler, operands[:1], new.types[:1]
     new.function, new.operands, new.value = function, operands, None
     return new
 

@@ -31,6 +31,8 @@ def assignments(*nodes: ast.AST) -> Iterator[tuple[str, ast.AST]]:
                 yield alias or dotted.partition(".")[0], node
             case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
                 yield name, node
+            case ast.MatchStar(name=str(name)) | ast.MatchMapping(rest=str(name)):
+                yield name, node
 
 
 def uses(*nodes: ast.AST) -> Iterator[ast.Name]:
@@ -42,11 +44,21 @@ def uses(*nodes: ast.AST) -> Iterator[ast.Name]:
             case ast.AugAssign(target=ast.Name() as target):
                 yield target
             case _ if isinstance(node, SCOPES):
-                inside = list(ast.iter_child_nodes(node))
-                own = writes(*inside)
-                yield from (name for name in uses(*inside) if name.id not in own)
-                if isinstance(node, _COMPREHENSIONS):  # its first iterable is evaluated outside
-                    yield from (name for name in uses(node.generators[0].iter) if name.id in own)
+                own, outside = _scope(node)
+                inside = uses(*ast.iter_child_nodes(node))
+                yield from (name for name in inside if name.id not in own)
+                yield from (name for name in uses(*outside) if name.id in own)
+
+
+def _scope(node: ast.AST) -> tuple[Names, Sequence[ast.AST]]:
+    """The variables that a nested scope hides, and its parts that are evaluated outside it."""
+    if isinstance(node, _COMPREHENSIONS):
+        return writes(*(loop.target for loop in node.generators)), [node.generators[0].iter]
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        parts = list(ast.iter_child_nodes(node))
+        outer = [found.names for found in walk(*parts) if isinstance(found, ast.Nonlocal)]
+        return writes(*parts).difference(*outer), [node.args, *getattr(node, "decorator_list", ())]
+    return Names(), ()  # a class hides nothing from its methods
 
 
 def reads(*nodes: ast.AST) -> Names:
@@ -103,11 +115,17 @@ class Liveness:
         return head
 
     def _parts(self, statement: ast.stmt, live: Names, out: Names, again: Names) -> Names:
-        clauses = [statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
+        handlers = getattr(statement, "handlers", ())
+        clauses = [statement, *handlers, *getattr(statement, "cases", ())]
         fields = ("body", "orelse", "finalbody")
         blocks = [getattr(clause, field, []) for clause in clauses for field in fields]
         inside = [inner for block in blocks for inner in block]
+        caught = self._block(getattr(statement, "finalbody", ()), Names(), out, again)
+        caught = caught.union(*(self._block(one.body, live, out, again) for one in handlers))
         live |= {name.id for name in set(uses(statement)) - set(uses(*inside))}
         for _ in range(2):
             live = live.union(*(self._block(block, live, out, again) for block in blocks))
+        for node in walk(*inside) if caught else ():
+            if isinstance(node, ast.For):  # an exception may skip all that follows the loop
+                self.after[node] |= caught
         return live

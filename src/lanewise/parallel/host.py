@@ -11,7 +11,7 @@ from weakref import ref
 import numpy as np
 
 from lanewise.parallel.expressions import Expression, apply, assign, is_array, is_basic, value_of
-from lanewise.parallel.operators import OPERATORS
+from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.rules import Rules
 
 
@@ -33,7 +33,7 @@ class Host:
 
     def operate(self, name: str, *operands: Any) -> Any:
         found = OPERATORS[name]
-        return self._fuse(found.ufunc, operands) or self._plain(found.special(), operands)
+        return self._fuse(found.ufunc, operands) or self._plain(found, operands)
 
     def call(self, callee: Any, *args: Any) -> Any:
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
@@ -62,7 +62,7 @@ class Host:
             result = apply(found.ufunc, (target, value), self._rules)
             if result and assign(target, result, "same_kind"):
                 return target
-        return self._plain(found.special("i"), (target, value))
+        return self._plain(found, (target, value), "i")
 
     def place(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
         return container, index, value_of(container[index])
@@ -78,9 +78,9 @@ class Host:
             self._waiting = [*(alive for alive in self._waiting if alive()), ref(fused)]
         return fused
 
-    def _plain(self, special: str, operands: tuple[Any, ...]) -> Any:
-        function: Callable[..., Any] = getattr(operator, special)
-        return function(*self._rules.scalars(special, [*map(value_of, operands)]))
+    def _plain(self, found: Operator, operands: tuple[Any, ...], form: str = "") -> Any:
+        function: Callable[..., Any] = getattr(operator, found.special(form))
+        return function(*self._rules.scalars(found, [*map(value_of, operands)]))
 
 
 def _leaves_arrays_alone(callee: Any) -> bool:

@@ -111,7 +111,8 @@ class OutlinedLoop:
         parent = self._parent
         name = parent.__name__ if parent.__name__.isidentifier() else "loop"
         definition = self._loop.kernel(name, depth, arguments)
-        function = sibling(parent, definition, {"_lw_check": _check_types, **modules})
+        extra = {"_lw_check": _check_types, "_lw_range": range, **modules}
+        function = sibling(parent, definition, extra)
         kernel = self._rules.kernel(function)
         kernel._function.source.definition = definition
         return kernel

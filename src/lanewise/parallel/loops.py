@@ -121,7 +121,7 @@ class Loop:
         parameters += arguments
         if self.reductions:
             template = (
-                "    for _lw_turn in range(_lw_turns):\n"
+                "    for _lw_turn in _lw_range(_lw_turns):\n"
                 f"        _lw_at = ({positions[-1]} * _lw_turns + _lw_turn) * {LANES}"
                 f" + _lw_item.get_id({depth})\n"
                 "        if _lw_at < _lw_length:\n"
@@ -137,7 +137,7 @@ class Loop:
             for total, totals in pairs:
                 template += f"    {totals}[_lw_item.get_linear_id()] = {total}\n"
         elif any(isinstance(node, ast.Continue) for node in flow.walk(*body)):
-            template = "    for _lw_once in range(1):\n        BODY"
+            template = "    for _lw_once in _lw_range(1):\n        BODY"
         else:
             template = "    BODY"
         counters = [_counter(loop, axis, positions[axis]) for axis, loop in enumerate(loops)]

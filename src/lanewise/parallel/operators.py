@@ -11,6 +11,10 @@ class Operator(NamedTuple):
     name: str  # in the `operator` module, and of the special methods
     ufunc: np.ufunc
 
+    @property
+    def compares(self) -> bool:
+        return self.name in ("lt", "le", "gt", "ge", "eq", "ne")
+
     def special(self, prefix: str = "") -> str:
         return f"__{prefix}{self.name}__"
 

@@ -119,7 +119,8 @@ class _Rewriter(ast.NodeTransformer):
         for last, statement in enumerate(block[at + 1 :] if left else (), at + 1):
             if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr):
                 break
-            left -= sum(use.id == name for use in flow.uses(statement))
+            # A use in a target does not count, since another target may be stored before it.
+            left -= sum(use.id == name for use in flow.uses(statement.value or ast.Pass()))
             if not left:
                 return name, last
             if not all(isinstance(to, ast.Name) for to in getattr(statement, "targets", [None])):

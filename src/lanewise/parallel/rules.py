@@ -9,6 +9,7 @@ import numpy as np
 
 from lanewise.jit.kernel import Kernel
 from lanewise.language import prange
+from lanewise.parallel.operators import Operator
 from lanewise.runtime.backend import Device
 
 #: A dtype, or `int`, `float` or `complex` for a Python number, which adapts to the other operand.
@@ -30,7 +31,7 @@ class Rules:
     def is_prange(self, callee: Any) -> bool:
         return callee is prange
 
-    def operand_types(self, types: Sequence[OperandType], device: Device) -> Sequence[OperandType]:
+    def operand_types(self, types: Sequence[OperandType]) -> Sequence[OperandType]:
         """The types from which NumPy picks the loop of an elementwise function."""
         return types
 
@@ -38,6 +39,6 @@ class Rules:
         """The type that stands for one that NumPy picked."""
         return dtype
 
-    def scalars(self, special: str, operands: list[Any]) -> list[Any]:
-        """The operands of a host operator such as `__add__`, converted as it needs them."""
+    def scalars(self, operator: Operator, operands: list[Any]) -> list[Any]:
+        """The operands of an operator in host code, converted as it needs them."""
         return operands
