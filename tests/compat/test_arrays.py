@@ -105,6 +105,54 @@ def test_views_are_laid_out_as_numpy_does(dpnp, device):
         assert_array_equal(view(dpnp, x).asnumpy(), view(np, host), strict=True)
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda xp, a: xp.ravel(a),
+        lambda xp, a: a.T.ravel("K"),
+        lambda xp, a: a.T.ravel("A"),
+        lambda xp, a: a.T.reshape(6, order="f"),
+        lambda xp, a: xp.reshape(a.T, 6, order="A"),
+        lambda xp, a: xp.hsplit(a, [1])[1],
+        lambda xp, a: xp.atleast_3d(a[0], a[1])[1],
+    ],
+)
+def test_a_write_through_a_view_reaches_the_array(dpnp, device, view):
+    host = np.arange(6).reshape(2, 3)
+    x = dpnp.asarray(host)
+
+    for part in view(np, host), view(dpnp, x):
+        part[...] = 10 + np.arange(part.size).reshape(part.shape)
+
+    assert_array_equal(x.asnumpy(), host)
+
+
+def test_a_numpy_array_is_updated_in_place(dpnp, device):
+    total = same = np.ones(3)
+    total += dpnp.arange(3.0)
+    assert same.tolist() == [1, 2, 3]
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in NumPy")
+def test_argsort_is_stable(dpt, dpnp, device):
+    keys = [n % 3 for n in range(100)]
+    expected = sorted(range(100), key=keys.__getitem__)
+    assert dpt.argsort(dpt.asarray(keys)).tolist() == expected
+    assert dpnp.asarray(keys).argsort().tolist() == expected
+
+
+def test_arange_is_exact_past_int64(dpt, device):
+    assert dpt.arange(2**63 - 1, 2**63 + 2, dtype="u8").tolist() == [*range(2**63 - 1, 2**63 + 2)]
+
+
+def test_memcpy_counts_bytes(dpctl, dpt, device):
+    target, source = dpt.zeros((2, 2), "u1"), dpt.ones((2, 2), "u1")
+    target.sycl_queue.memcpy(target, source, 1)
+    assert target.tolist() == [[1, 0], [0, 0]]
+    with pytest.raises(ValueError, match="contiguous"):
+        target.sycl_queue.memcpy(target.T, source, 1)
+
+
 def test_operators_and_reductions_are_kernels(dpnp, device):
     host = np.linspace(1, 2, 12, dtype="f4").reshape(3, 4)
     x = dpnp.asarray(host)

@@ -167,6 +167,16 @@ def test_kernel_api_runs_plain_python_with_barriers(kapi, dpnp, device):
     assert sorted(seen) == [0, 0, 1, 1, 2, 2, 3, 3]
 
 
+def test_kernel_api_lets_arguments_overlap(kapi, dpnp, device):
+    def bump(item, whole, tail):
+        whole[1] += 1
+        tail[0] *= 10
+
+    x = dpnp.arange(3)
+    kapi.call_kernel(bump, kapi.Range(1), x, x[1:])
+    assert x.tolist() == [0, 20, 2]
+
+
 def test_accumulating_into_fresh_memory_starts_from_zero_and_is_reported(dpex, dpnp, device):
     @dpex.kernel
     def count(out):

@@ -109,7 +109,8 @@ class DeviceArray(Array):
 
     __slots__ = ("_place",)
     _place: Place
-    __array_priority__ = 100  # NumPy's scalars and arrays leave `x * array` to us
+    # NumPy's scalars leave `x * array` to us. Its arrays must not, or `x += array` rebinds `x`.
+    __array_priority__ = -1
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(
@@ -212,7 +213,7 @@ class DeviceArray(Array):
         return Constructors(type(self)).astype(self, dtype, *args, **options)
 
     def reshape(self: Self, *shape: Any, order: str = "C") -> Self:
-        if order == "F":
+        if memory_order(order or "C", self, "CFA") == "F":
             sizes = layout.as_ints(shape[0] if len(shape) == 1 else shape)
             return self.T.reshape(sizes[::-1]).T
         return super().reshape(*shape)
@@ -223,6 +224,16 @@ class DeviceArray(Array):
             package = "dpnp" if isinstance(self, ndarray) else "dpctl.tensor"
             raise AttributeError(lacking(f"{package}.{type(self).__name__}.{name}"))
         return _operations().attribute(self, name)
+
+
+def memory_order(order: str, like: Any, allowed: str = "CFAK") -> str:
+    """An `order` argument as "C", "F" or "K". "A" follows the array `like`."""
+    if (letter := order.upper()) not in [*allowed]:
+        raise ValueError(f"order must be one of {', '.join(allowed)}, not {order!r}")
+    if letter != "A":
+        return letter
+    flags = getattr(like, "flags", None)
+    return "F" if flags and flags.f_contiguous and not flags.c_contiguous else "C"
 
 
 def _is_advanced(key: Any) -> bool:
@@ -247,7 +258,7 @@ def _operator(ufunc: np.ufunc, form: str) -> Callable[..., Any]:
 _OPERANDS = (Array, np.ndarray, np.generic, int, float, complex, list, tuple)
 
 for _found in OPERATORS.values():
-    _swaps = _found.ufunc.nin == 2 and _found.name not in ("lt", "le", "gt", "ge", "eq", "ne")
+    _swaps = _found.ufunc.nin == 2 and not _found.compares
     for _form in ("", "r", "i") if _swaps else ("",):
         setattr(DeviceArray, _found.special(_form), _operator(_found.ufunc, _form))
 DeviceArray.__abs__ = _operator(np.absolute, "")  # type: ignore[attr-defined]

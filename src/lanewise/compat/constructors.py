@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.compat import types
-from lanewise.compat.arrays import DeviceArray, Place
+from lanewise.compat.arrays import DeviceArray, Place, memory_order
 from lanewise.compat.exceptions import typing_error
 from lanewise.errors import CompileError, DeviceError
 from lanewise.parallel.placement import narrowed
@@ -28,13 +28,6 @@ def _dtype(asked: Any, default: Any, place: Place) -> np.dtype:
             help=f"use {narrowed(dtype, place.device)}, or another device",
         )
     return dtype
-
-
-def _order(order: str | None, like: Any = None) -> str:
-    order = (order or ("C" if like is None else "K")).upper()
-    if order == "A":
-        return "F" if like is not None and like.flags.f_contiguous else "C"
-    return order
 
 
 class Constructors:
@@ -58,7 +51,8 @@ class Constructors:
             raise TypeError("a new array needs one shape, and `full` needs a fill value")
         value = fill_value if isinstance(fill_value, Array) else np.asarray(fill_value)
         shape, dtype = sh if shape is None else shape, _dtype(dtype, value.dtype, place)
-        array = creation.full(shape, value, dtype, order=_order(order), device=place.device)
+        order = memory_order(order or "C", None)
+        array = creation.full(shape, value, dtype, order=order, device=place.device)
         return place.adopt(array, self._cls)
 
     def zeros(self, shape: Any = None, *args: Any, **options: Any) -> Any:
@@ -82,7 +76,7 @@ class Constructors:
         if not isinstance(x, Array | np.ndarray):
             message = f"a `_like` function needs an array, not {type(x).__name__}"
             raise typing_error(CompileError(message, help="give a shape to `zeros` or `full`"))
-        dtype, order = _dtype(dtype, x.dtype, place), _order(order, x)
+        dtype, order = _dtype(dtype, x.dtype, place), memory_order(order or "K", x)
         value = fill_value if isinstance(fill_value, Array) else np.asarray(fill_value)
         if shape is None:
             array = creation.full_like(x, value, dtype, order=order, device=place.device)
@@ -118,7 +112,7 @@ class Constructors:
             if copy is False:
                 raise ValueError("this data cannot become such an array without a copy")
             copy = True
-        order = _order(order or "K", source)
+        order = memory_order(order or "K", source)
         array = creation.asarray(source, dtype, order=order, device=place.device, copy=copy)
         if array is obj and type(obj) is self._cls and obj._where == place:
             return obj
@@ -150,8 +144,10 @@ class Constructors:
     def arange(
         self, start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, **where: Any
     ) -> Any:
-        bounds = (x.item() if isinstance(x, Array) else x for x in (start, stop, step))
-        return self._upload(np.arange(*bounds), dtype, where)
+        bounds = [x.item() if isinstance(x, Array) else x for x in (start, stop, step)]
+        past_int64 = any(isinstance(x, int | np.integer) and x >= 2**63 for x in bounds)
+        counted_in = types.as_dtype(dtype) if past_int64 else None  # or NumPy counts in floats
+        return self._upload(np.arange(*bounds, dtype=counted_in), dtype, where)
 
     def linspace(
         self,

@@ -7,6 +7,7 @@ from typing import Any
 
 from lanewise.compat.kernels import DpexKernel
 from lanewise.jit.launch import Launch
+from lanewise.jit.staging import clone_arrays
 from lanewise.language import (
     AddressSpace,
     AtomicRef,
@@ -23,7 +24,6 @@ from lanewise.language import (
     group_barrier,
 )
 from lanewise.runtime.array import Array
-from lanewise.runtime.creation import asnumpy
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.frames import public
 
@@ -49,15 +49,13 @@ __all__ = [
 def call_kernel(function: Callable[..., None], space: Range | NdRange, /, *args: Any) -> None:
     """Runs an undecorated function in plain Python, once for each work-item."""
     kernel = DpexKernel(getattr(function, "py_func", function))
-    hosts = {id(arg): _on_host(arg) for arg in args if isinstance(arg, Array)}
-    values = kernel._bind(tuple(hosts.get(id(arg), arg) for arg in args), {})
-    launch = Launch.of(kernel, space, values, get_device("python"))
+    python = get_device("python")
+    remote = [arg for arg in args if isinstance(arg, Array) and not arg._memory.device.is_host]
+    copies = clone_arrays(remote, python)
+    hosts = [copies.get(id(x), x).__array__() if isinstance(x, Array) else x for x in args]
+    launch = Launch.of(kernel, space, kernel._bind(tuple(hosts), {}), python)
     with launch.copying_back():
         launch.run()
-    for arg in args:
-        if isinstance(arg, Array) and arg._writable and not arg._memory.device.is_host:
-            arg[...] = hosts[id(arg)]
-
-
-def _on_host(array: Array) -> Any:
-    return array.__array__() if array._memory.device.is_host else asnumpy(array)
+    for array in remote:
+        if array._writable:
+            array[...] = copies[id(array)]

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.compat.arrays import DeviceArray, Place
+from lanewise.compat.arrays import DeviceArray, Place, memory_order
 from lanewise.parallel import expressions
 from lanewise.parallel.placement import narrowed
 from lanewise.parallel.rules import Rules
-from lanewise.runtime import creation
+from lanewise.runtime import creation, layout
 from lanewise.runtime.array import Array
 from lanewise.runtime.backend import Device
 from lanewise.runtime.frames import public, warn
@@ -22,6 +22,8 @@ from lanewise.runtime.frames import public, warn
 _VIEWS = {
     *("squeeze", "expand_dims", "permute_dims", "transpose", "matrix_transpose", "swapaxes"),
     *("moveaxis", "rollaxis", "flip", "fliplr", "flipud", "broadcast_to", "diagonal"),
+    *("split", "array_split", "hsplit", "vsplit", "dsplit"),
+    *("atleast_1d", "atleast_2d", "atleast_3d"),
 }
 #: These change their first argument.
 _WRITERS = {
@@ -39,7 +41,7 @@ class _Eager(Rules):
 
 def lookup(name: str, cls: type[DeviceArray], module: Any = np) -> Any:
     """The stand-in for a name of NumPy's, or NotImplemented."""
-    found = getattr(module, name, _ONLY_THEIRS.get(name) if module is np else None)
+    found: Any = getattr(module, name, _ONLY_THEIRS.get(name) if module is np else None)
     if found is None and name != "newaxis":
         return NotImplemented
     if isinstance(found, type(np)):
@@ -51,7 +53,11 @@ def lookup(name: str, cls: type[DeviceArray], module: Any = np) -> Any:
     if found is np.where:
         wrapper = functools.partial(elementwise, found, cls)
     elif module is np and name in _VIEWS:
-        wrapper = functools.partial(_view, found)
+        wrapper = functools.partial(_view, found, cls)
+    elif module is np and name == "ravel":
+        wrapper = functools.partial(_ravel, cls)
+    elif module is np and name == "argsort":
+        wrapper = functools.partial(_argsort, cls)
     elif module is np and name in ("sum", "min", "max", "amin", "amax"):
         wrapper = functools.partial(_reduce, name[-3:], cls)
     else:
@@ -67,12 +73,10 @@ def attribute(array: DeviceArray, name: str) -> Any:
         part = np.finfo(array.dtype).dtype
         return array._view(part.itemsize * (name == "imag"), array.shape, array._strides, part)
     if name in ("real", "mT"):
-        return _view(member.__get__, array)
+        return _view(member.__get__, cls, array)
     if not callable(member):
         return through_numpy(member.__get__, cls, array)
-    if name == "ravel":
-        return lambda order="C": array.reshape(-1, order=order)
-    if name in ("sum", "min", "max", "conj", "conjugate", *_VIEWS):
+    if name in ("sum", "min", "max", "conj", "conjugate", "ravel", "argsort", *_VIEWS):
         return functools.partial(lookup(name, cls), array)
     return functools.partial(through_numpy, member, cls, array)
 
@@ -120,17 +124,40 @@ def _reduce(
     return place.adopt(creation.asarray(result, device=place.device), cls)
 
 
-def _view(function: Callable[..., Any], x: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Has NumPy lay out the view, on a phantom of `x` whose elements have no bytes to read."""
-    if not isinstance(x, Array):
-        return function(x, *args, **kwargs)
+def _ravel(cls: type[DeviceArray], a: Any, order: str | None = "C") -> Any:
+    if not isinstance(a, DeviceArray):
+        return through_numpy(np.ravel, cls, a, order)
+    order = memory_order(order or "C", a)
+    if order == "K":
+        a, order = a.transpose(layout.axes_by_stride(a._strides)), "C"
+    return a.reshape(-1, order=order)
+
+
+def _argsort(cls: type[DeviceArray], /, *args: Any, **options: Any) -> Any:
+    """Equal elements keep their order, as in dpctl and dpnp, unless the call picks a method."""
+    if len(args) < 3 and options.get("kind") is None:
+        options.setdefault("stable", True)
+    return through_numpy(np.argsort, cls, *args, **options)
+
+
+def _view(function: Any, cls: type[DeviceArray], /, *args: Any, **kwargs: Any) -> Any:
+    """Has NumPy lay out views, on a phantom of the array whose elements have no bytes to read."""
+    if len(args) > 1 and function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
+        return tuple(_view(function, cls, x) for x in args)
+    if not args or not isinstance(x := args[0], Array):
+        return through_numpy(function, cls, *args, **kwargs)
     phantom = np.lib.stride_tricks.as_strided(np.empty(0, "V0"), x.shape, x._strides)
-    view = function(phantom, *args, **kwargs)
-    if not isinstance(view, np.ndarray):
-        return x
-    address = x._address + view.ctypes.data - phantom.ctypes.data
-    writable = x._writable and view.flags.writeable
-    return x._derived(Array(x._memory, address, x.dtype, view.shape, view.strides, writable))
+
+    def real(view: Any) -> Any:
+        if isinstance(view, tuple | list):
+            return type(view)(map(real, view))
+        if not isinstance(view, np.ndarray):
+            return x
+        address = x._address + view.ctypes.data - phantom.ctypes.data
+        writable = x._writable and view.flags.writeable
+        return x._derived(Array(x._memory, address, x.dtype, view.shape, view.strides, writable))
+
+    return real(function(phantom, *args[1:], **kwargs))
 
 
 def through_numpy(function: Any, cls: type[DeviceArray], /, *args: Any, **kwargs: Any) -> Any:

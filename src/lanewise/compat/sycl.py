@@ -182,12 +182,10 @@ class SyclQueue(_StandIn):
 
     def memcpy(self, dest: Any, src: Any, count: int) -> None:
         """Copies `count` bytes between two `usm_data`s or buffers."""
-        target, source = (
-            x if isinstance(x, Array) else np.frombuffer(x, np.uint8) for x in (dest, src)
-        )
+        target, source = _bytes(dest), _bytes(src)
         if not 0 <= count <= min(target.nbytes, source.nbytes):
             raise ValueError(f"cannot copy {count} bytes from {source.nbytes} to {target.nbytes}")
-        target.view(np.uint8)[:count] = source.view(np.uint8)[:count]
+        target[:count] = source[:count]
 
     def memcpy_async(
         self, dest: Any, src: Any, count: int, dEvents: Iterable[SyclEvent] | None = None
@@ -198,6 +196,14 @@ class SyclQueue(_StandIn):
 
     def __repr__(self) -> str:
         return f"<dpctl.SyclQueue on {self.sycl_device.filter_string}>"
+
+
+def _bytes(memory: Any) -> Any:
+    if not isinstance(memory, Array):
+        return np.frombuffer(memory, np.uint8)
+    if not memory.is_contiguous:
+        raise ValueError("memcpy needs contiguous memory; assign to a slice of the array instead")
+    return memory.reshape(-1).view(np.uint8)
 
 
 class SyclPlatform(NamedTuple):
