@@ -172,3 +172,14 @@ def test_mistakes_name_the_users_line():
         no_identity[4, 4](np.zeros(1, np.int32))
     with pytest.raises(AssertionError, match=r"(?s)outside the group.*in `outside`"):
         outside[4, 4](np.zeros(1, np.int32))
+
+
+def test_a_logical_scan_gives_the_first_item_a_truth_too(device):
+    @lw.kernel
+    def scan(item, x, out):
+        i = item.get_global_id(0)
+        out[i] = lw.inclusive_scan_over_group(item.get_group(), x[i], np.logical_and)
+
+    x, out = np.array([5, 3, 0, 2]), np.zeros(4, int)
+    scan[4, 4](x, out)
+    np.testing.assert_array_equal(out, np.logical_and.accumulate(x))

@@ -91,3 +91,5 @@ def test_bad_arguments_name_the_users_line():
         roll[1](0.5, 6, np.zeros(1))
     with pytest.raises(AssertionError, match=r"(?s)low < high.*random.integers\(seed"):
         roll[1](1, 0, np.zeros(1))
+    with pytest.raises(AssertionError, match=r"(?s)are int64.*random.integers\(seed"):
+        roll[1](1, np.uint64(2**63 + 1), np.zeros(1))

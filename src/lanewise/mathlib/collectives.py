@@ -158,6 +158,8 @@ def _operands(group: Group | SubGroup, x: Any, op: Any, init: Any) -> tuple[Any,
     x = _typed(group, x)
     if _is_one_of(op, *_SUMS) and isinstance(x, np.bool):
         x = np.int64(x)
+    if _is_one_of(op, np.logical_and, np.logical_or, np.logical_xor):  # a lone `x` meets no `op`
+        x = type(x)(x != 0)
     return x if init is None else type(np.add(x, init))(x), op, init
 
 

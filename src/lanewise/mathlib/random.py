@@ -148,6 +148,7 @@ def integers(seed: int, counter: Counter, low: int, high: int) -> Any:
     that they fall in the part that would favour some results.
     """
     assert low < high, "random integers need low < high"
+    assert high < 0 or _as_uint64(high) <= 2**63, "random integers are int64, so high <= 2**63"
     count = np.subtract(_as_uint64(high), _as_uint64(low))
     words = bits(seed, counter)
     fraction, result = _long_product(words[0], words[1], count)
