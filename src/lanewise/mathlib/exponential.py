@@ -34,7 +34,7 @@ def scale(x: Real, twice_biased: Real, form: Format) -> Real:
 
 
 @unfused
-def _exp_near_zero(r: Real, form: Format) -> Real:
+def exp_near_zero(r: Real, form: Format) -> Real:
     return fma(fma(polynomial(r, form.fits.exp), r, 1.0), r, 1.0)
 
 
@@ -43,7 +43,7 @@ def exp(x: Real, form: Format, octaves: int = 0) -> Real:
     """exp(x) * 2**octaves"""
     x = clamp(x, form.real(-form.exp_range), form.real(form.exp_range))
     n, r, exponent = split_exponent(x, 2 * form.bias + octaves, form)
-    return scale(_exp_near_zero(fma(n, -form.fits.ln2[1], r), form), exponent, form)
+    return scale(exp_near_zero(fma(n, -form.fits.ln2[1], r), form), exponent, form)
 
 
 @unfused
@@ -51,7 +51,7 @@ def exp2(x: Real, form: Format) -> Real:
     x = clamp(x, form.real(-form.exp_range * LOG2_E), form.real(form.exp_range * LOG2_E))
     shifted = x + (form.rounder + 2 * form.bias)
     r = (x - (shifted - (form.rounder + 2 * form.bias))) * LN2
-    return scale(_exp_near_zero(r, form), bitcast(shifted, form.unsigned), form)
+    return scale(exp_near_zero(r, form), bitcast(shifted, form.unsigned), form)
 
 
 @unfused

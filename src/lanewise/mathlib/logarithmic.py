@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.language import bitcast, fma
 from lanewise.mathlib.coefficients import LOG10_E, TWO_THIRDS
-from lanewise.mathlib.exponential import LOG2_E, power_of_two, scale, split_exponent
+from lanewise.mathlib.exponential import LOG2_E, exp_near_zero, power_of_two, scale, split_exponent
 from lanewise.mathlib.floats import DOUBLE, SINGLE, Format, Real, clamp, polynomial, unfused
 
 SQRT_HALF = math.sqrt(0.5)
@@ -134,8 +134,7 @@ def _positive_power_single(a: Real, y: Real) -> Real:
     product = _with_specials(_long_log_single(a), np.float64(a), DOUBLE) * np.float64(y)
     product = clamp(product, np.float64(-SINGLE.exp_range), np.float64(SINGLE.exp_range))
     _, r, exponent = split_exponent(product, DOUBLE.bias, DOUBLE)
-    near = fma(fma(polynomial(r, SINGLE.fits.exp), r, 1.0), r, 1.0)
-    return np.float32(near * power_of_two(exponent, DOUBLE))
+    return np.float32(exp_near_zero(r, SINGLE) * power_of_two(exponent, DOUBLE))
 
 
 @unfused

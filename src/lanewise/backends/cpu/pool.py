@@ -27,9 +27,7 @@ def _checkpoint() -> None:
 class Pool:
     def __init__(self) -> None:
         imports = {name: address_of(ctypes.pythonapi[name]) for name in _PYTHON_API.split()}
-        self._library = library = load(
-            _binary(), imports | {"lanewise_checkpoint": id(_checkpoint)}
-        )
+        library = load(_binary(), imports | {"lanewise_checkpoint": id(_checkpoint)})
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # workers run this code until exit
         # PYFUNCTYPE keeps the GIL, and raises the exception that the call has set.
         prototype = ctypes.PYFUNCTYPE(
