@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.compat import dpnp
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -53,14 +54,16 @@ def test_halos_make_blocks_agree_with_the_whole_array(device, boundary, mode):
     np.testing.assert_array_equal(result.compute(), crossed(IMAGE, mode))
 
 
-def test_arrays_that_are_chunked_differently_line_up():
+@pytest.mark.parametrize("place", [np.asarray, dpnp.asarray])  # dpnp's strides count elements
+def test_arrays_that_are_chunked_differently_line_up(place):
     @lw.kernel
     def combine(item, a, table, b, out):
         i = item.get_id(0)
         out[i] = table[a[i]] / b[i]
 
     a, table = np.arange(10), np.arange(10) ** 2
-    result = lw.map_blocks(combine, da.from_array(a, 3), table, da.from_array(a + 1, 4), dtype="f8")
+    args = da.from_array(a, 3), place(table), da.from_array(a + 1, 4)
+    result = lw.map_blocks(combine, *args, dtype="f8")
     np.testing.assert_array_equal(result.compute(), table / (a + 1))
 
 

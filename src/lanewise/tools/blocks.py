@@ -151,4 +151,4 @@ class _Task:
 def _read_only(array: np.ndarray | Array, device: Device) -> Array:
     """Other tasks share the data, and a lost block is computed again, so nothing may write it."""
     on = asarray(array, device=device)
-    return Array(on._memory, on._address, on.dtype, on.shape, on.strides, writable=False)
+    return Array(on._memory, on._address, on.dtype, on.shape, on._strides, writable=False)
