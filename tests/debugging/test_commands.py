@@ -41,6 +41,22 @@ print("finished")
     assert done.stderr.count(f"lanewise.{report}") == 1 if report else not done.stderr
 
 
+def test_threads_that_outlive_the_script_are_checked(tmp_path):
+    script = """
+import concurrent.futures, threading
+idle = concurrent.futures.ThreadPoolExecutor()
+idle.submit(int)
+
+def late():
+    threading.main_thread().join()
+    spread[8](np.zeros(8), 0)
+
+threading.Thread(target=late).start()
+"""
+    done = run(tmp_path, "job.py", script, "lanewise", "check", "job.py")
+    assert done.returncode == 1 and "lanewise.RaceError" in done.stderr
+
+
 def test_device_flag_replaces_a_default_that_is_missing(tmp_path, monkeypatch):
     monkeypatch.setenv("LANEWISE_DEVICE", "cuda:99")
     command = "lanewise", "verify", "--device", "interp", "job.py"

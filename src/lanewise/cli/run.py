@@ -7,6 +7,7 @@ import importlib.machinery
 import os
 import runpy
 import sys
+import threading
 import types
 
 from lanewise.runtime.frames import hide_frames
@@ -29,20 +30,22 @@ def run_program(options: argparse.Namespace) -> int:
 
     Unlike there, a queued launch that failed unseen makes the status 1.
     """
-    status = _run(options)
-    events = sys.modules.get("lanewise.runtime.events")  # not loaded, if nothing was launched
-    return status or int(events is not None and events.drain())
-
-
-def _run(options: argparse.Namespace) -> int:
     argv = options.program[1:] if options.program[:1] == ["--"] else options.program
     if problem := _problem(argv, options.is_module):
         print(f"lanewise: {problem}", file=sys.stderr)
         return 2
+    status = _run(argv, options.is_module)
+    # The program ends with its last thread. Joining them would hang on an idle executor's.
+    threading._shutdown()  # type: ignore[attr-defined]  # what `python` calls
+    events = sys.modules.get("lanewise.runtime.events")  # not loaded, if nothing was launched
+    return status or int(events is not None and events.drain())
+
+
+def _run(argv: list[str], is_module: bool) -> int:
     sys.path[-1] = _with_aliases(sys.path[-1])
     sys.argv[:] = argv
     try:
-        if options.is_module:
+        if is_module:
             _put_first_on_path(os.getcwd())
             _run_module(argv[0])
         else:
