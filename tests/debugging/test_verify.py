@@ -131,6 +131,52 @@ def test_array_that_the_order_of_atomics_decides_is_a_note():
     assert "`winner` of kernel `last` was not compared" in session.notes[0]
 
 
+def _two_tickets(item, counter, out):
+    out[item.get_id(0)] = lw.atomic_add(counter, 0, 1)
+    lw.atomic_add(counter, 0, 1)
+
+
+def _add_and_limit(item, counter, out):
+    lw.atomic_add(counter, 0, 1)
+    lw.atomic_min(counter, 0, 10)
+    lw.atomic_add(counter, 0, 1)
+
+
+def _look_then_raise_flag(item, flag, out):
+    lw.barrier()
+    out[item.get_id(0)] = lw.atomic_load(flag, 0)
+    if item.get_id(0) == 0:
+        lw.atomic_store(flag, 0, 1)
+    lw.barrier()
+
+
+@pytest.mark.parametrize("function", [_two_tickets, _add_and_limit, _look_then_raise_flag])
+def test_one_item_may_pass_several_atomics_before_another_starts(device, function):
+    with lw.verify(None) as session:
+        lw.kernel(function)[128, 128](np.zeros(1, "i4"), np.zeros(128, "i4"))
+    assert all("the order of atomics" in note for note in session.notes)
+
+
+@pytest.mark.parametrize("device", ["python"], indirect=True)
+def test_pythons_own_rules_are_no_fault_to_report(device, tmp_path):
+    @lw.kernel
+    def add_up(item, data, out):
+        total = 0
+        for byte in data:
+            total += byte
+        out[0] = total
+
+    @lw.kernel
+    def stray(item, out):
+        out[1] = 0
+
+    with pytest.raises(lw.LanewiseError, match="is 144, and should be 400"), lw.verify(tmp_path):
+        add_up[1](np.uint8([200, 200]), np.zeros(1, np.int64))
+    assert not list(tmp_path.iterdir())
+    with lw.verify(None), pytest.raises(lw.BoundsError):  # in NumPy's words
+        stray[1](np.zeros(1))
+
+
 @pytest.mark.parametrize("device", ["cpu-O0", "interp"], indirect=True)  # differing, and agreeing
 def test_race_is_blamed_on_the_kernel(device, tmp_path):
     @lw.kernel

@@ -155,7 +155,7 @@ def without_float64(function, out, number=0.0):
     words = (
         np.int64([1, 1, 1, out.ctypes.data, len(out), 1]).tobytes() + np.float64(number).tobytes()
     )
-    InterpretedProgram(kernel, optimized=False).run(words, ())
+    InterpretedProgram(kernel).run(words, ())
     return out.tolist()
 
 

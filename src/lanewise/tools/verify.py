@@ -12,7 +12,7 @@ from lanewise.errors import BarrierError, LanewiseError, RaceError
 from lanewise.jit.launch import Launch
 from lanewise.tools.session import Session, take_results
 from lanewise.tools.verifier import reproducer
-from lanewise.tools.verifier.blame import blame_compiler, blame_kernel
+from lanewise.tools.verifier.blame import blame_compiler, blame_kernel, blame_python
 from lanewise.tools.verifier.outcomes import Outcome
 from lanewise.tools.verifier.reference import Reference
 
@@ -33,6 +33,7 @@ def verify(folder: str | os.PathLike[str] | None = ".") -> Verify:
         UninitializedError: The results differ, and the kernel reads memory that it never wrote.
         InternalError: The kernel is sound. `culprit` names the pass or the back end at fault,
             and `reproducer` is the path of the script.
+        LanewiseError: The kernel is sound, and device `python` computes it by other rules.
     """
     return Verify(None if folder is None else Path(folder).absolute())
 
@@ -67,7 +68,8 @@ class Verify(Session):
             message = (
                 f"kernel `{kernel[0]}` gives a wrong result on {launch.device}\n  {difference}"
             )
-            error = blame_kernel(reference, message) or blame_compiler(reference, message)
+            blame_device = blame_compiler if launch.is_compiled else blame_python
+            error = blame_kernel(reference, message) or blame_device(reference, message)
             if hasattr(error, "culprit") and self._folder:
                 reproducer.write(launch, error, self._folder)
             findings.add(error)

@@ -23,13 +23,11 @@ class Interpreter(HostDevice):
 
 
 class InterpretedProgram(Program):
-    """`optimized` says that the kernel has been through passes."""
-
-    def __init__(self, kernel: Kernel, *, optimized: bool = False) -> None:
-        self.kernel, self.optimized = kernel, optimized
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
 
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
-        Machine(Invocation(self.kernel, words), optimized=self.optimized).run()
+        Machine(Invocation(self.kernel, words)).run()
 
 
 def find_devices() -> list[Device]:

@@ -57,6 +57,10 @@ class Machine:
     ) -> np.ndarray:
         return atomics.update(op.kind, memory, places, *operands)
 
+    def stalls(self, op: ir.Atomic, count: int) -> np.ndarray | None:
+        """Which of the `count` items at an atomic let all the others run first, if any."""
+        return None
+
     def _batch_items(self) -> int:
         if any(isinstance(step, Repeat) and step.has_atomics for step in self.steps):
             return _CONTENDED_ITEMS
@@ -160,6 +164,10 @@ class _Batch:
                 return
             case ir.Index():
                 self.index(op)
+            case ir.Atomic() if (late := self.machine.stalls(op, len(self.lanes))) is not None:
+                self.schedule.rest(at, self.lanes[late])
+                self.schedule.ready.put(at, self.lanes[~late])
+                return
             case ir.Access():
                 self.access(op)
             case ir.Declare():

@@ -41,12 +41,14 @@ class Schedule:
         trips = trips + 1 if count == len(lanes) else 0
         rests = trips >= _PATIENCE[step.has_atomics]
         self._streaks[step] = len(lanes), 0 if rests else trips
-        if rests:
-            left_behind = self.live.copy()
-            left_behind[lanes] = False
-            groups = lanes // self._group_size
-            self._loose[groups] |= left_behind.reshape(-1, self._group_size).sum(axis=1)[groups] > 0
-        (self.resting if rests else self.ready).put(step.head, lanes)
+        (self.rest if rests else self.ready.put)(step.head, lanes)
+
+    def rest(self, at: int, lanes: np.ndarray) -> None:
+        left_behind = self.live.copy()
+        left_behind[lanes] = False
+        groups = lanes // self._group_size
+        self._loose[groups] |= left_behind.reshape(-1, self._group_size).sum(axis=1)[groups] > 0
+        self.resting.put(at, lanes)
 
     def wake(self) -> None:
         self.ready, self.resting = self.resting, Places()

@@ -33,6 +33,16 @@ def blame_kernel(reference: Reference, message: str) -> LanewiseError | None:
     return None
 
 
+def blame_python(reference: Reference, message: str) -> LanewiseError:
+    return LanewiseError(
+        f"{message}\nThe kernel has no race. Device `python` computes by Python's and NumPy's "
+        "rules, and here they differ from a compiled kernel's.",
+        reference.kernel.span,
+        "give the values one type with casts such as np.int64(...), or print them on another "
+        'device; the manual lists the differences under "Debugging"',
+    )
+
+
 def blame_compiler(reference: Reference, message: str) -> InternalError:
     """Names the first pass whose output the interpreter finds wrong, or else the back end."""
     launch = reference.launch
@@ -55,7 +65,7 @@ def _first_faulty_pass(reference: Reference) -> str | None:
         Machine(Invocation(kernel, copy.words), optimized=True).run()
 
     launch = reference.launch
-    for name, kernel in launch.variant.program.stages(launch.words) if launch.is_compiled else ():
+    for name, kernel in launch.variant.program.stages(launch.words):
         copy = launch.copied(get_device("interp"))
         if reference.difference(Outcome.of(copy, partial(interpret, kernel))):
             return name

@@ -56,7 +56,8 @@ class Reference:
         def summary(error: KernelError | None) -> str:
             if error is None:
                 return "no error"
-            detail = f" in work-item {error.work_item}: {error.message}"
+            wording = f": {error.message}" * self.launch.is_compiled  # Python has its own
+            detail = f" in work-item {error.work_item}{wording}"
             return type(error).__name__ + detail * self._is_exact
 
         got, expected = summary(outcome.error), summary(self.outcome.error)

@@ -20,13 +20,14 @@ from lanewise.ir.prims import Prim
 MATH_ULPS = 16
 _FASTMATH_ULPS = 2
 _ARITHMETIC = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.FMA, Prim.SQRT}
+_SUMMING = {ir.AtomicKind.ADD, ir.AtomicKind.SUB}
 _OVERWRITING = {ir.AtomicKind.EXCHANGE, ir.AtomicKind.STORE, ir.AtomicKind.COMPARE_EXCHANGE}
 
 
 def slack(op: ir.Op, fastmath: bool) -> int:
     """The ulps by which a device's result of an op may differ from the reference's."""
     if isinstance(op, ir.Atomic):
-        return op.buffer.type.is_float and op.kind in (ir.AtomicKind.ADD, ir.AtomicKind.SUB)
+        return op.buffer.type.is_float and op.kind in _SUMMING
     if not (isinstance(op, ir.Apply) and op.result.type.is_float):
         return 0
     if op.prim.approximate:
@@ -40,7 +41,11 @@ def can_see_atomic_order(kernel: ir.Kernel) -> bool:
     used = {value for op in ops for value in op.args}
     used.update(value for op in ops for block in op.blocks for value in block.results)
     atomics = [op for op in ops if isinstance(op, ir.Atomic)]
-    return any(op.kind in _OVERWRITING or op.result in used for op in atomics)
+    if any(op.kind in _OVERWRITING or op.result in used for op in atomics):
+        return True
+    # Updates of one kind commute, as do sums with differences. A sum and a minimum do not.
+    updates = {(op.buffer, op.kind in _SUMMING or op.kind) for op in atomics}
+    return len(updates) > len({op.buffer for op in atomics})
 
 
 class OverrunError(Exception):
@@ -88,11 +93,22 @@ class Rounded(Counted):
 
 
 class Reordered(Counted):
-    """Lets the items at an atomic act backwards in trial 0, and then in random order."""
+    """Lets the items at an atomic act backwards in trial 0, and then in random order.
+
+    The later trials also break the lockstep, so that one item can pass several atomics before
+    another has passed any: when an atomic is first met, every second item stalls at it.
+    """
 
     def __init__(self, launch: Invocation, trial: int) -> None:
         super().__init__(launch)
         self._trial, self._random = trial, np.random.default_rng(trial)
+        self._met: set[ir.Atomic] = set()
+
+    def stalls(self, op: ir.Atomic, count: int) -> np.ndarray | None:
+        if not self._trial or op in self._met:
+            return None
+        self._met.add(op)
+        return np.arange(count) % 2 == self._trial % 2
 
     def update(
         self, op: ir.Atomic, memory: np.ndarray, places: np.ndarray, *operands: np.ndarray
