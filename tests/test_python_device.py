@@ -71,6 +71,32 @@ def test_sub_groups_shuffle_apart_and_skip_those_who_returned(device):
     assert out.tolist() == [0] * 32 + [33, 34, 0, 0, 37, 0]
 
 
+def test_stores_wrap_integers_and_saturate_floats(device):
+    @lw.kernel
+    def narrow(item, integers, floats, out, given):
+        i, made = item.get_local_id(0), lw.local_array(3, np.int8)
+        given[i], made[i] = integers[i], floats[i]
+        out[i, :2] = given[i], made[i]
+        out[i][2] = integers[i]
+
+    integers, out = np.array([300, -129, 2**40 + 5]), np.zeros((3, 3), np.int8)
+    narrow[3, 3](integers, np.float32([300.7, -1e30, np.nan]), out, lw.LocalAccessor(3, np.int8))
+
+    wrapped = integers.astype(np.int8).tolist()
+    assert out.T.tolist() == [wrapped, [127, -128, 0], wrapped]
+
+
+def test_fields_are_attributes(device):
+    @lw.kernel
+    def advance(item, bodies, step):
+        i = item.get_id(0)
+        bodies[i].x += bodies.v[i] * step.v
+
+    bodies = np.array([(0, 1), (5, -2)], [("x", "f4"), ("v", "f4")])
+    advance[2](bodies, np.array((0, 3), bodies.dtype)[()])
+    assert bodies["x"].tolist() == [3, -1]
+
+
 def _only_half(item):
     if item.get_local_id(0) >= 2:
         lw.barrier()
@@ -110,7 +136,10 @@ def test_divergent_barrier_is_reported(device, function):
     [
         (lambda x, i: x[i + 100], lw.BoundsError),
         (lambda x, i: i // x[0], lw.DivisionError),
+        (lambda x, i: np.fmod(i, x[0]), lw.DivisionError),
         (lambda x, i: range(0, 1, x[0]), lw.KernelValueError),
+        (lambda x, i: np.int8(i) + 300, lw.KernelValueError),
+        (lambda x, i: (k := 1) if x[0] else k, lw.KernelValueError),
     ],
 )
 def test_first_failure_by_global_id_is_raised_after_the_rest_ran(device, space, fail, error):
@@ -191,10 +220,10 @@ def _session(tmp_path, stop, commands, *flags, **variables):
     ],
 )
 def test_pdb_follows_one_work_item_over_a_barrier(device, tmp_path, stop, first, flags, variables):
-    commands = [*first, "until 10", "p f'at {i}: {other} of {tile}'", "!tile[:] = -1", "continue"]
+    commands = [*first, "until 10", "p f'at {i}: {other} of {tile!r}'", "!tile[:] = -1", "continue"]
     output = _session(tmp_path, stop, commands, *flags, **variables)
 
-    assert "at 5: 60 of [40 50 60 70]" in output
+    assert "at 5: 60 of array([40, 50, 60, 70])" in output
     assert "result [30, 20, 10, 0, 70, 60, -1, -1]" in output
 
 

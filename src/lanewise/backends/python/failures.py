@@ -24,6 +24,8 @@ _EQUIVALENTS = {
     ZeroDivisionError: DivisionError,
     AssertionError: KernelAssertionError,
     ValueError: KernelValueError,
+    OverflowError: KernelValueError,
+    UnboundLocalError: KernelValueError,
 }
 
 
@@ -31,7 +33,7 @@ class IntegerDivisionTrap:
     """A log for `numpy.errstate`. NumPy's integers only warn of a division by zero."""
 
     def write(self, message: str) -> None:
-        if re.search("floor_divide|remainder|divmod", message):
+        if re.search("floor_divide|remainder|divmod|fmod", message):
             raise ZeroDivisionError("division by zero")
 
 

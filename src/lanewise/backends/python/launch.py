@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.backends.python import failures
+from lanewise.backends.python.arrays import for_kernel
 from lanewise.backends.python.debugger import Focus
 from lanewise.backends.python.workitem import Body, Crew, GroupItem, LoneItem, Place
 from lanewise.errors import CompileError, KernelError
@@ -18,7 +19,6 @@ from lanewise.frontend.function import UserFunction
 from lanewise.ir.nodes import SUB_GROUP_SIZE, Scope
 from lanewise.language import Group, Item, LocalAccessor, NdItem, NdRange, Range
 from lanewise.language.memory import unwritten
-from lanewise.language.ranges import LaunchTypeError
 
 
 class Launch:
@@ -45,13 +45,7 @@ class Launch:
             raise self.failure
 
     def _run_items(self, size: Range) -> None:
-        def refuse(accessor: LocalAccessor) -> Any:
-            raise LaunchTypeError(
-                f"{accessor} is local memory, and a launch over a Range has no work-groups",
-                help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
-            )
-
-        body = Body(self.function, _with_local_memory(self.args, refuse))
+        body = Body(self.function, _as_seen(self.args))
         for at in _ids(size):
             item = LoneItem(Item(size, at), at, body, self.focus)
             item.run()
@@ -61,8 +55,7 @@ class Launch:
         groups = tuple(n // part for n, part in zip(size, local, strict=True))
         with Crew() as crew:
             for group in _ids(groups):
-                args = _with_local_memory(self.args, lambda a: unwritten(a.shape, a.dtype))
-                body, items = Body(self.function, args), []
+                body, items = Body(self.function, _as_seen(self.args)), []
                 arrays: dict[Place, np.ndarray] = {}
                 for within in _ids(local):
                     at = tuple(g * n + i for g, n, i in zip(group, local, within, strict=True))
@@ -131,10 +124,10 @@ def _ids(size: Sequence[int]) -> Iterator[tuple[int, ...]]:
     return product(*map(range, size)) if all(size) else iter(())
 
 
-def _with_local_memory(value: Any, allocate: Callable[[LocalAccessor], Any]) -> Any:
-    """`value`, with an array in place of each LocalAccessor in it."""
-    if isinstance(value, LocalAccessor):
-        return allocate(value)
+def _as_seen(value: Any) -> Any:
+    """An argument as one group sees it. Each LocalAccessor in it becomes a new array."""
     if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(_with_local_memory(v, allocate) for v in value)
-    return value
+        return getattr(value, "_make", tuple)(map(_as_seen, value))
+    if isinstance(value, LocalAccessor):
+        value = unwritten(value.shape, value.dtype)
+    return for_kernel(value)

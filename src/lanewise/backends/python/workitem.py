@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.backends.python.arrays import for_kernel
 from lanewise.backends.python.debugger import Focus
 from lanewise.backends.python.failures import IntegerDivisionTrap
 from lanewise.errors import KernelError, ResourceError
@@ -200,5 +201,5 @@ class GroupItem(LoneItem):
     def shared(self, make: Callable[[], np.ndarray]) -> np.ndarray:
         place = self._here()
         if place not in self._arrays:
-            self._arrays[place] = make()
+            self._arrays[place] = for_kernel(make())
         return self._arrays[place]
