@@ -96,6 +96,15 @@ def test_range_takes_any_step_and_leaves_its_last_value(device):
     assert_as_in_python(walk, *grid(range(-4, 6, 3), range(-5, 8, 2), [-3, -1, 1, 2, 5]))
 
 
+def test_a_range_past_int64_fails(reference):
+    def trips(start):
+        return sum(1 for _ in range(start, start + 3))
+
+    assert_as_in_python(trips, np.uint64([0, 2**63 - 4]))
+    with pytest.raises(lw.KernelValueError, match=f"{2**63} does not fit in int64"):
+        on_device(trips, [np.uint64([2**63 - 3])], np.int64)
+
+
 def test_assigning_to_the_counter_or_the_bound_does_not_change_the_trips(device):
     def meddle(a, b):
         trips = 0
@@ -192,6 +201,35 @@ def test_match(device):
         return first, 0
 
     assert_as_in_python(dispatch, *PAIRS)
+
+
+def test_a_sequence_pattern_matches_only_sequences(reference):
+    table, places = np.arange(2), [0, 1]
+
+    def is_pair(value):
+        match value:
+            case _, _:
+                return True
+        return False
+
+    def pairs(a, b):
+        return tuple(is_pair(value) for value in (a, "ab", table, places, range(b), (a, b)))
+
+    assert_as_in_python(pairs, *PAIRS)
+
+
+def test_any_and_all_stop_early_in_a_generator_but_not_in_a_list(reference):
+    def count(a, b):
+        calls = lw.private_array(1, np.int64, fill_zeros=True)
+
+        def exceeds(k):
+            calls[0] += 1
+            return k > b
+
+        some, every = any([exceeds(k) for k in range(a)]), all([exceeds(k) for k in range(a)])
+        return some, every, any(exceeds(k) for k in range(a)), calls[0]
+
+    assert_as_in_python(count, *PAIRS)
 
 
 def test_reductions_over_tuples_and_generators(device):

@@ -85,6 +85,17 @@ class Vector(NamedTuple):
     def __lt__(self, other):
         return self.y < other.y
 
+    def __sub__(self, number):
+        return self.x / number
+
+    @staticmethod
+    def scaled(x, by=2):
+        return x * by
+
+    @classmethod
+    def diagonal(cls, x, shift=0):
+        return cls(x, x + shift)
+
 
 def test_a_named_tuple_keeps_its_own_operators(reference):
     def walk(a, b):
@@ -94,6 +105,39 @@ def test_a_named_tuple_keeps_its_own_operators(reference):
         return *-at, at < step, (lambda x: x) == operator.add
 
     assert_as_in_python(walk, *PAIRS)
+
+
+def test_a_named_tuples_operator_is_not_fused_with_a_product(reference):
+    def ratio(a, b):
+        return Vector(a, a) - (b + 1.0) * 4
+
+    assert_as_in_python(ratio, *PAIRS, dtype=np.float64)
+
+
+def test_static_and_class_methods_get_no_instance(reference):
+    assert_as_in_python(lambda a, b: (Vector(a, a).scaled(b), *Vector(a, a).diagonal(b)), *PAIRS)
+
+
+def test_named_tuples_of_two_classes_do_not_meet(reference):
+    class Reach(Vector):
+        def scaled(self, x):
+            return self.x * x
+
+    def either(a):
+        return (Vector(a, a) if a else Reach(a, a)).scaled(3)
+
+    with pytest.raises(lw.CompileError, match="a Vector on one path and a Reach on another"):
+        on_device(either, [np.arange(2)], np.int64)
+
+
+def test_a_named_tuples_own_constructor_runs_only_on_constants(reference):
+    class Nonzero(Vector):
+        def __new__(cls, x):
+            return super().__new__(cls, x or 7, 0)
+
+    assert_as_in_python(lambda a: Nonzero(0).x + a, np.arange(2))
+    with pytest.raises(lw.CompileError, match="`__new__` of `Nonzero`"):
+        on_device(lambda a: Nonzero(a).x, [np.arange(2)], np.int64)
 
 
 def test_a_named_tuple_that_redefines_being_a_tuple_is_refused(reference):
@@ -162,12 +206,27 @@ def test_captured_tables_can_be_indexed_at_run_time(device):
     assert_as_in_python(lambda a, b: (matrix[b, a % 2], matrix[2, 1], squares[a * b]), *PAIRS)
 
 
+def test_lists_sets_and_dicts_keep_their_own_meaning(reference):
+    places, options, few, many = [0, 1], {"bias": 2}, {16, 9}, {*range(0, 40, 9)}
+
+    def ask(a, b):
+        return (
+            *(isinstance(places, list), isinstance(options, dict), isinstance(few, set)),
+            *(few < many, few > many),
+            *(a in many, a in {b, 3}, sum({1, 2}), places[:1] < places, *many),
+        )
+
+    assert_as_in_python(ask, *PAIRS)
+
+
 @pytest.mark.parametrize(
     ("expression", "change"),
     [
         ("number", "number = 2"),
         ("helper()", "number = 2"),
         ("helper()", "helper = lambda: 2"),
+        ("helper()", "helper.__code__ = (lambda: 2).__code__"),  # as IPython's autoreload does
+        ("defaulted()", "defaulted.__defaults__ = (2,)"),
         ("abs(1)", "abs = lambda x: 2"),
         ("settings.number", "settings.number = 2"),
         ("module.number", "module.number = 2"),
@@ -186,6 +245,7 @@ settings, module = types.SimpleNamespace(number=1), types.ModuleType("module")
 module.number = 1
 closure = (lambda n: lambda: n)(1)
 def helper(): return number
+def defaulted(n=1): return n
 @lw.kernel
 def read(item, out): out[0] = {expression}
 read[1](out[:1])

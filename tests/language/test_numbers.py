@@ -84,6 +84,17 @@ def test_every_math_function_means_what_it_does_in_python(device, dtype):
     assert_as_in_python(functions, *columns, dtype=dtype, rtol=30 * np.finfo(dtype).eps)
 
 
+def test_rounding_an_integer_to_more_digits_than_its_type_has(reference):
+    def rounded(x):
+        return np.round(x, -2), np.round(x, -3), np.round(np.int16(x) * 200, -5)
+
+    assert_as_in_python(rounded, np.int8([-120, -49, 0, 30, 90, 127]))
+
+
+def test_tests_of_an_integer_give_numpy_bools(reference):
+    assert_as_in_python(lambda x: np.isfinite(x) + np.isfinite(x), np.arange(2))
+
+
 def test_rounding_to_integers(device):
     def rounded(x):
         n = int(x * 10)

@@ -16,6 +16,7 @@ from lanewise.frontend.context import ONE, ZERO, Context
 from lanewise.frontend.values import (
     INT64,
     WEAK,
+    FrozenList,
     Scalar,
     View,
     describe,
@@ -135,6 +136,11 @@ def locate(context: Context, view: View, index: Any, name: str) -> View:
     """The part of `view` that `index` picks. One element is a view with no axes."""
     if isinstance(index, str):
         return field(context, view, index)
+    if isinstance(index, FrozenList):
+        raise CompileError(
+            "a list as an index would pick several items in NumPy",
+            help="loop over the list, or give an index for each axis with `tuple(...)`",
+        )
     names = view.dtype.names or ()
     if (
         view.is_record

@@ -107,6 +107,7 @@ class Translator(Loops):
             case DeviceFunction():
                 return self._inline_converted(function, args, kwargs)
             case FunctionType() if not intrinsics.is_host_only(function):
+                self.captures.function(function)
                 plain = _plain(function, function.__code__)
                 return self._inline(plain, args, kwargs, inherits=plain.dialect is None)
             case _ if isinstance(method := vars(type(function)).get("__call__"), FunctionType):

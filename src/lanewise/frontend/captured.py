@@ -14,7 +14,17 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
 from lanewise.frontend.context import Context
-from lanewise.frontend.values import INT64, Compound, Dynamic, Scalar, kind, plain_tuple, retuple
+from lanewise.frontend.values import (
+    INT64,
+    Compound,
+    Dynamic,
+    FrozenList,
+    FrozenSet,
+    Scalar,
+    kind,
+    plain_tuple,
+    retuple,
+)
 from lanewise.ir import nodes as ir
 
 _MISSING = object()
@@ -101,6 +111,15 @@ class Captures:
             self.watch.tests.append(lambda: _same(getattr(holder, name, _MISSING), value))
         return self.constant(value, name)
 
+    def function(self, function: FunctionType) -> None:
+        """Watches a plain function's code, which IPython's autoreload replaces in place."""
+        package = str(function.__module__).partition(".")[0]
+        if package not in _FIXED_MODULES and self._is_new(function):
+            code, defaults = function.__code__, function.__defaults__
+            self.watch.tests.append(
+                lambda: function.__code__ is code and function.__defaults__ is defaults
+            )
+
     def constant(self, value: Any, name: str = "table") -> Any:
         """A Python object as a value. A container is copied, and watched for changes."""
         context = self.context
@@ -138,7 +157,9 @@ class Captures:
             )
         if isinstance(container, dict):
             return MappingProxyType(dict(container))
-        return self.constant(tuple(container), name)
+        if isinstance(container, set):
+            return FrozenSet(container)
+        return FrozenList(self.constant(item, name) for item in container)
 
     def _table(self, array: np.ndarray, name: str) -> Any:
         def fingerprint() -> object:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lanewise.errors import CompileError, KernelError, KernelValueError, NeedsGroupError, Span
+from lanewise.errors import CompileError, KernelError, KernelValueError, Span
 from lanewise.frontend import library
 from lanewise.frontend.dialect import Dialect
 from lanewise.frontend.values import (
@@ -34,7 +34,7 @@ from lanewise.ir.builder import FALSE, TRUE, Builder
 from lanewise.ir.prims import Prim
 from lanewise.ir.signature import Signature
 from lanewise.ir.types import BOOL, F64, I64, Type
-from lanewise.language import Item, NdItem
+from lanewise.language.items import Item, NdItem, needs_group
 
 if TYPE_CHECKING:
     from lanewise.frontend.captured import Captures
@@ -173,10 +173,7 @@ class Context(Builder):
 
     def need_groups(self, what: str) -> tuple[int, ...]:
         if self.signature.local_size is None:
-            raise NeedsGroupError(
-                f"{what} needs work-groups, and this launch has none",
-                help="give a group size, as in `kernel[global, local]` or with an `NdRange`",
-            )
+            raise needs_group(what)
         return self.signature.local_size
 
     def usable(self, wanted: Kind) -> Kind:
@@ -201,7 +198,8 @@ class Context(Builder):
         if source.strength is STRONG or (source.strength is WIDE and to.type.size < 8):
             return self.convert(number, to)
         if source.is_int and to.is_int:
-            self._check_range(number, to)
+            help = "cast the other operand to a type that holds it, or cast this one to wrap it"
+            self.check_range(number, to, help)
         elif not isinstance(number, Scalar) and to.is_float:
             largest = self.convert(number, to.computed).leaf
             if isinstance(largest, ir.Const) and math.isinf(largest.value) > math.isinf(number):
@@ -211,8 +209,8 @@ class Context(Builder):
                 )
         return self.convert(number, to)
 
-    def _check_range(self, number: Any, to: Kind) -> None:
-        help = "cast the other operand to a type that holds it, or cast this one to wrap it"
+    def check_range(self, number: Any, to: Kind, help: str) -> None:
+        """It is an error if the integer is outside the limits of `to`."""
         low, high = to.type.min, to.type.max
         if (constant := known_int(number)) is not None:
             if not low <= constant <= high:

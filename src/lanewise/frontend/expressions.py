@@ -15,12 +15,15 @@ from lanewise.frontend.values import (
     UNASSIGNED,
     UNREACHED,
     Compound,
+    FrozenList,
     Maybe,
     Scalar,
     Unusable,
     View,
     describe,
+    is_known,
     kind_of,
+    overloads,
 )
 from lanewise.ir import nodes as ir
 
@@ -115,9 +118,11 @@ class Expressions(Context):
         return value
 
     def evaluate_inline(self, node: ast.expr) -> Any:
-        """An expression that is used up at once, so that a list may stand for a tuple."""
-        if isinstance(node, ast.List | ast.Set):
-            return self._evaluate_tuple(node)
+        """An expression that is used at once, so that it may be a list, or a set of constants."""
+        if isinstance(node, ast.List):
+            return FrozenList(self._evaluate_tuple(node))
+        if isinstance(node, ast.Set) and is_known(items := self._evaluate_tuple(node)):
+            return operators.at_compile_time(self, frozenset, items)
         return self.evaluate(node)
 
     def condition(self, node: ast.expr) -> ir.Value:
@@ -218,7 +223,7 @@ class Expressions(Context):
             raise unsupported(op)
         symbol = SYMBOLS[type(op)]
         result = operators.binary(self, symbol, *operands)
-        if symbol in ("+", "-") and self.frame.fma:
+        if symbol in ("+", "-") and self.frame.fma and not any(map(overloads, operands)):
             left, right = (
                 v if _is_product(n) else None for v, n in zip(operands, nodes, strict=True)
             )
@@ -310,8 +315,11 @@ class Expressions(Context):
     def _evaluate_compare(self, node: ast.Compare) -> Any:
         def links(left: Any, at: int) -> Any:
             op = SYMBOLS[type(node.ops[at])]
-            evaluate = self.evaluate_inline if op.endswith("in") else self.evaluate
-            right = evaluate(node.comparators[at])
+            operand = node.comparators[at]
+            if op.endswith("in") and isinstance(operand, ast.List | ast.Set):
+                right = self._evaluate_tuple(operand)
+            else:
+                right = self.evaluate(operand)
             holds = operators.compare(self, op, left, right)
             if at + 1 == len(node.ops):
                 return tested(holds)

@@ -26,6 +26,7 @@ from lanewise.frontend.values import (
     Unusable,
     View,
     describe,
+    is_named_tuple,
     is_number,
     kind_of,
     known_int,
@@ -86,6 +87,7 @@ class Join:
             and isinstance(right, tuple)
             and len(left) == len(right)
             and overloads(left) == overloads(right)
+            and len({type(side) for side in (left, right) if is_named_tuple(side)}) < 2
         ):
             items = [self.value(*pair) for pair in zip(left, right, strict=True)]
             named = getattr(left, "_fields", None) == getattr(right, "_fields", None)

@@ -171,6 +171,8 @@ def round_to(x, digits):
     if isinstance(x, np.complexfloating):
         return complex(round_to(x.real, digits), round_to(x.imag, digits))
     if isinstance(x, np.integer):
+        if -digits >= len(str(np.iinfo(type(x)).max)):  # the unit does not fit in the type
+            return type(x)(0)
         unit = type(x)(10 ** max(-digits, 0))
         quotient, rest = divmod(x, unit)
         return (

@@ -18,9 +18,11 @@ from lanewise.frontend.values import (
     BOOLEAN,
     INT64,
     STRONG,
+    THAWED,
     UINT64,
     Choice,
     Dynamic,
+    FrozenList,
     Kind,
     Scalar,
     View,
@@ -33,6 +35,7 @@ from lanewise.frontend.values import (
     known,
     known_int,
     overloads,
+    sequence_like,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
@@ -67,6 +70,7 @@ COMPARISONS: dict[str, tuple[Callable[..., Any], Prim, bool]] = {
 #: The objects whose operators and methods may run at compile time, since they never change.
 IMMUTABLE = (str, bytes, Enum, np.dtype, type, frozenset, MappingProxyType, type(None))
 
+_COPIED = (Dynamic, tuple, *THAWED)  # their identity is lost
 _LARGEST_PRODUCT = 8  # the largest power of a float that becomes multiplications
 _LARGEST_LITERAL = 4096  # in bits
 
@@ -235,7 +239,7 @@ def _fold(symbol: str, left: Any, right: Any) -> Any:
 
 def _other_binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
-        return (*left, *right)
+        return sequence_like(left, (*left, *right))
     for items, times in (left, known_int(right)), (right, known_int(left)):
         if (
             symbol == "*"
@@ -243,7 +247,7 @@ def _other_binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
             and times is not None
             and times <= arrays.UNROLL_LIMIT
         ):
-            return (*items,) * times
+            return sequence_like(items, (*items,) * times)
     if symbol == "%" and isinstance(left, str):
         return text.formatted(context, operator.mod, left, right)
     if isinstance(left, IMMUTABLE) and is_known(right) and left is not None:
@@ -347,6 +351,11 @@ def _limits(integer: Any) -> tuple[int, int]:
 
 def _compare_tuples(context: Context, symbol: str, left: tuple, right: tuple) -> ir.Value:
     """The first pair that differs decides, or else the lengths do."""
+    if isinstance(left, FrozenList) != isinstance(right, FrozenList):
+        raise CompileError(
+            "a list is never equal to a tuple, and they have no order",
+            help="convert the list with `tuple(...)`",
+        )
     result: ir.Value = truth(COMPARISONS[symbol][0](len(left), len(right)))
     if symbol in ("==", "!=") and len(left) != len(right):
         return result
@@ -362,7 +371,7 @@ def _identical(context: Context, left: Any, right: Any) -> ir.Value:
         return compare(context, "==", left, right) if alike else FALSE
     if is_number(left) and is_number(right) and Enum in (*type(left).mro(), *type(right).mro()):
         return compare(context, "==", left, right)
-    if all(is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right)):
+    if all(is_number(x) or isinstance(x, _COPIED) for x in (left, right)):
         raise CompileError(
             f"`is` cannot tell {describe(left)} from {describe(right)} in a kernel",
             help="compare numbers with `==`",

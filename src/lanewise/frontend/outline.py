@@ -16,6 +16,7 @@ Node = TypeVar("Node", bound=ast.AST)
 
 #: A chain of `elif` nests this deep at most. A flag takes a longer one on from there.
 _CHAIN = 12
+_SEQUENCES = (tuple, list, range)  # a sequence pattern matches neither text nor an array
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 
@@ -210,6 +211,10 @@ def _match(node: ast.Match) -> list[ast.stmt]:
     return [_set(name, node.subject, node.subject), *_chain(arms, [])]
 
 
+def _call(function: Any, subject: ast.expr, *constants: Any) -> ast.expr:
+    return ast.Call(ast.Constant(function), [subject, *map(ast.Constant, constants)], [])
+
+
 def _matches(pattern: ast.pattern, subject: ast.expr) -> Any:
     """A test for `pattern`. One that is not supported is kept, to be refused if it is reached."""
     always: ast.expr = ast.Constant(True)
@@ -227,8 +232,8 @@ def _matches(pattern: ast.pattern, subject: ast.expr) -> Any:
                 tests.append(ast.Tuple([bind], ast.Load()))  # true, whatever the value
             return ast.BoolOp(ast.And(), tests)
         case ast.MatchSequence(parts) if not any(isinstance(p, ast.MatchStar) for p in parts):
-            length = ast.Call(ast.Constant(len), [subject], [])  # type: ignore[arg-type]
-            tests = [ast.Compare(length, [ast.Eq()], [ast.Constant(len(parts))])]
+            length = ast.Compare(_call(len, subject), [ast.Eq()], [ast.Constant(len(parts))])
+            tests = [_call(isinstance, subject, _SEQUENCES), length]
             for at, part in enumerate(parts):
                 tests.append(_matches(part, ast.Subscript(subject, ast.Constant(at), ast.Load())))
             return ast.BoolOp(ast.And(), tests)

@@ -27,6 +27,7 @@ from lanewise.frontend.values import (
     kind_of,
     known,
     known_int,
+    sequence_like,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -138,7 +139,7 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
             places = operators.at_compile_time(
                 context, operator.getitem, (*range(len(value)),), index
             )
-            return tuple(value[at] for at in places)
+            return sequence_like(value, (value[at] for at in places))
         if isinstance(index, str) and index in (fields := getattr(value, "_fields", ())):
             return value[fields.index(index)]
         if not value or not -len(value) <= (known_int(index) or 0) < len(value):

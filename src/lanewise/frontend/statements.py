@@ -170,6 +170,11 @@ class Statements(Expressions):
             case ast.Global(names) | ast.Nonlocal(names):
                 if self.frame.outline.bits.keys() & names:
                     raise unsupported(node)
+                if isinstance(node, ast.Global) and self.frame.parent:
+                    raise CompileError(
+                        "kernels do not support `global` in a nested function",
+                        help="leave it out, and rename any variable that hides the global",
+                    )
             case ast.Pass() | ast.AnnAssign():
                 pass
             case _:

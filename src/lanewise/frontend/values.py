@@ -6,10 +6,10 @@ known at compile time. The IR values inside a value are its *leaves*.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, IntEnum
 from functools import cache
-from types import FunctionType
+from types import FunctionType, MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -236,10 +236,46 @@ class Gap(Enum):
 UNASSIGNED, UNREACHED = Gap.UNASSIGNED, Gap.UNREACHED
 
 
+class FrozenList(tuple):
+    """The items of a list. It differs from a tuple as an index, and in comparisons."""
+
+    _fields = ()  # so that `retuple` keeps the class
+
+    def __repr__(self) -> str:
+        return repr([*self])
+
+
+class FrozenSet(frozenset):
+    """The items of a set, in that set's order."""
+
+    def __init__(self, items: set) -> None:
+        self._order = tuple(items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._order)
+
+    def __repr__(self) -> str:
+        return repr({*self})
+
+
+#: The class that each kind of copy stands for.
+THAWED: dict[type, type] = {FrozenList: list, FrozenSet: set, MappingProxyType: dict}
+
+
+def sequence_like(like: tuple, items: Iterable[Any]) -> tuple:
+    """The result of slicing, repeating or adding to `like`."""
+    return FrozenList(items) if isinstance(like, FrozenList) else tuple(items)
+
+
 @cache
 def record_type(fields: tuple[str, ...]) -> type[tuple]:
     """A tuple with named fields."""
     return type("record", (tuple,), {"_fields": fields})
+
+
+def is_named_tuple(value: Any) -> bool:
+    """Whether this is a tuple whose class is the user's."""
+    return isinstance(value, tuple) and hasattr(value, "_make")
 
 
 def overloads(value: Any) -> dict[str, FunctionType]:
@@ -332,8 +368,10 @@ def describe(value: Any) -> str:
         text = str(value.kind)
     elif isinstance(value, View):
         text = "record" if value.is_record else f"{len(value.shape)}-d array of {value.dtype}"
+    elif type(value) in THAWED:
+        text = THAWED[type(value)].__name__
     elif isinstance(value, tuple):
-        text = f"tuple of {len(value)}"
+        text = type(value).__name__ if is_named_tuple(value) else f"tuple of {len(value)}"
     elif isinstance(value, Compound):
         text = value.tag.__name__ if isinstance(value.tag, type) else "function"
     elif isinstance(value, OneShot):

@@ -21,7 +21,7 @@ _int64: Callable[[int], int] = np.int64  # type: ignore[assignment]
 def needs_group(what: str) -> NeedsGroupError:
     return NeedsGroupError(
         f"{what} needs work-groups, and this launch has none",
-        help="launch over an NdRange, as in `kernel[global_size, local_size](...)`",
+        help="give a group size, as in `kernel[global, local]` or with an `NdRange`",
     )
 
 

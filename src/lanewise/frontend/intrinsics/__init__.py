@@ -101,9 +101,11 @@ def attribute(context: Context, value: Any, name: str) -> Any:
     if rule := METHODS.get((owner, name)):
         return Compound(partial, _Method(name, rule), value)
     if isinstance(value, tuple):
-        match getattr(type(value), name, None):
+        match next((vars(cls)[name] for cls in type(value).__mro__ if name in vars(cls)), None):
             case property(fget=getter):
                 return context.call(getter, value)
+            case staticmethod() | classmethod():
+                return getattr(value, name)
             case method if callable(method):
                 return Compound(partial, method, value)
             case MemberDescriptorType():  # as in `sys.float_info`

@@ -156,7 +156,7 @@ def _float_ufunc(meaning: Meaning, context: Context, first: Any, /, *rest: Any) 
     kinds = [kind_of(number) for number in numbers]
     if all(own.is_exact for own in kinds):
         if meaning in (library.isnan, library.isinf, library.isfinite):
-            return meaning is library.isfinite
+            return context.convert(meaning is library.isfinite, BOOLEAN)
         to = FLOAT32 if max(own.type.size for own in kinds) <= 2 else FLOAT64
     else:
         to = _common(context, numbers).at(STRONG)

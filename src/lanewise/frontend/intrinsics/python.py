@@ -18,12 +18,14 @@ from lanewise.frontend.intrinsics.table import FUNCTIONS, constant, function, ge
 from lanewise.frontend.values import (
     INT64,
     STRONG,
+    THAWED,
     Choice,
     Compound,
     OneShot,
     Scalar,
     View,
     describe,
+    is_known,
     is_number,
     kind,
     kind_of,
@@ -50,6 +52,14 @@ for _callee in (
 
 
 def named_tuple(cls: Any, context: Context, /, *args: Any, **kwargs: Any) -> tuple:
+    maker = next(base for base in cls.__mro__ if "__new__" in vars(base))
+    if "_make" not in vars(maker):  # then `__new__` is the user's, and only Python can run it
+        if not is_known((*args, *kwargs.values())):
+            raise CompileError(
+                f"a kernel cannot run the `__new__` of `{cls.__name__}`",
+                help="do that work in a function or a classmethod, and give the fields defaults",
+            )
+        return pure(cls, context, *args, **kwargs)
     defaults = {k: context.captures.constant(v) for k, v in cls._field_defaults.items()}
     unused = {name: defaults[name] for name in cls._fields[len(args) :] if name in defaults}
     try:
@@ -81,9 +91,15 @@ def _range(context: Context, first: Any, stop: Any = None, step: Any = 1, /) -> 
         ends = tuple(
             context.convert(n, INT64) if is_number(n) and kind_of(n).is_float else n for n in ends
         )
-    leaves = [context.integer(end, "the end of a range") for end in ends]
+    leaves = [_range_end(context, end) for end in ends]
     leaves.append(arrays.nonzero_step(context, step, "range"))
     return Compound(range, *(Scalar(INT64, leaf) for leaf in leaves))
+
+
+def _range_end(context: Context, end: Any) -> ir.Value:
+    if is_number(end) and kind_of(end).is_int:
+        context.check_range(end, INT64, "a `range` counts in int64, so use a `while` loop")
+    return context.integer(end, "the end of a range")
 
 
 @function(slice)
@@ -155,7 +171,7 @@ def _type(context: Context, value: Any, /) -> Any:
         return value.cls
     if isinstance(value, Compound):
         return value.tag if isinstance(value.tag, type) else type(_type)
-    return type(value)
+    return THAWED.get(type(value), type(value))
 
 
 @function(isinstance)

@@ -32,9 +32,14 @@ REDUCTIONS = {
     max: _BEST,
     tuple: ("_total_ = (*_total_, _item_)", "return _total_"),
 }
+#: Every item of a list is computed, so these do not stop early.
+_OF_WHOLE_LIST = {
+    any: ("if _item_: _total_ = True", "return _total_"),
+    all: ("if not _item_: _total_ = False", "return _total_"),
+}
 
 
-def _reduce(callee: Any, context: Context, items: Any, start: Any = None) -> Any:
+def _reduce(callee: Any, context: Context, items: Any, start: Any) -> Any:
     node, frame = context.node, context.frame
     if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
         (node, frame, _), items = items.tag, items.items[0]
@@ -49,6 +54,8 @@ def _is_function(value: Compound) -> bool:
 @lru_cache(maxsize=256)
 def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
     step, result = REDUCTIONS[callee]
+    if isinstance(origin, ast.ListComp):
+        step, result = _OF_WHOLE_LIST.get(callee, (step, result))
 
     def parse(text: str) -> Any:
         tree = ast.parse(text)
@@ -113,5 +120,5 @@ def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:
 
 
 FUNCTIONS[min], FUNCTIONS[max] = partial(_extreme, min), partial(_extreme, max)
-function(any)(lambda context, items: _reduce(any, context, items))
-function(all)(lambda context, items: _reduce(all, context, items))
+function(any)(lambda context, items: _reduce(any, context, items, False))
+function(all)(lambda context, items: _reduce(all, context, items, True))
