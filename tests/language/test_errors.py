@@ -87,6 +87,7 @@ REFUSALS = [
     ("(abs, x)[i]", "(abs, x)[i]", "too different"),
     ("table[0] = 1", "table[0]", "pass it as an argument"),
     ("x[0] = large[i]", "large[i]", "too large to be a constant"),
+    ("x[0] = masked[i]", "masked", "its mask"),
     ("print(x)", "print(x)", "cannot print a 1-d array"),
     ("print(f'{x[0]:d}')", "f'{x[0]:d}'", "cannot format"),
     ("item.get_global_id(1)", "item.get_global_id(1)", "no dimension 1"),
@@ -110,7 +111,7 @@ REFUSALS = [
 def test_refusal(body, blamed, words):
     text = "def f(item, x):\n    i = item.get_global_id(0)\n" + textwrap.indent(body, "    ")
     captured = {"table": np.ones(2), "large": np.ones(10**5), "places": [0], "options": {}}
-    kernel = define(text, "f", lw.kernel, math=math, **captured)
+    kernel = define(text, "f", lw.kernel, math=math, masked=np.ma.ones(2), **captured)
     with pytest.raises(lw.CompileError) as caught:
         kernel[2, 2](np.zeros(2, np.float32))
     span = caught.value.span

@@ -206,6 +206,17 @@ def test_captured_tables_can_be_indexed_at_run_time(device):
     assert_as_in_python(lambda a, b: (matrix[b, a % 2], matrix[2, 1], squares[a * b]), *PAIRS)
 
 
+def test_hasattr_answers_as_python_does(reference):
+    table = np.arange(2)
+
+    def ask(a, b):
+        values = a, 1, table, (a, b), Vector(a, b), Method.FAST if a else "fast", None
+        names = "__len__", "dtype", "x", "value"
+        return tuple(hasattr(value, name) for value in values for name in names)
+
+    assert_as_in_python(ask, *PAIRS)
+
+
 def test_lists_sets_and_dicts_keep_their_own_meaning(reference):
     places, options, few, many = [0, 1], {"bias": 2}, {16, 9}, {*range(0, 40, 9)}
 
@@ -213,7 +224,7 @@ def test_lists_sets_and_dicts_keep_their_own_meaning(reference):
         return (
             *(isinstance(places, list), isinstance(options, dict), isinstance(few, set)),
             *(few < many, few > many),
-            *(a in many, a in {b, 3}, sum({1, 2}), places[:1] < places, *many),
+            *(a in many, a in {b, 3}, sum({1, len("a"), 2}), places[:1] < places, *many),
         )
 
     assert_as_in_python(ask, *PAIRS)
@@ -229,6 +240,7 @@ def test_lists_sets_and_dicts_keep_their_own_meaning(reference):
         ("defaulted()", "defaulted.__defaults__ = (2,)"),
         ("abs(1)", "abs = lambda x: 2"),
         ("settings.number", "settings.number = 2"),
+        ("getattr(settings, 'gain', 1)", "settings.gain = 2"),
         ("module.number", "module.number = 2"),
         ("items[-1]", "items.append(2)"),
         ("table[0]", "table[0] = 2"),

@@ -105,11 +105,22 @@ class Captures:
             raise CompileError(
                 f"cannot read `.{name}`: {error}", help="check the name's spelling"
             ) from None
+        self._watch_attribute(holder, name, value)
+        return self.constant(value, name)
+
+    def has(self, holder: Any, name: str) -> bool:
+        try:
+            value = getattr(holder, name, _MISSING)
+        except Exception:
+            return True  # reading it says what is wrong
+        self._watch_attribute(holder, name, value)
+        return value is not _MISSING
+
+    def _watch_attribute(self, holder: Any, name: str, value: Any) -> None:
         if isinstance(holder, ModuleType) and name in vars(holder):
             self._watch_name(vars(holder), name)
         elif not isinstance(holder, _FIXED_TYPES) and self._is_new(holder, name):
             self.watch.tests.append(lambda: _same(getattr(holder, name, _MISSING), value))
-        return self.constant(value, name)
 
     def function(self, function: FunctionType) -> None:
         """Watches a plain function's code, which IPython's autoreload replaces in place."""
@@ -162,6 +173,12 @@ class Captures:
         return FrozenList(self.constant(item, name) for item in container)
 
     def _table(self, array: np.ndarray, name: str) -> Any:
+        if hasattr(type(array), "mask"):
+            raise CompileError(
+                f"`{name}` is a masked array, and a kernel would not see its mask",
+                help="capture its `.filled(value)`, or its `.data` and `.mask` apart",
+            )
+
         def fingerprint() -> object:
             return array.shape, array.dtype, array.nbytes <= arrays.TABLE_LIMIT and array.tobytes()
 

@@ -16,7 +16,7 @@ from lanewise.frontend.function import UserFunction
 from lanewise.frontend.intrinsics import numeric, parallel, python, reductions
 from lanewise.frontend.intrinsics.parallel import UNNAMED
 from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
-from lanewise.frontend.values import Choice, Compound, Dynamic, Scalar, View, describe
+from lanewise.frontend.values import THAWED, Choice, Compound, Dynamic, Scalar, View, describe
 
 __all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
 _TABLES = numeric, parallel, python, reductions  # importing them adds their rules
@@ -125,18 +125,28 @@ _NUMBERS = (bool, int, float, complex)
 
 @function(getattr)
 def _getattr(context: Context, value: Any, name: Any, *default: Any) -> Any:
-    if not isinstance(name, str):
-        raise CompileError("the name must be a constant string", help="write `value.name`")
+    if isinstance(value, Choice):
+        return context.for_option(value, lambda option: _getattr(context, option, name, *default))
     if default and not _hasattr(context, value, name):
         return default[0]
-    return attribute(context, value, name)
+    return attribute(context, value, _name(name))
 
 
 @function(hasattr)
-def _hasattr(context: Context, value: Any, name: Any) -> bool:
-    try:
-        with context.into():
-            _getattr(context, value, name)
-    except CompileError:
-        return False
-    return True
+def _hasattr(context: Context, value: Any, name: Any) -> Any:
+    """Python's answer, which counts the attributes that a kernel cannot read."""
+    name = _name(name)
+    if isinstance(value, Choice):
+        return context.for_option(value, lambda option: _hasattr(context, option, name))
+    if isinstance(value, View) and name in (value.dtype.names or ()):
+        return True
+    if isinstance(value, Dynamic | tuple) or type(value) in (*_NUMBERS, *THAWED):
+        cls = python.classes_of(context, value)[-1]
+        return hasattr(cls, name) or name in getattr(value, "_fields", ())
+    return context.captures.has(value, name)
+
+
+def _name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise CompileError("the name must be a constant string", help="write `value.name`")
+    return name

@@ -174,14 +174,19 @@ def _type(context: Context, value: Any, /) -> Any:
     return THAWED.get(type(value), type(value))
 
 
-@function(isinstance)
-def _isinstance(context: Context, value: Any, classes: Any, /) -> bool:
+def classes_of(context: Context, value: Any) -> list[Any]:
+    """The value's `type`, and after it Python's own class if it is a Python number."""
     own = [_type(context, value)]
     if is_number(value) and kind_of(value).strength is not STRONG:
         own.append(
             type(kind_of(value).dtype.type(0).item() if isinstance(value, Scalar) else value)
         )
-    return any(pure(issubclass, context, cls, classes) for cls in own)
+    return own
+
+
+@function(isinstance)
+def _isinstance(context: Context, value: Any, classes: Any, /) -> bool:
+    return any(pure(issubclass, context, cls, classes) for cls in classes_of(context, value))
 
 
 @function(bool, operator.truth)
