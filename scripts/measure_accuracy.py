@@ -202,6 +202,8 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--samples", type=int, default=20_000)
     options = parser.parse_args()
+    if unknown := set(options.functions) - {prim.label for prim in FUNCTIONS}:
+        parser.error(f"no approximate function is named {', '.join(sorted(unknown))}")
     prims = [prim for prim in FUNCTIONS if prim.label in (options.functions or [prim.label])]
     device = lw.get_device(options.device)
     print(f"{device.name}\nfunction type      ulps  bound  at")
