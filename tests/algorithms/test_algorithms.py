@@ -40,7 +40,7 @@ def maps(shape):
 
 
 def check_sums():
-    for shape, axis in [(40_001, 0), ((3, 300), 1), ((50, 5), -1), ((70, 257), 0)]:
+    for shape, axis in [(40_001, 0), ((3, 300), 1), ((50, 3), -1), ((131, 21), 1), ((70, 257), 0)]:
         x = numbers(shape)
         same(la.sum(x, axis), x.sum(axis))
 
@@ -53,7 +53,7 @@ def check_scans():
 
 
 def check_sorts():
-    for shape in [(3, 50), (2, 400)]:
+    for shape in [(3, 50), (2, 400), (2, 4100)]:
         x = with_specials(numbers(shape))
         same(la.argsort(x), np.argsort(x, kind="stable"))
 

@@ -5,6 +5,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.backends.gpu import records
+from lanewise.runtime.chaining import chained
 
 pytestmark = pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
 
@@ -276,3 +277,22 @@ def test_a_variable_of_a_barrier_loop_changes_once_a_trip(device):
     x, sums = np.arange(48), np.zeros(3, np.int64)
     total[48, 16](x, sums)
     np.testing.assert_array_equal(sums, x.reshape(3, 16).sum(axis=1))
+
+
+def test_a_chain_of_launches_waits_once_unless_one_can_fail(device, monkeypatch):
+    @lw.kernel
+    def double(item, x):
+        x[item.get_id(0)] *= 2
+
+    @chained
+    def triple_launch(x, size):
+        for _ in range(3):
+            double[size](x)
+
+    x, waits, wait = lw.ones(1000, np.int32), [], device.own_stream.wait
+    monkeypatch.setattr(device.own_stream, "wait", lambda: waits.append(wait()))
+    triple_launch(x, 1000)
+    assert len(waits) == 1 and x.tolist() == [8] * 1000
+    with pytest.raises(IndexError):
+        triple_launch(x, 1001)
+    assert x.tolist() == [16] * 1000

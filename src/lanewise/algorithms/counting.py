@@ -24,6 +24,7 @@ from lanewise.algorithms.work import (
     unchecked_func,
     unchecked_kernel,
 )
+from lanewise.runtime.chaining import chained
 from lanewise.runtime.frames import public
 
 # A rule gives a value's bin, or -1 if it has none.
@@ -135,6 +136,7 @@ def _extremes(x: lw.Array) -> np.ndarray:
 
 
 @public
+@chained
 def histogram(
     x: Any, bins: Any = 10, range: tuple[float, float] | None = None, *, weights: Any = None
 ) -> tuple[Any, Any]:
@@ -173,6 +175,7 @@ def histogram(
 
 
 @public
+@chained
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     """As `numpy.bincount`: how often each integer from zero up occurs, or its weights' sum."""
     operands, values, weights = _flattened(x, weights)

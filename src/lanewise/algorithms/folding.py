@@ -1,8 +1,12 @@
-"""Folds each line of an array into one value, in passes that shorten it."""
+"""Folds each line of an array into one value, in passes that shorten it.
+
+If the operator is commutative, a *team* of neighbouring work-items reads along each line.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +19,16 @@ from lanewise.algorithms.work import (
     Grid,
     ceil_div,
     get,
-    group_per_block,
     is_gpu_like,
     launcher,
     place,
     put,
+    unchecked_func,
 )
 
-_HOST_LANES = 32
+_HOST_LANES = _SUB_GROUP = 32
+#: The most elements that a work-item takes of a short line.
+_EACH = 8
 
 
 class Source(NamedTuple):
@@ -71,30 +77,76 @@ def _fold_runs(
     put(out, outer, run, inner, total if initial is None else op(initial, total))
 
 
+@lw.device_func
+def _over_team(item: lw.NdItem, total: Any, op: Any) -> Any:
+    """Combines the totals of a team: one row of a group, and all of it or part of a sub-group."""
+    lanes = item.get_local_range(1)
+    if lanes > _SUB_GROUP:
+        return lw.reduce_over_group(item.get_group(), total, op)
+    for distance in (16, 8, 4, 2, 1):
+        if distance < lanes:
+            other = lw.permute_group_by_xor(item.get_sub_group(), total, distance)
+            total = type(total)(op(total, other))
+    return total
+
+
+@unchecked_func
+def _place_of_team(item: lw.NdItem, blocks: int | None) -> tuple[int, int]:
+    team = item.get_group().get_group_id(1) * item.get_local_range(0) + item.get_local_id(0)
+    return (team, 0) if blocks is None else divmod(team, blocks)
+
+
 @lw.kernel
 def _fold_blocks(
-    item: Any, read: Any, data: Any, size: int, length: int, op: Any, together: Any, out: Any
+    item: lw.NdItem,
+    size: int,
+    length: int,
+    blocks: int | None,
+    together: Any,
+    read: Any,
+    data: Any,
+    op: Any,
+    out: Any,
 ) -> None:
-    """A group takes a block of a line, and its work-items take turns along it.
+    """A team takes a block of a line, and its work-items take turns along it.
 
     The last block also takes what is left over, so that every work-item has an element.
     """
-    group, kind = item.get_group(), out.dtype.type
-    outer, block = group.get_group_id(0), group.get_group_id(1)
-    lane, lanes = item.get_local_id(1), item.get_local_range(1)
-    first = block * length
-    stop = size if block == group.get_group_range(1) - 1 else first + length
+    kind, lane, lanes = out.dtype.type, item.get_local_id(1), item.get_local_range(1)
+    own, block = _place_of_team(item, blocks)
+    outer, first = min(own, len(out) - 1), block * length  # spare teams repeat the last line
+    stop = size if blocks is None or block == blocks - 1 else first + length
     count = (stop - first) // lanes
     total = _fold(lambda at: kind(read(data, outer, at, 0)), op, kind, first + lane, count, lanes)
     last = first + count * lanes + lane
     if last < stop:
         total = kind(op(total, kind(read(data, outer, last, 0))))
     if together is None:
-        put(out, outer, item.get_global_id(1), 0, total)
+        put(out, outer, block * lanes + lane, 0, total)
     else:
-        total = together(group, total, op)
-        if lane == 0:
+        total = together(item, total, op)
+        if lane == 0 and own == outer:
             put(out, outer, block, 0, total)
+
+
+@lw.kernel
+def _fold_short_lines(item: lw.NdItem, size: int, read: Any, data: Any, op: Any, out: Any) -> None:
+    """A team takes two whole lines. There is no loop, so all its loads are under way at once."""
+    kind, lane, lanes = out.dtype.type, item.get_local_id(1), item.get_local_range(1)
+    first = 2 * _place_of_team(item, None)[0]
+
+    def element(outer: int, k: int) -> Any:
+        return kind(read(data, min(outer, len(out) - 1), min(lane + k * lanes, size - 1), 0))
+
+    lines = tuple(tuple(element(first + turn, k) for k in range(_EACH)) for turn in range(2))
+    for turn, values in enumerate(lines):
+        total = values[0]
+        for k, value in enumerate(values):
+            if k > 0 and lane + k * lanes < size:
+                total = kind(op(total, value))
+        total = _over_team(item, total, op)
+        if lane == 0 and first + turn < len(out):
+            put(out, first + turn, 0, 0, total)
 
 
 def fold_runs(
@@ -108,18 +160,30 @@ def fold_runs(
     return out
 
 
-def _fold_across_lanes(source: Source, op: Any, dtype: np.dtype) -> lw.Array:
-    outer, size, _ = source.shape
-    if is_gpu_like(source.device):
-        lanes, together = GROUP if size >= 4 * GROUP else 32, lw.reduce_over_group
-        length = lanes * max(16, ceil_div(size * min(outer, 64), 4 * GPU_ITEMS))
+def _space_of_teams(count: int, teams: int, lanes: int) -> lw.NdRange:
+    return lw.NdRange((teams, ceil_div(count, teams) * lanes), (teams, lanes))
+
+
+@lru_cache(256)
+def _plan(outer: int, size: int, gpu: bool) -> tuple[Callable[..., None], int]:
+    """How teams share lines: a function of (read, data, op, out), and the totals for each line."""
+    if gpu and size <= _EACH * _SUB_GROUP:
+        lanes = 1 << (ceil_div(size, _EACH) - 1).bit_length()
+        space = _space_of_teams(ceil_div(outer, 2), GROUP // lanes, lanes)
+        return partial(lw.call_kernel, _fold_short_lines, space, size), 1
+    if gpu:
+        is_long = size >= GROUP * (32 if outer >= 1024 else 4)
+        lanes, together = GROUP if is_long else _SUB_GROUP, _over_team
+        teams, length = GROUP // lanes, lanes * max(16, ceil_div(size * outer, 4 * GPU_ITEMS))
+        if 2 * outer * lanes >= GPU_ITEMS:  # there are lines enough, so one pass will do
+            length = size
     else:
-        lanes, together, length = _HOST_LANES, None, _HOST_LANES * 512
+        lanes, together, teams, length = _HOST_LANES, None, 1, _HOST_LANES * 512
     blocks = max(1, size // length)
-    out = lw.empty((outer, blocks * (1 if together else lanes), 1), dtype, device=source.device)
-    space = group_per_block(outer, blocks, lanes)
-    lw.call_kernel(_fold_blocks, space, source.read, source.data, size, length, op, together, out)
-    return out
+    space = _space_of_teams(outer * blocks, teams, lanes)
+    cut = size, length, blocks if blocks > 1 else None
+    launch = partial(lw.call_kernel, _fold_blocks, space, *cut, together)
+    return launch, blocks * (1 if together else lanes)
 
 
 def fold(source: Source, operation: Operation, initial: Any = None) -> lw.Array:
@@ -127,10 +191,12 @@ def fold(source: Source, operation: Operation, initial: Any = None) -> lw.Array:
     op, dtype = operation.function, working_type(operation.dtype)
     gpu = is_gpu_like(source.device)
     while True:
-        _, size, inner = source.shape
-        if operation.commutative and inner == 1 and size >= (64 if gpu else 256):
-            out = _fold_across_lanes(source, op, dtype)
-            finished = out.shape[1] == 1 and initial is None
+        outer, size, inner = source.shape
+        if operation.commutative and inner == 1 and size >= (5 if gpu else 256):
+            launch, totals = _plan(outer, size, gpu)
+            out = lw.empty((outer, totals, 1), dtype, device=source.device)
+            launch(source.read, source.data, op, out)
+            finished = totals == 1 and initial is None
         else:
             length = 64 if gpu else 1024
             if not gpu and inner >= 256 and size > 16:

@@ -72,8 +72,12 @@ def require_real(x: lw.Array, action: str) -> None:
 
 def as_lines(x: lw.Array, first: int, last: int) -> lw.Array:
     """`x` with three axes: those before `first`, those from it to `last`, and those after."""
-    parts = x.shape[:first], x.shape[first : last + 1], x.shape[last + 1 :]
-    return x.reshape(tuple(map(math.prod, parts)))
+    return x.reshape(_shape_of_lines(x.shape, first, last))
+
+
+@lru_cache(256)
+def _shape_of_lines(shape: tuple[int, ...], first: int, last: int) -> tuple[int, ...]:
+    return tuple(map(math.prod, (shape[:first], shape[first : last + 1], shape[last + 1 :])))
 
 
 @lru_cache(256)
@@ -91,11 +95,9 @@ class Operation(NamedTuple):
     @classmethod
     def of(cls, op: Any, x: lw.Array, dtype: Any, commutative: bool = False) -> Operation:
         op = _UFUNCS.get(op, op) if callable(op) else op
-        if not callable(op) or (
-            isinstance(op, np.ufunc | BuiltinFunctionType) and op not in _ASSOCIATIVE
-        ):
-            raise TypeError(f"`op` must be an associative function of two numbers, not {op!r}")
-        if op not in _ASSOCIATIVE:
+        if not callable(op) or op not in _ASSOCIATIVE:
+            if not callable(op) or isinstance(op, np.ufunc | BuiltinFunctionType):
+                raise TypeError(f"`op` must be an associative function of two numbers, not {op!r}")
             return cls(op, x.dtype if dtype is None else np.dtype(dtype), commutative)
         if op in (np.minimum, np.maximum, np.fmin, np.fmax):
             require_real(x, "compare")

@@ -21,6 +21,7 @@ from lanewise.algorithms.work import (
     unchecked_func,
     unchecked_kernel,
 )
+from lanewise.runtime.chaining import chained
 from lanewise.runtime.frames import public
 
 # On the CPU, a group keeps a block of the result in vector registers.
@@ -149,6 +150,7 @@ def _stacked(x: lw.Array, dtype: np.dtype) -> tuple[lw.Array, np.ndarray]:
 
 
 @public
+@chained
 def matmul(a: Any, b: Any) -> Any:
     """As `numpy.matmul`: the product of matrices or vectors, or of stacks that broadcast."""
     operands = Operands.of(a, b)

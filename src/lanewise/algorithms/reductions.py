@@ -11,8 +11,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import lanewise as lw
 from lanewise.algorithms.folding import Source, fold
-from lanewise.algorithms.operands import Operands, Operation, as_lines, require_real
-from lanewise.algorithms.work import converted, unchecked_func
+from lanewise.algorithms.keys import flip_for, key_of
+from lanewise.algorithms.operands import Operands, Operation, as_lines, require_real, working_type
+from lanewise.algorithms.work import converted, is_gpu_like, unchecked_func, unchecked_kernel
+from lanewise.runtime.chaining import chained
 from lanewise.runtime.frames import public
 
 Axes = int | Sequence[int] | None
@@ -21,8 +23,8 @@ Axes = int | Sequence[int] | None
 def _lines_for_lanes(x: lw.Array, first: int, last: int) -> lw.Array:
     """As `as_lines`. If neighbouring lines are adjacent in memory, they become the inner axis."""
     lines = as_lines(x, first, last)
-    across = lines.shape[2] == 1 < lines.shape[0] and abs(lines.strides[0]) < abs(lines.strides[1])
-    return lines.T if across else lines
+    (outer, _, inner), (apart, along, _) = lines.shape, lines.strides
+    return lines.T if inner == 1 < outer and abs(apart) < abs(along) else lines
 
 
 def _reduced(x: lw.Array, axes: Sequence[int], operation: Operation, initial: Any) -> lw.Array:
@@ -38,10 +40,17 @@ def _reduced(x: lw.Array, axes: Sequence[int], operation: Operation, initial: An
         first = last = left.pop()
         while left and left[-1] == first - 1:
             first = left.pop()
-        shape = (*x.shape[:first], *[1] * (last + 1 - first), *x.shape[last + 1 :])
-        source = Source.of(_lines_for_lanes(x, first, last))
-        x = fold(source, operation, None if left else initial).reshape(shape)
+        totals = fold(
+            Source.of(_lines_for_lanes(x, first, last)), operation, None if left else initial
+        )
+        x = totals.reshape(*x.shape[:first], *[1] * (last + 1 - first), *x.shape[last + 1 :])
     return x
+
+
+def _axes(axis: Axes, ndim: int) -> Sequence[int]:
+    if type(axis) is int:  # the usual case, for which `normalize_axis_tuple` is slow
+        return (normalize_axis_index(axis, ndim),)
+    return range(ndim) if axis is None else normalize_axis_tuple(axis, ndim)
 
 
 def _result_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> tuple[int, ...]:
@@ -49,6 +58,7 @@ def _result_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> 
 
 
 @public
+@chained
 def reduce(
     x: Any,
     op: Callable[[Any, Any], Any] = np.add,
@@ -75,18 +85,20 @@ def reduce(
     operands = Operands.of(x)
     (array,) = operands.arrays
     operation = Operation.of(op, array, dtype, commutative)
-    axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
-    shape = _result_shape(array.shape, axes, keepdims)
+    axes = _axes(axis, array.ndim)
     if not array.size:
+        shape = _result_shape(array.shape, axes, keepdims)
         empty = 0 in (array.shape[axis] for axis in axes)
         value = 0 if not empty else operation.identity() if initial is None else initial
         return operands.result(lw.full(shape, value, operation.dtype, device=array.device))
-    if not axes:
-        array, axes = array[None], (0,)
+    start = operation.start(initial)
     if len(axes) == array.ndim and array.is_contiguous:  # one line, which needs no rearranging
-        totals = fold(Source.of(array.reshape(1, -1, 1)), operation, operation.start(initial))
+        totals = fold(Source.of(array.reshape((1, -1, 1))), operation, start)
+    elif axes:
+        totals = _reduced(array, axes, operation, start)
     else:
-        totals = _reduced(array, axes, operation, operation.start(initial))
+        totals = _reduced(array[None], (0,), operation, start)
+    shape = _result_shape(array.shape, axes, keepdims)
     return operands.result(converted(totals, operation.dtype).reshape(shape))
 
 
@@ -121,11 +133,43 @@ def all(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
 
 
 @unchecked_func
-def _position_of_best(data: Any, outer: int, at: int, inner: int) -> Any:
+def _key_and_position(data: Any, outer: int, at: int, inner: int) -> Any:
+    x, dtype, flip = data
+    value = dtype.type(x[outer, at, inner])
+    key = key_of(value, flip) if value == value else type(flip)(0)
+    return np.uint64(key) << np.uint64(32) | np.uint64(at)
+
+
+@unchecked_kernel
+def _drop_key(item: lw.Item, found: Any) -> None:
+    found[item.get_id(0)] &= 0xFFFF_FFFF
+
+
+def _find_at_once(lines: lw.Array, op: np.ufunc) -> lw.Array:
+    """If a key and a position fit in one word, the least such word has the answer."""
+    dtype = working_type(lines.dtype)
+    flip = flip_for(dtype, descending=op is np.maximum)
+    source = Source(_key_and_position, (lines, dtype, flip), lines.shape, lines.device)
+    words = fold(source, Operation(np.minimum, np.dtype(np.uint64), True))
+    found = words.reshape(-1).view(np.int64)
+    _drop_key[found.size](found)
+    return found
+
+
+@unchecked_func
+def _position_if_best(data: Any, outer: int, at: int, inner: int) -> Any:
     x, best, nowhere = data
     value = x[outer, at, inner]
     # A line that holds a NaN has that as its best.
     return type(nowhere)(at) if (value == best[outer, 0, inner]) | (value != value) else nowhere
+
+
+def _find_by_value(lines: lw.Array, op: np.ufunc) -> lw.Array:
+    """Reads the lines twice. A CPU still gains, since narrow numbers fill more lanes."""
+    best, size = fold(Source.of(lines), Operation(op, lines.dtype, True)), lines.shape[1]
+    nowhere = np.int32(size) if size < 2**31 else np.int64(size)
+    source = Source(_position_if_best, (lines, best, nowhere), lines.shape, lines.device)
+    return converted(fold(source, Operation(np.minimum, nowhere.dtype, True)), np.dtype(np.int64))
 
 
 def _position(x: Any, op: np.ufunc, axis: int | None, keepdims: bool) -> Any:
@@ -137,20 +181,20 @@ def _position(x: Any, op: np.ufunc, axis: int | None, keepdims: bool) -> Any:
     size = lines.shape[1]
     if not size:
         raise ValueError(f"an empty sequence has no {op.__name__}")
-    best = fold(Source.of(lines), Operation(op, array.dtype, True))
-    nowhere = np.int32(size) if size < 2**31 else np.int64(size)
-    source = Source(_position_of_best, (lines, best, nowhere), lines.shape, lines.device)
-    found = converted(fold(source, Operation(np.minimum, nowhere.dtype, True)), np.dtype(np.int64))
+    at_once = is_gpu_like(lines.device) and lines.itemsize <= 4 and size <= 2**32
+    found = (_find_at_once if at_once else _find_by_value)(lines, op)
     return operands.result(found.reshape(_result_shape(array.shape, axes, keepdims)))
 
 
 @public
+@chained
 def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """As `numpy.argmin`: the index of the first NaN, or else of the first least element."""
     return _position(x, np.minimum, axis, keepdims)
 
 
 @public
+@chained
 def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """As `numpy.argmax`: the index of the first NaN, or else of the first greatest element."""
     return _position(x, np.maximum, axis, keepdims)

@@ -24,6 +24,7 @@ from lanewise.algorithms.work import (
     put,
     thread_run,
 )
+from lanewise.runtime.chaining import chained
 from lanewise.runtime.frames import public
 
 #: The elements of a tile that each work-item has. An odd number spreads them over memory banks.
@@ -157,6 +158,7 @@ def scanned(lines: lw.Array, op: Any, dtype: np.dtype) -> lw.Array:
 
 
 @public
+@chained
 def scan(
     x: Any,
     op: Callable[[Any, Any], Any] = np.add,

@@ -1,8 +1,4 @@
-"""Stable sorting, and the k best elements.
-
-Elements are compared by a key: an unsigned integer that is ordered as they are, with every NaN
-last and both zeros alike. `flip` is combined with each key by xor, and gives keys their type.
-"""
+"""Stable sorting, and the k best elements. Both compare elements by their keys."""
 
 from __future__ import annotations
 
@@ -16,42 +12,19 @@ from numpy.lib.array_utils import normalize_axis_index
 
 import lanewise as lw
 from lanewise.algorithms.folding import Source, fold, fold_runs
+from lanewise.algorithms.keys import flip_for, key_of
 from lanewise.algorithms.operands import Operands, Operation, require_real, working_type
+from lanewise.algorithms.radix import Pass
 from lanewise.algorithms.scans import scanned
-from lanewise.algorithms.work import (
-    Grid,
-    ceil_div,
-    converted,
-    is_gpu_like,
-    launcher,
-    place,
-    thread_run,
-    unchecked_func,
-    unchecked_kernel,
-)
+from lanewise.algorithms.work import converted, unchecked_func, unchecked_kernel
+from lanewise.runtime.chaining import chained
 from lanewise.runtime.frames import public
-
-
-def _flip_for(dtype: np.dtype, descending: bool) -> np.unsignedinteger:
-    unsigned = np.dtype(f"u{dtype.itemsize}").type
-    flip = unsigned(1 << 8 * dtype.itemsize - 1 if dtype.kind == "i" else 0)
-    return ~flip if descending else flip
-
-
-@unchecked_func
-def _key(value: Any, flip: Any) -> Any:
-    unsigned = type(flip)
-    if not isinstance(value, np.floating):
-        return unsigned(value) ^ flip
-    bits, sign = lw.bitcast(value, unsigned), lw.bitcast(type(value)(-0.0), unsigned)
-    key = ~bits if value < 0 else bits | sign
-    return (key if value == value else ~unsigned(0)) ^ flip
 
 
 @unchecked_func
 def _key_at(data: Any, row: int, at: int, _: int) -> Any:
     x, flip = data
-    return _key(x[row, at], flip)
+    return key_of(x[row, at], flip)
 
 
 @unchecked_func
@@ -63,59 +36,18 @@ def _differing_bits(data: Any, row: int, at: int, _: int) -> Any:
 def _sort_by_ranks(item: lw.Item, x: Any, flip: Any, values: Any, indices: Any) -> None:
     """For short rows: each element counts those that go before it."""
     row, mine = item.get_id(0), item.get_id(1)
-    key, rank = _key(x[row, mine], flip), np.int32(0)
+    key, rank = key_of(x[row, mine], flip), np.int32(0)
     for at in range(x.shape[1]):
-        other = _key(x[row, at], flip)
+        other = key_of(x[row, at], flip)
         rank += np.int32((other < key) | ((other == key) & (at < mine)))
     values[row, rank] = x[row, mine]
     if indices is not None:
         indices[row, rank] = mine
 
 
-def _radix_kernels(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
-    """One pass of a radix sort. `counts[row]` holds each run's count of one digit after another."""
-    digits = 1 << bits
-
-    @unchecked_kernel
-    def count(
-        item: Any, grid: Grid, x: Any, flip: Any, shift: Any, length: int, counts: Any
-    ) -> None:
-        runs = counts.shape[1] // digits
-        row, run, _ = place(item, grid)
-        tally = lw.private_array(digits, counts.dtype, fill_zeros=True)
-        for at in range(run * length, min((run + 1) * length, x.shape[1])):
-            tally[np.int32(_key(x[row, at], flip) >> shift) & digits - 1] += 1
-        for digit in range(digits):
-            counts[row, digit * runs + run, 0] = tally[digit]
-
-    @unchecked_kernel
-    def move(
-        item: Any, grid: Grid, old: Any, flip: Any, shift: Any, length: int, ends: Any, new: Any
-    ) -> None:
-        (x, indices), (values, new_indices) = old, new
-        runs = ends.shape[1] // digits
-        row, run, _ = place(item, grid)
-        free = lw.private_array(digits, ends.dtype)
-        for digit in range(digits):
-            free[digit] = ends[row, digit * runs + run - 1, 0] if digit or run else 0
-        for at in range(run * length, min((run + 1) * length, x.shape[1])):
-            value = x[row, at]
-            own = np.int32(_key(value, flip) >> shift) & digits - 1
-            to = free[own]
-            free[own] = to + 1
-            values[row, to] = value
-            if new_indices is not None:
-                new_indices[row, to] = at if indices is None else indices[row, at]
-
-    return count, move
-
-
-_RADIX_KERNELS = {bits: _radix_kernels(bits) for bits in (4, 8)}
-
-
 def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, Any]:
     """The sorted rows of a matrix, and their indices or None."""
-    (rows, size), device, gpu = x.shape, x.device, is_gpu_like(x.device)
+    (rows, size), device = x.shape, x.device
 
     def allocate() -> tuple[lw.Array, Any]:
         indices = lw.empty(x.shape, np.int64, device=device) if with_indices else None
@@ -126,9 +58,7 @@ def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, 
         _sort_by_ranks[lw.Range(rows, size)](x, flip, *result)
         return result
 
-    bits = 4 if gpu else 8
-    length = 32 if gpu else thread_run(x.size, 4 * device.limits.compute_units)
-    runs = ceil_div(size, length)
+    bits, runs, length, tally, move = Pass.of(x)
     counts = lw.empty(
         (rows, runs << bits, 1), np.int32 if size < 2**31 else np.int64, device=device
     )
@@ -137,10 +67,9 @@ def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, 
         lw.asnumpy(fold(differences, Operation(np.bitwise_or, flip.dtype, True))), axis=None
     )
     shifts = [s for s in range(0, 8 * x.itemsize, bits) if int(differing) >> s & (1 << bits) - 1]
-    count, move = (launcher(k, (rows, runs, 1), length, device) for k in _RADIX_KERNELS[bits])
     buffers, old = [allocate() for _ in range(1 + (len(shifts) > 1))], (x, None)
     for turn, shift in enumerate(map(type(flip), shifts or [0])):
-        count(old[0], flip, shift, length, counts)
+        tally(old[0], flip, shift, length, counts)
         ends = scanned(counts, np.add, counts.dtype)
         move(old, flip, shift, length, ends, buffers[turn % 2])
         old = buffers[turn % 2]
@@ -199,7 +128,7 @@ def _along(x: Any, axis: int | None, descending: bool, work: Callable[..., Any])
     *others, size = (array.shape[axis] for axis in order)
     rows = array.transpose(order).reshape(math.prod(others), size)
     rows = converted(rows, working_type(array.dtype))
-    values, indices = work(rows, _flip_for(rows.dtype, descending))
+    values, indices = work(rows, flip_for(rows.dtype, descending))
     results = (None if values is None else converted(values, array.dtype), indices)
     return [
         operands.result(result.reshape(*others, result.shape[1]).transpose(np.argsort(order)))
@@ -209,12 +138,14 @@ def _along(x: Any, axis: int | None, descending: bool, work: Callable[..., Any])
 
 
 @public
+@chained
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A sorted copy, as from `numpy.sort`. NaN counts as greatest. `axis=None` flattens first."""
     return _along(x, axis, descending, lambda rows, flip: _sorted_rows(rows, flip, False))[0]
 
 
 @public
+@chained
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """The indices that sort `x`. Equal elements keep their order, also when descending."""
     return _along(
@@ -223,6 +154,7 @@ def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
 
 
 @public
+@chained
 def top_k(x: Any, k: int, axis: int | None = -1, *, largest: bool = True) -> tuple[Any, Any]:
     """The `k` largest or smallest elements along an axis, best first, and their indices.
 

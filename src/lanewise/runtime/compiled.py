@@ -98,8 +98,9 @@ class CompiledProgram(Program, Generic[Code]):
         variant, log = self._variant(words), list[tuple[str, "Kernel"]]()
         token = stage_log.set(log)
         try:
-            self._surveyed = None  # so that the first passes run again, into the log
-            log.append(("lower", self._lowered(variant)))
+            with locks.compiler:
+                self._surveyed = None  # so that the first passes run again, into the log
+                log.append(("lower", self._lowered(variant)))
         finally:
             stage_log.reset(token)
         return log

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lanewise.config import settings
@@ -87,9 +88,15 @@ def get_device(name: DeviceLike = None) -> Device:
 
 
 @public
-def set_default_device(device: Device | str) -> Device:
-    """Sets where arrays are made and where launches with no `Array` run. Returns the old one."""
-    previous, settings.device = get_device(), str(get_device(device))
+def set_default_device(device: DeviceLike) -> Device | None:
+    """Sets where arrays are made and where launches with no `Array` run.
+
+    Returns the old default, or None if that was a device which is not present.
+    """
+    chosen, previous = get_device(device), None
+    with suppress(DeviceError):
+        previous = get_device()
+    settings.device = str(chosen)
     return previous
 
 

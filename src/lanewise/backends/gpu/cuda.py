@@ -170,10 +170,10 @@ class CudaDevice(program.GpuDevice):
             memory = Memory(self, int(pointer), nbytes, None)
             self.release_with(memory, driver.cuMemFree, pointer)
         else:
+            # It is ready in our stream's order, which queues and exported arrays both follow.
             pointer = self.call(driver.cuMemAllocFromPoolAsync, size, pool, stream)
             memory = Memory(self, int(pointer), nbytes, None)
             self.release_with(memory, driver.cuMemFreeAsync, pointer, stream)
-            self.own_stream.wait()  # now other streams may use it
         return memory
 
     def _trim(self) -> None:

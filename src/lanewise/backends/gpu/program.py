@@ -16,6 +16,7 @@ import numpy as np
 from lanewise.backends.gpu import grid, records
 from lanewise.errors import InternalError, OutOfMemoryError, ResourceError
 from lanewise.ir import nodes as ir
+from lanewise.runtime import chaining
 from lanewise.runtime.backend import Device, Marker, Memory, Pending, Program, Stream
 from lanewise.runtime.compiled import CompiledProgram
 
@@ -178,9 +179,13 @@ class GpuProgram(CompiledProgram[Code]):
     def run(self, words: bytes, memories: Sequence[Memory | None]) -> None:
         stream = self.device.own_stream
         report = self._enqueue(words, memories, stream)
-        stream.wait()
         if report is not None:
+            stream.wait()
             report.release(self.kernel, words)
+        elif (owed := chaining.waits.get()) is None:
+            stream.wait()
+        else:
+            owed.add(stream.wait)
 
     def start(self, words: bytes, memories: Sequence[Memory | None], stream: Stream) -> Pending:
         report = self._enqueue(words, memories, stream)
