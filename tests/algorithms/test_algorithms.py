@@ -40,7 +40,14 @@ def maps(shape):
 
 
 def check_sums():
-    for shape, axis in [(40_001, 0), ((3, 300), 1), ((50, 3), -1), ((131, 21), 1), ((70, 257), 0)]:
+    for shape, axis in [
+        (40_001, 0),
+        ((3, 300), 1),
+        ((50, 3), -1),
+        ((131, 21), 1),
+        ((19, 150), 1),
+        ((70, 257), 0),
+    ]:
         x = numbers(shape)
         same(la.sum(x, axis), x.sum(axis))
 

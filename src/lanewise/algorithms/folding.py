@@ -27,8 +27,8 @@ from lanewise.algorithms.work import (
 )
 
 _HOST_LANES = _SUB_GROUP = 32
-#: The most elements that a work-item takes of a short line.
-_EACH = 8
+#: The elements that a work-item takes of a short line; twice as many once teams cannot grow.
+_EACH = 4
 
 
 class Source(NamedTuple):
@@ -133,20 +133,22 @@ def _fold_blocks(
 def _fold_short_lines(item: lw.NdItem, size: int, read: Any, data: Any, op: Any, out: Any) -> None:
     """A team takes two whole lines. There is no loop, so all its loads are under way at once."""
     kind, lane, lanes = out.dtype.type, item.get_local_id(1), item.get_local_range(1)
-    first = 2 * _place_of_team(item, None)[0]
+    teams, each = item.get_local_range(0), _EACH if lanes < _SUB_GROUP else 2 * _EACH
+    first = 2 * teams * item.get_group().get_group_id(1) + item.get_local_id(0)
 
     def element(outer: int, k: int) -> Any:
         return kind(read(data, min(outer, len(out) - 1), min(lane + k * lanes, size - 1), 0))
 
-    lines = tuple(tuple(element(first + turn, k) for k in range(_EACH)) for turn in range(2))
-    for turn, values in enumerate(lines):
+    own = first, first + teams  # so neighbouring teams read neighbouring lines
+    lines = tuple(tuple(element(outer, k) for k in range(each)) for outer in own)
+    for outer, values in zip(own, lines, strict=True):
         total = values[0]
         for k, value in enumerate(values):
             if k > 0 and lane + k * lanes < size:
                 total = kind(op(total, value))
         total = _over_team(item, total, op)
-        if lane == 0 and first + turn < len(out):
-            put(out, first + turn, 0, 0, total)
+        if lane == 0 and outer < len(out):
+            put(out, outer, 0, 0, total)
 
 
 def fold_runs(
@@ -167,8 +169,8 @@ def _space_of_teams(count: int, teams: int, lanes: int) -> lw.NdRange:
 @lru_cache(256)
 def _plan(outer: int, size: int, gpu: bool) -> tuple[Callable[..., None], int]:
     """How teams share lines: a function of (read, data, op, out), and the totals for each line."""
-    if gpu and size <= _EACH * _SUB_GROUP:
-        lanes = 1 << (ceil_div(size, _EACH) - 1).bit_length()
+    if gpu and size <= 2 * _EACH * _SUB_GROUP:
+        lanes = min(_SUB_GROUP, 1 << (ceil_div(size, _EACH) - 1).bit_length())
         space = _space_of_teams(ceil_div(outer, 2), GROUP // lanes, lanes)
         return partial(lw.call_kernel, _fold_short_lines, space, size), 1
     if gpu:
@@ -192,7 +194,7 @@ def fold(source: Source, operation: Operation, initial: Any = None) -> lw.Array:
     gpu = is_gpu_like(source.device)
     while True:
         outer, size, inner = source.shape
-        if operation.commutative and inner == 1 and size >= (5 if gpu else 256):
+        if operation.commutative and inner == 1 and size > (_EACH if gpu else 255):
             launch, totals = _plan(outer, size, gpu)
             out = lw.empty((outer, totals, 1), dtype, device=source.device)
             launch(source.read, source.data, op, out)
