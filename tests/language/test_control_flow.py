@@ -218,6 +218,13 @@ def test_a_sequence_pattern_matches_only_sequences(reference):
     assert_as_in_python(pairs, *PAIRS)
 
 
+def test_a_generator_sees_the_users_variables_whatever_their_names(reference):
+    def weighted(_total_, _item_):
+        return sum(_total_ * k + _item_ for k in range(3))
+
+    assert_as_in_python(weighted, *PAIRS)
+
+
 def test_any_and_all_stop_early_in_a_generator_but_not_in_a_list(reference):
     def count(a, b):
         calls = lw.private_array(1, np.int64, fill_zeros=True)

@@ -243,6 +243,7 @@ def test_lists_sets_and_dicts_keep_their_own_meaning(reference):
         ("getattr(settings, 'gain', 1)", "settings.gain = 2"),
         ("module.number", "module.number = 2"),
         ("items[-1]", "items.append(2)"),
+        ("sum(view)", "scores['b'] = 1"),
         ("table[0]", "table[0] = 2"),
         ("nested['a'][0]", "nested['a'][0] = 2"),
         ("closure()", "closure.__closure__[0].cell_contents = 2"),
@@ -254,7 +255,7 @@ def test_changing_a_captured_value_compiles_again(reference, tmp_path, expressio
         f"""
 number, items, table, nested = 1, [1], np.ones(1), dict(a=[1])
 settings, module = types.SimpleNamespace(number=1), types.ModuleType("module")
-module.number = 1
+module.number, view = 1, (scores := dict(a=1)).values()
 closure = (lambda n: lambda: n)(1)
 def helper(): return number
 def defaulted(n=1): return n

@@ -152,20 +152,26 @@ class Captures:
         if isinstance(value, slice):
             return Compound(slice, *self.constant((value.start, value.stop, value.step)))
         if isinstance(value, MappingView):
+            self._watch_contents(getattr(value, "mapping", ()))
             return self.constant(tuple(value), name)  # type: ignore[arg-type]
         if isinstance(value, list | set | dict):
             return self._container(value, name)
         return context.dialect.resolve(value)
 
-    def _container(self, container: list | set | dict, name: str) -> Any:
+    def _watch_contents(self, container: Any) -> None:
+        is_mapping = isinstance(container, dict | MappingProxyType)
+
         def contents() -> list[Any]:
-            return [*container, *(container.values() if isinstance(container, dict) else ())]
+            return [*container, *(container.values() if is_mapping else ())]
 
         before = contents()
         if self._is_new(container):
             self.watch.tests.append(
                 lambda: len(now := contents()) == len(before) and all(map(is_, now, before))
             )
+
+    def _container(self, container: list | set | dict, name: str) -> Any:
+        self._watch_contents(container)
         if isinstance(container, dict):
             return MappingProxyType(dict(container))
         if isinstance(container, set):

@@ -10,13 +10,17 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from lanewise.frontend.source import Definition
 
 Node = TypeVar("Node", bound=ast.AST)
 
 #: A chain of `elif` nests this deep at most. A flag takes a longer one on from there.
 _CHAIN = 12
-_SEQUENCES = (tuple, list, range)  # a sequence pattern matches neither text nor an array
+_IS_SEQUENCE = 1 << 5  # the flag by which CPython lets a type match a sequence pattern
+#: What such a pattern matches. Text never does, and an array only from NumPy 2.5.
+_SEQUENCES = tuple(cls for cls in (tuple, list, range, np.ndarray) if cls.__flags__ & _IS_SEQUENCE)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
 

@@ -43,12 +43,17 @@ def _reduce(callee: Any, context: Context, items: Any, start: Any) -> Any:
     node, frame = context.node, context.frame
     if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
         (node, frame, _), items = items.tag, items.items[0]
-    variables = {"_items_": items, "_start_": start, "_combine_": callee}
+    variables = {"<items>": items, "<start>": start, "<combine>": callee}
     return context.inline_nested(_loops(callee, node), frame, variables)
 
 
 def _is_function(value: Compound) -> bool:
     return isinstance(value.tag.node, ast.Lambda | ast.FunctionDef)
+
+
+def _hidden(name: str) -> str:
+    """A name that no variable of the user's can have."""
+    return f"<{name.strip('_')}>"
 
 
 @lru_cache(maxsize=256)
@@ -61,6 +66,10 @@ def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
         tree = ast.parse(text)
         for node in ast.walk(tree):
             ast.copy_location(node, origin)
+            if isinstance(node, ast.Name):
+                node.id = _hidden(node.id)
+            elif isinstance(node, ast.arg):
+                node.arg = _hidden(node.arg)
         return tree.body
 
     header = "def reduction(_items_, _start_, _combine_)"
