@@ -67,9 +67,11 @@ def counter(take):
     return count
 
 
-@on_cpu
 @pytest.mark.parametrize(
-    "take", [by_break, by_return, by_bits, by_variable, by_array, by_atomic_flag]
+    "device, take",
+    [("cpu", by) for by in (by_break, by_return, by_bits, by_variable, by_array, by_atomic_flag)]
+    + [("interp", by_break), ("interp", by_return)],
+    indirect=["device"],
 )
 def test_a_lock_with_a_bounded_number_of_tries_is_held_by_one_item(device, take, monkeypatch):
     # One thread, so that only lockstep can keep a lock from being free at the first try.

@@ -13,23 +13,24 @@ from lanewise.passes.queries import uses
 
 
 def polls(kernel: ir.Kernel) -> list[set[ir.AtomicKind]]:
-    """For each loop that polls, the kinds of the atomics that it watches.
+    """For each loop that polls, the kinds of the atomics that it watches."""
+    loops = (op for op in kernel.body.walk() if isinstance(op, ir.For | ir.While))
+    return [{op.kind for op in atomics} for atomics in map(watched, loops) if atomics]
+
+
+def watched(loop: ir.For | ir.While) -> list[ir.Atomic]:
+    """The atomics that a loop polls.
 
     A `While` polls if it looks at an atomic's outcome. A `For` polls only if that outcome has a say
     in whether the atomic is tried again, so one that counts or hands out places does not.
     """
-    found = []
-    for loop in kernel.body.walk():
-        if isinstance(loop, ir.For | ir.While) and loop.effects & ir.WRITES:
-            alone = Block([loop])
-            atomics = [op for op in alone.walk() if isinstance(op, ir.Atomic)]
-            used = uses(alone) if atomics else set()
-            watched = [op for op in atomics if not used.isdisjoint(op.results)]
-            if watched and isinstance(loop, ir.For):
-                watched = _retried(alone, watched)
-            if watched:
-                found.append({op.kind for op in watched})
-    return found
+    if not loop.effects & ir.WRITES:
+        return []
+    alone = Block([loop])
+    atomics = [op for op in alone.walk() if isinstance(op, ir.Atomic)]
+    used = uses(alone) if atomics else set()
+    seen = [op for op in atomics if not used.isdisjoint(op.results)]
+    return _retried(alone, seen) if seen and isinstance(loop, ir.For) else seen
 
 
 def _retried(loop: Block, atomics: list[ir.Atomic]) -> list[ir.Atomic]:

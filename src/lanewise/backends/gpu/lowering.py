@@ -11,6 +11,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import apply, enabled
+from lanewise.passes.queries import private_bytes
 
 if TYPE_CHECKING:
     from lanewise.backends.gpu.dialects import Dialect
@@ -60,8 +61,7 @@ def _stepping_offsets(kernel: ir.Kernel) -> set[ir.Value]:
 
 def most_threads(kernel: ir.Kernel, device: GpuDevice) -> int:
     """The largest block for which the device has room."""
-    private = (buffer for buffer in kernel.buffers() if buffer.space is ir.Space.PRIVATE)
-    nbytes = sum(buffer.length * buffer.type.size for buffer in private)
+    nbytes = sum(private_bytes(kernel).values())
     if device.group_private_memory is None or not nbytes:
         return device.limits.max_group_size
     return min(device.limits.max_group_size, device.group_private_memory // nbytes)

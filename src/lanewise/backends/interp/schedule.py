@@ -2,7 +2,7 @@
 
 Those that are furthest behind in the list of steps run, which keeps a group in lockstep. But a
 loop may be waiting for an item that has left it, such as the holder of a lock. So items that keep
-repeating a `While` *rest* until all others have had their turn. A group that has been split in
+repeating such a loop *rest* until all others have had their turn. A group that has been split in
 this way is *loose*: its items are *held* at a barrier until the others arrive or none can run.
 """
 

@@ -12,6 +12,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE, Builder
 from lanewise.ir.nodes import Value
 from lanewise.ir.prims import Prim
+from lanewise.passes.polling import watched
 
 
 class Copy(ir.Op):
@@ -29,7 +30,7 @@ class Branch(ir.Op):
 
 
 class Repeat(ir.Op):
-    """Goes back to the step `head` of a `While`, which may be waiting for another work-item."""
+    """Goes back to the step `head` of a loop that may be waiting for another work-item."""
 
     __slots__ = attributes = ("has_atomics", "head")
     has_atomics: bool
@@ -103,7 +104,12 @@ class _Layout(Builder):
             done = apply(Prim.OR, done, apply(Prim.NOT, again))
         advanced = apply(Prim.ADD, counter, step), apply(Prim.SUB, left, 1)
         self.copy([counter, left, *carried], [*advanced, *following])
-        self.fork(done, top)
+        if watched(op):
+            leave = self.fork(apply(Prim.NOT, done))
+            self.emit(Repeat, head=top, has_atomics=True)
+            leave.otherwise = len(self.ops)
+        else:
+            self.fork(done, top)
         skip.otherwise = len(self.ops)
         self.copy(op.results, carried)
 
