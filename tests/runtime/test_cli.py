@@ -73,6 +73,12 @@ def test_a_device_is_found_by_name_and_by_pickle(device):
         lw.get_device(f"{device.backend}:99")
 
 
+def test_a_default_device_that_is_missing_can_be_replaced(monkeypatch):
+    monkeypatch.setattr(lw.config.settings, "device", "cuda:99")
+    assert lw.set_default_device("interp") is None
+    assert lw.set_default_device("cpu") is lw.get_device("interp")
+
+
 def test_trace_logs_compiles_cache_hits_copies_and_launches(tmp_path):
     path = script(tmp_path, "works(10); lw.asnumpy(lw.empty(100))")
     settings = {"LANEWISE_TRACE": "1", "LANEWISE_CACHE_DIR": str(tmp_path / "cache")}

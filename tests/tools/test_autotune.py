@@ -177,6 +177,7 @@ def test_if_no_candidate_runs_the_error_is_raised_and_nothing_is_written():
         (lambda: lw.autotune(tile=4), "candidates for `tile`"),
         (lambda: lw.autotune(tile=[]), "candidates for `tile`"),
         (lambda: lw.autotune(tile=[4])(scale), "no parameter `tile`"),
+        (lambda: lw.autotune()(scale)[lambda local_size: 4](np.ones(4), 2), "in the brackets"),
         (lambda: lw.autotune()(len), "not a kernel"),
         (lambda: lw.autotune()(scale)[lw.NdRange(4, 2)](np.ones(4), 2), "gives one too"),
         (lambda: lw.autotune(factor=[2])(scale)[4, 2](np.ones(4), 2), "a second `factor`"),

@@ -82,6 +82,7 @@ def test_a_kernel_cannot_change_its_input_blocks():
         ([IMAGE], {}, "needs Dask arrays"),
         ([da.ones(4), da.ones(1)], {}, "one shape"),
         ([da.ones(4)], {"halo": (1, 1)}, "halo"),
+        ([da.ones(4)], {"halo": 1, "boundary": "mirror"}, "periodic"),
         ([da.ones(4)], {"halo": 1, "chunks": (1,)}, "chunks"),
         ([da.ones(4)], {"chunks": (1,)}, r"expects float64 of shape \(1,\)"),
         ([da.ones(4)], {"dtype": "f4"}, "expects float32"),

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from lanewise.cli.check import report
 from lanewise.cli.run import program_parser
-from lanewise.config import settings
-from lanewise.runtime.devices import get_device
+from lanewise.runtime.devices import set_default_device
 from lanewise.tools.verify import verify
 
 
@@ -19,6 +18,5 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--folder", default=".", help="where reproducers go (default: here)")
     options = parser.parse_args(argv)
     if options.device:
-        # Not `set_default_device`, which needs the old default to exist.
-        settings.device = str(get_device(options.device))
+        set_default_device(options.device)
     return report("verify", verify(options.folder), options)

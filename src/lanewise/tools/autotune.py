@@ -94,7 +94,7 @@ class TunedKernel:
         """The plain kernel, space and keywords of a launch, after a search if one is due."""
         space = size = index if callable(index) else self._size(index)
         if callable(space):
-            size = self._size(space(**{name: each[0] for name, each in self._options.items()}))
+            size = self._size(self._first_space(space))
         outlines = tuple(map(_outline, leaves((*args, *kwargs.values()))))
         key = size, outlines, tuple(kwargs), device or settings.device, settings.options
         choice, is_current = self._chosen.get(key, (None, None))
@@ -111,6 +111,15 @@ class TunedKernel:
             self._chosen[key] = choice, chosen.variant.is_current if chosen.is_compiled else None
         self.choice = choice
         return self.kernel, self._space(space, choice), kwargs | _constants(choice)
+
+    def _first_space(self, space: Callable[..., Any]) -> Any:
+        try:
+            return space(**{name: each[0] for name, each in self._options.items()})
+        except TypeError as error:
+            raise LaunchError(
+                f"the function in the brackets of `{self.__name__}` failed: {error}",
+                help="it gets the values that `autotune` lists, as in `local_size=[64, 256]`",
+            ) from error
 
     def _size(self, index: Any) -> Any:
         """What is in the brackets. If the local size is being tuned, it is all global size."""

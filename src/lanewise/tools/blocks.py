@@ -22,6 +22,8 @@ from lanewise.tools.autotune import TunedKernel
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+_BOUNDARIES = ("none", "reflect", "nearest", "periodic")
+
 
 @public
 def map_blocks(
@@ -73,6 +75,10 @@ def map_blocks(
     depths = (halo,) * first.ndim if np.ndim(halo) == 0 else tuple(np.ravel(halo).tolist())
     if len(depths) != first.ndim or min(depths, default=0) < 0:
         raise LaunchError(f"halo is {halo}", help=f"give one or {first.ndim} sizes of at least 0")
+    if any(depths) and isinstance(boundary, str) and boundary not in _BOUNDARIES:
+        raise LaunchError(
+            f"boundary is {boundary!r}", help=f"give a number or one of {_BOUNDARIES}"
+        )
     if chunks is not None and (is_kernel or any(depths) or len(chunks) != first.ndim):
         raise LaunchError(
             f"chunks={chunks} does not fit this call",

@@ -51,7 +51,8 @@ class Profile:
         """The table, with the longest total first."""
         groups: dict[tuple[str, str, str], list[trace.Record]] = {}
         for record in self._records:
-            key = record.kind, record.name, str(record.facts.get("device", ""))
+            place = record.facts.get("device") or record.facts.get("target", "")
+            key = record.kind, record.name, str(place)
             groups.setdefault(key, []).append(record)
         rows = [
             ProfileRow(
