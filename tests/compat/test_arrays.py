@@ -131,6 +131,8 @@ def test_a_numpy_array_is_updated_in_place(dpnp, device):
     total = same = np.ones(3)
     total += dpnp.arange(3.0)
     assert same.tolist() == [1, 2, 3]
+    for result in total + dpnp.ones(3), total < dpnp.ones(3), total[0] * dpnp.ones(3):
+        assert isinstance(result, dpnp.ndarray)
 
 
 @pytest.mark.filterwarnings("ignore:.*runs in NumPy")

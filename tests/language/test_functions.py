@@ -118,16 +118,21 @@ def test_static_and_class_methods_get_no_instance(reference):
     assert_as_in_python(lambda a, b: (Vector(a, a).scaled(b), *Vector(a, a).diagonal(b)), *PAIRS)
 
 
-def test_named_tuples_of_two_classes_do_not_meet(reference):
+def test_named_tuples_of_two_classes_keep_only_what_they_share(reference):
     class Reach(Vector):
         def scaled(self, x):
             return self.x * x
 
-    def either(a):
-        return (Vector(a, a) if a else Reach(a, a)).scaled(3)
+    def either(a, b):
+        value = Vector(a, b) if a else Reach(b, 7)
+        for _ in range(b):
+            value = Vector(value.y, a) if b > 1 else value
+        return value
 
-    with pytest.raises(lw.CompileError, match="a Vector on one path and a Reach on another"):
-        on_device(either, [np.arange(2)], np.int64)
+    assert_as_in_python(lambda a, b: (either(a, b).x, *either(a, b)), *PAIRS)
+    for use in lambda a: either(a, a).scaled(3), lambda a: isinstance(either(a, a), Reach):
+        with pytest.raises(lw.CompileError, match="a Reach or Vector"):
+            on_device(use, [np.arange(2)], np.int64)
 
 
 def test_a_named_tuples_own_constructor_runs_only_on_constants(reference):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import dis
+import sys
 from collections.abc import Callable
+from functools import lru_cache
+from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -109,8 +113,6 @@ class DeviceArray(Array):
 
     __slots__ = ("_place",)
     _place: Place
-    # NumPy's scalars leave `x * array` to us. Its arrays must not, or `x += array` rebinds `x`.
-    __array_priority__ = -1
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(
@@ -212,6 +214,16 @@ class DeviceArray(Array):
 
         return Constructors(type(self)).astype(self, dtype, *args, **options)
 
+    @property
+    def __array_priority__(self) -> int:
+        """NumPy leaves `x * array` to us. It must keep `x *= array`, which would only rebind `x`.
+
+        NumPy asks both in the same way, so the caller's instruction has to tell them apart.
+        Its scalars have a far lower priority, and leave both to us.
+        """
+        caller = sys._getframe(1)
+        return 100 if caller.f_lasti in _plain_operators(caller.f_code) else -1
+
     def reshape(self: Self, *shape: Any, order: str = "C") -> Self:
         if memory_order(order or "C", self, "CFA") == "F":
             sizes = layout.as_ints(shape[0] if len(shape) == 1 else shape)
@@ -234,6 +246,17 @@ def memory_order(order: str, like: Any, allowed: str = "CFAK") -> str:
         return letter
     flags = getattr(like, "flags", None)
     return "F" if flags and flags.f_contiguous and not flags.c_contiguous else "C"
+
+
+@lru_cache(256)
+def _plain_operators(code: CodeType) -> set[int]:
+    """The offsets of the comparisons, and of the binary operators that are not augmented."""
+    return {
+        each.offset
+        for each in dis.get_instructions(code)
+        if each.opname == "COMPARE_OP"
+        or (each.opname.startswith("BINARY_") and not each.argrepr.endswith("="))
+    }
 
 
 def _is_advanced(key: Any) -> bool:

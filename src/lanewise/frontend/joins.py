@@ -26,7 +26,7 @@ from lanewise.frontend.values import (
     Unusable,
     View,
     describe,
-    is_named_tuple,
+    either_tuple,
     is_number,
     kind_of,
     known_int,
@@ -87,11 +87,9 @@ class Join:
             and isinstance(right, tuple)
             and len(left) == len(right)
             and overloads(left) == overloads(right)
-            and len({type(side) for side in (left, right) if is_named_tuple(side)}) < 2
         ):
             items = [self.value(*pair) for pair in zip(left, right, strict=True)]
-            named = getattr(left, "_fields", None) == getattr(right, "_fields", None)
-            joined = retuple(left if named else (), items)
+            joined = retuple(either_tuple(left, right), items)
             return next((item for item in items if isinstance(item, Unusable)), joined)
         if _is_option(left) and _is_option(right):
             left, right = self._choice(left), self._choice(right)

@@ -104,7 +104,7 @@ def gcd(a, b):
 
 
 def lcm(a, b):
-    return abs(a // gcd(a, b) * b) if a else a
+    return abs(a) // gcd(a, b) * abs(b) if a else a
 
 
 def isqrt(n):

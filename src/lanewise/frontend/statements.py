@@ -170,10 +170,13 @@ class Statements(Expressions):
             case ast.Global(names) | ast.Nonlocal(names):
                 if self.frame.outline.bits.keys() & names:
                     raise unsupported(node)
-                if isinstance(node, ast.Global) and self.frame.parent:
+                outer = self.frame.parent if isinstance(node, ast.Global) else None
+                while outer and not outer.outline.bits.keys() & names:
+                    outer = outer.parent
+                if outer:
                     raise CompileError(
-                        "kernels do not support `global` in a nested function",
-                        help="leave it out, and rename any variable that hides the global",
+                        "in a nested function, `global` cannot reach past a variable of that name",
+                        help="rename the variable that hides the global",
                     )
             case ast.Pass() | ast.AnnAssign():
                 pass

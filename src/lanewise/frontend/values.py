@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from types import FunctionType, MappingProxyType
 from typing import Any
 
@@ -275,7 +275,34 @@ def record_type(fields: tuple[str, ...]) -> type[tuple]:
 
 def is_named_tuple(value: Any) -> bool:
     """Whether this is a tuple whose class is the user's."""
-    return isinstance(value, tuple) and hasattr(value, "_make")
+    return isinstance(value, tuple) and (hasattr(value, "_make") or hasattr(value, "_classes"))
+
+
+def either_tuple(left: tuple, right: tuple) -> tuple:
+    """A tuple whose class suits a value that is one or the other of these."""
+    classes = frozenset(
+        cls for side in (left, right) for cls in getattr(side, "_classes", [type(side)])
+    )
+    if sum(hasattr(cls, "_make") for cls in classes) > 1:
+        return tuple.__new__(_either_type(classes))
+    return left if getattr(left, "_fields", None) == getattr(right, "_fields", None) else ()
+
+
+@lru_cache(256)
+def _either_type(classes: frozenset[type]) -> type[tuple]:
+    """It has the fields and methods that the classes share, and names them all in `_classes`."""
+    first, *others = (
+        {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        for cls in classes
+    )
+    shared = {
+        name: member
+        for name, member in first.items()
+        if name == "_fields" or isinstance(member, FunctionType | property | staticmethod)
+        if name != "__new__" and all(other.get(name) == member for other in others)
+    }
+    name = " or ".join(sorted(cls.__name__ for cls in classes))
+    return type(name, (tuple,), {"_fields": (), **shared, "_classes": classes})
 
 
 def overloads(value: Any) -> dict[str, FunctionType]:

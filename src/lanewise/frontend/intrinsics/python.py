@@ -171,6 +171,11 @@ def _type(context: Context, value: Any, /) -> Any:
         return value.cls
     if isinstance(value, Compound):
         return value.tag if isinstance(value.tag, type) else type(_type)
+    if isinstance(value, tuple) and hasattr(value, "_classes"):
+        raise CompileError(
+            f"this is {describe(value)}, depending on the path, so its class is not known",
+            help="keep each class in a variable of its own",
+        )
     return THAWED.get(type(value), type(value))
 
 
