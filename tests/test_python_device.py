@@ -247,3 +247,13 @@ def test_ctrl_c_stops_a_work_item_that_never_ends(device):
     for thread in set(threading.enumerate()) - before:
         thread.join(60)
         assert not thread.is_alive()
+
+
+def test_a_bad_index_into_records_names_the_users_line(device):
+    @lw.kernel
+    def weigh(item, bodies):
+        bodies[0].mass = bodies[2].mass
+
+    with pytest.raises(lw.BoundsError) as caught:
+        weigh[1](np.zeros(2, [("mass", "f4")]))
+    assert caught.value.span.text.strip() == "bodies[0].mass = bodies[2].mass"

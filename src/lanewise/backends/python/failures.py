@@ -76,6 +76,7 @@ def _span(traceback: TracebackType | None) -> Span | None:
             )
             if first == last and left is not None:  # the columns count bytes
                 start, end = (len(text.encode()[:n].decode(errors="ignore")) for n in (left, right))
-        span = Span(code.co_filename, line, text, start, end, code.co_name, span)
+        if not frame.f_globals.get("__name__", "").startswith("numpy."):  # parts of it are Python
+            span = Span(code.co_filename, line, text, start, end, code.co_name, span)
         traceback = traceback.tb_next
     return span.chain()[0] if span else None
