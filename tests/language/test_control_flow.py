@@ -1,6 +1,7 @@
 """Branches, loops and jumps give what CPython gives."""
 
 import enum
+import textwrap
 
 import numpy as np
 import pytest
@@ -276,6 +277,55 @@ def test_an_iterator_can_be_used_once_on_each_path(device):
         return total, first, second, bool(zip((), (), strict=True))
 
     assert_as_in_python(use, *PAIRS)
+
+
+def test_an_iterator_may_cross_trips_and_paths_if_it_is_used_once(device):
+    def weigh(pairs):
+        return sum(k * x for k, x in pairs)
+
+    def use(a, b):
+        early, renewed, total = enumerate(range(5)), enumerate(range(b)), 0
+        for k in range(a):
+            total += weigh(renewed)
+            renewed = enumerate(range(k), b)
+            if k == b:
+                total += weigh(early)
+                break
+        else:
+            total -= weigh(early)
+        order = reversed((a, b)) if a > b else (a, b)
+        first, second = order
+        if a <= b:
+            first, second = order
+        return total, weigh(renewed), first, second
+
+    assert_as_in_python(use, *PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("body", "blamed"),
+    [
+        ("z = zip(x, x)\nfor a in z: pass\nfor b in z: pass", "z"),
+        ("z = enumerate((1, 2)); y = z; a, b = z; c, d = y", "c, d"),
+        ("z = reversed(x)\nif i: sum(z)\nmax(z)", "max(z)"),
+        ("z = reversed(x); y = i and sum(z); all(z)", "all(z)"),
+        ("while any(z := reversed(x)): pass\nall(z)", "all(z)"),
+        ("z = reversed(x); y = z if i else reversed(x); sum(y); min(z)", "min(z)"),
+        ("z = reversed(x)\nfor k in range(i): sum(z)", "sum(z)"),
+        ("z = reversed(x)\nwhile all(z) == 0: pass", "all(z)"),
+        ("z = reversed(x); sum(b for a in x for b in z)", "z"),
+        ("zip(*(reversed(x),) * 2)", "zip(*(reversed(x),) * 2)"),
+        ("def g(z=reversed(x)): return sum(z)\ng(); g()", "sum(z)"),
+        ("for k in range(i):\n y = reversed(x)\n if not k: z = y\n sum(z)", "sum(z)"),
+        ("for k in range(i): z = reversed(x); sum(z)\nmin(z)", "min(z)"),
+    ],
+)
+def test_a_second_use_of_an_iterator_fails(reference, body, blamed):
+    text = "def f(item, x):\n    i = item.get_id(0) + 2\n" + textwrap.indent(body, "    ")
+    with pytest.raises(lw.KernelValueError, match="used up") as caught:
+        define(text, "f", lw.kernel)[1](np.zeros(2))
+    span = caught.value.span
+    assert span.text[span.start : span.end] == blamed
 
 
 def test_return_ends_only_its_own_work_item(device):

@@ -39,6 +39,7 @@ from lanewise.language.items import Item, NdItem, needs_group
 if TYPE_CHECKING:
     from lanewise.frontend.captured import Captures
     from lanewise.frontend.function import UserFunction
+    from lanewise.frontend.iterators import Iterators
     from lanewise.frontend.outline import Outline
     from lanewise.frontend.source import Definition
 
@@ -91,6 +92,7 @@ class Context(Builder):
     frame: Frame
     node: ast.AST  # the call that is being translated
     captures: Captures
+    iterators: Iterators
 
     def __init__(self, signature: Signature) -> None:
         super().__init__()
@@ -105,8 +107,6 @@ class Context(Builder):
         #: The first place where float32 stands in for float64, other than in a Python float.
         self.narrowed_at: Span | None = None
         self.kernel_returns = False
-        #: The bits of the iterators made so far, and of those that may be used up at this point.
-        self.iterators = self.used_up = 0
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Translates a call."""

@@ -147,12 +147,9 @@ class Expressions(Context):
             return then() if test.value else otherwise()
         frame, before = self.frame, self.frame.variables
         arms, results, states = [], [], []
-        used_before = self.used_up
         for fill in then, otherwise:
-            used_elsewhere, self.used_up = self.used_up, used_before
             frame.variables = dict(before) if frame.outline.has_walrus else before
             ops, result = self.nested(fill)
-            self.used_up |= used_elsewhere
             arms.append(ops)
             results.append(result)
             states.append(frame.variables)

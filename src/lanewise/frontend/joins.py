@@ -12,6 +12,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.values import (
+    INT64,
     UNASSIGNED,
     UNREACHED,
     WEAK,
@@ -76,9 +77,10 @@ class Join:
             view.buffers = left.buffers | right.buffers
             return view
         if once := [side for side in (left, right) if isinstance(side, OneShot)]:
-            items = self.value(_sequence(left), _sequence(right))
-            origins = once[0].origins | once[-1].origins
-            return items if isinstance(items, Unusable) else OneShot(once[0].cls, items, origins)
+            items = self.value(_as_iterator(left), _as_iterator(right))
+            if isinstance(items, Unusable):
+                return items
+            return OneShot(once[0].cls, *items)
         if isinstance(left, Compound) and isinstance(right, Compound) and left.tag == right.tag:
             items = self.value(left.items, right.items)
             return items if isinstance(items, Unusable) else Compound(left.tag, *items)
@@ -139,7 +141,7 @@ class Join:
             case Compound():
                 return template.tag, self.form(template.items)
             case OneShot():
-                return template.origins, self.form(template.sequence)
+                return OneShot, self.form(_as_iterator(template))
             case Choice():
                 return set(template.options), template.selector in self._holes
             case Maybe():
@@ -182,7 +184,7 @@ class Join:
             value = _maybe(value)
             return [*self._conform(template.value, value.value), value.assigned]
         if isinstance(template, OneShot):
-            return self._conform(template.sequence, _sequence(value))
+            return self._conform(_as_iterator(template), _as_iterator(value))
         if isinstance(template, Choice) and not isinstance(value, Gap):
             return [self._choice(value).selector]
         if isinstance(value, Gap) or not isinstance(template, Scalar | View | Compound | tuple):
@@ -238,8 +240,12 @@ def _maybe(value: Any) -> Maybe:
     return value if isinstance(value, Maybe) else Maybe(value, TRUE)
 
 
-def _sequence(value: Any) -> Any:
-    return value.sequence if isinstance(value, OneShot) else value
+def _as_iterator(value: Any) -> tuple[Any, Scalar, Scalar]:
+    """An iterator's parts. A plain sequence stands for one that is never used up."""
+    if isinstance(value, OneShot):
+        return value.sequence, value.place, value.count
+    zero = Scalar(INT64, ir.Const(I64, 0))
+    return value, zero, zero
 
 
 def _is_option(value: Any) -> bool:

@@ -218,20 +218,18 @@ class Loops(Statements):
         if not self.frame.in_library and (earlier := self._settled.get(key)):
             state = {name: join.value(value, earlier[name]) for name, value in state.items()}
         outer_reads, counts = self.early_reads, (self._copies, self._statements)
-        unused = self.iterators & ~self.used_up
-        self.used_up |= unused  # a trip can use only the iterators that it makes
         for _ in range(_ATTEMPTS):
             self._copies, self._statements = counts
             sites, self.early_reads = len(self.sites), []
             state = {name: self.named(value, name) for name, value in state.items()}
-            body, after = self.nested(partial(trip, state))
+            with self.iterators.trip():
+                body, after = self.nested(partial(trip, state))
             ends: State = dict.fromkeys(state, UNREACHED)
             ends |= after if isinstance(after, dict) else {AGAIN: True}
             declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
             wider = {
                 name: join.value(
-                    value,
-                    _outliving(ends[name], set() if name == RESULT else declared) or ends[name],
+                    value, (name != RESULT and _outliving(ends[name], declared)) or ends[name]
                 )
                 for name, value in state.items()
             }
@@ -245,7 +243,6 @@ class Loops(Statements):
                 help="give each variable its final type before the loop",
             )
         self._settled[key] = state
-        self.used_up &= ~unused
         reads, self.early_reads = self.early_reads, outer_reads
         if outer_reads is not None:
             outer_reads += reads
@@ -259,7 +256,7 @@ class Loops(Statements):
 
 
 def _outliving(value: Any, declared: set[ir.Buffer]) -> Unusable | None:
-    """Why `value` cannot outlive its trip. Each trip has its private arrays in the same memory."""
+    """Each trip makes its private arrays in the same memory, so none may outlive its trip."""
     match value:
         case View() if declared.intersection(value.buffers.values()):
             return Unusable(
@@ -267,10 +264,7 @@ def _outliving(value: Any, declared: set[ir.Buffer]) -> Unusable | None:
                 "make the array before the loop",
             )
         case OneShot():
-            return Unusable(
-                "holds an iterator from an earlier trip of a loop",
-                f"keep the sequences, and call `{value.cls.__name__}(...)` where it is used",
-            )
+            return _outliving(value.sequence, declared)
         case Maybe():
             return _outliving(value.value, declared)
         case Compound():

@@ -36,28 +36,13 @@ from lanewise.ir.types import I64
 _LARGEST_SELECT = 8  # a longer tuple of constants becomes a table
 
 
-def iterator(context: Context, cls: type, sequence: Any) -> OneShot:
-    """A new iterator over `sequence`."""
-    origin = context.iterators + 1
-    context.iterators |= origin
-    return OneShot(cls, sequence, origin)
-
-
 def opened(context: Context, value: Any) -> Any:
     """The sequence that a loop over `value` goes through. This uses an iterator up.
 
     A record or a Python container gives a tuple.
     """
     if isinstance(value, OneShot):
-        if value.origins & context.used_up:
-            raise CompileError(
-                f"this is {describe(value)} that an earlier use, or an earlier trip of a loop, "
-                "may have used up",
-                help=f"an iterator gives its items once, so call `{value.cls.__name__}(...)` anew "
-                "for each use",
-            )
-        context.used_up |= value.origins
-        return value.sequence
+        return context.iterators.use(value)
     if isinstance(value, View) and value.is_record:
         fields = [arrays.field(context, value, name) for name in value.dtype.names or ()]
         return tuple(arrays.read(context, field) for field in fields)

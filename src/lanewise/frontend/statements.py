@@ -102,19 +102,16 @@ class Statements(Expressions):
             return then() if test.value else otherwise()
         frame, before = self.frame, self.frame.variables
         arms, running, left, flags = [], [], [], []
-        used_before = used_after = self.used_up
         for fill in then, otherwise:
-            frame.variables, frame.reachable, self.used_up = dict(before), True, used_before
+            frame.variables, frame.reachable = dict(before), True
             ops, leaving = self.nested(fill)
             if leaving is UNREACHED:
                 frame.reachable, leaving = False, None
-            if frame.reachable or leaving:
-                used_after |= self.used_up
             arms.append(ops)
             running.append(frame.variables if frame.reachable else None)
             left.append(leaving and leaving.state)
             flags.append(tested(leaving.flag if leaving else FALSE))
-        frame.reachable, self.used_up = running != [None, None], used_after
+        frame.reachable = running != [None, None]
         variables, states = _pairs(running), _pairs(left)
         flags = flags if frame.reachable else [True, True]
         flag, *merged = merge(self, test, arms, [flags, *variables.values(), *states.values()])

@@ -15,6 +15,7 @@ from lanewise.frontend.context import NO_FLOAT64, Frame
 from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.function import DeviceFunction, UserFunction
 from lanewise.frontend.intrinsics.parallel import current_item
+from lanewise.frontend.iterators import Iterators
 from lanewise.frontend.values import (
     STRONG,
     UINT64,
@@ -62,7 +63,7 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
             frame.variables[name] = words.take(name, arg)
         translator.kernel_returns = frame.outline.has_return
         translator.body(frame, definition)
-        if place := translator.narrowed_at:
+        if (place := translator.narrowed_at) and not translator.iterators.need_counters:
             message = f"this device has no float64, so `{function.__name__}` uses float32 here"
             warnings.warn_explicit(message, RuntimeWarning, *place.chain()[0][:2])
         body, sites = ir.Block(translator.ops), tuple(translator.sites)
@@ -88,11 +89,14 @@ def translate_function(function: DeviceFunction, types: Sequence[Type]) -> ir.Bl
 
 
 def _guarded(
-    function: UserFunction, signature: Signature, work: Callable[[Translator], Result]
+    function: UserFunction,
+    signature: Signature,
+    work: Callable[[Translator], Result],
+    iterator_places: dict[object, int] | None = None,
 ) -> Result:
     """Does `work` on a new translator, and gives any error the user's line."""
     translator = Translator(signature)
-    translator.captures = Captures(translator)
+    translator.captures, translator.iterators = Captures(translator), Iterators(translator)
     failure: LanewiseError
     try:
         definition = function.source.definition
@@ -100,7 +104,12 @@ def _guarded(
         options = function.boundscheck is not False, function.fma is not False
         dialect = function.dialect or NATIVE
         translator.frame = Frame(function, outline(definition), None, dialect, *options)
-        return work(translator)
+        if iterator_places:
+            translator.iterators.add_counters(iterator_places)
+        result = work(translator)
+        if translator.iterators.need_counters:
+            return _guarded(function, signature, work, translator.iterators.places)
+        return result
     except LanewiseError as error:
         failure = error
     except RecursionError:

@@ -183,16 +183,16 @@ class Compound(Dynamic):
 class OneShot(Dynamic):
     """An iterator of the class `cls`, which gives the items of `sequence` once.
 
-    Each iterator that is made gets a bit. `origins` has those of the ones that this may be.
+    `place` and `count` tell whether it is used up: see `iterators`.
     """
 
-    __slots__ = ("cls", "origins", "sequence")
+    __slots__ = ("cls", "count", "place", "sequence")
 
-    def __init__(self, cls: type, sequence: Any, origins: int) -> None:
-        self.cls, self.sequence, self.origins = cls, sequence, origins
+    def __init__(self, cls: type, sequence: Any, place: Scalar, count: Scalar) -> None:
+        self.cls, self.sequence, self.place, self.count = cls, sequence, place, count
 
     def map(self, change: Callable[[ir.Value], ir.Value]) -> OneShot:
-        return OneShot(self.cls, map_leaves(self.sequence, change), self.origins)
+        return OneShot(self.cls, *map_leaves((self.sequence, self.place, self.count), change))
 
 
 class Choice(Dynamic):

@@ -112,18 +112,16 @@ def _enumerate(context: Context, iterable: Any, start: Any = 0) -> Any:
     first = context.integer(start, "the start")
     items = sequences.opened(context, iterable)
     if not isinstance(items, tuple):
-        return sequences.iterator(
-            context, enumerate, Compound(enumerate, items, Scalar(INT64, first))
-        )
+        return context.iterators.make(enumerate, Compound(enumerate, items, Scalar(INT64, first)))
     counts = [Scalar(INT64, context.apply(Prim.ADD, first, at)) for at in range(len(items))]
-    return sequences.iterator(context, enumerate, tuple(zip(counts, items, strict=True)))
+    return context.iterators.make(enumerate, tuple(zip(counts, items, strict=True)))
 
 
 @function(reversed)
 def _reversed(context: Context, sequence: Any, /) -> Any:
     items = sequences.opened(context, sequence)
     backwards = (*items,)[::-1] if isinstance(items, tuple) else Compound(reversed, items)
-    return sequences.iterator(context, reversed, backwards)
+    return context.iterators.make(reversed, backwards)
 
 
 @function(zip)
@@ -138,8 +136,8 @@ def _zip(context: Context, *iterables: Any, strict: Any = False) -> Any:
             other,
         )
     if all(isinstance(part, tuple) for part in parts):
-        return sequences.iterator(context, zip, tuple(zip(*parts, strict=False)))
-    return sequences.iterator(context, zip, Compound(zip, *parts))
+        return context.iterators.make(zip, tuple(zip(*parts, strict=False)))
+    return context.iterators.make(zip, Compound(zip, *parts))
 
 
 @function(print)
