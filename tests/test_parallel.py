@@ -158,6 +158,16 @@ def test_a_dependence_is_refused_before_anything_runs(body, after, problem):
     assert caught.value.span.text.strip() == body and not x.any()
 
 
+def test_a_comprehension_may_set_a_loops_variable_anew(device):
+    def double(x):
+        for i in prange(len(x)):
+            value = 2 * x[i]
+            x[i] = value
+        return sum([value for k in range(4) if (value := k * k) > 1])
+
+    agrees(double, np.arange(3))
+
+
 def test_a_handler_may_not_read_what_a_loop_assigns():
     @lw.parallel
     def last(x):

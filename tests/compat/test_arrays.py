@@ -133,6 +133,21 @@ def test_a_numpy_array_is_updated_in_place(dpnp, device):
     assert same.tolist() == [1, 2, 3]
     for result in total + dpnp.ones(3), total < dpnp.ones(3), total[0] * dpnp.ones(3):
         assert isinstance(result, dpnp.ndarray)
+    assert isinstance(sum([total, dpnp.ones(3)]), dpnp.ndarray)
+
+
+def test_a_view_of_a_numpy_array_stays_on_the_host(dpnp, device):
+    host = np.zeros(2)
+    view = dpnp.flip(host)
+    view[0] = 1
+    assert type(view) is np.ndarray and host.tolist() == [0, 1]
+
+
+def test_ravel_in_memory_order_leaves_a_broadcast_axis_in_place(dpnp, device):
+    def flat(xp):
+        return xp.broadcast_to(xp.arange(6).reshape(2, 3).T, (2, 3, 2)).ravel("K")
+
+    assert flat(dpnp).tolist() == flat(np).tolist()
 
 
 @pytest.mark.filterwarnings("ignore:.*runs in NumPy")

@@ -33,6 +33,16 @@ def test_host_code_keeps_the_high_bit_and_counts_booleans(dpex, dpnp, device):
     assert chosen.tolist() == [2**60 + 1]
 
 
+def test_host_code_updates_a_numpy_array_in_place(dpex, dpnp, device):
+    @dpex.dpjit
+    def add(total, x):
+        total += x
+
+    total = np.ones(2, np.float16)
+    add(total, dpnp.ones(2, "f4"))
+    assert total.tolist() == [2, 2]
+
+
 def test_host_code_makes_arrays_reads_elements_and_launches(dpex, dpnp, numba, device):
     @dpex.kernel
     def double(item, x):

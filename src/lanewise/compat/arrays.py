@@ -222,7 +222,7 @@ class DeviceArray(Array):
         Its scalars have a far lower priority, and leave both to us.
         """
         caller = sys._getframe(1)
-        return 100 if caller.f_lasti in _plain_operators(caller.f_code) else -1
+        return -1 if caller.f_lasti in _augmented_operators(caller.f_code) else 100
 
     def reshape(self: Self, *shape: Any, order: str = "C") -> Self:
         if memory_order(order or "C", self, "CFA") == "F":
@@ -249,13 +249,13 @@ def memory_order(order: str, like: Any, allowed: str = "CFAK") -> str:
 
 
 @lru_cache(256)
-def _plain_operators(code: CodeType) -> set[int]:
-    """The offsets of the comparisons, and of the binary operators that are not augmented."""
+def _augmented_operators(code: CodeType) -> set[int]:
+    """The offsets of instructions such as `+=`."""
     return {
         each.offset
         for each in dis.get_instructions(code)
-        if each.opname == "COMPARE_OP"
-        or (each.opname.startswith("BINARY_") and not each.argrepr.endswith("="))
+        if each.opname.startswith("INPLACE_")
+        or (each.opname == "BINARY_OP" and each.argrepr.endswith("="))
     }
 
 

@@ -22,8 +22,17 @@ from lanewise.runtime.frames import public, warn
 _VIEWS = {
     *("squeeze", "expand_dims", "permute_dims", "transpose", "matrix_transpose", "swapaxes"),
     *("moveaxis", "rollaxis", "flip", "fliplr", "flipud", "broadcast_to", "diagonal"),
-    *("split", "array_split", "hsplit", "vsplit", "dsplit"),
-    *("atleast_1d", "atleast_2d", "atleast_3d"),
+}
+#: So do these, which also move any other data to the device.
+_PARTS = {
+    "split",
+    "array_split",
+    "hsplit",
+    "vsplit",
+    "dsplit",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
 }
 #: These change their first argument.
 _WRITERS = {
@@ -52,7 +61,7 @@ def lookup(name: str, cls: type[DeviceArray], module: Any = np) -> Any:
         return _ufunc(found, cls)
     if found is np.where:
         wrapper = functools.partial(elementwise, found, cls)
-    elif module is np and name in _VIEWS:
+    elif module is np and name in _VIEWS | _PARTS:
         wrapper = functools.partial(_view, found, cls)
     elif module is np and name == "ravel":
         wrapper = functools.partial(_ravel, cls)
@@ -129,8 +138,16 @@ def _ravel(cls: type[DeviceArray], a: Any, order: str | None = "C") -> Any:
         return through_numpy(np.ravel, cls, a, order)
     order = memory_order(order or "C", a)
     if order == "K":
-        a, order = a.transpose(layout.axes_by_stride(a._strides)), "C"
+        a, order = a.transpose(_axes_in_memory_order(a)), "C"
     return a.reshape(-1, order=order)
+
+
+def _axes_in_memory_order(a: Array) -> list[int]:
+    """NumPy's order "K", in which an axis of stride 0 has no say. It lays out a small phantom."""
+    shape = [min(size, 2) for size in a.shape]
+    phantom = np.lib.stride_tricks.as_strided(np.empty(0, "V0"), shape, a._strides)
+    walk = np.nditer([phantom, None], ["zerosize_ok"], op_dtypes=[None, np.uint8], order="K")
+    return layout.axes_by_stride(walk.operands[1].strides)
 
 
 def _argsort(cls: type[DeviceArray], /, *args: Any, **options: Any) -> Any:
@@ -145,6 +162,8 @@ def _view(function: Any, cls: type[DeviceArray], /, *args: Any, **kwargs: Any) -
     if len(args) > 1 and function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
         return tuple(_view(function, cls, x) for x in args)
     if not args or not isinstance(x := args[0], Array):
+        if args and function.__name__ in _VIEWS:
+            return function(*args, **kwargs)
         return through_numpy(function, cls, *args, **kwargs)
     phantom = np.lib.stride_tricks.as_strided(np.empty(0, "V0"), x.shape, x._strides)
 

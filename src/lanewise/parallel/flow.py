@@ -53,12 +53,26 @@ def uses(*nodes: ast.AST) -> Iterator[ast.Name]:
 def _scope(node: ast.AST) -> tuple[Names, Sequence[ast.AST]]:
     """The variables that a nested scope hides, and its parts that are evaluated outside it."""
     if isinstance(node, _COMPREHENSIONS):
-        return writes(*(loop.target for loop in node.generators)), [node.generators[0].iter]
+        targets = writes(*(loop.target for loop in node.generators))
+        return targets | _set_first(node), [node.generators[0].iter]
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
         parts = list(ast.iter_child_nodes(node))
         outer = [found.names for found in walk(*parts) if isinstance(found, ast.Nonlocal)]
         return writes(*parts).difference(*outer), [node.args, *getattr(node, "decorator_list", ())]
     return Names(), ()  # a class hides nothing from its methods
+
+
+def _set_first(node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> Names:
+    """The variables that each turn of a comprehension sets with `:=` before it reads them."""
+    parts = [part for loop in node.generators for part in (loop.iter, *loop.ifs)]
+    parts += [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    found = set()
+    for at, first in enumerate(parts):
+        while isinstance(first, ast.BinOp | ast.BoolOp | ast.Compare):
+            first = first.values[0] if isinstance(first, ast.BoolOp) else first.left
+        if isinstance(first, ast.NamedExpr) and first.target.id not in reads(*parts[:at], first):
+            found.add(first.target.id)
+    return Names(found)
 
 
 def reads(*nodes: ast.AST) -> Names:

@@ -13,6 +13,7 @@ import numpy as np
 from lanewise.parallel.expressions import Expression, apply, assign, is_array, is_basic, value_of
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.rules import Rules
+from lanewise.runtime.array import Array
 
 
 class Host:
@@ -62,6 +63,8 @@ class Host:
             result = apply(found.ufunc, (target, value), self._rules)
             if result and assign(target, result, "same_kind"):
                 return target
+        if type(target) is np.ndarray and isinstance(value, Array):  # NumPy may leave it to `value`
+            return found.ufunc(target, np.asarray(value), out=target)
         return self._plain(found, (target, value), "i")
 
     def place(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
