@@ -106,6 +106,15 @@ def test_a_range_past_int64_fails(reference):
         on_device(trips, [np.uint64([2**63 - 3])], np.int64)
 
 
+def test_a_loop_that_ends_early_may_have_a_bound_past_int64(reference):
+    def root(n):
+        for k in range(2**64):
+            if k * k >= n:
+                return k
+
+    assert_as_in_python(root, np.arange(10))
+
+
 def test_assigning_to_the_counter_or_the_bound_does_not_change_the_trips(device):
     def meddle(a, b):
         trips = 0

@@ -19,7 +19,6 @@ REFUSALS = [
     ("x[places] = 0", "x[places]", "a list as an index"),
     ("x[(places * 2 + places)[:1]] = 0", "x[(places * 2 + places)[:1]]", "a list as an index"),
     ("y = x.shape == places", "x.shape == places", "never equal to a tuple"),
-    ("y = options is options", "options is options", "cannot tell a dict"),
     ("def g(): global i\ng()", "global i", "nested function"),
     ("range(2**63 + 1)", "range(2**63 + 1)", "counts in int64"),
     ("y = [k for k in range(3)]", "[k for k in range(3)]", "a list"),
@@ -98,8 +97,8 @@ REFUSALS = [
 @pytest.mark.parametrize(("body", "blamed", "words"), REFUSALS, ids=[row[0] for row in REFUSALS])
 def test_refusal(body, blamed, words):
     text = "def f(item, x):\n    i = item.get_global_id(0)\n" + textwrap.indent(body, "    ")
-    captured = {"table": np.ones(2), "large": np.ones(10**5), "places": [0], "options": {}}
-    kernel = define(text, "f", lw.kernel, math=math, masked=np.ma.ones(2), **captured)
+    captured = {"table": np.ones(2), "large": np.ones(10**5), "places": [0]}
+    kernel = define(text, "f", lw.kernel, math=math, masked=np.ma.masked_all(2), **captured)
     with pytest.raises(lw.CompileError) as caught:
         kernel[2, 2](np.zeros(2, np.float32))
     span = caught.value.span

@@ -130,19 +130,24 @@ def test_named_tuples_of_two_classes_keep_only_what_they_share(reference):
         return value
 
     assert_as_in_python(lambda a, b: (either(a, b).x, *either(a, b)), *PAIRS)
+    assert_as_in_python(
+        lambda a, b: (isinstance(either(a, b), Vector), hasattr(either(a, b), "x")), *PAIRS
+    )
     for use in lambda a: either(a, a).scaled(3), lambda a: isinstance(either(a, a), Reach):
         with pytest.raises(lw.CompileError, match="a Reach or Vector"):
             on_device(use, [np.arange(2)], np.int64)
 
 
-def test_a_named_tuples_own_constructor_runs_only_on_constants(reference):
+def test_a_named_tuples_own_constructor_runs(reference):
     class Nonzero(Vector):
-        def __new__(cls, x):
-            return super().__new__(cls, x or 7, 0)
+        def __new__(cls, x, y=3):
+            return super().__new__(cls, x or 7, y=y)
 
-    assert_as_in_python(lambda a: Nonzero(0).x + a, np.arange(2))
-    with pytest.raises(lw.CompileError, match="`__new__` of `Nonzero`"):
-        on_device(lambda a: Nonzero(a).x, [np.arange(2)], np.int64)
+    class Twice(Vector):
+        def __new__(cls, x):
+            return tuple.__new__(cls, (x, 2 * x))
+
+    assert_as_in_python(lambda a, b: (*Nonzero(0), *Nonzero(a), *Nonzero(a, b), Twice(a).y), *PAIRS)
 
 
 def test_a_named_tuple_that_redefines_being_a_tuple_is_refused(reference):
@@ -222,14 +227,39 @@ def test_hasattr_answers_as_python_does(reference):
     assert_as_in_python(ask, *PAIRS)
 
 
+def test_hasattr_tells_an_array_from_a_number(reference):
+    table = np.arange(3)
+
+    def size(x):
+        return x.shape[0] if hasattr(x, "shape") else getattr(x, "size", 1)
+
+    assert_as_in_python(lambda a: size(table) + sum(size(k) for k in range(a)), np.arange(3))
+
+
+def test_a_masked_array_can_be_captured_while_nothing_is_masked(reference):
+    table = np.ma.arange(2)
+
+    def read(a):
+        return table[a]
+
+    assert_as_in_python(read, np.arange(2))
+    table[0] = np.ma.masked
+    with pytest.raises(lw.CompileError, match="masked elements"):
+        on_device(read, [np.arange(2)], np.int64)
+
+
 def test_lists_sets_and_dicts_keep_their_own_meaning(reference):
     places, options, few, many = [0, 1], {"bias": 2}, {16, 9}, {*range(0, 40, 9)}
+    other = {1, 2}
 
     def ask(a, b):
         return (
             *(isinstance(places, list), isinstance(options, dict), isinstance(few, set)),
             *(few < many, few > many),
             *(a in many, a in {b, 3}, sum({1, len("a"), 2}), places[:1] < places, *many),
+            *(options is options, options is places, places == (), max({a, b}), all({a, b})),
+            *(b in (few if a else many), sum(few if a else other)),
+            len("-".join(reversed(("a", "b")))),
         )
 
     assert_as_in_python(ask, *PAIRS)

@@ -57,7 +57,8 @@ class Translator(Loops):
     def _evaluate_call(self, node: ast.Call, is_used: bool = True) -> Any:
         function, outer = self.evaluate(node.func), self.path
         reduces = any(function is name for name in REDUCTIONS)
-        args = self.spread(node.args, self._generator if reduces else self.evaluate_inline)
+        evaluate = partial(self._reduced, function) if reduces else self.evaluate_inline
+        args = self.spread(node.args, evaluate)
         kwargs = {}
         for keyword in node.keywords:
             value = self.evaluate_inline(keyword.value)
@@ -78,7 +79,9 @@ class Translator(Loops):
         self.path = outer
         return result
 
-    def _generator(self, node: ast.expr) -> Any:
+    def _reduced(self, function: Any, node: ast.expr) -> Any:
+        if isinstance(node, ast.Set) and function not in (sum, tuple):  # order and repeats are moot
+            return self._evaluate_tuple(node)
         if isinstance(node, ast.GeneratorExp | ast.ListComp):
             return Compound(Nested(node, self.frame), self.evaluate_inline(node.generators[0].iter))
         return self.evaluate_inline(node)
@@ -145,6 +148,7 @@ class Translator(Loops):
         )
         defaults = {k: self.captures.constant(v, k) for k, v in function.defaults().items()}
         frame.variables = _bind(definition, defaults, args, kwargs)
+        frame.receiver = args[0] if args else None
         return self._enter(frame, function, definition)
 
     def inline_nested(

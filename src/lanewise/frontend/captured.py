@@ -64,6 +64,7 @@ class Captures:
     def __init__(self, context: Context) -> None:
         self.context, self.watch = context, Watch()
         self._seen: dict[tuple[int, str], object] = {}
+        self._copies: dict[int, object] = {}  # one for each set or dict, so that `is` holds
 
     def _is_new(self, holder: object, name: str = "") -> bool:
         is_new = (id(holder), name) not in self._seen
@@ -172,16 +173,19 @@ class Captures:
 
     def _container(self, container: list | set | dict, name: str) -> Any:
         self._watch_contents(container)
-        if isinstance(container, dict):
-            return MappingProxyType(dict(container))
-        if isinstance(container, set):
-            return FrozenSet(container)
-        return FrozenList(self.constant(item, name) for item in container)
+        if isinstance(container, list):
+            return FrozenList(self.constant(item, name) for item in container)
+        copy = (
+            FrozenSet(container)
+            if isinstance(container, set)
+            else MappingProxyType(dict(container))
+        )
+        return self._copies.setdefault(id(container), copy)
 
     def _table(self, array: np.ndarray, name: str) -> Any:
-        if hasattr(type(array), "mask"):
+        if _has_masked(array):
             raise CompileError(
-                f"`{name}` is a masked array, and a kernel would not see its mask",
+                f"`{name}` has masked elements, and a kernel would not see its mask",
                 help="capture its `.filled(value)`, or its `.data` and `.mask` apart",
             )
 
@@ -190,8 +194,12 @@ class Captures:
 
         if self._is_new(array):
             before = fingerprint()
-            self.watch.tests.append(lambda: fingerprint() == before)
+            self.watch.tests.append(lambda: fingerprint() == before and not _has_masked(array))
         return arrays.table(self.context, array, name)
+
+
+def _has_masked(array: np.ndarray) -> bool:
+    return hasattr(type(array), "mask") and any(np.ma.getmask(array).tobytes())
 
 
 def _same(now: Any, before: Any) -> bool:

@@ -63,6 +63,7 @@ class Frame:
         self.function, self.outline, self.caller = function, outline, caller
         self.dialect, self.boundscheck, self.fma = dialect, boundscheck, fma
         self.parent = parent  # the call in which a nested function was defined
+        self.receiver: Any = None  # the first argument, for `super()`
         self.is_kernel = self.has_returned = False
         self.in_library = function.__module__ == library.__name__
         #: The variables' values, for the work-items that reach the current statement.

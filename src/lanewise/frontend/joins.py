@@ -251,7 +251,9 @@ def _as_iterator(value: Any) -> tuple[Any, Scalar, Scalar]:
 def _is_option(value: Any) -> bool:
     if isinstance(value, Compound):
         return isinstance(value.tag, Nested) and not (value.tag.frame.has_returned or leaves(value))
-    return not is_number(value) and (isinstance(value, Choice | str | Enum) or callable(value))
+    return not is_number(value) and (
+        isinstance(value, Choice | str | Enum | frozenset) or callable(value)
+    )
 
 
 def _equal(left: Any, right: Any) -> bool:

@@ -18,7 +18,6 @@ from lanewise.frontend.values import (
     BOOLEAN,
     INT64,
     STRONG,
-    THAWED,
     UINT64,
     Choice,
     Dynamic,
@@ -70,7 +69,6 @@ COMPARISONS: dict[str, tuple[Callable[..., Any], Prim, bool]] = {
 #: The objects whose operators and methods may run at compile time, since they never change.
 IMMUTABLE = (str, bytes, Enum, np.dtype, type, frozenset, MappingProxyType, type(None))
 
-_COPIED = (Dynamic, tuple, *THAWED)  # their identity is lost
 _LARGEST_PRODUCT = 8  # the largest power of a float that becomes multiplications
 _LARGEST_LITERAL = 4096  # in bits
 
@@ -351,14 +349,14 @@ def _limits(integer: Any) -> tuple[int, int]:
 
 def _compare_tuples(context: Context, symbol: str, left: tuple, right: tuple) -> ir.Value:
     """The first pair that differs decides, or else the lengths do."""
+    result: ir.Value = truth(COMPARISONS[symbol][0](len(left), len(right)))
+    if symbol in ("==", "!=") and len(left) != len(right):
+        return result
     if isinstance(left, FrozenList) != isinstance(right, FrozenList):
         raise CompileError(
             "a list is never equal to a tuple, and they have no order",
             help="convert the list with `tuple(...)`",
         )
-    result: ir.Value = truth(COMPARISONS[symbol][0](len(left), len(right)))
-    if symbol in ("==", "!=") and len(left) != len(right):
-        return result
     for pair in reversed(list(zip(left, right, strict=False))):
         same, decided = compare(context, "==", *pair), compare(context, symbol, *pair)
         result = context.apply(Prim.SELECT, same, result, decided)
@@ -371,7 +369,7 @@ def _identical(context: Context, left: Any, right: Any) -> ir.Value:
         return compare(context, "==", left, right) if alike else FALSE
     if is_number(left) and is_number(right) and Enum in (*type(left).mro(), *type(right).mro()):
         return compare(context, "==", left, right)
-    if all(is_number(x) or isinstance(x, _COPIED) for x in (left, right)):
+    if all(is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right)):
         raise CompileError(
             f"`is` cannot tell {describe(left)} from {describe(right)} in a kernel",
             help="compare numbers with `==`",

@@ -15,6 +15,7 @@ from lanewise.frontend.arrays import UNROLL_LIMIT
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     INT64,
+    Choice,
     Compound,
     OneShot,
     Scalar,
@@ -43,6 +44,9 @@ def opened(context: Context, value: Any) -> Any:
     """
     if isinstance(value, OneShot):
         return context.iterators.use(value)
+    if isinstance(value, Choice) and all(isinstance(x, frozenset) for x in value.options.values()):
+        items = context.for_option(value, partial(opened, context))
+        return value if isinstance(items, Unusable) else items
     if isinstance(value, View) and value.is_record:
         fields = [arrays.field(context, value, name) for name in value.dtype.names or ()]
         return tuple(arrays.read(context, field) for field in fields)

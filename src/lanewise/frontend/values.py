@@ -196,7 +196,7 @@ class OneShot(Dynamic):
 
 
 class Choice(Dynamic):
-    """One of several functions, strings or enum members: the one whose number is `selector`."""
+    """One of several functions, strings, sets or enum members: the one numbered `selector`."""
 
     __slots__ = ("options", "selector")
 

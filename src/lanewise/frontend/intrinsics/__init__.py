@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from functools import partial
-from types import BuiltinMethodType, MemberDescriptorType
+from types import BuiltinMethodType, FunctionType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,17 @@ from lanewise.frontend.function import UserFunction
 from lanewise.frontend.intrinsics import numeric, parallel, python, reductions
 from lanewise.frontend.intrinsics.parallel import UNNAMED
 from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
-from lanewise.frontend.values import THAWED, Choice, Compound, Dynamic, Scalar, View, describe
+from lanewise.frontend.values import (
+    STRONG,
+    THAWED,
+    Choice,
+    Compound,
+    Dynamic,
+    Scalar,
+    View,
+    describe,
+    kind_of,
+)
 
 __all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
 _TABLES = numeric, parallel, python, reductions  # importing them adds their rules
@@ -43,6 +53,12 @@ def find(callee: Any) -> Rule | None:
         return partial(numeric.cast, callee)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return partial(python.named_tuple, callee)
+    if (
+        isinstance(callee, FunctionType)
+        and callee.__name__ == "__new__"
+        and "_tuple_new" in callee.__globals__
+    ):
+        return partial(python.new_tuple, callee)
     owner = getattr(callee, "__self__", None) if isinstance(callee, BuiltinMethodType) else None
     if isinstance(owner, str) and callee.__name__ == "format":
         return lambda context, *args: text.formatted(context, callee, *args)
@@ -140,9 +156,17 @@ def _hasattr(context: Context, value: Any, name: Any) -> Any:
         return context.for_option(value, lambda option: _hasattr(context, option, name))
     if isinstance(value, View) and name in (value.dtype.names or ()):
         return True
-    if isinstance(value, Dynamic | tuple) or type(value) in (*_NUMBERS, *THAWED):
-        cls = python.classes_of(context, value)[-1]
-        return hasattr(cls, name) or name in getattr(value, "_fields", ())
+    if isinstance(value, Scalar) or type(value) in _NUMBERS:
+        # An id or a length is an int64 here and an int in Python, so no number passes for an array.
+        is_readable = (Scalar, name) in PROPERTIES or (Scalar, name) in METHODS
+        if kind_of(value).strength is not STRONG:
+            return hasattr(python.python_class(value), name)
+        if not is_readable and not hasattr(python.python_class(value), name):
+            return False
+    if isinstance(value, Dynamic | tuple) or type(value) in THAWED:
+        return python.ask_class(
+            context, value, lambda cls: hasattr(cls, name) or name in getattr(cls, "_fields", ())
+        )
     return context.captures.has(value, name)
 
 

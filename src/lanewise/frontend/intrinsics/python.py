@@ -29,6 +29,7 @@ from lanewise.frontend.values import (
     is_number,
     kind,
     kind_of,
+    known_int,
     plain_tuple,
     retuple,
 )
@@ -38,6 +39,7 @@ from lanewise.ir.prims import Prim
 
 def pure(callee: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
     """A call that Python makes at compile time."""
+    args = tuple(sequences.items(context, x) if isinstance(x, OneShot) else x for x in args)
     for argument in (*args, *kwargs.values()):
         constant(argument, f"each argument of {describe(callee)}")
     return operators.at_compile_time(context, callee, *args, **kwargs)
@@ -53,20 +55,41 @@ for _callee in (
 
 def named_tuple(cls: Any, context: Context, /, *args: Any, **kwargs: Any) -> tuple:
     maker = next(base for base in cls.__mro__ if "__new__" in vars(base))
-    if "_make" not in vars(maker):  # then `__new__` is the user's, and only Python can run it
-        if not is_known((*args, *kwargs.values())):
-            raise CompileError(
-                f"a kernel cannot run the `__new__` of `{cls.__name__}`",
-                help="do that work in a function or a classmethod, and give the fields defaults",
-            )
+    if "_make" in vars(maker):
+        return new_tuple(maker.__new__, context, cls, *args, **kwargs)
+    if is_known((*args, *kwargs.values())):  # then the user's `__new__` may be any Python
         return pure(cls, context, *args, **kwargs)
+    return context.call(maker.__new__, cls, *args, **kwargs)
+
+
+def new_tuple(callee: Any, context: Context, cls: Any, /, *args: Any, **kwargs: Any) -> tuple:
+    """A call of `callee`, the `__new__` that Python wrote for a NamedTuple."""
     defaults = {k: context.captures.constant(v) for k, v in cls._field_defaults.items()}
     unused = {name: defaults[name] for name in cls._fields[len(args) :] if name in defaults}
     try:
-        value = cls(*args, **unused | kwargs)
+        value = callee(cls, *args, **unused | kwargs)
     except TypeError as error:
         raise CompileError(str(error), help=f"its fields are {', '.join(cls._fields)}") from None
     return plain_tuple(value)
+
+
+@function(tuple.__new__)
+def _new(context: Context, cls: Any, items: Any, /) -> tuple:
+    return plain_tuple(tuple.__new__(constant(cls, "the class"), sequences.items(context, items)))
+
+
+@function(super)
+def _super(context: Context, *args: Any) -> Any:
+    frame = context.frame
+    if not isinstance(receiver := args[-1] if args else frame.receiver, type):
+        raise CompileError(
+            "in a kernel, `super` works only in `__new__` and in class methods",
+            help="name the base class, as in `Base.method(self)`",
+        )
+    own = (
+        args[0] if args else context.captures.variable(frame.function.python_function, "__class__")
+    )
+    return pure(super, context, own, receiver)
 
 
 @method(tuple, "_replace")
@@ -91,15 +114,23 @@ def _range(context: Context, first: Any, stop: Any = None, step: Any = 1, /) -> 
         ends = tuple(
             context.convert(n, INT64) if is_number(n) and kind_of(n).is_float else n for n in ends
         )
-    leaves = [_range_end(context, end) for end in ends]
+    for end in ends[: 1 if _never_ends(context, ends[0], step) else 2]:
+        if is_number(end) and kind_of(end).is_int:
+            context.check_range(end, INT64, "a `range` counts in int64, so use a `while` loop")
+    leaves = [context.integer(end, "the end of a range") for end in ends]
     leaves.append(arrays.nonzero_step(context, step, "range"))
     return Compound(range, *(Scalar(INT64, leaf) for leaf in leaves))
 
 
-def _range_end(context: Context, end: Any) -> ir.Value:
-    if is_number(end) and kind_of(end).is_int:
-        context.check_range(end, INT64, "a `range` counts in int64, so use a `while` loop")
-    return context.integer(end, "the end of a range")
+def _never_ends(context: Context, start: Any, step: Any) -> bool:
+    """Whether this range only drives a loop, which would take years to reach a limit of int64."""
+    drives = any(
+        getattr(loop, "iter", None) is context.node for loop in context.frame.outline.loops
+    )
+    start, step = known_int(start), known_int(step)
+    return (
+        drives and start is not None and step is not None and abs(start) + (abs(step) << 56) < 2**63
+    )
 
 
 @function(slice)
@@ -170,26 +201,37 @@ def _type(context: Context, value: Any, /) -> Any:
     if isinstance(value, Compound):
         return value.tag if isinstance(value.tag, type) else type(_type)
     if isinstance(value, tuple) and hasattr(value, "_classes"):
-        raise CompileError(
-            f"this is {describe(value)}, depending on the path, so its class is not known",
-            help="keep each class in a variable of its own",
-        )
+        raise _class_unknown(value)
     return THAWED.get(type(value), type(value))
 
 
-def classes_of(context: Context, value: Any) -> list[Any]:
-    """The value's `type`, and after it Python's own class if it is a Python number."""
-    own = [_type(context, value)]
-    if is_number(value) and kind_of(value).strength is not STRONG:
-        own.append(
-            type(kind_of(value).dtype.type(0).item() if isinstance(value, Scalar) else value)
-        )
-    return own
+def _class_unknown(value: tuple) -> CompileError:
+    return CompileError(
+        f"this is {describe(value)}, depending on the path, so its class is not known",
+        help="keep each class in a variable of its own",
+    )
+
+
+def ask_class(context: Context, value: Any, question: Callable[[Any], bool]) -> bool:
+    """The answer for the value's `type`. Where paths give several, they must all agree."""
+    several = getattr(value, "_classes", ()) if isinstance(value, tuple) else ()
+    answers = {question(cls) for cls in several or [_type(context, value)]}
+    if len(answers) > 1:
+        raise _class_unknown(value)
+    return answers.pop()
+
+
+def python_class(number: Any) -> type:
+    return type(kind_of(number).dtype.type(0).item() if isinstance(number, Scalar) else number)
 
 
 @function(isinstance)
 def _isinstance(context: Context, value: Any, classes: Any, /) -> bool:
-    return any(pure(issubclass, context, cls, classes) for cls in classes_of(context, value))
+    def belongs(cls: Any) -> bool:
+        return bool(pure(issubclass, context, cls, classes))
+
+    is_python = is_number(value) and kind_of(value).strength is not STRONG
+    return ask_class(context, value, belongs) or (is_python and belongs(python_class(value)))
 
 
 @function(bool, operator.truth)
