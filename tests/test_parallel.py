@@ -163,7 +163,7 @@ def test_a_comprehension_may_set_a_loops_variable_anew(device):
         for i in prange(len(x)):
             value = 2 * x[i]
             x[i] = value
-        return sum([value for k in range(4) if (value := k * k) > 1])
+        return [value for k in range(4) if (value := k * k) > 1]
 
     agrees(double, np.arange(3))
 
