@@ -25,8 +25,9 @@ from lanewise.algorithms.work import (
     put,
     unchecked_func,
 )
+from lanewise.ir.nodes import SUB_GROUP_SIZE
 
-_HOST_LANES = _SUB_GROUP = 32
+_HOST_LANES = 32
 #: The elements that a work-item takes of a short line; twice as many once teams cannot grow.
 _EACH = 4
 
@@ -81,7 +82,7 @@ def _fold_runs(
 def _over_team(item: lw.NdItem, total: Any, op: Any) -> Any:
     """Combines the totals of a team: one row of a group, and all of it or part of a sub-group."""
     lanes = item.get_local_range(1)
-    if lanes > _SUB_GROUP:
+    if lanes > SUB_GROUP_SIZE:
         return lw.reduce_over_group(item.get_group(), total, op)
     for distance in (16, 8, 4, 2, 1):
         if distance < lanes:
@@ -133,7 +134,7 @@ def _fold_blocks(
 def _fold_short_lines(item: lw.NdItem, size: int, read: Any, data: Any, op: Any, out: Any) -> None:
     """A team takes two whole lines. There is no loop, so all its loads are under way at once."""
     kind, lane, lanes = out.dtype.type, item.get_local_id(1), item.get_local_range(1)
-    teams, each = item.get_local_range(0), _EACH if lanes < _SUB_GROUP else 2 * _EACH
+    teams, each = item.get_local_range(0), _EACH if lanes < SUB_GROUP_SIZE else 2 * _EACH
     first = 2 * teams * item.get_group().get_group_id(1) + item.get_local_id(0)
 
     def element(outer: int, k: int) -> Any:
@@ -169,13 +170,13 @@ def _space_of_teams(count: int, teams: int, lanes: int) -> lw.NdRange:
 @lru_cache(256)
 def _plan(outer: int, size: int, gpu: bool) -> tuple[Callable[..., None], int]:
     """How teams share lines: a function of (read, data, op, out), and the totals for each line."""
-    if gpu and size <= 2 * _EACH * _SUB_GROUP:
-        lanes = min(_SUB_GROUP, 1 << (ceil_div(size, _EACH) - 1).bit_length())
+    if gpu and size <= 2 * _EACH * SUB_GROUP_SIZE:
+        lanes = min(SUB_GROUP_SIZE, 1 << (ceil_div(size, _EACH) - 1).bit_length())
         space = _space_of_teams(ceil_div(outer, 2), GROUP // lanes, lanes)
         return partial(lw.call_kernel, _fold_short_lines, space, size), 1
     if gpu:
         is_long = size >= GROUP * (32 if outer >= 1024 else 4)
-        lanes, together = GROUP if is_long else _SUB_GROUP, _over_team
+        lanes, together = GROUP if is_long else SUB_GROUP_SIZE, _over_team
         teams, length = GROUP // lanes, lanes * max(16, ceil_div(size * outer, 4 * GPU_ITEMS))
         if 2 * outer * lanes >= GPU_ITEMS:  # there are lines enough, so one pass will do
             length = size

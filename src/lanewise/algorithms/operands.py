@@ -25,6 +25,7 @@ _UFUNCS: dict[Any, np.ufunc] = {
 }
 _ASSOCIATIVE = {*_UFUNCS.values(), np.fmin, np.fmax, np.hypot, np.logaddexp}
 _ASSOCIATIVE |= {np.logical_and, np.logical_or, np.logical_xor}
+_BUILT_IN = (np.ufunc, BuiltinFunctionType)
 
 
 class Operands(NamedTuple):
@@ -95,9 +96,9 @@ class Operation(NamedTuple):
     @classmethod
     def of(cls, op: Any, x: lw.Array, dtype: Any, commutative: bool = False) -> Operation:
         op = _UFUNCS.get(op, op) if callable(op) else op
-        if not callable(op) or op not in _ASSOCIATIVE:
-            if not callable(op) or isinstance(op, np.ufunc | BuiltinFunctionType):
-                raise TypeError(f"`op` must be an associative function of two numbers, not {op!r}")
+        if not callable(op) or (isinstance(op, _BUILT_IN) and op not in _ASSOCIATIVE):
+            raise TypeError(f"`op` must be an associative function of two numbers, not {op!r}")
+        if op not in _ASSOCIATIVE:
             return cls(op, x.dtype if dtype is None else np.dtype(dtype), commutative)
         if op in (np.minimum, np.maximum, np.fmin, np.fmax):
             require_real(x, "compare")

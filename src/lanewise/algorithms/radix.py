@@ -55,6 +55,11 @@ class Pass(NamedTuple):
         return cls(bits, runs, length, *launchers)
 
 
+@unchecked_func
+def _digit(value: Any, flip: Any, shift: Any, digits: int = 16) -> Any:
+    return np.int32(key_of(value, flip) >> shift) & digits - 1
+
+
 @cache
 def _kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
     """A work-item takes a run."""
@@ -68,7 +73,7 @@ def _kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
         row, run, _ = place(item, grid)
         tally = lw.private_array(digits, counts.dtype, fill_zeros=True)
         for at in range(run * length, min((run + 1) * length, x.shape[1])):
-            tally[np.int32(key_of(x[row, at], flip) >> shift) & digits - 1] += 1
+            tally[_digit(x[row, at], flip, shift, digits)] += 1
         for digit in range(digits):
             counts[row, digit * runs + run, 0] = tally[digit]
 
@@ -84,7 +89,7 @@ def _kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
             free[digit] = ends[row, digit * runs + run - 1, 0] if digit or run else 0
         for at in range(run * length, min((run + 1) * length, x.shape[1])):
             value = x[row, at]
-            own = np.int32(key_of(value, flip) >> shift) & digits - 1
+            own = _digit(value, flip, shift, digits)
             to = free[own]
             free[own] = to + 1
             values[row, to] = value
@@ -92,11 +97,6 @@ def _kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
                 new_indices[row, to] = at if indices is None else indices[row, at]
 
     return count, move
-
-
-@unchecked_func
-def _digit(value: Any, flip: Any, shift: Any) -> Any:
-    return np.int32(key_of(value, flip) >> shift) & 15
 
 
 @unchecked_kernel

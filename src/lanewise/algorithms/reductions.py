@@ -86,19 +86,18 @@ def reduce(
     (array,) = operands.arrays
     operation = Operation.of(op, array, dtype, commutative)
     axes = _axes(axis, array.ndim)
+    shape = _result_shape(array.shape, axes, keepdims)
     if not array.size:
-        shape = _result_shape(array.shape, axes, keepdims)
         empty = 0 in (array.shape[axis] for axis in axes)
         value = 0 if not empty else operation.identity() if initial is None else initial
         return operands.result(lw.full(shape, value, operation.dtype, device=array.device))
+    if not axes:
+        array, axes = array[None], (0,)
     start = operation.start(initial)
     if len(axes) == array.ndim and array.is_contiguous:  # one line, which needs no rearranging
         totals = fold(Source.of(array.reshape((1, -1, 1))), operation, start)
-    elif axes:
-        totals = _reduced(array, axes, operation, start)
     else:
-        totals = _reduced(array[None], (0,), operation, start)
-    shape = _result_shape(array.shape, axes, keepdims)
+        totals = _reduced(array, axes, operation, start)
     return operands.result(converted(totals, operation.dtype).reshape(shape))
 
 

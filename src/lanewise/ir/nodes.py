@@ -143,6 +143,10 @@ class Buffer:
             length *= extent.value
         return length
 
+    @property
+    def nbytes(self) -> int:
+        return self.length * self.type.size
+
 
 class Site(NamedTuple):
     """A place that reports to the host. Devices record its number and the raw values only."""

@@ -37,9 +37,7 @@ def check_group_size(name: str, local_size: tuple[int, ...], device: Device) -> 
 def local_memory(kernel: Kernel) -> list[tuple[str, int]]:
     """The name and the bytes of each local array that the kernel uses."""
     return [
-        (buffer.name, buffer.length * buffer.type.size)
-        for buffer in kernel.buffers()
-        if buffer.space.value == "local"
+        (buffer.name, buffer.nbytes) for buffer in kernel.buffers() if buffer.space.value == "local"
     ]
 
 
@@ -47,7 +45,7 @@ def check_private_memory(kernel: Kernel, device: Device) -> None:
     """Refuses what even one work-item cannot have. A GPU has a lower limit of its own."""
     limit = device.limits.global_memory
     for buffer in kernel.buffers():
-        if buffer.space.value == "private" and (size := buffer.length * buffer.type.size) > limit:
+        if buffer.space.value == "private" and (size := buffer.nbytes) > limit:
             raise ResourceError(
                 f"`{buffer.name}` needs {size} bytes of private memory, and {device} has {limit}",
                 buffer.span or kernel.span,

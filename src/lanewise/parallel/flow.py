@@ -29,9 +29,12 @@ def assignments(*nodes: ast.AST) -> Iterator[tuple[str, ast.AST]]:
                 yield name, node
             case ast.alias(name=dotted, asname=alias):
                 yield alias or dotted.partition(".")[0], node
-            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
-                yield name, node
-            case ast.MatchStar(name=str(name)) | ast.MatchMapping(rest=str(name)):
+            case (
+                ast.ExceptHandler(name=str(name))
+                | ast.MatchAs(name=str(name))
+                | ast.MatchStar(name=str(name))
+                | ast.MatchMapping(rest=str(name))
+            ):
                 yield name, node
 
 

@@ -83,7 +83,7 @@ def weighted(block: Block, weight: float = 1) -> Iterable[tuple[Op, float]]:
 def private_bytes(kernel: ir.Kernel) -> dict[ir.Buffer, int]:
     """What each private buffer takes, for one work-item."""
     private = (buffer for buffer in kernel.buffers() if buffer.space is ir.Space.PRIVATE)
-    return {buffer: buffer.length * buffer.type.size for buffer in private}
+    return {buffer: buffer.nbytes for buffer in private}
 
 
 # Branches and loops

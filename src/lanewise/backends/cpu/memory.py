@@ -54,13 +54,13 @@ class Memory:
         return self.code.offset(self.starts[buffer], "i8", skipped)
 
     def _private_size(self, buffer: Buffer) -> int:
-        return buffer.length * buffer.type.size * (self.width if self.lanes[buffer] is None else 1)
+        return buffer.nbytes * (self.width if self.lanes[buffer] is None else 1)
 
     def _place(self, buffer: Buffer) -> Operand:
         if buffer.space is Space.GLOBAL:
             return self.values.word("ptr", buffer.word)
         if buffer.space is Space.LOCAL:
-            return self.allocate(buffer.length * buffer.type.size)
+            return self.allocate(buffer.nbytes)
         if buffer.data is not None:
             name, data = self.code.name("table"), buffer.data.tobytes()
             text = "".join(f"\\{byte:02x}" for byte in data)

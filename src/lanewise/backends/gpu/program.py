@@ -220,7 +220,7 @@ class GpuProgram(CompiledProgram[Code]):
     def describe(self, kernel: ir.Kernel) -> Mapping[str, Any]:
         binary = self.build(kernel)
         local = [buffer for buffer in kernel.buffers() if buffer.space is ir.Space.LOCAL]
-        nbytes = sum(buffer.length * buffer.type.size for buffer in local)
+        nbytes = sum(buffer.nbytes for buffer in local)
         return {"source": binary["source"], "local_memory": nbytes, **self.load(binary).describe()}
 
 

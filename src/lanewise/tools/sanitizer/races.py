@@ -94,7 +94,7 @@ class RaceFinder(Observer):
         groups = len(items) // self.launch.group_size
         for buffer in self._kinds:
             if buffer.space is ir.Space.LOCAL:
-                self._shade([buffer], 0, groups * buffer.length * buffer.type.size)
+                self._shade([buffer], 0, groups * buffer.nbytes)
 
     def touch(self, touch: Touch) -> None:
         op, items, cells, stored, _ = touch
