@@ -16,6 +16,7 @@ import numpy as np
 from fuzz.inputs import Array, Launch, Pivot, Tight
 from fuzz.kernels import Case, Sample, generate
 from fuzz.running import FIXED_WIDTH, loaded
+from fuzz.trips import sometimes_as_loops
 from lanewise.backends.python.device import PythonDevice
 from lanewise.errors import KernelError
 from lanewise.ir.types import I64
@@ -90,4 +91,5 @@ def prepare(seed: int) -> Case:
     """The case of a seed, ready to run."""
     case, rng = generate(seed), random.Random(seed)
     sample = case.sample()
-    return case._replace(launches=tuple(_fit(sample, launch, rng) for launch in case.launches))
+    case = case._replace(launches=tuple(_fit(sample, launch, rng) for launch in case.launches))
+    return sometimes_as_loops(case, rng)

@@ -12,6 +12,7 @@ import numpy as np
 
 from fuzz.kernels import Sample
 from fuzz.running import SANITIZER, Outcome, Setup, run
+from fuzz.trips import PROMISE
 
 LEVELS = (0, 1, 2, 3)
 WIDTHS = (1, 2, 4, 8, 16, 32, 64)
@@ -66,6 +67,8 @@ def judge(
             wanted = expected.setdefault(number, got)
             if wanted.error and got.error and _COLLECTIVE.search(sample.source):
                 continue  # what the others get from a work-item that has failed is unspecified
+            if wanted.error and PROMISE in sample.source:  # later trips may have run
+                got = got._replace(arrays=wanted.arrays)
             if difference := _difference(wanted, got):
                 kind, detail = difference
                 detail = f"launch {number}, against {reference.device}: {detail}"

@@ -36,9 +36,10 @@ class Variable(NamedTuple):
 
 
 class Invariance:
-    """Which values are the same for all that run a block. What it does not define, is."""
+    """Which values are the same in all runs of a block. What it does not define is, but for ids."""
 
-    def __init__(self, body: Block) -> None:
+    def __init__(self, body: Block, ids_vary: bool = True) -> None:
+        self.ids_vary = ids_vary
         self.loops = {op.blocks[0].params[0]: op for op in body.find(ir.For)}
         self.inside: set[Value] = set()
         self._varying: set[Value] = set()
@@ -55,7 +56,7 @@ class Invariance:
                 self._depths[op.result] = depth if is_exact(op) else math.inf
 
     def varies(self, value: Value) -> bool:
-        return isinstance(value, ir.Id) or value in self._varying
+        return self.ids_vary if isinstance(value, ir.Id) else value in self._varying
 
     def is_known_ahead(self, value: Value) -> bool:
         """Whether an invariant integer can be computed before the block, or by the host."""
@@ -131,7 +132,7 @@ class AffineForms:
         type = value.type
         if (number := constant(value)) is not None:
             return polynomial(number)
-        if isinstance(value, ir.Id):
+        if isinstance(value, ir.Id) and self.invariance.ids_vary:
             return self._counter(value, self._id_count(value) - 1)
         if value in self.invariance.loops:
             return self._loop_counter(value, *map(self.form, self.invariance.loops[value].args[:3]))

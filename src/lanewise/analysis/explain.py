@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.lanes import UNIFORM, Lanes
-from lanewise.analysis.queries import is_check, item_body
+from lanewise.analysis.queries import declared, is_check, item_body
 from lanewise.errors import Span
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -28,8 +28,8 @@ _ADVICE = {
 class Note(NamedTuple):
     """One fact about a line.
 
-    `kind` is "load", "store", "gather", "scatter", "atomic", "masked", "check", "float64" or
-    "saved".
+    `kind` is "load", "store", "gather", "scatter", "atomic", "masked", "check", "float64",
+    "saved" or "loop".
     """
 
     span: Span
@@ -65,23 +65,25 @@ class Explanation:
 def explain(kernel: ir.Kernel) -> Explanation:
     """Explains a lowered kernel. On a GPU, the lanes are those of a warp."""
     kernel = kernel._replace(body=item_body(kernel))
-    (dim, width, _), lanes = kernel.tiling, Lanes.of(kernel)
-    declared = {op.buffer for op in kernel.body.find(ir.Declare)}
-    notes = [
-        Note(op.span.chain()[0], kind, text)
-        for op in kernel.body.walk()
-        if op.span
-        for kind, text in _facts(op, lanes, declared)
-    ]
+    (dim, width, _), named = kernel.tiling, declared(kernel.body)
+
+    def notes(block: ir.Block, lanes: Lanes) -> Iterator[Note]:
+        for op in block.ops:
+            if op.span:
+                yield from (Note(op.span.chain()[0], *fact) for fact in _facts(op, lanes, named))
+            if isinstance(op, ir.For) and op.lanes:
+                yield from notes(op.blocks[0], Lanes.of_trips(kernel, op, op.lanes))
+            else:
+                yield from (note for inner in op.blocks for note in notes(inner, lanes))
+
     shape = f"{width} lanes along dimension {dim}" if width > 1 else "one work-item at a time"
-    return Explanation(f"kernel `{kernel.name}`: {shape}", list(dict.fromkeys(notes)))
+    found = dict.fromkeys(notes(kernel.body, Lanes.of_items(kernel)))
+    return Explanation(f"kernel `{kernel.name}`: {shape}", list(found))
 
 
-def _facts(op: ir.Op, lanes: Lanes, declared: set[ir.Buffer]) -> Iterator[tuple[str, str]]:
+def _facts(op: ir.Op, lanes: Lanes, named: set[ir.Buffer]) -> Iterator[tuple[str, str]]:
     match op:
-        case ir.Access(buffer=buffer) if (
-            buffer.space is ir.Space.PRIVATE and buffer not in declared
-        ):
+        case ir.Access(buffer=buffer) if buffer.space is ir.Space.PRIVATE and buffer not in named:
             if isinstance(op, ir.Store):
                 what = f"`{buffer.name}`" if buffer.name else "a value"
                 yield "saved", f"{what} across a barrier"
@@ -97,6 +99,10 @@ def _facts(op: ir.Op, lanes: Lanes, declared: set[ir.Buffer]) -> Iterator[tuple[
             yield "check", "a condition that would fail the work-item is tested"
         case ir.If() if lanes.diverges(op):
             yield "masked", "lanes may take different arms"
+        case ir.For() if op.lanes or op.threaded:
+            ways = [f"{op.lanes} at a time"] * bool(op.lanes)
+            ways += ["on several threads if they are many"] * bool(op.threaded)
+            yield "loop", f"its trips run {', and '.join(ways)}"
         case ir.For() | ir.While() if lanes.diverges(op):
             yield "masked", "the loop runs until its last lane leaves"
         case ir.Apply(prim=Prim.CAST) if op.args[0].type is F32 and op.result.type is F64:
@@ -106,7 +112,7 @@ def _facts(op: ir.Op, lanes: Lanes, declared: set[ir.Buffer]) -> Iterator[tuple[
 def _access(op: ir.Access, lanes: Lanes) -> tuple[str, str]:
     plain, spread = ("load", "gather") if isinstance(op, ir.Load) else ("store", "scatter")
     name, form = f"`{op.buffer.name}`", lanes[op.args[0]]
-    if op.buffer.space is ir.Space.PRIVATE:
+    if lanes.is_per_lane(op.buffer):
         return (plain, f"{name} is private") if form == UNIFORM else (spread, f"{name} by lane")
     if form is None:
         return spread, f"{name} at unrelated places"

@@ -16,7 +16,9 @@ from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import I32, I64
 
-DISJOINT = "disjoint"
+DISJOINT, SHORT, ITEMS = "disjoint", "short", "items"
+SHORT_TRIPS = 16
+FEW_ITEMS = (1, 7)
 _ENDLESS = 2**66  # more trips than a value can take without wrapping
 _LOOK_BACK = 3  # how many ops deep a value is worked out again under newer conditions
 
@@ -27,7 +29,8 @@ class GuardSet(NamedTuple):
     If its guard holds, an `Index` is in range; a division has a positive divisor and no negative
     operand; an `If` never takes its failing arm; a `For` counts upwards, or by a constant, without
     overflow; an int64 fits in an int32; and a `Guard` has the value that it is paired with.
-    For DISJOINT see `Kernel.disjoint`.
+    For DISJOINT see `Kernel.disjoint`. Two kinds only steer the speed: `(SHORT, loop)` says that a
+    `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -42,9 +45,12 @@ class GuardSet(NamedTuple):
 NO_GUARDS = GuardSet({}, "def guards(w): return None, None", {})
 
 
-def find_guards(kernel: ir.Kernel) -> GuardSet:
+def find_guards(kernel: ir.Kernel, counts: bool = False) -> GuardSet:
+    """With `counts`, the guards also tell short loops and small launches from others."""
     ranges = _RangeAnalysis(kernel)
     ranges.visit_block(kernel.body)
+    if counts and ranges.trips:
+        ranges.add_counts(kernel)
     ranges.guards[DISJOINT] = ranges.disjoint(kernel)
     # The guards that read a scalar argument go last, since a function of their own tests them.
     late = ranges.depending_on(ranges.scalars)
@@ -75,6 +81,14 @@ class _RangeAnalysis(Conditions):
         super().__init__(kernel)
         self.guards: dict[object, Number] = {}
         self.decided: dict[Value, bool] = {}
+        self.trips: dict[Op, Number] = {}  # the most that each loop makes
+
+    def add_counts(self, kernel: ir.Kernel) -> None:
+        for loop, trips in self.trips.items():
+            self.guards[SHORT, loop] = self.le(trips, SHORT_TRIPS)
+        items = reduce(self.mul, (self.word(ir.global_size(dim)) for dim in range(kernel.ndim)))
+        for most in FEW_ITEMS if kernel.local_size is None else ():
+            self.guards[ITEMS, most] = self.le(items, most)
 
     def define(self, value: Value, interval: Interval) -> None:
         super().define(value, interval)
@@ -125,7 +139,7 @@ class _RangeAnalysis(Conditions):
             return exact[value] if value in exact else self.of_leaf(value).low
 
         ops = [x for x in block.ops if isinstance(x, ir.Apply) and x.prim in TEMPLATES]
-        if all(isinstance(x, ir.Leaf) or x.op in ops for x in uses(block)):
+        if all(isinstance(x, ir.Const | ir.Param) or x.op in ops for x in uses(block)):
             for inner in ops:
                 template, type = TEMPLATES[inner.prim], inner.result.type
                 operands = [number(arg) for arg in inner.args]
@@ -149,7 +163,7 @@ class _RangeAnalysis(Conditions):
                 self.define(result, self.hull(ranges))
 
     def visit_loop(self, op: Op) -> None:
-        trips = self.enter_for(op) if isinstance(op, ir.For) else _ENDLESS
+        trips = self.trips[op] = self.enter_for(op) if isinstance(op, ir.For) else _ENDLESS
         patterns, ends = [], {}
         for param, initial, following in carried(op):
             if param.type.is_int and (pattern := recurrence(param, following, self.defined)):

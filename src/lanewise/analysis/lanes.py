@@ -1,4 +1,4 @@
-"""How each value varies across the lanes of a vector of neighbouring work-items."""
+"""How each value varies across the lanes of a vector of neighbouring work-items, or trips."""
 
 from __future__ import annotations
 
@@ -6,7 +6,15 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from lanewise.analysis.queries import carried, constant, controls, operands, origins, weighted
+from lanewise.analysis.queries import (
+    carried,
+    constant,
+    controls,
+    declared,
+    operands,
+    origins,
+    weighted,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
@@ -40,16 +48,48 @@ class Lanes:
         self.width = width
         ids = [] if dim is None else [ir.Id(ir.IdKind.GLOBAL, dim), ir.Id(ir.IdKind.LOCAL, dim)]
         self.forms: dict[object, Form] = dict.fromkeys(ids, CONSECUTIVE)
-        self.changed = dim is not None
+        #: If the lanes are trips of a loop, the private buffers of each trip. They share the rest.
+        self.declared: set[ir.Buffer] | None = None
+        if dim is not None:
+            self.solve(kernel.body)
+
+    def solve(self, block: Block) -> None:
+        self.changed = True
         while self.changed:
             self.changed = False
-            self.visit(kernel.body, diverged=False)
+            self.visit(block, diverged=False)
 
     @staticmethod
-    def of(kernel: ir.Kernel) -> Lanes:
+    def of_items(kernel: ir.Kernel) -> Lanes:
         """For the kernel's own tiling."""
         dim, width, _ = kernel.tiling
         return Lanes(kernel, dim if width > 1 else None, width)
+
+    @staticmethod
+    def of_trips(kernel: ir.Kernel, loop: ir.For, width: int) -> Lanes:
+        """For the body of a loop, in a work-item that runs alone."""
+        lanes, (body,) = Lanes(kernel, None, width), loop.blocks
+        lanes.declared = declared(body)
+        if width > 1:
+            step = _combine(constant(loop.args[2]), 1, int.__mul__)
+            lanes.forms = {body.params[0]: Linear(step), **dict.fromkeys(body.params[1:])}
+            lanes.solve(body)
+        return lanes
+
+    @staticmethod
+    def of(kernel: ir.Kernel) -> Lanes:
+        """The forms of all values, whether the kernel's lanes are work-items or trips."""
+        lanes = Lanes.of_items(kernel)
+        for loop in kernel.body.find(ir.For) if kernel.tiling.width == 1 else ():
+            if loop.lanes:
+                lanes.forms |= Lanes.of_trips(kernel, loop, loop.lanes).forms
+        return lanes
+
+    def is_per_lane(self, buffer: ir.Buffer) -> bool:
+        """Whether each lane has a buffer to itself."""
+        if self.declared is None:
+            return buffer.space is ir.Space.PRIVATE
+        return buffer in self.declared
 
     def __getitem__(self, value: Value | ir.Buffer) -> Form:
         return self.forms.get(value, UNIFORM)
@@ -82,7 +122,7 @@ class Lanes:
                 self.forms[op.result] = UNIFORM if uniform else self.of_arithmetic(op)
             elif op.blocks:
                 self.visit_control(op, diverged)
-            elif isinstance(op, ir.Access) and op.buffer.space is ir.Space.PRIVATE:
+            elif isinstance(op, ir.Access) and self.is_per_lane(op.buffer):
                 scalar = op.buffer.length == 1 and self.is_uniform(op.args[:1])
                 if isinstance(op, ir.Store) or not scalar:
                     self.merge(op.buffer, [self[op.args[1]] if scalar and not diverged else None])
@@ -171,7 +211,7 @@ def is_scattered(op: Op, lanes: Lanes) -> bool:
     if not isinstance(op, ir.Access):
         return False
     form = lanes[op.args[0]]
-    if op.buffer.space is ir.Space.PRIVATE:
+    if lanes.is_per_lane(op.buffer):
         return form != UNIFORM
     return form is None or form.stride not in (0, 1, -1)
 

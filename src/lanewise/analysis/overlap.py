@@ -42,7 +42,8 @@ class Overlaps:
         self, body: Block, counters: Sequence[Value], local_size: Sequence[int] | None = None
     ) -> None:
         self.body, self.counters, self.local_size = body, counters, local_size
-        self.invariance, self.symbols = Invariance(body), Symbols()
+        self.invariance = Invariance(body, any(isinstance(x, ir.Id) for x in counters))
+        self.symbols = Symbols()
         self._limits: dict[Op, tuple[Limit, ...]] = {}
         self._find_limits(body, ())
         self._forms: dict[tuple[Limit, ...], AffineForms] = {}

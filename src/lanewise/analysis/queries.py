@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -98,6 +99,11 @@ def item_body(kernel: ir.Kernel) -> Block:
     return next(alone, kernel.body)
 
 
+def declared(block: Block) -> set[ir.Buffer]:
+    """The private buffers whose life starts in a block."""
+    return {op.buffer for op in block.find(ir.Declare)}
+
+
 def private_bytes(kernel: ir.Kernel) -> dict[ir.Buffer, int]:
     """What each private buffer takes, for one work-item."""
     return {buffer: buffer.nbytes for buffer in kernel.buffers(ir.Space.PRIVATE)}
@@ -137,6 +143,14 @@ def trip_range(args: Sequence[Value]) -> range | None:
     """The values of the counter of a `For` with these operands, if they are constant."""
     bounds = [arg.value for arg in args[:3] if isinstance(arg, Const)]
     return range(*bounds) if len(bounds) == 3 and bounds[2] else None
+
+
+def most_trips(loop: ir.For) -> float:
+    """A bound that constant operands give, also in `range(min(8, n))`. Else infinity."""
+    start, stop, step = loop.args[:3]
+    stops = [stop, *(operands(stop, Prim.MIN) if (constant(step) or 0) > 0 else ())]
+    ranges = (trip_range([start, end, step]) for end in stops)
+    return min((len(x) for x in ranges if x is not None and not x[2**62 :]), default=math.inf)
 
 
 def is_check(op: ir.If) -> bool:

@@ -129,7 +129,9 @@ class Compiler:
         from lanewise.passes.pipeline import enabled, first_stages, run_stages
 
         log = run_stages(self.kernel, first_stages(self.options), check)
-        return log, find_guards(log[-1][1]) if enabled("assume", self.options) else NO_GUARDS
+        if not enabled("assume", self.options):
+            return log, NO_GUARDS
+        return log, find_guards(log[-1][1], self.target.uses_counts)
 
     def _later_stages(
         self, kernel: Kernel, guards: GuardSet, assumptions: Assumptions, check: bool

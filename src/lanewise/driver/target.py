@@ -19,6 +19,8 @@ class Target(ABC):
     name: str
     #: The fewest work-items that fill the hardware several times over, if its code depends on that.
     large_launch: int | None = None
+    #: Whether its code depends on which loops are short, and on whether the work-items are few.
+    uses_counts = False
 
     @abstractmethod
     def stages(self, options: Options) -> list[Stage]:

@@ -512,13 +512,21 @@ class For(Op):
     carries nothing and `again` is always true. A private buffer that the block declares then
     belongs to one trip. If trips fail, the first one's error counts, and later ones may have run.
     A back end is free to ignore the promise.
+
+    The other attributes are set by passes, and only steer the speed. A `short` loop makes few
+    trips. The CPU runs so many trips at once as `lanes` says, and may share those of a `threaded`
+    loop among its threads.
     """
 
-    __slots__ = attributes = ("independent",)
+    __slots__ = attributes = ("independent", "lanes", "short", "threaded")
     independent: bool | None
+    lanes: int | None
+    short: bool | None
+    threaded: bool | None
 
-    def __init__(self, *args: Any, independent: bool | None = None, **rest: Any) -> None:
-        super().__init__(*args, independent=independent, **rest)
+    def __init__(self, *args: Any, **attributes: Any) -> None:
+        attributes = dict.fromkeys(self.attributes) | attributes
+        super().__init__(*args, **attributes)
 
 
 class While(Op):
@@ -587,6 +595,8 @@ class Kernel(NamedTuple):
     short_dims: tuple[int, ...] = ()
     #: Set for a launch without groups: it fills the device several times over.
     is_large: bool = False
+    #: Set by `assume` if the launch is known to have no more than a handful of work-items.
+    most_items: int | None = None
     #: Set by `assume`: the int64 values that fit in an int32. Any rewrite empties it.
     small: Collection[Value] = ()
     #: Set by a back end's stages.

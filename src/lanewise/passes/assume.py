@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from lanewise.analysis.guards import DISJOINT, GuardSet
+from lanewise.analysis.guards import DISJOINT, FEW_ITEMS, ITEMS, SHORT, GuardSet
 from lanewise.analysis.queries import constant
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Const, Op, Value
@@ -25,7 +25,8 @@ def assume(kernel: ir.Kernel, guards: GuardSet, results: Sequence[object] | None
     # An op that went away leaves an older value in its place, whose range may be wider.
     kept = proved - rewriter.gone
     small.update(new for old, new in rewriter.map.items() if old in kept)
-    return kernel._replace(disjoint=DISJOINT in proved, small=small)
+    most_items = next((most for most in FEW_ITEMS if (ITEMS, most) in proved), None)
+    return kernel._replace(disjoint=DISJOINT in proved, most_items=most_items, small=small)
 
 
 class _Assume(Rewriter):
@@ -52,8 +53,12 @@ class _Assume(Rewriter):
             return [self.apply(Prim.QUOT if op.prim is Prim.FLOOR_DIV else Prim.REM, *args)]
         if isinstance(op, ir.Apply) and op.result in self.decided:
             return [Const(BOOL, self.decided[op.result])]
-        if isinstance(op, ir.For) and op not in self.proved and constant(args[2]) not in (1, -1):
-            return self.count_trips(op, *args)
+        if isinstance(op, ir.For):
+            is_plain = op in self.proved or constant(args[2]) in (1, -1)
+            args, body = (
+                (args, self.copy_block(*op.blocks)) if is_plain else self.counted(op, *args)
+            )
+            return self.add(op.rebuilt(args, [body], short=(SHORT, op) in self.proved or None))
         return super().visit(op, args)
 
     def take(self, op: ir.If, truth: bool) -> Sequence[Value]:
@@ -61,10 +66,10 @@ class _Assume(Rewriter):
         results = self.inline(op.blocks[0 if truth else 1])
         return placeholders(op.results) if self.exited else results
 
-    def count_trips(
+    def counted(
         self, op: ir.For, start: Value, stop: Value, step: Value, *initial: Value
-    ) -> Sequence[Value]:
-        """Counts from 0 to `len(range(start, stop, step))`, which cannot overflow."""
+    ) -> tuple[list[Value], ir.Block]:
+        """The operands and body of a loop up to `len(range(...))`, which cannot overflow."""
         apply, (body,) = self.apply, op.blocks
         upwards = apply(Prim.LT, 0, step)
         low = apply(Prim.SELECT, upwards, start, stop)
@@ -80,4 +85,4 @@ class _Assume(Rewriter):
             return self.inline(body, [counter, *values])
 
         block = self.block(trip, [Value(I64, "trip"), *new_values(body.params[1:])])
-        return self.add(op.rebuilt([Const(I64, 0), trips, Const(I64, 1), *initial], [block]))
+        return [Const(I64, 0), trips, Const(I64, 1), *initial], block

@@ -155,7 +155,7 @@ class _Interleaver:
             params += item.new_values(body.params[1:])
         block = ir.Block(self.ops(body, items), [TRUE, *_joined(items, body.results[1:])], params)
         results = [copy for item in items for copy in item.new_values(op.results)]
-        return ir.For(args, results, [block], op.span)
+        return op.rebuilt(args, [block], results)
 
 
 def _joined(items: Sequence[_Item], values: Sequence[ir.Value]) -> list[ir.Value]:

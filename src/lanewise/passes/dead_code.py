@@ -46,5 +46,5 @@ class _DeadCodeRemover(Rewriter):
             head = self.trimmed(first, params, [first.results[0], *kept(first.results[1:], keys)])
             blocks = [head, self.trimmed(last, (), kept(last.results, first.params))]
         old = kept(op.results, keys)
-        new = iter(self.add(type(op)(args, new_values(old), blocks, op.span)))
+        new = iter(self.add(op.rebuilt(args, blocks, new_values(old))))
         return [next(new) if result in old else result for result in op.results]

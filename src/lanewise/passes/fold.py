@@ -71,6 +71,9 @@ def _select(build: Builder, condition: Value, then: Value, otherwise: Value) -> 
         return then
     if negated := operands(condition, Prim.NOT):
         return build.apply(Prim.SELECT, negated[0], otherwise, then)
+    compared = operands(condition, Prim.LT) or operands(condition, Prim.LE)
+    if then.type.is_int and compared in ((then, otherwise), (otherwise, then)):
+        return build.apply(Prim.MIN if compared[0] == then else Prim.MAX, then, otherwise)
     if then.type is BOOL:
         for known, other, when in ((then, otherwise, True), (otherwise, then, False)):
             if isinstance(known, Const):

@@ -33,7 +33,7 @@ def _unrolled_size(block: Block) -> int:
 
 def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int) -> int:
     """The trips of a loop that is worth unrolling, else 0."""
-    if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE:
+    if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE or op.lanes or op.threaded:
         return 0
     trips = len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
     budget = _BUDGET

@@ -102,7 +102,7 @@ class _Narrow(Simplifier):
                     blocks = [head, Block((), head.params)]
                 else:
                     blocks = [head, self.narrowed(op.blocks[1], [], params)]
-        new = self.add(type(op)(args, self.typed(op.results, results), blocks, op.span))
+        new = self.add(op.rebuilt(args, blocks, self.typed(op.results, results)))
         return self.widened(new, results)
 
     def narrowed(self, block: Block, params: Sequence[bool], results: Sequence[bool]) -> Block:

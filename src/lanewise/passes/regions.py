@@ -278,7 +278,7 @@ class _Split(Rewriter):
             if not self.uniform.is_static(op):
                 self.switch(inside := self.flag(TRUE))
             blocks = [self.group_block(head, self.bind(params)), self.group_block(trip)]
-        self.add(type(op)(args, self.bind(op.results), blocks, op.span))
+        self.add(op.rebuilt(args, blocks, self.bind(op.results)))
         self.when = outer
 
     def update_in_place(self, loop: Op) -> None:

@@ -12,6 +12,7 @@ from lanewise.backends.cpu.code import (
     element_of,
     i64,
     like,
+    literal,
     suffix,
     zero,
 )
@@ -134,14 +135,9 @@ class Arithmetic:
                 return code.convert("bitcast", x, stored(result))
         return code.call(x.type, libm_name(prim, type), *args)
 
-    def literal(self, x: Operand) -> int:
-        """The value of an integer constant that is not negative, else -1."""
-        text = x.text.rstrip(")").rpartition(" ")[2]
-        return int(text) if text.isdecimal() else -1
-
     def shift(self, prim: Prim, type: Type, x: Operand, count: Operand) -> Operand:
         code, op = self.code, "shl" if prim is Prim.SHL else "ashr" if type.is_signed else "lshr"
-        if self.literal(count) in range(type.bits):
+        if literal(count) in range(type.bits):
             return code.binary(op, x, count)
         if op == "ashr":
             clamped = code.intrinsic("umin", count, self.constant(type, type.bits - 1))
@@ -152,7 +148,7 @@ class Arithmetic:
     def divide(self, prim: Prim, type: Type, a: Operand, b: Operand) -> Operand:
         """Divides magnitudes, which cannot trap, and then corrects the sign."""
         code, nothing = self.code, zero(a.type)
-        positive = self.literal(b) > 0
+        positive = bool(literal(b))
         if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
             quotient = self.quotient(a, b, type, positive)
         elif positive:  # a // b is ~(~a // b) for a negative `a`

@@ -11,7 +11,7 @@ from lanewise.analysis.reductions import identity
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64, zero
 from lanewise.backends.cpu.memory import Buffers
-from lanewise.backends.cpu.traffic import ACCUMULATING
+from lanewise.backends.cpu.traffic import ACCUMULATING, accumulators
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import AtomicKind as Kind
 from lanewise.ir.nodes import Order
@@ -32,14 +32,14 @@ class Atomics:
     def __init__(self, memory: Buffers) -> None:
         self.memory, self.used = memory, uses(memory.plan.kernel.body)
         self.code, self.values, self.masks = memory.code, memory.values, memory.masks
-        #: For a buffer that only accumulates: this thread's copy, and whether that is in use.
-        self.copies: dict[ir.Buffer, tuple[Operand, Operand]] = {}
+        self.copies = memory.routine.totals
 
     @contextmanager
     def accumulating(self, items: Operand) -> Iterator[None]:
         """Totals the updates of `items` work-items in a private copy, and then applies that."""
         code, values, flushes = self.code, self.values, []
-        for buffer, op in self.memory.plan.accumulators.items():
+        plan = self.memory.plan
+        for buffer, op in accumulators(plan.kernel).items() if plan.options.opt >= 2 else ():
             length, forwards = i64(1), YES
             for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
                 n, step = values.scalar(extent), values.scalar(stride)
@@ -51,7 +51,7 @@ class Atomics:
             # A copy longer than the items that update it would cost more than it saves.
             room = code.intrinsic("umin", items, i64(_LONGEST_COPY))
             private = code.both(forwards, code.compare("ule", length, room))
-            copy = self.memory.allocate(_LONGEST_COPY * buffer.type.size)
+            copy = self.memory.routine.scratch(_LONGEST_COPY * buffer.type.size)
             neutral = values.one.constant(buffer.type, identity(op.kind, buffer.type).value)
             with code.when(private), code.count(i64(0), length) as at:
                 code.store(neutral, code.offset(copy, neutral.type, at))
@@ -101,17 +101,9 @@ class Atomics:
 
     def total(self, value: ir.Value) -> Operand:
         """The sum of the lanes that are on."""
-        code, many, count = self.code, self.values.many, self.values.width
-        x = code.select(
-            self.masks.test(),
-            self.values.vector(value),
-            many.constant(value.type, identity(Kind.ADD, value.type).value),
-        )
-        while count > 1:
-            count //= 2
-            halves = [code.shuffle(x, range(first, first + count)) for first in (0, count)]
-            x = many.apply(Prim.ADD, value.type, value.type, halves)
-        return code.extract(x, i64(0))
+        neutral = self.values.many.constant(value.type, identity(Kind.ADD, value.type).value)
+        x = self.code.select(self.masks.test(), self.values.vector(value), neutral)
+        return self.values.reduce(Prim.ADD, value.type, x)
 
     def combined(self, op: ir.Atomic, pointer: Operand, result: Type | None) -> Operand:
         """Applies every lane to a copy of the element, and swaps that in once."""

@@ -5,6 +5,7 @@ Variables are stack slots, which LLVM turns into registers; so nothing here need
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -31,15 +32,36 @@ YES, NO = Operand("i1", "true"), Operand("i1", "false")
 #: The function's parameters, which the thread pool passes. It runs the tasks from BEGIN up to END.
 WORDS, THREAD, SCRATCH = (Operand("ptr", name) for name in ("%words", "%thread", "%scratch"))
 BEGIN, END = Operand("i64", "%begin"), Operand("i64", "%end")
-_HEADER = (
-    "define void @kernel(ptr noalias %words, ptr %thread, ptr noalias %scratch, i64 %begin, "
-    'i64 %end) nounwind "min-legal-vector-width"="512"'
-)
+#: What is worked out here if both operands are int64s that are not negative.
+_FOLDED: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "udiv": operator.floordiv,
+    **dict.fromkeys(("umin", "smin"), min),
+    "smax": max,
+}
 _ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
 
 def i64(number: int) -> Operand:
     return Operand("i64", str(number))
+
+
+def literal(x: Operand) -> int | None:
+    """The value of an integer constant that is not negative, or of a vector of one."""
+    text = x.text.rstrip(")").rpartition(" ")[2]
+    return int(text) if text.isdecimal() else None
+
+
+def _folded(op: str, a: Operand, b: Operand | int) -> Operand | None:
+    """LLVM keeps an array in registers only if its offsets are constants already."""
+    if a.type != "i64" or (function := _FOLDED.get(op.partition(" ")[0])) is None:
+        return None
+    x, y = literal(a), literal(b) if isinstance(b, Operand) else b
+    if x is not None and y is not None and y >= 0:
+        return i64(number) if 0 <= (number := function(x, y)) < 2**63 else None
+    return a if (function, y) in ((operator.add, 0), (operator.sub, 0), (operator.mul, 1)) else None
 
 
 def zero(type: str) -> Operand:
@@ -62,28 +84,30 @@ def suffix(type: str) -> str:
     return f"v{type[1 : type.index(' ')]}{name}" if type[0] == "<" else name
 
 
+def module_text(globals: dict[str, str]) -> str:
+    return "\n".join([
+        *globals.values(),
+        '!0 = !{!"branch_weights", i32 2000, i32 1}',
+        '!1 = !{!"branch_weights", i32 1, i32 2000}',
+        "!2 = !{}",
+        "!3 = !{i32 1}",
+    ])  # fmt: skip
+
+
 class LlvmFunction:
-    def __init__(self, fence_selects: bool) -> None:
-        self.fence_selects = fence_selects
+    def __init__(self, globals: dict[str, str], fence_selects: bool) -> None:
+        """`globals` has the text of the module's declarations, tables and finished functions."""
+        self.globals, self.fence_selects = globals, fence_selects
         self.entry: list[str] = []
         self.lines: list[str] = []
-        self.globals: dict[str, str] = {}
         #: The values that every path to here has computed. A branch removes its own when it ends.
         self.available: dict[object, Operand] = {}
         self._names = 0
 
-    def module(self) -> str:
-        return "\n".join([
-            *self.globals.values(),
-            f"{_HEADER} {{",
-            *self.entry,
-            *self.lines,
-            "}",
-            '!0 = !{!"branch_weights", i32 2000, i32 1}',
-            '!1 = !{!"branch_weights", i32 1, i32 2000}',
-            "!2 = !{}",
-            "!3 = !{i32 1}",
-        ])  # fmt: skip
+    def define(self, name: str, header: str) -> None:
+        """Adds the finished function to the module."""
+        first = f'define {header} nounwind "min-legal-vector-width"="512" {{'
+        self.globals[name] = "\n".join([first, *self.entry, *self.lines, "}"])
 
     def name(self, stem: str = "v") -> str:
         self._names += 1
@@ -111,7 +135,7 @@ class LlvmFunction:
         return Operand(type, result)
 
     def binary(self, op: str, a: Operand, b: Operand | int) -> Operand:
-        return self.pure(a.type, f"{op} {a}, {self._operand(a, b)}")
+        return _folded(op, a, b) or self.pure(a.type, f"{op} {a}, {self._operand(a, b)}")
 
     def compare(self, test: str, a: Operand, b: Operand | int) -> Operand:
         op = "icmp" if element_of(a.type)[0] == "i" else "fcmp"
@@ -153,7 +177,7 @@ class LlvmFunction:
 
     def call(self, type: str, function: str, *args: Operand, flags: str = "") -> Operand:
         params = ", ".join(arg.type for arg in args)
-        self.globals[function] = f"declare {type} @{function}({params}) nounwind"
+        self.globals.setdefault(function, f"declare {type} @{function}({params}) nounwind")
         text = f"call {flags}{type} @{function}({', '.join(map(str, args))})"
         if type == "void":
             self.do(text)
@@ -163,6 +187,8 @@ class LlvmFunction:
     def intrinsic(self, name: str, *args: Operand) -> Operand:
         """Calls one that touches no memory, so that the result may be shared."""
         key = (name, *args)
+        if len(args) == 2 and (folded := _folded(name, *args)):
+            return folded
         if key not in self.available:
             type = args[0].type
             self.available[key] = self.call(type, f"llvm.{name}.{suffix(type)}", *args)

@@ -11,7 +11,7 @@ from functools import partial
 
 from lanewise.analysis.lanes import UNIFORM
 from lanewise.analysis.queries import carried, constant, size
-from lanewise.backends.cpu.code import YES, Operand, Slot
+from lanewise.backends.cpu.code import NO, YES, Operand, Slot
 from lanewise.backends.cpu.fuel import Fuel, is_brief, work
 from lanewise.backends.cpu.masks import EntryMask, Masks
 from lanewise.backends.cpu.plan import Plan
@@ -33,18 +33,23 @@ class Control:
         for op in ops:
             self.emit(op)
 
-    def emit_vector(self, block: Block, entry: EntryMask, diverged: bool) -> None:
-        """Runs a block for one vector. `diverged`: the lanes that are off may be alive."""
+    def emit_vector(
+        self, block: Block, entry: EntryMask, diverged: bool, emit: Callable[[], None] | None = None
+    ) -> None:
+        """Runs a block for one vector. `diverged`: the lanes that are off may be alive.
+
+        `emit` is for a block that needs more than its ops.
+        """
 
         def run(mask: Operand | None) -> None:
             with self.masks.enter(mask, diverged):
-                self.emit_ops(block.ops)
+                emit() if emit else self.emit_ops(block.ops)
 
         def partly() -> None:
             with self.masks.rarely():
                 run(entry.mask())
 
-        if entry.whole == YES or self.is_worth_a_copy(block):
+        if entry.whole == YES or (entry.whole != NO and self.is_worth_a_copy(block)):
             self.code.either(entry.whole, lambda: run(None), partly, likely=True)
         else:
             run(entry.mask())

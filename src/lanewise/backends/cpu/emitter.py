@@ -1,84 +1,45 @@
-"""Emits a kernel's function: the loop over its tasks, which hands each op to its part."""
+"""Emits ops for vectors of one width, by handing each to its part."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.atomics import Atomics, ordering
-from lanewise.backends.cpu.code import BEGIN, END, LlvmFunction, Operand, i64
+from lanewise.backends.cpu.code import Operand
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.exits import Exits
-from lanewise.backends.cpu.fuel import FUEL, Fuel
 from lanewise.backends.cpu.group import GroupLoops
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.memory import Buffers
 from lanewise.backends.cpu.plan import Plan
+from lanewise.backends.cpu.routine import Routine
 from lanewise.backends.cpu.shuffles import shuffle
+from lanewise.backends.cpu.trips import emit_trips
 from lanewise.backends.cpu.values import Values
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Id, IdKind, Op
+from lanewise.ir.nodes import Op
 
 
 class Emitter:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.kernel = plan, plan.kernel
-        self.code = code = LlvmFunction(fence_selects=plan.processor.has("avx512f"))
-        self.values = Values(code, plan)
-        self.masks = Masks(code, self.values)
-        self.memory = Buffers(code, plan, self.values, self.masks)
+    def __init__(self, routine: Routine, plan: Plan, outer: Emitter | None = None) -> None:
+        """If the lanes are trips of a loop, `outer` is what emits the code around it."""
+        self.routine, self.plan, self.kernel, self.outer = routine, plan, plan.kernel, outer
+        self.code, self.fuel = routine.code, routine.fuel
+        self.values: Values = Values(routine, plan, outer.values if outer else None)
+        self.masks = Masks(self.code, self.values)
+        self.memory: Buffers = Buffers(plan, self.masks, outer.memory if outer else None)
         self.atomics = Atomics(self.memory)
         self.group = GroupLoops(self.memory)
         self.exits = Exits(self.group)
-        self.fuel = Fuel(code)
         self.control = Control(plan, self.masks, self.fuel, self.emit)
-        self.sizes = [self.values.scalar(ir.global_size(dim)) for dim in range(self.kernel.ndim)]
 
-    def module(self) -> str:
-        code, plan, body = self.code, self.plan, self.kernel.body
-        items = code.binary("mul", code.binary("sub", END, BEGIN), math.prod(plan.task_shape))
-        with self.atomics.accumulating(items), self.each_task() as place:
-            if self.kernel.local_size:
-                self.values.bases.update((Id(IdKind.GROUP, dim), x) for dim, x in place.items())
-                self.group.start(body)
-                self.control.emit_ops(body.ops)
-            else:
-                first = place[plan.dim] = code.binary("mul nuw nsw", place[plan.dim], plan.width)
-                self.values.bases.update((Id(IdKind.GLOBAL, dim), x) for dim, x in place.items())
-                left = code.binary("sub", self.sizes[plan.dim], first)
-                self.control.emit_vector(body, self.masks.first(left), diverged=False)
-        if plan.outputs:  # nothing else orders the stores that bypass the caches
-            code.do("fence seq_cst")
-        code.place(self.fuel.finish)
-        code.do("ret void")
-        return code.module()
+    def inner(self, routine: Routine, plan: Plan) -> Emitter:
+        return Emitter(routine, plan, self)
 
-    @contextmanager
-    def each_task(self) -> Iterator[dict[int, Operand]]:
-        """Loops over the chunk, row by row, and gives a task's number along each dimension."""
-        code, dim, task_work = self.code, self.plan.dim, self.plan.task_work
-        counts = [
-            code.binary("add", code.binary("udiv", code.binary("sub", extent, 1), per), 1)
-            for extent, per in zip(self.sizes, self.plan.task_shape, strict=False)
-        ]
-        task = code.variable(BEGIN)
-        with code.loop() as done:
-            place, rest = {}, (begin := code.get(task))
-            *inner, outermost = dim, *reversed(self.plan.outer_dims)
-            for axis in inner:
-                place[axis], rest = (code.binary(op, rest, counts[axis]) for op in ("urem", "udiv"))
-            place[outermost] = rest
-            # Run until the chunk or the row ends, or it is time to poll for Ctrl-C.
-            left = code.binary("sub", END, begin), code.binary("sub", counts[dim], place[dim])
-            longest = i64(max(1, FUEL // task_work))
-            length = code.intrinsic("umin", code.intrinsic("umin", *left), longest)
-            self.fuel.spend(code.binary("mul", length, task_work))
-            with code.count(place[dim], code.binary("add", place[dim], length)) as along:
-                yield place | {dim: along}
-            code.set(task, following := code.binary("add", begin, length))
-            code.jump_if(code.compare("eq", following, END), done)
+    def versions(self) -> list[Emitter]:
+        """The emitters for whole vectors, if those get code of their own, and for any vector."""
+        if self.plan.width == 1 or not self.plan.copies:
+            return [self]
+        return [self, Emitter(self.routine, self.plan.narrow, self.outer)]
 
     def emit(self, op: Op) -> None:
         values, masks, group, exits = self.values, self.masks, self.group, self.exits
@@ -111,6 +72,8 @@ class Emitter:
                 exits.exit(masks.current(), op.site, op.args, everyone=True)
             case ir.If():
                 self.control.emit_if(op)
+            case ir.For() if op.lanes or op.threaded:
+                emit_trips(op, self)
             case ir.For() | ir.While():
                 self.emit_loop(op)
             case ir.Items(blocks=(region,)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.lanes import UNIFORM
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import THREAD, Operand, i64
+from lanewise.backends.cpu.code import BEGIN, THREAD, YES, Operand, Slot, i64
 from lanewise.backends.cpu.group import GroupLoops
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Id, IdKind, Value
@@ -16,6 +16,8 @@ class Exits:
     def __init__(self, group: GroupLoops) -> None:
         self.group, self.plan, self.lanes = group, group.plan, group.plan.lanes
         self.code, self.values, self.masks = group.code, group.values, group.masks
+        #: If the lanes are trips of a loop, whether one has failed.
+        self.failed: Slot | None = None
 
     def item_number(self, lane: Operand) -> Operand:
         """The linear global id of the work-item in a lane."""
@@ -27,7 +29,8 @@ class Exits:
                 place = code.binary("add", start, scalar(Id(IdKind.LOCAL, dim)))
             else:
                 place = scalar(Id(IdKind.GLOBAL, dim))
-            place = code.binary("add", place, lane) if dim == self.plan.dim else place
+            if dim == self.plan.dim and not self.failed:
+                place = code.binary("add", place, lane)
             earlier = code.binary("mul", number, scalar(ir.global_size(dim)))
             number = code.binary("add", earlier, place)
         return number
@@ -37,7 +40,10 @@ class Exits:
         record = code.slot(f"[{len(scalars)} x i64]").pointer
         for at, x in enumerate(scalars):
             code.store(x, code.offset(record, "i64", i64(at)))
-        args = i64(site), self.item_number(lane), i64(len(scalars)), record, i64(int(fails))
+        rank = i64(int(fails))
+        if self.failed:  # a chunk of trips ends with the first vector in which one fails
+            rank = code.binary("add", code.binary("shl", BEGIN, 8), code.binary("add", lane, 1))
+        args = i64(site), self.item_number(lane), i64(len(scalars)), record, rank
         code.call("void", "lanewise_report", THREAD, *args)
 
     def exit(self, mask: Operand, site: int | None, args: Sequence[Value], everyone: bool) -> None:
@@ -52,6 +58,8 @@ class Exits:
                     x = code.extract(values.many.to_memory(values.vector(arg), arg.type), lane)
                 scalars.append(code.convert("sext", x, stored(type)))
             self.report(site, lane, scalars, True)
+        if self.failed:
+            code.set(self.failed, YES)
         self.group.retire(mask)
         masks.turn_off(mask, masks.scopes[:-1] if everyone else masks.scopes)
         if everyone:

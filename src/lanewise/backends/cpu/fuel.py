@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from lanewise.analysis.queries import trip_range
 from lanewise.backends.cpu.code import THREAD, LlvmFunction, Operand, Slot, i64
@@ -12,15 +13,19 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op
 
 FUEL = 1 << 22  # ops between two polls
-_BRIEF = 100_000  # ops in a loop that does not count its own trips
+BRIEF = 100_000  # ops in a loop that does not count its own trips
 
 
 class Fuel:
     def __init__(self, code: LlvmFunction) -> None:
         self.code = code
-        self.left = Slot("i64", code.offset(THREAD, "i64", i64(2)))  # a field of the pool's %Thread
         #: The label that a cancelled thread jumps to.
         self.finish = code.name("finish")
+
+    @cached_property
+    def left(self) -> Slot:
+        """A field of the pool's Thread."""
+        return Slot("i64", self.code.at_entry("ptr", f"getelementptr i64, {THREAD}, i64 2"))
 
     def spend(self, amount: Operand | int) -> None:
         """Counts work, and polls for cancellation if the fuel has run out."""
@@ -47,22 +52,20 @@ class Fuel:
 
 def is_brief(loop: Op) -> bool:
     """Whether a loop is too short to need a poll. Long loops inside it poll for themselves."""
-    return _trips(loop) * work(loop.blocks[0]) <= _BRIEF
+    return _trips(loop) * work(loop.blocks[0]) <= BRIEF
 
 
 def _trips(loop: Op) -> float:
     values = trip_range(loop.args) if isinstance(loop, ir.For) else None
-    return math.inf if values is None else len(values[: _BRIEF + 1])
+    return math.inf if values is None else len(values[: BRIEF + 1])
 
 
-def work(block: Block, unknown_trips: int = 0) -> int:
-    """The ops in one run of a block, with `unknown_trips` for each loop that is not brief."""
+def work(block: Block) -> int:
+    """The ops in one run of a block, apart from its loops that poll for themselves."""
     total = 1
     for op in block.ops:
-        inner = sum(work(child, unknown_trips) for child in op.blocks)
+        inner = sum(map(work, op.blocks))
         if isinstance(op, ir.For | ir.While):
-            trips = _trips(op)
-            brief = trips * inner <= _BRIEF
-            inner *= int(trips) if brief or (unknown_trips and trips < math.inf) else unknown_trips
+            inner = int(_trips(op)) * inner if _trips(op) * inner <= BRIEF else 0
         total += 1 + inner
     return total

@@ -35,7 +35,7 @@ class GroupLoops:
         last = next((op for op in reversed(body.ops) if op.blocks), None)
         earlier = [op for op in body.ops if op is not last or not isinstance(op, ir.Items)]
         if any(op.effects & ir.EXITS for op in earlier):
-            self.alive = self.memory.allocate(8 * self.plan.vectors_per_group)
+            self.alive = self.memory.routine.scratch(8 * self.plan.vectors_per_group)
             with self.each_vector() as count:
                 lanes = self.masks.leading(count) if count else self.masks.everyone
                 self.code.store(self.masks.bits(lanes), self.alive_bits())

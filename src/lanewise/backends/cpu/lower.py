@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 
 from lanewise.analysis.lanes import Lanes, lane_dimension
-from lanewise.analysis.polling import polls
-from lanewise.analysis.queries import private_bytes
+from lanewise.analysis.queries import most_trips
+from lanewise.analysis.trips import joining_prims
+from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
+from lanewise.backends.cpu.cost import CostModel
 from lanewise.backends.cpu.width import choose_width
 from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
@@ -22,9 +24,6 @@ from lanewise.passes.rewrite import Rewriter
 from lanewise.passes.shuffles import shuffles_through_memory
 from lanewise.passes.simplify import simplify
 
-#: Each lane has its own private arrays, and the offsets into all of them may be int32.
-_MOST_PRIVATE_BYTES = 4 << 20
-
 
 def stages(options: Options, processor: Processor) -> list[Stage]:
     unrolls = enabled("unroll", options)
@@ -35,6 +34,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(inline_math),  # at every level, so that results do not depend on the level
         *stage(unroll, when=unrolls),
         *stage(simplify, when=enabled("simplify", options) and not unrolls),
+        *stage(widen_loops, options, processor),
         *stage(lower_shuffles),
         *stage(split_at_barriers, True),
         *stage(lower_divergent_loops),
@@ -42,25 +42,65 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
 
 
 def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> ir.Kernel:
-    dim, width, items = kernel.ndim - 1, 1, [1] * kernel.ndim
-    is_bulky = sum(private_bytes(kernel).values()) > _MOST_PRIVATE_BYTES
-    if enabled("vectorize", options) and not is_bulky and not polls(kernel):
-        if options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel):
-            width = ir.SUB_GROUP_SIZE
-        else:
-            lanes = Lanes(kernel, dim := lane_dimension(kernel))
-            rows = dimension_to_block(kernel, lanes, dim) if enabled("coarsen", options) else None
-            width = options.lanes or choose_width(kernel, lanes, dim, processor, rows is not None)
-            items = [ROWS if other == rows else 1 for other in range(kernel.ndim)]
+    kernel = kernel._replace(tiling=ir.Tiling(kernel.ndim - 1, 1, (1,) * kernel.ndim))
+    if not enabled("vectorize", options):
+        return kernel
+    tiled = _tile_items(kernel, options, processor) if suits_lanes(kernel) else kernel
+    if kernel.local_size or not kernel.body.find(ir.For, ir.While):
+        return tiled
+    if options.lanes and not kernel.most_items:
+        return tiled
+    choice, width = LoopChoice(kernel, processor, options.lanes), tiled.tiling.width
+    if width > 1 and not kernel.most_items:
+        cost = CostModel(Lanes.of_items(tiled), width, processor).of_block(kernel.body) / width
+        if not choice.on_lanes or cost <= choice.cost:
+            return tiled
+    return choice.marked()
+
+
+def _tile_items(kernel: ir.Kernel, options: Options, processor: Processor) -> ir.Kernel:
+    dim, items = kernel.ndim - 1, [1] * kernel.ndim
+    if options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel):
+        width = ir.SUB_GROUP_SIZE
+    else:
+        lanes = Lanes(kernel, dim := lane_dimension(kernel))
+        rows = dimension_to_block(kernel, lanes, dim) if enabled("coarsen", options) else None
+        width = options.lanes or choose_width(kernel, lanes, dim, processor, rows is not None)
+        items = [ROWS if other == rows else 1 for other in range(kernel.ndim)]
     items[dim] = width
     return kernel._replace(tiling=ir.Tiling(dim, width, tuple(items)))
 
 
 def narrow_vectors(kernel: ir.Kernel) -> ir.Kernel:
-    if kernel.tiling.width == 1 or not kernel.small:
-        return kernel
     lanes = Lanes.of(kernel)
+    if not (lanes.forms and kernel.small):
+        return kernel
     return narrow(kernel, lambda value: lanes[value] is None)
+
+
+def widen_loops(kernel: ir.Kernel, options: Options, processor: Processor) -> ir.Kernel:
+    """Settles the widths of the loops that are on the lanes, now that their code is final."""
+    if not any(loop.lanes for loop in kernel.body.find(ir.For)):
+        return kernel
+    return _WidenLoops(kernel, options, processor).run()
+
+
+class _WidenLoops(Rewriter):
+    def __init__(self, kernel: ir.Kernel, options: Options, processor: Processor) -> None:
+        super().__init__(kernel)
+        self.forced, self.processor = options.lanes, processor
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if not (isinstance(op, ir.For) and op.lanes):
+            return super().visit(op, args)
+        kernel = self.kernel._replace(body=op.blocks[0])
+        lanes = Lanes.of_trips(kernel, op, op.lanes)
+        width = self.forced or choose_width(kernel, lanes, 0, self.processor, False)
+        if not self.forced and (most := most_trips(op)) <= 64:
+            width = 1 << (int(most) - 1).bit_length()
+        is_sound = width > 1 and all(joining_prims(op))
+        body = self.copy_block(op.blocks[0])
+        return self.add(op.rebuilt(args, [body], lanes=width if is_sound else None))
 
 
 def lower_shuffles(kernel: ir.Kernel) -> ir.Kernel:

@@ -10,7 +10,17 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import YES, LlvmFunction, Operand, Slot, element_of, i64, zero
+from lanewise.backends.cpu.code import (
+    NO,
+    YES,
+    LlvmFunction,
+    Operand,
+    Slot,
+    element_of,
+    i64,
+    literal,
+    zero,
+)
 from lanewise.backends.cpu.values import Values
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import BOOL, Type
@@ -72,7 +82,11 @@ class Masks:
 
     def first(self, count: Operand) -> EntryMask:
         """The first `count` lanes, or all if it is larger."""
-        whole = YES if self.many.width == 1 else self.code.compare("uge", count, self.many.width)
+        width, known = self.many.width, literal(count)
+        if width == 1 or known is not None:
+            whole = YES if (known or 1) >= width else NO
+        else:
+            whole = self.code.compare("uge", count, width)
         return EntryMask(whole, lambda: self.leading(count))
 
     def within(self, mask: Operand) -> Operand:

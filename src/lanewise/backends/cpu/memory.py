@@ -11,41 +11,32 @@ from collections import Counter
 from collections.abc import Callable
 
 from lanewise.analysis.lanes import UNIFORM
+from lanewise.analysis.queries import declared
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import SCRATCH, LlvmFunction, Operand, i64, suffix, zero
+from lanewise.backends.cpu.code import Operand, i64, literal, suffix, zero
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
-from lanewise.backends.cpu.values import Values
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Space, Value
 
-_STACK_BUDGET = 16 << 10
 _STREAM_BYTES = 32 << 20
 _WIDEST_SHUFFLE = 4  # strides up to this are loaded whole and shuffled
 
 
 class Buffers:
-    def __init__(self, code: LlvmFunction, plan: Plan, values: Values, masks: Masks) -> None:
-        self.code, self.plan, self.values, self.masks = code, plan, values, masks
-        self.lanes, self.width, self.many = plan.lanes, plan.width, values.many
+    def __init__(self, plan: Plan, masks: Masks, outer: Buffers | None = None) -> None:
+        """If the lanes are trips of a loop, `outer` has the buffers that they share."""
+        self.plan, self.masks, self.outer = plan, masks, outer
+        self.code, self.values, self.routine = masks.code, masks.values, masks.values.routine
+        self.lanes, self.width, self.many = plan.lanes, plan.width, masks.many
         #: Which of the group's vectors is running.
         self.vector_number = i64(0)
-        # Whole vectors are read and written around a local element, so scratch has margins.
-        self.margin = _WIDEST_SHUFFLE * 8 * plan.width
-        self.scratch_used = self.stack_used = 0
         self.starts: dict[Buffer, Operand] = {}
         self.across_regions = _across_regions(plan.kernel)
 
-    @property
-    def scratch_size(self) -> int:
-        return self.scratch_used and self.scratch_used + 2 * self.margin + 64
-
-    def allocate(self, size: int) -> Operand:
-        start = -(-self.margin // 64) * 64 + self.scratch_used
-        self.scratch_used += -(-max(size, 1) // 64) * 64
-        return self.code.at_entry("ptr", f"getelementptr i8, {SCRATCH}, i64 {start}")
-
     def start(self, buffer: Buffer) -> Operand:
+        if self.outer and not self.lanes.is_per_lane(buffer):
+            return self.routine.receive(self.outer.start(buffer), self.outer.routine)
         if buffer not in self.starts:
             self.starts[buffer] = self._place(buffer)
         if buffer not in self.across_regions:
@@ -58,11 +49,11 @@ class Buffers:
 
     def _place(self, buffer: Buffer) -> Operand:
         if buffer.space is Space.GLOBAL:
-            return self.values.word("ptr", buffer.word)
+            return self.routine.word("ptr", buffer.word)
         if buffer.space is Space.LOCAL:
-            return self.allocate(buffer.nbytes)
+            return self.routine.scratch(buffer.nbytes)
         if buffer.data is not None:
-            name, data = self.code.name("table"), buffer.data.tobytes()
+            name, data = f"table{len(self.code.globals)}", buffer.data.tobytes()
             text = "".join(f"\\{byte:02x}" for byte in data)
             self.code.globals[name] = (
                 f'@{name} = private constant [{len(data)} x i8] c"{text}", align 8'
@@ -70,11 +61,22 @@ class Buffers:
             return Operand("ptr", f"@{name}")
         size = self._private_size(buffer)
         if buffer in self.across_regions:
-            return self.allocate(size * self.plan.vectors_per_group)
-        if self.stack_used + size > _STACK_BUDGET:
-            return self.allocate(size)
-        self.stack_used += size
-        return self.code.slot(f"[{size} x i8]").pointer
+            return self.routine.scratch(size * self.plan.vectors_per_group)
+        return self.routine.stack(size)
+
+    def _is_own(self, buffer: Buffer) -> bool:
+        """Whether no other thread can touch a buffer."""
+        if self.outer and not self.lanes.is_per_lane(buffer):
+            return self.outer.routine is self.routine and self.outer._is_own(buffer)
+        return buffer.space in (Space.LOCAL, Space.PRIVATE)
+
+    def _has_room(self, op: ir.Access) -> bool:
+        """Whether the lanes that are off may touch memory too, if the offsets are consecutive."""
+        if not self._is_own(op.buffer):
+            return False
+        first = literal(self.values.scalar(op.args[0]))
+        is_inside = first is not None and first + self.width <= op.buffer.length
+        return is_inside or op.buffer.space is Space.LOCAL  # scratch has margins
 
     def element(self, buffer: Buffer, offset: Operand) -> Operand:
         return self.code.offset(self.start(buffer), stored(buffer.type), offset)
@@ -90,10 +92,18 @@ class Buffers:
     # Loads
 
     def load(self, op: ir.Load) -> Operand:
+        if self.lanes.is_per_lane(op.buffer):
+            return self.load_private(op.buffer, op.args[0])
+        x = self._load_shared(op)
+        return self._frozen(x) if op.buffer.space is Space.PRIVATE else x
+
+    def _frozen(self, x: Operand) -> Operand:
+        """A stack slot that nothing has written is undef, which must not reach a branch."""
+        return self.code.make(x.type, f"freeze {x}")
+
+    def _load_shared(self, op: ir.Load) -> Operand:
         code, values, buffer, (offset,) = self.code, self.values, op.buffer, op.args
         type = buffer.type
-        if buffer.space is Space.PRIVATE:
-            return self.load_private(buffer, offset)
         form = self.lanes[offset]
         if form == UNIFORM:
             x = code.load(stored(type), self.element(buffer, values.scalar(offset)))
@@ -103,8 +113,8 @@ class Buffers:
         whole, stride = self.many.shaped(stored(type)), form.stride
         maskable = stride == 1 and self.plan.processor.has_masked_access(type.size)
         near = stride is not None and -1 <= stride <= _WIDEST_SHUFFLE
-        # Whether the lanes that are off may be read too: see `margin`.
-        may_overread = stride == 0 or (near and buffer.space is Space.LOCAL)
+        is_margin_enough = stride == 1 or (near and buffer.space is Space.LOCAL)
+        may_overread = stride == 0 or (is_margin_enough and self._has_room(op))
 
         def one_lane(_: Operand, at: Operand) -> Operand:
             return code.load(stored(type), self.element(buffer, at))
@@ -173,15 +183,14 @@ class Buffers:
         else:
             arithmetic, place = values.one, self.element(buffer, values.scalar(offset))
         x = code.load(arithmetic.shaped(stored(buffer.type)), place)
-        # A stack slot that nothing has written is undef, which must not reach a branch.
-        return arithmetic.from_memory(code.make(x.type, f"freeze {x}"), buffer.type)
+        return arithmetic.from_memory(self._frozen(x), buffer.type)
 
     # Stores
 
     def store(self, op: ir.Store) -> None:
         code, values, masks = self.code, self.values, self.masks
         buffer, (offset, value) = op.buffer, op.args
-        form, private = self.lanes[offset], buffer.space is Space.PRIVATE
+        form, private = self.lanes[offset], self.lanes.is_per_lane(buffer)
 
         def vector() -> Operand:
             return self.many.to_memory(values.vector(value), value.type)
@@ -225,9 +234,10 @@ class Buffers:
             name, align = f"llvm.masked.store.{suffix(x.type)}.p0", Operand("i32", "1")
             code.call("void", name, x, first, align, masks.test())
 
-        if processor.has_mask_registers and not masks.scope.full:
+        is_in_memory = op.buffer.space is not Space.PRIVATE
+        if processor.has_mask_registers and is_in_memory and not masks.scope.full:
             masked()
-        elif op.buffer.space is Space.LOCAL:  # no other thread sees it, so a blend adds no race
+        elif self._has_room(op):  # no other thread sees it, so a blend adds no race
             self._blend(x, first, others_matter=True)
         else:  # masked stores are slow without mask registers
             partial = masked if processor.has_masked_access(op.buffer.type.size) else lane_by_lane
@@ -257,7 +267,7 @@ class Buffers:
 
 def _across_regions(kernel: ir.Kernel) -> set[Buffer]:
     """The private buffers that carry values from one region to another."""
-    regions = [op.blocks[0] for op in kernel.body.find(ir.Items)]
+    regions = [op.blocks[0] for op in kernel.body.find(ir.Items)] if kernel.local_size else []
     users = Counter(x for region in regions for x in region.buffers() if x.space is Space.PRIVATE)
-    declared = {op.buffer for op in kernel.body.find(ir.Declare)}
-    return {buffer for buffer, count in users.items() if count > 1 or buffer not in declared}
+    named = declared(kernel.body) if users else set()
+    return {buffer for buffer, count in users.items() if count > 1 or buffer not in named}

@@ -1,4 +1,4 @@
-"""What the emitter is given: a lowered kernel, its lanes and their number."""
+"""What an emitter is given: lowered code, its lanes and their number."""
 
 from __future__ import annotations
 
@@ -7,30 +7,41 @@ from typing import NamedTuple
 
 from lanewise.analysis.lanes import Lanes
 from lanewise.analysis.queries import size
-from lanewise.backends.cpu.fuel import work
-from lanewise.backends.cpu.traffic import accumulators, outputs
+from lanewise.backends.cpu.traffic import outputs
 from lanewise.backends.cpu.width import LARGE, lane_bytes
 from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op
 
-_UNKNOWN_TRIPS = 256
-
 
 class Plan(NamedTuple):
+    #: If the lanes are trips of a loop, its body is that loop's.
     kernel: ir.Kernel
     lanes: Lanes
-    dim: int
     width: int
-    truth: str  # the LLVM type of one lane of a mask
-    copies: bool  # whether small blocks get a second copy, without masks
-    fastmath: bool
+    lane_bytes: int  # the size of most of the elements
+    copies: bool  # whether code gets a second copy, without masks
+    options: Options
     processor: Processor
-    #: The buffers that a thread may total up in private, each with the op that applies a total.
-    accumulators: dict[ir.Buffer, ir.Atomic]
     #: The stores that may bypass the caches.
     outputs: set[Op]
+
+    @property
+    def dim(self) -> int:
+        return self.kernel.tiling.dim
+
+    @property
+    def truth(self) -> str:
+        """The LLVM type of one lane of a mask. Without mask registers it is as wide as the data."""
+        is_bit = self.width == 1 or self.processor.has_mask_registers
+        return "i1" if is_bit else f"i{8 * self.lane_bytes}"
+
+    @property
+    def narrow(self) -> Plan:
+        """The same with no more lanes than one register holds."""
+        width = min(self.width, 4 * self.processor.lanes // self.lane_bytes)
+        return self._replace(width=width, outputs=set())
 
     @property
     def task_shape(self) -> tuple[int, ...]:
@@ -44,38 +55,24 @@ class Plan(NamedTuple):
         return dims if self.dim else dims[::-1]
 
     @property
-    def task_work(self) -> int:
-        """The ops in a task, apart from its long loops."""
-        return min(work(self.kernel.body) * self.vectors_per_group, 1 << 30)
-
-    @property
     def vectors_per_group(self) -> int:
         sizes = enumerate(self.kernel.local_size or ())
         return math.prod(-(-n // self.width) if dim == self.dim else n for dim, n in sizes)
 
-    @property
-    def task_cost(self) -> int:
-        """A guess at the ops in a task, which tells the pool whether to wake more threads."""
-        registers = max(1, self.width // self.processor.lanes)
-        per_vector = work(self.kernel.body, _UNKNOWN_TRIPS) * registers
-        return min(per_vector * self.vectors_per_group, 1 << 30)
+    def of_trips(self, loop: ir.For) -> Plan:
+        kernel, width = self.kernel._replace(body=loop.blocks[0]), loop.lanes or 1
+        lanes = Lanes.of_trips(kernel, loop, width)
+        return _plan(kernel, lanes, width, self.options, self.processor)
 
 
 def make_plan(kernel: ir.Kernel, options: Options, processor: Processor) -> Plan:
-    (dim, width, _), lanes = kernel.tiling, Lanes.of(kernel)
-    truth = "i1"
-    if width > 1 and not processor.has_mask_registers:  # masks are as wide as the data they steer
-        truth = f"i{8 * lane_bytes(kernel, lanes)}"
-    thorough = options.opt >= 2
-    return Plan(
-        kernel,
-        lanes,
-        dim,
-        width,
-        truth,
-        copies=thorough and size(kernel.body) <= LARGE,
-        fastmath=options.fastmath,
-        processor=processor,
-        accumulators=accumulators(kernel) if thorough else {},
-        outputs=outputs(kernel) if thorough and processor.is_x86 and width >= 16 else set(),
-    )
+    plan = _plan(kernel, Lanes.of_items(kernel), kernel.tiling.width, options, processor)
+    streams = options.opt >= 2 and processor.is_x86 and plan.width >= 16
+    return plan._replace(outputs=outputs(kernel)) if streams else plan
+
+
+def _plan(
+    kernel: ir.Kernel, lanes: Lanes, width: int, options: Options, processor: Processor
+) -> Plan:
+    copies = options.opt >= 2 and size(kernel.body) <= LARGE
+    return Plan(kernel, lanes, width, lane_bytes(kernel, lanes), copies, options, processor, set())

@@ -23,6 +23,7 @@ class NativeKernel(Structure):
         ("most_threads", c_int64),
         ("task_shape", c_int64 * 3),  # in work-items
         ("waits", c_int64),  # whether a task may wait for another
+        ("estimate", c_void_p),  # if not null, a function of the words that replaces `cost`
     )
 
 
@@ -33,12 +34,14 @@ class Job(Structure):
         ("tasks", c_int64),
         ("chunk", c_int64),  # the tasks that a thread takes at a time
         ("threads", c_int64),
+        ("thread_limit", c_int64),
+        ("launch", c_void_p),  # this job, or the launch whose loop it runs: that has the rest
         ("cancelled", c_int64),
         ("starved", c_int64),  # STARVED if memory ran out
         ("log", c_void_p),
         ("log_lock", c_int64),
         ("lowest_failure", c_int64),  # a work-item's linear id
-        ("padding", c_int64 * 6),
+        ("padding", c_int64 * 4),
         ("next_task", c_int64),  # on a cache line of its own
         ("more_padding", c_int64 * 7),
     )
@@ -62,12 +65,18 @@ class Log(Structure):
 
 
 class LogRecord(Structure):
-    _fields_ = (("site", c_int64), ("item", c_int64), ("count", c_int64))  # of 8-byte values
+    _fields_ = (
+        ("site", c_int64),
+        ("item", c_int64),
+        ("rank", c_int64),  # 0 for a print. Of an item's failures, the lowest counts
+        ("count", c_int64),  # of 8-byte values
+    )
 
 
 _STRUCTURES = NativeKernel, Job, Thread, Worker, Log, LogRecord, Progress
 _CONSTANTS = {"MAX_THREADS": MAX_THREADS, "FUEL": 1 << 22, "INTERRUPTED": 1, "STARVED": 2}
 _FILES = [f"pool_ir/{name}.ll" for name in ("launch", "workers", "log")]
+_EXPORTS = "lanewise_poll", "lanewise_report", "lanewise_run_loop"
 _PYTHON_API = (
     "PyEval_SaveThread PyEval_RestoreThread PyObject_CallNoArgs Py_DecRef PyErr_NoMemory "
     "PyMem_RawMalloc PyMem_RawRealloc PyMem_RawFree PyThread_start_new_thread "
@@ -91,9 +100,7 @@ class Pool:
         self.launch.argtypes = self.run_batch.argtypes = None  # type: ignore[assignment]
         self._free = ctypes.PYFUNCTYPE(None, c_void_p)(imports["PyMem_RawFree"])
         #: What kernels call.
-        self.exports = {
-            name: library.address(name) for name in ("lanewise_poll", "lanewise_report")
-        }
+        self.exports = {name: library.address(name) for name in _EXPORTS}
         self._state = [
             c_int64.from_address(library.address(f"lanewise_{name}"))
             for name in ("taken", "started", "open", "inside")
@@ -112,8 +119,9 @@ class Pool:
         while at < len(data):
             record, start = LogRecord.from_buffer_copy(data, at), at + ctypes.sizeof(LogRecord)
             at = start + 8 * record.count
-            records.append((record.item, record.site, data[start:at]))
-        return sorted(records, key=lambda record: record[0])
+            records.append((record.item, record.rank, record.site, data[start:at]))
+        records.sort(key=lambda record: record[:2])
+        return [(item, site, values) for item, _, site, values in records]
 
 
 pool = cache(Pool)

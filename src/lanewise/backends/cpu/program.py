@@ -46,6 +46,7 @@ class CpuProgram(CompiledProgram[_CpuCode]):
         library = loader.load(code["object"], pool.pool().exports | libm)
         entry, shape = library.address("kernel"), tuple(code["task_shape"])
         descriptor = pool.NativeKernel(entry, scratch, code["cost"], threads, shape, code["waits"])
+        descriptor.estimate = None if code["cost"] else library.address("estimate")
         return _CpuCode(bytes(descriptor), scratch, library)
 
     def bind(self, code: _CpuCode, words: bytes) -> Command:

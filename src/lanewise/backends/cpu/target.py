@@ -9,13 +9,14 @@ from lanewise.backends.native import loader
 from lanewise.driver.target import Target
 
 if TYPE_CHECKING:
-    from lanewise.backends.cpu.emitter import Emitter
     from lanewise.config import Options
     from lanewise.ir.nodes import Kernel
     from lanewise.passes.pipeline import Stage
 
 
 class CpuTarget(Target):
+    uses_counts = True
+
     def __init__(self) -> None:
         self.name = loader.identity()
 
@@ -26,34 +27,29 @@ class CpuTarget(Target):
         return stages(options, host())
 
     def generate(self, kernel: Kernel, options: Options) -> dict[str, Any]:
+        from lanewise.backends.cpu.plan import make_plan
+        from lanewise.backends.cpu.tasks import emit_module
         from lanewise.backends.cpu.traffic import waits
         from lanewise.backends.native.machine import generate, host
 
-        emitter, text = _emit(kernel, options)
+        module = emit_module(plan := make_plan(kernel, options, host()))
         return {
-            "object": generate(text, host(), optimize=options.opt > 0),
-            "libm": [name for name in emitter.code.globals if name.startswith(loader.LIBM)],
-            "scratch": emitter.memory.scratch_size,
-            "cost": emitter.plan.task_cost,
-            "task_shape": emitter.plan.task_shape,
+            "object": generate(module.text, host(), optimize=options.opt > 0),
+            "libm": module.libm,
+            "scratch": module.scratch,
+            "cost": module.cost,
+            "task_shape": plan.task_shape,
             "waits": waits(kernel),
         }
 
     def describe(self, kernel: Kernel, options: Options) -> Mapping[str, Any]:
+        from lanewise.backends.cpu.plan import make_plan
+        from lanewise.backends.cpu.tasks import emit_module
         from lanewise.backends.native.machine import generate, host
 
-        emitter, text = _emit(kernel, options)
+        text = emit_module(make_plan(kernel, options, host())).text
         return {
             "source": text,
             "assembly": generate(text, host(), optimize=options.opt > 0, assembly=True),
-            "lanes": emitter.plan.width,
+            "lanes": kernel.tiling.width,
         }
-
-
-def _emit(kernel: Kernel, options: Options) -> tuple[Emitter, str]:
-    from lanewise.backends.cpu.emitter import Emitter
-    from lanewise.backends.cpu.plan import make_plan
-    from lanewise.backends.native.machine import host
-
-    emitter = Emitter(make_plan(kernel, options, host()))
-    return emitter, emitter.module()

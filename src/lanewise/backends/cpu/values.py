@@ -7,8 +7,9 @@ from typing import NamedTuple
 from lanewise.analysis.lanes import UNIFORM, Linear, run_length
 from lanewise.analysis.queries import constant
 from lanewise.backends.cpu.arithmetic import Arithmetic, stored
-from lanewise.backends.cpu.code import WORDS, YES, LlvmFunction, Operand, Slot, zero
+from lanewise.backends.cpu.code import YES, Operand, Slot, i64, zero
 from lanewise.backends.cpu.plan import Plan
+from lanewise.backends.cpu.routine import Routine
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Value
 from lanewise.ir.prims import COMPARISONS, Prim
@@ -26,24 +27,24 @@ class LaneTests(NamedTuple):
 
 
 class Values:
-    def __init__(self, code: LlvmFunction, plan: Plan) -> None:
-        self.code, self.lanes, self.width = code, plan.lanes, plan.width
-        self.one = Arithmetic(code, plan.processor, 1, "i1", plan.fastmath)
-        self.many = Arithmetic(code, plan.processor, plan.width, plan.truth, plan.fastmath)
+    def __init__(self, routine: Routine, plan: Plan, outer: Values | None = None) -> None:
+        """If the lanes are trips of a loop, `outer` has the values from before it."""
+        self.routine, self.outer, self.code = routine, outer, (code := routine.code)
+        self.lanes, self.width = plan.lanes, plan.width
+        self.one = Arithmetic(code, plan.processor, 1, "i1", plan.options.fastmath)
+        self.many = Arithmetic(code, plan.processor, plan.width, plan.truth, plan.options.fastmath)
         self.bases: dict[Value, Operand] = {}  # lane 0 of each linear value
         self.strides: dict[Value, Operand] = {}  # those known only at run time
         self.guards: dict[Value, Operand] = {}  # whether a usually linear value is so this time
         self.hints: dict[Value, LaneTests] = {}
 
-    def word(self, type: str, word: int) -> Operand:
-        at = self.code.at_entry("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
-        return self.code.at_entry(type, f"load {type}, {at}, align 1, !invariant.load !2")
-
     def scalar(self, value: Value) -> Operand:
         if isinstance(value, ir.Const):
             return self.one.constant(value.type, value.value)
-        if isinstance(value, ir.Param) and value not in self.bases:
-            x = self.word(stored(value.type), value.word)
+        if value not in self.bases and self.outer:
+            return self.routine.receive(self.outer.scalar(value), self.outer.routine)
+        if value not in self.bases and isinstance(value, ir.Param):
+            x = self.routine.word(stored(value.type), value.word)
             self.bases[value] = (
                 self.code.at_entry("i1", f"icmp ne {x}, 0") if value.type is BOOL else x
             )
@@ -102,6 +103,16 @@ class Values:
         else:
             args = [self.vector(arg) for arg in op.args]
         return self.many.apply(op.prim, op.args[-1].type, op.result.type, args)
+
+    def reduce(self, prim: Prim, type: Type, x: Operand) -> Operand:
+        """Combines the lanes of a vector."""
+        count = self.width
+        while count > 1:
+            count //= 2
+            halves = [self.code.shuffle(x, range(first, first + count)) for first in (0, count)]
+            x = self.many.apply(prim, type, type, halves)
+        x = self.code.extract(x, i64(0))
+        return self.code.compare("ne", x, 0) if type is BOOL else x
 
     def wrapped(self, index: Operand, size: Operand) -> Operand:
         is_negative = self.code.compare("slt", index, 0)

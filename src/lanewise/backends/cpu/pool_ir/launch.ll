@@ -3,7 +3,8 @@
 ;
 ; A launch is a job of numbered tasks (work-groups, or vectors of work-items). The caller and the
 ; workers take chunks of them from one counter. One job at a time has the workers; a caller that
-; finds them taken works alone.
+; finds them taken works alone. A kernel may make a job of one of its loops, which then shares the
+; launch's log and is cancelled with it.
 ;
 ; The structures are defined in `pool.py`. `native/handwritten.py` expands the lines that name fields.
 
@@ -26,7 +27,7 @@ declare i64 @llvm.umax.i64(i64, i64)
 define ptr @lanewise_launch(ptr %kernel, ptr %words, i32 %limit) nounwind {
   %thread = alloca [SIZEOF_Thread x i8], align 8
   call void @release_gil(ptr %thread)
-  %log = call ptr @run_job(ptr %thread, ptr %kernel, ptr %words, i32 %limit)
+  %log = call ptr @run_job(ptr %thread, ptr %kernel, ptr %words, i32 %limit, ptr null)
   %result = call ptr @take_gil(ptr %thread, ptr %log)
   ret ptr %result
 }
@@ -58,7 +59,7 @@ run:
   %words.at = getelementptr ptr, ptr %all_words, i64 %place
   %words = load ptr, ptr %words.at
   %began = call i64 @nanoseconds(i1 %is_timed)
-  %log = call ptr @run_job(ptr %thread, ptr %kernel, ptr %words, i32 %limit)
+  %log = call ptr @run_job(ptr %thread, ptr %kernel, ptr %words, i32 %limit, ptr null)
   br i1 %is_timed, label %time_it, label %look
 time_it:
   %ended = call i64 @nanoseconds(i1 true)
@@ -86,6 +87,33 @@ end:
   %last_log = phi ptr [ null, %each ], [ %log, %look ], [ null, %count_it ]
   %result = call ptr @take_gil(ptr %thread, ptr %last_log)
   ret ptr %result
+}
+
+; Kernels call this for a large loop, whose trips are word 0 of `words`. It returns zero unless some
+; were left out, because the launch was cancelled or memory ran out.
+define i64 @lanewise_run_loop(ptr %thread, ptr %entry, ptr %words, i64 %width, i64 %cost, i64 %scratch_bytes) nounwind {
+  %loop = alloca [SIZEOF_NativeKernel x i8], align 8
+  %running = load Thread.job of %thread
+  %launch = load Job.launch of %running
+  %kernel = load Job.kernel of %launch
+  %most = load NativeKernel.most_threads of %kernel
+  %limit.wide = load Job.thread_limit of %launch
+  %limit = trunc i64 %limit.wide to i32
+  %shape.at = address NativeKernel.task_shape of %loop
+  %shape = insertelement <3 x i64> <i64 1, i64 1, i64 1>, i64 %width, i64 0
+  store <3 x i64> %shape, ptr %shape.at, align 8
+  store %entry to NativeKernel.entry of %loop
+  store %scratch_bytes to NativeKernel.scratch_bytes of %loop
+  store %cost to NativeKernel.cost of %loop
+  store %most to NativeKernel.most_threads of %loop
+  store 0 to NativeKernel.waits of %loop
+  store null to NativeKernel.estimate of %loop
+  call ptr @run_job(ptr %thread, ptr %loop, ptr %words, i32 %limit, ptr %launch)
+  store %running to Thread.job of %thread
+  %cancelled = load Job.cancelled of %launch
+  %starved = load Job.starved of %launch
+  %is_cut_short = or i64 %cancelled, %starved
+  ret i64 %is_cut_short
 }
 
 define internal i64 @nanoseconds(i1 %is_wanted) nounwind {
@@ -153,16 +181,29 @@ end:
   ret i64 %tasks
 }
 
-; One thread for each 20,000 ops or so: below that, waking another costs more than it gains.
-; If tasks may wait for each other, up to 64 of them get a thread each.
-define internal i64 @count_threads(ptr %kernel, i64 %tasks, i32 %limit) nounwind {
-  %cost = load NativeKernel.cost of %kernel
-  %most = load NativeKernel.most_threads of %kernel
-  %waits = load NativeKernel.waits of %kernel
+; How many parts of 20,000 ops or so a job has. For less, another thread costs more than it gains.
+define internal i64 @count_parts(ptr %kernel, ptr %words, i64 %tasks) nounwind {
+entry:
+  %fixed = load NativeKernel.cost of %kernel
+  %estimate = load NativeKernel.estimate of %kernel
+  %is_fixed = icmp eq ptr %estimate, null
+  br i1 %is_fixed, label %divide, label %ask
+ask:
+  %estimated = call i64 %estimate(ptr %words)
+  br label %divide
+divide:
+  %cost = phi i64 [ %fixed, %entry ], [ %estimated, %ask ]
   %some_tasks = call i64 @llvm.umin.i64(i64 %tasks, i64 16777216) ; so that the product fits
   %ops = mul i64 %some_tasks, %cost
-  %worthwhile = udiv i64 %ops, 20000
-  %useful = call i64 @llvm.umin.i64(i64 %worthwhile, i64 %tasks)
+  %parts = udiv i64 %ops, 20000
+  ret i64 %parts
+}
+
+; If tasks may wait for each other, up to 64 of them get a thread each.
+define internal i64 @count_threads(ptr %kernel, i64 %tasks, i64 %parts, i32 %limit) nounwind {
+  %most = load NativeKernel.most_threads of %kernel
+  %waits = load NativeKernel.waits of %kernel
+  %useful = call i64 @llvm.umin.i64(i64 %parts, i64 %tasks)
   %limit.wide = zext i32 %limit to i64
   %allowed = call i64 @llvm.umin.i64(i64 %most, i64 %limit.wide)
   %usual = call i64 @llvm.umin.i64(i64 %allowed, i64 %useful)
@@ -173,12 +214,14 @@ define internal i64 @count_threads(ptr %kernel, i64 %tasks, i32 %limit) nounwind
   ret i64 %threads
 }
 
-; Runs a launch with the workers, if it is worth it and they are free. Returns its log.
-define internal ptr @run_job(ptr %thread, ptr %kernel, ptr %words, i32 %limit) nounwind {
+; Runs a job with the workers, if it is worth it and they are free. Returns its log.
+; `launch` is null unless the job is a loop.
+define internal ptr @run_job(ptr %thread, ptr %kernel, ptr %words, i32 %limit, ptr %launch) nounwind {
 entry:
   %own = alloca [SIZEOF_Job x i8], align 8
   %tasks = call i64 @count_tasks(ptr %kernel, ptr %words)
-  %threads = call i64 @count_threads(ptr %kernel, i64 %tasks, i32 %limit)
+  %parts = call i64 @count_parts(ptr %kernel, ptr %words, i64 %tasks)
+  %threads = call i64 @count_threads(ptr %kernel, i64 %tasks, i64 %parts, i32 %limit)
   %several = icmp ugt i64 %threads, 1
   br i1 %several, label %take, label %alone
 take:
@@ -186,14 +229,16 @@ take:
   %is_free = icmp eq i64 %was_taken, 0
   br i1 %is_free, label %shared, label %alone
 alone:
-  call void @start_job(ptr %thread, ptr %own, ptr %kernel, ptr %words, i64 %tasks, i64 %tasks)
+  call void @start_job(ptr %thread, ptr %own, ptr %kernel, ptr %words, i64 %tasks, i64 %tasks, i32 %limit, ptr %launch)
   call void @run_chunks(ptr %thread)
   %own_log = call ptr @end_job(ptr %thread)
   ret ptr %own_log
 shared:
-  %chunks = mul i64 %threads, 32
+  %most_chunks = mul i64 %threads, 32
+  %some_parts = call i64 @llvm.umax.i64(i64 %parts, i64 1)
+  %chunks = call i64 @llvm.umin.i64(i64 %most_chunks, i64 %some_parts)
   %chunk = udiv i64 %tasks, %chunks
-  call void @start_job(ptr %thread, ptr @job, ptr %kernel, ptr %words, i64 %tasks, i64 %chunk)
+  call void @start_job(ptr %thread, ptr @job, ptr %kernel, ptr %words, i64 %tasks, i64 %chunk, i32 %limit, ptr %launch)
   store %threads to Job.threads of @job
   call void @invite_workers(i64 %threads)
   call void @run_chunks(ptr %thread)
@@ -204,12 +249,17 @@ shared:
 }
 
 ; Tasks that may wait for each other are taken one at a time, and so start in order.
-define internal void @start_job(ptr %thread, ptr %job, ptr %kernel, ptr %words, i64 %tasks, i64 %share) nounwind {
+define internal void @start_job(ptr %thread, ptr %job, ptr %kernel, ptr %words, i64 %tasks, i64 %share, i32 %limit, ptr %outer) nounwind {
   %waits = load NativeKernel.waits of %kernel
   %may_wait = icmp ne i64 %waits, 0
   %usual = call i64 @llvm.umax.i64(i64 %share, i64 1)
   %chunk = select i1 %may_wait, i64 1, i64 %usual
+  %is_launch = icmp eq ptr %outer, null
+  %launch = select i1 %is_launch, ptr %job, ptr %outer
+  %limit.wide = zext i32 %limit to i64
   store %job to Thread.job of %thread
+  store %launch to Job.launch of %job
+  store %limit.wide to Job.thread_limit of %job
   store %kernel to Job.kernel of %job
   store %words to Job.words of %job
   store %tasks to Job.tasks of %job
@@ -242,7 +292,8 @@ entry:
   %words = load Job.words of %job
   %tasks = load Job.tasks of %job
   %chunk = load Job.chunk of %job
-  %cancelled.at = address Job.cancelled of %job
+  %launch = load Job.launch of %job
+  %cancelled.at = address Job.cancelled of %launch
   %next.at = address Job.next_task of %job
   %run = load NativeKernel.entry of %kernel
   %bytes = load NativeKernel.scratch_bytes of %kernel
@@ -254,7 +305,7 @@ allocate:
   %failed = icmp eq ptr %allocated, null
   br i1 %failed, label %starve, label %align
 starve:
-  %starved.at = address Job.starved of %job
+  %starved.at = address Job.starved of %launch
   store atomic i64 STARVED, ptr %starved.at monotonic, align 8
   ret void
 align:
@@ -287,8 +338,9 @@ end:
 define i32 @lanewise_poll(ptr %thread) nounwind {
 entry:
   %job = load Thread.job of %thread
+  %launch = load Job.launch of %job
   %state = load Thread.python_state of %thread
-  %cancelled.at = address Job.cancelled of %job
+  %cancelled.at = address Job.cancelled of %launch
   %cancelled = load atomic i64, ptr %cancelled.at monotonic, align 8
   %is_running = icmp eq i64 %cancelled, 0
   %is_caller = icmp ne ptr %state, null

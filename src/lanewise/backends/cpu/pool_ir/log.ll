@@ -4,16 +4,17 @@ declare ptr @PyMem_RawRealloc(ptr, i64)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 ; Kernels call this. A failure is left out if a lower item has failed.
-define void @lanewise_report(ptr %thread, i64 %site, i64 %item, i64 %count, ptr %values, i64 %fails) nounwind {
+define void @lanewise_report(ptr %thread, i64 %site, i64 %item, i64 %count, ptr %values, i64 %rank) nounwind {
 entry:
-  %job = load Thread.job of %thread
+  %running = load Thread.job of %thread
+  %job = load Job.launch of %running
   %lock.at = address Job.log_lock of %job
   %lowest.at = address Job.lowest_failure of %job
-  %is_print = icmp eq i64 %fails, 0
+  %is_print = icmp eq i64 %rank, 0
   br i1 %is_print, label %lock, label %compare
 compare:
   %lowest = load atomic i64, ptr %lowest.at monotonic, align 8
-  %is_lower = icmp ult i64 %item, %lowest
+  %is_lower = icmp ule i64 %item, %lowest
   br i1 %is_lower, label %lower, label %end
 lower:
   atomicrmw umin ptr %lowest.at, i64 %item monotonic
@@ -35,6 +36,7 @@ starve:
 fill:
   store %site to LogRecord.site of %record
   store %item to LogRecord.item of %record
+  store %rank to LogRecord.rank of %record
   store %count to LogRecord.count of %record
   %tail = getelementptr i8, ptr %record, i64 SIZEOF_LogRecord
   call void @llvm.memcpy.p0.p0.i64(ptr %tail, ptr %values, i64 %value_bytes, i1 false)

@@ -1,0 +1,106 @@
+"""May the trips of a `For` run at once, and leave what they would have left in order?"""
+
+from __future__ import annotations
+
+from lanewise.analysis.overlap import Overlaps
+from lanewise.analysis.polynomials import Condition, all_of
+from lanewise.analysis.queries import carried, declared, origins
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
+from lanewise.ir.nodes import Block, Value
+from lanewise.ir.prims import Prim
+
+#: The steps that give the same integer in any order, each with the op that joins two totals.
+_JOINED_BY = {
+    Prim.SUB: Prim.ADD,
+    **{x: x for x in (Prim.ADD, Prim.MUL, Prim.AND, Prim.OR, Prim.XOR, Prim.MIN, Prim.MAX)},
+}
+_MOST_PAIRS = 200  # of accesses that a proof compares
+
+
+def may_run_at_once(loop: ir.For) -> bool:
+    """Whether nothing forbids it, apart from what the trips do to each other's memory.
+
+    Without the promise, a trip after one that fails must leave no trace.
+    """
+    (body,) = loop.blocks
+    if body.results[0] != TRUE or body.effects & ir.SYNCS or body.always_exits:
+        return False
+    for op in body.walk():
+        if isinstance(op, ir.Print) or (isinstance(op, ir.Exit) and op.site is None):
+            return False
+        if isinstance(op, ir.Atomic | ir.Fence) and not is_promised(loop):
+            return False
+    leaves_trace = body.effects & ir.EXITS and (
+        body.effects & ir.SPINS or body.written() - declared(body)
+    )
+    return is_promised(loop) or (not leaves_trace and all(joining_prims(loop)))
+
+
+def is_promised(loop: ir.For) -> bool:
+    return bool(loop.independent) and not loop.results
+
+
+def joining_prims(loop: ir.For) -> list[Prim | None]:
+    """For each carried value, the op that joins partial totals of it. None if it is no reduction.
+
+    Only integers and bools qualify, since a sum of floats depends on its order.
+    """
+    return [_joining_prim(loop.blocks[0], param, last) for param, _, last in carried(loop)]
+
+
+def _joining_prim(body: Block, param: Value, last: Value) -> Prim | None:
+    running, prims = {param}, set[Prim | None]()
+
+    def follow(block: Block) -> None:
+        for op in block.ops:
+            for inner in op.blocks:
+                follow(inner)
+            seen = [arg in running for arg in op.args]
+            prim = op.prim if isinstance(op, ir.Apply) else None
+            if prim is Prim.SELECT and seen == [False, True, True]:
+                running.add(op.result)
+            elif prim in _JOINED_BY and sum(seen) == 1 and (seen[0] or prim is not Prim.SUB):
+                running.add(op.result)
+                prims.add(_JOINED_BY[prim])
+            elif any(seen):
+                prims.add(None)
+            for at, result in enumerate(op.results if isinstance(op, ir.If) else ()):
+                if running.issuperset(origins(op, at)):
+                    running.add(result)
+                elif not running.isdisjoint(origins(op, at)):
+                    prims.add(None)
+            if not isinstance(op, ir.If) and any(running & {*x.results} for x in op.blocks):
+                prims.add(None)
+
+    if param.type.is_float:
+        return None
+    follow(body)
+    is_closed = [x for x in body.results if x in running] == [last]
+    return prims.pop() if is_closed and len(prims) == 1 else None
+
+
+def trips_apart(loop: ir.For, disjoint: bool) -> tuple[Overlaps, Condition]:
+    """When no trip writes what another touches. `disjoint`: different buffers share no memory."""
+    (body,), own = loop.blocks, declared(loop.blocks[0])
+    overlaps = Overlaps(Block([loop]), body.params[:1])
+
+    def always_differ(a: ir.Access, b: ir.Access) -> bool:
+        return overlaps.indices_differ(a, b) is True
+
+    accesses = [op for op in body.find(ir.Access) if op.buffer not in own]
+    pairs = {
+        (store.buffer, store.args[0], other.buffer, other.args[0]): (store, other)
+        for store in accesses
+        if store.writes
+        for other in accesses
+        if other.buffer is store.buffer or not disjoint
+    }
+    condition: Condition = len(pairs) <= _MOST_PAIRS
+    is_nest = bool(body.find(ir.For, ir.While))
+    for a, b in pairs.values():
+        # A test on the indices of a whole nest seldom passes, and is not worth a second copy.
+        if not condition or (is_nest and a.buffer is b.buffer and not always_differ(a, b)):
+            return overlaps, False
+        condition = all_of(condition, overlaps.apart(a, b))
+    return overlaps, condition

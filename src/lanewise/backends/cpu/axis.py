@@ -1,0 +1,117 @@
+"""Chooses what the lanes run along: neighbouring work-items, or the trips of some loops.
+
+Loops can only have the lanes if the work-items run one at a time. In a launch of few work-items,
+the outermost loops whose trips may run at once can have the threads too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from lanewise.analysis.lanes import Lanes
+from lanewise.analysis.polling import polls
+from lanewise.analysis.queries import declared, most_trips, size
+from lanewise.analysis.trips import is_promised, may_run_at_once, trips_apart
+from lanewise.backends.cpu.cost import CostModel
+from lanewise.backends.cpu.effort import LARGE_LOOP
+from lanewise.backends.native.machine import Processor
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Block, Op, Value
+from lanewise.passes.rewrite import Rewriter
+
+#: Each lane has its own private arrays, and the offsets into all of them may be int32.
+_MOST_PRIVATE_BYTES = 4 << 20
+
+
+def suits_lanes(kernel: ir.Kernel) -> bool:
+    return sum(x.nbytes for x in declared(kernel.body)) <= _MOST_PRIVATE_BYTES and not polls(kernel)
+
+
+class LoopChoice:
+    """The best way to run a kernel's loops if its work-items run one at a time.
+
+    Attributes:
+        cost: The cycles that a work-item then takes.
+    """
+
+    def __init__(self, kernel: ir.Kernel, processor: Processor, forced: int | None) -> None:
+        """With a `forced` width, each innermost loop that can have the lanes gets them."""
+        self.kernel, self.processor, self.forced = kernel, processor, forced
+        self.on_lanes: set[ir.For] = set()
+        self.proof = cache(lambda loop: trips_apart(loop, kernel.disjoint))
+        self.serial = CostModel(Lanes(kernel, None), 1, processor)
+        self.serial.of_for = self._choose
+        self.cost = self.serial.of_block(kernel.body)
+
+    def _choose(self, loop: ir.For) -> float:
+        before, serial = len(self.on_lanes), self.serial.of_loop(loop)
+        kernel, width = self.kernel._replace(body=loop.blocks[0]), self.processor.lanes
+        if self.forced == 1 or most_trips(loop) < 2 or not may_run_at_once(loop):
+            return serial
+        lanes = Lanes.of_trips(kernel, loop, width)
+        cost = CostModel(lanes, width, self.processor).of_trips(loop)
+        is_better = len(self.on_lanes) == before if self.forced else cost < serial
+        if not (is_better and suits_lanes(kernel) and self._may_be_apart(loop)):
+            return serial
+        self.on_lanes.add(loop)
+        return cost
+
+    def _may_be_apart(self, loop: ir.For) -> bool:
+        return is_promised(loop) or self.proof(loop)[1] is not False
+
+    def is_threaded(self, loop: ir.For) -> bool:
+        inner = loop.blocks[0].find(ir.For, ir.While)
+        most_ops = size(loop.blocks[0]) * (16 if loop.short else most_trips(loop))
+        may_be_large = most_trips(loop) > 1 and (bool(inner) or most_ops >= LARGE_LOOP)
+        suits = self.kernel.most_items and not loop.results and may_run_at_once(loop)
+        return bool(may_be_large and suits) and self._may_be_apart(loop)
+
+    def marked(self) -> ir.Kernel:
+        """The kernel with `lanes` and `threaded` set on the loops."""
+        loops = self.kernel.body.find(ir.For)
+        if not any(loop in self.on_lanes or self.is_threaded(loop) for loop in loops):
+            return self.kernel
+        marker = _Marker(self)
+        kernel = marker.run()
+        leaves = {x for x in self.kernel.small if isinstance(x, ir.Leaf)}
+        return kernel._replace(small=leaves | marker.small)
+
+
+class _Marker(Rewriter):
+    """Where a proof needs a test, the loop gets a second copy that runs in order."""
+
+    def __init__(self, choice: LoopChoice) -> None:
+        super().__init__(choice.kernel)
+        self.choice, self.small = choice, set[Value]()
+        self.has_lanes = self.has_threads = False  # whether a loop around this place has them
+
+    def inline(self, block: Block, args: Sequence[Value] = ()) -> list[Value]:
+        results = super().inline(block, args)
+        defined = (*block.params, *(x for op in block.ops for x in op.results))
+        self.small.update(self.value(x) for x in defined if x in self.kernel.small)
+        return results
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        choice = self.choice
+        if not isinstance(op, ir.For) or self.has_lanes:
+            return super().visit(op, args)
+
+        def version(lanes: bool, threaded: bool) -> Sequence[Value]:
+            outer = self.has_lanes, self.has_threads
+            self.has_lanes, self.has_threads = lanes, threaded or self.has_threads
+            body = self.copy_block(op.blocks[0])
+            self.has_lanes, self.has_threads = outer
+            width = choice.forced or choice.processor.lanes
+            marks = {"lanes": width if lanes else None, "threaded": threaded or None}
+            return self.add(op.rebuilt(args, [body], None, None, **marks))
+
+        best = op in choice.on_lanes, not self.has_threads and choice.is_threaded(op)
+        if not any(best) or is_promised(op) or choice.proof(op)[1] is True:
+            return version(*best)
+        overlaps, condition = choice.proof(op)
+        with self.into():
+            guard = overlaps.emit(self, condition).op
+        assert guard
+        (holds,) = self.inline(guard.blocks[0])
+        return self.branch(holds, lambda: version(*best), lambda: version(False, False))

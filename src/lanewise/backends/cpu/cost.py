@@ -1,0 +1,113 @@
+"""The cost model: about how many cycles a block takes, for vectors of some width.
+
+It only has to rank ways of running the same code, so it knows little of any one processor.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from lanewise.analysis.guards import SHORT_TRIPS
+from lanewise.analysis.lanes import UNIFORM, Lanes
+from lanewise.analysis.queries import carried, is_check, most_trips, reachable
+from lanewise.backends.native.machine import Processor
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Block, Op
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL, I64, Type
+
+_SIMPLE = 0.3  # an op on a scalar or on one register
+_MISPREDICTION = 14
+_DIVISIONS = {Prim.FLOOR_DIV, Prim.MOD, Prim.QUOT, Prim.REM}
+
+
+def likely_trips(loop: Op) -> float:
+    if isinstance(loop, ir.While):
+        return SHORT_TRIPS
+    assert isinstance(loop, ir.For)
+    if (most := most_trips(loop)) < math.inf:
+        return min(most, 1024)
+    if loop.short:
+        return SHORT_TRIPS / 3
+    sources = reachable(loop.args[:3], lambda x: x.op.args if isinstance(x.op, ir.Apply) else ())
+    return SHORT_TRIPS if any(isinstance(x.op, ir.Load) for x in sources) else 128
+
+
+class CostModel:
+    def __init__(self, lanes: Lanes, width: int, processor: Processor) -> None:
+        self.lanes, self.width, self.processor = lanes, width, processor
+        #: What a `For` costs. It may be replaced by a function that tries other ways.
+        self.of_for: Callable[[ir.For], float] = self.of_loop
+
+    def registers(self, type: Type) -> float:
+        return max(1, self.width * (4 if type is BOOL else type.size) / (4 * self.processor.lanes))
+
+    def of_block(self, block: Block) -> float:
+        return sum(map(self.of_op, block.ops))
+
+    def of_op(self, op: Op) -> float:
+        match op:
+            case ir.Apply():
+                return self.of_apply(op)
+            case ir.Index():
+                is_varying = self.lanes[op.result] is None
+                return 1 + is_varying * self.registers(op.result.type)
+            case ir.Access():
+                return self.of_access(op)
+            case ir.If():
+                return self.of_branch(op)
+            case ir.For():
+                return self.of_for(op)
+            case ir.While():
+                return self.of_loop(op)
+        return _SIMPLE + sum(map(self.of_block, op.blocks))
+
+    def of_apply(self, op: ir.Apply) -> float:
+        prim, type = op.prim, max(op.args[-1].type, op.result.type, key=lambda x: x.size)
+        is_vector = self.lanes[op.result] is None
+        count = self.registers(type) if is_vector else 1
+        if prim.approximate:
+            return count * 2.5 * type.size
+        if prim in _DIVISIONS and not isinstance(op.args[1], ir.Const):
+            return 6 * (self.width if is_vector and type.size == 8 else count)
+        if prim in (Prim.DIV, Prim.SQRT, *_DIVISIONS):
+            return 3 * count
+        return count * _SIMPLE * (6 if is_vector and prim is Prim.MUL and type is I64 else 1)
+
+    def of_access(self, op: ir.Access) -> float:
+        form, each = self.lanes[op.args[0]], 0.5 if isinstance(op, ir.Load) else 1
+        if isinstance(op, ir.Atomic):
+            return 4 * self.width
+        if self.lanes.is_per_lane(op.buffer):
+            is_plain = form == UNIFORM
+        elif form == UNIFORM:
+            return each
+        else:
+            is_plain = form is not None and form.stride in (0, 1, -1)
+        if is_plain:
+            return each * self.registers(op.buffer.type)
+        return (each + 0.6 + 0.4 * (form is None)) * self.width
+
+    def of_branch(self, op: ir.If) -> float:
+        if is_check(op):
+            return 1
+        arms = sum(map(self.of_block, op.blocks))
+        if not self.lanes.diverges(op):
+            return 1 + arms / 2
+        return arms + (2 + len(op.results)) * self.registers(BOOL)
+
+    def of_loop(self, loop: ir.For | ir.While) -> float:
+        trip, trips = 1 + sum(map(self.of_block, loop.blocks)), likely_trips(loop)
+        if any(param.type.is_float for param, _, _ in carried(loop)):
+            trip = max(trip, 4)
+        if self.lanes.diverges(loop):  # it runs until its last lane leaves
+            trip += (2 + len(loop.results)) * self.registers(BOOL)
+            trips *= 1 + math.log2(self.width) / 4
+        return trips * trip + _MISPREDICTION * (trips == SHORT_TRIPS)
+
+    def of_trips(self, loop: ir.For) -> float:
+        """A loop whose trips are on these lanes."""
+        vectors = math.ceil(likely_trips(loop) / self.width)
+        overhead = 8 * (most_trips(loop) > self.width) + 8 * len(loop.results)
+        return overhead + vectors * (1 + self.of_block(loop.blocks[0]))
