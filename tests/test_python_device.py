@@ -1,7 +1,6 @@
 """Device `python`. The generated kernels of test_fuzz.py compare it with the other devices."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -230,23 +229,6 @@ def test_pdb_follows_one_work_item_over_a_barrier(device, tmp_path, stop, first,
 def test_quitting_pdb_ends_the_launch_while_others_are_being_stepped(device, tmp_path):
     output = _session(tmp_path, "breakpoint()", ["until 9", "until 9", "p f'at {i}'", "quit", "y"])
     assert "at 2" in output and "result" not in output
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_stops_a_work_item_that_never_ends(device):
-    @lw.kernel
-    def spin(item):
-        lw.barrier()
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        while True:
-            pass
-
-    before = set(threading.enumerate())
-    with pytest.raises(KeyboardInterrupt):
-        spin[2, 2]()
-    for thread in set(threading.enumerate()) - before:
-        thread.join(60)
-        assert not thread.is_alive()
 
 
 def test_a_bad_index_into_records_names_the_users_line(device):

@@ -127,6 +127,55 @@ def test_ctrl_c_stops_a_launch_and_the_next_one_works(tmp_path, launch):
     assert finish(process) == (0, "True\n", "")
 
 
+@pytest.mark.parametrize("device", ["interp", "python"], indirect=True)
+def test_ctrl_c_stops_an_interpreted_kernel_in_any_thread(tmp_path, device):
+    body = """
+        import _thread, signal, threading
+
+        @lw.kernel
+        def stuck(item, started):
+            started[0] = 1
+            while True: pass
+
+        @lw.kernel
+        def long_loop(item, started):
+            for _ in range(2**62):
+                started[0] = 1
+
+        @lw.kernel
+        def many(item, started):
+            started[0] = 1
+
+        def press_ctrl_c():
+            while not started[0]:
+                time.sleep(0.001)
+            _thread.interrupt_main()
+
+        def on_the_queues_thread(kernel, space, started):
+            event = lw.Queue().submit(kernel, space, started)
+            while not started[0]:
+                time.sleep(0.001)
+            threading.Timer(0.05, _thread.interrupt_main).start()
+            event.wait()
+
+        def plainly(kernel, space, started):
+            threading.Thread(target=press_ctrl_c).start()
+            lw.call_kernel(kernel, space, started)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        one, group, huge = lw.Range(1), lw.NdRange(2, 2), lw.Range(2**15, 2**15, 2**15)
+        for launch in plainly, on_the_queues_thread:
+            for kernel, space in (stuck, one), (stuck, group), (long_loop, one), (many, huge):
+                try:
+                    launch(kernel, space, started := np.zeros(1))
+                except KeyboardInterrupt:
+                    print(works(10))
+        for thread in set(threading.enumerate()) - {threading.main_thread()}:
+            thread.join()
+    """
+    assert python(script(tmp_path, body), LANEWISE_DEVICE=str(device)) == (0, "True\n" * 8, "")
+
+
 @pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
 def test_exit_finishes_queued_work_and_shows_its_errors(tmp_path, device):
     body = """

@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import ParamSpec, TypeVar
 
 from lanewise import errors
@@ -22,13 +22,17 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_OURS)
+
+
 def hide_frames(error: BaseException) -> None:
     """Takes our frames out of the traceback of an error that is not our own bug."""
     if isinstance(error, errors.InternalError):
         return
     kept, entry = [], error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(_OURS):
+        if not is_ours(entry.tb_frame):
             kept.append(entry)
         entry = entry.tb_next
     for outer in reversed(kept):
@@ -39,13 +43,13 @@ def hide_frames(error: BaseException) -> None:
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """Gives a warning that points at the user's line, however deep in lanewise it arises."""
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_OURS):
+    while frame.f_back is not None and is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:
-    """Marks a way into lanewise: the tracebacks of our errors end at its caller."""
+    """Marks an entry point of lanewise: the tracebacks of our errors end at its caller."""
 
     @functools.wraps(function)
     def enter(*args: P.args, **kwargs: P.kwargs) -> T:

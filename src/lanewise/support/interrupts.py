@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 
-#: Says whether the work that this thread does for another has been cancelled.
+#: Set in a worker thread: returns true once the work that it is running has been cancelled.
 is_cancelled: ContextVar[Callable[[], object] | None] = ContextVar("is_cancelled", default=None)
 
 
 def check() -> None:
-    """Long work calls this now and then. Entering it also lets Python run its signal handlers."""
+    """Raises if the work is cancelled. In the main thread, the call lets signal handlers run."""
     ask = is_cancelled.get()
     if ask is not None and ask():
         raise KeyboardInterrupt

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-_FORK_PATIENCE = 60  # seconds, in case the compile itself waits for the thread that forks
+_FORK_TIMEOUT = 60  # seconds, in case the compile itself waits for the thread that forks
 
 #: Held while a back end is loaded or a kernel is translated or compiled.
 compiler = threading.RLock()
@@ -30,11 +30,11 @@ def _renew() -> None:
 
 def _finish_compiling() -> None:
     """A child would wait for ever on the import or LLVM lock that a compiling thread held."""
-    compiler.acquire(timeout=_FORK_PATIENCE)
+    compiler.acquire(timeout=_FORK_TIMEOUT)
 
 
 def _resume_compiling() -> None:
-    with suppress(RuntimeError):  # patience ran out
+    with suppress(RuntimeError):  # the wait timed out, so it is not held
         compiler.release()
 
 

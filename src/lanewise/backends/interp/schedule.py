@@ -12,6 +12,7 @@ from __future__ import annotations
 import numpy as np
 
 from lanewise.backends.interp.steps import Repeat
+from lanewise.support import interrupts
 
 #: The trips that a loop makes with no item leaving before it suspends, with and without atomics.
 _TRIPS_TO_SUSPEND = {True: 1, False: 1000}
@@ -31,6 +32,7 @@ class Schedule:
     """A lane is a work-item's number within its batch."""
 
     def __init__(self, size: int, group_size: int) -> None:
+        interrupts.check()
         self.ready, self.suspended, self.held = Places({0: np.arange(size)}), Places(), Places()
         self.live = np.ones(size, bool)  # an item that just runs off the end stays live
         self._group_size = group_size
@@ -38,6 +40,9 @@ class Schedule:
         self._streaks: dict[Repeat, tuple[int, int]] = {}  # how many lanes, for how many trips
 
     def repeat(self, step: Repeat, lanes: np.ndarray) -> None:
+        interrupts.check()
+        if not step.may_wait:
+            return self.ready.put(step.head, lanes)
         count, trips = self._streaks.get(step, (0, 0))
         trips = trips + 1 if count == len(lanes) else 0
         suspends = trips >= _TRIPS_TO_SUSPEND[step.has_atomics]

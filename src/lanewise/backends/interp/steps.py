@@ -1,4 +1,4 @@
-"""Lays a kernel's tree out as a list of steps, so that a work-item's place is one number.
+"""Lays a kernel's tree out as a list of steps, so that a work-item's program counter is an index.
 
 The order of the list is the order of lockstep execution: running whichever items are furthest
 behind brings them together again after each branch and each loop.
@@ -23,22 +23,23 @@ class Copy(ir.Op):
 
 
 class Branch(ir.Op):
-    """args: condition. Goes on if it holds, and to the step `otherwise` if not."""
+    """args: condition. Falls through if it holds, and jumps to the step `otherwise` if not."""
 
     __slots__ = attributes = ("otherwise",)
     otherwise: int
 
 
 class Repeat(ir.Op):
-    """Goes back to the step `head` of a loop that may be waiting for another work-item."""
+    """Jumps back to the step `head` of a loop."""
 
-    __slots__ = attributes = ("has_atomics", "head")
-    has_atomics: bool
+    __slots__ = attributes = ("has_atomics", "head", "may_wait")
     head: int
+    may_wait: bool  # for another work-item
+    has_atomics: bool  # set only if it may wait
 
 
 def lay_out(kernel: ir.Kernel) -> list[ir.Op]:
-    """The kernel's ops, with `Copy`, `Branch` and `Repeat` for those that hold blocks."""
+    """The kernel's ops, with structured control flow turned into `Copy`, `Branch` and `Repeat`."""
     layout = _Layout()
     layout.lay(kernel.body)
     return layout.ops
@@ -76,8 +77,9 @@ class _Layout(Builder):
         if targets:
             self.emit(Copy, sources, targets=targets)
 
-    def fork(self, condition: Value, otherwise: int = -1) -> Branch:
-        branch = Branch([condition], span=self.span, otherwise=otherwise)
+    def fork(self, condition: Value) -> Branch:
+        """Adds a branch, whose `otherwise` the caller sets once that step is known."""
+        branch = Branch([condition], span=self.span, otherwise=-1)
         self.add(branch)
         return branch
 
@@ -141,13 +143,9 @@ class _Layout(Builder):
             done = apply(Prim.OR, done, apply(Prim.NOT, again))
         advanced = apply(Prim.ADD, counter, step), apply(Prim.SUB, left, 1)
         self.copy([counter, left, *carried], [*advanced, *following])
-        if watched(op):
-            leave = self.fork(apply(Prim.NOT, done))
-            self.emit(Repeat, head=top, has_atomics=True)
-            leave.otherwise = len(self.ops)
-        else:
-            self.fork(done, top)
-        skip.otherwise = len(self.ops)
+        leave, polls = self.fork(apply(Prim.NOT, done)), bool(watched(op))
+        self.emit(Repeat, head=top, may_wait=polls, has_atomics=polls)
+        skip.otherwise = leave.otherwise = len(self.ops)
         self.copy(op.results, carried)
 
     def lay_while(self, op: ir.While) -> None:
@@ -159,6 +157,6 @@ class _Layout(Builder):
         self.lay(body)
         self.copy(head.params, body.results)
         has_atomics = any(isinstance(step, ir.Atomic) for step in self.ops[top:])
-        self.emit(Repeat, head=top, has_atomics=has_atomics)
+        self.emit(Repeat, head=top, may_wait=True, has_atomics=has_atomics)
         leave.otherwise = len(self.ops)
         self.copy(op.results, head.results[1:])

@@ -13,6 +13,7 @@ import numpy as np
 from lanewise.backends.python import failures
 from lanewise.backends.python.arrays import for_kernel
 from lanewise.backends.python.debugger import Focus
+from lanewise.backends.python.interruption import stop_polling
 from lanewise.backends.python.workitem import Body, Crew, GroupItem, LoneItem, Place
 from lanewise.errors import CompileError, KernelError
 from lanewise.frontend.function import UserFunction
@@ -46,10 +47,13 @@ class PythonRun:
 
     def _run_items(self, size: Range) -> None:
         body = Body(self.function, _as_seen(self.args))
-        for at in _ids(size):
-            item = LoneItem(Item(size, at), at, body, self.focus)
-            item.run()
-            self._record(item.id, item.error)
+        try:
+            for at in _ids(size):
+                item = LoneItem(Item(size, at), at, body, self.focus)
+                item.run()
+                self._record(item.id, item.error)
+        finally:
+            stop_polling()
 
     def _run_groups(self, size: Range, local: Range) -> None:
         groups = tuple(n // part for n, part in zip(size, local, strict=True))

@@ -15,13 +15,14 @@ import numpy as np
 from lanewise.backends.python.arrays import for_kernel
 from lanewise.backends.python.debugger import Focus
 from lanewise.backends.python.failures import IntegerDivisionTrap
+from lanewise.backends.python.interruption import start_polling, stop_polling
 from lanewise.errors import KernelError, ResourceError
 from lanewise.frontend.function import UserFunction
 from lanewise.ir.nodes import Scope
 from lanewise.language import Item, NdItem
 from lanewise.language.items import needs_group
 from lanewise.language.running import running
-from lanewise.runtime.streams.threadstream import raise_in_thread
+from lanewise.support import interrupts
 
 #: A call in the kernel's text: the line and instruction of each frame, from the kernel inwards.
 Place = tuple[tuple[int, int], ...]
@@ -50,6 +51,7 @@ class LoneItem:
         try:
             with np.errstate(all="ignore", divide="log", call=IntegerDivisionTrap()):
                 self.focus.start(self.id)
+                start_polling()
                 self._call()
         except BaseException as error:  # the launch decides whether the others run on
             self.error = error
@@ -87,10 +89,9 @@ class Crew:
         self._closed = True
         for inbox in self._inboxes.values():
             inbox.put(None)
-        if self._busy:  # Ctrl-C came while a work-item ran, perhaps in a loop that never ends
-            raise_in_thread(self._busy.ident, _Abandoned)
-        for thread in self._inboxes.keys() - {self._busy}:
-            thread.join()
+        for thread in self._inboxes:
+            # After Ctrl-C the running work-item stops at its next line, but it may be in a call.
+            thread.join(1 if thread is self._busy else None)
 
     def take_thread(self) -> threading.Thread:
         if self._idle:
@@ -113,24 +114,27 @@ class Crew:
         self._busy = thread
         self._inboxes[thread].put(item)
         while self._busy:
+            interrupts.check()
             with suppress(Empty):  # an endless wait misses a Ctrl-C that comes just before it
                 self._turn.get(timeout=0.1)
                 self._busy = None
 
     def pause(self) -> None:
         """Gives the turn back, from a work-item's thread, and waits for the next."""
+        inbox = self._inboxes[threading.current_thread()]
         self._turn.put(None)
-        if self._inboxes[threading.current_thread()].get() is None:
+        if inbox.get() is None:
             sys.settrace(None)  # a debugger should not step through the unwinding
             raise _Abandoned
 
     def _work(self) -> None:
         thread = threading.current_thread()
-        with suppress(_Abandoned):
-            while not self._closed and (item := self._inboxes[thread].get()):
-                item.run()
-                self._idle.append(thread)
-                self._turn.put(None)
+        interrupts.is_cancelled.set(lambda: self._closed)
+        while not self._closed and (item := self._inboxes[thread].get()):
+            item.run()
+            self._idle.append(thread)
+            self._turn.put(None)
+        stop_polling()
 
 
 class GroupItem(LoneItem):
