@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import lanewise as lw
 from lanewise import algorithms as la
 from lanewise.algorithms import scans, work
+from lanewise.backends.gpu.opencl import OpenCLDevice
+from lanewise.support import interrupts
 
 
 def numbers(shape, dtype=np.float32, limit=50):
@@ -101,6 +103,52 @@ def test_the_sanitizer_is_silent_on_both_shapes_of_work(device, short_runs):
         for check in CHECKS:
             check()
     assert report.launches and not report.notes
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize("tool", [lw.check, functools.partial(lw.verify, None)])
+def test_check_and_verify_get_short_loops_to_interpret(device, tool, monkeypatch):
+    trips, x = [], numbers(20_000, np.int16)
+    monkeypatch.setattr(interrupts, "check", lambda: trips.append(1))  # once for each trip
+    with tool():
+        same(la.sort(x[:1000]), np.sort(x[:1000]))
+        same(la.cumsum(x), x.cumsum())
+        same(la.bincount(x + 50), np.bincount(x + 50))
+        same(la.matmul(x.reshape(8, -1), x.reshape(-1, 8)), x.reshape(8, -1) @ x.reshape(-1, 8))
+    assert 0 < len(trips) < 2000
+
+
+@pytest.fixture
+def limited(device):
+    """Takes lower limits, and gives a function that puts arrays on a device with those limits."""
+
+    def limit(**limits):
+        small = OpenCLDevice(9, device.raw)
+        small.limits = small.limits._replace(**limits)
+        small.target += repr(limits)
+        return lambda x: lw.asarray(x, device=small)
+
+    return limit
+
+
+@pytest.mark.parametrize("device", ["opencl"], indirect=True)
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"local_memory": 32 << 10},
+        {"local_memory": 1 << 10, "max_group_size": 16, "atomic64": False, "float64": False},
+    ],
+)
+def test_algorithms_fit_a_small_device(limited, limits):
+    put = limited(**limits)
+    x = numbers((40, 1000), np.complex128 if limits.get("float64", True) else np.float32)
+    same(lw.asnumpy(la.cumsum(put(x), 1)), x.cumsum(1))
+    same(lw.asnumpy(la.sum(put(x), 1)), x.sum(1))
+    same(lw.asnumpy(la.matmul(put(x[:, :9]), put(x[:9, :40]))), x[:, :9] @ x[:9, :40])
+    same(lw.asnumpy(la.sort(put(x.real))), np.sort(x.real))
+    tenths = x.real.astype(np.float32) / np.float32(10)
+    for values, bins in (tenths, [-0.3, 0.1, 0.7]), (x.real.astype(np.int16), 5000):
+        same(lw.asnumpy(la.histogram(put(values), bins)[0]), np.histogram(values, bins)[0])
 
 
 def test_nan_wins_and_the_first_of_equals_is_found(device):

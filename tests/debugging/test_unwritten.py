@@ -72,3 +72,36 @@ def test_atomic_update_reads_its_element():
 
     with pytest.raises(lw.UninitializedError, match="zeros"), lw.check():
         count[4](lw.empty(1, np.int32))
+
+
+def assigned(x, key=..., shape=None):
+    target = lw.zeros(shape or x.shape, x.dtype)
+    target[key] = x
+    return target[key]
+
+
+#: Each gives the values of its argument, with the same shape.
+COPIES = {
+    "copy": lambda x: x.copy("F"),
+    "astype": lambda x: x.astype(np.float32).astype(np.int16),
+    "to_device": lambda x: x.to_device("interp").to_device("cpu"),
+    "reshape": lambda x: x.T.reshape(-1).reshape(4, 3).T,
+    "assignment": lambda x: assigned(x, np.s_[::-1, 1:5], (3, 8)),
+    "broadcast": lambda x: assigned(x, shape=(2, 3, 4))[1],
+}
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize("how", COPIES)
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_copy_of_unwritten_elements_is_unwritten(device, how, dtype):
+    with pytest.raises(lw.UninitializedError) as caught, lw.check() as session:
+        x, out = lw.empty((3, 4), dtype), np.zeros(4)
+        x[::2] = 7
+        copied = COPIES[how](x)
+        for row in 0, 2:
+            copy[4](copied[row], out)
+        assert not session.errors and out.tolist() == [7] * 4
+        copy[1](copied[1, 2:], out)
+    assert caught.value.array == "source"

@@ -13,10 +13,15 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.backends.cpu.target import CpuTarget
 from lanewise.backends.gpu import lowering
 from lanewise.backends.interp.device import Interpreter
 from lanewise.config import settings
+from lanewise.debug.verifier import device_math
 from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.passes.pipeline import stage
+from lanewise.passes.rewrite import Rewriter
 from lanewise.runtime.streams import dispatch
 
 
@@ -143,6 +148,50 @@ def test_tolerance_follows_a_cancellation_and_no_further(change, is_wrong):
 
     session = spoiled(slope[8], X[:8], np.zeros(1000, "i4"), np.zeros(8, "f4"), spoil=spoil)
     assert len(session.errors) == is_wrong
+
+
+def kepler(item, mean, anomaly, steps):
+    i = item.get_id(0)
+    e, n = mean[i], 0
+    while abs(e - 0.6 * math.sin(e) - mean[i]) > 3e-7 and n < 50:
+        e -= (e - 0.6 * math.sin(e) - mean[i]) / (1 - 0.6 * math.cos(e))
+        n += 1
+    anomaly[i], steps[i] = e, n
+
+
+#: For a few of these, the last bit of `sin` decides whether Newton's method ever settles.
+MEANS = np.random.default_rng(0).random(5000).astype(np.float32) * 6
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize("fastmath", [False, True])
+def test_an_error_within_the_bound_may_change_the_trips_of_a_loop(device, fastmath):
+    with lw.verify(None) as session:
+        lw.kernel(kepler, fastmath=fastmath)[5000](MEANS, MEANS * 0, np.zeros(5000, np.int32))
+    assert fastmath or not session.notes
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize(("prim", "change"), [(Prim.SIN, 1e-4), (Prim.ADD, 1)])
+def test_a_fault_in_such_a_loop_or_in_its_sine_is_still_found(device, monkeypatch, prim, change):
+    class Spoil(Rewriter):
+        def visit(self, op, args):
+            results = super().visit(op, args)
+            is_hit = getattr(op, "prim", None) is prim
+            return [self.apply(Prim.ADD, *results, change)] if is_hit else results
+
+    def stages(target, options, sound=CpuTarget.stages):
+        return [*stage(spoil), *sound(target, options)]
+
+    def spoil(kernel):
+        return Spoil(kernel).run()
+
+    monkeypatch.setattr(CpuTarget, "stages", stages)
+    monkeypatch.setattr(settings, "cache_dir", None)
+    device_math._program.cache_clear()
+    with pytest.raises(lw.InternalError, match="pass `spoil`"), lw.verify(None):
+        lw.kernel(kepler)[200](MEANS / 50, MEANS * 0, np.zeros(200, np.int32))
+    device_math._program.cache_clear()
 
 
 def test_appended_values_may_move_but_not_change():

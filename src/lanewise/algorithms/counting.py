@@ -14,9 +14,12 @@ from lanewise.algorithms import reductions
 from lanewise.algorithms.operands import Operands, require_real, working_type
 from lanewise.algorithms.work import (
     GROUP,
+    SHORT_RUN,
     Grid,
     ceil_div,
     converted,
+    groups_fit,
+    is_debugging,
     is_gpu_like,
     launcher,
     place,
@@ -108,13 +111,16 @@ def _counts(
     dtype = np.dtype(np.int64) if weights is None else weights.dtype
     if not x.size:
         return lw.zeros(count, dtype, device=device)
-    if gpu and weights is None and device.limits.atomic64:
-        room = next((room for room in (1024, 8192) if count <= room), 0)
+    if weights is None and device.limits.atomic64 and groups_fit(device):
+        room = next((n for n in (1024, 8192) if count <= n and groups_fit(device, 4 * n)), 0)
         length = 4 * GROUP * ceil_div(max(x.size // 2048, 4 * min(count, room), 1), 4 * GROUP)
         out = lw.zeros(count, dtype, device=device)
         _count_together(room)[ceil_div(x.size, length) * GROUP, GROUP](x, rule, bins, length, out)
         return out
-    length = max(2 * count, max(256, x.size >> 16) if gpu else thread_run(x.size, 64))
+    if is_debugging():
+        length = max(SHORT_RUN, min(2 * count, x.size * count >> 21))  # the rows must stay few
+    else:
+        length = max(2 * count, max(256, x.size >> 16) if gpu else thread_run(x.size, 64))
     rows = lw.zeros((ceil_div(x.size, length), count), working_type(dtype), device=device)
     launcher(_count_apart, (len(rows), 1, 1), length, device)(x, weights, rule, bins, length, rows)
     return converted(reductions.sum(rows, 0, dtype=rows.dtype), dtype)
@@ -133,6 +139,22 @@ def _extremes(x: lw.Array) -> np.ndarray:
     """The least and the greatest element, if there are any."""
     ends = (reductions.min, reductions.max) if x.size else ()
     return np.array([lw.asnumpy(end(x)) for end in ends], x.dtype)
+
+
+def _without_float64(edges: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Narrower edges that put every value of type `dtype` in the same bin, if there are any.
+
+    A bin includes its lower edge, which is therefore rounded up. The last edge is rounded down.
+    """
+    if working_type(dtype) == np.float32:
+        with np.errstate(over="ignore"):
+            near = edges.astype(np.float32)
+        above = np.where(near < edges, np.nextafter(near, np.float32(np.inf)), near)
+        below = np.where(near > edges, np.nextafter(near, np.float32(-np.inf)), near)
+        return np.append(above[:-1], below[-1])
+    if np.can_cast(dtype, np.int64) and abs(edges).max() < 2**53:
+        return np.append(np.ceil(edges[:-1]), np.floor(edges[-1])).astype(np.int64)
+    return edges
 
 
 @public
@@ -159,6 +181,8 @@ def histogram(
     if len(edges) < 2 or np.isnan(edges).any():
         raise ValueError("`bins` must hold at least two edges, and no NaN")
     compared = edges.astype(working_type(np.result_type(edges, values.dtype)))
+    if compared.dtype == np.float64 and not values.device.limits.float64:
+        compared, even = _without_float64(compared, values.dtype), False
     table = lw.asarray(compared, device=values.device)
     rule: Any = _searched_bin
     given: Any = table

@@ -19,6 +19,7 @@ from lanewise.algorithms.work import (
     Grid,
     ceil_div,
     get,
+    groups_fit,
     is_gpu_like,
     launcher,
     place,
@@ -195,9 +196,10 @@ def fold(source: Lines, operation: Operation, initial: Any = None) -> lw.Array:
     """Each line's total, in the working type, with shape (outer, 1, inner). None may be empty."""
     op, dtype = operation.function, working_type(operation.dtype)
     gpu = is_gpu_like(source.device)
+    by_teams = operation.commutative and (not gpu or groups_fit(source.device))
     while True:
         outer, size, inner = source.shape
-        if operation.commutative and inner == 1 and size > (_EACH if gpu else 255):
+        if by_teams and inner == 1 and size > (_EACH if gpu else 255):
             launch, totals = _plan(outer, size, gpu)
             out = allocate((outer, totals, 1), dtype, source.device)
             launch(source.read, source.data, op, out)

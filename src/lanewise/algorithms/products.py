@@ -15,8 +15,11 @@ from lanewise.algorithms.folding import Lines, fold
 from lanewise.algorithms.operands import Operands, Operation, working_type
 from lanewise.algorithms.work import (
     GROUP,
+    SHORT_RUN,
     ceil_div,
     converted,
+    groups_fit,
+    is_debugging,
     is_gpu_like,
     unchecked_func,
     unchecked_kernel,
@@ -52,7 +55,7 @@ def _term_of_row(data: Any, line: int, k: int, inner: int) -> Any:
 
 
 def _by_folding(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
-    """For thin or small matrices, which have too little reuse for tiles."""
+    """Sums each element's terms by itself: for thin matrices, or where tiles do not fit."""
     (_, rows, depth), columns = a.shape, b.shape[2]
     if columns >= 16 and abs(b.strides[2]) <= abs(b.strides[1]):
         read, shape = _term_of_row, (len(pairs) * rows, depth, columns)
@@ -167,6 +170,11 @@ def matmul(a: Any, b: Any) -> Any:
     numbers = np.stack(np.broadcast_arrays(left, right), axis=-1).reshape(-1, 2)
     gpu, rows, columns = is_gpu_like(a.device), a.shape[1], b.shape[2]
     thin = min(rows, columns) < 4 or rows * columns < (1024 if gpu else 64)
-    multiply = _by_folding if thin else _by_tiles if gpu else _by_panels
+    slab_bytes = _SLAB * (2 * _TILE + 4) * a.itemsize
+    is_too_deep = is_debugging() and a.shape[2] > SHORT_RUN * (2 if gpu else 16)
+    if thin or is_too_deep or (gpu and not groups_fit(a.device, slab_bytes)):
+        multiply = _by_folding
+    else:
+        multiply = _by_tiles if gpu else _by_panels
     out = multiply(a, b, lw.asarray(numbers, device=a.device))
     return operands.result(converted(out, dtype).reshape(shape))

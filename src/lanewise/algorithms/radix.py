@@ -16,9 +16,12 @@ import lanewise as lw
 from lanewise.algorithms.keys import key_of
 from lanewise.algorithms.work import (
     GROUP,
+    SHORT_RUN,
     Grid,
     ceil_div,
     group_per_block,
+    groups_fit,
+    is_debugging,
     is_gpu_like,
     launcher,
     place,
@@ -44,12 +47,17 @@ class Pass(NamedTuple):
 
     @classmethod
     def of(cls, x: lw.Array) -> Pass:
-        (rows, size), device, gpu = x.shape, x.device, is_gpu_like(x.device)
-        if gpu and size >= _TILE // 4 and device.limits.local_memory >= _TILE * x.itemsize + _EXTRA:
+        (rows, size), device = x.shape, x.device
+        if size >= _TILE // 4 and groups_fit(device, _TILE * x.itemsize + _EXTRA):
             runs = ceil_div(size, _TILE)
             space = group_per_block(rows, runs, GROUP)
             return cls(4, runs, _TILE, _count_tile[space], _move_tile[space])
-        bits, length = (4, 32) if gpu else (8, thread_run(x.size, 4 * device.limits.compute_units))
+        if is_debugging():
+            bits, length = 4, SHORT_RUN
+        elif is_gpu_like(device):
+            bits, length = 4, 32
+        else:
+            bits, length = 8, thread_run(x.size, 4 * device.limits.compute_units)
         runs = ceil_div(size, length)
         launchers = (launcher(k, (rows, runs, 1), length, device) for k in _kernels_for_runs(bits))
         return cls(bits, runs, length, *launchers)

@@ -13,11 +13,14 @@ from lanewise.algorithms.operands import Operands, Operation, as_lines, working_
 from lanewise.algorithms.work import (
     GPU_ITEMS,
     GROUP,
+    SHORT_RUN,
     Grid,
     ceil_div,
     converted,
     get,
     group_per_block,
+    groups_fit,
+    is_debugging,
     is_gpu_like,
     launcher,
     place,
@@ -67,7 +70,9 @@ def _carry_across(item: Any, grid: Grid, carries: Any, length: int, op: Any, out
 def _scan_by_runs(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:
     """Scans each run alone, and then puts the total of the runs before it in front."""
     outer, size, inner = x.shape
-    if is_gpu_like(x.device):
+    if is_debugging():
+        length = SHORT_RUN
+    elif is_gpu_like(x.device):
         length = max(64, ceil_div(size, ceil_div(GPU_ITEMS, outer * inner)))
     elif outer * ceil_div(inner, 64) >= 16:
         length = size
@@ -146,7 +151,8 @@ def _scan_by_blocks(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:
 
 def _scan_into(x: lw.Array, op: Any, initial: Any, out: lw.Array) -> None:
     if x.size:
-        by_blocks = is_gpu_like(x.device) and x.shape[2] == 1 and x.shape[1] > GROUP
+        is_long = x.shape[2] == 1 and x.shape[1] > GROUP
+        by_blocks = is_long and groups_fit(x.device, _TILE * out.itemsize)
         (_scan_by_blocks if by_blocks else _scan_by_runs)(x, op, initial, out)
 
 

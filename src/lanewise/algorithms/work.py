@@ -7,7 +7,7 @@ A note on shapes. A GPU wants very many short runs, with neighbouring work-items
 elements. The CPU wants that too where it can be had, since it gives vector loads; where it cannot,
 a few long runs in groups of one work-item are best, since those are plain scalar loops. PoCL and
 the interpreter get the GPU's shapes. Runs of floats are cut by the array's shape alone, never by
-the number of cores, so that sums repeat to the bit.
+the number of cores, so that sums repeat to the bit. The one exception is `is_debugging`.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise.support import debugging
 
 #: The work-items in a group on a GPU.
 GROUP = 256
@@ -26,6 +27,10 @@ GROUP = 256
 GPU_ITEMS = 1 << 18
 #: The shortest run that is worth giving a CPU thread.
 THREAD_RUN = 1 << 14
+#: The length of a run under `check` and `verify`.
+SHORT_RUN = 16
+#: The local memory that a kernel's collectives and the driver may add to its own arrays.
+_LOCAL_RESERVE = 4 << 10
 
 Grid = tuple[int | None, int | None]
 
@@ -37,6 +42,24 @@ unchecked_func = lw.device_func(boundscheck=False)
 
 def is_gpu_like(device: lw.Device) -> bool:
     return device.backend not in ("cpu", "python")
+
+
+def groups_fit(device: lw.Device, local_bytes: int = 0) -> bool:
+    """Whether to use a method made for groups of `GROUP` work-items, with these local arrays.
+
+    Every such method has a fallback that needs neither groups nor local memory.
+    """
+    limits, needed = device.limits, local_bytes + _LOCAL_RESERVE
+    return is_gpu_like(device) and limits.max_group_size >= GROUP and limits.local_memory >= needed
+
+
+def is_debugging() -> bool:
+    """Whether `check` or `verify` is on.
+
+    They interpret each launch, at a cost that depends on the length of a work-item's loops and
+    hardly on the number of work-items. So the algorithms then cut their work into short runs.
+    """
+    return bool(debugging.sessions)
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from lanewise.backends.interp.invocation import Invocation
+from lanewise.debug.sanitizer.empty import EmptyMemory
 from lanewise.debug.sanitizer.run import sanitize
-from lanewise.debug.sanitizer.unwritten import EmptyMemory
-from lanewise.debug.session import Session, front_end_ir, take_results
+from lanewise.debug.session import Session, take_results
 from lanewise.errors import KernelError
 from lanewise.jit.launch import Launch
 from lanewise.runtime.array import on_empty
 from lanewise.runtime.devices import get_device
+from lanewise.runtime.memory.strided import Strided
+from lanewise.runtime.tasks import Task
+from lanewise.support.frames import warn
 
 
 def check() -> Check:
@@ -19,7 +24,8 @@ def check() -> Check:
 
     Launches are interpreted, whatever their device, and give their usual results. A bad index or
     a divergent barrier raises from its launch, as always. Races and reads of unwritten memory
-    are gathered in `errors`, and the first is raised when the block ends.
+    are gathered in `errors`, and the first is raised when the block ends. If there is none, each
+    8 or 16-bit result that wrapped and was then used in full gives a `RuntimeWarning`.
 
     Raises:
         RaceError: Two work-items used one element with nothing to order them.
@@ -38,8 +44,24 @@ class Check(Session):
         self._undo.callback(on_empty.remove, self._empty.add)
         return super().__enter__()
 
+    def _conclude(self) -> None:
+        super()._conclude()
+        for note in () if self._findings.announce else self._findings.warnings:
+            warn(note)
+
+    def _pass_on(self, task: Task, proceed: Callable[[Task], None]) -> None:
+        """Follows unwritten elements through a copy, whose task keeps its target and source."""
+        match task.keep:
+            case (Strided() as target, (Strided() | np.ndarray()) as source):
+                flags = self._empty.before_copy(source)
+                proceed(task)
+                if flags is not None:
+                    self._empty.after_copy(target, source.dtype, flags)
+            case _:
+                proceed(task)
+
     def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
-        kernel = front_end_ir(launch)
+        kernel = launch.ir
         unwritten = self._empty.flags(launch.device, Invocation(kernel, launch.words))
         on_host = launch if launch.device.is_host else launch.copied(get_device("interp"))
         try:

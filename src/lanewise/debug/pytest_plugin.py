@@ -11,7 +11,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--lanewise-check",
         action="store_true",
-        help="run every lanewise launch under the sanitizer, and fail the tests that it faults",
+        help="run every lanewise launch under the sanitizer, and fail a test if it finds an error",
     )
 
 
@@ -24,7 +24,7 @@ class _Sanitizer:
     """Checks each phase of a test by itself. What is known of `empty` arrays carries over."""
 
     def __init__(self) -> None:
-        from lanewise.debug.sanitizer.unwritten import EmptyMemory
+        from lanewise.debug.sanitizer.empty import EmptyMemory
 
         self._empty = EmptyMemory()
 

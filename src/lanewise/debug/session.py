@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from lanewise.debug.sanitizer.findings import Findings, format_finding
 from lanewise.errors import LanewiseError
-from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.runtime.memory.copying import assign
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Task
+from lanewise.support import debugging
 from lanewise.support.frames import public
 
 S = TypeVar("S", bound="Session")
@@ -43,15 +43,17 @@ class Session(ABC):
 
     def __enter__(self: S) -> S:
         self._undo.enter_context(dispatch.intercept(self._hook))
+        debugging.sessions.append(self)
+        self._undo.callback(debugging.sessions.remove, self)
         return self
 
     @public
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._undo.close()
         if error is None or isinstance(error, Exception):  # a fault may well be what caused it
-            self._raise_errors()
+            self._conclude()
 
-    def _raise_errors(self) -> None:
+    def _conclude(self) -> None:
         if self.errors:
             first, *others = self.errors
             first.help = "\n\n".join([first.help or "", *map(format_finding, others)])
@@ -62,19 +64,18 @@ class Session(ABC):
         if isinstance(task, Launch) and not task.is_empty:
             self._examine(task, proceed)
         else:
-            proceed(task)
+            self._pass_on(task, proceed)
+
+    def _pass_on(self, task: Task, proceed: Callable[[Task], None]) -> None:
+        """Runs a task that is not a launch with work-items."""
+        proceed(task)
 
     @abstractmethod
     def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
         """Does all that the launch would do, and adds to the findings."""
 
 
-def front_end_ir(launch: Launch) -> ir.Kernel:
-    """What the interpreter runs for a launch, also if its device takes Python instead."""
-    return launch.ir
-
-
 def take_results(launch: Launch, copy: Launch) -> None:
-    """Gives a launch's arrays what a run on copies of them has written."""
+    """Copies the arrays that `copy` wrote back to the launch's own."""
     for word, array in launch.written.items():
         assign(array, copy.arrays[word])

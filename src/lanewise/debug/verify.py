@@ -58,12 +58,9 @@ class Verify(Session):
         launch, findings = reference.launch, self._findings
         kernel = reference.kernel.name, reference.kernel.span
         difference = reference.difference(outcome)
-        for array in sorted(reference.unjudged):
+        for array, reason in sorted(reference.unjudged.items()):
             if findings.is_new(kernel, array):
-                findings.add(
-                    f"`{array}` of kernel `{kernel[0]}` was not compared: "
-                    "the order of atomics decides what it holds"
-                )
+                findings.add(f"`{array}` of kernel `{kernel[0]}` was not compared: {reason}")
         if difference and findings.is_new(kernel, launch.device):
             message = (
                 f"kernel `{kernel[0]}` gives a wrong result on {launch.device}\n  {difference}"

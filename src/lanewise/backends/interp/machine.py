@@ -97,6 +97,8 @@ class _Batch:
             at = min(schedule.ready)
             self.select(schedule.ready.pop(at))
             if at < len(steps):
+                for observer in self.observers:
+                    observer.step(steps[at], self)
                 self.step(at, steps[at])
 
     def resume(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,11 +21,26 @@ class AccessEvent(NamedTuple):
     swapped: np.ndarray | None = None  # which compare-exchanges succeeded
 
 
+class Lanes(Protocol):
+    """The work-items that are at a step."""
+
+    lanes: np.ndarray  # their numbers within the batch
+
+    def running(self) -> np.ndarray:
+        """Their numbers within the launch."""
+
+    def each(self, value: ir.Value) -> np.ndarray:
+        """The value that each of them holds."""
+
+
 class Observer:
     """Is told of a launch's events in order. Work-items are given by their numbers."""
 
     def begin(self, items: range) -> None:
         """A batch of whole groups starts, with new local and private memory."""
+
+    def step(self, op: ir.Op, lanes: Lanes) -> None:
+        """Items are about to run one of the kernel's steps (see `steps.py`)."""
 
     def declare(self, buffer: ir.Buffer, items: np.ndarray) -> None:
         """These items' private buffers are declared anew, and hold nothing."""

@@ -53,6 +53,7 @@ class Findings:
         self.errors: list[LanewiseError] = []
         self.failures: list[KernelError] = []
         self.notes: list[str] = []
+        self.warnings: list[str] = []  # the notes that suggest a wrong result
         self.announce: Callable[[LanewiseError | str], None] | None = None
         self._seen: set[Hashable] = set()
         self._racy: set[tuple[str, str]] = set()  # kernels and their arrays
@@ -80,6 +81,24 @@ class Findings:
             text = _describe(f"{use.element} is read before anything has written it", use)
             help = _UNWRITTEN_HELP[use.op.buffer.space]
             self.add(UninitializedError(text, help=help, **_facts(use)))
+
+    def wrapped(
+        self, launch: Invocation, item: int, cause: ir.Op, use: ir.Op, action: str, *values: Any
+    ) -> None:
+        """`values` are what `use` gets, and what it would get if `cause` had not wrapped."""
+        span, type = _user_spans(cause.span)[0], cause.result.type
+        if self.is_new("wrap", span.file, span.line):
+            lines = [
+                f"{type} arithmetic wraps, and gives {values[0]} in place of {values[1]}",
+                describe_groups(launch, item),
+                "",
+                quote(launch, cause.span, item, f"overflows {type}"),
+                quote(launch, use.span, item, action),
+                "help: widen an operand first, as in np.int32(a) + b; if it is meant to wrap, mask "
+                f"the result with & {-1 if type.is_signed else hex(type.max)}",
+            ]
+            self.warnings.append("\n".join(lines))
+            self.add(self.warnings[-1])
 
     def raised(self, error: KernelError) -> None:
         """Keeps an error that a launch raises, once per line, in case the program catches it."""

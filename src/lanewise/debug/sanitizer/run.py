@@ -13,6 +13,7 @@ from lanewise.debug.sanitizer.findings import Findings
 from lanewise.debug.sanitizer.ordering import Ordering
 from lanewise.debug.sanitizer.races import RaceFinder
 from lanewise.debug.sanitizer.unwritten import UnwrittenFinder
+from lanewise.debug.sanitizer.wraps import WrapFinder, may_wrap
 from lanewise.errors import BarrierError
 from lanewise.ir import nodes as ir
 
@@ -20,12 +21,13 @@ from lanewise.ir import nodes as ir
 def sanitize(
     launch: Invocation, findings: Findings, unwritten: Mapping[ir.Buffer, np.ndarray]
 ) -> None:
-    """Adds races and unwritten reads to `findings`, and raises what any device would raise."""
+    """Adds races, unwritten reads and wraps to `findings`. Raises what any device would raise."""
     ordering, divergence = Ordering(launch), DivergenceFinder(launch)
     races = RaceFinder(launch, ordering, findings)
     reads = UnwrittenFinder(launch, unwritten, findings)
+    wraps = [WrapFinder(launch, findings)] if may_wrap(launch.kernel) else []
     try:
-        Machine(launch, [ordering, races, reads, divergence]).run()
+        Machine(launch, [ordering, races, reads, divergence, *wraps]).run()
     except BarrierError as error:
         raise divergence.explain(error) from None
     for pair in races.same_values.values():

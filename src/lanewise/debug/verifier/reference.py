@@ -9,11 +9,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from lanewise.backends.interp.device import Interpreter
 from lanewise.backends.interp.invocation import Invocation
-from lanewise.debug.session import front_end_ir
 from lanewise.debug.verifier import variations
+from lanewise.debug.verifier.device_math import DeviceMath
 from lanewise.debug.verifier.outcomes import Outcome, Part
 from lanewise.errors import KernelError
+from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.runtime.devices import get_device
 
@@ -29,8 +31,8 @@ class Reference:
     """
 
     def __init__(self, launch: Launch) -> None:
-        self.launch, self.kernel = launch, front_end_ir(launch)
-        self._budget = float("inf")
+        self.launch, self.kernel = launch, launch.ir
+        self._steps: list[int] = []  # of each run so far
         self.outcome = self._run(variations.Counted)
         self._fastmath = launch.options.fastmath or not launch.is_compiled  # Python fuses nothing
         self._rounds = any(
@@ -39,8 +41,8 @@ class Reference:
         self._reorders = variations.can_see_atomic_order(self.kernel)
         self._trials_done = 0
         self._spread = {part: np.zeros(()) for part in self.outcome.parts}
-        #: The arrays that differed, but whose contents the order of atomics decides.
-        self.unjudged: set[str] = set()
+        #: The arrays that differed but cannot be compared, each with what decides its contents.
+        self.unjudged: dict[str, str] = {}
 
     def difference(self, outcome: Outcome) -> str | None:
         """The first way in which `outcome` is not one that a correct device could give."""
@@ -63,7 +65,9 @@ class Reference:
             return type(error).__name__ + detail * self._is_exact
 
         got, expected = summary(outcome.error), summary(self.outcome.error)
-        return None if got == expected else f"it raises {got}, and should raise {expected}"
+        if got == expected or (self._replay and got == summary(self._replay.error)):
+            return None
+        return f"it raises {got}, and should raise {expected}"
 
     def _output_difference(self, outcome: Outcome) -> str | None:
         got, expected = (Counter(o.printed.splitlines()) for o in (outcome, self.outcome))
@@ -79,12 +83,17 @@ class Reference:
                 return None
             if not self._try_rounding():
                 break
+        if wrong.any() and self._replay:
+            wrong &= self._differ(got, self._replay.parts[part], self._spread[part])
         if not wrong.any():
+            return None
+        if self.launch.options.fastmath and self._took_another_path(part)[wrong].all():
+            self.unjudged[part.array] = "with fastmath, rounding decides which branches run"
             return None
         if self._reorders and not all(
             self._is_permutation(part, o.parts[part]) for o in self._orders
         ):
-            self.unjudged.add(part.array)
+            self.unjudged[part.array] = "the order of atomics decides what it holds"
             return None
         index = np.unravel_index(wrong.argmax(), wrong.shape)
         element = f"{part.array}[{', '.join(map(str, index)) or '()'}]{part.suffix}"
@@ -92,6 +101,11 @@ class Reference:
             f"{element} is {got[index]!s}, and should be {expected[index]!s} "
             f"({wrong.sum()} of {wrong.size} elements differ)"
         )
+
+    def _took_another_path(self, part: Part) -> np.ndarray:
+        """The elements that a variation moved by far more than rounding, as it changed a branch."""
+        has_jumped = self._spread[part] > abs(self.outcome.parts[part].astype(float)) / 1024
+        return has_jumped & (len(set(self._steps)) > 1)
 
     def _is_permutation(self, part: Part, got: np.ndarray) -> bool:
         expected, spread = self.outcome.parts[part], self._spread[part].max(initial=0)
@@ -124,20 +138,32 @@ class Reference:
         return True
 
     @cached_property
+    def _replay(self) -> Outcome | None:
+        """The outcome with the device's own math functions, if they are not the reference's."""
+        device, options = self.launch.device, self.launch.options
+        has_math = any(op.prim.approximate for op in self.kernel.body.find(ir.Apply))
+        if not (has_math and device.takes_ir) or isinstance(device, Interpreter):
+            return None
+        return self._run(lambda launch: DeviceMath(launch, device, options), slack=100_000)
+
+    @cached_property
     def _orders(self) -> list[Outcome]:
         return [self._run(partial(variations.Reordered, trial=n)) for n in range(_ORDER_TRIALS)]
 
-    def _run(self, make: Callable[[Invocation], variations.Counted]) -> Outcome:
-        """The first run, which is the reference's, sets the budget of the later ones."""
+    def _run(
+        self, make: Callable[[Invocation], variations.Counted], slack: int = 10_000
+    ) -> Outcome:
+        """A run may take ten times as many steps as the reference's, plus `slack`."""
 
         def run(copy: Launch) -> None:
             machine = make(Invocation(self.kernel, copy.words))
-            machine.budget = self._budget
+            if self._steps:
+                machine.budget = 10 * self._steps[0] + slack
             try:
                 with suppress(variations.OverrunError):
                     machine.run()
             finally:
-                self._budget = min(self._budget, 10 * machine.count + 10_000)
+                self._steps.append(machine.count)
 
         return Outcome.of(self.launch.copied(get_device("interp")), run)
 
