@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from lanewise.config import Options, settings
 from lanewise.driver import cache
 from lanewise.driver.sizes import SearchedSizes
-from lanewise.driver.target import Artifact, Assumptions, Target
+from lanewise.driver.target import VECTOR_BYTES, Artifact, Assumptions, Target
+from lanewise.ir.nodes import Buffer, Param, Space
 from lanewise.ir.printer import format_kernel
 from lanewise.support import locks, trace
 
@@ -53,7 +54,8 @@ class Compiler:
         dims = range(kernel.ndim if kernel.ndim > 1 else 0)
         short = tuple([dim for dim in dims if words[dim] < _SHORT]) if dims else ()
         is_large = large is not None and words[0] * words[1] * words[2] >= large
-        return Assumptions(results, short, is_large), test_scalars
+        aligned = self._aligned(words) if is_large or self.options.lanes else ()
+        return Assumptions(results, short, is_large, aligned), test_scalars
 
     def compile(self, assumptions: Assumptions) -> Artifact:
         """The code for launches of which `assumptions` hold, from the cache if it is there."""
@@ -99,6 +101,21 @@ class Compiler:
         exec(code, names)
         return names.pop("guards")
 
+    @cached_property
+    def _worth_aligning(self) -> list[Buffer]:
+        """Alignment pays only in a kernel that has elements of one or two bytes."""
+        buffers = self.kernel.buffers(Space.GLOBAL) if self.target.uses_alignment else []
+        return buffers if any(buffer.type.size <= 2 for buffer in buffers) else []
+
+    def _aligned(self, words: Sequence[int]) -> tuple[int, ...]:
+        def is_aligned(buffer: Buffer) -> bool:
+            steps = [words[x.word] for x in buffer.strides if isinstance(x, Param)]
+            places = words[buffer.word], *(step * buffer.type.size for step in steps)
+            return not any(place % VECTOR_BYTES for place in places)
+
+        misaligned = {each.word for each in self._worth_aligning if not is_aligned(each)}
+        return tuple(sorted({each.word for each in self._worth_aligning} - misaligned))
+
     def _warn_of_races(self, words: Sequence[int]) -> None:
         if self._searched.covers(words[:3]):
             return
@@ -128,7 +145,8 @@ class Compiler:
         from lanewise.analysis.guards import NO_GUARDS, find_guards
         from lanewise.passes.pipeline import enabled, first_stages, run_stages
 
-        log = run_stages(self.kernel, first_stages(self.options), check)
+        stages = first_stages(self.options, self.target.converts_float16)
+        log = run_stages(self.kernel, stages, check)
         if not enabled("assume", self.options):
             return log, NO_GUARDS
         return log, find_guards(log[-1][1], self.target.uses_counts)
@@ -139,6 +157,7 @@ class Compiler:
         from lanewise.passes.assume import assume
         from lanewise.passes.pipeline import run_stages, stage
 
-        kernel = kernel._replace(short_dims=assumptions.short_dims, is_large=assumptions.is_large)
+        _, short_dims, is_large, aligned = assumptions
+        kernel = kernel._replace(short_dims=short_dims, is_large=is_large, aligned=aligned)
         stages = stage(assume, guards, assumptions.results) + self.target.stages(self.options)
         return run_stages(kernel, stages, check)

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from lanewise.ir.nodes import Kernel, Site
     from lanewise.passes.pipeline import Stage
 
+#: The most that a GPU's thread loads at once, from an address that is a multiple of it.
+VECTOR_BYTES = 16
+
 
 class Target(ABC):
     """A kind of hardware, and the way from IR to its code. It holds no state of a launch."""
@@ -21,6 +24,9 @@ class Target(ABC):
     large_launch: int | None = None
     #: Whether its code depends on which loops are short, and on whether the work-items are few.
     uses_counts = False
+
+    #: Whether its code depends on `Kernel.aligned`, and whether it can cast to and from float16.
+    uses_alignment = converts_float16 = False
 
     @abstractmethod
     def stages(self, options: Options) -> list[Stage]:
@@ -43,9 +49,11 @@ class Assumptions(NamedTuple):
     #: These two only steer the speed. See the fields of `ir.Kernel` with the same names.
     short_dims: tuple[int, ...] = ()
     is_large: bool = False
+    aligned: tuple[int, ...] = ()  # as in `ir.Kernel`
 
     def common(self, other: Assumptions) -> Assumptions:
         """What both assume, for the shape of launch that `other` is for."""
+        other = other._replace(aligned=tuple(x for x in other.aligned if x in self.aligned))
         if self.results is None or other.results is None:
             return other._replace(results=None)
         return other._replace(results=tuple(map(min, self.results, other.results)))

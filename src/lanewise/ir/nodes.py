@@ -566,10 +566,13 @@ class Lockstep(Op):
     The items are dealt into bundles that differ only in their id in `dim`. A full bundle runs
     `together` once, with those ids as its params. If that meets an exit or a failing check, which
     must come before any write, or if the bundle is not full, each item runs `alone`.
+
+    With `is_adjacent` a bundle's ids are consecutive, and the first is a multiple of their number.
     """
 
-    __slots__ = attributes = ("dim",)
+    __slots__ = attributes = ("dim", "is_adjacent")
     dim: int
+    is_adjacent: bool
 
 
 class Tiling(NamedTuple):
@@ -599,6 +602,8 @@ class Kernel(NamedTuple):
     most_items: int | None = None
     #: Set by `assume`: the int64 values that fit in an int32. Any rewrite empties it.
     small: Collection[Value] = ()
+    #: The arrays, by word, whose address and variable strides are multiples of 16 bytes.
+    aligned: tuple[int, ...] = ()
     #: Set by a back end's stages.
     tiling: Tiling = Tiling()
 

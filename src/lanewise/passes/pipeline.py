@@ -35,11 +35,11 @@ def enabled(name: str, options: Options) -> bool:
     return options.opt >= OPTIONAL[name] and name in list(OPTIONAL)[: options.passes]
 
 
-def first_stages(options: Options) -> list[Stage]:
+def first_stages(options: Options, converts_float16: bool = False) -> list[Stage]:
     """The stages that are the same for every launch. The guards are found in their output."""
     return [
         Stage("the front end", lambda kernel: kernel),
-        *stage(lower_storage_types),
+        *stage(lower_storage_types, converts_float16),
         *stage(zero_initialize),
         # This makes one value of an index and the one that an `if` compares with the size.
         *stage(simplify, when=enabled("simplify", options)),

@@ -22,11 +22,14 @@ from lanewise.passes.rewrite import Rewriter
 _MOVES = (AtomicKind.LOAD, AtomicKind.STORE, AtomicKind.EXCHANGE, AtomicKind.COMPARE_EXCHANGE)
 
 
-def lower_storage_types(kernel: ir.Kernel) -> ir.Kernel:
+def lower_storage_types(kernel: ir.Kernel, converts_float16: bool = False) -> ir.Kernel:
+    """With `converts_float16`, casts between float16 and float32 are left to the hardware."""
     types = {value.type for op in kernel.body.walk() for value in op.args + op.results}
     types.update(buffer.type for buffer in kernel.buffers())
     flags = {op.buffer for op in kernel.body.find(ir.Atomic) if op.buffer.type is BOOL}
-    return _Lowering(kernel, flags).run() if flags or types & {F16, BF16} else kernel
+    if not (flags or types & {F16, BF16}):
+        return kernel
+    return (_HardwareLowering if converts_float16 else _Lowering)(kernel, flags).run()
 
 
 def _lowered(type: Type) -> Type:
@@ -167,3 +170,11 @@ class _Lowering(Rewriter):
         towards_zero = apply(Prim.SUB, self.bitcast(near, U32), grew)
         inexact = self.cast(apply(Prim.NE, back, x), U32)
         return self.bitcast(apply(Prim.OR, towards_zero, inexact), F32)
+
+
+class _HardwareLowering(_Lowering):
+    def from_float16(self, half: Value) -> Value:
+        return self.cast(self.bitcast(half, F16), F32)
+
+    def to_float16(self, x: Value) -> Value:
+        return self.bitcast(self.cast(x, F16), U16)

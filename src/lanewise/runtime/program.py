@@ -179,7 +179,7 @@ class CompiledProgram(Program, Generic[Code]):
 
 
 def _with_results(known: Assumptions, results: tuple[int, ...]) -> Assumptions:
-    return Assumptions((known.results or ()) + results, known.short_dims, known.is_large)
+    return known._replace(results=(known.results or ()) + results)
 
 
 def _word_owners(args: Sequence[Arg], start: int = SIZE_WORDS) -> Iterator[Arg | None]:

@@ -47,6 +47,8 @@ class CDialect(NamedTuple):
     #: crashes if a barrier is divergent, and PoCL's goes wrong if it merges a branch of the group's
     #: with one of a work-item's. So it gets the group form, with a barrier after every region.
     loops_over_items: bool = False
+    #: The bodies of functions of `a` that convert a float16's bits to a float, and back.
+    float16: tuple[str, str] | None = None
 
 
 def _atomics(names: Mapping[AtomicKind, str], *types: Type) -> dict[tuple[AtomicKind, Type], str]:
@@ -85,6 +87,10 @@ _PTX_LOW_HALF = """
     asm("cvt.u32.u64 %0, %1;" : "=r"(low) : "l"(a));
     return low;
 }}"""
+_PTX_FLOAT16 = (
+    'float wide; asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(a)); return wide;',
+    'u16 bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(a)); return bits;',
+)
 _CUDA_FUNCTION = "static __device__ __forceinline__"
 
 CUDA = CDialect(
@@ -135,6 +141,7 @@ typedef unsigned long long u64;"""
         **_atomics({kind: name for kind, (name, _) in _ATOMIC_NAMES.items()}, *_WIDE_INTEGERS),
         **_atomics({AtomicKind.ADD: "atomicAdd"}, F32, F64),
     },
+    float16=_PTX_FLOAT16,
 )
 
 _OPENCL_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"

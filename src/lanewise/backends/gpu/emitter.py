@@ -18,6 +18,7 @@ from lanewise.backends.gpu.lowering import exits_before_sync, hardware_dims, use
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
 from lanewise.backends.gpu.statements import Statements, is_failure, is_narrowing
 from lanewise.backends.gpu.text import Text
+from lanewise.backends.gpu.vectors import find_runs
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.ir.types import BOOL, I32, I64, U8, U32, Type
@@ -40,6 +41,7 @@ class _Function:
         self.ops = list(self.kernel.body.walk())
         #: The code of a thread's several work-items, if it has more than one.
         self.together = None if self.kernel.body is kernel.body else kernel.body.ops[0].blocks[0]
+        self.is_adjacent = any(op.is_adjacent for op in kernel.body.find(ir.Lockstep))
         self.mapping = self._map(max_threads)
         self.layout = records.Layout(
             max((1 + len(op.args) for op in self.ops if is_failure(op)), default=0),
@@ -58,7 +60,8 @@ class _Function:
         # An index that still needs a check most likely comes from the data.
         gathers = not self.together and any(isinstance(op, ir.Index) for op in self.ops)
         threads = min(GATHERING_BLOCK_THREADS if gathers else BLOCK_THREADS, max_threads)
-        return Mapping(dims, None, threads, len(self.together.params) if self.together else 1)
+        factor = len(self.together.params) if self.together else 1
+        return Mapping(dims, None, threads, factor, self.is_adjacent)
 
     def emit(self) -> dict[str, Any]:
         text, dialect, mapping = self.text, self.dialect, self.mapping
@@ -220,13 +223,14 @@ class _Function:
     def _range_body(self) -> None:
         text, dialect, mapping = self.text, self.dialect, self.mapping
         own_ids = [ir.Id(ir.IdKind.GLOBAL, dim) for dim in range(self.kernel.ndim)]
+        are_adjacent = mapping.is_adjacent or mapping.coarse_axis > 0
         for axis, dim in enumerate(mapping.dims):
             block, thread = self._block_id(axis), self._hardware(dialect.thread, axis)
             threads = self._hardware(dialect.threads, axis)
             position = f"({block}) * {threads} + {thread}"
             if self.together and axis == mapping.coarse_axis:
                 across = f"({block}) * {threads} * {mapping.factor} + {thread}"
-                position = f"({position}) * {mapping.factor}" if axis else across
+                position = f"({position}) * {mapping.factor}" if are_adjacent else across
             name = self._define(own_ids[dim], position)
             text.add(f"if ({name} >= {self.leaves[ir.global_size(dim)]}) return;")
         if self.together is None:
@@ -234,7 +238,7 @@ class _Function:
 
         dim = mapping.dims[mapping.coarse_axis]
         first, size = self.leaves[own_ids[dim]], self.leaves[ir.global_size(dim)]
-        step = "1" if mapping.coarse_axis else self._hardware(dialect.threads, 0)
+        step = "1" if are_adjacent else self._hardware(dialect.threads, 0)
         for at, value in enumerate(self.together.params):
             last = self._define(value, f"{first} + {at} * {step}")
             if own_ids[dim] in self.narrowed:  # like this, the compiler sees which rows coincide
@@ -243,6 +247,8 @@ class _Function:
         with text.braces(f"if ({last} < {size})"):
             statements = self._statements()
             statements.count_uses(self.together)
+            if mapping.is_adjacent:
+                statements.share(find_runs(self.together, self.kernel.aligned))
             statements.attempt(self.together, "one_by_one")
             text.add("return;")
         each = text.name("next")

@@ -27,15 +27,16 @@ class Mapping(NamedTuple):
     local_size: tuple[int, ...] | None  # a group is one row of threads, whatever its shape
     threads: int  # in a group, or at most in a block
     factor: int  # work-items to a thread
+    is_adjacent: bool = False  # they are neighbours along x, so that they can share wide accesses
 
     @property
     def coarse_axis(self) -> int:
         """The axis along which a thread's work-items lie.
 
-        Along x they are a block's width apart, which keeps accesses coalesced. Where there is a y
-        they are adjacent rows, which tend to read the same elements.
+        Along x they are otherwise a block's width apart, which keeps accesses coalesced. Where
+        there is a y they are adjacent rows, which tend to read the same elements.
         """
-        return min(1, len(self.dims) - 1)
+        return 0 if self.is_adjacent else min(1, len(self.dims) - 1)
 
 
 class Grid(NamedTuple):

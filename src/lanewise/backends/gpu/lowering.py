@@ -6,15 +6,18 @@ sub-groups of a known size, and every thread must reach every barrier.
 
 from __future__ import annotations
 
-from lanewise.analysis.lanes import lane_dimension
-from lanewise.analysis.queries import operands
+from lanewise.analysis.lanes import Lanes, lane_dimension
+from lanewise.analysis.queries import operands, size
 from lanewise.backends.gpu.batching import batch_loads
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import Mapping
+from lanewise.backends.gpu.vectors import find_runs
 from lanewise.config import Options
+from lanewise.driver.target import VECTOR_BYTES
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.passes.coarsen import interleave
+from lanewise.passes.merge_stores import merge_stores
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import Stage, enabled, stage
 from lanewise.passes.regions import split_at_barriers
@@ -22,6 +25,7 @@ from lanewise.passes.shuffles import shuffles_through_memory
 
 #: With more math functions than this, a kernel waits for arithmetic rather than for memory.
 _MOST_FUNCTIONS_TO_COARSEN = 2
+_MOST_COPIED_OPS = 1600
 
 
 def stages(options: Options, dialect: CDialect, factor: int) -> list[Stage]:
@@ -31,6 +35,7 @@ def stages(options: Options, dialect: CDialect, factor: int) -> list[Stage]:
         *stage(batch_loads, when=enabled("unroll", options)),
         *stage(shuffles_through_memory, when=not dialect.shuffle),
         *stage(lower_barriers, dialect, when=not dialect.shuffle),
+        *stage(merge_stores, when=enabled("coarsen", options)),
         *stage(choose_tiling, dialect),
         *stage(coarsen, options.lanes, factor, when=enabled("coarsen", options)),
     ]
@@ -69,11 +74,36 @@ def coarsen(kernel: ir.Kernel, forced: int | None, if_large: int) -> ir.Kernel:
     functions = sum(op.prim.approximate for op in kernel.body.find(ir.Apply))
     if kernel.local_size or factor == 1 or functions > _MOST_FUNCTIONS_TO_COARSEN:
         return kernel
-    mapping = Mapping(hardware_dims(kernel), None, 1, factor)
+    together = _adjacent_items(kernel, factor)
+    mapping = Mapping(hardware_dims(kernel), None, 1, factor, is_adjacent=together is not None)
     dim = mapping.dims[mapping.coarse_axis]
-    if (together := interleave(kernel, dim, factor)) is None:
+    if (together := together or interleave(kernel, dim, factor)) is None:
         return kernel
-    return kernel._replace(body=ir.Block([ir.Lockstep(blocks=[together, kernel.body], dim=dim)]))
+    op = ir.Lockstep(blocks=[together, kernel.body], dim=dim, is_adjacent=mapping.is_adjacent)
+    return kernel._replace(body=ir.Block([op]))
+
+
+def _adjacent_items(kernel: ir.Kernel, least: int) -> ir.Block | None:
+    """The code of a thread whose items are neighbours, if they can share every contiguous access.
+
+    An access that they could not share would be spread over many times as many cache lines.
+    """
+    if not kernel.aligned or least & (least - 1):
+        return None
+    lanes = Lanes(kernel, kernel.tiling.dim)
+    streams = [
+        op.buffer.type.size
+        for op in kernel.body.find(ir.Access)
+        if op.buffer.space is ir.Space.GLOBAL and (form := lanes[op.args[0]]) and form.stride != 0
+    ]
+    if not streams or min(streams) > 2:
+        return None
+    factor = max(least, VECTOR_BYTES // max(streams))
+    while factor > least and factor * size(kernel.body) > _MOST_COPIED_OPS:
+        factor //= 2
+    together = interleave(kernel, kernel.tiling.dim, factor)
+    shared = sum(map(len, find_runs(together, kernel.aligned))) if together else 0
+    return together if shared == factor * len(streams) else None
 
 
 def hardware_dims(kernel: ir.Kernel) -> tuple[int, ...]:

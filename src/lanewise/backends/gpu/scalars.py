@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.ir.nodes import Const
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, F32, F64, U32, U64, Type
+from lanewise.ir.types import BOOL, F16, F32, F64, U16, U32, U64, Type
 
 C_TYPES = {type: f"{type.dtype.kind}{type.bits}" for type in Type if type.is_int}
-C_TYPES |= {BOOL: "bool", F32: "float", F64: "double"}
+C_TYPES |= {BOOL: "bool", F16: "u16", F32: "float", F64: "double"}
 
 # {T} is the operands' type, {U} its unsigned twin, and {W} an unsigned type that is at least as
 # wide as `int`: C promotes anything narrower to `int`, whose overflow is undefined.
@@ -89,6 +89,8 @@ class Scalars:
         type, value = constant.type, constant.value
         if type is BOOL:
             return "true" if value else "false"
+        if type is F16:
+            return str(value.view(U16.dtype))
         if type.is_float:
             number = type.dtype.type(value)
             if not math.isfinite(value):
@@ -119,6 +121,8 @@ class Scalars:
         return self._fill("wrap", template, [index, size], type, type)
 
     def cast(self, operand: str, source: Type, target: Type) -> str:
+        if F16 in (source, target):
+            return self._cast_float16(operand, source, target)
         if target is BOOL:
             return f"({operand} != 0)"
         if (
@@ -140,11 +144,23 @@ class Scalars:
         return self._fill(f"{C_TYPES[target]}_from", template, [operand], source, target)
 
     def bitcast(self, operand: str, source: Type, target: Type) -> str:
+        if F16 in (source, target):  # which is held as its bits
+            return f"({C_TYPES[target]}){operand}"
         if source.is_float:
             operand = self.dialect.to_bits[source].format(a=operand)
         if target.is_float:
             return self.dialect.from_bits[target].format(a=operand)
         return f"({C_TYPES[target]}){operand}"
+
+    def _cast_float16(self, operand: str, source: Type, target: Type) -> str:
+        """Any other type here has the same value as a float32: see `passes.storage_types`."""
+        assert self.dialect.float16
+        widen, narrow = self.dialect.float16
+        if target is F16:
+            function = self.helper("to_float16", "u16", ["float a"], narrow)
+            return f"{function}({self.cast(operand, source, F32)})"
+        function = self.helper("from_float16", "float", ["u16 a"], widen)
+        return self.cast(f"{function}({bare(operand)})", F32, target)
 
     def _template(self, prim: Prim, type: Type) -> str:
         if prim in (Prim.POPCOUNT, Prim.CLZ, Prim.CTZ):

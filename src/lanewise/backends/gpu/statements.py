@@ -11,6 +11,7 @@ from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
+from lanewise.backends.gpu.vectors import Run, Vector
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
@@ -46,6 +47,7 @@ class Statements:
         self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
+        self.runs: dict[ir.Op, Run] = {}
         self.leave: Callable[[int | None, Sequence[ir.Value]], None]
 
     def region(self, block: ir.Block, after_exit: str) -> None:
@@ -83,6 +85,10 @@ class Statements:
         self.leave = lambda site, values: self.text.add(f"goto {label};")
         self.block(block)
 
+    def share(self, runs: Sequence[Run]) -> None:
+        """Makes one wide access of each run."""
+        self.runs = {op: run for run in runs for op in run}
+
     def count_uses(self, block: ir.Block) -> None:
         """Call this on the outermost block before writing it."""
         self.uses.update(block.results)
@@ -107,6 +113,9 @@ class Statements:
                 self._apply(op)
             case ir.Index():
                 self._index(op)
+            case ir.Access() if op in self.runs:
+                if op is self.runs[op][0]:
+                    self._wide_access(self.runs[op])
             case ir.Load():
                 self._load(op)
             case ir.Store():
@@ -209,6 +218,20 @@ class Statements:
         elif type.is_float and op.buffer.space is ir.Space.CONSTANT:
             element = self.scalars.bitcast(element, type.unsigned, type)
         self._define(op.result, element)
+
+    def _wide_access(self, run: Run) -> None:
+        vector, name = Vector(self.scalars, run), self.text.name(f"{run[0].buffer.name}_run")
+        first = self._element(run[0])
+        if isinstance(run[0], ir.Load):
+            self.text.add(f"const {vector.type} {name} = {vector.access(first, 'const ')};")
+            for op, element in zip(run, vector.unpack(name), strict=True):
+                self._define(op.result, element)
+            return
+        self.text.add(f"{vector.type} {name};")
+        words = vector.pack([self.value(op.args[1]) for op in run])
+        for target, word in zip(vector.words(name), words, strict=True):
+            self.text.add(f"{target} = {word};")
+        self.text.add(f"{vector.access(first)} = {name};")
 
     def _atomic(self, op: ir.Atomic) -> None:
         fence = f"{self.dialect.fences[op.scope]};"

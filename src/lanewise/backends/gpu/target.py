@@ -37,6 +37,7 @@ class GpuTarget(Target):
     build: Callable[[str, Options], Any]
 
     def __post_init__(self) -> None:
+        self.uses_alignment, self.converts_float16 = True, bool(self.dialect.float16)
         if self.is_gpu:  # coarsening is for launches that still fill the device afterwards
             self.large_launch = _COARSENING * _THREADS_PER_UNIT * self.limits.compute_units
 
