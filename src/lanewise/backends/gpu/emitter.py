@@ -1,7 +1,9 @@
 """A kernel as one C function: its parameters, its arrays, its ids and its body.
 
-The parameters are a struct, which holds the grid's first block and the launch's words, then a
-pointer for each global buffer (or an allocation and an offset), then the report and the alarm.
+The parameters are a struct, which holds the grid's first block; the launch's words; a pointer for
+each global buffer (or an allocation and an offset); and the report and the alarm. OpenCL charges
+for each argument, so there the words are in the struct. CUDA gets only those that the kernel reads,
+since each 64 bytes of parameters cost it a cache miss as it starts.
 """
 
 from __future__ import annotations
@@ -70,7 +72,9 @@ class _Function:
         word_count = max(SIZE_WORDS, 1 + max(param.word for param in params))
         pointers, setup = self._pointers()
         reports = records.report_parameters(self.scalars) if any(self.layout) else []
-        signature = ",\n    ".join(["const lw_launch launch", *pointers, *reports])
+        read = sorted({param.word for param in params}) * (not dialect.takes_offsets)
+        words = [f"const u64 word{word}" for word in read]
+        signature = ",\n    ".join(["const lw_launch launch", *words, *pointers, *reports])
         start = dialect.kernel if mapping.local_size is None else dialect.grouped_kernel
         head = f"{start.format(threads=mapping.threads)} {self.entry}(\n    {signature})"
         with text.braces(head):
@@ -79,12 +83,14 @@ class _Function:
             dynamic_bytes = self._local_arrays()
             self._private_arrays()
             for param in sorted(params, key=lambda param: param.word):
-                self._define(param, self._from_word(f"launch.word[{param.word}]", param.type))
+                word = f"word{param.word}" if read else f"launch.word[{param.word}]"
+                self._define(param, self._from_word(word, param.type))
             if mapping.local_size is None:
                 self._range_body()
             else:
                 self._group_body(mapping.local_size)
-        launch = f"typedef struct {{ i64 first[3]; u64 word[{word_count}]; }} lw_launch;"
+        fields = "i64 first[3];" if read else f"i64 first[3]; u64 word[{word_count}];"
+        launch = f"typedef struct {{ {fields} }} lw_launch;"
         parts = [dialect.prologue, launch, *self._tables(), *self.scalars.helpers.values()]
         return {
             "source": "\n\n".join([*parts, "\n".join(text.lines)]) + "\n",
@@ -92,6 +98,7 @@ class _Function:
             "mapping": tuple(mapping),
             "layout": tuple(self.layout),
             "word_count": word_count,
+            "scalar_words": tuple(read),
             "pointer_words": tuple(buffer.word for buffer in self._in_space(ir.Space.GLOBAL)),
             "dynamic_bytes": dynamic_bytes,
             "votes": any(isinstance(op, ir.AnyItem) for op in self.ops),

@@ -165,8 +165,8 @@ class CudaStream(DriverStream):
 
     def flush(self) -> None:
         """Whatever else goes in the stream must first let the relay catch up."""
-        if "relay" in vars(self):
-            check((api.CUresult(self.relay.flush()),))
+        if "relay" in vars(self) and (status := self.relay.flush()):
+            check((api.CUresult(status),))
 
     def mark(self) -> CudaEvent:
         self.flush()

@@ -58,6 +58,8 @@ class CudaCode(Code):
         if self.dynamic_bytes:
             allowed = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             context.call(api.cuFuncSetAttribute, self.function, allowed, self.dynamic_bytes)
+        #: The launch's words that are arguments, in order.
+        self.passed: tuple[int, ...] = code["scalar_words"] + self.pointer_words
         self.call: tuple[Any, ...] = ()
 
     def bind(self, program: GpuProgram, words: bytes, grids: list[Grid]) -> GpuLaunch:
@@ -65,8 +67,8 @@ class CudaCode(Code):
             buffer = ctypes.create_string_buffer(_REPORT_BYTES + SIZES.size + len(words))
             start = ctypes.addressof(buffer)
             first = start + _REPORT_BYTES
-            pointers = [first + SIZES.size + 8 * word for word in self.pointer_words]
-            addresses = (ctypes.c_void_p * (len(pointers) + 3))(first, *pointers, start, start + 8)
+            passed = [first + SIZES.size + 8 * word for word in self.passed]
+            addresses = (ctypes.c_void_p * (len(passed) + 3))(first, *passed, start, start + 8)
             function = ctypes.c_void_p.from_param(int(self.function))
             launch = self.device.context.library.cuLaunchKernelEx
             self.call = launch, function, buffer, ctypes.byref(addresses), self.lock
@@ -131,8 +133,7 @@ class _CudaLaunch(GpuLaunch):
         from lanewise.backends.gpu.cuda.relay import ARGUMENT_BYTES
 
         code = self._code
-        pointers = [words[8 * word : 8 * word + 8] for word in code.pointer_words]
-        arguments = b"".join([self._grids[0][1], words[: code.word_bytes], *pointers])
+        arguments = self._grids[0][1] + b"".join([words[8 * at : 8 * at + 8] for at in code.passed])
         size = len(arguments) + _REPORT_BYTES * self.can_report
         if len(self._grids) > 1 or size > ARGUMENT_BYTES:
             return None
