@@ -17,13 +17,13 @@ import numpy as np
 
 from fuzz import inputs, loops, refusals
 from fuzz.fitting import prepare
-from fuzz.kernels import Case, Sample, generate
+from fuzz.kernels import Case, Sample, enlarged, generate
 from fuzz.running import Setup
 from fuzz.shrinking import shrink
 from fuzz.verdicts import Finding, judge, targets_of
 from fuzz.workers import Worker
 
-_REFUSAL_EVERY, _LOOP_EVERY = 8, 4  # seeds
+_REFUSAL_EVERY, _LOOP_EVERY, _LARGE_EVERY = 8, 4, 8  # seeds
 
 
 @dataclass
@@ -65,6 +65,8 @@ class Campaign:
                 self._compare(worker, seed, case, "kernels")
                 if seed % _LOOP_EVERY == 1:
                     self._compare(worker, seed, loops.generate(seed), "parallel functions")
+                if seed % _LARGE_EVERY == 3 and (large := enlarged(seed, case)):
+                    self._compare(worker, seed, large, "large kernels")
                 if seed % _REFUSAL_EVERY == 0:
                     self._refuse(worker, seed, case.sample())
 

@@ -49,6 +49,9 @@ _GROUPS = (
     ],
 )
 _EXTENTS = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 37, 63, 64, 65, 70, 100, 131)
+#: About so many work-items make `cpu` split even a short kernel among threads.
+_LARGE_ITEMS = 40_000
+_MOST_ELEMENTS = 1 << 19
 
 
 class Shape(NamedTuple):
@@ -67,6 +70,11 @@ class Sample(NamedTuple):
     fma: bool
     launches: tuple[Launch, ...]
 
+    @property
+    def is_large(self) -> bool:
+        """Whether CPython would take too long over it."""
+        return any(prod(launch.size) > _LARGE_ITEMS // 2 for launch in self.launches)
+
 
 class Case(NamedTuple):
     """A sample in the form that can be shrunk."""
@@ -84,6 +92,31 @@ class Case(NamedTuple):
 
 def generate(seed: int) -> Case:
     return _Builder(seed).case()
+
+
+def enlarged(seed: int, fitted: Case) -> Case | None:
+    """A seed's kernel with one launch that is large enough to be split among threads.
+
+    The arguments that need a trial run are taken from `fitted`, with longer arrays, so they no
+    longer lie on an edge. None if the kernel does not suit such a launch.
+    """
+    builder = _Builder(seed)
+    case, small = builder.case(), fitted.launches[0]
+    factor = _LARGE_ITEMS // prod(small.size)
+    launch = builder.launch_over((small.size[0] * factor, *small.size[1:]))
+    for name, recipe in launch.args.items():
+        if isinstance(recipe, Pivot):
+            launch.args[name] = small.args[name]
+        elif isinstance(recipe, Tight):
+            first, *rest = small.args[name].shape
+            rows = min((first + 1) * factor, _MOST_ELEMENTS // prod(rest))
+            launch.args[name] = recipe.array._replace(shape=(rows, *rest))
+    case = case._replace(launches=(launch,))
+    sample = case.sample()
+    arrays = [a for a in sample.launches[0].args.values() if isinstance(a, Array)]
+    has_inexact_sum = any(m.update == "add" and m.type == "float32" for m in builder.scope.memories)
+    is_too_large = any(prod(array.shape) > _MOST_ELEMENTS for array in arrays)
+    return None if has_inexact_sum or is_too_large or "print(" in sample.source else case
 
 
 class _Builder:
@@ -161,6 +194,10 @@ class _Builder:
             size = (scope.pick(8, 9, 10, 11, 11, 15), scope.pick(8, 11, 16, 19))
         if not local and scope.chance(0.01):
             size = (size[0] * (2500 // prod(size)), *size[1:])
+        return self.launch_over(size)
+
+    def launch_over(self, size: tuple[int, ...]) -> Launch:
+        scope, local = self.scope, self.program.local_size
         n = max(1, prod(size) - scope.pick(0, 1, 3, 9)) if self.is_ragged else prod(size)
         shape = Shape(size, n, prod(size) // prod(local or size))
         return Launch(size, local, {name: recipe(shape) for name, recipe in self.recipes.items()})

@@ -48,9 +48,9 @@ def judge(
 ) -> Finding | None:
     """The first target that disagrees with the reference, if any.
 
-    The reference is CPython, or `interp` for a kernel that lets the compiler form `fma`.
+    The reference is CPython, or `interp` for a large launch or where `fma` may be formed.
     """
-    reference = Setup("interp" if sample.fma else "python")
+    reference = Setup("interp" if sample.fma or sample.is_large else "python")
     expected: dict[int, Outcome] = {}
     for target in dict.fromkeys([reference, *targets]):
         announce(target)

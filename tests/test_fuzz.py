@@ -37,6 +37,7 @@ def test_generated_kernels_agree_with_cpython(device, count, tmp_path):
     reproducers = "".join(file.read_text() for file in tmp_path.glob("found/*"))
     assert run.returncode == 0, run.stdout + run.stderr + reproducers
     assert run.stdout.startswith(f"{count} kernels")
+    assert "parallel functions" in run.stdout and "large kernels" in run.stdout
 
 
 def test_wrong_result_is_found_shrunk_and_replayed(tmp_path):
