@@ -152,6 +152,8 @@ class OpenCLDevice(GpuDevice):
         elif _has_memory_model(raw):
             self.dialect = dialects.with_device_fence(self.dialect)
             self._options.append(f"-cl-std=CL{raw.version.split()[1][0]}.0")
+        if raw.platform.name == "rusticl":
+            self.dialect = dialects.for_rusticl(self.dialect)
         if self.kind == "gpu":
             self.max_blocks = ((2**31 - 1) // threads, 65535, 65535)
         else:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.ir.nodes import Const
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, F16, F32, F64, U16, U32, U64, Type
+from lanewise.ir.types import BOOL, F16, F32, F64, I8, U16, U32, U64, Type
 
 C_TYPES = {type: f"{type.dtype.kind}{type.bits}" for type in Type if type.is_int}
 C_TYPES |= {BOOL: "bool", F16: "u16", F32: "float", F64: "double"}
@@ -132,6 +132,8 @@ class Scalars:
             and source.bits > target.bits == 32
         ):
             operand = self.dialect.low_half.format(a=bare(operand))
+        if self.dialect.widen_int8 and source is I8 and target.bits > 8:
+            operand = self.dialect.widen_int8.format(a=operand)
         if not (source.is_float and target.is_int):
             return f"({C_TYPES[target]}){operand}"
         truncated = self.dialect.truncate.get((source, target))
