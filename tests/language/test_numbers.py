@@ -32,6 +32,14 @@ def test_integer_operators_wrap_and_floor(device, dtype):
     assert_as_in_python(operate, *grid(edges(dtype), edges(dtype), dtype=dtype), dtype=dtype)
 
 
+def test_an_int8_may_be_chosen_beside_a_constant(device):
+    def choose(a, b):
+        wide = np.int32(a) if b > 0 else np.int32(3)
+        return wide, np.int32(a // b) if b > 0 else np.int32(3), min(a, 5), max(a, -5), a // 3
+
+    assert_as_in_python(choose, *grid(edges(np.int8), edges(np.int8), dtype=np.int8))
+
+
 @pytest.mark.parametrize("signed", [np.int8, np.int64])
 def test_signed_and_unsigned_compare_exactly(device, signed):
     def compare(a, b):
@@ -57,7 +65,8 @@ def test_exact_float_functions(device, dtype):
             *(tie or np.fmin(a, b), tie or np.fmax(a, b), np.clip(a, -1, 2)),
             *(np.floor(a), np.ceil(a), np.trunc(a), np.rint(a), np.sign(a), np.nextafter(a, b)),
             *(np.isnan(a), np.isinf(a), np.isfinite(a), a == a and np.signbit(a), bool(a)),
-            *(np.heaviside(a, b), *np.modf(a), *np.frexp(a), np.ldexp(a, -140), np.ldexp(a, 130)),
+            *(np.heaviside(a, b), *np.modf(a), np.ldexp(a, -140), np.ldexp(a, 130)),
+            *(np.frexp(a)[0], math.frexp(a)[1]),  # NumPy's exponent of inf depends on the system
             *(np.round(a, 1), np.reciprocal(a), np.logical_xor(a, b), np.where(a < b, a, b)),
         )
 

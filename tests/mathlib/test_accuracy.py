@@ -23,7 +23,7 @@ def test_every_function_is_within_its_bound(device, dtype):
 
 def test_the_manual_states_those_bounds():
     rows = re.findall(
-        r"^\| `(\w+)` \|(.*)\|(.*)\|(.*)\|$", (ROOT / "docs/math.md").read_text(), re.M
+        r"^\| `(\w+)` \|(.*)\|(.*)\|(.*)\|$", (ROOT / "docs/math.md").read_text("utf-8"), re.M
     )
     stated = {name: tuple(map(float, bounds)) for name, *bounds in rows}
     assert stated == {p.label: (f.cpu, f.cuda, f.opencl) for p, f in accuracy.FUNCTIONS.items()}
