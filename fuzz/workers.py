@@ -77,6 +77,7 @@ def _serve(pipe: Connection) -> None:
     settings.num_threads = settings.num_threads or 2
     warnings.simplefilter("ignore", SyntaxWarning)  # Python's own, about mangled kernels
     warnings.filterwarnings("error", ".* has a race")  # no generated program has one
+    warnings.filterwarnings("ignore", ".* arithmetic wraps")  # many do, on purpose
     pipe.send("ready")
     while True:
         try:
