@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lanewise.ir.nodes import AtomicKind, Scope, Space
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import F32, F64, I8, I32, I64, U32, U64, Type
+from lanewise.ir.types import F32, F64, I32, I64, U32, U64, Type
 
 
 class CDialect(NamedTuple):
@@ -210,23 +210,6 @@ def for_cpu(dialect: CDialect) -> CDialect:
     """An OpenCL dialect, for a CPU. Clang must not merge two barriers and the code before them."""
     barrier = "__attribute__((nomerge)) " + _OPENCL_BARRIER
     return dialect._replace(loops_over_items=True, barriers=dict.fromkeys(Scope, barrier))
-
-
-def for_rusticl(dialect: CDialect) -> CDialect:
-    """An OpenCL dialect, for Mesa.
-
-    Mesa 25.0 crashes on a choice between a constant and an int8 that is widened to 32 bits, as C
-    does to the arms of `?:`. These spellings have no such choice, or widen an unsigned byte.
-    """
-    prims = {
-        (Prim.SELECT, I8): "(i8)({a} ? (u8){b} : (u8){c})",
-        (Prim.MIN, I8): "min((i8){a}, (i8){b})",
-        (Prim.MAX, I8): "max((i8){a}, (i8){b})",
-        (Prim.ABS, I8): "(i8)abs((i8){a})",
-        (Prim.SHL, I8): "(i8)((u8){b} < 8 ? (u32){a} << {b} : 0)",
-        (Prim.SHR, I8): "(i8)({a} >> min((u32){b}, 7U))",
-    }
-    return dialect._replace(prims={**dialect.prims, **prims}, widen_int8="(((u8){a} ^ 128) - 128)")
 
 
 def with_ptx(dialect: CDialect) -> CDialect:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.backends.gpu import dialects, program, records
+from lanewise.backends.gpu import dialects, program, records, rusticl
 from lanewise.backends.gpu.commands import DriverStream, Marker, Reporter
 from lanewise.backends.gpu.device import GpuDevice
 from lanewise.errors import DeviceError, OutOfMemoryError, ResourceError
@@ -153,7 +153,7 @@ class OpenCLDevice(GpuDevice):
             self.dialect = dialects.with_device_fence(self.dialect)
             self._options.append(f"-cl-std=CL{raw.version.split()[1][0]}.0")
         if raw.platform.name == "rusticl":
-            self.dialect = dialects.for_rusticl(self.dialect)
+            self.dialect = rusticl.adapted(self.dialect)
         if self.kind == "gpu":
             self.max_blocks = ((2**31 - 1) // threads, 65535, 65535)
         else:
