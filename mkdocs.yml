@@ -6,6 +6,7 @@ nav:
   - Tutorial: tutorial.md
   - Writing kernels:
       - Language and semantics: language.md
+      - NumPy inside kernels: array-values.md
       - Math, collectives and random numbers: math.md
       - Parallel loops: parallel.md
       - Algorithms: algorithms.md

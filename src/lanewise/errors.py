@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from typing import Any, NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -120,6 +121,25 @@ class KernelValueError(KernelError, ValueError):
 
 class KernelAssertionError(KernelError, AssertionError):
     """An `assert` in a kernel failed."""
+
+
+class RaisedError(KernelError):
+    """A kernel raised a built-in exception. The error is an instance of that class too."""
+
+    _builtin: type[Exception] = Exception
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return raised, (self._builtin, self.message), vars(self)
+
+
+def raised(builtin: type[Exception], message: str, span: Span | None = None) -> RaisedError:
+    return _raised_class(builtin)(message, span)  # type: ignore[arg-type]
+
+
+@cache
+def _raised_class(builtin: type[Exception]) -> type[RaisedError]:
+    bases = (RaisedError,) if builtin is Exception else (RaisedError, builtin)
+    return type(builtin.__name__, bases, {"_builtin": builtin, "__module__": __name__})
 
 
 class BarrierError(KernelError):

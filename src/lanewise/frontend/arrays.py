@@ -19,6 +19,7 @@ from lanewise.frontend.values import (
     FrozenList,
     Scalar,
     View,
+    Within,
     describe,
     has_tag,
     is_number,
@@ -219,7 +220,10 @@ def _slice(context: Context, size: ir.Value, *bounds: Any) -> tuple[ir.Value, ir
 
     start = end(bounds[0], apply(Prim.SELECT, down, high, low))
     stop = end(bounds[1], apply(Prim.SELECT, down, low, high))
-    return start, count(context, start, stop, step), step
+    length = count(context, start, stop, step)
+    if length.op and length.op is context.ops[-1]:
+        context.limits[length] = Within(ZERO, size)
+    return start, length, step
 
 
 def field(context: Context, view: View, name: str) -> View:
@@ -297,7 +301,8 @@ def write(context: Context, view: View, value: Any) -> None:
     check_writable(context, view)
     if view.dtype.names and isinstance(value, View) and value.shape:
         raise CompileError("a kernel copies one record at a time", help="copy them in a loop")
-    value = snapshot(context, value)
+    if view.shape or view.is_record or not getattr(value, "shape", ()):
+        value = snapshot(context, value)
     if view.is_record and isinstance(value, tuple):
         context.call(library.store_record, view, value)
     elif view.shape:

@@ -15,7 +15,7 @@ import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.frontend import intrinsics, library
-from lanewise.frontend.context import Frame, Nested
+from lanewise.frontend.context import Frame, Nested, is_in_library
 from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.expressions import unsupported
 from lanewise.frontend.function import DeviceFunction, UserFunction
@@ -222,6 +222,8 @@ def _undecorated(function: FunctionType, code: CodeType) -> UserFunction:
     """Wraps an undecorated function. Only those of the library have options of their own."""
     if function.__module__ == library.__name__:
         return UserFunction(function, fma=False, dialect=NATIVE)
+    if is_in_library(function):
+        return UserFunction(function, boundscheck=False, fma=False, dialect=NATIVE)
     return UserFunction(function)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lanewise import arraylib
 from lanewise.errors import CompileError, KernelError, KernelValueError, Span
 from lanewise.frontend import library
 from lanewise.frontend.dialect import Dialect
@@ -20,6 +21,7 @@ from lanewise.frontend.values import (
     Choice,
     Kind,
     Scalar,
+    Within,
     describe,
     has_tag,
     is_number,
@@ -35,6 +37,7 @@ from lanewise.ir.types import BF16, BOOL, F64, I64, Type
 from lanewise.language.items import Item, NdItem, needs_group
 
 if TYPE_CHECKING:
+    from lanewise.frontend.arrayvalues.state import ArrayValues
     from lanewise.frontend.captured import Captures
     from lanewise.frontend.function import UserFunction
     from lanewise.frontend.iterators import Iterators
@@ -63,7 +66,7 @@ class Frame:
         self.parent = parent  # the call in which a nested function was defined
         self.receiver: Any = None  # the first argument, for `super()`
         self.is_kernel = self.has_returned = False
-        self.in_library = function.__module__ == library.__name__
+        self.in_library = is_in_library(function)
         #: The variables' values, for the work-items that reach the current statement.
         self.variables: dict[str, Any] = {}
         self.reachable = True
@@ -92,6 +95,7 @@ class Context(Builder):
     node: ast.AST  # the call that is being translated
     captures: Captures
     iterators: Iterators
+    array_values: ArrayValues
 
     def __init__(self, signature: Signature) -> None:
         super().__init__()
@@ -102,6 +106,8 @@ class Context(Builder):
         self.buffers: dict[object, tuple[int, ir.Buffer]] = {}
         #: The constants that are options of a `Choice`. An option's number is its place here.
         self.options: list[Any] = []
+        #: What is known of loops' counters, and of the lengths of slices.
+        self.limits: dict[ir.Value, Within] = {}
         self.read_only: set[ir.Buffer] = set()
         #: The first place where float32 stands in for float64, other than in a Python float.
         self.narrowed_at: Span | None = None
@@ -286,6 +292,10 @@ class Context(Builder):
     @property
     def dialect(self) -> Dialect:
         return self.frame.dialect
+
+
+def is_in_library(function: Any) -> bool:
+    return str(function.__module__).startswith((library.__name__, arraylib.__name__))
 
 
 def truth(flag: bool) -> ir.Const:

@@ -9,6 +9,7 @@ from typing import Any
 
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, intrinsics, operators, sequences, text
+from lanewise.frontend.arrayvalues import elementwise, indexing, ops
 from lanewise.frontend.context import Context, Nested, tested
 from lanewise.frontend.joins import merge
 from lanewise.frontend.values import (
@@ -30,9 +31,13 @@ from lanewise.ir import nodes as ir
 #: How deep branches and loops may nest, counting those of the calling functions.
 NESTING_LIMIT = 64
 
+#: What an assignment can store to.
+Place = View | indexing.Picked | indexing.Masked
+_UNNAMED = {*intrinsics.UNNAMED, ops.UNNAMED}
+
 SYMBOLS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
-    **{ast.Pow: "**", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
+    **{ast.Pow: "**", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.MatMult: "@"},
     **{ast.LShift: "<<", ast.RShift: ">>", ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"},
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
@@ -40,20 +45,19 @@ SYMBOLS: dict[type, str] = {
 
 _COLLECTION = "use a tuple, or `private_array(shape, dtype)` for elements that change"
 _REFUSALS = {
-    ("List", "ListComp"): ("a list", _COLLECTION),
+    ("ListComp",): ("a list comprehension", _COLLECTION),
     ("Dict", "DictComp"): ("a dict", _COLLECTION),
     ("Set", "SetComp"): ("a set", _COLLECTION),
     ("GeneratorExp",): ("a generator here", "pass it straight to sum, min, max, any, all or tuple"),
     ("Yield", "YieldFrom"): ("`yield`", "return a tuple, or store the values in an array"),
     ("Await", "AsyncFor", "AsyncWith", "AsyncFunctionDef"): ("`async` code", "use a plain `def`"),
     ("Try", "TryStar"): ("`try`", "test for the problem with `if`; a kernel cannot catch errors"),
-    ("Raise",): ("`raise`", "use `assert condition, message`"),
+    ("Raise",): ("this `raise`", "raise a built-in exception, with no `from`"),
     ("With",): ("`with`", "put it around the launch instead"),
     ("Import", "ImportFrom"): ("`import`", "import outside the function"),
     ("ClassDef",): ("a class definition", "define a NamedTuple outside the function"),
     ("Global", "Nonlocal"): ("assigning to an outer variable", "return it, or use an array"),
     ("Delete",): ("`del`", "leave it out"),
-    ("MatMult",): ("`@`", "write the loop, or call `lanewise.algorithms.matmul` on the host"),
     ("MatchClass", "MatchMapping", "MatchSequence"): ("this pattern", "match on constants"),
     ("Starred",): ("`*` here", "unpack into a call or a tuple"),
 }
@@ -128,9 +132,7 @@ class ExpressionTranslator(Context):
         return value
 
     def evaluate_inline(self, node: ast.expr) -> Any:
-        """An expression that is used at once, so that it may be a list, or a set of constants."""
-        if isinstance(node, ast.List):
-            return FrozenList(self._evaluate_tuple(node))
+        """An expression that is used at once, so that it may be a set of constants."""
         if isinstance(node, ast.Set) and is_known(items := self._evaluate_tuple(node)):
             return operators.at_compile_time(self, frozenset, items)
         return self.evaluate(node)
@@ -196,8 +198,14 @@ class ExpressionTranslator(Context):
                 self._unpack(parts, value)
             case _:
                 items = sequences.as_sequence(self, value) if isinstance(value, list) else value
-                arrays.write(self, self.locate(target), items)
+                self.store_at(self.locate(target), items)
         self.span = outer
+
+    def store_at(self, place: Place, value: Any) -> None:
+        if isinstance(place, View):
+            elementwise.assign(self, place, value)
+        else:
+            place.write(self, value)
 
     def as_variable(self, value: Any, name: str) -> Any:
         """`value` as a variable holds it: a Python integer is 64-bit, and IR values get `name`."""
@@ -207,11 +215,11 @@ class ExpressionTranslator(Context):
             for part in value.parts:
                 if not (part.name or isinstance(part, ir.Leaf) or name[0] == "#"):
                     part.name = name
-        elif isinstance(value, View) and value.first.name in intrinsics.UNNAMED:
+        elif isinstance(value, View) and value.first.name in _UNNAMED and not self.frame.in_library:
             value.first.name = name
         return value
 
-    def locate(self, target: ast.expr) -> View:
+    def locate(self, target: ast.expr) -> Place:
         """The memory that an assignment to `target` writes."""
         if not isinstance(target, ast.Subscript | ast.Attribute):
             raise unsupported(target)
@@ -219,7 +227,9 @@ class ExpressionTranslator(Context):
         if isinstance(holder, View):
             if isinstance(target, ast.Attribute):
                 return arrays.field(self, holder, target.attr)
-            return arrays.locate(self, holder, self.evaluate(target.slice), _text(target.value))
+            index, name = self.evaluate(target.slice), _text(target.value)
+            find = indexing.selection if indexing.is_advanced(index) else arrays.locate
+            return find(self, holder, index, name)
         raise CompileError(
             f"cannot assign to a part of `{_text(target.value)}`, which is {describe(holder)}",
             help="only arrays can change, and only those that are arguments or made in the kernel",
@@ -227,8 +237,6 @@ class ExpressionTranslator(Context):
 
     def combine(self, op: ast.operator, operands: Sequence[Any], nodes: Sequence[ast.expr]) -> Any:
         """A binary operation. A product that is written as an operand of a sum is fused."""
-        if type(op) not in SYMBOLS:
-            raise unsupported(op)
         symbol = SYMBOLS[type(op)]
         result = operators.binary(self, symbol, *operands)
         if symbol in ("+", "-") and self.frame.fma and not any(map(overloads, operands)):
@@ -268,6 +276,9 @@ class ExpressionTranslator(Context):
     def _evaluate_namedexpr(self, node: ast.NamedExpr) -> Any:
         self.assign(node.target, value := self.evaluate(node.value))
         return value
+
+    def _evaluate_list(self, node: ast.List) -> FrozenList:
+        return FrozenList(self._evaluate_tuple(node))
 
     def _evaluate_tuple(self, node: ast.Tuple | ast.List | ast.Set) -> tuple:
         return self.evaluate_all(node.elts, self.evaluate)
@@ -329,9 +340,9 @@ class ExpressionTranslator(Context):
                 right = self._evaluate_tuple(operand)
             else:
                 right = self.evaluate(operand)
-            holds = operators.compare(self, op, left, right)
             if at + 1 == len(node.ops):
-                return tested(holds)
+                return operators.comparison(self, op, left, right)
+            holds = operators.compare(self, op, left, right)
             return self.choose(holds, lambda: links(right, at + 1), lambda: False)
 
         return links(self.evaluate(node.left), 0)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import CompileError
+from lanewise.frontend.arrayvalues import joining
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.values import (
     INT64,
@@ -213,6 +214,8 @@ def merge(
     context: Context, test: ir.Value, arms: Sequence[list[ir.Op]], pairs: Sequence[Sequence[Any]]
 ) -> list[Any]:
     """Emits an `If` of two arms, and returns the join of each pair of values that they give."""
+    if context.array_values.need_lowering:
+        pairs = joining.at_branch(context, arms, pairs)
     join = Join(context, {result for ops in arms for op in ops for result in op.results})
     merged = [join.value(*pair) for pair in pairs]
     holes, blocks = join.holes(merged), []

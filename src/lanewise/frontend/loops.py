@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from lanewise.errors import CompileError
 from lanewise.frontend import operators, sequences
+from lanewise.frontend.arrayvalues.joining import CarriedArrays, has_temporary
 from lanewise.frontend.context import ONE, ZERO, tested
 from lanewise.frontend.joins import Join, substitution
 from lanewise.frontend.statements import AGAIN, RESULT, RETURNED, Outcome, StatementTranslator
@@ -28,6 +29,7 @@ from lanewise.frontend.values import (
     Scalar,
     Unusable,
     View,
+    Within,
     has_tag,
     map_leaves,
 )
@@ -158,7 +160,10 @@ class LoopTranslator(StatementTranslator):
         known = [end.value for end in bounds if isinstance(end, ir.Const)]
         if len(known) == len(bounds) and not range(*known):
             return entry
-        counter = ir.Value(I64)
+        counter, (start, stop, step) = ir.Value(I64), bounds
+        if isinstance(step, ir.Const):
+            rises = step.value > 0
+            self.limits[counter] = Within(start, stop, 1) if rises else Within(stop, start, 0, 1)
 
         def trip(state: State) -> State | None:
             enter(state)
@@ -225,7 +230,11 @@ class LoopTranslator(StatementTranslator):
         state = {k: join.generalise(v) if changes.get(k, True) else v for k, v in entry.items()}
         # Calls of the library do not extend `path`, so its loops cannot be told apart.
         if not self.frame.in_library and (earlier := self._found_types.get(key)):
-            state = {name: join.value(value, earlier[name]) for name, value in state.items()}
+            state = {
+                name: value if has_temporary(earlier[name]) else join.value(value, earlier[name])
+                for name, value in state.items()
+            }
+        arrays = CarriedArrays(self, entry)
         outer_reads, counts = self.unassigned_reads, (self._copies, self._statements)
         for _ in range(_ATTEMPTS):
             self._copies, self._statements = counts
@@ -235,13 +244,18 @@ class LoopTranslator(StatementTranslator):
                 body, after = self.nested_block(partial(trip, state))
             ends: State = dict.fromkeys(state, UNREACHED)
             ends |= after if isinstance(after, dict) else {AGAIN: True}
+            head = state
+            if self.array_values.need_lowering:
+                with self.into(body):
+                    ends = arrays.at_end(ends)
+                head = arrays.at_head(state)
             declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
             wider = {
                 name: join.value(
                     value,
                     (name != RESULT and _stale_private_array(ends[name], declared)) or ends[name],
                 )
-                for name, value in state.items()
+                for name, value in head.items()
             }
             if all(join.structure(wider[name]) == join.structure(state[name]) for name in state):
                 break
@@ -261,7 +275,7 @@ class LoopTranslator(StatementTranslator):
         templates = list(state.values())
         with self.into(body):
             following = join.operands(templates, [ends[name] for name in state])
-        initial = join.operands(templates, list(entry.values()))
+        initial = join.operands(templates, list(arrays.at_entry().values()))
         return _TypedBody(join, state, initial, body, following, operators.test(self, ends[AGAIN]))
 
 

@@ -11,10 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.arraylib import products
 from lanewise.errors import CompileError, DivisionError
 from lanewise.frontend import arrays, library, text
+from lanewise.frontend.arrayvalues import elementwise
+from lanewise.frontend.arrayvalues.shapes import is_array
 from lanewise.frontend.captured import exceeds
 from lanewise.frontend.context import Context, tested, truth
+from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.values import (
     BOOLEAN,
     INT64,
@@ -85,7 +89,9 @@ def number(context: Context, value: Any, user: str) -> Any:
     if isinstance(value, View):
         value = arrays.read(context, value)
     if not is_number(value):
-        whole = "a kernel works on one element at a time, so index the array or loop over it"
+        whole = (
+            "index the array, reduce it (as with `.any()`), or use NumPy's function of this name"
+        )
         raise CompileError(
             f"{user} needs a number, and got {describe(value)}",
             help=whole if isinstance(value, View) else "pass a number",
@@ -187,6 +193,8 @@ def test(context: Context, value: Any) -> ir.Value:
 def unary(context: Context, symbol: str, value: Any) -> Any:
     if (result := overloaded(context, UNARY[symbol], value)) is not NotImplemented:
         return result
+    if is_array(value):
+        return elementwise.apply(context, partial(_unary_on_element, context, symbol), [value])
     value = number(context, value, f"unary `{symbol}`")
     kind = kind_of(value)
     if symbol == "~" and kind.is_bool:
@@ -200,10 +208,52 @@ def unary(context: Context, symbol: str, value: Any) -> Any:
     return value if symbol == "+" else value.map(partial(context.apply, prim))
 
 
+def _unary_on_element(context: Context, symbol: str, value: Scalar) -> Scalar:
+    """Whatever the dialect, an array's type does not widen."""
+    result = unary(context, symbol, value)
+    return context.convert(result, value.kind) if value.kind.is_int else result
+
+
+def on_elements(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    """An operator on an element of an array. Under Numba's rules, it has the types of a ufunc."""
+    left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
+    if context.dialect.weak_literals or (symbol == "**" and kind_of(right).is_exact):
+        return binary(context, symbol, left, right)
+    both = context.dialect.ufunc(kind_of(left), kind_of(right))
+    to = context.available(NATIVE.binary(symbol, both, both))
+    return compute(context, symbol, to, left, right)
+
+
+def update_in_place(context: Context, symbol: str, target: View, value: Any) -> None:
+    """`target symbol= value`, for an array."""
+
+    def new_element(old: Scalar, other: Any) -> Scalar:
+        new = on_elements(context, symbol, old, other)
+        if _category(new.kind) > _category(old.kind):
+            raise CompileError(
+                f"`{symbol}=` gives {new.kind}, which NumPy will not store in {describe(target)}",
+                help=f"write `x = x {symbol} y`, or make the array with a wider dtype",
+            )
+        return new
+
+    if symbol == "@":
+        return elementwise.assign(context, target, binary(context, symbol, target, value))
+    return elementwise.update(context, target, new_element, [value])
+
+
+def _category(kind: Kind) -> int:
+    return kind.is_int + 2 * kind.is_float + 3 * kind.is_complex
+
+
 def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    if symbol == "@":
+        result = overloaded(context, operator.matmul, left, right)
+        return context.call(products.matmul, left, right) if result is NotImplemented else result
     if not (is_number(left) and is_number(right)):
         if (result := overloaded(context, BINARY[symbol][0], left, right)) is not NotImplemented:
             return result
+        if is_array(left) or is_array(right):
+            return elementwise.apply(context, partial(on_elements, context, symbol), [left, right])
         if not (isinstance(left, View) or isinstance(right, View)):
             return _other_binary(context, symbol, left, right)
         left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
@@ -330,6 +380,17 @@ def _power(context: Context, base: Scalar, exponent: Any) -> Scalar:
     if kind.is_float:
         return Scalar(kind, context.apply(Prim.POW, base.leaf, exponent.leaf))
     return helper(context, library.integer_power if kind.is_int else library.power, base, exponent)
+
+
+def comparison(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    """The value of a comparison, which is an array if an operand is one."""
+
+    def of_numbers(*pair: Any) -> Scalar:
+        return Scalar(BOOLEAN, compare(context, symbol, *pair))
+
+    if symbol in COMPARISONS and (is_array(left) or is_array(right)):
+        return elementwise.apply(context, of_numbers, [left, right])
+    return tested(compare(context, symbol, left, right))
 
 
 def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:

@@ -12,6 +12,7 @@ import numpy as np
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, operators
 from lanewise.frontend.arrays import TABLE_LIMIT, UNROLL_LIMIT
+from lanewise.frontend.arrayvalues import indexing
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     INT64,
@@ -125,6 +126,8 @@ def items(context: Context, value: Any, expected: int | None = None) -> tuple:
 
 def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
     """`value[index]`, where `name` is the user's text for `value`."""
+    if isinstance(value, View) and indexing.is_advanced(index):
+        return indexing.selection(context, value, index, name).read(context)
     if isinstance(value, View):
         part = arrays.locate(context, value, index, name)
         whole = index is ... or (isinstance(index, tuple) and any(i is ... for i in index))

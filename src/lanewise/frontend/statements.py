@@ -13,10 +13,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from lanewise.errors import CompileError, KernelAssertionError, KernelError, KernelValueError
+from lanewise.errors import (
+    CompileError,
+    KernelAssertionError,
+    KernelError,
+    KernelValueError,
+    raised,
+)
 from lanewise.frontend import arrays, operators, text
+from lanewise.frontend.arrayvalues.shapes import is_array
 from lanewise.frontend.context import Nested, tested
-from lanewise.frontend.expressions import ExpressionTranslator, unsupported
+from lanewise.frontend.expressions import SYMBOLS, ExpressionTranslator, unsupported
 from lanewise.frontend.function import device_func
 from lanewise.frontend.joins import merge
 from lanewise.frontend.outline import always_jumps
@@ -166,9 +173,8 @@ class StatementTranslator(ExpressionTranslator):
                 if any(self.evaluate(d) is not device_func for d in node.decorator_list):
                     raise CompileError("kernels cannot run a decorator", help="leave it out")
                 self.frame.variables[name] = self._evaluate_lambda(node)
-            case ast.Raise(ast.Call(function, args, keywords)) if self._is_refusal(function):
-                details = {str(keyword.arg): self.evaluate(keyword.value) for keyword in keywords}
-                raise self.evaluate(function)(*map(self.evaluate, args), **details)
+            case ast.Raise(ast.expr() as error, None | ast.Constant(None)):
+                self._raise(error)
             case ast.Global(names) | ast.Nonlocal(names):
                 if self.frame.outline.locals.intersection(names):
                     raise unsupported(node)
@@ -190,27 +196,44 @@ class StatementTranslator(ExpressionTranslator):
         """Translates an expression whose value is not used."""
         self.evaluate(node)
 
-    def _is_refusal(self, error: ast.expr) -> bool:
-        """Whether this is `raise CompileError(...)`, by which a function refuses its arguments."""
-        raised = self.evaluate(error)
-        return isinstance(raised, type) and issubclass(raised, CompileError)
+    def _raise(self, error: ast.expr) -> None:
+        call = error if isinstance(error, ast.Call) else ast.Call(error, [], [])
+        cls, args = self.evaluate(call.func), self.evaluate_all(call.args, self.evaluate)
+        details = {str(keyword.arg): self.evaluate(keyword.value) for keyword in call.keywords}
+        if isinstance(cls, type) and issubclass(cls, CompileError):  # it refuses its arguments
+            raise cls(*args, **details)
+        if details or not _is_builtin_error(cls):
+            raise CompileError(
+                "a kernel can only raise a built-in exception, with a message",
+                help='write, for example, `raise ValueError(f"bad size {n}")`',
+            )
+        message = text.formatted(self, _error_text, *args)
+        self._fail_unless(FALSE, lambda: message, partial(raised, cls))
+        # A library function goes on, so that it has a result even if constants make it fail.
+        self.frame.reachable = self.frame.in_library
 
     def _augmented_assign(self, node: ast.AugAssign) -> None:
         target, span, place = node.target, self.span, None
         self.set_span(target)
         if isinstance(target, ast.Name):
             old = self.as_variable(self._evaluate_name(target), target.id)
+        elif isinstance(place := self.locate(target), View):
+            old = arrays.read(self, place)
         else:
-            old = arrays.read(self, place := self.locate(target))
-        if isinstance(old, View):
-            raise CompileError(
-                "a kernel updates one element at a time", help="index the array, or loop over it"
-            )
+            old = place.read(self)
         self.span = span
-        new = self.combine(node.op, (old, self.evaluate(node.value)), (target, node.value))
+        value, new = self.evaluate(node.value), old
+        if isinstance(old, View) and not old.shape and not old.is_record:
+            place, old = old, arrays.read(self, old)
+        if is_array(old):
+            operators.update_in_place(self, SYMBOLS[type(node.op)], old, value)
+            if place is None or isinstance(place, View):
+                return
+        else:
+            new = self.combine(node.op, (old, value), (target, node.value))
         if place:
             self.set_span(target)
-            arrays.write(self, place, new)
+            self.store_at(place, new)
         else:
             self.assign(target, new)
 
@@ -240,20 +263,41 @@ class StatementTranslator(ExpressionTranslator):
         return value
 
     def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
+        error: type[KernelError] = KernelAssertionError
+        start = "assertion failed" + ": " * bool(message)
+        if self.frame.in_library:  # the user wrote an operation, not an `assert`
+            error, start = KernelValueError, ""
+        self._fail_unless(
+            self.condition(test),
+            lambda: text.formatted(self, str, self.evaluate(message)) if message else "",
+            lambda words, span: error(start + words, span),
+        )
+
+    def _fail_unless(
+        self, holds: ir.Value, message: Callable[[], Any], error: Callable[..., KernelError]
+    ) -> None:
+        """`message` is translated only where the work-item fails. `error` takes it and the span."""
+
         def fail() -> None:
-            words = text.formatted(self, str, self.evaluate(message)) if message else ""
-            numbers, render = text.message(words)
-            span, start = self.span, "assertion failed" + ": " * bool(message)
-            error: type[KernelError] = KernelAssertionError
-            if self.frame.in_library:  # the user wrote an operation, not an `assert`
-                error, start = KernelValueError, ""
+            (numbers, render), span = text.message(message()), self.span
             types = [number.type for number in numbers]
-            site = self.site(types, lambda *values: error(start + render(*values), span))
+            site = self.site(types, lambda *values: error(render(*values), span))
             self.emit(ir.Exit, numbers, site=site)
 
-        if (holds := self.condition(test)) != TRUE:
+        if holds != TRUE:
             blocks = [ir.Block(self.nested_block(fail)[0]), ir.Block(())]
             self.emit(ir.If, [self.negate(holds)], (), blocks)
+
+
+def _is_builtin_error(cls: Any) -> bool:
+    if not (isinstance(cls, type) and issubclass(cls, Exception)):
+        return False
+    is_plain = not issubclass(cls, UnicodeError | SyntaxError) and "Group" not in cls.__name__
+    return is_plain and cls.__module__ in ("builtins", "numpy.linalg")
+
+
+def _error_text(*args: Any) -> str:
+    return str(Exception(*args))
 
 
 def _pairs(states: Sequence[dict[str, Any] | None]) -> dict[str, list[Any]]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from lanewise.config import settings
 from lanewise.errors import BoundsError, CompileError, InternalError, LanewiseError, LaunchError
 from lanewise.frontend import arrays, library
+from lanewise.frontend.arrayvalues.state import ArrayValues, Lessons, TranslateAgain
 from lanewise.frontend.calls import Translator, outline
 from lanewise.frontend.captured import Captures
 from lanewise.frontend.context import NO_FLOAT64, Frame
@@ -50,6 +51,8 @@ class Translation(NamedTuple):
     is_current: Callable[[], bool]
     #: Whether it looks past dimension 0 of an Item. A failed translation's error has this too.
     looks_past_dimension_0: bool = False
+    #: Takes a launch's words, and tells whether the facts that the IR relies on hold for them.
+    suits: Callable[[bytes], bool] | None = None
 
 
 def translate(function: UserFunction, signature: Signature) -> Translation:
@@ -71,13 +74,18 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
             message = f"this device has no float64, so `{function.__name__}` uses float32 here"
             warnings.warn_explicit(message, RuntimeWarning, *place.chain()[0][:2])
         body, sites = ir.Block(translator.ops), tuple(translator.sites)
+        suits = None
+        if (state := translator.array_values).need_lowering:
+            from lanewise.frontend.arrayvalues.lowering import lower
+
+            body, suits = lower(body, state), state.facts.checker()
         if settings.suggest_no_boundscheck and function.boundscheck is None:
             sites = tuple(site._replace(render=partial(_with_hint, site.render)) for site in sites)
         result = ir.Kernel(
             function.__name__, signature.ndim, signature.local_size, body, sites, span
         )
         is_current = translator.captures.checker()
-        return Translation(result, is_current, translator.looks_past_dimension_0)
+        return Translation(result, is_current, translator.looks_past_dimension_0, suits)
 
     return _run_translator(function, signature, kernel)
 
@@ -110,10 +118,13 @@ def _run_translator(
     signature: Signature,
     work: Callable[[Translator], Result],
     iterator_places: dict[object, int] | None = None,
+    lessons: Lessons | None = None,
 ) -> Result:
     """Calls `work` with a new translator, and gives any error the user's line."""
     translator = Translator(signature)
     translator.captures, translator.iterators = Captures(translator), Iterators(translator)
+    lessons = lessons or Lessons()
+    translator.array_values = ArrayValues(signature, translator.limits, lessons)
     failure: LanewiseError
     try:
         definition = function.source.definition
@@ -126,8 +137,10 @@ def _run_translator(
             translator.iterators.add_counters(iterator_places)
         result = work(translator)
         if translator.iterators.need_counters:
-            return _run_translator(function, signature, work, translator.iterators.places)
+            return _run_translator(function, signature, work, translator.iterators.places, lessons)
         return result
+    except TranslateAgain:
+        return _run_translator(function, signature, work, iterator_places, lessons)
     except LanewiseError as error:
         failure = error
     except RecursionError:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum, IntEnum
 from functools import cache, lru_cache
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -166,6 +166,15 @@ class View(Dynamic):
         place = change(self.selector), change(self.offset)
         shape, strides = map(change, self.shape), map(change, self.strides)
         return View(self.dtype, self.buffers, *place, shape, strides)
+
+
+class Within(NamedTuple):
+    """Says of some int64 that `low + above <= value <= high - below`."""
+
+    low: ir.Value
+    high: ir.Value
+    below: int = 0
+    above: int = 0
 
 
 class Compound(Dynamic):

@@ -12,7 +12,7 @@ from lanewise.frontend.function import KERNEL_OPTIONS, UserFunction, check_optio
 from lanewise.jit import brackets, methods
 from lanewise.jit.arguments import PACKERS
 from lanewise.jit.brackets import Pair, Space
-from lanewise.jit.launch import Arguments, Launch
+from lanewise.jit.launch import Arguments, Launch, variant_for
 from lanewise.jit.variants import Variant, Variants
 from lanewise.language import NdRange, Range
 from lanewise.language.ranges import LaunchTypeError
@@ -149,7 +149,10 @@ class Kernel:
             )
         given = self._arguments(self._bind(args, kwargs), None)
         variant, space = self._variant(self._space(space), given)
-        return inspect_launch(variant, space._words + given.words)
+        words = space._words + given.words
+        if variant.suits is not None and not variant.suits(words):
+            variant = variant_for(variant, words, given.values)
+        return inspect_launch(variant, words)
 
     @public
     def explain(self, space: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise.errors import LaunchError
+from lanewise.frontend.launches import LaunchSignature
 from lanewise.ir.signature import SIZE_WORDS, Signature, StaticArg
 from lanewise.jit import arguments, limits
 from lanewise.jit.staging import Staging, clone_arrays
@@ -61,8 +62,10 @@ class Arguments:
     def signature(self, space: Range | NdRange) -> Signature:
         types, float64 = tuple(map(arguments.describe, self.values)), self.device.limits.float64
         if isinstance(space, NdRange):
-            return Signature(len(space.local_range), tuple(space.local_range), types, float64)
-        return Signature(len(space), None, types, float64)
+            plain = Signature(len(space.local_range), tuple(space.local_range), types, float64)
+        else:
+            plain = Signature(len(space), None, types, float64)
+        return LaunchSignature.of(plain, space._words + self.words)
 
     def check(self, kernel_name: str, space: Range | NdRange) -> None:
         """Refuses an index space that does not suit the device or the arguments."""
@@ -101,6 +104,16 @@ class Arguments:
         return device or get_device()
 
 
+def variant_for(variant: Variant, words: bytes, values: tuple[Any, ...]) -> Variant:
+    """The sibling of a variant whose translation suits a launch."""
+
+    def find_lent(new: Variant) -> dict[Path, str] | None:
+        given = Arguments(new.kernel._names(len(values)), values, new.device)
+        return given.lent(new.program.written)
+
+    return variant.sibling(words, find_lent)
+
+
 class Launch(Task):
     """A kernel that is ready to run. Queues, graphs and every tool take this one form.
 
@@ -110,6 +123,8 @@ class Launch(Task):
     def __init__(
         self, variant: Variant, space: Range | NdRange, words: bytes, values: tuple[Any, ...]
     ) -> None:
+        if variant.suits is not None and not variant.suits(words):
+            variant = variant_for(variant, words, values)
         self.command, self.words, self.keep = variant.command(words), words, values
         self.variant, self.space = variant, space
         if variant.lent is not None:

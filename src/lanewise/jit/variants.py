@@ -6,8 +6,10 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
+from lanewise.frontend.launches import LaunchSignature
 from lanewise.jit import limits
 from lanewise.runtime.program import KernelSource
+from lanewise.support import locks, trace
 
 if TYPE_CHECKING:
     from lanewise.config import Options
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 #: A kernel keeps so many variants. Past that, the one that was compiled first goes.
 MAX_VARIANTS = 128
+#: A variant keeps so many siblings. The first few may be made for the exact lengths of short axes.
+MAX_SIBLINGS, SPECIALISED_SIBLINGS = 32, 8
 
 #: The way to an array in a launch's arguments: an index for each level of tuples.
 Path = tuple[int, ...]
@@ -43,6 +47,9 @@ class Variant:
         self.space_key = signature.local_size or signature.ndim  # as in `Range._key`
         #: Whether all that the kernel has captured is still what it was.
         self.is_current: Callable[[], bool] = translation.is_current if translation else _always
+        #: Takes a launch's words. If it refuses them, the launch needs a `sibling`.
+        self.suits = translation.suits if translation and device.takes_ir else None
+        self._siblings: tuple[Variant, ...] = ()
         ir = translation.kernel if translation and device.takes_ir else None
         if ir is not None:
             limits.check_local_memory(ir, device)
@@ -55,6 +62,23 @@ class Variant:
     def ir(self) -> Kernel:
         """The kernel as the front end makes it."""
         return (self.translation or self.kernel._translate(self.signature)).kernel
+
+    def sibling(
+        self, words: bytes, find_lent: Callable[[Variant], dict[Path, str] | None]
+    ) -> Variant:
+        """The same kernel, translated for other facts about a launch, such as an axis's length."""
+        for other in self._siblings:
+            if (other.suits is None or other.suits(words)) and other.is_current():
+                return other
+        may_specialise = len(self._siblings) < SPECIALISED_SIBLINGS
+        signature = LaunchSignature.of(self.signature, words, may_specialise)
+        with locks.compiler:
+            with trace.record("translate", self.kernel.__name__, device=str(self.device)):
+                translation = self.kernel._translate(signature)
+            new = Variant(self.kernel, signature, translation, self.device, self.options)
+            new.lent = find_lent(new)
+            self._siblings = (*self._siblings[1 - MAX_SIBLINGS :], new)
+        return new
 
     def elsewhere(self, device: Device, options: Options) -> Variant:
         """The same translation on another device, or with other options."""

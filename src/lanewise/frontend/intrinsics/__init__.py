@@ -19,7 +19,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import arrays, operators, text
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import UserFunction
-from lanewise.frontend.intrinsics import numeric, parallel, python, reductions
+from lanewise.frontend.intrinsics import ndarray, numeric, parallel, python, reductions
 from lanewise.frontend.intrinsics.parallel import UNNAMED
 from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
 from lanewise.frontend.values import (
@@ -34,7 +34,7 @@ from lanewise.frontend.values import (
 )
 
 __all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
-_TABLES = numeric, parallel, python, reductions  # importing them adds their rules
+_TABLES = ndarray, numeric, parallel, python, reductions  # importing them adds their rules
 #: The methods of containers that change nothing: those that the immutable containers have.
 _READING_METHODS = {
     name for cls in (tuple, frozenset, MappingProxyType) for name in dir(cls) if name[0] != "_"
@@ -84,7 +84,7 @@ def find(callee: Any) -> Rule | None:
 
 def invoke(context: Context, rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     try:
-        return rule(context, *args, **kwargs)
+        return ndarray.on_arrays(rule, callee, args, kwargs)(context, *args, **kwargs)
     except TypeError as error:
         if isinstance(error, CompileError) or (error.__traceback__ and error.__traceback__.tb_next):
             raise  # it came from inside the rule, not from binding its parameters
@@ -107,10 +107,6 @@ def not_callable(callee: Any) -> CompileError:
         help = "only the host launches a kernel; put the code that kernels share in a `device_func`"
     elif callee is breakpoint:
         help = "to debug, run with LANEWISE_DEVICE=python and LANEWISE_DEBUG_ITEM=<global id>"
-    elif any(callee is maker for maker in (np.zeros, np.empty, np.ones, np.full, np.array, list)):
-        help = "use `private_array(shape, dtype)` or `local_array(shape, dtype)`, or a tuple"
-    elif any(callee is reduction for reduction in (np.sum, np.min, np.max, np.mean, np.dot)):
-        help = "use a loop or Python's `sum`, `min` and `max`; on the host, `lanewise.algorithms`"
     elif "random" in type(getattr(callee, "__self__", None)).__module__:
         help = "use `lanewise.random`, which gives each work-item its own numbers"
     return CompileError(f"a kernel cannot call {describe(callee)}", help=help)

@@ -273,7 +273,7 @@ def _not(context: Context, value: Any, /) -> Any:
 def _binary(symbol: str, context: Context, left: Any, right: Any, /) -> Any:
     if symbol in operators.BINARY:
         return operators.binary(context, symbol, left, right)
-    return tested(operators.compare(context, symbol, left, right))
+    return operators.comparison(context, symbol, left, right)
 
 
 for _symbol, (_callee, *_) in (*operators.BINARY.items(), *operators.COMPARISONS.items()):
@@ -321,7 +321,6 @@ getter(View, "itemsize")(lambda context, view: view.dtype.itemsize)
 getter(View, "T")(
     lambda context, view: view.part(view.offset, view.shape[::-1], view.strides[::-1])
 )
-method(View, "fill")(arrays.write)
 
 
 @getter(View, "real")
@@ -336,12 +335,3 @@ def _imag(context: Context, view: View) -> Any:
     if not kind(view.dtype).is_complex:
         raise CompileError(f"{describe(view)} has no imaginary part", help="use 0")
     return _real(context, view, part=1)
-
-
-@method(View, "copy", "item")
-def _copy(context: Context, view: View) -> Any:
-    if view.shape:
-        raise CompileError(
-            "a kernel cannot copy an array", help="make a `private_array`, and fill it in a loop"
-        )
-    return arrays.snapshot(context, view)

@@ -1,0 +1,243 @@
+"""Linear algebra for small matrices.
+
+No index depends on the data, so the loops can be unrolled and the matrices stay in registers.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.arraylib.axes import floating, widened
+from lanewise.errors import CompileError
+from lanewise.language.arrays import is_constant, tabulate, with_short_axes
+
+__all__ = ["cholesky", "det", "eigh", "eigvalsh", "inv", "solve", "svd"]
+
+_MOST_SWEEPS = 30  # Jacobi's method converges quadratically, and seldom needs more than 6
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+def _matrix(a, may_be_complex=True):
+    a = widened(floating(with_short_axes(a)))
+    if a.ndim != 2:
+        raise CompileError(
+            f"this needs one matrix, and got an array with {a.ndim} axes",
+            help="index the other axes, or loop over them",
+        )
+    if a.dtype.kind == "c" and not may_be_complex:
+        raise CompileError("in a kernel, this needs a real matrix", help="use `.real`")
+    return a
+
+
+def _square(a, may_be_complex=True):
+    a = _matrix(a, may_be_complex)
+    if a.shape[0] != a.shape[1]:
+        raise np.linalg.LinAlgError(f"the matrix must be square, and has the shape {a.shape}")
+    return a
+
+
+def _exchange_if(test, one, other):
+    for k in range(len(one)):
+        a, b = one[k], other[k]
+        one[k], other[k] = b if test else a, a if test else b
+
+
+def _eliminate(a, b):
+    """Makes `a` upper triangular, with partial pivoting, and treats the rows of `b` alike.
+
+    Returns whether the number of exchanges is odd.
+    """
+    n, is_odd = len(a), False
+    for k in range(n):
+        for i in range(k + 1, n):
+            is_larger = abs(a[i, k]) > abs(a[k, k])
+            _exchange_if(is_larger, a[k], a[i])
+            if b is not None:
+                _exchange_if(is_larger, b[k], b[i])
+            is_odd ^= is_larger
+        for i in range(k + 1, n):
+            factor = a[i, k] / a[k, k] if a[k, k] != 0 else a[k, k]
+            for j in range(k + 1, n):
+                a[i, j] -= factor * a[k, j]
+            if b is not None:
+                for j in range(b.shape[1]):
+                    b[i, j] -= factor * b[k, j]
+    return is_odd
+
+
+def det(a):
+    a = _square(a)
+    n = len(a) if is_constant(a.shape) and a.shape[0] == a.shape[1] else None
+    if n == 2:
+        return a[0, 0] * a[1, 1] - a[0, 1] * a[1, 0]
+    if n == 3:
+        return a[0] @ np.cross(a[1], a[2])
+    upper = a.copy()
+    result = a.dtype.type(-1 if _eliminate(upper, None) else 1)
+    for k in range(len(a)):
+        result *= upper[k, k]
+    return result
+
+
+def solve(a, b):
+    a, b = _square(a), floating(with_short_axes(b))
+    if b.ndim > 2:
+        raise CompileError("`solve` needs a vector or a matrix second", help="index the other axes")
+    assert len(a) == len(b), f"the shapes {a.shape} and {b.shape} do not fit a linear system"
+    dtype = np.result_type(a.dtype, b.dtype)
+    upper, result = a.astype(dtype), b.astype(dtype)
+    x, n = result if b.ndim == 2 else result[:, None], len(a)
+    _eliminate(upper, x)
+    for k in range(n - 1, -1, -1):
+        if upper[k, k] == 0:
+            raise np.linalg.LinAlgError(f"the {n} by {n} matrix is singular: pivot {k} is zero")
+        for j in range(x.shape[1]):
+            rest = x[k, j]
+            for i in range(k + 1, n):
+                rest -= upper[k, i] * x[i, j]
+            x[k, j] = rest / upper[k, k]
+    return result
+
+
+def inv(a):
+    a = _square(a)
+    return solve(a, np.eye(len(a), dtype=a.dtype))
+
+
+def cholesky(a, *, upper=False):
+    a = _square(a).T.conj() if upper else _square(a)
+    lower = np.zeros_like(a)
+    for i in range(len(a)):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= lower[i, k] * np.conjugate(lower[j, k])
+            if j < i:
+                lower[i, j] = rest / lower[j, j]
+            elif rest.real <= 0:
+                raise np.linalg.LinAlgError(
+                    f"the matrix is not positive definite: pivot {i} is {rest.real}"
+                )
+            else:
+                lower[i, j] = np.sqrt(rest.real)
+    return lower.T.conj() if upper else lower
+
+
+def _rotate(one, other, cosine, sine):
+    for k in range(len(one)):
+        x, y = one[k], other[k]
+        one[k], other[k] = cosine * x - sine * y, sine * x + cosine * y
+
+
+def _jacobi_rotation(first, second, between, is_needed):
+    """The cosine and the tangent of the rotation that makes a symmetric 2 by 2 matrix diagonal."""
+    gap = (second - first) / 2
+    tangent = between / (gap + np.copysign(np.sqrt(gap * gap + between * between), gap))
+    tangent = tangent if is_needed else type(tangent)(0)
+    return 1 / np.sqrt(1 + tangent * tangent), tangent
+
+
+def _scale(a):
+    """A number that brings the elements near 1, so that their squares stay in range."""
+    largest = abs(a).max()
+    return largest if largest > 0 else a.dtype.type(1)
+
+
+def _order(keys, is_falling, *matrices):
+    """Sorts `keys`, and the rows of each matrix with them."""
+    for i in range(len(keys)):
+        for j in range(i + 1, len(keys)):
+            is_wrong = keys[i] < keys[j] if is_falling else keys[j] < keys[i]
+            keys[i], keys[j] = keys[j] if is_wrong else keys[i], keys[i] if is_wrong else keys[j]
+            for matrix in matrices:
+                _exchange_if(is_wrong, matrix[i], matrix[j])
+
+
+def eigh(a, UPLO="L"):
+    """Jacobi's method, which rotates until nothing is left off the diagonal."""
+    if UPLO not in ("L", "U"):
+        raise CompileError("`UPLO` must be 'L' or 'U'", help="use a literal")
+    given = _square(a, False) if UPLO == "L" else _square(a, False).T
+    n = len(given)
+    symmetric = tabulate((n, n), lambda i, j: given[max(i, j), min(i, j)])
+    scale, tolerance = _scale(symmetric), np.finfo(given.dtype).eps / 4
+    m, vectors = symmetric / scale, np.eye(n, dtype=given.dtype)
+    for _ in range(_MOST_SWEEPS):
+        has_rotated = False
+        for p in range(n):
+            for q in range(p + 1, n):
+                first, second, between = m[p, p], m[q, q], m[p, q]
+                is_needed = abs(between) > tolerance * (min(abs(first), abs(second)) + tolerance)
+                cosine, tangent = _jacobi_rotation(first, second, between, is_needed)
+                _rotate(vectors[p], vectors[q], cosine, cosine * tangent)
+                _rotate(m[p], m[q], cosine, cosine * tangent)
+                for k in range(n):
+                    m[k, p], m[k, q] = m[p, k], m[q, k]
+                m[p, p], m[q, q] = first - tangent * between, second + tangent * between
+                m[p, q] = m[q, p] = 0
+                has_rotated |= is_needed
+        if not has_rotated:
+            break
+    values = tabulate(n, lambda k: m[k, k] * scale + 0 * m[k].sum())  # which passes NaN on
+    _order(values, False, vectors)
+    return EighResult(values, vectors.T.copy())
+
+
+def eigvalsh(a, UPLO="L"):
+    return eigh(a, UPLO).eigenvalues
+
+
+def _svd_of_tall(a):
+    """Rotates pairs of columns until all are orthogonal. Their lengths are the singular values."""
+    (m, n), scale, tolerance = a.shape, _scale(a), np.finfo(a.dtype).eps
+    columns, vh = a.T / scale, np.eye(n, dtype=a.dtype)
+    for _ in range(_MOST_SWEEPS):
+        has_rotated = False
+        for p in range(n):
+            for q in range(p + 1, n):
+                x, y = columns[p], columns[q]
+                first, second, between = x @ x, y @ y, x @ y
+                is_needed = between * between > tolerance**2 * (first * second + tolerance**3)
+                cosine, tangent = _jacobi_rotation(first, second, between, is_needed)
+                _rotate(x, y, cosine, cosine * tangent)
+                _rotate(vh[p], vh[q], cosine, cosine * tangent)
+                has_rotated |= is_needed
+        if not has_rotated:
+            break
+    values = tabulate(n, lambda k: np.sqrt(columns[k] @ columns[k]))
+    _order(values, True, columns, vh)
+    # Givens rotations find U, which is then orthogonal even if some columns are zero.
+    r, ut = columns.T, np.eye(m, dtype=a.dtype)
+    for k in range(n):
+        for i in range(k + 1, m):
+            length = np.sqrt(r[k, k] * r[k, k] + r[i, k] * r[i, k])
+            is_zero = length < tolerance**2
+            cosine = a.dtype.type(1) if is_zero else r[k, k] / length
+            sine = a.dtype.type(0) if is_zero else -r[i, k] / length
+            _rotate(r[k], r[i], cosine, sine)
+            _rotate(ut[k], ut[i], cosine, sine)
+        ut[k] *= np.copysign(a.dtype.type(1), r[k, k])
+    return ut, values * scale, vh
+
+
+def svd(a, full_matrices=True, compute_uv=True):
+    a = _matrix(a, False)
+    if a.shape[0] >= a.shape[1]:
+        ut, s, vh = _svd_of_tall(a)
+    else:
+        vh, s, ut = _svd_of_tall(a.T)
+    if not compute_uv:
+        return s
+    if not full_matrices:
+        ut, vh = ut[: len(s)], vh[: len(s)]
+    return SVDResult(ut.T.copy(), s, vh)

@@ -1,0 +1,153 @@
+"""Sorting and searching. As in NumPy, NaN comes last."""
+
+import numpy as np
+
+from lanewise.arraylib.axes import along, each_line, floating, to_end
+from lanewise.arraylib.selecting import tabulated
+from lanewise.errors import CompileError
+from lanewise.language import clz
+
+
+def _precedes(a, b):
+    return (a < b) | ((b != b) & (a == a))
+
+
+def _merge_exchange(n, order):
+    """Batcher's sorting network: calls `order(i, j)` on pairs of places with `i < j`.
+
+    The places do not depend on the data, so the lanes of a vector stay together.
+    """
+    levels = 64 - clz(max(n - 1, 0))
+    for level in range(levels - 1, -1, -1):
+        run = 1 << level
+        for step in range(levels, level, -1):
+            is_first = step == levels
+            distance = run if is_first else (1 << step) - run
+            for start in range(0 if is_first else run, n - distance, 2 * run):
+                for i in range(start, min(start + run, n - distance)):
+                    order(i, i + distance)
+
+
+def _sort_line(line):
+    def order(i, j):
+        a, b = line[i], line[j]
+        is_wrong = _precedes(b, a)
+        line[i], line[j] = b if is_wrong else a, a if is_wrong else b
+
+    _merge_exchange(len(line), order)
+
+
+def _check_kind(kind):
+    if kind not in (None, "quicksort", "mergesort", "heapsort", "stable"):
+        raise CompileError(f"there is no sort of the kind {kind}", help="leave `kind` out")
+
+
+def sort_in_place(a, axis=-1, kind=None, *, stable=None):
+    _check_kind(kind)
+    each_line(_sort_line, to_end(np.asarray(a), axis))
+
+
+def sort(a, axis=-1, kind=None, *, stable=None):
+    result = np.asarray(a).flatten() if axis is None else np.array(a)
+    sort_in_place(result, -1 if axis is None else axis, kind)
+    return result
+
+
+def _argsort_lines(keys, places):
+    if keys.ndim > 1:
+        for k in range(len(keys)):
+            _argsort_lines(keys[k], places[k])
+        return
+
+    def order(i, j):
+        a, b, p, q = keys[i], keys[j], places[i], places[j]
+        is_wrong = _precedes(b, a) | (~_precedes(a, b) & (q < p))
+        keys[i], keys[j] = b if is_wrong else a, a if is_wrong else b
+        places[i], places[j] = q if is_wrong else p, p if is_wrong else q
+
+    for k in range(len(keys)):
+        places[k] = k
+    _merge_exchange(len(keys), order)
+
+
+def argsort(a, axis=-1, kind=None, *, stable=None):
+    """It is always stable."""
+    _check_kind(kind)
+    keys = np.asarray(a).flatten() if axis is None else np.array(a)
+    places, axis = np.empty(keys.shape, np.int64), -1 if axis is None else axis
+    _argsort_lines(to_end(keys, axis), to_end(places, axis))
+    return places
+
+
+def partition(a, kth, axis=-1):
+    return sort(a, axis)
+
+
+def argpartition(a, kth, axis=-1):
+    return argsort(a, axis)
+
+
+def _quantile(a, q):
+    assert 0 <= q <= 1, f"a quantile must be from 0 to 1, and this is {q}"
+    assert a.size, f"an array of shape {a.shape} has no quantiles"
+    ordered = sort(a, None)
+    place = q * (len(ordered) - 1)
+    low, high = ordered[int(place)], ordered[min(int(place) + 1, len(ordered) - 1)]
+    fraction = type(low)(place - int(place))
+    between = low + (high - low) * fraction
+    between = high - (high - low) * (1 - fraction) if fraction >= 0.5 else between
+    return between if ordered[-1] == ordered[-1] else ordered[-1]
+
+
+def quantile(a, q, axis=None, *, keepdims=False):
+    return along(lambda part: _quantile(part, q), floating(np.asarray(a)), axis, keepdims)
+
+
+def percentile(a, q, axis=None, *, keepdims=False):
+    return quantile(a, q / 100, axis, keepdims=keepdims)
+
+
+def _median(a):
+    if not a.size:
+        return a.dtype.type(np.nan)
+    ordered, half = sort(a, None), a.size // 2
+    middle = ordered[half] if a.size % 2 else (ordered[max(half - 1, 0)] + ordered[half]) / 2
+    return middle if ordered[-1] == ordered[-1] else ordered[-1]
+
+
+def median(a, axis=None, *, keepdims=False):
+    return along(_median, floating(np.asarray(a)), axis, keepdims)
+
+
+def searchsorted(a, v, side="left"):
+    if side not in ("left", "right"):
+        raise CompileError("`side` must be 'left' or 'right'", help="use a literal")
+    a = np.asarray(a)
+    if a.ndim != 1:
+        raise CompileError("`searchsorted` needs an array with one axis", help="pass one row")
+
+    def place(x):
+        low, high = np.int64(0), len(a)
+        for _ in range(64 - clz(len(a))):
+            middle = min((low + high) >> 1, len(a) - 1)
+            is_after = _precedes(a[middle], x) if side == "left" else ~_precedes(x, a[middle])
+            low, high = (middle + 1, high) if is_after else (low, middle)
+        return low
+
+    return tabulated(place, v)
+
+
+def interp(x, xp, fp, left=None, right=None):
+    xp, fp = np.asarray(xp), floating(np.asarray(fp))
+    assert len(xp) == len(fp) > 0, f"there are {len(xp)} points and {len(fp)} values"
+
+    def value(at):
+        k = searchsorted(xp, at, "right") - 1
+        if k < 0:
+            return fp[0] if left is None else left
+        if k == len(xp) - 1:
+            return at if at != at else fp[k] if right is None or at == xp[k] else right
+        slope = (fp[k + 1] - fp[k]) / (xp[k + 1] - xp[k])
+        return fp[k] if at == xp[k] else slope * (at - xp[k]) + fp[k]
+
+    return tabulated(value, x)

@@ -1,0 +1,204 @@
+"""Sums, extremes and statistics."""
+
+import builtins
+import math
+
+import numpy as np
+
+from lanewise.arraylib.axes import along, each_line, floating, to_end, widened
+from lanewise.language.arrays import streamed
+from lanewise.language.ranges import independent_range
+
+#: A long row is totalled in so many parts, which are then joined in pairs.
+PARTS = 8
+
+
+def fold(combine, a, start):
+    """Combines all the elements. The order depends on the shape alone, and suits vector code."""
+    return _fold_rows(combine, streamed(a), start)
+
+
+def _fold_rows(combine, a, start):
+    total = start
+    if a.ndim > 1:
+        for row in a:
+            total = combine(total, _fold_rows(combine, row, start))
+        return total
+    whole = len(a) // PARTS * PARTS
+    if whole:
+        p = np.full(PARTS, start)
+        for first in range(0, whole, PARTS):
+            for k in independent_range(PARTS):
+                p[k] = combine(p[k], a[first + k])
+        left = combine(combine(p[0], p[1]), combine(p[2], p[3]))
+        total = combine(left, combine(combine(p[4], p[5]), combine(p[6], p[7])))
+    for k in range(whole, len(a)):
+        total = combine(total, a[k])
+    return total
+
+
+def total(a):
+    return fold(np.add, a, a.dtype.type(0))
+
+
+def _array(a):
+    a = np.asarray(a)
+    return a if isinstance(a, np.ndarray) else np.array([a])
+
+
+def sum(a, axis=None, dtype=None, *, keepdims=False):
+    return along(total, widened(_array(a), dtype), axis, keepdims)
+
+
+def prod(a, axis=None, dtype=None, *, keepdims=False):
+    a = widened(_array(a), dtype)
+    return along(lambda part: fold(np.multiply, part, a.dtype.type(1)), a, axis, keepdims)
+
+
+def _limit(dtype, is_highest):
+    """The highest or the lowest number of a type."""
+    if dtype.kind in "iu":
+        return dtype.type(np.iinfo(dtype).max if is_highest else np.iinfo(dtype).min)
+    if dtype.kind == "b":
+        return np.bool_(is_highest)
+    return np.result_type(dtype, np.float32).type(math.inf if is_highest else -math.inf)
+
+
+def _extreme(combine, start, a, axis, keepdims):
+    def of_part(part):
+        assert part.size, f"an array of shape {part.shape} has no minimum or maximum"
+        return fold(combine, part, start)
+
+    return along(of_part, a, axis, keepdims)
+
+
+def min(a, axis=None, *, keepdims=False):
+    a = _array(a)
+    return _extreme(np.minimum, _limit(a.dtype, True), a, axis, keepdims)
+
+
+def max(a, axis=None, *, keepdims=False):
+    a = _array(a)
+    return _extreme(np.maximum, _limit(a.dtype, False), a, axis, keepdims)
+
+
+def nanmin(a, axis=None, *, keepdims=False):
+    a = _array(a)
+    start = a.dtype.type(math.nan) if a.dtype.kind == "f" else _limit(a.dtype, True)
+    return _extreme(np.fmin, start, a, axis, keepdims)
+
+
+def nanmax(a, axis=None, *, keepdims=False):
+    a = _array(a)
+    start = a.dtype.type(math.nan) if a.dtype.kind == "f" else _limit(a.dtype, False)
+    return _extreme(np.fmax, start, a, axis, keepdims)
+
+
+def ptp(a, axis=None, *, keepdims=False):
+    return max(a, axis, keepdims=keepdims) - min(a, axis, keepdims=keepdims)
+
+
+def _place_of_extreme(a, is_least):
+    """The first place of the extreme, or of a NaN."""
+    assert a.size, f"an array of shape {a.shape} has no minimum or maximum"
+    flat = streamed(a if a.ndim == 1 else a.flatten())
+    best, place = _limit(a.dtype, is_least), np.int64(0)
+    for k in range(len(flat)):
+        x = flat[k]
+        if (best == best) & ((x < best if is_least else x > best) | (x != x)):
+            best, place = x, k
+    return place
+
+
+def argmin(a, axis=None, *, keepdims=False):
+    return along(lambda part: _place_of_extreme(part, True), _array(a), axis, keepdims)
+
+
+def argmax(a, axis=None, *, keepdims=False):
+    return along(lambda part: _place_of_extreme(part, False), _array(a), axis, keepdims)
+
+
+def any(a, axis=None, *, keepdims=False):
+    return along(lambda part: fold(np.logical_or, part, np.False_), _array(a) != 0, axis, keepdims)
+
+
+def all(a, axis=None, *, keepdims=False):
+    return along(lambda part: fold(np.logical_and, part, np.True_), _array(a) != 0, axis, keepdims)
+
+
+def count_nonzero(a, axis=None, *, keepdims=False):
+    return sum(_array(a) != 0, axis, keepdims=keepdims)
+
+
+def _mean(a):
+    return total(a) / a.size
+
+
+def mean(a, axis=None, dtype=None, *, keepdims=False):
+    return along(_mean, widened(floating(_array(a)), dtype), axis, keepdims)
+
+
+def squares(a):
+    """The square of each element's magnitude."""
+    return a.real * a.real + a.imag * a.imag if a.dtype.kind == "c" else a * a
+
+
+def var(a, axis=None, dtype=None, *, ddof=0, keepdims=False):
+    a = widened(floating(_array(a)), dtype)
+    deviations = squares(a - mean(a, axis, keepdims=axis is not None))
+    return along(
+        lambda part: total(part) / builtins.max(part.size - ddof, 0), deviations, axis, keepdims
+    )
+
+
+def std(a, axis=None, dtype=None, *, ddof=0, keepdims=False):
+    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+
+
+def average(a, axis=None, weights=None, *, keepdims=False):
+    if weights is None:
+        return mean(a, axis, keepdims=keepdims)
+    a, weights = _array(a), _array(weights)
+    if weights.ndim != a.ndim:
+        return sum(to_end(a, axis) * weights, -1) / sum(weights)
+    return sum(a * weights, axis, keepdims=keepdims) / sum(weights, axis, keepdims=keepdims)
+
+
+def nansum(a, axis=None, dtype=None, *, keepdims=False):
+    a = _array(a)
+    return sum(np.where(a == a, a, a.dtype.type(0)), axis, dtype, keepdims=keepdims)
+
+
+def nanmean(a, axis=None, dtype=None, *, keepdims=False):
+    a = floating(_array(a))
+    return nansum(a, axis, dtype, keepdims=keepdims) / sum(a == a, axis, keepdims=keepdims)
+
+
+def allclose(a, b, rtol=1e-5, atol=1e-8):
+    return all(np.isclose(a, b, rtol, atol))
+
+
+def array_equal(a1, a2):
+    a1, a2 = _array(a1), _array(a2)
+    return a1.ndim == a2.ndim and a1.shape == a2.shape and all(a1 == a2)
+
+
+def _accumulated(combine, a, axis, dtype):
+    def in_place(line):
+        if len(line):
+            so_far = line[0]
+            for k in range(1, len(line)):
+                so_far = line[k] = combine(so_far, line[k])
+
+    a = widened(_array(a), dtype)
+    result = a.flatten() if axis is None else a.copy()
+    each_line(in_place, result if axis is None else to_end(result, axis))
+    return result
+
+
+def cumsum(a, axis=None, dtype=None):
+    return _accumulated(np.add, a, axis, dtype)
+
+
+def cumprod(a, axis=None, dtype=None):
+    return _accumulated(np.multiply, a, axis, dtype)

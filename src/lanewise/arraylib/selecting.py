@@ -1,0 +1,93 @@
+"""Choosing elements, by a mask, by their places or by their size."""
+
+import numpy as np
+
+from lanewise.arraylib.axes import axis_number
+from lanewise.language.arrays import streamed, tabulate
+
+
+def _flat_pair(a, mask):
+    assert a.shape[: mask.ndim] == mask.shape, (
+        f"a mask of shape {mask.shape} cannot index an array of shape {a.shape}"
+    )
+    return mask if mask.ndim == 1 else mask.flatten()
+
+
+def _item(a, mask, k):
+    """The part of `a` at the place `k` of the flattened mask."""
+    return a[k] if mask.ndim == 1 else a[unravel_index(k, mask.shape)]
+
+
+def masked(a, mask):
+    flags = streamed(_flat_pair(a, mask))
+    result, count = np.empty((len(flags), *a.shape[mask.ndim :]), a.dtype), 0
+    for k in range(len(flags)):
+        if flags[k]:
+            result[count] = _item(a, mask, k)
+            count += 1
+    return result[:count]
+
+
+def store_masked(a, mask, value):
+    flags, value = _flat_pair(a, mask).copy(), np.array(value)
+    has_one_for_each = np.ndim(value) > a.ndim - mask.ndim
+    if has_one_for_each:
+        chosen = flags.sum()
+        assert len(value) in (1, chosen), f"cannot store {len(value)} values in {chosen} places"
+    count = 0
+    for k in range(len(flags)):
+        if flags[k]:
+            place = k if mask.ndim == 1 else unravel_index(k, mask.shape)
+            a[place] = value[min(count, len(value) - 1)] if has_one_for_each else value
+            count += 1
+
+
+def unravel_index(indices, shape):
+    if len(shape) == 1:
+        return (indices,)
+    return (*unravel_index(indices // shape[-1], shape[:-1]), indices % shape[-1])
+
+
+def flatnonzero(a):
+    flags = np.asarray(a).flatten() != 0
+    return masked(np.arange(len(flags)), flags)
+
+
+def nonzero(a):
+    return unravel_index(flatnonzero(a), np.shape(a))
+
+
+def take(a, indices, axis=None):
+    a, indices = np.asarray(a), np.asarray(indices)
+    k = 0 if axis is None else axis_number(axis, a.ndim)
+    source = a.flatten() if axis is None and a.ndim > 1 else a
+    n = source.shape[k]
+    assert np.all((-n <= indices) & (indices < n)), f"an index is out of range for the size {n}"
+    return source[(*(slice(None),) * k, indices)]
+
+
+def clip(a, a_min=None, a_max=None, *, min=None, max=None):
+    if min is not None or max is not None:
+        return clip(a, min, max)
+    raised = np.array(a) if a_min is None else np.maximum(a, a_min)
+    return raised if a_max is None else np.minimum(raised, a_max)
+
+
+def bincount(x, weights=None, minlength=0):
+    x = np.asarray(x)
+    counts = np.zeros(minlength, np.int64 if weights is None else float)
+    assert weights is None or len(weights) == len(x), "`weights` must be as long as the array"
+    for k in range(len(x)):
+        assert 0 <= x[k] < minlength, (
+            f"{x[k]} has no bin: in a kernel `bincount` has just `minlength`, which is {minlength}"
+        )
+        counts[x[k]] += 1 if weights is None else weights[k]
+    return counts
+
+
+def tabulated(function, values):
+    """`function` of a number, or of each element of an array."""
+    values = np.asarray(values)
+    if not isinstance(values, np.ndarray):
+        return function(values)
+    return tabulate(values.shape, lambda *at: function(values[at]))

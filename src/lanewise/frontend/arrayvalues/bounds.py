@@ -1,0 +1,240 @@
+"""What a launch implies about a kernel's integers, such as the length of `x[i : i + width]`.
+
+An int64 is a polynomial over *symbols*, which stand for what is not a sum or a product. Each symbol
+has limits, which are polynomials over older symbols. To bound a polynomial, its newest symbol is
+replaced by a limit, until only the launch's words are left. So `i + width - i` is `width`, whatever
+`i` is. A minimum, a maximum or a selection whose outcome the launch settles is that outcome.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from lanewise.analysis.formulas import Number
+from lanewise.analysis.polynomials import Polynomial, polynomial
+from lanewise.analysis.queries import origins
+from lanewise.analysis.ranges import Interval, whole
+from lanewise.frontend.arrayvalues.facts import Facts
+from lanewise.frontend.values import Within
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL, I64
+
+_DEEPEST = 48  # ops that are followed back from a value
+_MOST_CASES = 5  # symbols with several limits that one bound splits on
+_MOST_TERMS = 32
+_ARITHMETIC = {Prim.ADD: Polynomial.__add__, Prim.SUB: Polynomial.__sub__}
+_ARITHMETIC[Prim.MUL] = Polynomial.__mul__
+
+
+class Symbol(NamedTuple):
+    value: ir.Value
+    interval: Interval
+    lower: Sequence[Polynomial] = ()  # it is at least each of these
+    upper: Sequence[Polynomial] = ()  # and at most each of these
+    options: Sequence[Polynomial] = ()  # and equal to one of these
+
+
+class Bounds:
+    """`limits` is what the front end knows of counters and of the ends of slices."""
+
+    def __init__(self, facts: Facts, limits: Mapping[ir.Value, Within]) -> None:
+        self.facts, self.limits = facts, limits
+        self.symbols: list[Symbol] = []
+        self._forms: dict[ir.Value, Polynomial] = {}
+        self._by_operands: dict[object, Polynomial] = {}
+        self._highest: dict[Polynomial, Number] = {}
+        self._depth = 0
+
+    def form(self, value: ir.Value) -> Polynomial:
+        """The polynomial that an int64 equals, but for wrapping."""
+        if isinstance(value, ir.Const):
+            return polynomial(value.value)
+        if value not in self._forms:
+            self._depth += 1
+            is_deep = self._depth > _DEEPEST
+            self._forms[value] = self._unknown(value) if is_deep else self._find_form(value)
+            self._depth -= 1
+        return self._forms[value]
+
+    def exact(self, value: ir.Value) -> Polynomial:
+        """The polynomial that an int64 equals."""
+        form = self.form(value)
+        is_plain = len(form.terms) == 1 and form.terms[0][1] == len(form.terms[0][0]) == 1
+        if is_plain or self.facts.ask(self.facts.fits(self.range(form), I64)):
+            return form
+        return self._unknown(value)
+
+    def interval(self, value: ir.Value) -> Interval:
+        """The range of an integer of any type."""
+        return self.range(self.exact(value)) if value.type is I64 else self._find_interval(value)
+
+    def range(self, form: Polynomial) -> Interval:
+        if self.is_known_at_launch(form):
+            return Interval(*[self.highest(form)] * 2)
+        return Interval(self.facts.mul(self.highest(-form), -1), self.highest(form))
+
+    def is_known_at_launch(self, form: Polynomial) -> bool:
+        return all(len(set(self.symbols[number].interval)) == 1 for number in form.symbols)
+
+    def is_at_most(self, low: Polynomial, high: Polynomial) -> bool:
+        """Whether `low <= high` throughout this launch, and so in all that the translation gets."""
+        return bool(self.facts.ask(self.facts.le(self.highest(low - high), 0)))
+
+    def are_equal(self, one: ir.Value, other: ir.Value) -> bool:
+        """Whether two int64s are equal throughout this launch."""
+        gap = self.form(one) - self.form(other)
+        if self.is_known_at_launch(gap):
+            return bool(self.facts.ask(self.facts.le(self._size(self.highest(gap)), 0)))
+        return self._are_alike(one, other, 8)
+
+    def outcome(self, op: ir.Op | None) -> ir.Value | None:
+        """The operand that an op on int64s gives throughout this launch, if there is one."""
+        if isinstance(op, ir.Index):
+            return op.args[0] if self.is_at_most(polynomial(0), self.exact(op.args[0])) else None
+        if not isinstance(op, ir.Apply) or op.result.type is not I64:
+            return None
+        if op.prim in (Prim.MIN, Prim.MAX):
+            left, right = map(self.exact, op.args)
+            if self.is_at_most(left, right):
+                return op.args[op.prim is Prim.MAX]
+            return op.args[op.prim is Prim.MIN] if self.is_at_most(right, left) else None
+        test = op.args[0].op if op.prim is Prim.SELECT else None
+        if isinstance(test, ir.Apply) and test.prim is Prim.LT and test.args[0].type is I64:
+            left, right = map(self.exact, test.args)
+            if self.is_at_most(right, left):
+                return op.args[2]
+            return op.args[1] if self.is_at_most(left + 1, right) else None
+        return None
+
+    def highest(self, form: Polynomial, cases: int = _MOST_CASES) -> Number:
+        """A formula that the polynomial never exceeds."""
+        if form not in self._highest:
+            self._highest[form] = self._find_highest(form, cases)
+        return self._highest[form]
+
+    def longest(self, length: ir.Value) -> Number:
+        """A formula that the length of an axis never exceeds."""
+        most = self.highest(self.exact(length))
+        if within := self.limits.get(length):
+            most = self.facts.min(most, self.longest(within.high))
+        return self.facts.max(most, 0)
+
+    def _find_highest(self, form: Polynomial, cases: int) -> Number:
+        facts = self.facts
+        for number in sorted(form.symbols, reverse=True):
+            symbol, (factor, rest) = self.symbols[number], form.split(number)
+            if factor.constant is None:
+                continue
+            limits = symbol.upper if factor.constant > 0 else symbol.lower
+            left = cases - (len(limits) + len(symbol.options) > 1)
+            if left < 0 or not (limits or symbol.options):
+                continue
+            found = [self.highest(rest + factor * limit, left) for limit in limits]
+            if symbol.options and not set(limits).issuperset(symbol.options):
+                options = (self.highest(rest + factor * each, left) for each in symbol.options)
+                found.append(reduce(facts.max, options))
+            return reduce(facts.min, found)
+        total: Number = 0
+        for monomial, times in form.terms:
+            parts = (self.symbols[number].interval for number in monomial)
+            total = facts.add(total, reduce(facts.product, parts, Interval(times, times)).high)
+        return total
+
+    def _find_form(self, value: ir.Value) -> Polynomial:
+        op = value.op
+        if isinstance(op, ir.Apply) and op.prim in _ARITHMETIC:
+            form = _ARITHMETIC[op.prim](*map(self.form, op.args))
+            return form if len(form.terms) <= _MOST_TERMS else self._unknown(value)
+        if isinstance(op, ir.Apply) and op.prim is Prim.NEG:
+            return -self.form(op.args[0])
+        if (outcome := self.outcome(op)) is not None:
+            return self.form(outcome)
+        if not isinstance(op, ir.Apply | ir.Index):
+            return self._symbol(value)
+        key = getattr(op, "prim", None), *(self.form(x) if x.type is I64 else x for x in op.args)
+        if key not in self._by_operands:
+            self._by_operands[key] = self._symbol(value)
+        return self._by_operands[key]
+
+    def _symbol(self, value: ir.Value) -> Polynomial:
+        op, prim = value.op, getattr(value.op, "prim", None)
+        lower: list[Polynomial] = []
+        upper: list[Polynomial] = []
+        options: list[Polynomial] = []
+        if within := self.limits.get(value):
+            lower = [self.exact(within.low) + within.above]
+            upper = [self.exact(within.high) - within.below]
+        if isinstance(op, ir.Index):
+            lower, upper = [polynomial(0)], [self.exact(op.args[1]) - 1]
+        elif op and prim in (Prim.MIN, Prim.MAX, Prim.SELECT):
+            options = [*map(self.exact, op.args[-2:])]
+            lower += options * (prim is Prim.MAX)
+            upper += options * (prim is Prim.MIN)
+        elif isinstance(op, ir.If):
+            options = [*map(self.exact, origins(op, op.results.index(value)))]
+        elif isinstance(op, ir.While):
+            return self.form(origins(op, op.results.index(value))[0])
+        if not (lower or upper or options):
+            return self._new(Symbol(value, self._find_interval(value)))
+        symbol = self._new(Symbol(value, whole(I64), lower, upper, options))
+        interval = self.facts.meet(self.range(symbol), whole(I64))
+        self.symbols[-1] = self.symbols[-1]._replace(interval=interval)
+        return symbol
+
+    def _unknown(self, value: ir.Value) -> Polynomial:
+        if value not in self._by_operands:
+            self._by_operands[value] = self._new(Symbol(value, whole(I64)))
+        return self._by_operands[value]
+
+    def _new(self, symbol: Symbol) -> Polynomial:
+        self.symbols.append(symbol)
+        return Polynomial.symbol(len(self.symbols) - 1)
+
+    def _find_interval(self, value: ir.Value) -> Interval:
+        op = value.op
+        if isinstance(value, ir.Leaf):
+            return self.facts.of_leaf(value)
+        if _is_made_of_words(value, 6):
+            return Interval(*[self.facts.computed(value)] * 2)
+        if isinstance(op, ir.Apply) and op.args[0].type.is_int and self._depth < _DEEPEST:
+            self._depth += 4
+            operands = [*map(self.interval, op.args)]
+            self._depth -= 4
+            return self.facts.of_prim(op.prim, value.type, operands)
+        is_flag = isinstance(op, ir.Apply) and [arg.type for arg in op.args] == [BOOL]
+        return Interval(0, 1) if is_flag else whole(value.type)
+
+    def _size(self, number: Number) -> Number:
+        return self.facts.max(number, self.facts.mul(number, -1))
+
+    def _are_alike(self, one: ir.Value, other: ir.Value, depth: int) -> bool:
+        """Whether they are made in the same way of equal operands, as `x[a:b]` and `y[a:b]` are."""
+        if one == other:
+            return True
+        if isinstance(one, ir.Leaf) and isinstance(other, ir.Leaf):
+            are_words = not isinstance(one, ir.Id) and not isinstance(other, ir.Id)
+            return are_words and one.type is other.type is I64 and self.are_equal(one, other)
+        left, right = one.op, other.op
+        return (
+            depth > 0
+            and isinstance(left, ir.Apply)
+            and isinstance(right, ir.Apply)
+            and (left.prim, one.type) == (right.prim, other.type)
+            and all(map(self._are_alike, left.args, right.args, [depth - 1] * 3))
+        )
+
+
+def _is_made_of_words(value: ir.Value, depth: int) -> bool:
+    """Whether the host can compute it from the launch's words, with the bits of every device."""
+    if isinstance(value, ir.Leaf):
+        return not isinstance(value, ir.Id)
+    op = value.op
+    return (
+        depth > 0
+        and isinstance(op, ir.Apply)
+        and not op.prim.approximate
+        and all(_is_made_of_words(arg, depth - 1) for arg in op.args)
+    )

@@ -1,0 +1,79 @@
+"""Views that show an array's elements in another shape."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from lanewise.errors import CompileError
+from lanewise.frontend import arrays
+from lanewise.frontend.arrayvalues import elementwise, shapes
+from lanewise.frontend.arrayvalues.ops import is_small
+from lanewise.frontend.arrayvalues.shapes import Shape
+from lanewise.frontend.context import ONE, ZERO, Context
+from lanewise.frontend.values import View
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64
+
+_UNKNOWN = ir.Const(I64, -1)
+
+
+def _step(context: Context, view: View) -> ir.Value | None:
+    """The distance between all neighbouring elements, if the launch shows that there is one."""
+    if elementwise.is_whole(view):
+        return ir.Const(I64, view.first.width)
+    axes = [axis for axis in zip(view.shape, view.strides, strict=True) if axis[0] != ONE]
+    for (_, outer), (length, inner) in pairwise(axes):
+        if not shapes.are_equal(context, outer, context.apply(Prim.MUL, length, inner)):
+            return None
+    return axes[-1][1] if axes else ir.Const(I64, view.first.width)
+
+
+def is_dense(context: Context, view: View) -> bool:
+    step, width = _step(context, view), view.dtype.itemsize // view.first.type.size
+    return step is not None and shapes.are_equal(context, step, ir.Const(I64, width))
+
+
+def reshape(context: Context, view: View, lengths: Shape) -> View:
+    """A view where the elements are evenly spaced, and otherwise a copy."""
+    if lengths.count(_UNKNOWN) > 1:
+        raise CompileError("only one length can be -1", help="give the others")
+    size = shapes.product(context, view.shape)
+    given = shapes.checked(context, [length for length in lengths if length != _UNKNOWN])
+    shape, asked = [*given], [*given]
+    if _UNKNOWN in lengths:
+        divisor = context.apply(Prim.MAX, shapes.product(context, given), 1)
+        rest = size if divisor == ONE else context.apply(Prim.FLOOR_DIV, size, divisor)
+        shape.insert(lengths.index(_UNKNOWN), shapes.extent(context, rest))
+        asked.insert(lengths.index(_UNKNOWN), _UNKNOWN)
+    fits = shapes.equality(context, size, shapes.product(context, shape))
+    problem, help = "an array of shape {} cannot take the shape {}", "keep the number of elements"
+    shapes.require(context, fits, problem, help, view.shape, asked)
+    if (step := _step(context, view)) is None:
+        view = elementwise.copy(context, view)
+        step = ir.Const(I64, view.first.width)
+    offset = view.offset
+    if len(view.shape) > 1 and not (is_small(view.shape) and isinstance(offset, ir.Const)):
+        # The new indices run past the old axes, so `fusion` must not read them from the offset.
+        (offset,) = context.emit(ir.Apply, [offset, ZERO], [I64], prim=Prim.XOR)
+    strides = [context.apply(Prim.MUL, n, step) for n in shapes.dense_strides(context, shape)]
+    return view.part(offset, shape, strides)
+
+
+def diagonal(context: Context, view: View, shift: ir.Value) -> View:
+    """The diagonal of the first two axes, as the last axis."""
+    apply, (down, across, *strides) = context.apply, view.strides
+    row, column = apply(Prim.MAX, apply(Prim.NEG, shift), 0), apply(Prim.MAX, shift, 0)
+    left = apply(Prim.SUB, view.shape[0], row), apply(Prim.SUB, view.shape[1], column)
+    length = shapes.extent(context, apply(Prim.MAX, apply(Prim.MIN, *left), 0))
+    offset = arrays.advance(
+        context, arrays.advance(context, view.offset, row, down), column, across
+    )
+    return view.part(offset, [*view.shape[2:], length], [*strides, apply(Prim.ADD, down, across)])
+
+
+def stretched(context: Context, view: View, shape: Shape) -> View:
+    """A copy that is broadcast to `shape`, which the view is known to fit."""
+    return elementwise.tabulate(
+        context, shape, lambda *at: elementwise.elements(context, [view], at, shape)[0], [view]
+    )

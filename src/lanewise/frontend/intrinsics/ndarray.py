@@ -1,0 +1,284 @@
+"""NumPy's functions and methods of whole arrays: the few that need the front end, and the rest."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lanewise.arraylib import linalg, making, ordering, products, reducing, selecting
+from lanewise.errors import CompileError
+from lanewise.frontend import arrays, sequences
+from lanewise.frontend.arrayvalues import elementwise, reshaping, shapes
+from lanewise.frontend.arrayvalues.elementwise import as_operand, is_array_like
+from lanewise.frontend.arrayvalues.ops import Temporary, is_small, temporaries_of
+from lanewise.frontend.arrayvalues.shapes import is_array
+from lanewise.frontend.context import Context
+from lanewise.frontend.intrinsics.numeric import element_type
+from lanewise.frontend.intrinsics.table import (
+    FUNCTIONS,
+    METHODS,
+    Rule,
+    constant,
+    function,
+    getter,
+    method,
+)
+from lanewise.frontend.values import (
+    INT64,
+    STRONG,
+    Kind,
+    Scalar,
+    View,
+    describe,
+    is_known,
+    is_number,
+    kind,
+)
+from lanewise.ir import nodes as ir
+from lanewise.language import arrays as primitives
+
+#: The functions besides ufuncs and casts that work on each element of an array.
+_ELEMENTWISE = {
+    *(abs, operator.abs, np.where, np.round, np.around, np.isclose, np.nan_to_num, np.angle),
+    *(np.sinc, np.fix, np.real, np.imag),
+}
+#: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
+_LIBRARY = {
+    reducing: "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod ptp "
+    "nanmin nanmax nansum nanmean count_nonzero average allclose array_equal",
+    making: "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
+    "linspace diag triu tril concatenate stack hstack vstack column_stack append atleast_1d "
+    "atleast_2d moveaxis *swapaxes expand_dims flip diff roll *repeat",
+    selecting: "*take *nonzero flatnonzero unravel_index bincount",
+    ordering: "sort *argsort partition argpartition median quantile percentile "
+    "*searchsorted interp",
+    products: "matmul *dot vdot inner outer cross *trace convolve",
+}
+
+
+def on_arrays(rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> Rule:
+    """The rule for a call, given the one for numbers."""
+    is_ufunc = isinstance(callee, np.ufunc) and callee.signature is None
+    is_cast = isinstance(callee, type) and issubclass(callee, np.generic)
+    if not (is_ufunc or is_cast or callee in _ELEMENTWISE):
+        return rule
+    if callee is np.where and len(args) == 1:
+        return FUNCTIONS[np.nonzero]
+    if not any(
+        is_array_like(x) or (is_ufunc and type(x) is tuple) for x in (*args, *kwargs.values())
+    ):
+        return rule
+    if callee is np.real or callee is np.imag:
+        return lambda context, a: context.call(getattr, as_operand(context, a), callee.__name__)
+
+    def each(context: Context, *operands: Any, out: Any = None, **options: Any) -> Any:
+        if is_ufunc and len(operands) == callee.nin + 1:
+            *operands, out = operands  # type: ignore[assignment]
+        result = elementwise.apply(
+            context, lambda *numbers: context.call(callee, *numbers, **options), operands
+        )
+        if out is not None:
+            elementwise.assign(context, _array(context, out), result)
+        return result if out is None else out
+
+    return each
+
+
+def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
+    out = kwargs.pop("out", None)
+    result = context.call(written, *args, **kwargs)
+    if out is not None:
+        elementwise.assign(context, _array(context, out), result)
+    return result if out is None else out
+
+
+for _module, _names in _LIBRARY.items():
+    for _name in _names.split():
+        _rule = partial(_inlined, getattr(_module, _name.lstrip("*")))
+        FUNCTIONS[getattr(np, _name.lstrip("*"))] = _rule
+        if _name[0] == "*":
+            METHODS[View, _name[1:]] = _rule
+for _name in linalg.__all__:
+    FUNCTIONS[getattr(np.linalg, _name)] = partial(_inlined, getattr(linalg, _name))
+FUNCTIONS[np.linalg.norm] = partial(_inlined, products.norm)
+FUNCTIONS[np.amin], FUNCTIONS[np.amax] = FUNCTIONS[np.min], FUNCTIONS[np.max]
+FUNCTIONS[operator.matmul] = FUNCTIONS[np.matmul]
+METHODS[View, "sort"] = partial(_inlined, ordering.sort_in_place)
+METHODS[View, "flatten"] = partial(_inlined, making.flatten)
+for _name in "round", "conj", "conjugate", "clip":
+    METHODS[View, _name] = partial(_inlined, getattr(np, _name))
+_clip_number = FUNCTIONS[np.clip]
+
+
+@function(np.clip)
+def _clip(context: Context, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 3 and all(map(is_number, args)) and not kwargs:
+        return _clip_number(context, *args)
+    return _inlined(selecting.clip, context, *args, **kwargs)
+
+
+def _array(context: Context, value: Any) -> View:
+    if not is_array(array := as_operand(context, value)):
+        raise CompileError(f"this needs an array, and got {describe(value)}", help="pass one")
+    return array
+
+
+def _element_kind(context: Context, dtype: Any) -> Kind | None:
+    return None if dtype is None else context.usable(kind(element_type(context, dtype)))
+
+
+def _lengths(context: Context, shape: Any) -> list[ir.Value]:
+    lengths = [shape] if is_number(shape) else sequences.items(context, shape)
+    return [context.integer(length, "the length of an axis") for length in lengths]
+
+
+@function(np.empty)
+def _empty(context: Context, shape: Any, dtype: Any = None) -> View:
+    element = element_type(context, float if dtype is None else dtype)
+    return elementwise.allocate(context, shapes.checked(context, _lengths(context, shape)), element)
+
+
+@function(np.array, np.copy)
+def _new_array(context: Context, object: Any, dtype: Any = None) -> Any:
+    to = _element_kind(context, dtype)
+    if isinstance(object, tuple) or getattr(object, "tag", None) is range:
+        return elementwise.from_items(context, object, to)
+    if is_number(value := as_operand(context, object)):
+        return context.convert(value, to) if to else context.scalar(value).at(STRONG)
+    return elementwise.copy(context, _array(context, value), to)
+
+
+@function(np.asarray, np.asanyarray)
+def _asarray(context: Context, a: Any, dtype: Any = None) -> Any:
+    to = _element_kind(context, dtype)
+    if is_array(a) and (to is None or to.dtype == a.dtype):
+        return as_operand(context, a)
+    return _new_array(context, a, dtype)
+
+
+@function(np.ascontiguousarray)
+def _ascontiguousarray(context: Context, a: Any, dtype: Any = None) -> Any:
+    array = _array(context, _asarray(context, a, dtype))
+    return array if reshaping.is_dense(context, array) else elementwise.copy(context, array)
+
+
+@method(View, "astype")
+def _astype(context: Context, view: View, dtype: Any, *, copy: Any = True) -> Any:
+    return (_new_array if constant(copy, "`copy`") else _asarray)(context, view, dtype)
+
+
+@method(View, "copy")
+def _copy(context: Context, view: View) -> Any:
+    return _new_array(context, view) if view.shape else arrays.snapshot(context, view)
+
+
+@method(View, "item")
+def _item(context: Context, view: View) -> Any:
+    if not view.shape:
+        return arrays.snapshot(context, view)
+    return arrays.read(context, reshaping.reshape(context, _array(context, view), []))
+
+
+method(View, "fill")(elementwise.assign)
+function(np.copyto)(lambda context, dst, src: elementwise.assign(context, dst, src))
+
+
+@function(np.ndim)
+def _ndim(context: Context, a: Any) -> int:
+    return len(_shape(context, a))
+
+
+@function(np.shape)
+def _shape(context: Context, a: Any) -> tuple:
+    array = a if isinstance(a, View) else as_operand(context, a)
+    return tuple(Scalar(INT64, length) for length in getattr(array, "shape", ()))
+
+
+function(np.size)(
+    lambda context, a: 1 if is_number(a) else arrays.size(context, _array(context, a))
+)
+
+
+@function(np.reshape)
+@method(View, "reshape")
+def _reshape(context: Context, a: Any, *shape: Any) -> Any:
+    lengths = _lengths(context, shape[0] if len(shape) == 1 else shape)
+    return reshaping.reshape(context, _array(context, a), lengths)
+
+
+@function(np.ravel)
+@method(View, "ravel")
+def _ravel(context: Context, a: Any) -> Any:
+    return _reshape(context, _ascontiguousarray(context, a), -1)
+
+
+@function(np.transpose)
+@method(View, "transpose")
+def _transpose(context: Context, a: Any, *order: Any, axes: Any = None) -> View:
+    view = a if isinstance(a, View) else _array(context, a)
+    given = axes or (order[0] if len(order) == 1 and not is_number(order[0]) else order)
+    rank = len(view.shape)
+    numbers = [k + rank * (k < 0) for k in constant(given or (), "each axis")] or range(rank)[::-1]
+    if sorted(numbers) != [*range(rank)]:
+        raise CompileError(f"these are not the axes of {describe(view)}", help="name each once")
+    lengths, strides = ([parts[k] for k in numbers] for parts in (view.shape, view.strides))
+    return view.part(view.offset, lengths, strides)
+
+
+getter(View, "mT")(lambda context, view: context.call(making.swapaxes, view, -1, -2))
+
+
+@function(np.diagonal)
+@method(View, "diagonal")
+def _diagonal(context: Context, a: Any, offset: Any = 0) -> View:
+    if len((view := _array(context, a)).shape) < 2:
+        raise CompileError(f"{describe(view)} has no diagonal", help="pass a matrix")
+    return reshaping.diagonal(context, view, context.integer(offset, "the offset"))
+
+
+@function(np.broadcast_to)
+def _broadcast_to(context: Context, array: Any, shape: Any) -> View:
+    lengths = shapes.checked(context, _lengths(context, shape))
+    if is_number(array):
+        return elementwise.tabulate(context, lengths, lambda *_: array)
+    shapes.broadcast_to(context, (view := _array(context, array)).shape, lengths)
+    return reshaping.stretched(context, view, lengths)
+
+
+@function(np.broadcast_arrays)
+def _broadcast_arrays(context: Context, *args: Any) -> tuple:
+    views = [_array(context, array) for array in args]
+    shape = shapes.broadcast(context, [view.shape for view in views])
+    return tuple(reshaping.stretched(context, view, shape) for view in views)
+
+
+@function(primitives.tabulate)
+def _tabulate(context: Context, shape: Any, element: Any) -> Any:
+    def call(*at: ir.Value) -> Any:
+        return context.call(element, *(Scalar(INT64, index) for index in at))
+
+    lengths = shapes.checked(context, _lengths(context, shape))
+    return elementwise.tabulate(context, lengths, call) if lengths else call()
+
+
+@function(primitives.streamed)
+def _streamed(context: Context, array: View) -> View:
+    """A copy that is always fused, so that the array counts as being read in just one place."""
+    if is_small(array.shape) or not temporaries_of(array):
+        return array
+    copy = elementwise.copy(context, array)
+    assert isinstance(copy.first, Temporary)
+    copy.first.is_streamed = True
+    return copy
+
+
+@function(primitives.with_short_axes)
+def _with_short_axes(context: Context, array: Any) -> View:
+    return shapes.specialised(context, _array(context, array), always=True)
+
+
+function(primitives.is_constant)(lambda context, value: is_known(value))

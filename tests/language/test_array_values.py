@@ -1,0 +1,247 @@
+"""Expressions of whole arrays, and NumPy's functions of them, against NumPy itself."""
+
+import pickle
+
+import numpy as np
+import pytest
+from language.support import define
+
+import lanewise as lw
+from lanewise.errors import BoundsError, CompileError, KernelValueError, ResourceError
+from lanewise.ir import nodes as ir
+from lanewise.jit.launch import Launch
+
+ITEMS = 5
+
+
+@lw.kernel
+def each_item(item, function, arguments, outs):
+    i = item.get_id(0)
+    results = function(*tuple(argument[i] for argument in arguments))
+    results = results if isinstance(results, tuple) else (results,)
+    for out, result in zip(outs, results, strict=True):
+        assert np.shape(result) == out.shape[1:]
+        assert result.dtype == out.dtype
+        out[i] = result
+
+
+def assert_as_in_numpy(function, *arguments, tolerance=1e-12):
+    """Each work-item calls `function` on its own part of each argument, which it may change."""
+    after = [argument.copy() for argument in arguments]
+    with np.errstate(all="ignore"):
+        rows = [function(*parts) for parts in zip(*after, strict=True)]
+    rows = [row if isinstance(row, tuple) else (row,) for row in rows]
+    expected = [np.array(column) for column in zip(*rows, strict=True)]
+    outs, given = [*map(lw.asarray, map(np.zeros_like, expected))], [*map(lw.asarray, arguments)]
+    given = [x.copy() for x in given]
+    each_item[len(rows)](function, tuple(given), tuple(outs))
+    for at, (got, wanted) in enumerate(zip(outs + given, expected + after, strict=True)):
+        np.testing.assert_allclose(lw.asnumpy(got), wanted, tolerance, tolerance, err_msg=str(at))
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).normal(size=(ITEMS, *shape))
+
+
+def operands(n):
+    picks = np.random.default_rng(n).integers(-n, n, (ITEMS, n), np.int32)
+    return floats(n), floats(n, seed=1), floats(n, n), picks
+
+
+def function_of(body):
+    lines = "".join(f"\n    {line}" for line in body.strip("\n").split("\n"))
+    return define(f"def f(x, y, m, k):{lines}", "f")
+
+
+SIZES = pytest.mark.parametrize("n", [3, 19], ids=["registers", "loops"])
+
+ON_EVERY_DEVICE = {
+    "operators": "return 2 * x - y / 3, -m + x, x[:, None] * y, (x > y) & ~(k < 0), k // 2 << 1",
+    "reductions": "return (x * y).sum(), m.max(0), m.min(), np.argmax(x), k.sum(), m.mean(axis=1)",
+    "products": "return x @ y, m @ x, x @ m, m.T @ m, np.linalg.norm(x - y)",
+    "sorting": "return np.sort(x), np.argsort(k, kind='stable'), np.searchsorted(np.sort(x), y)",
+    "picking": "m[k, 0] = 1\nx[x < 0] = 0\nreturn x[k] * y, y[y > 0].sum()",
+    "overlapping": "x[1:] += x[:-1]\ny[:] = y[::-1]\nm -= m[0]\nm[0] = m[:, 1]\nreturn x[0]",
+    "carried": """
+v, before = np.ones(len(x)), y
+for step in range(k[0] % 4):
+    before, v = v, m @ v
+    v /= np.linalg.norm(v)
+    if v[0] < 0:
+        v = -v
+return v, before""",
+}
+
+IN_THE_FRONT_END = {
+    "ufuncs": "return np.exp(x), np.maximum(x, 0), abs(k), np.where(x > 0, x, y), np.modf(x)[0]",
+    "clip": "return np.clip(x, -1, y), x.clip(min=0), np.clip(k, None, 1), np.round(x, 1)",
+    "types": "return k * 2, k / 2, x.astype(np.float32) * 0.5, np.int8(k), (x > 0) + (y > 0)",
+    "complex": "z = x + 1j * y\nw = z * z\nreturn w, abs(w), w.imag, np.real(w), np.vdot(z, w)",
+    "out": "np.add(x, y, out=x)\nnp.negative(y, y)\nreturn np.dot(m, x, out=np.empty(len(x)))",
+    "literals": "return x[:3] + (1, 2, 3), np.array([[x[0], 1], [2, y[0]]]), np.array([x, y])",
+    "makers": "n = len(x)\nreturn np.zeros(n, np.int8), np.ones((2, n)), np.full(n, "
+    "k[0]), np.eye(n)",
+    "like": "return np.zeros_like(k), np.ones_like(m), np.full_like(k, 2.5), "
+    "np.full((2, len(x)), x)",
+    "ranges": "n = len(x)\nreturn np.arange(n), np.arange(1, n, 0.5), np.linspace(x[0], y[0], n)",
+    "reshape": "t = m * 2\nreturn m.reshape(-1), t.reshape(1, -1), m.T.ravel(), t.T.flatten()",
+    "views": "m.ravel()[1] = 7\nm.T[0] *= 2\nnp.flip(x)[0] = 5\nm.T.reshape(-1)[2] = 9\nreturn x",
+    "rows": "m[1:].reshape(-1)[:] = m[:-1].reshape(-1)\nm[1, 1:] = m[0, :-1]\nreturn x",
+    "diagonals": "return np.diag(m), np.diag(x, 1), np.trace(m), np.triu(m), m.diagonal(-1)",
+    "joined": "return np.concatenate((x, k)), np.stack([x, y], 1), np.vstack((m, "
+    "x)), np.append(x, 1)",
+    "shifted": "return np.diff(x), np.diff(m, 2, 0), np.roll(x, k[0]), np.repeat(k, 2)",
+    "statistics": "return x.var(), m.std(0, ddof=1), np.ptp(k), np.median(x), np.percentile(y, 30)",
+    "axes": "return m.sum((0, 1)), m.prod(-1), m - m.max(1, keepdims=True), "
+    "m.argmin(0), m.argmax()",
+    "tests": "return (x > 0).any(), np.all(m > -1, axis=0), np.sum(k > 0), np.average(x, 0, y)",
+    "nan": "x[1] = np.nan\nreturn x.max(), x.argmin(), np.sort(x), np.nanmax(x), np.nanmean(x)",
+    "scans": "return x.cumsum(), np.cumsum(m, 0), np.cumprod(k[:3]), np.cumsum(m)",
+    "outer": "return np.outer(x, k), np.cross(x[:3], y[:3]), np.cross(m[:, :3], "
+    "x[:3]), np.dot(2, x)",
+    "norms": "return tuple(np.linalg.norm(a, p) for a in (x, m) for p in (None, 1, np.inf))",
+    "stacks": "s = np.array([m, m.T])\nreturn s @ m, s @ x, x @ s",
+    "signals": "return np.convolve(x, y[:2], 'same'), np.interp(x, np.sort(y), k)",
+    "indices": "return m[k], m[:, k], m[k, k], m[k[:, None], k], x[[0, 2]], np.take(x, k)",
+    "masks": "m[m > 1] *= 2\nm[x > 0] = y\nm[:, y > 0] = 3\nreturn np.where(x > 0)[0].sum()",
+    "scatter": "x[k] += 1\ny[k[:2]] = y[:2]\nreturn np.bincount(k % 3, minlength=3)",
+    "results do not alias": "t = x + 1\nx[0] = 9\nu = t[1:]\nt[1] = 4\nc = t.copy()\nt[0] = 2\n"
+    "return u, c",
+    "operand changes in a loop": "t = x * 2\nfor j in range(len(x)):\n    x[j] = t[-j]\nreturn x",
+    "alias through a branch": "t = x if k[0] > 0 else x + 1\nt[0] = 5\nreturn t",
+    "alias through a loop": "t = x\nfor _ in range(k[0] % 2):\n    t = t + 1\nx[0] = 5\nreturn t",
+    "alias of a temporary": "a, b = x + 1, y + 1\nt = a if k[0] > 0 else b\nt += 1\nreturn a, b",
+    "swapping": "a, b = x + 1, y\nfor _ in range(k[0] % 3):\n    a, b = b, a\n"
+    "    a += 1\nreturn a, b",
+    "returned from a loop": "for row in m:\n    if row[0] > 0:\n"
+    "        return row * 2\nreturn x + y",
+    "made in a while": "while abs(x).max() > 0.1:\n    x = x / 2\nreturn x",
+    "bounded lengths": "t = x[: k[0]].copy()\nt.sort()\nu = np.zeros(k[0] % 5)\nu += 1\n"
+    "return t[:1].sum() + u.sum()",
+}
+
+
+@SIZES
+@pytest.mark.parametrize("case", ON_EVERY_DEVICE)
+def test_on_every_device(device, case, n):
+    assert_as_in_numpy(function_of(ON_EVERY_DEVICE[case]), *operands(n))
+
+
+@SIZES
+@pytest.mark.parametrize("case", IN_THE_FRONT_END)
+def test_numpys_meaning(reference, case, n):
+    assert_as_in_numpy(function_of(IN_THE_FRONT_END[case]), *operands(n))
+
+
+def test_a_sum_has_the_same_bits_everywhere(device):
+    """NumPy adds up to 128 numbers in the same order."""
+    assert_as_in_numpy(lambda x: x.sum(), floats(100).astype(np.float32), tolerance=0)
+
+
+def factorised(m, b):
+    spd = m @ m.T + np.eye(len(m), dtype=m.dtype)
+    values, vectors = np.linalg.eigh(m + m.T)
+    return (
+        *(np.linalg.det(m), np.linalg.inv(spd), np.linalg.solve(m, b), np.linalg.cholesky(spd)),
+        *(values, vectors * values @ vectors.T, vectors.T @ vectors),
+    )
+
+
+def singular_values(m):
+    u, s, vh = np.linalg.svd(m)
+    return s, u[:, : len(s)] * s @ vh[: len(s)], u.T @ u, vh @ vh.T
+
+
+def test_linear_algebra_in_registers(device):
+    m = floats(3, 3)
+    assert_as_in_numpy(factorised, m, floats(3), tolerance=1e-11)
+    m[0], m[1], m[2, 0], m[3] = 0, np.eye(3), m[2, 1], m[3] * 1e-25
+    assert_as_in_numpy(singular_values, m.astype(np.float32), tolerance=5e-6)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2, 2), (5, 2), (9, 10)])
+def test_linear_algebra_of_other_sizes(reference, rows, columns):
+    assert_as_in_numpy(factorised, floats(rows, rows), floats(rows, 2), tolerance=1e-10)
+    assert_as_in_numpy(singular_values, floats(rows, columns))
+
+
+def run(body, n=3):
+    @lw.kernel
+    def once(item, function, x, y, m, k):
+        function(x, y, m, k)
+
+    once[1](function_of(body), *(x[0] for x in operands(n)))
+
+
+@pytest.mark.parametrize(
+    ("body", "error", "message"),
+    [
+        ("x + y[1:]", KernelValueError, r"shapes \(3,\) and \(2,\) do not broadcast"),
+        (
+            "x[: k[0] % 1 + 2] = y",
+            KernelValueError,
+            r"\(3,\) does not broadcast to the shape \(2,\)",
+        ),
+        ("m[:, 1:] @ x", KernelValueError, r"\(3, 2\) and \(3,\) do not fit"),
+        ("m.reshape(2, -1)", KernelValueError, r"\(3, 3\) cannot take the shape \(2, -1\)"),
+        ("x[:0].max()", KernelValueError, r"shape \(0,\) has no minimum"),
+        ("np.zeros(len(x) - 5)", KernelValueError, r"\(-2,\) has a negative length"),
+        ("x[np.arange(20) * 5][0]", BoundsError, "index 5 is out of range for `x`"),
+        ("np.linalg.inv(np.ones((3, 3)))", np.linalg.LinAlgError, "3 by 3 matrix is singular"),
+        ("np.linalg.cholesky(-np.eye(2))", np.linalg.LinAlgError, "pivot 0 is -1.0"),
+        ("np.linalg.det(m[1:])", np.linalg.LinAlgError, r"has the shape \(2, 3\)"),
+        ("k += x", CompileError, "gives float64, which NumPy will not store"),
+        ("m.sum(2)", CompileError, "no axis 2 in an array with 2"),
+        ("assert x > 0", CompileError, r"\.any\(\)"),
+        ("np.empty(int(x[0]))[0] = 1", CompileError, "nothing that is known at the launch limits"),
+        ("np.empty(len(x) << 40)[0] = 1", ResourceError, "3,298,534,883,328 elements"),
+        ("a = b = x\nfor _ in k:\n    a = b = a + 1\na += 1\nx[:] = b", CompileError, "one array"),
+    ],
+)
+def test_errors_give_the_line_and_the_numbers(reference, body, error, message):
+    with pytest.raises(error, match=message) as caught:
+        run(body)
+    assert caught.value.span.chain()[0].text.strip() in body
+
+
+def test_raise(device):
+    @lw.kernel
+    def positive(item, x):
+        if x[item.get_id(0)] < 0:
+            raise OverflowError(f"got {x[item.get_id(0)]}")
+        x[item.get_id(0)] += 1
+
+    x = lw.asarray(np.array([1, -2, 3]))
+    with pytest.raises(OverflowError, match="got -2") as caught:
+        positive[3](x)
+    assert lw.asnumpy(x).tolist() == [2, -2, 4]
+    again = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(again, OverflowError) and str(again) == str(caught.value)
+
+
+@lw.kernel
+def blend(item, x, y, out):
+    i = item.get_id(0)
+    d = x[i] - y[i]
+    out[i] += d / np.sqrt(d @ d) + x[i].max()
+
+
+def private_arrays(kernel, *launch):
+    body = Launch.of(kernel, lw.Range(launch[0]), launch[1:]).ir.body
+    return {op.buffer.length for op in body.find(ir.Declare)}
+
+
+def test_expressions_need_no_memory(reference):
+    assert private_arrays(blend, ITEMS, floats(3), floats(3, seed=1), floats(3)) == set()
+    assert private_arrays(blend, ITEMS, floats(999), floats(999), floats(999)) == {8}  # the sums
+
+
+def test_each_launch_gets_code_that_suits_it(reference):
+    """Lengths differ, and arguments overlap, under one signature."""
+    for n in (*range(1, 14), 300, 3):
+        x, y = floats(n + 1)[:, 1:], floats(n + 1, seed=1)
+        out, y = (y[:, 1:], y[:, :-1]) if n > 11 else (x.copy(), y[:, 1:])
+        d = x - y
+        expected = out + d / np.linalg.norm(d, axis=1)[:, None] + x.max(1)[:, None]
+        blend[ITEMS](x, y, out)
+        np.testing.assert_allclose(out, expected, 1e-12)
