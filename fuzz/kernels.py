@@ -91,7 +91,7 @@ class Case(NamedTuple):
 
 
 def generate(seed: int) -> Case:
-    return _Builder(seed).case()
+    return _KernelGenerator(seed).case()
 
 
 def enlarged(seed: int, fitted: Case) -> Case | None:
@@ -100,7 +100,7 @@ def enlarged(seed: int, fitted: Case) -> Case | None:
     The arguments that need a trial run are taken from `fitted`, with longer arrays, so they no
     longer lie on an edge. None if the kernel does not suit such a launch.
     """
-    builder = _Builder(seed)
+    builder = _KernelGenerator(seed)
     case, small = builder.case(), fitted.launches[0]
     factor = _LARGE_ITEMS // prod(small.size)
     launch = builder.launch_over((small.size[0] * factor, *small.size[1:]))
@@ -119,7 +119,7 @@ def enlarged(seed: int, fitted: Case) -> Case | None:
     return None if has_inexact_sum or is_too_large or "print(" in sample.source else case
 
 
-class _Builder:
+class _KernelGenerator:
     def __init__(self, seed: int) -> None:
         rng = self.rng = random.Random(seed)
         program = self.program = Program(rng, fma=rng.random() < 0.15)

@@ -89,18 +89,18 @@ class Program:
     helpers: list[Helper] = field(default_factory=list)
     tiles: set[str] = field(default_factory=set)
     turns: Counter[Use] = field(default_factory=Counter)
-    _moods: dict[str, float] = field(default_factory=dict)
+    _emphases: dict[str, float] = field(default_factory=dict)
     _names: int = 0
 
     def new_name(self, prefix: str) -> str:
         self._names += 1
         return f"{prefix}{self._names}"
 
-    def mood(self, feature: str) -> float:
-        """How much this kernel likes a feature. Kernels that lack some go deeper into others."""
-        if feature not in self._moods:
-            self._moods[feature] = self.random.choice((0.01, 0.3, 1, 1, 1, 3))
-        return self._moods[feature]
+    def emphasis(self, feature: str) -> float:
+        """A feature's weight in this kernel. Leaving some features out exercises others more."""
+        if feature not in self._emphases:
+            self._emphases[feature] = self.random.choice((0.01, 0.3, 1, 1, 1, 3))
+        return self._emphases[feature]
 
 
 @dataclass
@@ -108,8 +108,8 @@ class Scope:
     program: Program
     variables: list[Variable]
     memories: list[Memory]
-    together: Spread = Spread.GROUP  # who is here at the same time
-    loop: Spread | None = None  # who must leave the innermost loop together
+    together: Spread = Spread.GROUP  # the work-items that are sure to reach this point together
+    loop: Spread | None = None  # those that must leave the innermost loop together
     leave: Callable[[Scope], Node | None] | None = None  # makes a `return`, if one is allowed
     trips: int = 1  # roughly how often this point is reached
     depth: int = 0
@@ -150,7 +150,7 @@ class Scope:
 
     def attempt(self, makers: Mapping[Callable[..., Node | None], float], *args: Any) -> Node:
         """Tries the weighted `makers` at random until one applies."""
-        weights = [weight * self.program.mood(make.__name__) for make, weight in makers.items()]
+        weights = [weight * self.program.emphasis(make.__name__) for make, weight in makers.items()]
         while True:
             (make,) = self.program.random.choices(list(makers), weights)
             if (made := make(self, *args)) is not None:

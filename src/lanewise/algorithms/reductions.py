@@ -148,7 +148,7 @@ def _drop_key(item: lw.Item, found: Any) -> None:
 
 
 def _find_at_once(lines: lw.Array, op: np.ufunc) -> lw.Array:
-    """If a key and a position fit in one word, the least such word has the answer."""
+    """Packs each key and its position in one word, and takes the least word."""
     dtype = working_type(lines.dtype)
     flip = flip_for(dtype, descending=op is np.maximum)
     source = Lines(_key_and_position, (lines, dtype, flip), lines.shape, lines.device)

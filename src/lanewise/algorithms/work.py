@@ -3,9 +3,9 @@
 Most kernels here see an array as lines: `x[outer, :, inner]` is one line. Each line is cut into
 runs, and a work-item takes one run.
 
-A note on shapes. A GPU wants very many short runs, with neighbouring work-items on neighbouring
-elements. The CPU wants that too where it can be had, since it gives vector loads; where it cannot,
-a few long runs in groups of one work-item are best, since those are plain scalar loops. PoCL and
+A GPU needs very many short runs, with neighbouring work-items on neighbouring elements. On the CPU
+that layout gives vector loads, so it is used where the data allows it. Elsewhere the CPU gets
+a few long runs in groups of one work-item, which compile to plain scalar loops. PoCL and
 the interpreter get the GPU's shapes. Runs of floats are cut by the array's shape alone, never by
 the number of cores, so that sums repeat to the bit. The one exception is `is_debugging`.
 """

@@ -58,7 +58,7 @@ class Verify(Session):
         launch, findings = reference.launch, self._findings
         kernel = reference.kernel.name, reference.kernel.span
         difference = reference.difference(outcome)
-        for array, reason in sorted(reference.unjudged.items()):
+        for array, reason in sorted(reference.uncompared.items()):
             if findings.is_new(kernel, array):
                 findings.add(f"`{array}` of kernel `{kernel[0]}` was not compared: {reason}")
         if difference and findings.is_new(kernel, launch.device):
@@ -79,5 +79,5 @@ class Verify(Session):
 
 
 def _is_defined(error: LanewiseError | None) -> bool:
-    """Whether a device must do as the reference did. If not, it might crash or hang."""
+    """Whether the launch is free of undefined behaviour, on which a device might crash or hang."""
     return not (isinstance(error, BarrierError) or (error and error.help == UNCHECKED_HELP))

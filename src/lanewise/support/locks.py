@@ -11,7 +11,7 @@ _FORK_TIMEOUT = 60  # seconds, in case the compile itself waits for the thread t
 
 #: Held while a back end is loaded or a kernel is translated or compiled.
 compiler = threading.RLock()
-#: Held while the record of what queued work touches is read or changed.
+#: Held while reading or changing the record of the memory that queued tasks use.
 ledgers = threading.RLock()
 
 

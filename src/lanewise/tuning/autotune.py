@@ -24,7 +24,7 @@ from lanewise.language import NdRange, Range
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Task
 from lanewise.support.frames import public
-from lanewise.tuning.trials import Choice, Judge, Trial, spell
+from lanewise.tuning.trials import Choice, Trial, TrialRunner, format_choice
 
 if TYPE_CHECKING:
     from lanewise.jit.inspection import Inspection
@@ -102,12 +102,12 @@ class TunedKernel:
         kwargs: dict[str, Any],
         device: Device | None = None,
     ) -> tuple[Kernel, Range | NdRange, dict[str, Any]]:
-        """The plain kernel, space and keywords of a launch, after a search if one is due."""
+        """The plain kernel, space and keywords of a launch, searching first if necessary."""
         space = size = index if callable(index) else self._size(index)
         if callable(space):
             size = self._size(self._first_space(space))
-        outlines = tuple(_outline(leaf) for _, leaf in paths((*args, *kwargs.values())))
-        key = size, outlines, tuple(kwargs), device or settings.device, settings.options
+        arguments = tuple(_tuning_key(leaf) for _, leaf in paths((*args, *kwargs.values())))
+        key = size, arguments, tuple(kwargs), device or settings.device, settings.options
         choice, is_current = self._chosen.get(key, (None, bool))
         if choice is None or not is_current():
 
@@ -133,7 +133,7 @@ class TunedKernel:
             ) from error
 
     def _size(self, index: Any) -> Any:
-        """What is in the brackets. If the local size is being tuned, it is all global size."""
+        """The space in the brackets, which is a global size if the local size is being tuned."""
         if self._options and _LOCAL_SIZE not in self._options:
             return self.kernel._space(index)
         if isinstance(index, NdRange):
@@ -157,9 +157,9 @@ class TunedKernel:
 
         device, shapes = first.device, [array.shape for array in first.arrays.values()]
         machine = device.backend, device.name, device.driver, device.limits, first.options
-        contest = [spell(each) for each in candidates], self._tolerance
+        search = [format_choice(each) for each in candidates], self._tolerance
         size = first.space if isinstance(size, Pair) else size
-        key = repr(("autotune", machine, size, shapes, contest, _code(first)))
+        key = repr(("autotune", machine, size, shapes, search, _code(first)))
         # The winner's code is stored too, since an edit may change it and leave the first's alone.
         if stored := cache.load(key):
             at, code = stored
@@ -172,22 +172,22 @@ class TunedKernel:
                 help="launch it once with arrays of these shapes before recording",
             )
         self._say(f"tuning `{self.__name__}` on {device} over {size}")
-        judge, trials = Judge(self._tolerance), []
+        runner, trials = TrialRunner(self._tolerance), []
         for number, choice in enumerate(candidates, 1):
-            trials.append(judge.hear(choice, launch))
+            trials.append(runner.run(choice, launch))
             self._say(f"  [{number}/{len(candidates)}] {trials[-1]}")
         self.trials = trials
-        # Among the sizes that we chose ourselves, none is more trusted than another.
-        if not (self._options or judge.unanimous):
+        # With default sizes, the first is no likelier to be right than the rest, so all must agree.
+        if not (self._options or runner.all_agree):
             raise LaunchError(
                 f"the result of `{self.__name__}` depends on its local size",
                 help="name the sizes that suit it, a trusted one first: autotune(local_size=[...])",
             )
         times = {at: trial.seconds for at, trial in enumerate(trials) if trial.seconds is not None}
         if not times:
-            raise judge.errors[0]
+            raise runner.errors[0]
         at = min(times, key=times.__getitem__)
-        self._say(f"  chose {spell(candidates[at])}")
+        self._say(f"  chose {format_choice(candidates[at])}")
         cache.store(key, (at, _code(launch(candidates[at]))))
         return candidates[at]
 
@@ -251,7 +251,7 @@ def _constants(choice: Choice) -> dict[str, StaticArg]:
     return {name: StaticArg(value) for name, value in choice.items() if name != _LOCAL_SIZE}
 
 
-def _outline(value: Any) -> object:
+def _tuning_key(value: Any) -> object:
     """What the best choice may depend on: an array's layout and place, or a number's type."""
     if hasattr(value, "shape") and not isinstance(value, type | np.dtype):
         layout = value.shape, getattr(value, "dtype", None), getattr(value, "strides", None)

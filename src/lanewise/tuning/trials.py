@@ -18,7 +18,7 @@ _MIN_RUNS, _MAX_RUNS, _SECONDS_EACH = 3, 50, 0.05
 
 
 class Trial(NamedTuple):
-    """What became of one candidate: its best time in seconds, or why it was rejected."""
+    """The outcome of one candidate: its best time in seconds, or why it was rejected."""
 
     choice: Choice
     seconds: float | None
@@ -26,32 +26,32 @@ class Trial(NamedTuple):
 
     def __str__(self) -> str:
         if self.seconds is None:
-            return f"{spell(self.choice)}: rejected, {self.problem}"
-        return f"{spell(self.choice)}: {1e3 * self.seconds:.3f} ms"
+            return f"{format_choice(self.choice)}: rejected, {self.problem}"
+        return f"{format_choice(self.choice)}: {1e3 * self.seconds:.3f} ms"
 
 
-def spell(choice: Choice) -> str:
+def format_choice(choice: Choice) -> str:
     return ", ".join(
         f"{name}={getattr(value, '__name__', value)}" for name, value in choice.items()
     )
 
 
-class Judge:
-    """Holds each candidate to the result of the first that ran."""
+class TrialRunner:
+    """Times candidates, and rejects those whose result differs from that of the first that ran."""
 
     def __init__(self, tolerance: float) -> None:
         self.errors: list[LanewiseError] = []
-        self.unanimous = True
+        self.all_agree = True
         self._tolerance = tolerance
         self._expected: dict[int, np.ndarray] | None = None
 
-    def hear(self, choice: Choice, launch: Callable[[Choice], Launch]) -> Trial:
+    def run(self, choice: Choice, launch: Callable[[Choice], Launch]) -> Trial:
         try:
             original = launch(choice)
             copy = original.copied()
             copy.run()
             if name := self._differing_array(original, copy):
-                self.unanimous = False
+                self.all_agree = False
                 return Trial(choice, None, f"`{name}` differs from the first candidate's")
             return Trial(choice, _best_time(original, copy))
         except InternalError:

@@ -32,7 +32,7 @@ cl: Any = None  # pyopencl, once `find_devices` has loaded it
 
 _DRIVERS = "install your GPU vendor's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd)"
 _OFFSET = struct.Struct("q")
-#: OpenCL has no addresses, so ours are an allocation's number above so many bits of offset.
+#: OpenCL has no addresses, so ours hold an allocation's number above this many bits of offset.
 _OFFSET_BITS = 40
 _POCL = "Portable Computing Language"
 _is_forked = False
@@ -82,7 +82,7 @@ def _usable_devices(platform: Any) -> list[Any]:
     ]
 
 
-def _translated(error: Any) -> Exception:
+def _as_our_error(error: Any) -> Exception:
     if isinstance(error, cl.MemoryError) or error.code == cl.status_code.OUT_OF_HOST_MEMORY:
         return OutOfMemoryError(
             f"the OpenCL device has too little free memory: {error}",
@@ -97,7 +97,7 @@ def _driver_errors() -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        raise _translated(error) from None
+        raise _as_our_error(error) from None
 
 
 def _has_memory_model(raw: Any) -> bool:
@@ -160,7 +160,7 @@ class OpenCLDevice(GpuDevice):
             self.dialect = dialects.for_cpu(self.dialect)
             self.group_private_memory = _thread_stack_size() // 2
         self.target = f"opencl {self.name} {self.driver} {self.limits}"
-        #: The bytes of arguments that a kernel may have. PoCL states the standard's least.
+        #: The bytes of arguments that a kernel may have. PoCL understates its limit.
         self.parameter_bytes = None if raw.platform.name == _POCL else raw.max_parameter_size
         self._numbers = itertools.count()
         self._allocations: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
@@ -171,8 +171,8 @@ class OpenCLDevice(GpuDevice):
             return cl.Context([self.raw])
 
     @cached_property
-    def own_stream(self) -> _Queue:  # type: ignore[override]
-        return _Queue(self, 0)
+    def own_stream(self) -> _OpenCLQueue:  # type: ignore[override]
+        return _OpenCLQueue(self, 0)
 
     def _allocate(self, nbytes: int, size: int) -> Memory | None:
         if size > self.raw.max_mem_alloc_size:
@@ -215,10 +215,10 @@ class OpenCLDevice(GpuDevice):
                 cl.enqueue_copy(self.own_stream.raw, out, memory.owner, src_offset=offset)
 
     def _new_driver_stream(self) -> DriverStream:
-        return _Queue(self, cl.command_queue_properties.PROFILING_ENABLE)
+        return _OpenCLQueue(self, cl.command_queue_properties.PROFILING_ENABLE)
 
     def new_report(self, layout: records.Layout) -> program.Report:
-        return _Report(self, layout)
+        return _OpenCLReport(self, layout)
 
     def build(self, source: str, options: Options) -> Any:
         """Nothing: the drivers and pyopencl cache what they compile."""
@@ -252,7 +252,7 @@ class OpenCLDevice(GpuDevice):
             return _OpenCLCode(self, binary, built)
 
 
-class _Event(Marker):
+class _OpenCLEvent(Marker):
     def __init__(self, raw: Any) -> None:
         self.raw = raw
 
@@ -266,11 +266,11 @@ class _Event(Marker):
             self.wait()  # raises the failure
         return status <= cl.command_execution_status.COMPLETE
 
-    def seconds_since(self, earlier: _Event) -> float:
+    def seconds_since(self, earlier: _OpenCLEvent) -> float:
         return (self.raw.profile.end - earlier.raw.profile.end) / 1e9
 
 
-class _Queue(DriverStream):
+class _OpenCLQueue(DriverStream):
     def __init__(self, device: OpenCLDevice, properties: int) -> None:
         with _driver_errors():
             self.raw = cl.CommandQueue(device.context, properties=properties)
@@ -279,15 +279,15 @@ class _Queue(DriverStream):
         with _driver_errors():
             event = cl.enqueue_marker(self.raw)
             self.raw.flush()
-        return _Event(event)
+        return _OpenCLEvent(event)
 
     def wait(self) -> None:
         try:
             self.raw.finish()
         except cl.Error as error:
-            raise _translated(error) from None
+            raise _as_our_error(error) from None
 
-    def wait_for(self, marker: _Event) -> None:
+    def wait_for(self, marker: _OpenCLEvent) -> None:
         with _driver_errors():
             cl.enqueue_barrier(self.raw, wait_for=[marker.raw])
 
@@ -298,7 +298,7 @@ class _Queue(DriverStream):
             return cl.enqueue_copy(self.raw, *ends, is_blocking=False, **place)
 
 
-class _Report(program.Report):
+class _OpenCLReport(program.Report):
     """Each launch is followed in its queue by a copy of the alarm, so the host waits only once."""
 
     def __init__(self, device: OpenCLDevice, layout: records.Layout) -> None:
@@ -329,7 +329,7 @@ class _OpenCLCode(program.Code):
         self._program, self._kernel = built, cl.Kernel(built, binary["entry"])
         # `set_arg` finds out that it was given bytes by catching a C++ exception, which is slow.
         self._set_bytes = getattr(self._kernel, "_set_arg_buf", self._kernel.set_arg)
-        needed, limit = self._ask("LOCAL_MEM_SIZE"), device.limits.local_memory
+        needed, limit = self._work_group_info("LOCAL_MEM_SIZE"), device.limits.local_memory
         if needed > limit:
             raise ResourceError(
                 f"the kernel needs {needed:,} bytes of local memory, with what the driver adds to "
@@ -338,17 +338,19 @@ class _OpenCLCode(program.Code):
                 requested=needed,
                 limit=limit,
             )
-        self._largest_group = self._ask("WORK_GROUP_SIZE")
+        self._largest_group = self._work_group_info("WORK_GROUP_SIZE")
         if self.mapping.local_size is None:
             threads = min(self.mapping.threads, self._largest_group)
             self.mapping = self.mapping._replace(threads=1 << threads.bit_length() - 1)
 
-    def _ask(self, name: str) -> int:
+    def _work_group_info(self, name: str) -> int:
         what = getattr(cl.kernel_work_group_info, name)
         return self._kernel.get_work_group_info(what, self.device.raw)
 
-    def bind(self, gpu_program: program.GpuProgram, words: bytes, grids: list[Grid]) -> _Launch:
-        return _Launch(gpu_program, words, self, grids)
+    def bind(
+        self, gpu_program: program.GpuProgram, words: bytes, grids: list[Grid]
+    ) -> _OpenCLLaunch:
+        return _OpenCLLaunch(gpu_program, words, self, grids)
 
     def enqueue(self, words: bytes, grids: list[Grid], report: Any, queue: Any) -> None:
         _require_driver()
@@ -373,10 +375,10 @@ class _OpenCLCode(program.Code):
             raise self._refusal(error) from None
 
     def _refusal(self, error: Any) -> Exception:
-        """Some drivers understate the largest group, so it is only believed once a launch fails."""
+        """Some drivers understate the largest group, so it is checked only after a failure."""
         needed, limit = self.mapping.threads, self._largest_group
         if needed <= limit or isinstance(error, cl.MemoryError):
-            return _translated(error)
+            return _as_our_error(error)
         return ResourceError(
             f"a work-group of {needed} items is too large for this kernel on {self.device.name}",
             help=f"use groups of at most {limit} items",
@@ -385,7 +387,7 @@ class _OpenCLCode(program.Code):
         )
 
     def describe(self) -> Mapping[str, Any]:
-        facts: dict[str, Any] = {"private_memory": self._ask("PRIVATE_MEM_SIZE")}
+        facts: dict[str, Any] = {"private_memory": self._work_group_info("PRIVATE_MEM_SIZE")}
         binary = bytes(self._program.binaries[0]).rstrip(b"\0")
         if binary.isascii():  # NVIDIA's is PTX; other drivers keep theirs opaque
             facts["assembly"] = binary.decode()
@@ -395,14 +397,14 @@ class _OpenCLCode(program.Code):
         return facts
 
 
-class _Launch(program.GpuLaunch):
+class _OpenCLLaunch(program.GpuLaunch):
     def __init__(
         self, gpu_program: program.GpuProgram, words: bytes, code: _OpenCLCode, grids: list[Grid]
     ) -> None:
         super().__init__(gpu_program, words, code)
         self._code, self._grids = code, grids
 
-    def enqueue(self, task: Task, stream: _Queue, report: Any = None) -> Reporter | None:
+    def enqueue(self, task: Task, stream: _OpenCLQueue, report: Any = None) -> Reporter | None:
         if self.can_report:
             report = report or self.take_report()
         self._code.enqueue(task.words, self._grids, report, stream.raw)

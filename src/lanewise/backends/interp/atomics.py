@@ -40,7 +40,7 @@ def load(memory: np.ndarray, places: np.ndarray) -> np.ndarray:
 def update(
     kind: AtomicKind, memory: np.ndarray, places: np.ndarray, *operands: np.ndarray
 ) -> np.ndarray:
-    """Updates each of `places` in turn, and returns the values that were met there."""
+    """Updates each of `places` in turn, and returns the old values."""
     if kind is AtomicKind.LOAD:
         return load(memory, places)
     dtype, combine = memory.dtype, _UPDATES[kind]

@@ -20,7 +20,7 @@ _BATCH_ITEMS = 1 << 14
 _BATCH_BYTES = 1 << 27
 #: In a retry loop one item succeeds on each trip and all others repeat, so its batches are small.
 _CONTENDED_ITEMS = 1 << 10
-#: Ends the errors that only the interpreter raises.
+#: The help text of the errors that only the interpreter raises.
 UNCHECKED_HELP = "correct the index: with boundscheck=False other devices touch foreign memory"
 
 
@@ -44,7 +44,7 @@ class Machine:
         size, group_size = self.launch.size, self.launch.group_size
         batch_size = max(1, self._batch_items() // group_size) * group_size
         for first in range(0, size, batch_size):
-            _Batch(self, range(first, min(size, first + batch_size))).run()
+            _GroupBatch(self, range(first, min(size, first + batch_size))).run()
         if self._failure:
             raise self._failure[1]
 
@@ -57,7 +57,7 @@ class Machine:
         return atomics.update(op.kind, memory, places, *operands)
 
     def stalls(self, op: ir.Atomic, count: int) -> np.ndarray | None:
-        """Which of the `count` items at an atomic let all the others run first, if any."""
+        """Which of the `count` items at an atomic are delayed until the others have run, if any."""
         return None
 
     def _batch_items(self) -> int:
@@ -78,7 +78,7 @@ class Machine:
             self._failure = linear[at], error
 
 
-class _Batch:
+class _GroupBatch:
     """Each op runs for the `lanes` that are at it, and leaves the others' values alone."""
 
     def __init__(self, machine: Machine, items: range) -> None:
@@ -260,10 +260,10 @@ class _Batch:
             for observer in self.observers:
                 observer.access(AccessEvent(op, self.running(), places, stored, swapped))
 
-    # Work-items together
+    # Barriers and sub-group operations
 
     def teams(self, op: ir.Op, lanes: np.ndarray) -> np.ndarray:
-        """The first lane of each one's group or sub-group: whichever `op` involves."""
+        """The first lane of each lane's *team*: the group or sub-group that `op` synchronises."""
         if isinstance(op, ir.Barrier):
             return self.launch.team(lanes, op.scope)
         is_narrow = isinstance(op, ir.SubGroupOp)

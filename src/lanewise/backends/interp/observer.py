@@ -21,7 +21,7 @@ class AccessEvent(NamedTuple):
     swapped: np.ndarray | None = None  # which compare-exchanges succeeded
 
 
-class Lanes(Protocol):
+class RunningItems(Protocol):
     """The work-items that are at a step."""
 
     lanes: np.ndarray  # their numbers within the batch
@@ -39,7 +39,7 @@ class Observer:
     def begin(self, items: range) -> None:
         """A batch of whole groups starts, with new local and private memory."""
 
-    def step(self, op: ir.Op, lanes: Lanes) -> None:
+    def step(self, op: ir.Op, lanes: RunningItems) -> None:
         """Items are about to run one of the kernel's steps (see `steps.py`)."""
 
     def declare(self, buffer: ir.Buffer, items: np.ndarray) -> None:

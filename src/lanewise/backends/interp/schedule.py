@@ -14,11 +14,11 @@ import numpy as np
 from lanewise.backends.interp.steps import Repeat
 from lanewise.support import interrupts
 
-#: The trips that a loop makes with no item leaving before it suspends, with and without atomics.
+#: A loop suspends after this many trips in which no item left it. The key: whether it has atomics.
 _TRIPS_TO_SUSPEND = {True: 1, False: 1000}
 
 
-class Places(dict[int, np.ndarray]):
+class LanesByStep(dict[int, np.ndarray]):
     """The lanes, in rising order, that are at each step."""
 
     def put(self, step: int, lanes: np.ndarray) -> None:
@@ -33,20 +33,26 @@ class Schedule:
 
     def __init__(self, size: int, group_size: int) -> None:
         interrupts.check()
-        self.ready, self.suspended, self.held = Places({0: np.arange(size)}), Places(), Places()
+        self.ready, self.suspended, self.held = (
+            LanesByStep({0: np.arange(size)}),
+            LanesByStep(),
+            LanesByStep(),
+        )
         self.live = np.ones(size, bool)  # an item that just runs off the end stays live
         self._group_size = group_size
         self._split = np.zeros(size // group_size, bool)
-        self._streaks: dict[Repeat, tuple[int, int]] = {}  # how many lanes, for how many trips
+        self._unchanged_trips: dict[
+            Repeat, tuple[int, int]
+        ] = {}  # how many lanes, for how many trips
 
     def repeat(self, step: Repeat, lanes: np.ndarray) -> None:
         interrupts.check()
         if not step.may_wait:
             return self.ready.put(step.head, lanes)
-        count, trips = self._streaks.get(step, (0, 0))
+        count, trips = self._unchanged_trips.get(step, (0, 0))
         trips = trips + 1 if count == len(lanes) else 0
         suspends = trips >= _TRIPS_TO_SUSPEND[step.has_atomics]
-        self._streaks[step] = len(lanes), 0 if suspends else trips
+        self._unchanged_trips[step] = len(lanes), 0 if suspends else trips
         (self.suspend if suspends else self.ready.put)(step.head, lanes)
 
     def suspend(self, at: int, lanes: np.ndarray) -> None:
@@ -57,7 +63,7 @@ class Schedule:
         self.suspended.put(at, lanes)
 
     def wake(self) -> None:
-        self.ready, self.suspended = self.suspended, Places()
+        self.ready, self.suspended = self.suspended, LanesByStep()
 
     def is_split(self, lanes: np.ndarray) -> np.ndarray:
         return self._split[lanes // self._group_size]

@@ -40,12 +40,12 @@ class Repeat(ir.Op):
 
 def lay_out(kernel: ir.Kernel) -> list[ir.Op]:
     """The kernel's ops, with structured control flow turned into `Copy`, `Branch` and `Repeat`."""
-    layout = _Layout()
+    layout = _StepBuilder()
     layout.lay(kernel.body)
     return layout.ops
 
 
-class _Layout(Builder):
+class _StepBuilder(Builder):
     #: Inside a `Lockstep`'s first block: whether this item is the first of its bundle.
     leads: Value | None = None
 

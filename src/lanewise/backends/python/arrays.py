@@ -19,7 +19,7 @@ def for_kernel(value: Any) -> Any:
 
 
 class _Integers(np.ndarray):
-    """A store wraps an integer and saturates a float. In all else it passes for a plain array."""
+    """A store wraps an integer and saturates a float. Otherwise this is a plain array."""
 
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(index, self._converted(value))

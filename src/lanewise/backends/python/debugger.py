@@ -11,7 +11,7 @@ from typing import Any
 from lanewise.config import settings
 
 
-class Focus:
+class DebuggerFocus:
     """Lets `breakpoint()` and pdb's breakpoints stop only the work-item `settings.debug_item`.
 
     If that is None they stop every work-item. One number stands for a linear global id.
@@ -47,7 +47,7 @@ class Focus:
     def switch(self, id: tuple[int, ...]) -> None:
         """Call it on a work-item's thread, whenever the work-item gets the turn."""
         if self._chosen:
-            sys.breakpointhook = self._hook if id == self._chosen else _run_on
+            sys.breakpointhook = self._hook if id == self._chosen else _ignore_breakpoint
         if self._monitor:
             is_watched = self._chosen in (None, id)
             self._monitor._tracing_thread = threading.current_thread() if is_watched else None
@@ -73,5 +73,5 @@ def _unravel(linear: int, size: Sequence[int]) -> tuple[int, ...]:
     return (linear, *reversed(inner))
 
 
-def _run_on(*_: Any, **__: Any) -> None:
+def _ignore_breakpoint(*_: Any, **__: Any) -> None:
     """A breakpoint hook that does not stop."""

@@ -12,9 +12,9 @@ import numpy as np
 
 from lanewise.backends.python import failures
 from lanewise.backends.python.arrays import for_kernel
-from lanewise.backends.python.debugger import Focus
+from lanewise.backends.python.debugger import DebuggerFocus
 from lanewise.backends.python.interruption import stop_polling
-from lanewise.backends.python.workitem import Body, Crew, GroupItem, LoneItem, Place
+from lanewise.backends.python.workitem import Body, GroupWorkItem, ItemThreads, Place, RangeWorkItem
 from lanewise.errors import CompileError, KernelError
 from lanewise.frontend.function import UserFunction
 from lanewise.ir.nodes import SUB_GROUP_SIZE, Scope
@@ -34,7 +34,7 @@ class PythonRun:
     ) -> None:
         self.function, self.space, self.args = UserFunction(function), space, tuple(args)
         self.failure: KernelError | None = None
-        self.focus = Focus(space.global_range if isinstance(space, NdRange) else space)
+        self.focus = DebuggerFocus(space.global_range if isinstance(space, NdRange) else space)
 
     def run(self) -> None:
         with self.focus:
@@ -46,10 +46,10 @@ class PythonRun:
             raise self.failure
 
     def _run_items(self, size: Range) -> None:
-        body = Body(self.function, _as_seen(self.args))
+        body = Body(self.function, _for_group(self.args))
         try:
             for at in _ids(size):
-                item = LoneItem(Item(size, at), at, body, self.focus)
+                item = RangeWorkItem(Item(size, at), at, body, self.focus)
                 item.run()
                 self._record(item.id, item.error)
         finally:
@@ -57,18 +57,18 @@ class PythonRun:
 
     def _run_groups(self, size: Range, local: Range) -> None:
         groups = tuple(n // part for n, part in zip(size, local, strict=True))
-        with Crew() as crew:
+        with ItemThreads() as threads:
             for group in _ids(groups):
-                body, items = Body(self.function, _as_seen(self.args)), []
+                body, items = Body(self.function, _for_group(self.args)), []
                 arrays: dict[Place, np.ndarray] = {}
                 for within in _ids(local):
                     at = tuple(g * n + i for g, n, i in zip(group, local, within, strict=True))
                     inner = Item(local, within)
                     item = NdItem(Item(size, at), inner, Group(Item(groups, group), inner))
-                    items.append(GroupItem(item, at, body, self.focus, crew, arrays))
+                    items.append(GroupWorkItem(item, at, body, self.focus, threads, arrays))
                 self._run_group(items)
 
-    def _run_group(self, items: list[GroupItem]) -> None:
+    def _run_group(self, items: list[GroupWorkItem]) -> None:
         sub_groups = [items[i : i + SUB_GROUP_SIZE] for i in range(0, len(items), SUB_GROUP_SIZE)]
         ready = items
         while ready:
@@ -78,7 +78,7 @@ class PythonRun:
             ready = [item for team in sub_groups for item in self._release(team, Scope.SUB_GROUP)]
             ready = ready or self._release(items, Scope.GROUP)
 
-    def _release(self, team: list[GroupItem], scope: Scope) -> list[GroupItem]:
+    def _release(self, team: list[GroupWorkItem], scope: Scope) -> list[GroupWorkItem]:
         """The members of `team` that may go on from a barrier of this scope, or must fail at it."""
         places = [item.place for item in team if item.waits_for is scope]
         if not places:
@@ -88,7 +88,7 @@ class PythonRun:
         absent = [
             item
             for item in team
-            if not item.waits_at(scope, first) and (item.waits_for or self._ran_past(item))
+            if not item.waits_at(scope, first) and (item.waits_for or self._ran_to_end(item))
         ]
         values = {at: item.offer for at, item in arrived.items()}
         for item in arrived.values():
@@ -99,7 +99,7 @@ class PythonRun:
             )
         return list(arrived.values())
 
-    def _ran_past(self, item: GroupItem) -> bool:
+    def _ran_to_end(self, item: GroupWorkItem) -> bool:
         """Whether a finished work-item ran to the kernel's end, and so skipped later barriers."""
         return item.error is None and item.last_line in self._last_lines
 
@@ -109,7 +109,7 @@ class PythonRun:
         try:
             definition = self.function.source.definition
         except CompileError:
-            return ()  # without the source, take every return for an early one
+            return ()  # without the source, treat every return as an early one
         top = definition.body if isinstance(definition.body, list) else []
         early = {
             n.lineno for n in ast.walk(definition) if isinstance(n, ast.Return) and n not in top
@@ -128,10 +128,10 @@ def _ids(size: Sequence[int]) -> Iterator[tuple[int, ...]]:
     return product(*map(range, size)) if all(size) else iter(())
 
 
-def _as_seen(value: Any) -> Any:
-    """An argument as one group sees it. Each LocalAccessor in it becomes a new array."""
+def _for_group(value: Any) -> Any:
+    """One group's version of an argument: each LocalAccessor in it becomes a new array."""
     if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(map(_as_seen, value))
+        return getattr(value, "_make", tuple)(map(_for_group, value))
     if isinstance(value, LocalAccessor):
         value = unwritten(value.shape, value.dtype)
     return for_kernel(value)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.backends.python.arrays import for_kernel
-from lanewise.backends.python.debugger import Focus
+from lanewise.backends.python.debugger import DebuggerFocus
 from lanewise.backends.python.failures import IntegerDivisionTrap
 from lanewise.backends.python.interruption import start_polling, stop_polling
 from lanewise.errors import KernelError, ResourceError
@@ -39,10 +39,12 @@ class Body(NamedTuple):
         self.function.call(*[item] * takes_item, *self.args)
 
 
-class LoneItem:
+class RangeWorkItem:
     """A work-item of a launch over a `Range`. It runs on the caller's thread."""
 
-    def __init__(self, item: Item | NdItem, id: tuple[int, ...], body: Body, focus: Focus) -> None:
+    def __init__(
+        self, item: Item | NdItem, id: tuple[int, ...], body: Body, focus: DebuggerFocus
+    ) -> None:
         self.item, self.id, self.body, self.focus = item, id, body, focus
         self.error: BaseException | None = None
 
@@ -72,17 +74,17 @@ class _Abandoned(BaseException):
     """Unwinds a waiting work-item whose launch has ended."""
 
 
-class Crew:
-    """Threads that take turns with the launching thread. Only one of them all runs at a time."""
+class ItemThreads:
+    """The work-items' threads. They take turns with the launching thread, so only one runs."""
 
     def __init__(self) -> None:
-        self._inboxes: dict[threading.Thread, SimpleQueue[GroupItem | None]] = {}
+        self._inboxes: dict[threading.Thread, SimpleQueue[GroupWorkItem | None]] = {}
         self._idle: list[threading.Thread] = []
         self._turn: SimpleQueue[None] = SimpleQueue()
         self._busy: threading.Thread | None = None
         self._closed = False
 
-    def __enter__(self) -> Crew:
+    def __enter__(self) -> ItemThreads:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -109,7 +111,7 @@ class Crew:
             ) from None
         return thread
 
-    def hand_to(self, thread: threading.Thread, item: GroupItem) -> None:
+    def run_on_thread(self, thread: threading.Thread, item: GroupWorkItem) -> None:
         """Lets `item` run until it waits or ends."""
         self._busy = thread
         self._inboxes[thread].put(item)
@@ -137,7 +139,7 @@ class Crew:
         stop_polling()
 
 
-class GroupItem(LoneItem):
+class GroupWorkItem(RangeWorkItem):
     """A work-item of a work-group.
 
     While it waits, `waits_for` and `place` say where and `offer` is the value that it brought. The
@@ -149,12 +151,12 @@ class GroupItem(LoneItem):
         item: NdItem,
         id: tuple[int, ...],
         body: Body,
-        focus: Focus,
-        crew: Crew,
+        focus: DebuggerFocus,
+        threads: ItemThreads,
         arrays: dict[Place, np.ndarray],
     ) -> None:
         super().__init__(item, id, body, focus)
-        self._crew, self._arrays = crew, arrays
+        self._threads, self._arrays = threads, arrays
         self._thread: threading.Thread | None = None
         self._frame: FrameType | None = None  # the kernel's
         self.waits_for: Scope | None = None
@@ -172,12 +174,12 @@ class GroupItem(LoneItem):
 
     def resume(self) -> None:
         """Runs up to the next barrier, or to the end."""
-        self._thread = self._thread or self._crew.take_thread()
-        self._crew.hand_to(self._thread, self)
+        self._thread = self._thread or self._threads.take_thread()
+        self._threads.run_on_thread(self._thread, self)
 
     def _call(self) -> None:
-        # A frame that is held on to remembers where it returned, and a profile hook is the only
-        # way to get hold of it that does not get in a debugger's way.
+        # A frame keeps the line at which it returned. A profile hook is the only way to get
+        # the kernel's frame without disturbing a debugger.
         def catch(frame: FrameType, *_: object) -> None:
             if frame.f_code is self.body.function.python_function.__code__:
                 self._frame = frame
@@ -195,7 +197,7 @@ class GroupItem(LoneItem):
 
     def meet(self, scope: Scope, value: Any = None) -> dict[int, Any]:
         self.waits_for, self.place, self.offer = scope, self._here(), value
-        self._crew.pause()
+        self._threads.pause()
         self.focus.switch(self.id)
         self.waits_for = None
         if isinstance(self.answer, KernelError):

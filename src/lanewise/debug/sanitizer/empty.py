@@ -88,7 +88,7 @@ class EmptyMemory:
             memory.device.write(memory, 0, contents)
 
     def _refresh(self, memory: Memory) -> bool:
-        """Takes in the writes that we did not see. Returns whether any byte is left unwritten."""
+        """Clears the flags of words whose pattern has changed. True if any byte is unwritten."""
         flags, contents = self._words(memory)
         flags[(contents ^ _POISON) & flags != 0] = 0
         if not flags.any():

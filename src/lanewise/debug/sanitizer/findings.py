@@ -1,4 +1,4 @@
-"""What the sanitizer says: each fault once per pair of lines, in the author's names."""
+"""The sanitizer's reports. Each fault is reported once per pair of lines, with the user's names."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Findings:
             self.add(RaceError(text, help=help, **_facts(first, second)))
 
     def same_value(self, first: ElementUse, second: ElementUse) -> None:
-        """Call it once the launch is over: in an array with races, equal values are mere luck."""
+        """Call this after the launch, since the note is left out for an array that has a race."""
         is_racy = (first.launch.kernel.name, first.op.buffer.name) in self._racy
         if not is_racy and self.is_new("note", frozenset({first.line, second.line})):
             headline = f"several work-items store the same value in {first.element}"
@@ -202,7 +202,7 @@ def _race_help(first: ElementUse, second: ElementUse, is_contended: bool) -> str
 
 
 def _barrier_help(first: ElementUse, second: ElementUse) -> str:
-    """Places the barrier in the outermost function in which the two accesses are apart."""
+    """Suggests a barrier in the outermost function where the accesses are on different lines."""
     call = "call group_barrier(item.get_group())"
     chains = (reversed(_user_spans(use.op.span)) for use in (first, second))
     for early, late in zip(*chains, strict=False):

@@ -9,7 +9,7 @@ import numpy as np
 
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.backends.interp.observer import AccessEvent, Observer
-from lanewise.debug.sanitizer.clocks import Clocks, Distance, Party, Past, Reach
+from lanewise.debug.sanitizer.clocks import Agent, Clocks, Distance, Past, SyncScopes
 from lanewise.ir import nodes as ir
 
 _TEAMS = ir.Scope.SUB_GROUP, ir.Scope.GROUP
@@ -27,10 +27,10 @@ class Ordering(Observer):
         self._shift = launch.size.bit_length()
         self._ops: list[Any] = [None]  # by time
         ops = launch.kernel.body.walk()
-        reaches = [Reach.of(op) for op in ops if isinstance(op, ir.Atomic | ir.Fence)]
+        used = [SyncScopes.of(op) for op in ops if isinstance(op, ir.Atomic | ir.Fence)]
         self._clocks = None  # most kernels need none
-        if any(reach.acquire for reach in reaches) and any(reach.release for reach in reaches):
-            self._clocks = Clocks(sorted({far for reach in reaches for far in reach if far}))
+        if any(each.acquire for each in used) and any(each.release for each in used):
+            self._clocks = Clocks(sorted({scope for each in used for scope in each if scope}))
 
     @property
     def now(self) -> int:
@@ -48,7 +48,7 @@ class Ordering(Observer):
     def op(self, stamp: int) -> ir.Access:
         return self._ops[self.time(stamp)]
 
-    def gap(self, stamps: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def unordered_distance(self, stamps: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The `Distance` from each earlier access to each item; zero where the two are ordered."""
         others = self.item(stamps)
         ordered = (stamps == 0) | (others == items)
@@ -59,23 +59,23 @@ class Ordering(Observer):
         group = items // size * size
         in_group = (others >= group) & (others < group + size)
         in_sub_group = in_group & ((others - group) ^ (items - group) < ir.SUB_GROUP_SIZE)
-        ordered |= in_group & (times <= self._met[ir.Scope.GROUP][lanes])
-        ordered |= in_sub_group & (times <= self._met[ir.Scope.SUB_GROUP][lanes])
+        ordered |= in_group & (times <= self._last_barrier[ir.Scope.GROUP][lanes])
+        ordered |= in_sub_group & (times <= self._last_barrier[ir.Scope.SUB_GROUP][lanes])
         if self._clocks and self._clocks.acquired:
             at = np.flatnonzero(~ordered)
-            questions = items[at].tolist(), self._parties(others[at]), times[at].tolist()
-            ordered[at] = list(map(self._clocks.knows, *questions))
+            questions = items[at].tolist(), self._agents(others[at]), times[at].tolist()
+            ordered[at] = list(map(self._clocks.is_ordered_after, *questions))
         return (np.int8(Distance.DEVICE) - in_group - in_sub_group) * ~ordered
 
     def begin(self, items: range) -> None:
         self._first = items.start
         #: When each item of the batch last passed a barrier of each scope.
-        self._met = {s: np.zeros(len(items), int) for s in _TEAMS}
+        self._last_barrier = {s: np.zeros(len(items), int) for s in _TEAMS}
         if self._clocks:
             self._clocks.begin()
 
     def barrier(self, op: ir.Barrier, items: np.ndarray) -> None:
-        self._met[op.scope][items - self._first] = self.now
+        self._last_barrier[op.scope][items - self._first] = self.now
         if self._clocks and len(items):
             teams, starts = np.unique(self.launch.team(items, op.scope), return_index=True)
             for team, members in zip(teams.tolist(), np.split(items, starts[1:]), strict=True):
@@ -83,9 +83,9 @@ class Ordering(Observer):
 
     def fence(self, op: ir.Fence, items: np.ndarray) -> None:
         if self._clocks:
-            reach = Reach.of(op)
+            scopes = SyncScopes.of(op)
             for item, past in zip(items.tolist(), self._pasts(items), strict=True):
-                self._clocks.fence(item, reach, past)
+                self._clocks.fence(item, scopes, past)
 
     def access(self, event: AccessEvent) -> None:
         op, items, places, _, swapped = event
@@ -97,17 +97,17 @@ class Ordering(Observer):
         groups = self.launch.team(items, ir.Scope.GROUP).tolist()
         addresses = self.launch.extent(op.buffer).address + places * op.buffer.type.size
         is_local, reads = op.buffer.space is ir.Space.LOCAL, bool(op.reads)
-        reach, pasts = Reach.of(op), iter(self._pasts(items[writes]))
+        scopes, pasts = SyncScopes.of(op), iter(self._pasts(items[writes]))
         for item, group, address, wrote in zip(
             items.tolist(), groups, addresses.tolist(), writes.tolist(), strict=True
         ):
             variable = (op.buffer, group, address) if is_local else address
             if reads:
-                self._clocks.read(item, group, variable, reach)
+                self._clocks.read(item, group, variable, scopes)
             if wrote:
-                self._clocks.write(item, group, variable, reach, next(pasts))
+                self._clocks.write(item, group, variable, scopes, next(pasts))
 
-    def _parties(self, items: np.ndarray) -> list[tuple[Party, Party, Party]]:
+    def _agents(self, items: np.ndarray) -> list[tuple[Agent, Agent, Agent]]:
         sub_groups, groups = (self.launch.team(items, scope).tolist() for scope in _TEAMS)
         return list(
             zip(
@@ -119,10 +119,11 @@ class Ordering(Observer):
         )
 
     def _pasts(self, items: np.ndarray) -> list[Past]:
-        now, met = self.now, (self._met[scope][items - self._first].tolist() for scope in _TEAMS)
+        now = self.now
+        met = (self._last_barrier[scope][items - self._first].tolist() for scope in _TEAMS)
         return [
             ((item, now), (sub_group, sub_group_met), (group, group_met))
             for (item, sub_group, group), sub_group_met, group_met in zip(
-                self._parties(items), *met, strict=True
+                self._agents(items), *met, strict=True
             )
         ]

@@ -17,20 +17,20 @@ from lanewise.debug.sanitizer.ordering import Ordering
 from lanewise.ir import nodes as ir
 
 
-class _Kind(NamedTuple):
-    """A way to use memory."""
+class _AccessKind(NamedTuple):
+    """A read or a write, plain or atomic."""
 
     writes: bool
-    #: How far apart two such accesses may be and yet need no order: an atomic's scope.
-    reach: Distance
+    #: An atomic's scope, within which it does not race with other atomics. `ITEM` if it is plain.
+    scope: Distance
 
     @classmethod
-    def of(cls, op: ir.Access) -> _Kind:
-        reach = Distance[op.scope.name] if isinstance(op, ir.Atomic) else Distance.ITEM
-        return cls(bool(op.writes), reach)
+    def of(cls, op: ir.Access) -> _AccessKind:
+        scope = Distance[op.scope.name] if isinstance(op, ir.Atomic) else Distance.ITEM
+        return cls(bool(op.writes), scope)
 
-    def tolerates(self, other: _Kind) -> Distance:
-        return min(self.reach, other.reach) if self.writes or other.writes else Distance.DEVICE
+    def safe_distance(self, other: _AccessKind) -> Distance:
+        return min(self.scope, other.scope) if self.writes or other.writes else Distance.DEVICE
 
 
 class _Records(NamedTuple):
@@ -48,22 +48,22 @@ class _Records(NamedTuple):
             self.values[at] = records.values
 
 
-class _Shadow:
+class _ShadowMemory:
     """The recent accesses to one range of memory, in cells that no element straddles.
 
     For each kind of access a cell keeps two: the latest, and the most distant one that is
     concurrent with it. If barriers order both before a new access, they order all the others too.
     """
 
-    def __init__(self, address: int, cell: int, length: int, kinds: set[_Kind]) -> None:
+    def __init__(self, address: int, cell: int, length: int, kinds: set[_AccessKind]) -> None:
         self.address, self.cell = address, cell
         self.histories = {
             kind: [self._blank(kind, length), self._blank(kind, length)]  # concurrent, latest
             for kind in sorted(kinds)
-            if any(kind.tolerates(other) < Distance.DEVICE for other in kinds)
+            if any(kind.safe_distance(other) < Distance.DEVICE for other in kinds)
         }
 
-    def _blank(self, kind: _Kind, length: int) -> _Records:
+    def _blank(self, kind: _AccessKind, length: int) -> _Records:
         is_store = kind == (True, Distance.ITEM)
         values = np.zeros(length, f"u{self.cell}") if is_store else None
         return _Records(np.zeros(length, np.int64), values)
@@ -72,13 +72,13 @@ class _Shadow:
 class RaceFinder(Observer):
     def __init__(self, launch: Invocation, ordering: Ordering, findings: Findings) -> None:
         self.launch, self.ordering, self.findings = launch, ordering, findings
-        #: For each two ops, a pair of stores that nothing orders, but that store the same.
+        #: For each pair of ops, two unordered stores that wrote the same value.
         self.same_values: dict[tuple[ir.Op, ir.Op], tuple[ElementUse, ElementUse]] = {}
-        self._kinds: dict[ir.Buffer, set[_Kind]] = {}
+        self._kinds: dict[ir.Buffer, set[_AccessKind]] = {}
         for op in launch.kernel.body.find(ir.Access):
-            self._kinds.setdefault(op.buffer, set()).add(_Kind.of(op))
+            self._kinds.setdefault(op.buffer, set()).add(_AccessKind.of(op))
         self._addresses = {buffer: launch.extent(buffer).address for buffer in self._kinds}
-        self._shadows: dict[ir.Buffer, _Shadow] = {}
+        self._shadows: dict[ir.Buffer, _ShadowMemory] = {}
         for address, size, buffers in shared_extents(launch):
             self._add_shadow(buffers, address, size)
 
@@ -86,7 +86,7 @@ class RaceFinder(Observer):
         starts = (self._addresses[buffer] - address for buffer in buffers)
         cell = math.gcd(*starts, *(buffer.type.size for buffer in buffers))
         kinds = set().union(*(self._kinds[buffer] for buffer in buffers))
-        self._shadows |= dict.fromkeys(buffers, _Shadow(address, cell, size // cell, kinds))
+        self._shadows |= dict.fromkeys(buffers, _ShadowMemory(address, cell, size // cell, kinds))
 
     def begin(self, items: range) -> None:
         groups = len(items) // self.launch.group_size
@@ -96,7 +96,7 @@ class RaceFinder(Observer):
 
     def access(self, event: AccessEvent) -> None:
         op, items, cells, stored, _ = event
-        shadow, kind = self._shadows.get(op.buffer), _Kind.of(op)
+        shadow, kind = self._shadows.get(op.buffer), _AccessKind.of(op)
         if shadow is None or kind not in shadow.histories:
             return
         width = op.buffer.type.size // shadow.cell
@@ -109,7 +109,7 @@ class RaceFinder(Observer):
         earlier = [
             (other, records.take(cells))
             for other, history in shadow.histories.items()
-            if other == kind or kind.tolerates(other) < Distance.DEVICE
+            if other == kind or kind.safe_distance(other) < Distance.DEVICE
             for records in history
         ]
         concurrents, latest = shadow.histories[kind]
@@ -120,24 +120,29 @@ class RaceFinder(Observer):
         concurrent = _Records(np.zeros_like(new.stamps), None if values is None else values.copy())
         furthest = np.ones(len(items), np.int8)
         for other, records in earlier:
-            gap = self.ordering.gap(records.stamps, items)
-            if not gap.any():
+            distance = self.ordering.unordered_distance(records.stamps, items)
+            if not distance.any():
                 continue
-            clashes = np.flatnonzero(gap > kind.tolerates(other))
-            if len(clashes):
-                pairs = records.take(clashes), new.take(clashes)
-                self._report(shadow, cells[clashes], *pairs, is_contended=first is not None)
+            conflicts = np.flatnonzero(distance > kind.safe_distance(other))
+            if len(conflicts):
+                pairs = records.take(conflicts), new.take(conflicts)
+                self._report(shadow, cells[conflicts], *pairs, is_contended=first is not None)
             if other == kind:
-                further = np.flatnonzero(gap >= furthest)
+                further = np.flatnonzero(distance >= furthest)
                 concurrent.put(further, records.take(further))
-                furthest[further] = gap[further]
+                furthest[further] = distance[further]
         concurrents.put(cells, concurrent)
         latest.put(cells, new)
 
     def _report(
-        self, shadow: _Shadow, cells: np.ndarray, old: _Records, new: _Records, is_contended: bool
+        self,
+        shadow: _ShadowMemory,
+        cells: np.ndarray,
+        old: _Records,
+        new: _Records,
+        is_contended: bool,
     ) -> None:
-        """Reports one clash with each earlier op, and one more where the two stored the same."""
+        """Reports one conflict for each earlier op, and one more if the two stored equal values."""
 
         def use(stamp: int, cell: int) -> ElementUse:
             op, item = self.ordering.op(stamp), self.ordering.item(stamp)

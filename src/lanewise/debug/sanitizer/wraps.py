@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.backends.interp.invocation import Invocation
-from lanewise.backends.interp.observer import Lanes, Observer
+from lanewise.backends.interp.observer import Observer, RunningItems
 from lanewise.backends.interp.steps import Copy
 from lanewise.debug.sanitizer.findings import Findings
 from lanewise.ir import nodes as ir
@@ -39,7 +39,7 @@ def may_wrap(kernel: ir.Kernel) -> bool:
     return any(op.prim in _WRAPPING and _is_narrow(op.result.type) for op in ops)
 
 
-class _Shadow(NamedTuple):
+class _ShadowValue(NamedTuple):
     """For each lane: a value without wrapping, and the op that wrapped, or 0 if none did."""
 
     exact: np.ndarray
@@ -53,9 +53,9 @@ class WrapFinder(Observer):
 
     def begin(self, items: range) -> None:
         self._size = len(items)
-        self._shadows: dict[ir.Value, _Shadow] = {}  # only of values that have wrapped
+        self._shadows: dict[ir.Value, _ShadowValue] = {}  # only of values that have wrapped
 
-    def step(self, op: ir.Op, lanes: Lanes) -> None:
+    def step(self, op: ir.Op, lanes: RunningItems) -> None:
         is_source = isinstance(op, ir.Apply) and op.prim in _WRAPPING and _is_narrow(op.result.type)
         targets = op.targets if isinstance(op, Copy) else op.results
         if not is_source and self._shadows.keys().isdisjoint([*op.args, *targets]):
@@ -73,7 +73,7 @@ class WrapFinder(Observer):
                 if not _is_narrow(arg.type):
                     self._use(op, arg, lanes, f"widens it to {arg.type}")
 
-    def _apply(self, op: ir.Apply, lanes: Lanes, is_source: bool) -> _Shadow | None:
+    def _apply(self, op: ir.Apply, lanes: RunningItems, is_source: bool) -> _ShadowValue | None:
         """The shadow of the result, if the op passes a wrapped operand on."""
         prim, type, first = op.prim, op.result.type, op.args[0]
         if prim is Prim.CAST and not (type.is_int and type.bits >= first.type.bits):
@@ -92,7 +92,7 @@ class WrapFinder(Observer):
         if prim not in _MODULAR | _BITWISE | {Prim.CAST, Prim.MOD, Prim.ABS}:
             return None
         if prim in _BITWISE and _is_narrow(type):
-            return None  # the author is working on these bits alone
+            return None  # bitwise ops show that only these bits are meant
         operands = [self._get(arg, lanes) for arg in op.args]
         exact = prim.evaluate(I64, *(operand.exact for operand in operands))
         if prim is Prim.SELECT:
@@ -101,36 +101,40 @@ class WrapFinder(Observer):
             cause = np.maximum.reduce([operand.cause for operand in operands])
         if is_source:
             cause[cause == 0] = self._causes.setdefault(op, len(self._causes))
-        return self._compared(op, lanes, _Shadow(exact, cause))
+        return self._compared(op, lanes, _ShadowValue(exact, cause))
 
-    def _is_mask(self, op: ir.Apply, lanes: Lanes) -> bool:
+    def _is_mask(self, op: ir.Apply, lanes: RunningItems) -> bool:
         """Whether the op is a remainder by a power of two."""
         return op.prim is Prim.MOD and bool((np.bitwise_count(lanes.each(op.args[1])) == 1).all())
 
-    def _compared(self, op: ir.Apply, lanes: Lanes, shadow: _Shadow) -> _Shadow:
+    def _compared(self, op: ir.Apply, lanes: RunningItems, shadow: _ShadowValue) -> _ShadowValue:
         """Clears the cause in the lanes where the real result is the exact one."""
         type = op.result.type
         real = op.prim.evaluate(type, *map(lanes.each, op.args))
         exact = shadow.exact if _is_narrow(type) else shadow.exact.astype(type.dtype)
-        return _Shadow(shadow.exact, np.where(real == exact, 0, shadow.cause))
+        return _ShadowValue(shadow.exact, np.where(real == exact, 0, shadow.cause))
 
-    def _get(self, value: ir.Value, lanes: Lanes) -> _Shadow:
+    def _get(self, value: ir.Value, lanes: RunningItems) -> _ShadowValue:
         real = lanes.each(value).astype(np.int64)
         if value not in self._shadows:
-            return _Shadow(real, np.zeros(len(real), np.int32))
+            return _ShadowValue(real, np.zeros(len(real), np.int32))
         exact, cause = (array[lanes.lanes] for array in self._shadows[value])
-        return _Shadow(np.where(cause, exact, real), cause)
+        return _ShadowValue(np.where(cause, exact, real), cause)
 
-    def _set(self, value: ir.Value, lanes: Lanes, shadow: _Shadow | None) -> None:
+    def _set(self, value: ir.Value, lanes: RunningItems, shadow: _ShadowValue | None) -> None:
         if shadow is not None and shadow.cause.any():
             if value not in self._shadows:
-                self._shadows[value] = _Shadow(*(np.zeros(self._size, t) for t in ("i8", "i4")))
+                self._shadows[value] = _ShadowValue(
+                    *(np.zeros(self._size, t) for t in ("i8", "i4"))
+                )
             for array, contents in zip(self._shadows[value], shadow, strict=True):
                 array[lanes.lanes] = contents
         elif value in self._shadows:
             self._shadows[value].cause[lanes.lanes] = 0
 
-    def _use(self, op: ir.Op, value: ir.Value, lanes: Lanes, action: str, size: Any = None) -> None:
+    def _use(
+        self, op: ir.Op, value: ir.Value, lanes: RunningItems, action: str, size: Any = None
+    ) -> None:
         """An index may wrap in an axis of at most 256 or 65,536 elements, whose `size` is given."""
         if value not in self._shadows:
             return

@@ -1,4 +1,4 @@
-"""All that a launch does, gathered from a run on copies of its arguments."""
+"""A launch's arrays, error and printed text, from a run on copies of its arguments."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ from lanewise.jit.launch import Launch
 from lanewise.runtime.devices import get_device
 
 _ROUNDING_TRIALS, _ORDER_TRIALS = 12, 3
-#: A result may be so many times as far from the reference as any variation's was.
+#: A result may be this many times as far from the reference as any variation's was.
 _MARGIN = 2
 
 
@@ -42,7 +42,7 @@ class Reference:
         self._trials_done = 0
         self._spread = {part: np.zeros(()) for part in self.outcome.parts}
         #: The arrays that differed but cannot be compared, each with what decides its contents.
-        self.unjudged: dict[str, str] = {}
+        self.uncompared: dict[str, str] = {}
 
     def difference(self, outcome: Outcome) -> str | None:
         """The first way in which `outcome` is not one that a correct device could give."""
@@ -88,12 +88,12 @@ class Reference:
         if not wrong.any():
             return None
         if self.launch.options.fastmath and self._took_another_path(part)[wrong].all():
-            self.unjudged[part.array] = "with fastmath, rounding decides which branches run"
+            self.uncompared[part.array] = "with fastmath, rounding decides which branches run"
             return None
         if self._reorders and not all(
             self._is_permutation(part, o.parts[part]) for o in self._orders
         ):
-            self.unjudged[part.array] = "the order of atomics decides what it holds"
+            self.uncompared[part.array] = "the order of atomics decides what it holds"
             return None
         index = np.unravel_index(wrong.argmax(), wrong.shape)
         element = f"{part.array}[{', '.join(map(str, index)) or '()'}]{part.suffix}"
@@ -126,7 +126,7 @@ class Reference:
         return ~(same | (allowed > 0) & (_distance(got, expected) <= allowed))
 
     def _try_rounding(self) -> bool:
-        """Widens the spreads by one more variation, if there is one."""
+        """Widens the tolerances by running one more rounding variation. False if none is left."""
         trial = self._trials_done
         if not self._rounds or trial == _ROUNDING_TRIALS:
             return False

@@ -1,4 +1,4 @@
-"""Writes a launch out as a script that needs nothing of the program that made it."""
+"""Saves a launch as a script that runs without the program that made it."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _script(launch: Launch, report: str) -> str:
 
 
 class _Pickler(pickle.Pickler):
-    """Keeps arrays that overlap overlapping, and takes the program's own classes by value."""
+    """Preserves the overlap of arrays, and pickles the program's own classes by value."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Array):
