@@ -34,6 +34,7 @@ from lanewise.frontend.values import (
     is_number,
     kind,
     kind_of,
+    retuple,
 )
 from lanewise.ir.signature import Arg, ArrayArg, ScalarArg, StaticArg
 
@@ -139,8 +140,10 @@ class Translator(LoopTranslator):
         """Inlines a device function, with the casts that its declared signatures ask for."""
         dtypes, result_dtype = function.convert([_argument(arg) for arg in args]) or (None, None)
 
-        def cast(value: Any, dtype: np.dtype | None) -> Any:
-            if dtype is None or not is_number(value):
+        def cast(value: Any, dtype: np.dtype | tuple | None) -> Any:
+            if isinstance(dtype, tuple) and isinstance(value, tuple) and len(dtype) == len(value):
+                return retuple(value, map(cast, value, dtype))
+            if not isinstance(dtype, np.dtype) or not is_number(value):
                 return value
             return self.convert(value, self.usable(kind(dtype)))
 

@@ -32,6 +32,13 @@ from lanewise.frontend.values import (
 from lanewise.ir import nodes as ir
 
 
+class Computed:
+    """A captured object that stands for `function()`, which may differ between work-items."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+
 class Captures(Recording):
     """The captured values of one translation."""
 
@@ -97,6 +104,8 @@ class Captures(Recording):
         context = self.context
         if type(value) in PLAIN_TYPES or isinstance(value, Dynamic):
             return value
+        if isinstance(value, Computed):
+            return context.call(value.function)
         if isinstance(value, np.ndarray | np.void):
             return self._table(value, name)
         if isinstance(value, np.generic) and not isinstance(value, str):
@@ -114,7 +123,7 @@ class Captures(Recording):
             if isinstance(value, slice):
                 return Compound(slice, *map(self.constant, ends))
             return Compound(range, *(context.fit(end, INT64) for end in ends))
-        if isinstance(value, MethodType | BuiltinMethodType):
+        if isinstance(value, MethodType | BuiltinMethodType) and value.__self__ is not builtins:
             # Joins compare methods, so both parts count even if this one is never called.
             for part in "__self__", "__func__" if isinstance(value, MethodType) else "__name__":
                 self.read_immutable(getattr, value, part)
