@@ -68,10 +68,13 @@ from lanewise.language import prange as prange
 from lanewise.language import private_array as private_array
 from lanewise.language import shuffle as shuffle
 from lanewise.language import sub_group_barrier as sub_group_barrier
+from lanewise.mathlib.bits import bit_reverse as bit_reverse
 from lanewise.mathlib.collectives import all_of_group as all_of_group
 from lanewise.mathlib.collectives import any_of_group as any_of_group
 from lanewise.mathlib.collectives import exclusive_scan_over_group as exclusive_scan_over_group
+from lanewise.mathlib.collectives import group_ballot as group_ballot
 from lanewise.mathlib.collectives import group_broadcast as group_broadcast
+from lanewise.mathlib.collectives import group_match as group_match
 from lanewise.mathlib.collectives import inclusive_scan_over_group as inclusive_scan_over_group
 from lanewise.mathlib.collectives import none_of_group as none_of_group
 from lanewise.mathlib.collectives import permute_group_by_xor as permute_group_by_xor

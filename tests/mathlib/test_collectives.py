@@ -183,3 +183,31 @@ def test_a_logical_scan_gives_the_first_item_a_truth_too(device):
     x, out = np.array([5, 3, 0, 2]), np.zeros(4, int)
     scan[4, 4](x, out)
     np.testing.assert_array_equal(out, np.logical_and.accumulate(x))
+
+
+def test_ballots_and_matches_leave_out_items_that_have_returned(device):
+    @lw.kernel
+    def masks(item, x, out):
+        i, lanes = item.get_local_id(0), item.get_sub_group()
+        if i % 7 == 0 or 8 <= i < 16:
+            return
+        out[i] = lw.group_ballot(lanes, x[i] > 1), lw.group_match(lanes, x[i])
+
+    x, out = np.arange(40, dtype=np.float32) * 7 % 4, np.zeros((40, 2), np.uint32)
+    masks[40, 40](x, out)
+
+    live = [i for i in range(40) if i % 7 and not 8 <= i < 16]
+    for i in live:
+        peers = [j for j in live if j // 32 == i // 32]
+        ballot = sum(1 << j % 32 for j in peers if x[j] > 1)
+        assert out[i].tolist() == [ballot, sum(1 << j % 32 for j in peers if x[j] == x[i])]
+
+
+def test_bit_reverse(device):
+    @lw.kernel
+    def reverse(item, narrow, wide):
+        narrow[0], wide[0] = lw.bit_reverse(narrow[0]), lw.bit_reverse(wide[0])
+
+    narrow, wide = np.int8([0b1011]), np.uint64([0x0123456789ABCDEF])
+    reverse[1](narrow, wide)
+    assert (narrow[0], wide[0]) == (0b11010000 - 256, int(f"{0x0123456789ABCDEF:064b}"[::-1], 2))

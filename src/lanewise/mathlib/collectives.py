@@ -34,6 +34,7 @@ from lanewise.language import (
 )
 from lanewise.language.liveness import items_may_return, live_lanes
 from lanewise.language.running import work_item
+from lanewise.mathlib.bits import bits_of
 
 Operator = Callable[[Any, Any], Any]
 #: The total of all, the total of those before this work-item, and whether there are any before it.
@@ -318,3 +319,36 @@ def shift_group_right(group: Group | SubGroup, x: Any, delta: int = 1) -> Any:
 def permute_group_by_xor(group: Group | SubGroup, x: Any, mask: int) -> Any:
     """The `x` of the work-item whose linear local id is this one's xor `mask`, or zero."""
     return select_from_group(group, x, group.get_local_linear_id() ^ mask)
+
+
+@device_func
+def _require_sub_group(group: Any) -> None:
+    if not isinstance(group, SubGroup):
+        raise CompileError(
+            "a mask has a bit for each work-item of a sub-group, and this is no sub-group",
+            help="pass `item.get_sub_group()`",
+        )
+
+
+@device_func
+def group_ballot(group: SubGroup, x: Any) -> Any:
+    """A uint32 with the bit of each live work-item of a sub-group set if its `x` is true."""
+    _require_sub_group(group)
+    lane, live = group.get_local_linear_id(), live_lanes()
+    bits = np.uint32(bool(x)) << np.uint32(lane)
+    for step in range(_TREE_DEPTH):
+        # Every live lane of the neighbouring block of `width` lanes holds that block's bits.
+        width = 1 << step
+        block = np.uint32((1 << width) - 1) << np.uint32((lane ^ width) & -width)
+        bits |= shuffle(bits, ctz(live & block))
+    return bits
+
+
+@device_func
+def group_match(group: SubGroup, x: Any) -> Any:
+    """A uint32 with a bit for each live work-item of a sub-group whose `x` has the same bits."""
+    _require_sub_group(group)
+    mine, same = bits_of(_typed(group, x)), np.uint32(0)
+    for lane in range(SUB_GROUP_SIZE):
+        same |= np.uint32(shuffle(mine, lane) == mine) << np.uint32(lane)
+    return same & live_lanes()

@@ -79,7 +79,12 @@ def current_item(context: Context) -> Compound:
 
 
 function(liveness.items_may_return)(lambda context: context.kernel_returns)
-function(liveness.live_lanes)(lambda context: Scalar(kind("uint32"), context.live_lanes()))
+
+
+@function(liveness.live_lanes)
+def _live_lanes(context: Context) -> Scalar:
+    context.need_groups("a sub-group")
+    return Scalar(kind("uint32"), context.live_lanes())
 
 
 def _global_range(context: Context) -> list[ir.Value]:
