@@ -18,6 +18,7 @@ nav:
       - Debugging: debugging.md
       - Performance: performance.md
   - Moving over from numba-dpex: moving-over.md
+  - Moving over from Numba: numba-cuda.md
   - Examples: examples.md
   - API reference: api.md
   - Architecture: architecture.md

@@ -10,7 +10,7 @@ from lanewise._version import __version__
 
 #: Each is a module beside this one, with `main(argv: list[str]) -> int`.
 COMMANDS = {
-    "run": "run a script, with numba_dpex, dpctl and dpnp provided by lanewise",
+    "run": "run a script, with numba_dpex, dpctl, dpnp or numba.cuda provided by lanewise",
     "check": "run a script under the sanitizer, to find races and other faults in its kernels",
     "verify": "run a script, comparing each launch with the reference interpreter",
     "devices": "list the devices, their limits, and why a back end is missing",

@@ -24,6 +24,9 @@ def program_parser(command: str, description: str) -> argparse.ArgumentParser:
         description=description,
     )
     parser.add_argument("-m", dest="is_module", action="store_true", help="run a module by name")
+    parser.add_argument(
+        "--numba-cuda", action="store_true", help="provide numba.cuda too, on any device"
+    )
     parser.add_argument("program", nargs=argparse.REMAINDER, help="what to run, and its arguments")
     return parser
 
@@ -37,15 +40,15 @@ def run_program(options: argparse.Namespace) -> int:
     if problem := _problem(argv, options.is_module):
         print(f"lanewise: {problem}", file=sys.stderr)
         return 2
-    status = _run(argv, options.is_module)
+    status = _run(argv, options.is_module, options.numba_cuda)
     # Wait for the program's threads. A plain `join` would hang on those of an idle executor.
     threading._shutdown()  # type: ignore[attr-defined]  # what `python` calls
     events = sys.modules.get("lanewise.runtime.streams.events")  # if anything was launched
     return status or int(events is not None and events.drain())
 
 
-def _run(argv: list[str], is_module: bool) -> int:
-    sys.path[-1] = _install_stand_ins(sys.path[-1])
+def _run(argv: list[str], is_module: bool, numba_cuda: bool) -> int:
+    sys.path[-1] = _install_stand_ins(sys.path[-1], numba_cuda)
     if sys.platform != "win32":
         # A fork server would import the script before it has unpickled anything.
         multiprocessing.set_forkserver_preload([])
@@ -98,13 +101,17 @@ class _PathEntry(str):
     A child that `multiprocessing` starts unpickles the path before it imports the script.
     """
 
+    numba_cuda = False
+
     def __reduce__(self) -> tuple[object, ...]:
-        return _install_stand_ins, (str(self),)
+        return _install_stand_ins, (str(self), self.numba_cuda)
 
 
-def _install_stand_ins(folder: str) -> str:
-    importlib.import_module("lanewise.compat").install()
-    return _PathEntry(folder)
+def _install_stand_ins(folder: str, numba_cuda: bool) -> str:
+    importlib.import_module("lanewise.compat").install(numba_cuda=numba_cuda)
+    entry = _PathEntry(folder)
+    entry.numba_cuda = numba_cuda
+    return entry
 
 
 def _put_first_on_path(folder: str) -> None:

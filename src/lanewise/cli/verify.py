@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from lanewise.cli.check import report
 from lanewise.cli.run import program_parser
 from lanewise.debug.verify import verify
@@ -19,4 +21,5 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     if options.device:
         set_default_device(options.device)
+        os.environ["LANEWISE_DEVICE"] = options.device  # or `numba.cuda` would look for a GPU
     return report("verify", verify(options.folder), options)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from lanewise.config import settings
 
 #: The release that each package stands in for.
 _VERSIONS = {"numba_dpex": "0.23.0", "dpctl": "0.17.0", "dpnp": "0.15.0", "numba": "0.59.1"}
@@ -42,6 +45,33 @@ _MODULES = {
     "numba.errors": "numba:errors",
     "numba.types": "types:scalars",
 }
+_MODULES |= {
+    f"numba.cuda{name}": " ".join(f"cuda.{source}" for source in sources.split())
+    for name, sources in {
+        "": "kernels threads memory atomics warps numeric arrays arguments streams devices ufuncs "
+        "refusals names",
+        ".api": "arrays streams devices",
+        ".args": "arguments",
+        ".cg": "refusals:cg",
+        ".config": "names:config",
+        ".core": "",
+        ".core.config": "names:config",
+        ".core.errors": "names:errors",
+        ".cudadrv": "",
+        ".cudadrv.devicearray": "arrays:devicearray",
+        ".cudadrv.devices": "names:contexts",
+        ".cudadrv.driver": "names:driver",
+        ".cudadrv.error": "names:driver_errors",
+        ".dispatcher": "names:dispatcher",
+        ".extending": "refusals:extending",
+        ".libdevice": "libdevice",
+        ".np": "",
+        ".np.numpy_support": "names:numpy_support",
+        ".random": "random",
+        ".types": "names:numba_types",
+        ".vectorizers": "ufuncs:vectorizers",
+    }.items()
+}
 
 _ADVICE = {
     "numba_dpex": "kernels, device functions and `dpjit` are supported, and the compiler's own "
@@ -51,12 +81,27 @@ _ADVICE = {
     "dpnp": "use NumPy on `dpnp.asnumpy(x)`, or write a kernel",
     "numba": "Numba is not installed, and only its scalar types, `prange` and "
     "`errors.TypingError` have stand-ins; install Numba for the rest",
+    "numba.cuda": "the documented functions for kernels, arrays, streams and devices are there, "
+    "and Numba's compiler and driver are not; write helpers as device functions, and see "
+    "generated code with `kernel.inspect(...)`",
 }
+
+
+class _Unchosen(str):
+    """The name of the default device, while nobody has chosen one."""
+
+
+UNCHOSEN = _Unchosen("cpu")
+
+
+def _package(name: str) -> str:
+    """The package of a dotted name. `numba.cuda` counts as one of its own."""
+    return "numba.cuda" if f"{name}.".startswith("numba.cuda.") else name.partition(".")[0]
 
 
 def no_stand_in(name: str) -> str:
     """The message for a dotted name that has no stand-in."""
-    return f"lanewise has no stand-in for `{name}`\nhelp: {_ADVICE[name.partition('.')[0]]}"
+    return f"lanewise has no stand-in for `{name}`\nhelp: {_ADVICE[_package(name)]}"
 
 
 class _Finder:
@@ -68,7 +113,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
-        package = name.partition(".")[0]
+        package = _package(name)
         if package not in self._packages or not _is_ours_or_absent(sys.modules.get(package)):
             return None
         if name in _MODULES:
@@ -88,8 +133,10 @@ class _Finder:
 
         def find(name: str) -> Any:
             dotted = f"{module.__name__}.{name}"
-            if dotted in _MODULES:
+            if dotted in _MODULES and (dotted != "numba.cuda" or is_installed(_CUDA)):
                 return import_module(dotted)
+            if dotted in ("numba.vectorize", "numba.guvectorize") and is_installed(_CUDA):
+                return getattr(import_module("numba.cuda"), name)
             for finder in () if name.startswith("_") else finders:
                 if (found := finder(name)) is not NotImplemented:
                     setattr(module, name, found)
@@ -119,14 +166,15 @@ def _is_ours_or_absent(module: ModuleType | None) -> bool:
 
 _SHADOWED = ("numba_dpex", "dpctl", "dpnp")
 _FIRST, _LAST = _Finder(*_SHADOWED), _Finder("numba")  # the real Numba is found before the last
+_CUDA = _Finder("numba.cuda")
 
 
-def is_installed() -> bool:
-    return any(finder is _FIRST for finder in sys.meta_path)
+def is_installed(which: _Finder = _FIRST) -> bool:
+    return any(finder is which for finder in sys.meta_path)
 
 
-def refuse_real_packages() -> None:
-    for name in _SHADOWED:
+def refuse_real_packages(names: Sequence[str] = _SHADOWED) -> None:
+    for name in names:
         if not _is_ours_or_absent(sys.modules.get(name)):
             raise ImportError(
                 f"the real `{name}` is imported already, and cannot be mixed with lanewise's\n"
@@ -137,3 +185,13 @@ def refuse_real_packages() -> None:
 def install() -> None:
     sys.meta_path.insert(0, _FIRST)
     sys.meta_path.append(_LAST)
+
+
+def install_numba_cuda() -> None:
+    if is_installed(_CUDA):
+        return
+    refuse_real_packages(["numba.cuda"])
+    sys.meta_path.insert(0, _CUDA)
+    import_module("lanewise.compat.cuda.generated").start_listening()
+    if settings.device == UNCHOSEN and not os.environ.get("LANEWISE_DEVICE", "").strip():
+        settings.device = UNCHOSEN  # looking for a GPU now would spoil a later fork

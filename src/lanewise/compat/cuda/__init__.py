@@ -1,0 +1,1 @@
+"""`numba.cuda`, on every device. `compat/importer.py` says which module serves which name."""

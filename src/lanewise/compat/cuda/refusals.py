@@ -1,0 +1,54 @@
+"""The names that lanewise cannot offer. A program may import them, and fails if it calls one."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+from lanewise.errors import CompileError
+
+__all__ = ["cg"]
+
+
+class UnsupportedError(CompileError, NotImplementedError, AttributeError):
+    """A part of `numba.cuda` that lanewise does not have."""
+
+
+def refused(name: str, help: str) -> Any:
+    """A function that raises when the host calls it, or when a kernel that calls it is compiled."""
+    message = f"lanewise does not support `cuda.{name}`"
+
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise UnsupportedError(message, help=help)
+
+    return refuse
+
+
+_WAYS_OUT = {
+    "declare_device CUSource PTXSource Cubin Fatbin Archive Object LTOIR LinkableCode": (
+        "write the linked code as a Python device function"
+    ),
+    "compile compile_all compile_for_current_device compile_ptx compile_ptx_for_current_device": (
+        "`kernel.inspect(...)` has the code for a launch"
+    ),
+    "open_ipc_array": "pass the values through the host, or use PyTorch's or CuPy's sharing",
+    "set_memory_manager": "allocate with that library, and pass its arrays to the kernels",
+}
+_REFUSED = {
+    name: refused(name, help) for names, help in _WAYS_OUT.items() for name in names.split()
+}
+
+cg = SimpleNamespace(
+    this_grid=refused("cg.this_grid", "end the kernel where the grid syncs, and launch another")
+)
+extending = SimpleNamespace(
+    register_jitable=lambda function=None, **options: function or (lambda inner: inner),
+    **{
+        name: refused(f"extending.{name}", "write a device function, which can test types")
+        for name in ("intrinsic", "overload", "overload_attribute", "overload_method")
+    },
+)
+
+
+def find(name: str) -> Any:
+    return _REFUSED.get(name, NotImplemented)
