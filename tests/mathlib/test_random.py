@@ -93,3 +93,37 @@ def test_bad_arguments_name_the_users_line():
         roll[1](1, 0, np.zeros(1))
     with pytest.raises(AssertionError, match=r"(?s)are int64.*random.integers\(seed"):
         roll[1](1, np.uint64(2**63 + 1), np.zeros(1))
+
+
+def test_a_generator_is_xoshiro128():
+    def rotated(x, count):
+        return (x << count | x >> 32 - count) % 2**32
+
+    generator, s = lw.random.Generator(7, 3), [*map(int, lw.random.bits(7, 3))]
+    for _ in range(20):
+        assert generator.bits() == (rotated((s[0] + s[3]) % 2**32, 7) + s[0]) % 2**32
+        shifted = s[1] << 9 & 0xFFFFFFFF
+        for to, source in (2, 0), (3, 1), (1, 2), (0, 3):
+            s[to] ^= s[source]
+        s[2], s[3] = s[2] ^ shifted, rotated(s[3], 11)
+
+
+def draws(i):
+    rng = lw.random.Generator(5, i)
+    tries = 1
+    while rng.random() > 0.25:
+        tries += 1
+    x, y = rng.normal(1, 2, size=2)
+    return tries, x, y, rng.integers(6), rng.uniform(2, 4, dtype=np.float64)
+
+
+def test_a_generator_draws_the_same_on_every_device(device):
+    @lw.kernel
+    def fill(item, out):
+        out[item.get_id(0)] = draws(item.get_id(0))
+
+    out = np.zeros((200 if device.backend == "python" else 4000, 5))
+    fill[len(out)](out)
+    np.testing.assert_array_equal(out[:20], [*map(draws, range(20))])
+    deviations = np.array([12**0.5, 2, 2, (35 / 12) ** 0.5, 3**-0.5])
+    assert (abs(out.mean(0) - [4, 1, 1, 2.5, 3]) < 4 * deviations / len(out) ** 0.5).all()

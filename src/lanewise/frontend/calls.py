@@ -61,7 +61,7 @@ class Translator(LoopTranslator):
 
     def _evaluate_call(self, node: ast.Call, is_used: bool = True) -> Any:
         function, outer = self.evaluate(node.func), self.path
-        reduces = any(function is name for name in REDUCTIONS)
+        reduces = function is list or any(function is name for name in REDUCTIONS)
         evaluate = partial(self._reduction_argument, function) if reduces else self.evaluate_inline
         args = self.evaluate_all(node.args, evaluate)
         kwargs = {}
@@ -86,7 +86,7 @@ class Translator(LoopTranslator):
 
     def _reduction_argument(self, function: Any, node: ast.expr) -> Any:
         """An argument of `sum`, `any` or the like, which may be a generator or a set."""
-        if isinstance(node, ast.Set) and function not in (sum, tuple):  # order does not matter
+        if isinstance(node, ast.Set) and function not in (sum, tuple, list):  # of no order
             return self._evaluate_tuple(node)
         if isinstance(node, ast.GeneratorExp | ast.ListComp):
             return Compound(Nested(node, self.frame), self.evaluate_inline(node.generators[0].iter))

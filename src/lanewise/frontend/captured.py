@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import CompileError
-from lanewise.frontend import arrays
+from lanewise.frontend import arrays, numba_rules
 from lanewise.frontend.context import Context
 from lanewise.frontend.replay import PLAIN_TYPES, Recording, is_stable_namespace
 from lanewise.frontend.values import (
@@ -128,7 +128,7 @@ class Captures(Recording):
             for part in "__self__", "__func__" if isinstance(value, MethodType) else "__name__":
                 self.read_immutable(getattr, value, part)
             return value
-        return self.read_immutable(type(context.dialect).resolve, context.dialect, value)
+        return self.read_immutable(numba_rules.resolve, context.dialect, value)
 
     def _tuple(self, value: tuple, name: str) -> tuple:
         key = id(value), self.context.dialect

@@ -9,8 +9,9 @@ from typing import Any
 
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, intrinsics, operators, sequences, text
-from lanewise.frontend.arrayvalues import elementwise, indexing, ops
+from lanewise.frontend.arrayvalues import cells, elementwise, indexing, ops
 from lanewise.frontend.context import Context, Nested, tested
+from lanewise.frontend.intrinsics import structs
 from lanewise.frontend.joins import merge
 from lanewise.frontend.values import (
     UNASSIGNED,
@@ -22,7 +23,9 @@ from lanewise.frontend.values import (
     Unusable,
     View,
     describe,
+    has_tag,
     is_known,
+    is_struct,
     kind_of,
     overloads,
 )
@@ -32,7 +35,7 @@ from lanewise.ir import nodes as ir
 NESTING_LIMIT = 64
 
 #: What an assignment can store to.
-Place = View | indexing.Picked | indexing.Masked
+Place = View | indexing.Picked | indexing.Masked | cells.Field | cells.Element
 _UNNAMED = {*intrinsics.UNNAMED, ops.UNNAMED}
 
 SYMBOLS: dict[type, str] = {
@@ -43,9 +46,8 @@ SYMBOLS: dict[type, str] = {
     **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
 }
 
-_COLLECTION = "use a tuple, or `private_array(shape, dtype)` for elements that change"
+_COLLECTION = "use a tuple, a list, a dataclass or an array"
 _REFUSALS = {
-    ("ListComp",): ("a list comprehension", _COLLECTION),
     ("Dict", "DictComp"): ("a dict", _COLLECTION),
     ("Set", "SetComp"): ("a set", _COLLECTION),
     ("GeneratorExp",): ("a generator here", "pass it straight to sum, min, max, any, all or tuple"),
@@ -223,7 +225,13 @@ class ExpressionTranslator(Context):
         """The memory that an assignment to `target` writes."""
         if not isinstance(target, ast.Subscript | ast.Attribute):
             raise unsupported(target)
-        holder = self.evaluate(target.value)
+        holder = self._changed_in_place(target.value)
+        if is_struct(holder) and isinstance(target, ast.Attribute):
+            return structs.field_target(holder, target.attr)
+        if isinstance(target, ast.Subscript) and (
+            isinstance(holder, FrozenList) or has_tag(holder, list)
+        ):
+            return cells.list_item(self, holder, self.evaluate(target.slice), _text(target.value))
         if isinstance(holder, View):
             if isinstance(target, ast.Attribute):
                 return arrays.field(self, holder, target.attr)
@@ -232,8 +240,21 @@ class ExpressionTranslator(Context):
             return find(self, holder, index, name)
         raise CompileError(
             f"cannot assign to a part of `{_text(target.value)}`, which is {describe(holder)}",
-            help="only arrays can change, and only those that are arguments or made in the kernel",
+            help="only arrays that are arguments can change, and arrays, lists and dataclasses "
+            "that the kernel makes",
         )
+
+    def _changed_in_place(self, node: ast.expr) -> Any:
+        """The value of `node`. The array in a dataclass's field is not copied."""
+        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute):
+            holder, index = self._changed_in_place(node.value), self.evaluate(node.slice)
+            return sequences.subscript(self, holder, index, _text(node.value))
+        if not isinstance(node, ast.Attribute):
+            return self.evaluate(node)
+        owner = self.evaluate(node.value)
+        if is_struct(owner) and node.attr in structs.field_names(owner.tag):
+            return structs.field_target(owner, node.attr, is_replaced=False).read(self)
+        return intrinsics.attribute(self, owner, node.attr)
 
     def combine(self, op: ast.operator, operands: Sequence[Any], nodes: Sequence[ast.expr]) -> Any:
         """A binary operation. A product that is written as an operand of a sum is fused."""
@@ -277,8 +298,12 @@ class ExpressionTranslator(Context):
         self.assign(node.target, value := self.evaluate(node.value))
         return value
 
-    def _evaluate_list(self, node: ast.List) -> FrozenList:
-        return FrozenList(self._evaluate_tuple(node))
+    def _evaluate_list(self, node: ast.List) -> Any:
+        return cells.new_list(self, self._evaluate_tuple(node))
+
+    def _evaluate_listcomp(self, node: ast.ListComp) -> Any:
+        items = Compound(Nested(node, self.frame), self.evaluate_inline(node.generators[0].iter))
+        return cells.new_list(self, self.call(tuple, items))
 
     def _evaluate_tuple(self, node: ast.Tuple | ast.List | ast.Set) -> tuple:
         return self.evaluate_all(node.elts, self.evaluate)

@@ -14,7 +14,7 @@ import numpy as np
 from lanewise.arraylib import products
 from lanewise.errors import CompileError, DivisionError
 from lanewise.frontend import arrays, library, text
-from lanewise.frontend.arrayvalues import elementwise
+from lanewise.frontend.arrayvalues import cells, elementwise
 from lanewise.frontend.arrayvalues.shapes import is_array
 from lanewise.frontend.captured import exceeds
 from lanewise.frontend.context import Context, tested, truth
@@ -35,12 +35,13 @@ from lanewise.frontend.values import (
     is_known,
     is_named_tuple,
     is_number,
+    is_struct,
     kind,
     kind_of,
     known,
     known_int,
     overloads,
-    sequence_like,
+    user_class,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
@@ -164,8 +165,8 @@ def overloaded(context: Context, meaning: Callable[..., Any], *operands: Any) ->
     name = meaning.__name__.strip("_")
     mirrored = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
     for stem, args in (name, operands), (mirrored.get(name, f"r{name}"), operands[::-1]):
-        if is_named_tuple(args[0]):  # a launch must notice if the method is replaced
-            context.captures.read(getattr, type(args[0]), f"__{stem}__", None)
+        if is_named_tuple(args[0]) or is_struct(args[0]):  # a launch must notice a new method
+            context.captures.read(getattr, user_class(args[0]), f"__{stem}__", None)
         method = overloads(args[0]).get(f"__{stem}__")
         if method and (result := context.call(method, *args)) is not NotImplemented:
             return result
@@ -342,8 +343,9 @@ def _fold(symbol: str, left: Any, right: Any) -> Any:
 
 
 def _other_binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
+    left, right = cells.frozen(context, left), cells.frozen(context, right)
     if symbol == "+" and isinstance(left, tuple) and isinstance(right, tuple):
-        return sequence_like(left, (*left, *right))
+        return cells.sequence_like(context, left, (*left, *right))
     for items, times in (left, known_int(right)), (right, known_int(left)):
         if (
             symbol == "*"
@@ -351,7 +353,7 @@ def _other_binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
             and times is not None
             and times <= arrays.UNROLL_LIMIT
         ):
-            return sequence_like(items, (*items,) * times)
+            return cells.sequence_like(context, items, (*items,) * times)
     if symbol == "%" and isinstance(left, str):
         return text.formatted(context, operator.mod, left, right)
     if isinstance(left, STATIC_TYPES) and is_known(right) and left is not None:
@@ -394,6 +396,8 @@ def comparison(context: Context, symbol: str, left: Any, right: Any) -> Any:
 
 
 def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
+    if not symbol.startswith("is"):
+        left, right = cells.frozen(context, left), cells.frozen(context, right)
     if isinstance(left, Choice):
         return test(
             context, context.for_option(left, lambda x: tested(compare(context, symbol, x, right)))

@@ -12,7 +12,7 @@ import numpy as np
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, operators
 from lanewise.frontend.arrays import TABLE_LIMIT, UNROLL_LIMIT
-from lanewise.frontend.arrayvalues import indexing
+from lanewise.frontend.arrayvalues import cells, indexing
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     INT64,
@@ -30,7 +30,6 @@ from lanewise.frontend.values import (
     kind_of,
     known,
     known_int,
-    sequence_like,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -48,6 +47,8 @@ def as_sequence(context: Context, value: Any) -> Any:
     """
     if isinstance(value, OneShot):
         return context.iterators.use(value)
+    if has_tag(value, list):
+        return value
     if isinstance(value, Choice) and all(isinstance(x, Set) for x in value.options.values()):
         items = context.for_option(value, partial(as_sequence, context))
         return value if isinstance(items, Unusable) else items
@@ -77,7 +78,7 @@ def length(context: Context, value: Any) -> ir.Value:
             return first
         case Compound() if value.tag is range:
             return arrays.count(context, *(end.leaf for end in value.items))
-        case Compound() if value.tag in (enumerate, reversed):
+        case Compound() if value.tag in (enumerate, reversed, list):
             return length(context, value.items[0])
         case Compound() if value.tag is zip:
             lengths = [length(context, part) for part in value.items]
@@ -94,6 +95,8 @@ def item(context: Context, value: Any, at: ir.Value) -> Any:
     if isinstance(value, View):
         return arrays.read(context, arrays.row(context, value, at))
     first, *rest = value.items
+    if value.tag is list:
+        return cells.Element(arrays.row(context, first, at), "").read(context)
     if value.tag is range:
         return Scalar(INT64, arrays.advance(context, first.leaf, at, rest[1].leaf))
     if value.tag is enumerate:
@@ -132,6 +135,9 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
         part = arrays.locate(context, value, index, name)
         whole = index is ... or (isinstance(index, tuple) and any(i is ... for i in index))
         return part if whole else arrays.read(context, part)
+    if has_tag(value, list) and is_number(index):
+        return cells.list_item(context, value, index, name).read(context)
+    value = cells.frozen(context, value)
     if has_tag(index, slice) and is_known(index.items):
         index = slice(*known(index.items))
     if isinstance(value, operators.STATIC_TYPES) and value is not None and is_known(index):
@@ -145,7 +151,7 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
             return operators.at_compile_time(context, value.__getitem__, index)
         if isinstance(index, slice):
             places = operators.at_compile_time(context, index.indices, len(value))
-            return sequence_like(value, (value[at] for at in range(*places)))
+            return cells.sequence_like(context, value, tuple(value[at] for at in range(*places)))
         if isinstance(index, str) and index in (fields := getattr(value, "_fields", ())):
             return value[fields.index(index)]
         if not value or not -len(value) <= (known_int(index) or 0) < len(value):

@@ -27,7 +27,7 @@ from lanewise.frontend.expressions import SYMBOLS, ExpressionTranslator, unsuppo
 from lanewise.frontend.function import device_func
 from lanewise.frontend.joins import merge
 from lanewise.frontend.outline import always_jumps
-from lanewise.frontend.values import UNASSIGNED, UNREACHED, Compound, View, retuple
+from lanewise.frontend.values import UNASSIGNED, UNREACHED, Compound, View, has_tag, retuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 
@@ -225,6 +225,8 @@ class StatementTranslator(ExpressionTranslator):
         value, new = self.evaluate(node.value), old
         if isinstance(old, View) and not old.shape and not old.is_record:
             place, old = old, arrays.read(self, old)
+        if has_tag(old, list) or hasattr(old, "origin"):
+            raise CompileError("a list keeps its length in a kernel", help="make a new one")
         if is_array(old):
             operators.update_in_place(self, SYMBOLS[type(node.op)], old, value)
             if place is None or isinstance(place, View):

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
+from lanewise.frontend.arrayvalues import cells, elementwise, ops
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     Choice,
@@ -43,6 +47,12 @@ def message(text: Any) -> tuple[list[ir.Value], Callable[..., str]]:
 
 
 def _printable(context: Context, value: Any) -> Any:
+    value = cells.frozen(context, value)
+    if isinstance(value, View) and value.shape and not value.dtype.names:
+        small = elementwise.as_operand(context, value, always=True)
+        if ops.is_small(small.shape):
+            as_array = partial(_array_text, small.dtype)
+            return Compound(str, as_array, arrays.snapshot(context, small))
     if isinstance(value, View) and not value.shape:
         return arrays.snapshot(context, value)
     if isinstance(value, tuple):
@@ -51,9 +61,14 @@ def _printable(context: Context, value: Any) -> Any:
         isinstance(value, Scalar | Choice) or has_tag(value, str)
     ):
         raise CompileError(
-            f"a kernel cannot print {describe(value)}", help="print numbers, tuples and text"
+            f"a kernel cannot print {describe(value)}",
+            help="print numbers, tuples, text and arrays of a few elements",
         )
     return value
+
+
+def _array_text(dtype: np.dtype, items: tuple) -> str:
+    return str(np.array(items, dtype))
 
 
 def _on_host(value: Any, received: Iterator[Any], in_tuple: bool = False) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from lanewise.config import settings
 from lanewise.errors import BoundsError, CompileError, InternalError, LanewiseError, LaunchError
 from lanewise.frontend import arrays, library
-from lanewise.frontend.arrayvalues.state import ArrayValues, Lessons, TranslateAgain
+from lanewise.frontend.arrayvalues.state import ArrayValues, Lessons
 from lanewise.frontend.calls import Translator, outline
 from lanewise.frontend.captured import Captures
 from lanewise.frontend.context import NO_FLOAT64, Frame
@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     STRONG,
     UINT64,
     WEAK,
+    Compound,
     Scalar,
     Unusable,
     kind,
@@ -75,7 +76,7 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
             warnings.warn_explicit(message, RuntimeWarning, *place.chain()[0][:2])
         body, sites = ir.Block(translator.ops), tuple(translator.sites)
         suits = None
-        if (state := translator.array_values).need_lowering:
+        if (state := translator.array_values).need_lowering and not state.has_learnt:
             from lanewise.frontend.arrayvalues.lowering import lower
 
             body, suits = lower(body, state), state.facts.checker()
@@ -136,12 +137,14 @@ def _run_translator(
         if iterator_places:
             translator.iterators.add_counters(iterator_places)
         result = work(translator)
+        if translator.array_values.has_learnt:
+            return _run_translator(function, signature, work, iterator_places, lessons)
         if translator.iterators.need_counters:
             return _run_translator(function, signature, work, translator.iterators.places, lessons)
         return result
-    except TranslateAgain:
-        return _run_translator(function, signature, work, iterator_places, lessons)
     except LanewiseError as error:
+        if translator.array_values.has_learnt:
+            return _run_translator(function, signature, work, iterator_places, lessons)
         failure = error
     except RecursionError:
         failure = CompileError(
@@ -187,9 +190,9 @@ class _ArgumentReader:
                     self.take(name + label, item)
                     for label, item in zip(labels, items, strict=False)
                 ]
-                whole: tuple = tuple.__new__(
-                    cls or (record_type(fields) if fields else tuple), values
-                )
+                whole: Any = Compound(cls, *values)
+                if not hasattr(cls, "__dataclass_fields__"):
+                    whole = tuple.__new__(cls or (record_type(fields) if fields else tuple), values)
                 return next(
                     (value for value in values if isinstance(value, Unusable)), plain_tuple(whole)
                 )

@@ -260,15 +260,6 @@ class FrozenList(tuple):
         return repr([*self])
 
 
-#: The class that each kind of copy stands for.
-THAWED: dict[type, type] = {FrozenList: list}
-
-
-def sequence_like(like: tuple, items: Iterable[Any]) -> tuple:
-    """The result of slicing, repeating or adding to `like`."""
-    return FrozenList(items) if isinstance(like, FrozenList) else tuple(items)
-
-
 @cache
 def record_type(fields: tuple[str, ...]) -> type[tuple]:
     """A tuple with named fields."""
@@ -278,6 +269,15 @@ def record_type(fields: tuple[str, ...]) -> type[tuple]:
 def is_named_tuple(value: Any) -> bool:
     """Whether this is a tuple whose class is the user's."""
     return isinstance(value, tuple) and (hasattr(value, "_make") or hasattr(value, "_classes"))
+
+
+def is_struct(value: Any) -> bool:
+    """Whether this is an instance of a dataclass, which the kernel made or was passed."""
+    return isinstance(value, Compound) and hasattr(value.tag, "__dataclass_fields__")
+
+
+def user_class(value: Any) -> type:
+    return value.tag if is_struct(value) else type(value)
 
 
 def either_tuple(left: tuple, right: tuple) -> tuple:
@@ -308,25 +308,31 @@ def _either_type(classes: frozenset[type]) -> type[tuple]:
 
 
 def overloads(value: Any) -> dict[str, FunctionType]:
-    """The special methods, such as `__add__`, that the class of a tuple defines in Python."""
-    if not isinstance(value, tuple) or type(value) is tuple:
+    """The special methods, such as `__add__`, that a tuple's or a struct's class defines."""
+    if not (is_struct(value) or (isinstance(value, tuple) and type(value) is not tuple)):
         return {}
     return {
         name: method
-        for cls in reversed(type(value).__mro__)
+        for cls in reversed(user_class(value).__mro__)
         for name, method in vars(cls).items()
         if name.startswith("__") and isinstance(method, FunctionType) and "annotate" not in name
         if method.__module__ != "collections" and not str(method.__module__).startswith("lanewise.")
+        if not (is_struct(value) and method.__code__.co_filename == "<string>")  # generated
     }
 
 
-def plain_tuple(value: tuple) -> tuple:
-    """`value`, unless its class changes what a kernel takes for granted about tuples."""
+def plain_tuple(value: Any) -> Any:
+    """`value`, unless its class changes what a kernel takes for granted of tuples and structs."""
     for name in overloads(value):
         in_place = name.startswith("__i") and hasattr(int, f"__r{name[3:]}")
-        if in_place or name in ("__len__", "__getitem__", "__iter__", "__bool__", "__contains__"):
+        hides_fields = is_struct(value) and name in ("__setattr__", "__getattribute__")
+        if (
+            in_place
+            or hides_fields
+            or name in ("__len__", "__getitem__", "__iter__", "__bool__", "__contains__")
+        ):
             raise CompileError(
-                f"kernels do not support the `{name}` of `{type(value).__name__}`",
+                f"kernels do not support the `{name}` of `{user_class(value).__name__}`",
                 help="make it a method with an ordinary name",
             )
     return value
@@ -397,8 +403,8 @@ def describe(value: Any) -> str:
         text = str(value.kind)
     elif isinstance(value, View):
         text = "record" if value.is_record else f"{len(value.shape)}-d array of {value.dtype}"
-    elif type(value) in THAWED:
-        text = THAWED[type(value)].__name__
+    elif isinstance(value, FrozenList):
+        text = "list"
     elif isinstance(value, tuple):
         text = type(value).__name__ if is_named_tuple(value) else f"tuple of {len(value)}"
     elif isinstance(value, Compound):

@@ -61,12 +61,14 @@ def normalize(value: Any, name: str) -> Any:
         return _like(value, items)
     if callable(value):
         return value
+    if _is_struct(type(value)):
+        return normalize(_as_tuple(value), name)
     convertible = isinstance(value, list | range) or hasattr(value, "__array__")
     raise LaunchTypeError(
         f"argument `{name}` is a {type(value).__name__}, which cannot be passed to a kernel",
         help="make it an array with np.asarray() or lanewise.asarray()"
         if convertible
-        else "pass arrays, numbers, tuples, NamedTuples, functions, dtypes or a LocalAccessor",
+        else "pass arrays, numbers, tuples, dataclasses, functions, dtypes or a LocalAccessor",
     )
 
 
@@ -100,7 +102,8 @@ def describe(value: Any) -> Arg:
         return ScalarArg(element_dtype(value.dtype))
     if isinstance(value, tuple):
         fields = getattr(value, "_fields", None)
-        return TupleArg(tuple(map(describe, value)), fields, type(value) if fields else None)
+        cls = getattr(value, "_dataclass", type(value) if fields else None)
+        return TupleArg(tuple(map(describe, value)), fields, cls)
     if type(value) in _PYTHON_SCALARS:
         unsigned = type(value) is int and value >= 2**63
         return ScalarArg(np.dtype(np.uint64 if unsigned else _PYTHON_SCALARS[type(value)]), True)
@@ -110,6 +113,41 @@ def describe(value: Any) -> Arg:
 def pack(value: Any) -> Packed:
     """The key and the words of a value."""
     return PACKERS[type(value)](value)
+
+
+def item_of(value: Any, at: int) -> Any:
+    """An item of a tuple, or a field of a dataclass."""
+    return (value if isinstance(value, tuple) else _as_tuple(value))[at]
+
+
+def with_dataclasses(value: Any) -> Any:
+    """A normalised value, with each dataclass as an instance again."""
+    if not _is_tuple(value):
+        return value
+    items = [*map(with_dataclasses, value)]
+    if not hasattr(value, "_dataclass"):
+        return _like(value, items)
+    instance = object.__new__(value._dataclass)
+    for name, item in zip(value._fields, items, strict=True):
+        object.__setattr__(instance, name, item)
+    return instance
+
+
+def _is_struct(kind: type) -> bool:
+    """A dataclass is passed as its fields, unless it can be called: then it is a constant."""
+    return dataclasses.is_dataclass(kind) and not any("__call__" in vars(x) for x in kind.__mro__)
+
+
+@lru_cache(256)
+def _tuple_class(cls: type) -> Any:
+    fields = tuple(field.name for field in dataclasses.fields(cls))
+    members = {"_fields": fields, "_dataclass": cls, "_make": classmethod(tuple.__new__)}
+    return type(cls.__name__, (tuple,), members)
+
+
+def _as_tuple(instance: Any) -> tuple[Any, ...]:
+    cls = _tuple_class(instance.__class__)
+    return cls([getattr(instance, name) for name in cls._fields])
 
 
 def _is_tuple(value: Any) -> bool:
@@ -236,6 +274,8 @@ class _Packers(dict[type, Callable[[Any], Packed]]):
             return _pack_record
         if issubclass(kind, np.generic):
             return self.setdefault(kind, _scalar_packer(kind))
+        if _is_struct(kind):
+            return lambda value: _pack_tuple(_as_tuple(value))
         if reader := reader_for(kind):
             return self.setdefault(kind, reader)
         return lambda value: _pack_static(value) if callable(value) else SLOW

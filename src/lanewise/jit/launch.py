@@ -132,7 +132,7 @@ class Launch(Task):
             for path, name in variant.lent.items():
                 array: Any = values
                 for at in path:
-                    array = array[at]
+                    array = arguments.item_of(array, at)
                 lender = array._memory.lender if isinstance(array, Array) else array
                 notices.append(partial(before_write, lender, name))
 
@@ -220,7 +220,7 @@ class Launch(Task):
     def python_args(self) -> list[Any]:
         """The arguments as device `python` passes them."""
         values = Arguments(self.kernel._names(len(self.keep)), self.keep, self.device).values
-        views = arguments.map_arrays(values, Array._numpy)
+        views = arguments.with_dataclasses(arguments.map_arrays(values, Array._numpy))
         return [arg.value if isinstance(arg, StaticArg) else arg for arg in views]
 
     def copied(self, device: Device | None = None, options: Options | None = None) -> Launch:

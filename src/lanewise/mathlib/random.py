@@ -60,18 +60,18 @@ def bits(seed: int, counter: Counter) -> Four:
 
 
 @unfused
-def _fraction32(word: Any) -> Real:
+def fraction32(word: Any) -> Real:
     return np.float32(np.int32(word >> 8)) * 2.0**-24
 
 
 @unfused
-def _fraction64(high: Any, low: Any) -> Real:
+def fraction64(high: Any, low: Any) -> Real:
     upper, lower = np.float64(np.int32(high >> 5)), np.float64(np.int32(low >> 6))
     return fma(upper, 2.0**26, lower) * 2.0**-53
 
 
 @unfused
-def _is_single(dtype: Any) -> bool:
+def is_single(dtype: Any) -> bool:
     if np.dtype(dtype) != np.float32 and np.dtype(dtype) != np.float64:
         raise CompileError(
             "there are no random floats of this dtype", help="use np.float32 or np.float64"
@@ -83,14 +83,14 @@ def _is_single(dtype: Any) -> bool:
 def uniform(seed: int, counter: Counter, dtype: Any = np.float32) -> Real:
     """A float from 0 up to, but never, 1. It has 24 random bits, or 53 as a float64."""
     a, b, _, _ = bits(seed, counter)
-    return _fraction32(a) if _is_single(dtype) else _fraction64(a, b)
+    return fraction32(a) if is_single(dtype) else fraction64(a, b)
 
 
 @unfused
 def uniform4(seed: int, counter: Counter) -> Four:
     """Four independent float32 like those of `uniform`, for the price of one."""
     a, b, c, d = bits(seed, counter)
-    return _fraction32(a), _fraction32(b), _fraction32(c), _fraction32(d)
+    return fraction32(a), fraction32(b), fraction32(c), fraction32(d)
 
 
 @unfused
@@ -105,16 +105,21 @@ def _box_muller(level: Real, quadrant: Any, within: Real, form: Format) -> tuple
 @unfused
 def _normal_pair(a: Any, b: Any) -> tuple[Real, Real]:
     level = (np.float32(np.int32(a >> 1)) + 0.5) * 2.0**-31
-    return _box_muller(level, b, _fraction32(b), SINGLE)
+    return _box_muller(level, b, fraction32(b), SINGLE)
 
 
 @unfused
 def normal(seed: int, counter: Counter, dtype: Any = np.float32) -> Real:
     """A float from the standard normal distribution."""
-    a, b, c, d = bits(seed, counter)
-    if _is_single(dtype):
+    return normal_from(bits(seed, counter), dtype)
+
+
+@unfused
+def normal_from(words: Any, dtype: Any) -> Real:
+    a, b, c, d = words
+    if is_single(dtype):
         return _normal_pair(a, b)[0]
-    return _box_muller(1.0 - _fraction64(a, b), d, _fraction64(c, d), DOUBLE)[0]
+    return _box_muller(1.0 - fraction64(a, b), d, fraction64(c, d), DOUBLE)[0]
 
 
 @unfused
@@ -139,19 +144,23 @@ def _long_product(low: Any, high: Any, factor: Any) -> tuple[Any, Any]:
 
 @unfused
 def integers(seed: int, counter: Counter, low: int, high: int) -> Any:
-    """An int64 from `low` up to, but never, `high`. All are exactly as likely.
+    """An int64 from `low` up to, but never, `high`. All are exactly as likely."""
+    key = _halves(_as_uint64(seed))
+    return integer_from(bits(seed, counter), lambda words: philox(words, key), low, high)
 
-    This is Lemire's method: scale 64 random bits by the range, and draw again in the rare case
-    that they fall in the part that would favour some results.
+
+@unfused
+def integer_from(words: Any, following: Any, low: int, high: int) -> Any:
+    """Lemire's method: scale 64 random bits by the range, and draw the `following(words)` in the
+    rare case that they fall in the part that would favour some results.
     """
     assert low < high, "random integers need low < high"
     assert high < 0 or _as_uint64(high) <= 2**63, "random integers are int64, so high <= 2**63"
     count = np.subtract(_as_uint64(high), _as_uint64(low))
-    words = bits(seed, counter)
     fraction, result = _long_product(words[0], words[1], count)
     if fraction < count:
         surplus = np.subtract(np.uint64(0), count) % count
         while fraction < surplus:
-            words = philox(words, _halves(_as_uint64(seed)))
+            words = following(words)
             fraction, result = _long_product(words[0], words[1], count)
     return np.int64(np.add(result, _as_uint64(low)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lanewise.errors import CompileError
 from lanewise.frontend.arrayvalues.ops import Alias, Allocate, ForEachIndex
-from lanewise.frontend.arrayvalues.state import ArrayValues, TranslateAgain
+from lanewise.frontend.arrayvalues.state import ArrayValues
 from lanewise.ir import nodes as ir
 
 Pair = tuple[ir.Buffer, ir.Buffer]
@@ -31,7 +31,7 @@ class _Copies(NamedTuple):
 
 
 def check_aliases(body: ir.Block, state: ArrayValues) -> None:
-    """Raises `TranslateAgain` if more joins must go by reference, or refuses the kernel."""
+    """Refuses a kernel that could tell. That only ends this translation if a lesson may help."""
     if aliases := body.find(Alias):
         _AliasChecker(aliases, state).block(body, _Copies())
 
@@ -102,7 +102,8 @@ class _AliasChecker:
         for suspects in (stale, changed), self.copies:
             if joins := {getattr(x, "join", None) for x in suspects} - {None} - by_reference:
                 by_reference |= joins
-                raise TranslateAgain
+                self.state.has_learnt = True
+                break
         raise CompileError(
             f"`{stale.name}` and `{changed.name}` may be one array, which is changed in place, "
             "and a kernel cannot follow that through a loop or a field",

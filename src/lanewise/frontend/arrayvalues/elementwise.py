@@ -121,7 +121,7 @@ def apply(context: Context, rule: Callable[..., Any], operands: Sequence[Any]) -
 def elements(context: Context, operands: Sequence[Any], at: Shape, shape: Shape) -> list[Any]:
     """What broadcasting to `shape` puts at one place, for each array or number."""
     return [
-        arrays.read(context, shapes.element_at(context, x, at, shape)) if is_array(x) else x
+        arrays.read(context, shapes.element_at(context, x, at, shape)) if isinstance(x, View) else x
         for x in operands
     ]
 
@@ -136,7 +136,7 @@ def copy(context: Context, view: View, to: Kind | None = None) -> View:
     return tabulate(context, view.shape, element, [view])
 
 
-def as_operand(context: Context, value: Any) -> Any:
+def as_operand(context: Context, value: Any, always: bool = False) -> Any:
     """A specialised array, if NumPy would make an array with axes of `value`. Else a number."""
     if has_tag(value, list):
         return copy(context, value.items[0])
@@ -150,7 +150,7 @@ def as_operand(context: Context, value: Any) -> Any:
         )
     if not is_array(value) or is_whole(value):
         return value
-    return shapes.specialised(context, value)
+    return shapes.specialised(context, value, always)
 
 
 def is_array_like(value: Any) -> bool:

@@ -84,8 +84,7 @@ def move(context: Context, moves: Sequence[tuple[View, View]]) -> None:
     context.emit(Alias, sources={to.first: [*source.buffers.values()] for to, source in moves})
     for (to, _), copy in zip(moves, copies, strict=True):
         context.emit(Reserve, to.shape, buffer=to.first)
-        source = copy if copy.shape else elementwise.as_operand(context, copy)
-        elementwise.store(context, to, lambda _, new: new, [source], is_move=True)
+        elementwise.store(context, to, lambda _, new: new, [copy], is_move=True)
 
 
 def at_branch(

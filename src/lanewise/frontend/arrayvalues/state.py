@@ -19,26 +19,33 @@ class Lessons:
 
     Attributes:
         by_reference: The joins at which an array must not be replaced by a copy.
-        widened: The type of each field or list that is given a wider number than its first.
+        assigned: The fields and the lists that the kernel assigns to.
+        kinds: The type of the numbers in each of those.
+        list_classes: For each place that makes lists, a class that tells them from others.
     """
 
     def __init__(self) -> None:
         self.by_reference: set[object] = set()
-        self.widened: dict[object, Kind] = {}
-
-
-class TranslateAgain(Exception):
-    """Ends a translation that has added to its `Lessons`."""
+        self.assigned: set[object] = set()
+        self.kinds: dict[object, Kind] = {}
+        self.list_classes: dict[object, type[tuple]] = {}
 
 
 class ArrayValues:
-    """The facts and bounds are made on first use, since most kernels need neither."""
+    """The facts and bounds are made on first use, since most kernels need neither.
+
+    Attributes:
+        has_learnt: Whether a lesson came too late, so that neither this translation nor its errors
+            count, and another must follow.
+        typed: The keys of `lessons.kinds` that this translation has used.
+    """
 
     def __init__(
         self, signature: Signature, limits: dict[ir.Value, Within], lessons: Lessons
     ) -> None:
         self._signature, self._limits, self.lessons = signature, limits, lessons
-        self.need_lowering = False
+        self.need_lowering = self.has_learnt = False
+        self.typed: set[object] = set()
 
     @cached_property
     def facts(self) -> Facts:

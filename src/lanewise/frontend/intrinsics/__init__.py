@@ -17,9 +17,18 @@ import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, operators, text
+from lanewise.frontend.arrayvalues import cells
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import UserFunction
-from lanewise.frontend.intrinsics import ndarray, numeric, parallel, python, reductions
+from lanewise.frontend.intrinsics import (
+    ndarray,
+    numeric,
+    parallel,
+    python,
+    reductions,
+    structs,
+    vector_atomics,
+)
 from lanewise.frontend.intrinsics.parallel import UNNAMED
 from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
 from lanewise.frontend.values import (
@@ -27,14 +36,19 @@ from lanewise.frontend.values import (
     Choice,
     Compound,
     Dynamic,
+    FrozenList,
     Scalar,
     View,
     describe,
+    has_tag,
+    is_struct,
     kind_of,
+    user_class,
 )
 
 __all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
-_TABLES = ndarray, numeric, parallel, python, reductions  # importing them adds their rules
+#: Importing these adds their rules.
+_TABLES = ndarray, numeric, parallel, python, reductions, structs, vector_atomics
 #: The methods of containers that change nothing: those that the immutable containers have.
 _READING_METHODS = {
     name for cls in (tuple, frozenset, MappingProxyType) for name in dir(cls) if name[0] != "_"
@@ -62,6 +76,8 @@ def find(callee: Any) -> Rule | None:
         return partial(numeric.cast, callee)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
         return partial(python.named_tuple, callee)
+    if isinstance(callee, type) and hasattr(callee, "__dataclass_fields__"):
+        return partial(structs.construct, callee)
     if (
         isinstance(callee, FunctionType)
         and callee.__name__ == "__new__"
@@ -108,7 +124,7 @@ def not_callable(callee: Any) -> CompileError:
     elif callee is breakpoint:
         help = "to debug, run with LANEWISE_DEVICE=python and LANEWISE_DEBUG_ITEM=<global id>"
     elif "random" in type(getattr(callee, "__self__", None)).__module__:
-        help = "use `lanewise.random`, which gives each work-item its own numbers"
+        help = "use `lanewise.random.Generator(seed, id)`, which gives each work-item its own"
     return CompileError(f"a kernel cannot call {describe(callee)}", help=help)
 
 
@@ -118,6 +134,8 @@ def attribute(context: Context, value: Any, name: str) -> Any:
         return context.for_option(value, lambda option: attribute(context, option, name))
     if isinstance(value, tuple) and name in (fields := getattr(value, "_fields", ())):
         return value[fields.index(name)]
+    if is_struct(value) and name in (fields := structs.field_names(value.tag)):
+        return cells.read_field(context, value.items[fields.index(name)])
     is_field = isinstance(value, View) and name in (value.dtype.names or ())
     if is_field and (value.is_record or (View, name) not in PROPERTIES):
         return arrays.read(context, arrays.field(context, value, name))
@@ -127,21 +145,34 @@ def attribute(context: Context, value: Any, name: str) -> Any:
         return rule(context, value)
     if rule := METHODS.get((owner, name)):
         return Compound(partial, _Method(name, rule), value)
-    if isinstance(value, tuple):
-        context.captures.read(getattr, type(value), name, None)  # in case it is replaced
-        match next((vars(cls)[name] for cls in type(value).__mro__ if name in vars(cls)), None):
+    if isinstance(value, FrozenList) or has_tag(value, list):
+        if name == "copy":
+            return Compound(partial, list, value)
+        if hasattr(list, name):
+            raise CompileError(
+                f"a list has no `{name}` in a kernel, where its length is fixed",
+                help="fill an array of the largest size, and keep a count",
+            )
+    elif isinstance(value, tuple) or is_struct(value):
+        own = user_class(value)
+        context.captures.read(getattr, own, name, None)  # in case it is replaced
+        match next((vars(cls)[name] for cls in own.__mro__ if name in vars(cls)), None):
             case property(fget=getter):
                 return context.call(getter, value)
             case staticmethod() | classmethod():
-                return context.captures.attribute(type(value), name)
+                return context.captures.attribute(own, name)
             case method if callable(method):
                 return Compound(partial, context.captures.constant(method), value)
             case MemberDescriptorType():  # as in `sys.float_info`
                 return context.captures.attribute(value, name)
+            case shared if shared is not None and is_struct(value):
+                return context.captures.attribute(own, name)
     elif not isinstance(value, Dynamic):
         return context.captures.attribute(value, name)
     names = sorted({n for o, n in (*PROPERTIES, *METHODS) if o is owner and n[0] != "_"})
-    names = [*getattr(value, "_fields", ()), *names]
+    names[:0] = (
+        structs.field_names(value.tag) if is_struct(value) else getattr(value, "_fields", ())
+    )
     raise CompileError(
         f"in a kernel, {describe(value)} has no attribute `{name}`",
         help=f"it has {', '.join(names)}" if names else "leave it out",
@@ -167,6 +198,8 @@ def _hasattr(context: Context, value: Any, name: Any) -> Any:
     if isinstance(value, Choice):
         return context.for_option(value, lambda option: _hasattr(context, option, name))
     if isinstance(value, View) and name in (value.dtype.names or ()):
+        return True
+    if is_struct(value) and name in structs.field_names(value.tag):
         return True
     if isinstance(value, Scalar) or type(value) in _NUMBERS:
         # An id is an int64 here but an int in Python, so `shape` and the like must not count.

@@ -278,7 +278,7 @@ def _streamed(context: Context, array: View) -> View:
 
 @function(primitives.with_short_axes)
 def _with_short_axes(context: Context, array: Any) -> View:
-    return shapes.specialised(context, _array(context, array), always=True)
+    return as_operand(context, _array(context, array), always=True)
 
 
 function(primitives.is_constant)(lambda context, value: is_known(value))

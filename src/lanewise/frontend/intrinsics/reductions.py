@@ -12,6 +12,7 @@ from typing import Any
 
 from lanewise.errors import CompileError
 from lanewise.frontend import operators, sequences
+from lanewise.frontend.arrayvalues import cells
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.intrinsics import numeric
 from lanewise.frontend.intrinsics.table import FUNCTIONS, function
@@ -111,6 +112,11 @@ def _tuple(context: Context, items: Any = (), /) -> Any:
     if isinstance(items, Compound) and isinstance(items.tag, Nested):
         return _reduce(tuple, context, items, ())
     return (*sequences.items(context, items),)
+
+
+@function(list)
+def _list(context: Context, items: Any = (), /) -> Any:
+    return cells.new_list(context, _tuple(context, items))
 
 
 def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:
