@@ -18,7 +18,7 @@ REFUSALS = [
     ("y = x.shape == places", "x.shape == places", "never equal to a tuple"),
     ("def g(): global i\ng()", "global i", "nested function"),
     ("range(2**63 + 1)", "range(2**63 + 1)", "counts in int64"),
-    ("y = [k for k in range(len(x))]", "range(len(x))", "must be a constant"),
+    ("y = [k for k in range(len(x))]", "[k for k in range(len(x))]", "must be a constant"),
     ("y = (k for k in range(3))", "(k for k in range(3))", "a generator"),
     ("try: pass\nfinally: pass", "try: pass", "`try`"),
     ("with x: pass", "with x: pass", "`with`"),
