@@ -8,6 +8,7 @@ nav:
       - Language and semantics: language.md
       - NumPy inside kernels: array-values.md
       - Math, collectives and random numbers: math.md
+      - Tiles and matrix units: tiles.md
       - Parallel loops: parallel.md
       - Algorithms: algorithms.md
   - Running them:

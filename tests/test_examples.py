@@ -73,6 +73,18 @@ def test_kmeans(device, options, picture):
     assert ours == pytest.approx(theirs, rel=1e-4)
 
 
+@needs("sklearn")
+@cpu_and_cuda
+def test_kmeans_tiles(device):
+    text = run("kmeans_tiles", "--points=3000", "--device", device)
+    assert numbers(r"differ by (\S+)", text)[0] < 1e-4
+
+
+@cpu_and_cuda
+def test_attention(device):
+    assert numbers(r"error: (\S+)", run("attention", "--device", device))[0] < 1e-3
+
+
 @cpu_and_cuda
 def test_torch_op(device):
     pytest.importorskip("torch")

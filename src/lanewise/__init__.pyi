@@ -4,6 +4,7 @@
 from lanewise import algorithms as algorithms
 from lanewise import compat as compat
 from lanewise import random as random
+from lanewise import tiles as tiles
 from lanewise._version import __version__ as __version__
 from lanewise.debug.check import check as check
 from lanewise.debug.verify import verify as verify

@@ -38,7 +38,8 @@ def cuda_text_compiles():
             _stand_in().compile(text["source"], 91, options.fastmath)
             return kernel
 
-        return stage(compile_as_cuda, when=_stand_in()) + for_opencl(target, options)
+        is_wanted = _stand_in() and not target.has_matrix_units
+        return stage(compile_as_cuda, when=is_wanted) + for_opencl(target, options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(GpuTarget, "stages", for_both)

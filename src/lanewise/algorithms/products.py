@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise.algorithms import tile_products
 from lanewise.algorithms.folding import Lines, fold
 from lanewise.algorithms.operands import Operands, Operation, working_type
 from lanewise.algorithms.work import (
@@ -165,8 +166,12 @@ def matmul(a: Any, b: Any) -> Any:
     dtype = np.result_type(a.dtype, b.dtype)
     if not (a.size and b.size):
         return operands.result(lw.zeros(shape, dtype, device=a.device))
-    a, left = _stacked(a if a.ndim > 1 else a[None], working_type(dtype))
-    b, right = _stacked(b if b.ndim > 1 else b[:, None], working_type(dtype))
+    a, b = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
+    if tile_products.suits(a, b, dtype):
+        product = tile_products.multiply(converted(a, dtype), converted(b, dtype))
+        return operands.result(product.reshape(shape))
+    a, left = _stacked(a, working_type(dtype))
+    b, right = _stacked(b, working_type(dtype))
     numbers = np.stack(np.broadcast_arrays(left, right), axis=-1).reshape(-1, 2)
     gpu, rows, columns = is_gpu_like(a.device), a.shape[1], b.shape[2]
     thin = min(rows, columns) < 4 or rows * columns < (1024 if gpu else 64)

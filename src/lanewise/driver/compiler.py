@@ -145,7 +145,9 @@ class Compiler:
         from lanewise.analysis.guards import NO_GUARDS, find_guards
         from lanewise.passes.pipeline import enabled, first_stages, run_stages
 
-        stages = first_stages(self.options, self.target.converts_float16)
+        stages = first_stages(
+            self.options, self.target.converts_float16, self.target.has_matrix_units
+        )
         log = run_stages(self.kernel, stages, check)
         if not enabled("assume", self.options):
             return log, NO_GUARDS

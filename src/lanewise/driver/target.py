@@ -27,6 +27,8 @@ class Target(ABC):
 
     #: Whether its code depends on `Kernel.aligned`, and whether it can cast to and from float16.
     uses_alignment = converts_float16 = False
+    #: Whether it has code of its own for each `TileOp`. If not, it gets their definitions.
+    has_matrix_units = False
 
     @abstractmethod
     def stages(self, options: Options) -> list[Stage]:

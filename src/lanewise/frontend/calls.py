@@ -24,6 +24,7 @@ from lanewise.frontend.loops import LoopTranslator
 from lanewise.frontend.outline import Outline
 from lanewise.frontend.source import Definition
 from lanewise.frontend.statements import RESULT
+from lanewise.frontend.tiles import memory  # noqa: F401  (importing it adds the rules for tiles)
 from lanewise.frontend.values import (
     STRONG,
     Choice,
@@ -31,12 +32,14 @@ from lanewise.frontend.values import (
     Gap,
     View,
     has_tag,
+    has_tile,
     is_number,
     kind,
     kind_of,
     retuple,
 )
 from lanewise.ir.signature import Arg, ArrayArg, ScalarArg, StaticArg
+from lanewise.language import tiles
 
 #: How deep calls may nest.
 CALL_DEPTH_LIMIT = 40
@@ -93,6 +96,8 @@ class Translator(LoopTranslator):
         return self.evaluate_inline(node)
 
     def _invoke(self, function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+        if (isinstance(function, np.ufunc) or function is np.where) and has_tile(args):
+            return self.call(tiles.apply, function, *args, **kwargs)
         if intrinsic := intrinsics.find(function):
             return intrinsics.invoke(self, intrinsic, function, args, kwargs)
         captures = self.captures

@@ -295,7 +295,8 @@ class Context(Builder):
 
 
 def is_in_library(function: Any) -> bool:
-    return str(function.__module__).startswith((library.__name__, arraylib.__name__))
+    packages = library.__name__, arraylib.__name__, "lanewise.frontend.tiles"
+    return str(function.__module__).startswith(packages)
 
 
 def truth(flag: bool) -> ir.Const:

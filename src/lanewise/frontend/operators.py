@@ -32,6 +32,7 @@ from lanewise.frontend.values import (
     View,
     describe,
     has_tag,
+    has_tile,
     is_known,
     is_named_tuple,
     is_number,
@@ -47,6 +48,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64, U64
+from lanewise.language import tiles
 
 #: Each operator's meaning in Python, and its primitive on integers.
 BINARY: dict[str, tuple[Callable[..., Any], Prim]] = {
@@ -160,6 +162,10 @@ def require_builtin_access(container: Any, use: str) -> None:
 
 def overloaded(context: Context, meaning: Callable[..., Any], *operands: Any) -> Any:
     """Calls the special method of a NamedTuple for an operator. NotImplemented if it has none."""
+    if has_tile(operands):
+        if meaning is operator.matmul:
+            raise CompileError("`@` does not take tiles", help="use `tiles.matmul(a, b, total)`")
+        return context.call(tiles.apply, meaning, *operands)
     if not any(map(overloads, operands)):
         return NotImplemented
     name = meaning.__name__.strip("_")
@@ -390,6 +396,8 @@ def comparison(context: Context, symbol: str, left: Any, right: Any) -> Any:
     def of_numbers(*pair: Any) -> Scalar:
         return Scalar(BOOLEAN, compare(context, symbol, *pair))
 
+    if symbol in COMPARISONS and has_tile((left, right)):
+        return overloaded(context, COMPARISONS[symbol][0], left, right)
     if symbol in COMPARISONS and (is_array(left) or is_array(right)):
         return elementwise.apply(context, of_numbers, [left, right])
     return tested(compare(context, symbol, left, right))

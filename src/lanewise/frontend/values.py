@@ -17,6 +17,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import Type
+from lanewise.language.tiles import Tile
 
 
 class Strength(IntEnum):
@@ -365,6 +366,10 @@ def is_number(value: Any) -> bool:
 
 def has_tag(value: Any, *tags: Any) -> bool:
     return isinstance(value, Compound) and any(value.tag is tag for tag in tags)
+
+
+def has_tile(values: Iterable[Any]) -> bool:
+    return any(has_tag(value, Tile) for value in values)
 
 
 def kind_of(number: Any) -> Kind:

@@ -465,6 +465,75 @@ class LiveLanes(SubGroupOp):
     __slots__ = ()
 
 
+class TileOp(Op):
+    """Something that a whole group does with a tile. Its block is its definition.
+
+    The block has no params and no results, so an op can always be replaced by it: see
+    `passes.definitions`. The operands and attributes let a GPU use its matrix units instead.
+
+    `tile` is a private buffer with the work-item's fragment (see `frontend.tiles.layout`). A
+    *place* is five operands that pick a 2-d part of a buffer: its offset, shape and strides.
+    """
+
+    __slots__ = ("array", "tile")
+    attributes: ClassVar[tuple[str, ...]] = ("tile", "array")
+    own_effects = READS | WRITES | SYNCS
+    tile: Buffer
+    array: Buffer
+
+
+class TileLoad(TileOp):
+    """args: a place in `array`, and the value for the elements that lie outside it."""
+
+    __slots__ = ()
+
+    @property
+    def reads(self) -> tuple[Buffer, ...]:
+        return (self.array,)
+
+    @property
+    def writes(self) -> tuple[Buffer, ...]:
+        return (self.tile,)
+
+
+class TileStore(TileOp):
+    """args: a place in `array`. If `element` is a 16-bit float, `tile` may hold float32."""
+
+    __slots__ = ("element",)
+    attributes = ("tile", "array", "element")
+    element: Type
+
+    @property
+    def reads(self) -> tuple[Buffer, ...]:
+        return (self.tile,)
+
+    @property
+    def writes(self) -> tuple[Buffer, ...]:
+        return (self.array,)
+
+
+class TileProduct(TileOp):
+    """args: depth, a place in `array`, a place in `left`. Adds `left @ array` to `tile`.
+
+    A private `left` has no place. It is a fragment, which may hold float32 for a 16-bit `element`.
+    A device may add in any order, and with `tf32` round the operands to 11 significant bits.
+    """
+
+    __slots__ = ("element", "left", "tf32")
+    attributes: ClassVar[tuple[str, ...]] = ("tile", "array", "left", "element", "tf32")
+    left: Buffer
+    element: Type
+    tf32: bool
+
+    @property
+    def reads(self) -> tuple[Buffer, ...]:
+        return (self.tile, self.left, self.array)
+
+    @property
+    def writes(self) -> tuple[Buffer, ...]:
+        return (self.tile,)
+
+
 class Print(Op):
     """Sends `args` to the host, which prints what `site` makes of them."""
 

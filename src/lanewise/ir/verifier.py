@@ -99,6 +99,9 @@ class _Verifier:
             case ir.Lockstep():
                 require(blocks == [([I64] * len(blocks[0][0]), []), ([], [])], "has bad blocks")
                 require(self.kernel.body.ops == (op,), "must be the whole kernel")
+            case ir.TileOp():
+                require((blocks, results) == ([([], [])], []), "must hold one plain block")
+                require(op.tile.space is ir.Space.PRIVATE, "needs a private fragment")
             case ir.Guard():
                 require(blocks == [([], results)] == [([], [BOOL])], "must yield one bool")
                 require(not op.effects, "must have no effects")

@@ -62,7 +62,8 @@ class Arguments:
     def signature(self, space: Range | NdRange) -> Signature:
         types, float64 = tuple(map(arguments.describe, self.values)), self.device.limits.float64
         if isinstance(space, NdRange):
-            plain = Signature(len(space.local_range), tuple(space.local_range), types, float64)
+            local, is_cpu = tuple(space.local_range), self.device.backend == "cpu"
+            plain = Signature(len(local), local, types, float64, is_cpu)
         else:
             plain = Signature(len(space), None, types, float64)
         return LaunchSignature.of(plain, space._words + self.words)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from lanewise.config import Options
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.verifier import verify
+from lanewise.passes.definitions import inline_definitions
 from lanewise.passes.simplify import simplify
 from lanewise.passes.storage_types import lower_storage_types
 from lanewise.passes.zero_init import zero_initialize
@@ -35,10 +36,13 @@ def enabled(name: str, options: Options) -> bool:
     return options.opt >= OPTIONAL[name] and name in list(OPTIONAL)[: options.passes]
 
 
-def first_stages(options: Options, converts_float16: bool = False) -> list[Stage]:
+def first_stages(
+    options: Options, converts_float16: bool = False, has_matrix_units: bool = False
+) -> list[Stage]:
     """The stages that are the same for every launch. The guards are found in their output."""
     return [
         Stage("the front end", lambda kernel: kernel),
+        *stage(inline_definitions, when=not has_matrix_units),
         *stage(lower_storage_types, converts_float16),
         *stage(zero_initialize),
         # This makes one value of an index and the one that an `if` compares with the size.

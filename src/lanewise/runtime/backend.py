@@ -63,6 +63,8 @@ class Device(ABC):
     limits: Limits
     #: Whether addresses are the host's, so that NumPy arrays are used in place.
     is_host: bool = False
+    #: Whether `lanewise.tiles` multiplies on a GPU's matrix units here.
+    has_matrix_units: bool = False
     #: False for the device that runs a kernel's Python function.
     takes_ir: bool = True
     #: The driver's handle of the stream of plain launches, where other libraries can use it.

@@ -13,6 +13,13 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import F32, F64, I32, I64, U32, U64, Type
 
 
+class MatrixUnits(NamedTuple):
+    """What the code for tiles needs to know of an NVIDIA GPU."""
+
+    architecture: int  # the compute capability, such as 90
+    local_memory: int
+
+
 class CDialect(NamedTuple):
     prologue: str
     kernel: str  # starts the entry point, whose groups have at most {threads} threads
@@ -49,6 +56,7 @@ class CDialect(NamedTuple):
     loops_over_items: bool = False
     #: The bodies of functions of `a` that convert a float16's bits to a float, and back.
     float16: tuple[str, str] | None = None
+    matrix_units: MatrixUnits | None = None
     widen_int8: str | None = None  # to an `int`, where a plain cast is miscompiled
 
 
@@ -185,6 +193,12 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;""",
     low_half=None,
     atomics=_atomics(_opencl_atomics("atomic_"), I32, U32),
 )
+
+
+def with_matrix_units(dialect: CDialect, architecture: int, local_memory: int) -> CDialect:
+    """The CUDA dialect for a GPU. Those before compute capability 8.0 multiply in plain code."""
+    units = MatrixUnits(architecture, local_memory) if architecture >= 80 else None
+    return dialect._replace(matrix_units=units)
 
 
 def with_wide_atomics(dialect: CDialect) -> CDialect:

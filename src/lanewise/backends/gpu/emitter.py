@@ -128,7 +128,7 @@ class _Function:
         kernel, dialect = self.kernel, self.dialect
         buffers, written = self._in_space(ir.Space.GLOBAL), kernel.written()
         # `restrict` also promises that no other thread writes through the pointer.
-        communicates = any(isinstance(op, (ir.Barrier, ir.Fence, ir.Atomic)) for op in self.ops)
+        communicates = bool(kernel.body.find(ir.Barrier, ir.Fence, ir.Atomic, ir.TileOp))
         # C assumes that pointers to different types do not alias, unless told so.
         punned = not kernel.disjoint and len({buffer.type for buffer in buffers}) > 1
         space, params, setup = dialect.pointers[ir.Space.GLOBAL], [], []
@@ -192,7 +192,9 @@ class _Function:
 
     def _statements(self, whole_sub_groups: bool = False) -> Statements:
         names = self.leaves, self.low_halves, self.buffers
-        return Statements(self.text, self.scalars, self.layout, *names, whole_sub_groups)
+        return Statements(
+            self.text, self.scalars, self.layout, *names, whole_sub_groups, self.mapping.threads
+        )
 
     def _work_item(self, statements: Statements, ids: Sequence[str]) -> None:
         """The kernel's own body, for the item with these global ids."""

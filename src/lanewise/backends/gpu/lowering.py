@@ -124,4 +124,4 @@ def exits_before_sync(block: ir.Block) -> bool:
 
 def uses_sub_groups(block: ir.Block) -> bool:
     scopes = {op.scope for op in block.find(ir.Barrier)}
-    return ir.Scope.SUB_GROUP in scopes or bool(block.find(ir.SubGroupOp))
+    return ir.Scope.SUB_GROUP in scopes or bool(block.find(ir.SubGroupOp, ir.TileOp))

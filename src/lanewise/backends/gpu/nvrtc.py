@@ -33,8 +33,10 @@ class Nvrtc:
 
     def compile(self, source: str, architecture: int, fastmath: bool) -> Compiled:
         known = max(each for each in self.architectures if each <= architecture)
+        # Hopper's `wgmma` is in no later GPU, so code that uses it has a target of its own.
+        suffix = "a" * (architecture == 90 and "wgmma.mma_async" in source)
         options = [
-            f"--gpu-architecture={'sm' if known == architecture else 'compute'}_{known}",
+            f"--gpu-architecture={'sm' if known == architecture else 'compute'}_{known}{suffix}",
             "--use_fast_math" if fastmath else "--fmad=false",
             "--disable-warnings",
             *["--minimal"] * (self.version >= (12, 4)),  # skips declarations that we never use

@@ -11,6 +11,7 @@ from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
+from lanewise.backends.gpu.tiles.calls import TileCalls
 from lanewise.backends.gpu.vectors import Run, Vector
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
@@ -40,11 +41,13 @@ class Statements:
         low_halves: Mapping[ir.Value, str],
         buffers: Mapping[ir.Buffer, str],
         whole_sub_groups: bool,
+        threads: int,
     ) -> None:
         self.text, self.scalars, self.dialect, self.layout = text, scalars, scalars.dialect, layout
         self.values, self.buffers = dict(leaves), buffers
         self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
         self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
+        self.tiles = TileCalls(scalars, buffers, self.value, threads)
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
         self.runs: dict[ir.Op, Run] = {}
@@ -133,6 +136,8 @@ class Statements:
             case ir.LiveLanes():
                 assert dialect.ballot
                 self._define(op.result, dialect.ballot.format(a="members"))
+            case ir.TileOp():
+                text.add(self.tiles.statement(op))
             case ir.Print():
                 function = records.print_function(self.scalars, self.layout)
                 record = self._record(op.site, op.args, self.layout.print_words)

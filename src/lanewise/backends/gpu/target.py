@@ -38,6 +38,7 @@ class GpuTarget(Target):
 
     def __post_init__(self) -> None:
         self.uses_alignment, self.converts_float16 = True, bool(self.dialect.float16)
+        self.has_matrix_units = bool(self.dialect.matrix_units)
         if self.is_gpu:  # coarsening is for launches that still fill the device afterwards
             self.large_launch = _COARSENING * _THREADS_PER_UNIT * self.limits.compute_units
 
@@ -56,7 +57,9 @@ class GpuTarget(Target):
 
     def _emit(self, kernel: ir.Kernel) -> dict[str, Any]:
         from lanewise.backends.gpu.emitter import emit
+        from lanewise.backends.gpu.tiles.plans import plan_products
 
+        kernel = plan_products(kernel, self.dialect.matrix_units)
         self._check_memory(kernel)
         return emit(kernel, self.dialect, self._most_threads(kernel))
 

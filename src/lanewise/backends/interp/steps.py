@@ -64,6 +64,8 @@ class _StepBuilder(Builder):
                 case ir.Guard():
                     self.lay(op.blocks[0])
                     self.copy(op.results, op.blocks[0].results)
+                case ir.TileOp():
+                    self.lay(op.blocks[0])
                 case ir.Items():
                     skip = self.fork(self.load(op.when) if op.when else TRUE)
                     self.lay(op.blocks[0])

@@ -35,7 +35,9 @@ class Reference:
         self._steps: list[int] = []  # of each run so far
         self.outcome = self._run(variations.Counted)
         self._fastmath = launch.options.fastmath or not launch.is_compiled  # Python fuses nothing
-        self._rounds = any(
+        has_units = launch.device.has_matrix_units
+        self._products = variations.product_ulps(self.kernel) if has_units else {}
+        self._rounds = bool(self._products) or any(
             variations.allowed_ulps(op, self._fastmath) for op in self.kernel.body.walk()
         )
         self._reorders = variations.can_see_atomic_order(self.kernel)
@@ -131,7 +133,9 @@ class Reference:
         if not self._rounds or trial == _ROUNDING_TRIALS:
             return False
         self._trials_done += 1
-        varied = self._run(lambda launch: variations.Rounded(launch, trial, self._fastmath))
+        varied = self._run(
+            lambda launch: variations.Rounded(launch, trial, self._fastmath, self._products)
+        )
         for part, expected in self.outcome.parts.items():
             moved = _distance(varied.parts[part], expected)
             self._spread[part] = np.maximum(self._spread[part], moved)

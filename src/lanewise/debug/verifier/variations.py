@@ -20,6 +20,7 @@ from lanewise.ir.prims import Prim
 #: The error of a math function, in ulps. OpenCL allows this much for its loosest ones.
 MATH_ULPS = 16
 _FASTMATH_ULPS = 2
+_TF32_ULPS = 1 << 14
 _ARITHMETIC = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.FMA, Prim.SQRT}
 #: The atomics that round floats, each with the family of those that it commutes with.
 _FAMILIES = {
@@ -38,6 +39,16 @@ def allowed_ulps(op: ir.Op, fastmath: bool) -> int:
     if op.prim.approximate:
         return MATH_ULPS
     return _FASTMATH_ULPS if fastmath and op.prim in _ARITHMETIC else 0
+
+
+def product_ulps(kernel: ir.Kernel) -> dict[ir.Op, int]:
+    """The same for each step of a product on matrix units, which add in their own order."""
+    return {
+        step: _TF32_ULPS if product.tf32 else MATH_ULPS
+        for product in kernel.body.find(ir.TileProduct)
+        for step in product.blocks[0].find(ir.Apply)
+        if step.prim is Prim.FMA
+    }
 
 
 def can_see_atomic_order(kernel: ir.Kernel) -> bool:
@@ -69,13 +80,16 @@ class Counted(Machine):
 class Rounded(Counted):
     """Moves every result that may differ: up in trial 0, down in trial 1, and then at random."""
 
-    def __init__(self, launch: Invocation, trial: int, fastmath: bool) -> None:
+    def __init__(
+        self, launch: Invocation, trial: int, fastmath: bool, products: dict[ir.Op, int]
+    ) -> None:
         super().__init__(launch)
+        self._products = products
         self._trial, self._fastmath, self._random = trial, fastmath, np.random.default_rng(trial)
 
     def apply(self, op: ir.Apply, *operands: Any) -> np.ndarray:
         result = super().apply(op, *operands)
-        ulps = allowed_ulps(op, self._fastmath)
+        ulps = self._products.get(op) or allowed_ulps(op, self._fastmath)
         return result + self._error(result, ulps) if ulps else result
 
     def update(

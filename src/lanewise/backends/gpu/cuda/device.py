@@ -32,7 +32,6 @@ _ALARM_BYTES, _ALARMS_PER_PAGE = 8, 512
 
 class CudaDevice(GpuDevice):
     backend, kind, vendor = "cuda", "gpu", "NVIDIA"
-    dialect = dialects.CUDA
     private_memory = 500 * 1024  # of 512 KiB; the compiler needs the rest
     _batch_class = CudaGraph
 
@@ -53,6 +52,11 @@ class CudaDevice(GpuDevice):
             cache=ask("L2_CACHE_SIZE"),
             compute_units=ask("MULTIPROCESSOR_COUNT"),
         )
+        # Where NVRTC does not know the GPU, the driver gets PTX, which must be portable.
+        known = self._architecture if self._architecture in compiler.architectures else 80
+        architecture, local_memory = min(known, self._architecture), self.limits.local_memory
+        self.dialect = dialects.with_matrix_units(dialects.CUDA, architecture, local_memory)
+        self.has_matrix_units = bool(self.dialect.matrix_units)
         self.constant_memory = self.limits.global_memory
         self._alarm_pages: list[np.ndarray] = []
         self._spare_alarms: list[int] = []

@@ -1,0 +1,141 @@
+"""Matrix products on a GPU that has matrix units, written with `lanewise.tiles`.
+
+A group makes one tile of the result. If the tiles are too few to fill the GPU, the depth is cut
+into parts as well, whose sums a second kernel adds in order.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import lanewise as lw
+from lanewise import tiles
+from lanewise.algorithms.work import ceil_div, is_debugging, unchecked_kernel
+
+
+class GroupShape(NamedTuple):
+    rows: int
+    columns: int
+    items: int
+
+
+_SMALL = GroupShape(64, 64, 128)
+#: For each dtype, that of its sums and the shapes to choose from, the fastest first.
+_METHODS = {
+    "float16": (np.float32, (GroupShape(128, 256, 256), GroupShape(128, 128, 256), _SMALL)),
+    "float32": (np.float32, (GroupShape(128, 128, 128), GroupShape(128, 64, 128), _SMALL)),
+    "float64": (np.float64, (GroupShape(128, 64, 128), _SMALL)),
+    "int8": (np.int32, (GroupShape(128, 128, 128), _SMALL)),
+}
+_METHODS["bfloat16"] = _METHODS["float16"]
+#: Groups that run together take so many rows of tiles, so that their operands stay in the cache.
+_BAND = 8
+_SHORTEST_PART = 512  # of the depth. A multiple of this keeps each part's operands aligned.
+_ALIGNMENT = 16  # bytes
+
+
+def suits(a: lw.Array, b: lw.Array, dtype: np.dtype) -> bool:
+    """Whether to multiply these here. Tiny results, and vectors, are better off folded."""
+    rows, columns = a.shape[-2], b.shape[-1]
+    is_wide = min(rows, columns) > 1 and rows * columns >= 64
+    return a.device.has_matrix_units and is_wide and _name(dtype) in _METHODS and not is_debugging()
+
+
+@cache
+def _name(dtype: np.dtype) -> str:
+    return dtype.name  # NumPy takes microseconds to make it
+
+
+@cache
+def _kernel(shape: GroupShape, sum_type: Any) -> lw.Kernel:
+    rows, columns, _ = shape
+
+    @unchecked_kernel
+    def multiply_tiles(item: lw.NdItem, a: Any, b: Any, pairs: Any, out: Any, depth: int) -> None:
+        group = item.get_group()
+        part, n, tile = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2)
+        down, across = -(-out.shape[2] // rows), -(-out.shape[3] // columns)
+        band, place = divmod(tile, _BAND * across)
+        column, row = divmod(place, min(_BAND, down - band * _BAND))
+        top, start, first = (band * _BAND + row) * rows, column * columns, part * depth
+        if pairs is None:
+            left, right = a[min(n, len(a) - 1)], b[min(n, len(b) - 1)]
+        else:
+            left, right = a[pairs[n, 0]], b[pairs[n, 1]]
+        left, right = left[top:, first : first + depth], right[first : first + depth, start:]
+        total = tiles.matmul(left, right, tiles.zeros((rows, columns), sum_type))
+        tiles.store(out[part, n, top:, start:], total)
+
+    return multiply_tiles
+
+
+@unchecked_kernel
+def _add_parts(item: lw.Item, parts: Any, out: Any) -> None:
+    at, total = item.get_id(0), parts.dtype.type(0)
+    for part in range(len(parts)):
+        total += parts[part, at]
+    out[at] = out.dtype.type(total)
+
+
+def _choose(shapes: tuple[GroupShape, ...], count: int, rows: int, columns: int, units: int) -> Any:
+    """The first shape that keeps most of the GPU busy with little padding, and its tiles."""
+    for shape in shapes:
+        number = ceil_div(rows, shape.rows) * ceil_div(columns, shape.columns)
+        is_filled = number * shape.rows * shape.columns <= 1.25 * rows * columns
+        if is_filled and count * number >= 0.85 * units:
+            break
+    return shape, number
+
+
+@unchecked_kernel
+def _copy(item: lw.Item, x: Any, out: Any) -> None:
+    at = item.get_id(0), item.get_id(1), item.get_id(2)
+    out[at] = x[at]
+
+
+def _aligned(x: lw.Array, uses: int) -> lw.Array:
+    """`x`, or a copy that can be read 16 bytes at a time, if its many `uses` repay that."""
+    if x.strides[2] != x.itemsize and x.strides[1] == x.itemsize:
+        return _aligned(x.transpose(0, 2, 1), uses).transpose(0, 2, 1)
+    places = x._address, x.strides[1], x.strides[0] * (len(x) > 1)
+    is_aligned = x.strides[2] == x.itemsize and not any(at % _ALIGNMENT for at in places)
+    if is_aligned or uses < 2 * x.itemsize or x.size < 1 << 14:
+        return x
+    width = ceil_div(x.shape[2], _ALIGNMENT) * _ALIGNMENT
+    copy = lw.empty((*x.shape[:2], width), x.dtype, device=x.device)[:, :, : x.shape[2]]
+    _copy[lw.Range(*x.shape)](x, copy)
+    return copy
+
+
+def _pairs(left: tuple[int, ...], right: tuple[int, ...]) -> np.ndarray | None:
+    """The numbers of each product's two matrices, unless the stacks are alike or one is single."""
+    if left == right or 1 in (math.prod(left), math.prod(right)):
+        return None
+    numbers = (np.arange(math.prod(shape)).reshape(shape) for shape in (left, right))
+    return np.stack(np.broadcast_arrays(*numbers), axis=-1).reshape(-1, 2)
+
+
+def multiply(a: lw.Array, b: lw.Array) -> lw.Array:
+    """The elements of `a @ b`, for matrices or stacks of one dtype."""
+    pairs = _pairs(a.shape[:-2], b.shape[:-2])
+    a, b = a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:])
+    (_, rows, depth), columns, device = a.shape, b.shape[2], a.device
+    count, units = max(len(a), len(b)) if pairs is None else len(pairs), device.limits.compute_units
+    sum_type, shapes = _METHODS[_name(a.dtype)]
+    shape, number = _choose(shapes, count, rows, columns, units)
+    a, b = _aligned(a, ceil_div(columns, shape.columns)), _aligned(b, ceil_div(rows, shape.rows))
+    most_parts = max(1, 2 * units // (count * number)) if shape is shapes[-1] else 1
+    length = ceil_div(depth, most_parts * _SHORTEST_PART) * _SHORTEST_PART
+    parts = ceil_div(depth, length)
+    out = lw.empty((parts, count, rows, columns), sum_type if parts > 1 else a.dtype, device=device)
+    launch = _kernel(shape, sum_type)[(parts, count, number * shape.items), (1, 1, shape.items)]
+    launch(a, b, None if pairs is None else lw.asarray(pairs, device=device), out, length)
+    if parts == 1:
+        return out
+    total = lw.empty(count * rows * columns, a.dtype, device=device)
+    _add_parts[total.size](out.reshape(parts, -1), total)
+    return total

@@ -1,0 +1,1 @@
+"""Tile ops on NVIDIA's matrix units, from compute capability 8.0."""
