@@ -87,3 +87,23 @@ def test_launches_that_outnumber_the_variants_stay_right(device):
         expected = x[(i + a) % 60] + (x[i + b] if -20 < b < 20 else (i * b) >> 3)
         expected += sum((a + k * step + i) // 7 for k in range(3))
         np.testing.assert_array_equal(lw.asnumpy(out), expected)
+
+
+def test_a_loop_around_a_branch_that_only_some_work_items_take(device):
+    @lw.kernel(boundscheck=False)
+    def column_sums(item, x, out):
+        own, slab, total = item.get_local_id(0), lw.local_array((16, 32), np.float32), np.float32(0)
+        for first in range(0, len(x), 16):
+            for k in range(16):
+                if own < 32:
+                    inside = (first + k < len(x)) & (own < x.shape[1])
+                    slab[k, own] = x[first + k, own] if inside else 0
+            lw.barrier()
+            for k in range(16):
+                total += slab[k, own % 32]
+            lw.barrier()
+        out[own] = total
+
+    x, out = np.arange(21 * 30, dtype=np.float32).reshape(21, 30), lw.zeros(64, np.float32)
+    column_sums[64, 64](lw.asarray(x), out)
+    np.testing.assert_array_equal(lw.asnumpy(out), np.tile(np.pad(x.sum(0), (0, 2)), 2))

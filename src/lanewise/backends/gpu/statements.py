@@ -48,6 +48,7 @@ class Statements:
         self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
         self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
         self.tiles = TileCalls(scalars, buffers, self.value, threads)
+        self._in_region = False  # of the group form
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
         self.runs: dict[ir.Op, Run] = {}
@@ -152,7 +153,9 @@ class Statements:
                 self._while(op)
             case ir.Items():
                 with text.braces(f"if ({self._is_active(op.when)})"):
+                    self._in_region = True
                     self.region(op.blocks[0], "live = false")
+                    self._in_region = False
                 if dialect.loops_over_items:
                     self._barrier()
             case ir.AnyItem():
@@ -286,6 +289,15 @@ class Statements:
         """Qualifies a loop's variables. PoCL can share one, yet update it for each work-item."""
         return "volatile " * self._needs_single_path(loop)
 
+    def _counter(self, loop: ir.For) -> str:
+        """Qualifies a loop's counter. LLVM may move a branch out of the loop, after which PoCL
+        (3.1) can take the loop for one that the whole group runs. It leaves a volatile one alone.
+        """
+        has_branch = (
+            self._in_region and self.dialect.loops_over_items and loop.blocks[0].find(ir.If)
+        )
+        return "volatile " if has_branch else self._carried(loop)
+
     def _define_carried(self, loop: ir.Op) -> None:
         """A flag that every trip sets is volatile too. Intel's compiler for CPUs (2026.2) would
         delete a loop that only sets it and keeps the counter, and crash on what is left.
@@ -327,7 +339,7 @@ class Statements:
         self.values.update(zip(op.results, map(self.value, params), strict=True))
         name = self.values[counter] = self.text.name(counter.name)
         test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"
-        first_trip = f"{self._carried(op)}{C_TYPES[counter.type]} {name} = {self.value(start)}"
+        first_trip = f"{self._counter(op)}{C_TYPES[counter.type]} {name} = {self.value(start)}"
         goes_on = f"{name} {test} {self.value(stop)}"
         with self._loop(op, first_trip, goes_on, f"{name} += {self.value(step)}"):
             self.block(body)
