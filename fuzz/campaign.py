@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzz import inputs, loops, refusals
+from fuzz import arrays, inputs, loops, refusals
 from fuzz.fitting import prepare
 from fuzz.kernels import Case, Sample, enlarged, generate
 from fuzz.running import Setup
@@ -24,6 +24,7 @@ from fuzz.verdicts import Finding, judge, targets_of
 from fuzz.workers import Worker
 
 _REFUSAL_EVERY, _LOOP_EVERY, _LARGE_EVERY = 8, 4, 8  # seeds
+_ARRAYS_EVERY = 4
 
 
 @dataclass
@@ -65,6 +66,8 @@ class Campaign:
                 self._compare(worker, seed, case, "kernels")
                 if seed % _LOOP_EVERY == 1:
                     self._compare(worker, seed, loops.generate(seed), "parallel functions")
+                if seed % _ARRAYS_EVERY == 2:
+                    self._compare(worker, seed, arrays.generate(seed), "array kernels")
                 if seed % _LARGE_EVERY == 3 and (large := enlarged(seed, case)):
                     self._compare(worker, seed, large, "large kernels")
                 if seed % _REFUSAL_EVERY == 0:
@@ -74,7 +77,7 @@ class Campaign:
         finding = worker.call(judge, case.sample(), targets_of(self.devices, seed, self.thorough))
         with self._lock:
             self.counts.update({what: 1, "launches": len(case.launches)})
-        if finding is None:
+        if finding is None or (what == "array kernels" and arrays.REFUSAL in finding.detail):
             return
         if finding.kind.startswith("raises"):  # it says enough to tell that it is the same again
             if (key := (finding.target.device, finding.kind)) in self._kinds:

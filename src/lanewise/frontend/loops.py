@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from lanewise.errors import CompileError
 from lanewise.frontend import operators, sequences
 from lanewise.frontend.arrayvalues.joining import CarriedArrays, has_temporary
+from lanewise.frontend.arrayvalues.ops import Allocate
 from lanewise.frontend.context import ONE, ZERO, tested
 from lanewise.frontend.joins import Join, substitution
 from lanewise.frontend.statements import AGAIN, RESULT, RETURNED, Outcome, StatementTranslator
@@ -249,7 +250,8 @@ class LoopTranslator(StatementTranslator):
                 with self.into(body):
                     ends = arrays.at_end(ends)
                 head = arrays.at_head(state)
-            declared = {op.buffer for op in ir.Block(body).walk() if isinstance(op, ir.Declare)}
+            made = ir.Block(body).find(ir.Declare, Allocate)
+            declared = {op.buffer for op in made}  # type: ignore[attr-defined]
             wider = {
                 name: join.value(
                     value,

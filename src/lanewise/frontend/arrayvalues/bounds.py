@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.formulas import Number
 from lanewise.analysis.polynomials import Polynomial, polynomial
-from lanewise.analysis.queries import origins
+from lanewise.analysis.queries import carried, operands, origins, reachable
 from lanewise.analysis.ranges import Interval, whole
 from lanewise.frontend.arrayvalues.facts import Facts
 from lanewise.frontend.values import Within
@@ -175,8 +175,8 @@ class Bounds:
             upper += options * (prim is Prim.MIN)
         elif isinstance(op, ir.If):
             options = [*map(self.exact, origins(op, op.results.index(value)))]
-        elif isinstance(op, ir.While):
-            return self.form(origins(op, op.results.index(value))[0])
+        elif isinstance(op, ir.For | ir.While):
+            options = [*map(self.exact, _passed_on(value))]
         if not (lower or upper or options):
             return self._new(Symbol(value, self._find_interval(value)))
         symbol = self._new(Symbol(value, whole(I64), lower, upper, options))
@@ -225,6 +225,19 @@ class Bounds:
             and (left.prim, one.type) == (right.prim, other.type)
             and all(map(self._are_alike, left.args, right.args, [depth - 1] * 3))
         )
+
+
+def _passed_on(result: ir.Value) -> list[ir.Value]:
+    """The values that loops, branches and selections may pass on unchanged, to become `result`."""
+    inputs: dict[ir.Value, Sequence[ir.Value]] = {}
+
+    def earlier(value: ir.Value) -> Sequence[ir.Value]:
+        if isinstance(op := value.op, ir.If | ir.For | ir.While):
+            inputs.update((param, sources) for param, *sources in carried(op))
+            return origins(op, op.results.index(value))
+        return operands(value, Prim.SELECT)[1:] or inputs.get(value, ())
+
+    return [value for value in [*reachable([result], earlier)] if not earlier(value)]
 
 
 def _is_made_of_words(value: ir.Value, depth: int) -> bool:

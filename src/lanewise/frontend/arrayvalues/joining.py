@@ -66,6 +66,15 @@ def _common_small_shape(context: Context, one: View, other: View) -> shapes.Shap
     return next((view.shape for view in (one, other) if is_small(view.shape)), None)
 
 
+def _with_lengths_of(context: Context, view: View, model: View | None) -> View:
+    """The view, with the model's own lengths where they are equal, so that a join keeps them."""
+    if model is None or len(model.shape) != len(view.shape) or model.shape == view.shape:
+        return view
+    pairs = zip(model.shape, view.shape, strict=True)
+    shape = [old if shapes.are_equal(context, old, new) else new for old, new in pairs]
+    return view.part(view.offset, shape, view.strides)
+
+
 def _join_buffer(context: Context, join: object, like: View, shape: shapes.Shape) -> View:
     buffer = elementwise.new_temporary(context, like.dtype)
     buffer.join, buffer.name = join, like.first.name
@@ -92,22 +101,25 @@ def at_branch(
 ) -> Sequence[Sequence[Any]]:
     """The pairs of values that two arms give, with each pair of small arrays copied to one."""
     join = context.path, context.span
-    if join in context.array_values.lessons.by_reference:
-        return pairs
+    may_copy = join not in context.array_values.lessons.by_reference
     differing = {at: pair for at, pair in enumerate(pairs) if pair[0] is not pair[1]}
     sides = [{at: pair[side] for at, pair in differing.items()} for side in (0, 1)]
     left, right = views = [*map(views_in, sides)]
     joined: dict[Slot, View] = {}
+    alike: dict[Slot, View] = {}
     for slot in filter(right.__contains__, left):
-        if (shape := _common_small_shape(context, left[slot], right[slot])) is not None:
+        shape = _common_small_shape(context, left[slot], right[slot]) if may_copy else None
+        if shape is not None:
             joined[slot] = _join_buffer(context, join, left[slot], shape)
             context.emit(ir.Declare, buffer=joined[slot].first)
-    if not joined:
+        elif all(isinstance(length, ir.Leaf) for length in left[slot].shape):
+            alike[slot] = _with_lengths_of(context, right[slot], left[slot])
+    if not (joined or alike):
         return pairs
     for ops, own in zip(arms, views, strict=True):
         with context.into(ops):
             move(context, [(to, own[slot]) for slot, to in joined.items()])
-    first, second = (_replaced(side, joined) for side in sides)
+    first, second = _replaced(sides[0], joined), _replaced(sides[1], joined | alike)
     return [(first[at], second[at]) if at in first else pair for at, pair in enumerate(pairs)]
 
 
@@ -121,10 +133,6 @@ class CarriedArrays:
         self._buffers: dict[object, View] = {}
         #: The slots that always hold a copy in their own buffer, even before the first trip.
         self._by_value: dict[Slot, View] = {}
-
-    def is_of_a_trip(self, buffer: ir.Buffer) -> bool:
-        own = (view.first for view in self._buffers.values())
-        return self._is_new(buffer) and buffer not in own
 
     def _is_new(self, buffer: ir.Buffer) -> bool:
         return isinstance(buffer, Temporary) and buffer.number >= self._first_number
@@ -144,7 +152,10 @@ class CarriedArrays:
                 after[slot] = self._by_value[slot] = self._buffer(slot, view, shape)
                 moves.append((after[slot], view))
             elif any(map(self._is_new, view.buffers.values())):
-                after[slot] = self._by_reference(slot, view, entry, moves)
+                view = _with_lengths_of(context, view, entry)
+                after[slot] = self._by_reference(slot, view, moves)
+            else:
+                after[slot] = _with_lengths_of(context, view, entry)
         move(context, moves)
         return _replaced(state, after)
 
@@ -166,14 +177,9 @@ class CarriedArrays:
             return whole
         return whole.part(ZERO, shape, shapes.dense_strides(context, shape, whole.first.width))
 
-    def _by_reference(
-        self, slot: Slot, view: View, entry: View | None, moves: list[tuple[View, View]]
-    ) -> View:
+    def _by_reference(self, slot: Slot, view: View, moves: list[tuple[View, View]]) -> View:
         """Moves the array if the trip made it, or another slot's move may overwrite it."""
         context, shape = self._context, view.shape
-        if entry and len(entry.shape) == len(shape):  # so that the loop need not carry the shape
-            pairs = zip(entry.shape, shape, strict=True)
-            shape = tuple(old if shapes.are_equal(context, old, new) else new for old, new in pairs)
         to = self._buffer(slot, view, shape)
         kept = {n: x for n, x in view.buffers.items() if x is to.first or not self._is_new(x)}
         if len(kept) == len(view.buffers):
@@ -188,10 +194,9 @@ class CarriedArrays:
             moves.append((to.part(ZERO, [length, *shape[1:]], to.strides), view))
         else:
             moves.append((to, view))
-        unmoved = view.part(view.offset, shape, view.strides)
         chosen = (
             a if a == b else context.apply(Prim.SELECT, is_moved, a, b)
-            for a, b in zip(leaves(to), leaves(unmoved), strict=True)
+            for a, b in zip(leaves(to), leaves(view), strict=True)
         )
         result = to.map(lambda _: next(chosen))
         result.buffers = kept | to.buffers

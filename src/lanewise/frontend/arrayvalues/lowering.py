@@ -212,6 +212,8 @@ class _Expansion(Copier):
                 requested=needed,
                 limit=_UNBOUNDED - 1,
             )
+        if not self.state.lessons.uses_arrays:  # then the joins before the first also match shapes
+            self.state.lessons.uses_arrays = self.state.has_learnt = True
         return CompileError(
             f"{name} needs memory, and nothing that is known at the launch limits its size",
             buffer.span,

@@ -19,6 +19,7 @@ class Lessons:
 
     Attributes:
         by_reference: The joins at which an array must not be replaced by a copy.
+        uses_arrays: Whether the kernel computes with whole arrays anywhere.
         assigned: The fields and the lists that the kernel assigns to.
         kinds: The type of the numbers in each of those.
         list_classes: For each place that makes lists, a class that tells them from others.
@@ -26,6 +27,7 @@ class Lessons:
 
     def __init__(self) -> None:
         self.by_reference: set[object] = set()
+        self.uses_arrays = False
         self.assigned: set[object] = set()
         self.kinds: dict[object, Kind] = {}
         self.list_classes: dict[object, type[tuple]] = {}
@@ -44,7 +46,7 @@ class ArrayValues:
         self, signature: Signature, limits: dict[ir.Value, Within], lessons: Lessons
     ) -> None:
         self._signature, self._limits, self.lessons = signature, limits, lessons
-        self.need_lowering = self.has_learnt = False
+        self.need_lowering, self.has_learnt = lessons.uses_arrays, False
         self.typed: set[object] = set()
 
     @cached_property
