@@ -13,7 +13,7 @@ import numpy as np
 
 from fuzz.kernels import Case, Sample
 
-PROMISE = "independent_range"
+PROMISE = "lw.language.ranges.independent_range"
 _LONGEST_PLAIN = 140  # trips; the reference refuses a long `range`
 
 
@@ -36,8 +36,6 @@ class PromisedLoops(Case):
         source = re.sub(r"item\.get_(linear_)?(id|range)\((\d?)\)", _field, plain.source)
         source = source.replace("lw.kernel(", "lw.device_func(")
         source = source.replace("def kernel(item: lw.Item", "def trip(item")
-        if self.loop == PROMISE:
-            source = f"from lanewise.language.ranges import {PROMISE}\n{source}"
         launches = tuple(
             x._replace(size=(1,), args=x.args | dict(zip(sizes, np.int64(x.size), strict=True)))
             for x in plain.launches

@@ -99,7 +99,7 @@ def test_row_blocks_share_loads_and_cover_a_ragged_end():
 
     build.store(out, build.ADD(build.MUL(ID, 3), COLUMN), *build.loop(5, trip, const(0)))
     kernel, args = build.kernel(), (np.zeros(3 * rows, int), np.arange(7))
-    assert dimension_to_block(kernel, Lanes(kernel, 1), 1) == 0
+    assert dimension_to_block(kernel, 1) == 0
 
     blocked = block_rows(kernel._replace(tiling=ir.Tiling(1, 8, (ROWS, 8))))
 

@@ -71,13 +71,22 @@ class Conditions(Intervals):
                 self.restrict(a, y)
                 self.restrict(b, x)
             elif prim is Prim.NE:
-                for value, own, other in ((a, x, constant(b)), (b, y, constant(a))):
-                    if limits(own.low)[0] == other:
-                        self.restrict(value, Interval(other + 1, own.high))
+                for value, own, other in ((a, x, y), (b, y, x)):
+                    if other.low is other.high or other.low == other.high:
+                        self.restrict(value, self.without(own, other.low))
             else:
                 gap = self.ordered[a, b] = int(prim is Prim.LT)
                 self.restrict(a, Interval(x.low, self.add(y.high, -gap)))
                 self.restrict(b, Interval(self.add(x.low, gap), y.high))
+
+    def without(self, x: Interval, point: Number) -> Interval:
+        """`x`, less an end that equals `point`. It asks at launch only about likely ones."""
+        if limits(x.low)[0] == point:
+            return Interval(self.add(point, 1), x.high)
+        if isinstance(point, int) or isinstance(x.high, int):
+            return x
+        is_last = self.term("{} == {}", (x.high, point), 0, 1)
+        return Interval(x.low, self.sub(x.high, is_last))
 
     def restrict(self, value: Value, interval: Interval) -> None:
         """Narrows a value, and the one that it came from by widening or by adding a constant."""

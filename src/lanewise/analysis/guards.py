@@ -8,19 +8,32 @@ from typing import NamedTuple
 
 from lanewise.analysis.conditions import Conditions
 from lanewise.analysis.formulas import TEMPLATES, Number, limits
-from lanewise.analysis.queries import carried, constant, is_check, uses
+from lanewise.analysis.lanes import RECORD_STRIDES
+from lanewise.analysis.queries import carried, constant, is_check, size, uses
 from lanewise.analysis.ranges import SIZE_LIMIT, Interval, whole
 from lanewise.analysis.recurrences import Recurrence, recurrence
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
-from lanewise.ir.prims import COMPARISONS, Prim
-from lanewise.ir.types import I32, I64
+from lanewise.ir.prims import COMPARISONS, MODULAR, Prim
+from lanewise.ir.types import I16, I32, I64, U16, U32, U64, Type
 
-DISJOINT, SHORT, ITEMS = "disjoint", "short", "items"
+DISJOINT, FITS, EQUALS, SHORT, ITEMS = "disjoint", "fits", "equals", "short", "items"
 SHORT_TRIPS = 16
 FEW_ITEMS = (1, 7)
+_NARROW_TYPES = (I16, U16, I32, U32)
+_MANY_ITEMS = 64  # from which a launch is worth code for the length of its records
+_LARGEST_GUESS = 150  # ops in a loop that is walked twice
+_MOST_PAIRS = 40  # of arrays that are compared one by one
 _ENDLESS = 2**66  # more trips than a value can take without wrapping
 _LOOK_BACK = 3  # how many ops deep a value is worked out again under newer conditions
+_ARE_APART = """
+def are_apart(spans):
+  any_end = written_end = -2**99
+  for start, end, is_written in sorted(spans):
+    if start < (any_end if is_written else written_end): return 0
+    any_end, written_end = max(any_end, end), max(written_end, end) if is_written else written_end
+  return 1
+"""
 
 
 class GuardSet(NamedTuple):
@@ -28,9 +41,10 @@ class GuardSet(NamedTuple):
 
     If its guard holds, an `Index` is in range; a division has a positive divisor and no negative
     operand; an `If` never takes its failing arm; a `For` counts upwards, or by a constant, without
-    overflow; an int64 fits in an int32; and a `Guard` has the value that it is paired with.
-    For DISJOINT see `Kernel.disjoint`. Two kinds only steer the speed: `(SHORT, loop)` says that a
-    `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
+    overflow; and a `Guard` has the value that it is paired with. `(FITS, value, type)` and
+    `(EQUALS, param, n)` say just that. For DISJOINT see `Kernel.disjoint`. Two kinds only steer the
+    speed: `(SHORT, loop)` says that a `For` makes few trips, and `(ITEMS, n)` that the launch has
+    at most `n` work-items.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -40,17 +54,20 @@ class GuardSet(NamedTuple):
     source: str
     #: The comparisons that have the same outcome in every launch that has results.
     decided: dict[Value, bool]
+    #: The narrower types that hold an integer in every such launch.
+    small: dict[Value, frozenset[Type]]
 
 
-NO_GUARDS = GuardSet({}, "def guards(w): return None, None", {})
+NO_GUARDS = GuardSet({}, "def guards(w): return None, None", {}, {})
 
 
-def find_guards(kernel: ir.Kernel, counts: bool = False) -> GuardSet:
-    """With `counts`, the guards also tell short loops and small launches from others."""
+def find_guards(kernel: ir.Kernel, for_vectors: bool = False) -> GuardSet:
+    """`for_vectors` adds the guards that only help in laying work over vectors."""
     ranges = _RangeAnalysis(kernel)
     ranges.visit_block(kernel.body)
-    if counts and ranges.trips:
+    if for_vectors:
         ranges.add_counts(kernel)
+        ranges.add_data_widths(kernel)
     ranges.guards[DISJOINT] = ranges.disjoint(kernel)
     # The guards that read a scalar argument go last, since a function of their own tests them.
     late = ranges.depending_on(ranges.scalars)
@@ -69,7 +86,9 @@ def find_guards(kernel: ir.Kernel, counts: bool = False) -> GuardSet:
         f"  return {_tuple_text(last)}",
         f"return {_tuple_text(first)}, {'test_scalars' if last else None}",
     ]
-    return GuardSet(places, "\n  ".join(["def guards(w):", *lines]), ranges.decided)
+    source = "\n  ".join(["def guards(w):", *lines])
+    source += _ARE_APART * ("are_apart" in source)
+    return GuardSet(places, source, ranges.decided, ranges.always_small())
 
 
 def _tuple_text(truths: list[Number]) -> str:
@@ -82,18 +101,54 @@ class _RangeAnalysis(Conditions):
         self.guards: dict[object, Number] = {}
         self.decided: dict[Value, bool] = {}
         self.trips: dict[Op, Number] = {}  # the most that each loop makes
+        #: What a value's variable must hold. For a loop's param that includes the last value.
+        self.held: dict[Value, Interval] = {}
 
     def add_counts(self, kernel: ir.Kernel) -> None:
         for loop, trips in self.trips.items():
             self.guards[SHORT, loop] = self.le(trips, SHORT_TRIPS)
         items = reduce(self.mul, (self.word(ir.global_size(dim)) for dim in range(kernel.ndim)))
-        for most in FEW_ITEMS if kernel.local_size is None else ():
+        for most in FEW_ITEMS if self.trips and kernel.local_size is None else ():
             self.guards[ITEMS, most] = self.le(items, most)
+        is_large = self.le(_MANY_ITEMS, items)
+        bounds = {loop.args[1] for loop in self.trips if isinstance(loop, ir.For)}
+        for buffer in kernel.buffers(ir.Space.GLOBAL):
+            if len(buffer.shape) < 2 or constant(buffer.strides[-1]) != 1:
+                continue
+            for param in (buffer.strides[-2], *bounds.intersection(buffer.shape[-1:])):
+                for n in RECORD_STRIDES if isinstance(param, ir.Param) else ():
+                    equal = self.term("{} == {}", (self.of_leaf(param).low, n), 0, 1)
+                    self.guards[EQUALS, param, n] = self.both(equal, is_large)
+
+    def add_data_widths(self, kernel: ir.Kernel) -> None:
+        """Asks which narrower types hold the loaded data, where more than its low bits matter."""
+        is_short = all(buffer.type.size <= 2 for buffer in kernel.buffers(ir.Space.GLOBAL))
+        data: set[Value] = set()
+        for op in kernel.body.walk():
+            if op.blocks or isinstance(op, ir.Load):
+                data.update(op.results, (param for param, _, _ in carried(op)))
+            elif isinstance(op, ir.Apply) and not data.isdisjoint(op.args):
+                data.add(op.result)
+                for value in () if op.prim in MODULAR else (*op.args, op.result):
+                    for type in _NARROW_TYPES if is_short else (U32,):
+                        if value in self.held and type.size < value.type.size:
+                            self.guards[FITS, value, type] = self.fits(self.held[value], type)
+
+    def always_small(self) -> dict[Value, frozenset[Type]]:
+        found = {}
+        for value, (low, high) in self.held.items():
+            least, most = limits(low)[0], limits(high)[1]
+            if I32.min <= least and most <= U32.max:
+                found[value] = frozenset(
+                    x for x in _NARROW_TYPES if x.min <= least and most <= x.max
+                )
+        return found
 
     def define(self, value: Value, interval: Interval) -> None:
         super().define(value, interval)
-        if value.type is I64:
-            self.guards[value] = self.fits(interval, I32)
+        self.held[value] = interval
+        if value.type.size == 8:
+            self.guards[FITS, value, I32] = self.fits(interval, I32)
 
     def visit_block(self, block: Block) -> None:
         for op in block.ops:
@@ -124,12 +179,12 @@ class _RangeAnalysis(Conditions):
 
     def visit_index(self, op: ir.Index) -> None:
         index = self.range(op.args[0], _LOOK_BACK if self.narrowed else 0)
-        size = self.range(op.args[1])
+        extent = self.range(op.args[1])
         positive = self.le(0, index.low)
         trusted = op.site is None or self.ordered.get((op.args[0], op.args[1]))
-        below = 1 if trusted else self.lt(index.high, size.low)
+        below = 1 if trusted else self.lt(index.high, extent.low)
         self.guards[op] = self.both(positive, below)
-        high = self.min(self.add(size.high, -1), self.choose(positive, index.high, I64.max))
+        high = self.min(self.add(extent.high, -1), self.choose(positive, index.high, I64.max))
         self.define(op.result, Interval(self.max(index.low, 0), high))
 
     def visit_guard(self, op: ir.Guard) -> None:
@@ -172,6 +227,32 @@ class _RangeAnalysis(Conditions):
                 during = self.of_carried(op, *patterns[-1], self.max(self.add(trips, -1), 0))
                 self.define(param, ends[param])  # its variable must also hold the last value
                 self.defined[param] = during
+        unbounded = {param for param in ends if self.is_unbounded(param)}
+        sums = {x.members[0] for x, _ in patterns if x.is_sum}
+        for param, interval in self.guess_invariant(op, sums).items():
+            self.define(param, interval)
+            ends[param] = interval
+        self.visit_trip(op)
+        for pattern, start in patterns:
+            # What it is set to, and what is added to it, have their ranges only now.
+            param = pattern.members[0]
+            if not pattern.steps:
+                settled = self.hull([start, *map(self.range, pattern.others)])
+            elif param in sums & unbounded and isinstance(op, ir.For):
+                repeats = (self.max(self.trips[inner], 1) for inner in pattern.loops)
+                settled = self.of_sum(pattern, start, reduce(self.mul, repeats, trips))
+            else:
+                continue
+            for member in pattern.members:
+                self.define(member, self.meet(settled, self.held.get(member, settled)))
+            ends[param] = self.held[param]
+        for at, result in enumerate(op.results):
+            if result.type.is_int and isinstance(op, ir.For):
+                self.define(result, ends.get(op.blocks[0].params[1 + at], whole(result.type)))
+            elif result.type.is_int:
+                self.define(result, self.range(op.blocks[0].results[1 + at]))
+
+    def visit_trip(self, op: Op) -> None:
         with self.assuming(None):
             if isinstance(op, ir.For) and limits(self.range(op.args[2]).low)[0] > 0:
                 self.ordered[op.blocks[0].params[0], op.args[1]] = 1
@@ -179,17 +260,40 @@ class _RangeAnalysis(Conditions):
             if isinstance(op, ir.While):
                 self.learn(op.blocks[0].results[0], True)
                 self.visit_block(op.blocks[1])
-        for pattern, start in patterns:
-            if not pattern.steps:  # the values that it is set to have their ranges only now
-                settled = self.hull([start, *map(self.range, pattern.others)])
-                for member in pattern.members:
-                    self.define(member, settled)
-                ends[pattern.members[0]] = settled
-        for at, result in enumerate(op.results):
-            if result.type.is_int and isinstance(op, ir.For):
-                self.define(result, ends.get(op.blocks[0].params[1 + at], whole(result.type)))
-            elif result.type.is_int:
-                self.define(result, self.range(op.blocks[0].results[1 + at]))
+
+    def is_unbounded(self, value: Value) -> bool:
+        """Whether its range is of little use, at any launch."""
+        low, high = self.range(value)
+        return limits(high)[0] >= value.type.max // 2 or limits(low)[1] < value.type.min // 2
+
+    def guess_invariant(self, loop: Op, sums: set[Value]) -> dict[Value, Interval]:
+        """Ranges for the params that follow no pattern, such as the ends of a binary search.
+
+        The guess is that all stay between zero and their initial values. It holds by induction if a
+        trip that starts within those limits also ends within them.
+        """
+        values = [
+            x
+            for x in carried(loop)
+            if x[0].type in (I64, U64) and x[0] not in sums and self.is_unbounded(x[0])
+        ]
+        inner = Block([op for block in loop.blocks for op in block.ops]) if values else None
+        if not inner or size(inner) > _LARGEST_GUESS or inner.find(ir.For, ir.While):
+            return {}
+        guess = self.hull([Interval(0, 0), *(self.range(initial) for _, initial, _ in values)])
+        if limits(guess.high)[0] > U32.max or guess == Interval(0, 0):
+            return {}
+        self.defined.update((param, guess) for param, _, _ in values)
+        depth, found = len(self.defined), (self.guards, self.decided)
+        self.guards, self.decided = {}, {}
+        self.visit_trip(loop)
+        low, high = self.hull(self.range(following) for _, _, following in values)
+        holds = self.both(self.le(guess.low, low), self.le(high, guess.high))
+        self.guards, self.decided = found
+        while len(self.defined) > depth:
+            self.defined.popitem()
+        holds = self.both(holds, *(self.fits(guess, param.type) for param, _, _ in values))
+        return {param: self.provided(holds, guess, param.type) for param, _, _ in values}
 
     def enter_for(self, op: ir.For) -> Number:
         """Defines the counter, and returns the most trips that the loop can make."""
@@ -211,7 +315,7 @@ class _RangeAnalysis(Conditions):
         )
         reach = self.hull([start, stop, step, beyond])
         self.guards[op] = self.both(1 if constant(op.args[2]) else upwards, self.fits(reach, I64))
-        self.guards[counter] = self.both(self.guards[op], self.fits(reach, I32))
+        self.guards[FITS, counter, I32] = self.both(self.guards[op], self.fits(reach, I32))
         return self.max(self.add(self.floor_div(self.sub(high, low), step.low), 1), 0)
 
     def of_carried(self, loop: Op, pattern: Recurrence, start: Interval, trips: Number) -> Interval:
@@ -220,18 +324,15 @@ class _RangeAnalysis(Conditions):
         type = param.type
         if not prims:
             return self.hull([start, *(self.range(x, _LOOK_BACK) for x in pattern.others)])
-        if pattern.others or len(prims) > 1:
+        if pattern.others or pattern.loops or not (pattern.is_sum or len(prims) == 1):
             return whole(type)
         condition = loop.blocks[0].results[0] if isinstance(loop, ir.While) else None
         with self.assuming(condition, look_back=_LOOK_BACK - 1):
             before = self.range(param)  # on a trip that runs the body
         amounts = [self.range(amount, _LOOK_BACK) for _, amount in pattern.steps]
-        (prim,) = prims
-        if prim in (Prim.ADD, Prim.SUB):
-            if prim is Prim.SUB:
-                amounts = [self.product(amount, Interval(-1, -1)) for amount in amounts]
-            down = reduce(self.add, (self.min(amount.low, 0) for amount in amounts))
-            up = reduce(self.add, (self.max(amount.high, 0) for amount in amounts))
+        prim = prims.pop()
+        if pattern.is_sum:
+            down, up = self.change(pattern, amounts)
             low = self.max(self.add(start.low, self.mul(down, trips)), self.add(before.low, down))
             high = self.min(self.add(start.high, self.mul(up, trips)), self.add(before.high, up))
             return self.wrapped(self.hull([start, Interval(low, high)]), type)
@@ -246,9 +347,28 @@ class _RangeAnalysis(Conditions):
         grown = self.wrapped(Interval(start.low, self.max(start.high, top)), type)
         return self.provided(self.le(0, start.low), grown, type)
 
+    def change(self, pattern: Recurrence, amounts: list[Interval]) -> Interval:
+        """What one pass over a sum's steps can add to it."""
+        signed = [
+            amount if prim is Prim.ADD else self.product(amount, Interval(-1, -1))
+            for (prim, _), amount in zip(pattern.steps, amounts, strict=True)
+        ]
+        down = reduce(self.add, (self.min(amount.low, 0) for amount in signed))
+        return Interval(down, reduce(self.add, (self.max(amount.high, 0) for amount in signed)))
+
+    def of_sum(self, pattern: Recurrence, start: Interval, passes: Number) -> Interval:
+        change = self.change(pattern, [self.range(amount) for _, amount in pattern.steps])
+        ends = (self.add(x, self.mul(step, passes)) for x, step in zip(start, change, strict=True))
+        return self.wrapped(Interval(*ends), pattern.members[0].type)
+
     def disjoint(self, kernel: ir.Kernel) -> Number:
         written = kernel.written()
         spans = {x: self.extent(x) for x in kernel.buffers(ir.Space.GLOBAL)}
+        if len(written) * len(spans) > _MOST_PAIRS:
+            triples = "".join(f"({{}}, {{}}, {buffer in written}), " for buffer in spans)
+            return self.term(
+                f"are_apart([{triples}])", [x for span in spans.values() for x in span], 0, 1
+            )
         apart = (
             self.either(self.le(spans[a][1], spans[b][0]), self.le(spans[b][1], spans[a][0]))
             for a, b in combinations(spans, 2)

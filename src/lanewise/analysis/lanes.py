@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from lanewise.analysis.queries import (
     carried,
+    computed_from,
     constant,
     controls,
     declared,
     operands,
     origins,
+    reachable,
     weighted,
 )
 from lanewise.ir import nodes as ir
@@ -21,6 +24,8 @@ from lanewise.ir.prims import Prim
 
 _MOST_FALLBACK_OPS = 8
 _LONGEST_STRIDE = 1 << 20
+#: At these strides, whole vectors of records are loaded or stored, and shuffled.
+RECORD_STRIDES = (2, 3, 4)
 
 
 class Linear(NamedTuple):
@@ -196,10 +201,14 @@ def _combine(a: int | None, b: int | None, by: Callable[[int, int], int]) -> int
 
 
 def run_length(op: Op) -> float:
-    """The `n` for which an op is `x // n` or `x % n`: infinite if it is not constant, 0 if none."""
+    """The `n` for which an op is `x // n` or `x % n`: infinite if the launch sets it, 0 if none."""
     prim, number = op.prim if isinstance(op, ir.Apply) else None, constant(op.args[-1])
     if prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM):
-        return math.inf if number is None else number
+        if number is not None:
+            return number
+        # A divisor that changes as the kernel runs, as in a butterfly, is often small.
+        sources = islice(reachable(op.args[1:], computed_from), 12)
+        return math.inf if all(isinstance(x, ir.Leaf) or computed_from(x) for x in sources) else 0
     if prim is Prim.SHR and number is not None and 0 <= number < 31:
         return 1 << number
     is_mask = prim is Prim.AND and number is not None and 0 < number < 2**30

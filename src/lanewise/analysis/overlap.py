@@ -47,6 +47,7 @@ class Overlaps:
         self._limits: dict[Op, tuple[Limit, ...]] = {}
         self._find_limits(body, ())
         self._forms: dict[tuple[Limit, ...], AffineForms] = {}
+        self._proved: dict[object, Condition] = {}
         self.forms = self._forms_under(())
 
     def apart(self, a: ir.Access, b: ir.Access) -> Condition:
@@ -119,6 +120,12 @@ class Overlaps:
         return self._forms[limits]
 
     def _prove(self, forms: AffineForms, a: ir.Access, b: ir.Access) -> Condition:
+        key = forms, a.buffer.space, a.buffer.strides, a.args[0], b.args[0]
+        if key not in self._proved:
+            self._proved[key] = self._prove_anew(forms, a, b)
+        return self._proved[key]
+
+    def _prove_anew(self, forms: AffineForms, a: ir.Access, b: ir.Access) -> Condition:
         proof = self._equate(forms, a, b)
         is_local = a.buffer.space is ir.Space.LOCAL  # then each group has its own
         counters = (x for x in self.counters if not (is_local and _is_group_id(x)))

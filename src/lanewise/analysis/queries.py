@@ -40,6 +40,11 @@ def operands(value: Value, prim: Prim) -> tuple[Value, ...]:
     return op.args if isinstance(op, Apply) and op.prim is prim else ()
 
 
+def computed_from(value: Value) -> tuple[Value, ...]:
+    """The operands of `value` if any primitive made it."""
+    return value.op.args if isinstance(value.op, Apply) else ()
+
+
 def widens(source: Type, target: Type) -> bool:
     """Whether a cast between integers (or from bool) keeps every value."""
     exact = not source.is_float and target.is_int
@@ -71,7 +76,7 @@ def implied(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]
 
 def size(block: Block) -> int:
     """The number of ops, at any depth."""
-    return sum(1 for _ in block.walk())
+    return block.size
 
 
 def uses(block: Block) -> set[Value]:
@@ -84,13 +89,15 @@ def uses(block: Block) -> set[Value]:
 
 def weighted(block: Block, weight: float = 1) -> Iterable[tuple[Op, float]]:
     """Each op, with a guess at how often it runs."""
-    for op in block.ops:
+    pending = [(op, weight) for op in reversed(block.ops)]
+    while pending:
+        op, weight = pending.pop()
         yield op, weight
         trips = 1 if isinstance(op, ir.If | ir.Items) else 16
         if isinstance(op, ir.For) and (values := trip_range(op.args)) is not None:
             trips = len(values[:1024])
-        for inner in op.blocks:
-            yield from weighted(inner, weight * trips)
+        for inner in reversed(op.blocks):
+            pending += ((x, weight * trips) for x in reversed(inner.ops))
 
 
 def item_body(kernel: ir.Kernel) -> Block:

@@ -111,6 +111,12 @@ class Intervals(Formulas):
         lows, highs = ([self.floor_div(x, y) for y in b] for x in a)
         return Interval(self.min(*lows), self.max(*highs))
 
+    def all_ones(self, x: Number) -> Number:
+        """The least `2**k - 1` that is at least `x`."""
+        x = self.max(x, 0)
+        least, most = ((1 << end.bit_length()) - 1 for end in limits(x))
+        return self.term("(1 << {}.bit_length()) - 1", (x,), least, most)
+
     def of_prim(self, prim: Prim, type: Type, operands: list[Interval]) -> Interval:
         """The range of a primitive whose operands are integers."""
         a, b = operands[0], operands[-1]
@@ -140,6 +146,8 @@ class Intervals(Formulas):
                 return self.provided(self.le(1, b.low), Interval(0, top), type)
             case Prim.SHL if 0 <= count < type.bits:
                 exact = self.product(a, Interval(1 << count, 1 << count))
+            case Prim.SHL if limits(b.low)[0] >= 0 and limits(b.high)[1] < type.bits:
+                exact = self.product(a, Interval(1, 1 << max(limits(b.high)[1], 0)))
             case Prim.SHR if 0 <= count < type.bits:
                 return self.quotient(a, Interval(1 << count, 1 << count))
             case Prim.SHR:
@@ -149,9 +157,11 @@ class Intervals(Formulas):
                 either = self.le(0, self.max(a.low, b.low))
                 return self.provided(either, Interval(0, self.min(*tops)), type)
             case Prim.OR | Prim.XOR:
-                top = max(limits(a.high)[1], limits(b.high)[1], 0)
-                high = self.min(self.add(a.high, b.high), (1 << top.bit_length()) - 1)
-                return self.provided(self.le(0, self.min(a.low, b.low)), Interval(0, high), type)
+                low, high = self.hull([a, b])
+                ones = self.all_ones(self.max(high, self.sub(-1, low)))
+                is_positive, tighter = self.le(0, low), self.min(self.add(a.high, b.high), ones)
+                low = self.choose(is_positive, 0, self.sub(-1, ones))
+                return Interval(low, self.choose(is_positive, tighter, ones))
             case Prim.POPCOUNT | Prim.CLZ | Prim.CTZ:
                 return Interval(0, type.bits)
             case _:

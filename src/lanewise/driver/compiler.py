@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +26,18 @@ if TYPE_CHECKING:
 GuardTest = Callable[[Sequence[int]], tuple[int, ...]]
 
 _SHORT = 8  # items, below which a dimension does not fill a vector
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The passes make many objects and free few, so searching them for garbage is a waste."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Compiler:
@@ -62,7 +76,7 @@ class Compiler:
         results, *shape = assumptions
         key = f"{self._key} {None if results is None else bytes(results).hex()} {shape}"
         facts = {"target": self.target.name.split()[0], "opt": self.options.opt}
-        with locks.compiler:
+        with locks.compiler, _collector_paused():
             code = cache.load(key)
             event = "compile" if code is None else "cache hit"
             with trace.record(event, self.kernel.name, **facts):
@@ -88,7 +102,7 @@ class Compiler:
 
     @cached_property
     def _guards(self) -> Callable[[Sequence[int]], tuple[Any, GuardTest | None]]:
-        with locks.compiler:
+        with locks.compiler, _collector_paused():
             entry = cache.load(self._key)
             if entry is None:
                 from lanewise.analysis.overlap import contested_stores
@@ -151,7 +165,7 @@ class Compiler:
         log = run_stages(self.kernel, stages, check)
         if not enabled("assume", self.options):
             return log, NO_GUARDS
-        return log, find_guards(log[-1][1], self.target.uses_counts)
+        return log, find_guards(log[-1][1], self.target.has_vectors)
 
     def _later_stages(
         self, kernel: Kernel, guards: GuardSet, assumptions: Assumptions, check: bool

@@ -22,8 +22,8 @@ class Target(ABC):
     name: str
     #: The fewest work-items that fill the hardware several times over, if its code depends on that.
     large_launch: int | None = None
-    #: Whether its code depends on which loops are short, and on whether the work-items are few.
-    uses_counts = False
+    #: Whether it emits vectors itself, and so has a use for more guards (see `find_guards`).
+    has_vectors = False
 
     #: Whether its code depends on `Kernel.aligned`, and whether it can cast to and from float16.
     uses_alignment = converts_float16 = False

@@ -185,22 +185,25 @@ SPINS = 16  # may never end
 class Block:
     """A sequence of ops. `params` are set on entry, and `results` go to the op that holds it."""
 
-    __slots__ = ("effects", "ops", "params", "results")
+    __slots__ = ("effects", "ops", "params", "results", "size")
 
     def __init__(
         self, ops: Sequence[Op], results: Sequence[Value] = (), params: Sequence[Value] = ()
     ) -> None:
         self.ops, self.results, self.params = tuple(ops), tuple(results), tuple(params)
-        self.effects = 0
+        self.effects, self.size = 0, len(self.ops)  # the ops at any depth
         for op in self.ops:
             self.effects |= op.effects
+            for block in op.blocks:
+                self.size += block.size
 
     def walk(self) -> Iterator[Op]:
         """Every op in this block and in those below it, in program order."""
-        for op in self.ops:
-            yield op
-            for block in op.blocks:
-                yield from block.walk()
+        pending = [*reversed(self.ops)]  # nested generators would be slow in a long `elif`
+        while pending:
+            yield (op := pending.pop())
+            for block in reversed(op.blocks):
+                pending += reversed(block.ops)
 
     def find(self, *classes: type[_OpT]) -> list[_OpT]:
         """The ops of these classes, at any depth."""
@@ -669,8 +672,8 @@ class Kernel(NamedTuple):
     is_large: bool = False
     #: Set by `assume` if the launch is known to have no more than a handful of work-items.
     most_items: int | None = None
-    #: Set by `assume`: the int64 values that fit in an int32. Any rewrite empties it.
-    small: Collection[Value] = ()
+    #: Set by `assume`: for an integer, the narrower types that hold it. Most rewrites empty it.
+    small: Mapping[Value, Collection[Type]] = {}
     #: The arrays, by word, whose address and variable strides are multiples of 16 bytes.
     aligned: tuple[int, ...] = ()
     #: Set by a back end's stages.

@@ -241,4 +241,8 @@ class Prim(Enum):
 
 
 COMPARISONS = frozenset({Prim.EQ, Prim.NE, Prim.LT, Prim.LE})
+#: On integers, the low bits of their results depend only on the low bits of their operands.
+MODULAR = frozenset(
+    {Prim.ADD, Prim.SUB, Prim.MUL, Prim.NEG, Prim.SELECT, Prim.AND, Prim.OR, Prim.XOR, Prim.NOT}
+)
 CASTS = frozenset({Prim.CAST, Prim.BITCAST})

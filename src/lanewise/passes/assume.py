@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from lanewise.analysis.guards import DISJOINT, FEW_ITEMS, ITEMS, SHORT, GuardSet
+from lanewise.analysis.guards import DISJOINT, EQUALS, FEW_ITEMS, FITS, ITEMS, SHORT, GuardSet
 from lanewise.analysis.queries import constant
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, I64, U64
+from lanewise.ir.types import BOOL, I64, U64, Type
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
 
@@ -20,11 +20,16 @@ def assume(kernel: ir.Kernel, guards: GuardSet, results: Sequence[object] | None
     """
     proved = {subject for subject, at in guards.places.items() if results and results[at]}
     rewriter = _Assume(kernel, proved, {} if results is None else guards.decided)
+    facts = [subject for subject in proved if isinstance(subject, tuple)]
+    rewriter.map.update((x[1], Const(I64, x[2])) for x in facts if x[0] == EQUALS)
     kernel = rewriter.run()
-    small: set[Value] = {subject for subject in proved if isinstance(subject, ir.Leaf)}
-    # An op that went away leaves an older value in its place, whose range may be wider.
-    kept = proved - rewriter.gone
-    small.update(new for old, new in rewriter.map.items() if old in kept)
+    small: dict[Value, frozenset[Type]] = {}
+    fitting = [(x[1], frozenset(x[2:])) for x in facts if x[0] == FITS]
+    for old, types in [*guards.small.items(), *fitting] if results else ():
+        # An op that went away leaves an older value in its place, whose range may be wider.
+        if old not in rewriter.gone and (old in rewriter.map or isinstance(old, ir.Leaf)):
+            new = rewriter.value(old)
+            small[new] = small.get(new, types) | types
     most_items = next((most for most in FEW_ITEMS if (ITEMS, most) in proved), None)
     return kernel._replace(disjoint=DISJOINT in proved, most_items=most_items, small=small)
 

@@ -13,7 +13,8 @@ from lanewise.passes.rewrite import Rewriter, new_values
 
 def remove_dead_code(kernel: ir.Kernel) -> ir.Kernel:
     needs, roots = dependencies(kernel.body)
-    return _DeadCodeRemover(kernel, set(reachable(roots, needs.__getitem__))).run()
+    remover = _DeadCodeRemover(kernel, set(reachable(roots, needs.__getitem__)))
+    return remover.run()._replace(small=remover.kept_small())
 
 
 class _DeadCodeRemover(Rewriter):

@@ -7,15 +7,28 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from lanewise.analysis.queries import OPPOSITE, operands, widens
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Apply, Const, Value
-from lanewise.ir.prims import Prim
+from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import BOOL, F32, F64, Type
 
 _IDEMPOTENT = {Prim.AND, Prim.OR, Prim.MIN, Prim.MAX}
 _COMMUTATIVE = {Prim.ADD, Prim.MUL, Prim.XOR, Prim.EQ, Prim.NE, *_IDEMPOTENT}
 _ROUNDED_ONCE = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.SQRT}
+#: On float32s that were widened, these give a bool or another such number.
+_EXACT = {
+    Prim.SELECT,
+    Prim.NEG,
+    Prim.ABS,
+    Prim.FLOOR,
+    Prim.CEIL,
+    Prim.TRUNC,
+    Prim.RINT,
+    *COMPARISONS,
+}
 # Unrolling folds these by the hundred, and NumPy is slow on scalars.
 _ON_INTEGERS: dict[Prim, Callable[..., Any]] = {
     Prim.ADD: operator.add,
@@ -37,6 +50,8 @@ def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value
         result = prim.evaluate(type, *scalars).item()
         has_nan = any(number != number for number in (result, *constants))
         return None if has_nan else Const(type, result)  # a Python float may alter a NaN's bits
+    if args[-1].type is F64 and (narrower := _exact_in_single(build, prim, args)):
+        return narrower
     if prim is Prim.SELECT:
         return _select(build, *args)
     if len(args) == 1:
@@ -98,24 +113,42 @@ def _unary(build: Builder, prim: Prim, x: Value, type: Type) -> Value | None:
         if truncates or float_widens or widens(source, x.type):
             return build.cast(inner[0], type)
     if prim is Prim.CAST and type is F32 and x.type is F64:
-        return _in_single_precision(build, x, type)
+        return _in_single_precision(build, x)
     return None
 
 
-def _in_single_precision(build: Builder, x: Value, single: Type) -> Value | None:
+def _in_single_precision(build: Builder, x: Value) -> Value | None:
     """One of `+ - * / sqrt` on float32s, done in float64 and rounded, equals the float32 op."""
     op = x.op
     if not (isinstance(op, Apply) and op.prim in _ROUNDED_ONCE):
         return None
-    narrow: list[Value] = []
-    for arg in op.args:
-        if isinstance(arg, Const) and Const(single, arg.value).value == arg.value:
-            narrow.append(Const(single, arg.value))
-        elif (inner := operands(arg, Prim.CAST)) and inner[0].type is single:
-            narrow.append(inner[0])
-        else:
-            return None
-    return build.apply(op.prim, *narrow)
+    narrow = [single for arg in op.args if (single := _as_single(arg))]
+    return build.apply(op.prim, *narrow) if len(narrow) == len(op.args) else None
+
+
+def _as_single(x: Value) -> Value | None:
+    """The float32 that equals a float64, if there plainly is one."""
+    if isinstance(x, Const):
+        return Const(F32, x.value) if Const(F32, x.value).value == x.value else None
+    inner = operands(x, Prim.CAST)
+    return inner[0] if inner and inner[0].type is F32 else None
+
+
+def _exact_in_single(build: Builder, prim: Prim, args: Sequence[Value]) -> Value | None:
+    if prim not in _EXACT or all(isinstance(x, Const) for x in args[prim is Prim.SELECT :]):
+        return None
+    narrow = [x if x.type is BOOL else _as_single(x) for x in args]
+    for at, x in enumerate(args if prim in (Prim.LT, Prim.LE) else ()):
+        if isinstance(x, Const) and not narrow[at] and 1e-30 < abs(x.value) < 1e30:
+            # A float32 is below this limit just if it is below the next float32 up.
+            is_up, near = (prim is Prim.LT) == (at == 1), np.float32(x.value)
+            if (float(near) > x.value) != is_up:
+                near = np.nextafter(near, np.float32(math.inf if is_up else -math.inf))
+            narrow[at] = Const(F32, near)
+    if not all(narrow):
+        return None
+    result = build.apply(prim, *filter(None, narrow))
+    return result if prim in COMPARISONS else build.cast(result, F64)
 
 
 def _float_by_constant(build: Builder, prim: Prim, x: Value, constant: float) -> Value | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
-from lanewise.analysis.queries import constant, trip_range
+from lanewise.analysis.queries import computed_from, constant, reachable, trip_range
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Const, Op, Value
@@ -42,7 +43,8 @@ def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int) -> int:
         if is_open_ended or isinstance(inner, ir.Barrier | ir.While):
             return int(trips == 1)
         if isinstance(inner, ir.Access) and inner.buffer.space is ir.Space.PRIVATE:
-            budget = _PRIVATE_BUDGET if inner.args[0] is op.blocks[0].params[0] else budget
+            sources = islice(reachable(inner.args[:1], computed_from), 8)
+            budget = _PRIVATE_BUDGET if op.blocks[0].params[0] in sources else budget
     return trips if trips == 1 or trips * body_size <= budget else 0
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Block, Op, Value
+from lanewise.ir.types import Type
 
 
 class Rewriter(Builder):
@@ -22,7 +23,11 @@ class Rewriter(Builder):
         body = self.kernel.body  # it has params and results only if it is a loop's, taken out
         results = self.inline(body, body.params)
         body = Block(self.ops, results, body.params)
-        return self.kernel._replace(body=body, sites=tuple(self.sites), small=())
+        return self.kernel._replace(body=body, sites=tuple(self.sites), small={})
+
+    def kept_small(self) -> dict[Value, Collection[Type]]:
+        """`Kernel.small` for the new values, after a rewrite that gave each old one its own."""
+        return {self.map.get(old, old): types for old, types in self.kernel.small.items()}
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         """Emits what replaces `op`, whose new operands are `args`, and returns its results."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.queries import carried, constant, operands, trip_range
@@ -31,6 +32,8 @@ class Simplifier(Rewriter):
         self.known: dict[object, Value] = {}
         #: Loads are reused only within an epoch, which ends at anything that may change memory.
         self.epoch = 0
+        #: A plain store ends only the epoch of the buffers that it may overlap.
+        self.stores = Counter[object]()
 
     def value(self, old: Value) -> Value:
         new = self.map.get(old, old)
@@ -46,6 +49,20 @@ class Simplifier(Rewriter):
         while len(self.known) > depth:
             self.known.popitem()
 
+    def memory(self, buffer: ir.Buffer) -> object:
+        """What is the same for all the buffers that may overlap."""
+        return None if buffer.space is ir.Space.GLOBAL and not self.kernel.disjoint else buffer
+
+    def element(self, op: ir.Access) -> object:
+        return op.buffer, self.epoch, self.stores[self.memory(op.buffer)], op.args[0]
+
+    def clobber(self, op: Op) -> None:
+        """Forgets the elements that an op may change, apart from the ops in its blocks."""
+        if isinstance(op, ir.Store | ir.Declare):
+            self.stores[self.memory(op.buffer)] += 1
+        elif op.own_effects & ir.WRITES:
+            self.epoch += 1
+
     def add(self, op: Op) -> tuple[Value, ...]:
         key: object
         if isinstance(op, ir.Apply):
@@ -58,11 +75,12 @@ class Simplifier(Rewriter):
                 return (index,)
             key = (op.site is None, index, size)
         elif isinstance(op, ir.Load):
-            key = (op.buffer, self.epoch, *op.args)
+            key = self.element(op)
         else:
-            self.epoch += bool(op.effects & ir.WRITES)
+            self.clobber(op)
+            self.epoch += bool(op.blocks and op.effects & ir.WRITES)
             if isinstance(op, ir.Store):
-                self.known[op.buffer, self.epoch, op.args[0]] = op.args[1]
+                self.known[self.element(op)] = op.args[1]
             return super().add(op)
         if key not in self.known:
             self.known[key] = super().add(op)[0]
@@ -73,7 +91,8 @@ class Simplifier(Rewriter):
             return self.add(op.rebuilt(args))
         if isinstance(op, ir.If):
             return self.visit_if(op, args[0])
-        self.epoch += bool(op.effects & ir.WRITES)  # a later trip sees an earlier one's stores
+        for inner in Block([op]).walk() if op.effects & ir.WRITES else ():
+            self.clobber(inner)  # a later trip sees an earlier one's stores
         if isinstance(op, ir.For):
             return self.visit_for(op, args)
         if isinstance(op, ir.While):
@@ -99,11 +118,37 @@ class Simplifier(Rewriter):
 
         then = self.block(lambda: arm(op.blocks[0], True))
         otherwise = self.block(lambda: arm(op.blocks[1], False))
+        stores = [x for block in (then, otherwise) for x in block.ops[-1:] if type(x) is ir.Store]
+        is_pair = len(stores) == 2 and stores[0].buffer is stores[1].buffer
+        if is_pair and (offset := self.outside(stores[0].args[0], stores[1].args[0])):
+            arms = (Block(x.ops[:-1], [*x.results, x.ops[-1].args[1]]) for x in (then, otherwise))
+            *results, value = self.join(op, condition, *arms)
+            self.add(stores[0].rebuilt([offset, value]))  # one store needs no mask
+            return results
+        return self.join(op, condition, then, otherwise)
+
+    def outside(self, a: Value, b: Value, depth: int = 5) -> Value | None:
+        """If the two arms of a branch compute a value in the same way, computes it here."""
+        first, second = a.op, b.op
+        if a == b:
+            return a
+        if not (isinstance(first, ir.Apply) and isinstance(second, ir.Apply) and depth):
+            return None
+        if (first.prim, a.type) != (second.prim, b.type) or not _is_cheap(first):
+            return None
+        args = [
+            self.outside(*pair, depth - 1) for pair in zip(first.args, second.args, strict=True)
+        ]
+        return self.add(first.rebuilt([*filter(None, args)]))[0] if all(args) else None
+
+    def join(self, op: ir.If, condition: Value, then: Block, otherwise: Block) -> Sequence[Value]:
+        """Emits a branch between two finished blocks, or selects."""
         ops = then.ops + otherwise.ops
         if len(ops) <= _SPECULATION_LIMIT and all(map(_is_cheap, ops)):
             moved = [self.inline(block) for block in (then, otherwise)]
             return [self.apply(Prim.SELECT, condition, *pair) for pair in zip(*moved, strict=True)]
-        results = list(self.add(op.rebuilt([condition], [then, otherwise])))
+        outputs = new_values(op.results) + new_values(then.results[len(op.results) :])
+        results = list(self.add(op.rebuilt([condition], [then, otherwise], outputs)))
         if then.always_exits != otherwise.always_exits:
             self.learn(condition, otherwise.always_exits)
         for at, (first, second) in enumerate(zip(then.results, otherwise.results, strict=True)):

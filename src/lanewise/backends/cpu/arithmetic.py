@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from functools import partial
 
 from lanewise.backends.cpu.code import (
     NO,
@@ -60,6 +61,7 @@ class Arithmetic:
     ) -> None:
         self.code, self.processor, self.width, self.truth = code, processor, width, truth
         self.flags = _FAST * fastmath
+        self.splats: set[Operand] = set()  # vectors whose lanes are known to be equal
 
     def shaped(self, element: str) -> str:
         return element if self.width == 1 else f"<{self.width} x {element}>"
@@ -148,16 +150,16 @@ class Arithmetic:
     def divide(self, prim: Prim, type: Type, a: Operand, b: Operand) -> Operand:
         """Divides magnitudes, which cannot trap, and then corrects the sign."""
         code, nothing = self.code, zero(a.type)
-        positive = bool(literal(b))
+        positive, is_uniform = bool(literal(b)), b in self.splats
         if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
-            quotient = self.quotient(a, b, type, positive)
+            quotient = self.quotient(a, b, type, positive, is_uniform)
         elif positive:  # a // b is ~(~a // b) for a negative `a`
             flip = code.binary("ashr", a, type.bits - 1)
-            flipped = self.quotient(code.binary("xor", a, flip), b, type, True)
+            flipped = self.quotient(code.binary("xor", a, flip), b, type, True, True)
             quotient = code.binary("xor", flipped, flip)
         else:
             top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
-            whole = self.quotient(top, bottom, type, False)
+            whole = self.quotient(top, bottom, type, False, is_uniform)
             exact = code.compare("eq", code.binary("mul", whole, bottom), top)
             negated = code.binary("sub", nothing, whole)
             below = code.select(exact, negated, code.binary("xor", whole, -1))
@@ -169,16 +171,43 @@ class Arithmetic:
             return result
         return code.select(code.compare("eq", b, 0), nothing, result)
 
-    def quotient(self, a: Operand, b: Operand, type: Type, is_constant: bool) -> Operand:
+    def quotient(
+        self, a: Operand, b: Operand, type: Type, is_constant: bool, is_uniform: bool
+    ) -> Operand:
         code = self.code
         if is_constant:
             return code.binary("udiv", a, b)
         b = code.intrinsic("umax", b, self.constant(type, 1))  # a lane that is off may hold zero
-        if self.width == 1 or type.bits > 32:
+        if self.width == 1:
             return code.binary("udiv", a, b)
-        # CPUs have no vector integer division, and a float64 quotient is exact enough.
-        exact = code.binary("fdiv", *(code.convert("uitofp", x, "double") for x in (a, b)))
-        return code.convert("fptoui", exact, stored(type))
+        if type.bits <= 32:
+            return self._quotient_in_floats(a, b, is_uniform)
+        high_bits = code.binary("lshr", code.binary("or", a, b), 51)
+        are_short = code.compare("eq", self.bits(code.compare("ne", high_bits, 0)), 0)
+        in_floats = partial(self._quotient_in_floats, a, b, False)
+        return code.choose(are_short, a.type, in_floats, lambda: code.binary("udiv", a, b))
+
+    def _quotient_in_floats(self, a: Operand, b: Operand, is_uniform: bool) -> Operand:
+        """CPUs have no vector integer division, but float64 is exact enough for 51 bits.
+
+        For 32 bits so is `(a + 0.5) * (1 / b)`, whose division leaves the loop if `b` is uniform.
+        """
+        code, shift = self.code, self.constant(F64, 2.0**52)  # adding it leaves a whole number
+
+        def real(x: Operand) -> Operand:
+            bits = code.binary("or", code.convert("zext", x, "i64"), 0x433 << 52)
+            return code.binary("fsub", code.convert("bitcast", bits, "double"), shift)
+
+        if is_uniform:
+            inverse = code.binary("fdiv", self.constant(F64, 1), real(b))
+            ratio = code.binary(
+                "fmul", code.binary("fadd", real(a), self.constant(F64, 0.5)), inverse
+            )
+        else:
+            ratio = code.binary("fdiv", real(a), real(b))
+        whole = code.binary("fadd", code.intrinsic("floor", ratio), shift)
+        bits = code.binary("and", code.convert("bitcast", whole, "i64"), 2**52 - 1)
+        return code.convert("trunc", bits, element_of(a.type))
 
     def cast(self, x: Operand, source: Type, result: Type) -> Operand:
         code, element = self.code, stored(result)
@@ -223,7 +252,7 @@ class Arithmetic:
         )
         all_inside = code.compare("eq", self.bits(inside), -1)
         return code.choose(
-            all_inside,
+            code.expect(all_inside),
             type,
             lambda: self.cast(code.convert("fptosi", x, "i32"), I32, result),
             lane_by_lane,

@@ -6,7 +6,7 @@ the outermost loops whose trips may run at once can have the threads too.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from lanewise.analysis.lanes import Lanes
@@ -18,6 +18,7 @@ from lanewise.backends.cpu.effort import LARGE_LOOP
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
+from lanewise.ir.types import Type
 from lanewise.passes.rewrite import Rewriter
 
 #: Each lane has its own private arrays, and the offsets into all of them may be int32.
@@ -47,10 +48,15 @@ class LoopChoice:
     def _choose(self, loop: ir.For) -> float:
         before, serial = len(self.on_lanes), self.serial.of_loop(loop)
         kernel, width = self.kernel._replace(body=loop.blocks[0]), self.processor.lanes
-        if self.forced == 1 or most_trips(loop) < 2 or not may_run_at_once(loop):
+        if (
+            self.forced == 1
+            or kernel.local_size
+            or most_trips(loop) < 2
+            or not may_run_at_once(loop)
+        ):
             return serial
         lanes = Lanes.of_trips(kernel, loop, width)
-        cost = CostModel(lanes, width, self.processor).of_trips(loop)
+        cost = CostModel(lanes, width, self.processor, kernel.small).of_trips(loop)
         is_better = len(self.on_lanes) == before if self.forced else cost < serial
         if not (is_better and suits_lanes(kernel) and self._may_be_apart(loop)):
             return serial
@@ -74,8 +80,7 @@ class LoopChoice:
             return self.kernel
         marker = _Marker(self)
         kernel = marker.run()
-        leaves = {x for x in self.kernel.small if isinstance(x, ir.Leaf)}
-        return kernel._replace(small=leaves | marker.small)
+        return kernel._replace(small=marker.kept_small() | marker.small)
 
 
 class _Marker(Rewriter):
@@ -83,13 +88,14 @@ class _Marker(Rewriter):
 
     def __init__(self, choice: LoopChoice) -> None:
         super().__init__(choice.kernel)
-        self.choice, self.small = choice, set[Value]()
+        self.choice, self.small = choice, dict[Value, Collection[Type]]()
         self.has_lanes = self.has_threads = False  # whether a loop around this place has them
 
     def inline(self, block: Block, args: Sequence[Value] = ()) -> list[Value]:
         results = super().inline(block, args)
         defined = (*block.params, *(x for op in block.ops for x in op.results))
-        self.small.update(self.value(x) for x in defined if x in self.kernel.small)
+        small = self.kernel.small
+        self.small.update((self.value(x), small[x]) for x in defined if x in small)
         return results
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:

@@ -17,7 +17,7 @@ ROWS = 4
 _MOST_OPS = 60
 
 
-def dimension_to_block(kernel: ir.Kernel, lanes: Lanes, dim: int) -> int | None:
+def dimension_to_block(kernel: ir.Kernel, dim: int) -> int | None:
     """A dimension along which the vectors that a loop loads stay the same."""
     if kernel.local_size or kernel.ndim == 1 or kernel.body.effects & (ir.EXITS | ir.SPINS):
         return None
@@ -25,6 +25,7 @@ def dimension_to_block(kernel: ir.Kernel, lanes: Lanes, dim: int) -> int | None:
     if len(ops) > _MOST_OPS or kernel.body.find(ir.Print, ir.Atomic):
         return None
     loads = [op for op, weight in ops if isinstance(op, ir.Load) and weight > 1]
+    lanes = Lanes(kernel, dim)
     vectors = [op.result for op in loads if lanes[op.args[0]] != UNIFORM]
     for other in reversed(range(kernel.ndim)):
         if vectors and other != dim and other not in kernel.short_dims:

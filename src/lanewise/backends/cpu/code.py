@@ -6,9 +6,11 @@ Variables are stack slots, which LLVM turns into registers; so nothing here need
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
+
+from lanewise.backends.cpu.outline import PIECE_LINES, Outliner, Piece
 
 
 class Operand(NamedTuple):
@@ -99,15 +101,31 @@ class LlvmFunction:
         """`globals` has the text of the module's declarations, tables and finished functions."""
         self.globals, self.fence_selects = globals, fence_selects
         self.entry: list[str] = []
-        self.lines: list[str] = []
+        self.lines: list[str | Piece] = []
+        self.types = {x.text: x.type for x in (WORDS, THREAD, SCRATCH, BEGIN, END)}
         #: The values that every path to here has computed. A branch removes its own when it ends.
         self.available: dict[object, Operand] = {}
+        #: Where to jump to run this vector again by the general code, while that does no harm.
+        self.retry: str | None = None
+        self.retries = 0  # the jumps there so far
         self._names = 0
 
     def define(self, name: str, header: str) -> None:
         """Adds the finished function to the module."""
-        first = f'define {header} nounwind "min-legal-vector-width"="512" {{'
-        self.globals[name] = "\n".join([first, *self.entry, *self.lines, "}"])
+        functions = {name: (header, [*self.entry, *(x for x in self.lines if isinstance(x, str))])}
+        if any(isinstance(line, Piece) for line in self.lines):
+            outliner = Outliner(name, self.entry, self.lines, self.types)
+            functions = outliner.functions | {name: (header, outliner.lines)}
+        for each, (header, lines) in functions.items():
+            first = f'define {header} nounwind "min-legal-vector-width"="512" {{'
+            self.globals[each] = "\n".join([first, *lines, "}"])
+
+    def cut(self, start: int) -> int:
+        """If the lines since `start` are many, makes a piece of them. Returns the next start."""
+        if len(self.lines) - start < PIECE_LINES:
+            return start
+        self.lines[start:] = [Piece(self.lines[start:])]
+        return start + 1
 
     def name(self, stem: str = "v") -> str:
         self._names += 1
@@ -121,6 +139,7 @@ class LlvmFunction:
     def make(self, type: str, instruction: str) -> Operand:
         result = f"%{self.name()}"
         self.lines.append(f"  {result} = {instruction}")
+        self.types[result] = type
         return Operand(type, result)
 
     def pure(self, type: str, instruction: str) -> Operand:
@@ -132,6 +151,7 @@ class LlvmFunction:
     def at_entry(self, type: str, instruction: str) -> Operand:
         result = f"%{self.name()}"
         self.entry.append(f"  {result} = {instruction}")
+        self.types[result] = type
         return Operand(type, result)
 
     def binary(self, op: str, a: Operand, b: Operand | int) -> Operand:
@@ -199,6 +219,16 @@ class LlvmFunction:
         type = f"<{len(picks)} x {element_of(x.type)}>"
         return self.pure(type, f"shufflevector {x}, {x.type} poison, {order}")
 
+    def concatenate(self, parts: Sequence[Operand]) -> Operand:
+        """Vectors of one type, one after another. The last is repeated up to a power of two."""
+        while len(parts) > 1:
+            count = 2 * int(parts[0].type[1 : parts[0].type.index(" ")])
+            order = f"<{count} x i32> <{', '.join(f'i32 {pick}' for pick in range(count))}>"
+            type = f"<{count} x {element_of(parts[0].type)}>"
+            pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
+            parts = [self.pure(type, f"shufflevector {a}, {b}, {order}") for a, b in pairs]
+        return parts[0]
+
     def extract(self, x: Operand, lane: Operand) -> Operand:
         return self.pure(element_of(x.type), f"extractelement {x}, {lane}")
 
@@ -250,6 +280,16 @@ class LlvmFunction:
         """`likely` is about the test."""
         rest = self.name("on")
         self.lines += (f"  br {test}, label %{rest}, label %{label}{_ODDS[likely]}", f"{rest}:")
+
+    def expect(self, test: Operand) -> Operand:
+        """If the vector can be retried, does so unless `test` holds. Returns what is left of it."""
+        if self.retry is None or test == YES:
+            return test
+        if ("expected", test) not in self.available:
+            self.jump_unless(test, self.retry, likely=True)
+            self.available["expected", test] = YES
+            self.retries += 1
+        return YES
 
     @contextmanager
     def escapable(self) -> Iterator[str]:

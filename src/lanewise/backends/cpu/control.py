@@ -30,8 +30,10 @@ class Control:
         self.code, self.values, self.masks = masks.code, masks.values, masks
 
     def emit_ops(self, ops: Sequence[Op]) -> None:
+        start = len(self.code.lines)
         for op in ops:
             self.emit(op)
+            start = self.code.cut(start) if self.plan.is_large else start
 
     def emit_vector(
         self, block: Block, entry: EntryMask, diverged: bool, emit: Callable[[], None] | None = None
@@ -95,6 +97,13 @@ class Control:
 
         if self.lanes[condition] == UNIFORM:
             code.either(values.scalar(condition), then, otherwise, self.likelihood(op))
+        elif hint and code.retry and self.masks.scope.full:
+            code.expect(code.binary("or", hint.all, hint.none))
+            code.either(hint.all, then, otherwise, self.likelihood(op))
+        elif code.retry and (odds := self.likelihood(op)) is not None:
+            failing = code.binary("xor", values.vector(condition), -odds)
+            code.expect(code.binary("xor", self.masks.any(self.masks.within(failing)), -1))
+            (then if odds else otherwise)()
         elif not (hint and self.is_worth_a_copy(*op.blocks)):
             self.emit_masked_if(op, slots)
         elif self.masks.scope.full:
@@ -175,6 +184,11 @@ class Control:
         params, slots = self.enter_loop(op)
         results = values.variables(op.results)
         condition, *outcome = head.results
+        # The lanes that have left keep their last value of these, which is then a result too.
+        is_apart = self.lanes.diverges(op)
+        kept = {x: slot for x, slot in zip(params, slots, strict=True) if is_apart and x in outcome}
+        kept = {x: slot for x, slot in kept.items() if self.lanes[x] is None}
+        results = [kept.get(x, slot) for x, slot in zip(outcome, results, strict=True)]
 
         def repeat(test: Callable[[str], None]) -> None:
             with code.loop() as done:
@@ -184,6 +198,8 @@ class Control:
                 if not head.always_exits:
                     test(done)
                     self.run_into(body, params, slots)
+                    for x, slot in () if body.always_exits else kept.items():
+                        code.set(slot, code.select(masks.test(), code.get(slot), values.vector(x)))
 
         def together(done: str) -> None:
             self.assign(op.results, results, outcome)
@@ -191,11 +207,12 @@ class Control:
 
         def apart(done: str) -> None:
             for slot, value in zip(results, outcome, strict=True):  # a lane's last trip wins
-                code.set(slot, code.select(masks.test(), values.vector(value), code.get(slot)))
+                if value not in kept:
+                    code.set(slot, code.select(masks.test(), values.vector(value), code.get(slot)))
             code.set(masks.scope.mask, staying := masks.within(values.vector(condition)))
             code.jump_unless(masks.any(staying), done)
 
-        if self.lanes.diverges(op):
+        if is_apart:
             with masks.enter(masks.current(), diverged=True):
                 repeat(apart)
             if op.effects & _ENDS:

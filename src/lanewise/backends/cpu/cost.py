@@ -6,16 +6,17 @@ It only has to rank ways of running the same code, so it knows little of any one
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
+from itertools import islice
 
 from lanewise.analysis.guards import SHORT_TRIPS
-from lanewise.analysis.lanes import UNIFORM, Lanes
-from lanewise.analysis.queries import carried, is_check, most_trips, reachable
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, Lanes
+from lanewise.analysis.queries import carried, computed_from, is_check, most_trips, reachable
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Block, Op
+from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, I64, Type
+from lanewise.ir.types import BOOL, I32, I64, Type
 
 _SIMPLE = 0.3  # an op on a scalar or on one register
 _MISPREDICTION = 14
@@ -30,18 +31,48 @@ def likely_trips(loop: Op) -> float:
         return min(most, 1024)
     if loop.short:
         return SHORT_TRIPS / 3
-    sources = reachable(loop.args[:3], lambda x: x.op.args if isinstance(x.op, ir.Apply) else ())
-    return SHORT_TRIPS if any(isinstance(x.op, ir.Load) for x in sources) else 128
+    return SHORT_TRIPS if _follows_data(loop.args[:3]) else 128
+
+
+def _follows_data(values: Sequence[Value]) -> bool:
+    """Whether one is computed from a load in a few steps."""
+    sources = reachable(values, computed_from)
+    return any(isinstance(x.op, ir.Load) for x in islice(sources, 30))
+
+
+def _latency(loop: Op) -> float:
+    """The longest chain of ops from one trip's carried values to the next one's."""
+    ready = {param: 0 for param, _, _ in carried(loop)}
+
+    def follow(block: Block) -> None:
+        for op in block.ops:
+            for inner in op.blocks:
+                follow(inner)
+            inputs = (*op.args, *(x for inner in op.blocks for x in inner.results))
+            if times := [ready[x] for x in inputs if x in ready]:
+                is_float = isinstance(op, ir.Apply) and op.args[0].type.is_float
+                own = 6 if isinstance(op, ir.Load) else 4 if is_float else 1
+                ready.update(dict.fromkeys(op.results, max(times) + own))
+
+    for block in loop.blocks:
+        follow(block)
+    return max((ready.get(following, 0) for _, _, following in carried(loop)), default=0)
 
 
 class CostModel:
-    def __init__(self, lanes: Lanes, width: int, processor: Processor) -> None:
-        self.lanes, self.width, self.processor = lanes, width, processor
+    def __init__(
+        self, lanes: Lanes, width: int, processor: Processor, small: Container[Value] = ()
+    ) -> None:
+        """The `small` values will be narrowed to 32 bits."""
+        self.lanes, self.width, self.processor, self.small = lanes, width, processor, small
         #: What a `For` costs. It may be replaced by a function that tries other ways.
         self.of_for: Callable[[ir.For], float] = self.of_loop
 
     def registers(self, type: Type) -> float:
         return max(1, self.width * (4 if type is BOOL else type.size) / (4 * self.processor.lanes))
+
+    def type(self, value: Value) -> Type:
+        return I32 if value.type.size == 8 and value in self.small else value.type
 
     def of_block(self, block: Block) -> float:
         return sum(map(self.of_op, block.ops))
@@ -52,7 +83,7 @@ class CostModel:
                 return self.of_apply(op)
             case ir.Index():
                 is_varying = self.lanes[op.result] is None
-                return 1 + is_varying * self.registers(op.result.type)
+                return 0.5 + is_varying * (0.5 + self.registers(self.type(op.args[0])))
             case ir.Access():
                 return self.of_access(op)
             case ir.If():
@@ -64,13 +95,15 @@ class CostModel:
         return _SIMPLE + sum(map(self.of_block, op.blocks))
 
     def of_apply(self, op: ir.Apply) -> float:
-        prim, type = op.prim, max(op.args[-1].type, op.result.type, key=lambda x: x.size)
+        prim, type = op.prim, max(map(self.type, (op.args[-1], op.result)), key=lambda x: x.size)
         is_vector = self.lanes[op.result] is None
         count = self.registers(type) if is_vector else 1
         if prim.approximate:
             return count * 2.5 * type.size
+        if prim in _DIVISIONS and is_vector and type.size == 8:  # one lane at a time
+            return self.width * (2.5 if isinstance(op.args[1], ir.Const) else 8)
         if prim in _DIVISIONS and not isinstance(op.args[1], ir.Const):
-            return 6 * (self.width if is_vector and type.size == 8 else count)
+            return 7 * count
         if prim in (Prim.DIV, Prim.SQRT, *_DIVISIONS):
             return 3 * count
         return count * _SIMPLE * (6 if is_vector and prim is Prim.MUL and type is I64 else 1)
@@ -87,6 +120,8 @@ class CostModel:
             is_plain = form is not None and form.stride in (0, 1, -1)
         if is_plain:
             return each * self.registers(op.buffer.type)
+        if not self.lanes.is_per_lane(op.buffer) and form and form.stride in RECORD_STRIDES:
+            return (each + 1.5) * self.registers(op.buffer.type)
         return (each + 0.6 + 0.4 * (form is None)) * self.width
 
     def of_branch(self, op: ir.If) -> float:
@@ -94,16 +129,15 @@ class CostModel:
             return 1
         arms = sum(map(self.of_block, op.blocks))
         if not self.lanes.diverges(op):
-            return 1 + arms / 2
+            return 1 + arms / 2 + _MISPREDICTION / 8 * _follows_data(op.args)
         return arms + (2 + len(op.results)) * self.registers(BOOL)
 
     def of_loop(self, loop: ir.For | ir.While) -> float:
         trip, trips = 1 + sum(map(self.of_block, loop.blocks)), likely_trips(loop)
-        if any(param.type.is_float for param, _, _ in carried(loop)):
-            trip = max(trip, 4)
+        trip = max(trip, _latency(loop) / (1 if self.width == 1 else 2))  # wider vectors overlap
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)
-            trips *= 1 + math.log2(self.width) / 4
+            trips *= 1 + math.log2(self.width) / (2.5 if isinstance(loop, ir.While) else 4)
         return trips * trip + _MISPREDICTION * (trips == SHORT_TRIPS)
 
     def of_trips(self, loop: ir.For) -> float:

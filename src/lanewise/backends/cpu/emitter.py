@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+from functools import cached_property
+
 from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.atomics import Atomics, ordering
-from lanewise.backends.cpu.code import Operand
+from lanewise.backends.cpu.code import NO, YES, Operand, i64
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.exits import Exits
+from lanewise.backends.cpu.fuel import is_brief
 from lanewise.backends.cpu.group import GroupLoops
-from lanewise.backends.cpu.masks import Masks
+from lanewise.backends.cpu.masks import EntryMask, Masks
 from lanewise.backends.cpu.memory import Buffers
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.routine import Routine
 from lanewise.backends.cpu.shuffles import shuffle
+from lanewise.backends.cpu.sweep import sweep
 from lanewise.backends.cpu.trips import emit_trips
 from lanewise.backends.cpu.values import Values
 from lanewise.ir import nodes as ir
@@ -43,6 +48,8 @@ class Emitter:
 
     def emit(self, op: Op) -> None:
         values, masks, group, exits = self.values, self.masks, self.group, self.exits
+        if self.code.retry and not self.may_be_redone(op):
+            self.code.retry = None
         match op:
             case ir.Apply(prim=prim) if needs_libm(prim) and self.plan.lanes[op.result] is None:
                 self.call_for_each_lane(op)
@@ -52,6 +59,9 @@ class Emitter:
                 exits.check_index(op)
             case ir.Load():
                 values.define(op.result, self.memory.load(op))
+            case ir.Store() if op in self.plan.records.stores:
+                if fields := self.plan.records.stores[op]:
+                    self.memory.store_records(fields)
             case ir.Store():
                 self.memory.store(op)
             case ir.Atomic():
@@ -76,6 +86,8 @@ class Emitter:
                 emit_trips(op, self)
             case ir.For() | ir.While():
                 self.emit_loop(op)
+            case ir.Items(blocks=(region,)) if op is self.sole_region:
+                self.sweep_group(region)
             case ir.Items(blocks=(region,)):
                 with group.each_flagged(op.when, region) as entry:
                     self.control.emit_vector(region, entry, self.plan.lanes.diverges(op))
@@ -87,13 +99,53 @@ class Emitter:
             case _:
                 raise AssertionError(f"the CPU's passes leave no {op}")
 
+    def may_be_redone(self, op: Op) -> bool:
+        """Whether it is harmless and quick to run an op again, along with all that came before."""
+        if isinstance(op, ir.For) and (op.short or is_brief(op)):
+            return all(map(self.may_be_redone, op.blocks[0].walk()))
+        if isinstance(op, ir.Store):
+            return self.plan.lanes.is_per_lane(op.buffer) or op.buffer in self.only_written
+        return isinstance(op, ir.Apply | ir.Index | ir.Load | ir.Declare | ir.If | ir.Exit)
+
+    @cached_property
+    def only_written(self) -> set[ir.Buffer]:
+        body = self.kernel.body
+        read = {buffer for op in body.walk() for buffer in op.reads}
+        return body.written() - read if self.kernel.disjoint else set()
+
     def call_for_each_lane(self, op: ir.Apply) -> None:
         type = op.result.type
+        is_fallback = op.prim.approximate and self.masks.scope.diverged  # for rare operands
+        if is_fallback and self.code.expect(NO) == YES:
+            self.values.define(op.result, self.values.many.constant(type, 0))
+            return
 
         def call(_: Operand, *args: Operand) -> Operand:
             return self.values.one.apply(op.prim, type, type, args)
 
         self.values.define(op.result, self.masks.each_lane(op.args, type, call))
+
+    @cached_property
+    def sole_region(self) -> Op | None:
+        regions = self.kernel.body.find(ir.Items)
+        is_plain = len(regions) == 1 and not (self.memory.across_regions or self.group.alive)
+        return regions[0] if is_plain and not self.kernel.body.effects & ir.SYNCS else None
+
+    def sweep_group(self, region: ir.Block) -> None:
+        """Without barriers, each row of a group runs as a row of a launch without groups does."""
+        versions, bases, dim = self.versions(), self.values.bases, self.plan.dim
+        local_size = self.kernel.local_size or ()
+
+        def run(version: Emitter, first: Operand, entry: EntryMask) -> None:
+            version.values.bases[ir.Id(ir.IdKind.LOCAL, dim)] = first
+            version.control.emit_vector(region, entry, diverged=False)
+
+        with ExitStack() as loops:
+            for axis in self.plan.outer_dims:
+                row = loops.enter_context(self.code.count(i64(0), i64(local_size[axis])))
+                bases[ir.Id(ir.IdKind.LOCAL, axis)] = row
+            versions[-1].values.bases |= bases
+            sweep(versions, i64(0), i64(local_size[dim]), run)
 
     def emit_loop(self, op: ir.For | ir.While) -> None:
         if not self.masks.scopes:  # the group's own loop, whose regions see an earlier trip's exits

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.lanes import UNIFORM
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import BEGIN, THREAD, YES, Operand, Slot, i64
+from lanewise.backends.cpu.code import BEGIN, NO, THREAD, YES, Operand, Slot, i64
 from lanewise.backends.cpu.group import GroupLoops
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Id, IdKind, Value
@@ -49,7 +49,10 @@ class Exits:
     def exit(self, mask: Operand, site: int | None, args: Sequence[Value], everyone: bool) -> None:
         """Ends the lanes of `mask`. `everyone` says that those are all the lanes that are on."""
         code, values, masks = self.code, self.values, self.masks
+        if site is not None and everyone and code.expect(NO) == YES:
+            return
         if site is not None:
+            code.retry = None
             lane, scalars = masks.first_lane(mask), []
             for arg, type in zip(args, self.plan.kernel.sites[site].types, strict=True):
                 if self.lanes[arg] == UNIFORM:
@@ -92,6 +95,7 @@ class Exits:
             if form is None:
                 outside = masks.within(values.many.from_test(code.compare("uge", x, limit)))
                 usual = code.binary("xor", masks.any(outside), -1)
+                usual = usual if op.site is None else code.expect(usual)
             if op.site is None:
                 result = checked(x, limit)
             else:
@@ -102,8 +106,8 @@ class Exits:
         inside = code.both(
             is_linear, *(code.compare("ult", end, values.scalar(extent)) for end in ends)
         )
-        values.bases[op.result], values.guards[op.result] = ends[0], inside
-        if op.site is not None:
+        values.bases[op.result], values.guards[op.result] = ends[0], (inside := code.expect(inside))
+        if op.site is not None and inside != YES:
             with code.when(code.binary("xor", inside, -1), likely=False):
                 checked(*map(values.vector, op.args))
 

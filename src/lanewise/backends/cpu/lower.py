@@ -11,11 +11,12 @@ from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
 from lanewise.backends.cpu.cost import CostModel
-from lanewise.backends.cpu.width import choose_width
+from lanewise.backends.cpu.width import choose_width, lane_bytes
 from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op, Value
+from lanewise.ir.types import I16
 from lanewise.passes.loops import for_to_while, unroll
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import Stage, enabled, stage
@@ -30,6 +31,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
     return [
         *stage(choose_tiling, options, processor),
         *stage(narrow_vectors, when=enabled("narrow", options)),
+        *stage(settle_width, processor, when=not options.lanes),
         *stage(block_rows),
         *stage(inline_math),  # at every level, so that results do not depend on the level
         *stage(unroll, when=unrolls),
@@ -46,14 +48,14 @@ def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> 
     if not enabled("vectorize", options):
         return kernel
     tiled = _tile_items(kernel, options, processor) if suits_lanes(kernel) else kernel
-    if kernel.local_size or not kernel.body.find(ir.For, ir.While):
-        return tiled
-    if options.lanes and not kernel.most_items:
+    if (options.lanes and not kernel.most_items) or kernel.body.find(ir.SubGroupOp):
         return tiled
     choice, width = LoopChoice(kernel, processor, options.lanes), tiled.tiling.width
     if width > 1 and not kernel.most_items:
-        cost = CostModel(Lanes.of_items(tiled), width, processor).of_block(kernel.body) / width
-        if not choice.on_lanes or cost <= choice.cost:
+        model = CostModel(Lanes.of_items(tiled), width, processor, kernel.small)
+        cost = model.of_block(kernel.body) / width
+        # Work-items that run one at a time must also be put aside one at a time, at each barrier.
+        if cost <= choice.cost * (1.3 if kernel.body.effects & ir.SYNCS else 1):
             return tiled
     return choice.marked()
 
@@ -63,9 +65,8 @@ def _tile_items(kernel: ir.Kernel, options: Options, processor: Processor) -> ir
     if options.lanes in (None, ir.SUB_GROUP_SIZE) and _shuffles_in_rows(kernel):
         width = ir.SUB_GROUP_SIZE
     else:
-        lanes = Lanes(kernel, dim := lane_dimension(kernel))
-        rows = dimension_to_block(kernel, lanes, dim) if enabled("coarsen", options) else None
-        width = options.lanes or choose_width(kernel, lanes, dim, processor, rows is not None)
+        dim, width = lane_dimension(kernel), options.lanes or processor.lanes
+        rows = dimension_to_block(kernel, dim) if enabled("coarsen", options) else None
         items = [ROWS if other == rows else 1 for other in range(kernel.ndim)]
     items[dim] = width
     return kernel._replace(tiling=ir.Tiling(dim, width, tuple(items)))
@@ -75,7 +76,21 @@ def narrow_vectors(kernel: ir.Kernel) -> ir.Kernel:
     lanes = Lanes.of(kernel)
     if not (lanes.forms and kernel.small):
         return kernel
-    return narrow(kernel, lambda value: lanes[value] is None)
+    kernel = narrow(kernel, lambda value: lanes[value] is None)
+    if any(buffer.type.size > 2 for buffer in kernel.buffers(ir.Space.GLOBAL)):
+        return kernel
+    lanes = Lanes.of(kernel)
+    shorter = narrow(kernel, lambda value: lanes[value] is None, I16)
+    return shorter if lane_bytes(shorter, Lanes.of(shorter)) <= 2 else kernel
+
+
+def settle_width(kernel: ir.Kernel, processor: Processor) -> ir.Kernel:
+    """Chooses the number of work-items in a vector, now that the sizes of its values are known."""
+    dim, width, items = kernel.tiling
+    if width == 1 or (width == ir.SUB_GROUP_SIZE and _shuffles_in_rows(kernel)):
+        return kernel
+    width = choose_width(kernel, Lanes(kernel, dim), dim, processor, math.prod(items) > width)
+    return kernel._replace(tiling=ir.Tiling(dim, width, (*items[:dim], width, *items[dim + 1 :])))
 
 
 def widen_loops(kernel: ir.Kernel, options: Options, processor: Processor) -> ir.Kernel:

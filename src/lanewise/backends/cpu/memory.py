@@ -8,19 +8,19 @@ A private buffer holds each element for all the lanes side by side.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from lanewise.analysis.lanes import UNIFORM
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM
 from lanewise.analysis.queries import declared
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import Operand, i64, literal, suffix, zero
+from lanewise.backends.cpu.code import YES, Operand, i64, literal, suffix, zero
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Space, Value
 
 _STREAM_BYTES = 32 << 20
-_WIDEST_SHUFFLE = 4  # strides up to this are loaded whole and shuffled
+_PAGE = 4096
 
 
 class Buffers:
@@ -94,8 +94,21 @@ class Buffers:
     def load(self, op: ir.Load) -> Operand:
         if self.lanes.is_per_lane(op.buffer):
             return self.load_private(op.buffer, op.args[0])
+        if op in self.plan.records.loads and self.masks.scope.full:
+            return self._load_field(op, self.plan.records.loads[op])
         x = self._load_shared(op)
         return self._frozen(x) if op.buffer.space is Space.PRIVATE else x
+
+    def _load_field(self, op: ir.Load, fields: Sequence[ir.Load]) -> Operand:
+        """Takes one field from the whole records, which the loads of the others share."""
+        code, values, count, at = self.code, self.values, len(fields), fields.index(op)
+        element = stored(op.buffer.type)
+        if fields not in code.available:
+            start = code.binary("sub", values.scalar(op.args[0]), at)
+            whole = f"<{count * self.width} x {element}>"
+            code.available[fields] = code.load(whole, self.element(op.buffer, start))
+        x = code.shuffle(code.available[fields], range(at, count * self.width, count))
+        return self.many.from_memory(x, op.buffer.type)
 
     def _frozen(self, x: Operand) -> Operand:
         """A stack slot that nothing has written is undef, which must not reach a branch."""
@@ -112,7 +125,7 @@ class Buffers:
             return self._gather(buffer, self._safe(offset))
         whole, stride = self.many.shaped(stored(type)), form.stride
         maskable = stride == 1 and self.plan.processor.has_masked_access(type.size)
-        near = stride is not None and -1 <= stride <= _WIDEST_SHUFFLE
+        near = stride in (-1, 0, 1, *RECORD_STRIDES)
         is_margin_enough = stride == 1 or (near and buffer.space is Space.LOCAL)
         may_overread = stride == 0 or (is_margin_enough and self._has_room(op))
 
@@ -131,7 +144,10 @@ class Buffers:
             return self.masks.each_lane([offset], type, one_lane)
         is_linear = self._is_linear(offset)
         if not (may_overread or maskable):
-            is_linear = code.both(is_linear, self.masks.all_on())
+            is_safe = self.masks.all_on()
+            if is_safe != YES and near and stride and stride > 0 and buffer.space is Space.GLOBAL:
+                is_safe = code.binary("or", is_safe, self._is_in_one_page(op, stride))
+            is_linear = code.both(is_linear, is_safe)
         return code.choose(
             is_linear,
             self.many.type(type),
@@ -139,12 +155,21 @@ class Buffers:
             lambda: self.masks.each_lane([offset], type, one_lane),
         )
 
+    def _is_in_one_page(self, op: ir.Load, stride: int) -> Operand:
+        """If so, reading the whole vector cannot fault, since one of its lanes is on."""
+        code, values = self.code, self.values
+        first = self.element(op.buffer, values.wide(values.scalar(op.args[0])))
+        place = code.binary("and", code.convert("ptrtoint", first, "i64"), _PAGE - 1)
+        return code.compare("ule", place, _PAGE - self.width * stride * op.buffer.type.size)
+
     def _is_linear(self, offset: Value) -> Operand:
         """Whether each lane's address is the first lane's plus a multiple of the stride."""
         if offset.type.size == 8:
-            return self.values.guard(offset)
+            return self.code.expect(self.values.guard(offset))
         form = self.lanes[offset]
-        return self.values.ends(offset)[2] if form and form.stride is not None else zero("i1")
+        if form and form.stride is not None:
+            return self.code.expect(self.values.ends(offset)[2])
+        return zero("i1")
 
     def _load_strided(self, first: Operand, element: str, stride: int | Operand | None) -> Operand:
         code, width = self.code, self.width
@@ -161,8 +186,15 @@ class Buffers:
         if stride == -1:
             x = code.load(self.many.shaped(element), code.offset(first, element, i64(1 - width)))
             return code.shuffle(x, range(width - 1, -1, -1))
-        x = code.load(f"<{(width - 1) * stride + 1} x {element}>", first)
-        return x if stride == 1 else code.shuffle(x, range(0, width * stride, stride))
+        # The last of the parts moves back, so that it ends with the last lane's element.
+        starts = [*range(0, (stride - 1) * width, width), (stride - 1) * (width - 1)]
+        whole = self.many.shaped(element)
+        parts = [code.load(whole, code.offset(first, element, i64(at))) for at in starts]
+        picks = [
+            at + (stride - 1) * (at >= (stride - 1) * width)
+            for at in range(0, width * stride, stride)
+        ]
+        return parts[0] if stride == 1 else code.shuffle(code.concatenate(parts), picks)
 
     def _safe(self, offset: Value) -> Operand:
         """The offsets, with 0 in the lanes that are off. Element 0 exists, since a lane is on."""
@@ -225,6 +257,25 @@ class Buffers:
             code.either(whole, backwards, lane_by_lane, likely=True)
         else:
             code.either(self._is_linear(offset), forwards, lane_by_lane, likely=True)
+
+    def store_records(self, fields: Sequence[ir.Store]) -> None:
+        """Stores to the consecutive fields of each lane's record, as whole vectors."""
+        code, values, count, first = self.code, self.values, len(fields), fields[0]
+
+        def together() -> None:
+            parts = [self.many.to_memory(values.vector(x.args[1]), x.buffer.type) for x in fields]
+            picks = [at % count * self.width + at // count for at in range(count * self.width)]
+            place = self.element(first.buffer, values.wide(values.scalar(first.args[0])))
+            code.store(code.shuffle(code.concatenate(parts), picks), place)
+
+        def apart() -> None:
+            code.retry = None
+            with self.masks.rarely():
+                for field in fields:
+                    self.store(field)
+
+        are_linear = (self._is_linear(field.args[0]) for field in fields)
+        code.either(code.both(*are_linear, self.masks.all_on()), together, apart, likely=True)
 
     def _store_adjacent(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
         code, masks, processor = self.code, self.masks, self.plan.processor

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.lanes import Lanes
 from lanewise.analysis.queries import size
+from lanewise.backends.cpu.records import RecordAccesses, find_records
 from lanewise.backends.cpu.traffic import outputs
 from lanewise.backends.cpu.width import LARGE, lane_bytes
 from lanewise.backends.native.machine import Processor
@@ -21,11 +22,17 @@ class Plan(NamedTuple):
     lanes: Lanes
     width: int
     lane_bytes: int  # the size of most of the elements
-    copies: bool  # whether code gets a second copy, without masks
+    is_large: bool  # whether the time to compile it matters most
     options: Options
     processor: Processor
     #: The stores that may bypass the caches.
     outputs: set[Op]
+    records: RecordAccesses
+
+    @property
+    def copies(self) -> bool:
+        """Whether code gets a second copy, without masks."""
+        return self.options.opt >= 2 and not self.is_large
 
     @property
     def dim(self) -> int:
@@ -40,7 +47,7 @@ class Plan(NamedTuple):
     @property
     def narrow(self) -> Plan:
         """The same with no more lanes than one register holds."""
-        width = min(self.width, 4 * self.processor.lanes // self.lane_bytes)
+        width = min(self.width, 4 * self.processor.lanes // max(self.lane_bytes, 2))
         return self._replace(width=width, outputs=set())
 
     @property
@@ -74,5 +81,7 @@ def make_plan(kernel: ir.Kernel, options: Options, processor: Processor) -> Plan
 def _plan(
     kernel: ir.Kernel, lanes: Lanes, width: int, options: Options, processor: Processor
 ) -> Plan:
-    copies = options.opt >= 2 and size(kernel.body) <= LARGE
-    return Plan(kernel, lanes, width, lane_bytes(kernel, lanes), copies, options, processor, set())
+    accesses = sum(op.buffer.space is ir.Space.GLOBAL for op in kernel.body.find(ir.Access))
+    is_large = size(kernel.body) + 2 * accesses > LARGE
+    element, records = lane_bytes(kernel, lanes), find_records(kernel, lanes)
+    return Plan(kernel, lanes, width, element, is_large, options, processor, set(), records)

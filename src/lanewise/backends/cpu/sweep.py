@@ -2,12 +2,14 @@
 
 Whole vectors run code without masks, which may be several registers wide. What is left over runs a
 second copy, with masks, which is one register wide and so adds little to the time to compile.
+
+The wide copy has no code for rare cases, such as a failing check or an index that wraps, as long as
+it has done nothing that may not be done twice. It leaves such a vector to the narrow copy.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from lanewise.backends.cpu.code import NO, YES, Operand, i64, literal
@@ -42,6 +44,18 @@ def sweep(versions: Sequence[Emitter], begin: Operand, end: Operand, run: Run) -
             code.set(at, code.binary("add nuw nsw", first, emitter.plan.width))
             code.jump_unless(has_more(), done)
 
+    def both(stop: Operand) -> None:
+        with code.loop() as done:
+            before = code.retries
+            with code.escapable() as code.retry:
+                repeat(wide, stop, whole=True)
+            code.retry = None
+            if is_ragged or code.retries > before:
+                end = code.intrinsic("umin", code.binary("add nuw", code.get(at), width), stop)
+                with narrow.masks.rarely():
+                    repeat(narrow, end, whole=False)
+            code.jump_if(code.compare("sge", code.get(at), stop), done, likely=True)
+
     # Each round ends with the range, or when it is time to poll for Ctrl-C.
     with code.loop() as finished:
         start, stop = code.get(at), end
@@ -51,9 +65,8 @@ def sweep(versions: Sequence[Emitter], begin: Operand, end: Operand, run: Run) -
             length = code.intrinsic("umin", code.binary("sub", end, start), longest)
             stop = code.binary("add nuw nsw", start, length)
             wide.fuel.spend(code.binary("mul", length, -(-cost // width)))
-        if narrow is not wide or not is_ragged:
-            repeat(wide, stop, whole=True)
-        if is_ragged:
-            with narrow.masks.rarely() if narrow is not wide else nullcontext():
-                repeat(narrow, stop, whole=False)
+        if narrow is wide:
+            repeat(wide, stop, whole=not is_ragged)
+        else:
+            both(stop)
         code.jump_if(code.compare("eq", stop, end) if polls else YES, finished, likely=True)

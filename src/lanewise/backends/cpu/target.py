@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class CpuTarget(Target):
-    uses_counts = True
+    has_vectors = True
 
     def __init__(self) -> None:
         self.name = loader.identity()

@@ -63,9 +63,11 @@ class Values:
     def splat(self, x: Operand) -> Operand:
         type = self.many.shaped(x.type)
         first = self.code.pure(type, f"insertelement {type} poison, {x}, i64 0")
-        return self.code.pure(
-            type, f"shufflevector {first}, {type} poison, <{self.width} x i32> zeroinitializer"
+        picks = f"<{self.width} x i32> zeroinitializer"
+        self.many.splats.add(
+            x := self.code.pure(type, f"shufflevector {first}, {type} poison, {picks}")
         )
+        return x
 
     def ramp(self, element: str, step: int = 1) -> Operand:
         numbers = ", ".join(f"{element} {lane * step}" for lane in range(self.width))

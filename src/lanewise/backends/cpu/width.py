@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, is_scattered, run_length
 from lanewise.analysis.queries import carried, weighted
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
+from lanewise.ir.types import BOOL
 
 LARGE = 1000  # ops, beyond which compile time matters more than the last few percent of speed
+MOST_LANES = 64  # the bits of a mask fit in a word
 _MATH_OPS = 30  # in an inlined math function
 
 
@@ -48,16 +52,13 @@ def choose_width(
 ) -> int:
     """Several registers' worth of lanes hides latency and overhead, until the registers run out."""
     counts = _OpCounts(kernel, lanes)
-    follows_indices = counts.gathers + counts.strided / 4 > counts.arithmetic + 1
-    if follows_indices and not kernel.body.effects & ir.SYNCS:  # barriers make one lane slow too
-        return 1
     if counts.length > LARGE:
         registers = 1
     elif blocked or counts.length > LARGE / 4 or counts.most_held > 2:
         registers = 2
     else:
         registers = 4 if counts.most_held or counts.has_math or kernel.local_size else 2
-    width = registers * processor.lanes * 4 // lane_bytes(kernel, lanes)
+    width = min(registers * processor.lanes * 4 // lane_bytes(kernel, lanes), MOST_LANES)
     if not blocked and counts.strided > max(counts.arithmetic / 4, 8):
         width = min(width, processor.lanes)  # each lane's row needs its own prefetch stream
     for run in counts.runs:  # `id // 16` is a row and `id % 16` a column, if a vector is no longer
@@ -69,11 +70,14 @@ def choose_width(
 
 
 def lane_bytes(kernel: ir.Kernel, lanes: Lanes) -> int:
-    """8 if most of the kernel's varying floats are float64, else 4."""
-    balance = sum(
-        weight * (result.type.size - 6)
-        for op, weight in weighted(kernel.body)
-        for result in op.results
-        if result.type.is_float and lanes[result] is None
-    )
-    return 8 if balance > 0 else 4
+    """The least size such that half of the kernel's vector work is on elements no larger."""
+    work = dict.fromkeys((1, 2, 4, 8), 0.0)
+    for op, weight in weighted(kernel.body):
+        values = op.args[1:] if isinstance(op, ir.Store) else op.results
+        if is_scattered(op, lanes) and lanes[op.args[0]] is None:
+            work[4] += 16 * weight
+        for value in values:
+            if value.type is not BOOL and lanes[value] is None:
+                work[value.type.size] += weight * min(value.type.size, 4)
+    totals = dict(zip(work, accumulate(work.values()), strict=True))
+    return next(size for size in work if totals[size] >= totals[8] / 2) if totals[8] else 4

@@ -1,6 +1,6 @@
 """Loads the few parts of the runtime that are written in LLVM IR, since they run without the GIL.
 
-Their structures are defined with ctypes. Beside plain IR, a file may use constants by name,
+Their structures are defined with ctypes. Beside plain IR, a file may use upper-case constants,
 `SIZEOF_Job`, `PAUSE` for the body of a spin loop, and these three kinds of line:
 
     %value = load Job.chunk of %job
@@ -20,7 +20,7 @@ from lanewise.backends.native.loader import Library, address_of, identity, load
 from lanewise.driver import cache
 
 _FIELD_LINE = (
-    r"(?:(?P<result>%\S+) = (?P<verb>load|address)|store (?P<value>\S+) to) "
+    r"(?m)^ *(?:(?P<result>%\S+) = (?P<verb>load|address)|store (?P<value>\S+) to) "
     r"(?P<structure>[A-Z]\w+)\.(?P<field>\w+) of (?P<base>\S+)"
 )
 
@@ -48,7 +48,7 @@ def load_for_good(
         from lanewise.backends.native.machine import generate, host
 
         text = b"".join(pkgutil.get_data(package, file) or b"" for file in files).decode()
-        text = re.sub(r"\w+", lambda word: str(numbers.get(word[0], word[0])), text)
+        text = re.sub(r"\b[A-Z]\w+", lambda word: str(numbers.get(word[0], word[0])), text)
         pause = "call void @llvm.x86.sse2.pause()" if host().is_x86 else "fence seq_cst"
         text = _with_fields(text.replace("PAUSE", pause), structures)
         binary = generate(text + "declare void @llvm.x86.sse2.pause()", host(), optimize=False)

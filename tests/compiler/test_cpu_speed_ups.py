@@ -1,0 +1,196 @@
+"""The CPU's ways of making common code quick, each at the inputs where it could go wrong."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import lanewise as lw
+from lanewise.config import Options, settings
+
+N = 203  # some whole vectors, and a rest
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def _on_the_cpu(monkeypatch):
+    monkeypatch.setattr(settings, "device", "cpu")
+    monkeypatch.setattr(settings, "options", Options())
+
+
+def optimized(kernel, *args):
+    kernel[N](*args)
+    return kernel.inspect(N, *args).optimized
+
+
+@pytest.mark.parametrize(("seed", "type"), [(7, "uint32"), (-7, "int64"), (2**32, "int64")])
+def test_a_hash_is_done_in_32_bits_if_its_seed_allows(seed, type):
+    @lw.kernel
+    def mix(item, keys, seed, out):
+        h = np.int64(keys[item.get_id(0)]) ^ seed
+        h = ((h ^ (h >> 16)) * 0x85EBCA6B) & 0xFFFFFFFF
+        out[item.get_id(0)] = h % 1009
+
+    keys, out = RNG.integers(0, 2**32, N, np.uint32), np.zeros(N, np.int32)
+    assert f":{type} = shr" in optimized(mix, keys, seed, out)
+    h = keys.astype(int) ^ seed
+    assert_array_equal(out, ((h ^ h >> 16) * 0x85EBCA6B & 0xFFFFFFFF) % 1009)
+
+
+@pytest.mark.parametrize(("gain", "type"), [(100, "int16"), (257, "uint16"), (258, "int32")])
+def test_bytes_are_widened_no_further_than_they_need(gain, type):
+    @lw.kernel
+    def amplify(item, x, gain, out):
+        out[item.get_id(0)] = min(np.int64(x[item.get_id(0)]) * gain, 200)
+
+    x, out = np.uint8(np.arange(N) + 53), np.zeros(N, np.uint8)
+    x[::3] = np.arange(len(x[::3])) % 3
+    assert f":{type} = min" in optimized(amplify, x, gain, out)
+    assert_array_equal(out, np.minimum(x.astype(int) * gain, 200))
+
+
+@pytest.mark.parametrize("shift", [0, 40])
+def test_a_loop_carries_only_the_bits_that_are_used(shift):
+    def step(item, states, out):
+        state = states[item.get_id(0)]
+        for _ in range(len(states)):
+            state = state * 6364136223846793005 + 1
+        out[item.get_id(0)] = np.int32(state >> shift if shift else state)
+
+    states, out = RNG.integers(0, 2**63, N), np.zeros(N, np.int32)
+    assert (":int64 = mul" in optimized(lw.kernel(step), states, out)) == bool(shift)
+    for _ in range(N):
+        states = states * 6364136223846793005 + 1
+    assert_array_equal(out, (states >> shift).astype(np.int32))
+
+
+@pytest.mark.parametrize("past", [0, 1])
+def test_a_binary_search_needs_no_check_unless_it_can_overrun(past):
+    @lw.kernel
+    def search(item, table, keys, end, out):
+        low, high = 0, end
+        while low < high:
+            middle = (low + high) // 2
+            if table[middle] < keys[item.get_id(0)]:
+                low = middle + 1
+            else:
+                high = middle
+        out[item.get_id(0)] = low
+
+    args = np.arange(0, 150, 3), np.arange(N), 50 + past, np.zeros(N, int)
+    assert ("index site" in search.inspect(N, *args).optimized) == bool(past)
+    if past:
+        with pytest.raises(lw.BoundsError) as caught:
+            search[N](*args)
+        assert caught.value.work_item == (145,)
+    else:
+        search[N](*args)
+        assert_array_equal(args[-1], np.searchsorted(*args[:2]))
+
+
+def test_a_clamped_cast_saturates_in_32_bits():
+    @lw.kernel
+    def to_bin(item, x, out):
+        out[item.get_id(0)] = min(max(int(x[item.get_id(0)]), -5), 99)
+
+    x, out = np.resize([1e30, -1e30, 2.0**32 + 3, -4.5, 7.9, 3e9], N), np.zeros(N, int)
+    assert ":int32 = min" in optimized(to_bin, x, out)
+    assert_array_equal(out, np.trunc(x.clip(-5, 99)))
+
+
+def test_a_float32_is_compared_with_a_float64_limit_without_widening():
+    @lw.kernel
+    def compare(item, x, out):
+        i = item.get_id(0)
+        wide = np.float64(x[i])
+        out[i] = (wide < 0.1) + 2 * (wide <= 0.1) + 4 * (wide > -0.7) + 8 * (wide >= -0.7)
+
+    near = np.float32([0.1, -0.7])
+    x = np.resize([near, np.nextafter(near, 9), np.nextafter(near, -9), near * np.nan], N)
+    out, wide = np.zeros(N, np.int32), x.astype(float)
+    assert "float64" not in optimized(compare, x, out)
+    assert_array_equal(out, (wide < 0.1) + 2 * (wide <= 0.1) + 12 * (wide > -0.7))
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.uint32, np.int64])
+def test_vectors_divide_exactly(dtype, monkeypatch):
+    @lw.kernel
+    def divide(item, x, fixed, each, out):
+        i = item.get_id(0)
+        out[0, i], out[1, i] = x[i] // fixed, x[i] % each[i]
+
+    monkeypatch.setattr(settings, "options", Options(lanes=8))
+    top, out = np.iinfo(dtype).max, np.zeros((2, N), dtype)
+    for most, fixed in (top, 1), (top, 3), (top, 49), (top, top), (min(top, 2**51 - 1), 49999):
+        each = RNG.integers(1, most, N, dtype) >> RNG.integers(0, 15, N, dtype) | dtype(1)
+        x = (RNG.integers(0, most, N, dtype) // fixed * fixed - np.arange(N) % 2).astype(dtype)
+        divide[N](x, dtype(fixed), each, out)
+        assert_array_equal(out, [x // dtype(fixed), x % each])
+
+
+@pytest.mark.parametrize(("fields", "dtype"), [(2, float), (3, np.float32), (4, np.uint8)])
+def test_records_are_loaded_and_stored_whole(fields, dtype):
+    @lw.kernel
+    def accumulate(item, p):
+        i, total = item.get_id(0), p.dtype.type(0)
+        for k in range(p.shape[1]):
+            total += p[i, k]
+            p[i, k] = total
+
+    p = RNG.integers(0, 50, (N, fields)).astype(dtype)
+    want = p.cumsum(1)
+    accumulate[N](p)
+    assert_array_equal(p, want)
+    lanes = int(str(accumulate.explain(N, p)).split()[2])
+    assert f"store <{fields * lanes} x" in accumulate.inspect(N, p).source
+
+
+def test_a_long_function_is_cut_into_pieces_that_share_values_and_exits(monkeypatch):
+    @lw.kernel
+    def walk(item, steps, out):
+        at, seen = item.get_id(0), lw.private_array(2, np.int64)
+        seen[0] = seen[1] = 0
+        for k in range(len(steps) // 50):
+            if at == 7:
+                return
+            at = steps[at]
+            seen[k % 2] += at
+        out[item.get_id(0)] = seen[0] - seen[1]
+
+    monkeypatch.setattr("lanewise.backends.cpu.plan.LARGE", 0)
+    monkeypatch.setattr("lanewise.backends.cpu.code.PIECE_LINES", 5)
+    monkeypatch.setattr(settings, "options", Options(lanes=8))
+    monkeypatch.setattr(settings, "cache_dir", None)
+    steps, out, path = RNG.permutation(N), np.zeros(N, int), [np.arange(N)]
+    walk[N](steps, out)
+    path += (steps[path[-1]] for _ in range(4))
+    want = path[1] - path[2] + path[3] - path[4]
+    assert_array_equal(out, want * (np.array(path[:4]) != 7).all(0))
+    assert walk.inspect(N, steps, out).source.count("define internal") > 5
+
+
+def test_both_arms_of_a_branch_share_a_store():
+    @lw.kernel
+    def difference(item, a, b, out):
+        i = item.get_id(0)
+        if a[i] > b[i]:
+            out[2 * i + 1] = a[i] - b[i]
+        else:
+            out[2 * i + 1] = 0
+
+    (a, b), out = RNG.integers(0, 99, (2, N), np.uint16), np.ones(2 * N, np.uint16)
+    assert optimized(difference, a, b, out).count("store @out") == 1
+    assert_array_equal(out.reshape(-1, 2).T, [np.ones(N), np.maximum(a, b) - b])
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_vector_that_is_run_again_repeats_no_update(in_place):
+    @lw.kernel
+    def tally(item, counts, keys, before, after, out):
+        i = item.get_id(0)
+        after[i] = before[i] + 1
+        out[i] = counts[keys[i]]  # some indices wrap, which only the general code can do
+
+    keys, before, out = np.arange(N) % 50 - 1, np.zeros(N, int), np.zeros(N, int)
+    after = before if in_place else np.zeros(N, int)
+    tally[N](np.arange(60), keys, before, after, out)
+    assert_array_equal([after, out], [np.ones(N), keys % 60])
