@@ -60,7 +60,7 @@ def test_an_error_in_a_fused_expression_quotes_the_operation_that_failed(device)
         return raised * 3
 
     with pytest.raises(lw.KernelValueError) as caught:
-        powers(np.array([2, -1]))
+        powers(lw.asarray([2, -1]))
     span = caught.value.span
     assert span.text[span.start : span.end] == "2**a" and span.file == __file__
 

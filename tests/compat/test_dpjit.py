@@ -103,3 +103,20 @@ def test_decorated_methods_bind(dpex, dpnp, device):
             return x
 
     assert Model().run(dpnp.arange(2)).tolist() == [9, 12]
+
+
+def test_host_loops_have_numbas_types_compiled_or_not(dpex, dpnp, device):
+    @dpex.dpjit
+    def squares(x, log):
+        last, total = 0, 0
+        for i in range(len(x)):
+            total += last * last
+            last = x[i]
+            if log is not None:
+                log.append(i)
+        return total
+
+    x = dpnp.full(40, 2**20, dtype="i4")
+    assert squares(x, None) == squares(x, []) == 39 * 2**40
+    if device.backend != "interp":
+        assert [note.kind for note in squares.explain(x, None).notes] == ["compiled"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -77,6 +77,11 @@ def is_array(value: Any) -> bool:
     return plain and bool(value.shape) and value.dtype in _TYPES
 
 
+def is_elementwise(function: Any) -> bool:
+    """Whether a kernel can apply `function` to each element."""
+    return type(function).__hash__ is not None and function in _REAL
+
+
 def is_basic(index: Any) -> bool:
     """Whether indexing an array with this gives a view or an element."""
     return all(
@@ -103,7 +108,7 @@ def apply(
 ) -> Expression | None:
     """`function(*operands)`, or None if that is not an elementwise function of arrays."""
     arrays = [x for x in operands if isinstance(x, Expression) or is_array(x)]
-    if not arrays or not isinstance(function, Hashable) or function not in _REAL:
+    if not arrays or not is_elementwise(function):
         return None
     operands = [x if isinstance(x, Expression) else value_of(x) for x in operands]
     if len(operands) != (3 if function is np.where else getattr(function, "nin", 1)):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from lanewise.frontend.function import (
     KERNEL_OPTIONS,
@@ -13,8 +14,12 @@ from lanewise.frontend.function import (
     check_options,
     decorate,
 )
+from lanewise.jit.arguments import map_arrays
 from lanewise.parallel.rules import Rules, in_host_code
 from lanewise.support.frames import public
+
+if TYPE_CHECKING:
+    from lanewise.analysis.explain import Explanation
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -45,6 +50,26 @@ class ParallelFunction(BindsAsMethod, Generic[P, R]):
             return self._host(*args, **kwargs)
         finally:
             in_host_code.reset(token)
+
+    @public
+    def explain(self, *args: P.args, **kwargs: P.kwargs) -> Explanation:
+        """Which serial loops such a call compiles, and which stay in Python and why.
+
+        That depends on the values as it runs, so this calls the function, on copies of the arrays
+        among the arguments.
+        """
+        from lanewise.analysis.explain import Explanation, Note
+        from lanewise.parallel.hostloops.loop import verdicts
+
+        copies: Any = map_arrays((args, tuple(kwargs.values())), copy.copy)
+        found: dict[Any, None] = {}
+        token = verdicts.set(found)
+        try:
+            self(*copies[0], **dict(zip(kwargs, copies[1], strict=True)))
+        finally:
+            verdicts.reset(token)
+        summary = f"parallel function `{self.__qualname__}`: Python runs what no loop below holds"
+        return Explanation(summary, [Note(*verdict) for verdict in found])
 
     def __repr__(self) -> str:
         return f"<parallel function {self.__qualname__}>"

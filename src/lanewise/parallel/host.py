@@ -3,19 +3,36 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from functools import lru_cache
-from types import BuiltinFunctionType, FunctionType
+from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType
 from typing import Any
 from weakref import ref
 
 import numpy as np
 
 from lanewise.errors import Span
-from lanewise.parallel.expressions import Expression, apply, assign, is_array, is_basic, value_of
-from lanewise.parallel.objects import as_argument
+from lanewise.parallel.expressions import (
+    Expression,
+    apply,
+    assign,
+    is_array,
+    is_basic,
+    is_elementwise,
+    value_of,
+)
+from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.rules import Rules
+from lanewise.runtime.array import Array
+from lanewise.runtime.devices import get_device
+from lanewise.runtime.streams import dispatch, events
+
+#: On the CPU, NumPy is quicker than a launch for an operator or a function on fewer elements.
+_FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
+_LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
+_SPECIAL = (*_LAZY, np.generic)
+_FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
+_COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
 
 
 class Host:
@@ -23,27 +40,95 @@ class Host:
 
     An `Expression` reads its arrays only when it is computed. So the pending ones are computed
     before any of the user's code that might write to an array: a call, a generator or a property.
+
+    Attributes:
+        slow: For each of the function's `steps`, whether it must go through this object.
     """
 
-    __slots__ = ("_pending", "_rules")
+    __slots__ = ("_marks", "_met", "_pending", "_pinned", "_plain", "_readers", "_rules", "slow")
     index = np.s_
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, readers: Sequence[Sequence[Sequence[int]]]) -> None:
+        self._rules, self._plain, self._readers = rules, rules.plain_numbers, readers
         self._pending: list[ref[Expression]] = []
+        self._met = 0  # counts the operations that plain Python would not have done alike
+        self.slow, self._marks = [True] * len(readers), [0] * len(readers)
+        self._pinned: set[int] = set()  # the steps that stay slow
 
-    force, as_argument = staticmethod(value_of), staticmethod(as_argument)
+    as_argument = staticmethod(as_argument)
+
+    def begin(self, step: int) -> int:
+        self._marks[step] = self._met
+        return step
+
+    def settle(self, step: int, *assigned: Any) -> None:
+        """Ends a step, given the values of the variables that it assigns."""
+        if self._marks[step] != self._met:
+            self._pinned.add(step)
+        for value, readers in zip(assigned, self._readers[step], strict=True):
+            if not self._are_ordinary(value if type(value) is tuple else (value,)):
+                self._pinned.update(readers)
+                for reader in readers:
+                    self.slow[reader] = True
+        self.slow[step] = step in self._pinned
+
+    def settled(self, step: int, value: Any) -> Any:
+        """Ends a step that is an expression, whose value may go to the variables of a statement."""
+        self.settle(step, *[value] * len(self._readers[step]))
+        return value
+
+    def elements(self, value: Any) -> Any:
+        """What has the same elements as `value`, and is quicker to index if it can be."""
+        if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
+            return value
+        is_direct = value._memory.device.is_host and _is_unobserved() and not dispatch.hooks
+        return value._numpy() if is_direct else value
+
+    def _are_ordinary(
+        self, values: Sequence[Any], few: int = _FEW_FOR_OPERATOR, numbers: Any = None
+    ) -> bool:
+        """Whether plain Python is the right and the quick way to compute with these."""
+        numbers = numbers or self._plain
+        for value in values:
+            cls = type(value)
+            if cls is np.ndarray:
+                is_small = value.size < few and value.dtype.type in self._plain
+                if not (is_small and _is_unobserved() and get_device().backend == "cpu"):
+                    return False
+            elif cls not in numbers and isinstance(value, _SPECIAL):
+                return False
+        return True
+
+    def force(self, value: Any) -> Any:
+        if type(value) in self._plain or not isinstance(value, _LAZY):
+            return value
+        self._met += 1
+        return value_of(value)
 
     def operate(self, span: Span, name: str, *operands: Any) -> Any:
+        numbers = self._rules.plainly_compared if name in _COMPARISONS else None
+        if self._are_ordinary(operands, _FEW_FOR_OPERATOR, numbers):
+            if name in ("FloorDiv", "Mod"):
+                return self.divide(name, *operands)
+            return _FUNCTIONS[name](*operands)
         found = OPERATORS[name]
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
+    def divide(self, name: str, left: Any, right: Any) -> Any:
+        """`//` or `%`, of ordinary values."""
+        if isinstance(right, _INTEGERS) and not right:
+            left, right = self._rules.scalars(OPERATORS[name], [left, right])
+        return _FUNCTIONS[name](left, right)
+
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
-        if fused := self._fuse(span, function, args):
+        may_fuse = is_elementwise(function) and not self._are_ordinary(
+            args, _FEW_FOR_FUNCTION, _NUMBERS
+        )
+        if may_fuse and (fused := self._fuse(span, function, args)):
             return fused
-        values = [*map(value_of, args)]
-        return value_of(self.before_call(callee)(*values))
+        values = [x if isinstance(x, Array) and x._shape else self.force(x) for x in args]
+        return self.force(self.before_call(callee)(*values))
 
     def before_call(self, callee: Any) -> Any:
         """Returns `callee`, once it is safe to call."""
@@ -62,11 +147,15 @@ class Host:
             view = container[index]
             if is_array(view) and assign(view, value, "unsafe"):
                 return
-        container[index] = value_of(value)
+        container[index] = self.force(value)
 
     def update(self, span: Span, name: str, target: Any, value: Any) -> Any:
         """`target += value`, or another operator."""
         found = OPERATORS[name]
+        is_checked = self._rules.checks_divisors and name in ("FloorDiv", "Mod")
+        if not is_checked and self._are_ordinary((target, value)):
+            return getattr(operator, found.special("i"))(target, value)
+        self._met += 1
         if is_array(target):
             result = apply(found.ufunc, (target, value), self._rules, span)
             if result and assign(target, result, "same_kind"):
@@ -75,7 +164,7 @@ class Host:
 
     def read_item(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
         """The first half of `container[index] += value`, which comes before `value`."""
-        return container, index, value_of(container[index])
+        return container, index, self.force(container[index])
 
     def update_item(self, span: Span, name: str, item: tuple[Any, Any, Any], value: Any) -> None:
         container, index, old = item
@@ -84,6 +173,7 @@ class Host:
             container[index] = new
 
     def _fuse(self, span: Span, function: Any, operands: tuple[Any, ...]) -> Expression | None:
+        self._met += 1
         if fused := apply(function, operands, self._rules, span):
             self._pending = [*(alive for alive in self._pending if alive()), ref(fused)]
         return fused
@@ -97,6 +187,11 @@ class Host:
         return function(*self._rules.scalars(found, [*map(value_of, operands)]))
 
 
+def _is_unobserved() -> bool:
+    """Whether the host may use an array at once, with no queue or graph that must know of it."""
+    return not events.active and dispatch.recorder.get() is None
+
+
 def _leaves_arrays_alone(callee: Any) -> bool:
     if isinstance(callee, BuiltinFunctionType):
         return callee is len or callee.__module__ == "math"
@@ -107,21 +202,4 @@ def _may_run_code(value: Any) -> bool:
     """Whether using `value` other than by calling it may run the user's code."""
     if type(value) is tuple:  # a nested pattern may unpack its items
         return any(map(_may_run_code, value))
-    return _has_hooks(type(value))  # type: ignore[arg-type]
-
-
-@lru_cache(256)
-def _has_hooks(cls: type) -> bool:
-    """Whether a class is an iterator, or has properties or special methods written in Python."""
-    return hasattr(cls, "__next__") or any(
-        isinstance(member, property)
-        or (isinstance(member, FunctionType) and name[:2] == "__" and name not in _HARMLESS)
-        for base in cls.__mro__
-        if not str(base.__module__).startswith("lanewise")
-        for name, member in vars(base).items()
-    )
-
-
-#: Special methods that only an explicit call reaches, or that Python generates for dataclasses.
-_HARMLESS = {"__init__", "__post_init__", "__call__", "__repr__", "__eq__", "__hash__"}
-_HARMLESS |= {"__setattr__", "__delattr__", "__replace__", "__getnewargs__", "__annotate_func__"}
+    return has_hooks(type(value))  # type: ignore[arg-type]

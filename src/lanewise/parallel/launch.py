@@ -17,17 +17,16 @@ from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import Item, Range, private_array
 from lanewise.parallel.expressions import value_of
 from lanewise.parallel.kernel import LoopKernel
-from lanewise.parallel.loops import LANES, Loop
+from lanewise.parallel.loops import MOST_TOTALS, Loop
 from lanewise.parallel.placement import device_of
-from lanewise.parallel.reductions import Reduction
+from lanewise.parallel.reductions import LANES, Reduction, join
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
 
 # How a reduction is split depends on its length alone, so that every device adds in one order.
-_ENOUGH_ITEMS = 1 << 16  # to fill a GPU; past that, a work-item takes several iterations
+_ENOUGH_ITEMS = MOST_TOTALS // 2  # to fill a GPU; past that, a work-item takes several iterations
 _MOST_TURNS = 64
-_FEW_TOTALS = 1 << 17  # the host joins so many
 #: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
 _SHORTEST_DIMENSION = 16
 
@@ -147,13 +146,11 @@ class OutlinedLoop:
 
 
 def _join(combine: np.ufunc, initial: Any, totals: Array) -> Any:
-    while len(totals) > _FEW_TOTALS:
-        fewer = allocate((-(-len(totals) // 16),), totals.dtype, totals.device)
+    while len(totals) > MOST_TOTALS:
+        fewer = allocate((-(-len(totals) // (16 * LANES)) * LANES,), totals.dtype, totals.device)
         call_kernel(_folder(combine), Range(len(fewer)), totals, fewer)
         totals = fewer
-    with np.errstate(all="ignore"):
-        total = combine.reduce(totals._to_host(), dtype=totals.dtype)
-        return combine(np.array(initial).astype(totals.dtype), total)
+    return join(combine, initial, totals._to_host())
 
 
 @cache

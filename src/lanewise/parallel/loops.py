@@ -9,11 +9,11 @@ from typing import Any, TypeGuard
 from lanewise.errors import CompileError
 from lanewise.frontend import flow
 from lanewise.frontend.source import Source
-from lanewise.parallel.reductions import Reduction, Resolve, find_reduction
+from lanewise.parallel.reductions import LANES, Reduction, Resolve, find_reduction
 from lanewise.parallel.syntax import expression, statements
 
-#: In a loop with reductions, so many neighbouring work-items take neighbouring iterations.
-LANES = 64
+#: The host joins so many totals. Each iteration of a shorter loop has one of its own.
+MOST_TOTALS = 1 << 17
 
 
 class Loop:
@@ -60,6 +60,13 @@ class Loop:
             if flow.Liveness(inner.body).at_entry & flow.writes(*inner.body) - carried:
                 break
             self.nest.append(inner)
+
+    @property
+    def updates_in_place(self) -> bool:
+        """Whether only operators such as `+=` assign the reductions."""
+        names = {reduction.name for reduction in self.reductions}
+        updated = {x.target for x in flow.walk(*self.node.body) if isinstance(x, ast.AugAssign)}
+        return all(at in updated for name, at in flow.assignments(*self.node.body) if name in names)
 
     def _refusal(self, message: str, at: ast.AST, help: str) -> CompileError:
         return CompileError(message, self._source.span(at), help)

@@ -12,7 +12,7 @@ from enum import Enum
 from functools import lru_cache
 from numbers import Number
 from operator import itemgetter
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -42,14 +42,19 @@ def attributes_used(name: str, body: Sequence[ast.stmt]) -> Attributes:
     return used_of([use for use in flow.uses(*body) if use.id == name])
 
 
-def as_argument(value: Any, used: Attributes) -> Any:
-    """`value` itself if a kernel can take it, and otherwise a named tuple of what is `used`."""
+def as_argument(value: Any, used: Attributes, runs_code: bool = True) -> Any:
+    """`value` itself if a kernel can take it, and otherwise a named tuple of what is `used`.
+
+    Without `runs_code`, an object whose attributes may be computed is left as it is.
+    """
+    if not runs_code and has_hooks(type(value)):  # type: ignore[arg-type]
+        return value
     if not used or callable(value) or isinstance(value, _PASSED_WHOLE):
         return value
     if any(hasattr(type(value), protocol) for protocol in _ARRAY_PROTOCOLS):
         return value
     found = {
-        name: as_argument(getattr(value, name), inner)
+        name: as_argument(getattr(value, name), inner, runs_code)
         for name, inner in used
         if hasattr(value, name)
     }
@@ -61,3 +66,20 @@ def _named_tuple(name: str, fields: tuple[str, ...]) -> type[tuple]:
     """`collections.namedtuple` would refuse a field such as `_count`."""
     members = {field: property(itemgetter(at)) for at, field in enumerate(fields)}
     return type(name, (tuple,), {**members, "_fields": fields, "_make": classmethod(tuple.__new__)})
+
+
+@lru_cache(256)
+def has_hooks(cls: type) -> bool:
+    """Whether a class is an iterator, or has properties or special methods written in Python."""
+    return hasattr(cls, "__next__") or any(
+        isinstance(member, property)
+        or (isinstance(member, FunctionType) and name[:2] == "__" and name not in _HARMLESS)
+        for base in cls.__mro__
+        if not str(base.__module__).startswith("lanewise")
+        for name, member in vars(base).items()
+    )
+
+
+#: Special methods that only an explicit call reaches, or that Python generates for dataclasses.
+_HARMLESS = {"__init__", "__post_init__", "__call__", "__repr__", "__eq__", "__hash__"}
+_HARMLESS |= {"__setattr__", "__delattr__", "__replace__", "__getnewargs__", "__annotate_func__"}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,10 @@ class Operator(NamedTuple):
     @property
     def compares(self) -> bool:
         return self.name in ("lt", "le", "gt", "ge", "eq", "ne")
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return getattr(operator, self.special())
 
     def special(self, prefix: str = "") -> str:
         """The name of the special method. The prefix is "r" for reflected, or "i" for in place."""

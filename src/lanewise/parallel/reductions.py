@@ -10,6 +10,9 @@ import numpy as np
 
 from lanewise.frontend import flow
 
+#: In a loop with reductions, so many neighbouring work-items take neighbouring iterations.
+LANES = 64
+
 #: The value that a name such as `np.maximum` has outside the function, or None.
 Resolve = Callable[[ast.expr], Any]
 
@@ -18,11 +21,27 @@ class Reduction(NamedTuple):
     name: str
     combine: np.ufunc  # joins the totals of two work-items
 
+    @property
+    def starts_anew(self) -> bool:
+        """Whether each work-item starts from the identity, so that the first value counts once."""
+        return self.combine in (np.add, np.multiply, np.bitwise_xor)
+
     def start(self, initial: Any) -> Any:
-        """What each work-item starts from, so that the loop counts `initial` once."""
-        if self.combine in (np.add, np.multiply, np.bitwise_xor):
-            return type(initial)(self.combine.identity)
-        return initial
+        return type(initial)(self.combine.identity) if self.starts_anew else initial
+
+
+def joined_in(dtype: np.dtype) -> np.dtype:
+    """The type in which totals are joined. Floats take 64 bits, since it is done in order."""
+    return np.result_type(dtype, np.float64) if dtype.kind in "fc" else dtype
+
+
+def join(combine: np.ufunc, initial: Any, totals: np.ndarray) -> Any:
+    """Joins rows of `LANES` totals in order, then the columns, and then `initial`."""
+    wide = joined_in(totals.dtype)
+    with np.errstate(all="ignore"):
+        columns = combine.reduce(totals.reshape(-1, LANES), axis=0, dtype=wide)
+        total = combine.accumulate(columns, dtype=wide)[-1].astype(totals.dtype)
+        return combine(np.array(initial).astype(totals.dtype), total)
 
 
 # Each work-item applies the user's own update, so the totals of `s -= x` are added.

@@ -1,35 +1,43 @@
 """Rewrites a parallel function into the Python that runs on the host.
 
-Each `prange` loop becomes a launch. Each operator and call goes through a `Host`, which builds an
-`Expression` if it meets arrays; the expression is forced where a real value is needed.
+Each `prange` loop becomes a launch, and each other loop tries to. Each operator and call goes
+through a `Host`, which builds an `Expression` if it meets arrays; the expression is forced where a
+real value is needed.
 """
 
 from __future__ import annotations
 
 import ast
-import builtins
 from collections import Counter
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy
+from itertools import groupby
 from types import FunctionType
 from typing import Any
 
 from lanewise.errors import CompileError, Span
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
+from lanewise.frontend.values import UNASSIGNED
 from lanewise.parallel.host import Host
 from lanewise.parallel.launch import OutlinedLoop
-from lanewise.parallel.loops import Loop
 from lanewise.parallel.objects import attributes_used
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
-from lanewise.parallel.syntax import cells_of, expression, sibling, statements
+from lanewise.parallel.scope import Scope
+from lanewise.parallel.steps import Steps
+from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements
+from lanewise.runtime.streams import events
 
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
+_LOOPS = (ast.For, ast.While)
+#: A loop that calls nothing and holds no other is quicker in Python if it makes fewer trips.
+_FEW_TRIPS = 32
 
 
 def host_function(function: UserFunction, rules: Rules) -> FunctionType:
-    definition: Any = deepcopy(function.source.definition)
+    definition: Any = copy(function.source.definition)
     if isinstance(definition, ast.Lambda):
         template = statements("def _(): return VALUE", definition, VALUE=definition.body)[0]
         template.args, definition = definition.args, template
@@ -41,12 +49,17 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
                 "move its loops and array expressions into a function of their own",
             )
     rewriter = _Rewriter(function, definition, rules)
-    setup = statements("_lw_host = _lw_Host(_lw_rules)", definition.body[0])
-    definition.body = [*setup, *rewriter.block(definition.body)]
+    body = rewriter.block(definition.body)
+    setup = "_lw_host = _lw_Host(_lw_rules, _lw_readers); _lw_slow = _lw_host.slow"
+    definition.body = [*statements(setup, definition.body[0]), *body]
     extra = {
         "_lw_Host": Host,
         "_lw_rules": rules,
         "_lw_loops": rewriter.loops,
+        "_lw_readers": rewriter.steps.readers,
+        "_lw_queued": events.active,
+        "_lw_unassigned": UNASSIGNED,
+        "_lw_NameError": NameError,
         "_lw_spans": rewriter.spans,
     }
     host = sibling(function, definition, extra)
@@ -55,45 +68,17 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
     return host
 
 
-class _Rewriter(ast.NodeTransformer):
+class _Rewriter(Copier):
     def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
-        self.loops: list[OutlinedLoop] = []
+        self.loops: list[object] = []
         self.spans: list[Span] = []  # of the operations, for the errors of array expressions
         self._function, self._rules = function, rules
-        body = definition.body
-        self._stores = Counter(name for name, _ in flow.assignments(definition.args, *body))
-        self._loads = Counter(name.id for name in flow.uses(*body))
-        self._liveness = flow.Liveness(body)
+        self._scope = Scope(function, definition, rules)
+        self._stores, self._shared = self._scope.stores, self._scope.shared
+        self._loads = Counter(name.id for name in flow.uses(*definition.body))
         self._temporaries: set[str] = set()
-        # What a nested scope or another function can see may be read at any time.
-        self._shared = flow.Names().union(*map(self._shared_by, body))
-
-    def _shared_by(self, node: ast.AST) -> flow.Names:
-        if isinstance(node, ast.Global | ast.Nonlocal):
-            return flow.Names(node.names)
-        if isinstance(node, flow.SCOPES):
-            return flow.reads(node)
-        if isinstance(node, ast.For) and self._is_prange(node.iter):
-            return flow.Names()
-        return flow.Names().union(*map(self._shared_by, ast.iter_child_nodes(node)))
-
-    def _resolve(self, node: ast.expr) -> Any:
-        function = self._function.python_function
-        match node:
-            case ast.Attribute(value=value, attr=name):
-                return getattr(self._resolve(value), name, None)
-            case ast.Name(id=name) if name not in self._stores:
-                if cell := cells_of(function).get(name):
-                    return cell.cell_contents if cell != type(cell)() else None
-                return function.__globals__.get(name, vars(builtins).get(name))
-        return None
-
-    def _is_prange(self, node: ast.expr) -> bool:
-        if not isinstance(node, ast.Call):
-            return False
-        if (callee := self._resolve(node.func)) is None:  # imported inside the function
-            return ast.unparse(node.func).rpartition(".")[2] == "prange"
-        return self._rules.is_prange(callee)
+        self.steps = Steps(self._scope, self.visit)
+        self._is_in_loop = False
 
     # Statements
 
@@ -104,11 +89,16 @@ class _Rewriter(ast.NodeTransformer):
                 self._temporaries.add(found[0])
                 last_used.setdefault(found[1], []).append(found[0])
         result: list[ast.stmt] = []
-        for at, statement in enumerate(block):
-            rewritten = self.visit(statement)
-            result += rewritten if isinstance(rewritten, list) else [rewritten]
-            if at in last_used:
-                result += statements(f"del {', '.join(last_used[at])}", statement)
+        for is_simple, run in groupby(enumerate(block), lambda x: isinstance(x[1], _SIMPLE)):
+            places, written = zip(*run, strict=True)
+            new: list[ast.stmt] = []
+            for at, statement in zip(places, written, strict=True):
+                rewritten = self.visit(statement)
+                new += rewritten if isinstance(rewritten, list) else [rewritten]
+                if at in last_used:
+                    new += statements(f"del {', '.join(last_used[at])}", statement)
+            is_step = is_simple and self._is_in_loop
+            result += self.steps.of_statements(written, new, self._temporaries) if is_step else new
         return result
 
     def _temporary(self, block: Sequence[ast.stmt], at: int) -> tuple[str, int] | None:
@@ -143,26 +133,82 @@ class _Rewriter(ast.NodeTransformer):
             for field, value in ast.iter_fields(node)
             if value and isinstance(value, list) and isinstance(value[0], ast.stmt)
         }
-        vars(node).update({field: [] for field in blocks})
-        super().generic_visit(node)
-        vars(node).update(blocks)
-        return node
+        new = copy(node)
+        vars(new).update({field: [] for field in blocks})
+        new = super().generic_visit(new)
+        vars(new).update(blocks)
+        return new
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.Lambda:
         return node
 
+    def visit_If(self, node: ast.If) -> Any:
+        test = self.steps.of_expression(node.test) if self._is_in_loop else self.visit(node.test)
+        return ast.copy_location(ast.If(test, self.block(node.body), self.block(node.orelse)), node)
+
+    def visit_ListComp(self, node: ast.expr) -> Any:
+        return self.steps.visit(node)
+
+    visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
+
+    def visit_While(self, node: ast.While | ast.For) -> Any:
+        """A serial loop, which Python runs if its `HostLoop` declines."""
+        from lanewise.parallel.hostloops.loop import HostLoop
+
+        loop, was_in_loop = HostLoop(node, self._scope), self._is_in_loop
+        self.loops.append(loop)
+        number, new = len(self.loops) - 1, copy(node)
+        if not was_in_loop:
+            self.steps.enter(node)
+        self._is_in_loop = True
+        if isinstance(new, ast.While):
+            new.test = self.steps.of_expression(new.test)
+        else:
+            new.iter = self.steps.of_expression(new.iter) if was_in_loop else self.visit(new.iter)
+        new.body, new.orelse = self.block(node.body), self.block(node.orelse)
+        self._is_in_loop = was_in_loop
+        in_python = [new] if was_in_loop else [*self.steps.leave(node), new]
+        lines = [
+            f"try: _lw_in_{name} = {name}\nexcept _lw_NameError: _lw_in_{name} = _lw_unassigned"
+            for name in loop.inputs
+        ]
+        lines.append(f"_lw_left = _lw_loops[{number}].run({_tuple(loop.inputs, '_lw_in_')})")
+        lines += [f"del {_tuple(loop.inputs, '_lw_in_')}"] * bool(loop.inputs)
+        attempt = statements("\n".join(lines), node)
+        worthwhile, setup = f"_lw_loops[{number}].may_compile", []
+        if isinstance(new, ast.For) and self._is_light(node):
+            setup = statements(f"_lw_range{number} = RANGE", node, RANGE=new.iter)
+            new.iter = expression(f"_lw_range{number}", node)
+            worthwhile += f" and _lw_range{number}[{_FEW_TRIPS - 1}:]"
+        template = (
+            f"_lw_left = None\nif {worthwhile}: ATTEMPT\n"
+            "if _lw_left is None: PYTHON\n"
+            "elif _lw_left[0]: return _lw_left[1]\n"
+            f"else: {_tuple(loop.outputs)} = _lw_left[1]; _lw_left = None; SETTLE"
+        )
+        settle = self.steps.after(loop.outputs, node) if was_in_loop else []
+        return setup + statements(template, node, ATTEMPT=attempt, PYTHON=in_python, SETTLE=settle)
+
+    def _is_light(self, loop: Any) -> bool:
+        """Whether this is a loop over a `range`, each of whose trips does little."""
+        if not (isinstance(loop.iter, ast.Call) and self._scope.resolve(loop.iter.func) is range):
+            return False
+        return all(
+            self._scope.is_pure_call(x) if isinstance(x, ast.Call) else not isinstance(x, _LOOPS)
+            for x in flow.walk(loop.iter, *loop.body)
+        )
+
     def visit_For(self, node: ast.For) -> Any:
-        if not self._is_prange(node.iter):
-            return self.generic_visit(node)
-        live = self._liveness.at_else[node] | self._shared
-        loop = Loop(node, self._function.source, live, self._resolve, self._is_prange)
+        if not self._scope.is_prange(node.iter):
+            return self.visit_While(node)
+        loop = self._scope.prange_loop(node)
         function = self._function.python_function
         scopes = self._stores, function.__globals__, cells_of(function)
         names = [name for name in loop.inputs if any(name in scope for scope in scopes)]
         own = frozenset(self._stores)
         self.loops.append(OutlinedLoop(loop, self._function, self._rules, names, own))
         bounds = {
-            f"BOUND{axis}_{at}": self.visit(deepcopy(bound))
+            f"BOUND{axis}_{at}": self.visit(bound)
             for axis, nested in enumerate(loop.nest)
             for at, bound in enumerate(nested.iter.args)  # type: ignore[attr-defined]
         }
@@ -182,13 +228,14 @@ class _Rewriter(ast.NodeTransformer):
             f".run({_tuple(ranges)}, {_tuple(values)}, {totals})\n"
             f"for {loop.counter} in _lw_counts[-1:]: pass"
         )
-        return [*statements(template, node.iter, **bounds), *self.block(node.orelse)]
+        names = [reduction.name for reduction in loop.reductions]
+        settle = self.steps.after(names, node) if self._is_in_loop else []
+        return [*statements(template, node.iter, **bounds), *settle, *self.block(node.orelse)]
 
     def visit_Assign(self, node: ast.Assign) -> Any:
         match node.targets:
             case [ast.Name(id=name)] if name in self._temporaries:
-                node.value = self._lazy(node.value)
-                return node
+                return ast.copy_location(ast.Assign(node.targets, self._lazy(node.value)), node)
             case [ast.Subscript() as target]:
                 call = self._host("store", node, self._lazy(node.value), *self._place(target))
                 return ast.copy_location(ast.Expr(call), node)
@@ -238,14 +285,14 @@ class _Rewriter(ast.NodeTransformer):
             ):
                 return self._operation("call", node, self.visit(func), *map(self._lazy, args))
             case ast.Call():
-                self.generic_visit(node)
-                node.func = self._host("before_call", node.func, node.func)
-                return node
+                new: Any = self.generic_visit(node)
+                new.func = self._host("before_call", new.func, new.func)
+                return new
             case ast.Subscript():
                 item = self._host("before_use", node, self.generic_visit(node))
                 return self._host("force", node, item)
             case _:
-                return self.generic_visit(node)
+                return super().visit(node)
         if name not in OPERATORS:
             return self.generic_visit(node)
         return self._operation("operate", node, name, *map(self._lazy, operands))
@@ -269,5 +316,5 @@ def _is_load(node: ast.AST) -> bool:
     )
 
 
-def _tuple(items: Sequence[str]) -> str:
-    return f"({''.join(item + ', ' for item in items)})"
+def _tuple(items: Sequence[str], prefix: str = "") -> str:
+    return f"({''.join(f'{prefix}{item}, ' for item in items)})"

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.config import settings
 from lanewise.frontend.dialect import NATIVE
+from lanewise.frontend.function import DeviceFunction
 from lanewise.language import prange
 from lanewise.parallel.operators import Operator
 from lanewise.runtime.backend import Device
@@ -24,9 +26,22 @@ class Rules:
     """The native rules: loops are kernels, and all else is as in plain Python with NumPy."""
 
     dialect: Any = None  # of the kernels that loops become
+    #: The classes of numbers on which operators do what they do in plain Python.
+    plain_numbers = frozenset({bool, int, float, complex, *np.sctypeDict.values()})
+    plainly_compared = plain_numbers
+    #: Whether a NumPy integer that is divided by zero raises.
+    checks_divisors = False
+    #: Whether the function's result has Python's numbers in place of NumPy's.
+    returns_python_numbers = False
 
     def __init__(self, **options: Any) -> None:
         self.options = options
+
+    def device_function(self, function: Any) -> DeviceFunction:
+        """Code that has the meaning of a `prange` loop's body, wherever it is called."""
+        checks, fma = self.options.get("boundscheck"), self.options.get("fma") is not False
+        checks = settings.boundscheck if checks is None else checks
+        return DeviceFunction(function, boundscheck=checks, fma=fma, dialect=self.dialect)
 
     def is_prange(self, callee: Any) -> bool:
         return NATIVE.resolve(callee) is prange

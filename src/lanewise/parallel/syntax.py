@@ -7,11 +7,24 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
+from copy import copy
 from types import CellType, FunctionType
 from typing import Any
 
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.source import compile_alone
+
+
+class Copier(ast.NodeTransformer):
+    """A transformer that leaves the tree that it is given as it is."""
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        new = copy(node)
+        vars(new).update({name: [*x] for name, x in ast.iter_fields(node) if isinstance(x, list)})
+        return super().generic_visit(new)
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return node
 
 
 def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:

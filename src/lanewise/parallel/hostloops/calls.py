@@ -1,0 +1,185 @@
+"""Calls in host code: built-ins, `math`, NumPy, and the user's own functions."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import intrinsics, operators
+from lanewise.frontend.context import Context, tested
+from lanewise.frontend.function import DeviceFunction
+from lanewise.frontend.numba_rules import JittedFunction
+from lanewise.frontend.values import FLOAT64, WEAK, Compound, View, describe, kind
+from lanewise.ir.prims import Prim
+from lanewise.parallel.hostloops import arithmetic, operations
+from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.numbers import (
+    HostNumber,
+    boxed,
+    combinations,
+    converted,
+    number,
+    split,
+    unboxed,
+    with_class,
+)
+from lanewise.parallel.hostloops.operations import as_python, for_numpy, operate, rule, rules_of
+from lanewise.parallel.rules import Rules
+
+#: Makes the function that the front end inlines for one of the user's, under some rules.
+Respell = Callable[[Any, Any, Rules | None], DeviceFunction]
+
+_ROUNDINGS: dict[Any, Prim] = {int: Prim.TRUNC, math.trunc: Prim.TRUNC, round: Prim.RINT}
+_ROUNDINGS |= {math.floor: Prim.FLOOR, math.ceil: Prim.CEIL}
+#: The functions of floats in `math` that never raise, and those that may.
+_TOTAL = "atan atan2 asinh tanh erf erfc cbrt fabs copysign degrees radians hypot nextafter isnan"
+_TOTAL += " isinf isfinite"
+_PARTIAL = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos sinh cosh acosh atanh"
+_PARTIAL += " gamma lgamma pow fmod remainder"
+_MAY_RAISE = {
+    vars(math).get(name): name in _PARTIAL.split() for name in f"{_TOTAL} {_PARTIAL}".split()
+}
+#: The first argument of these is a shape or a length.
+_TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
+
+
+@rule
+def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
+    module = str(getattr(callee, "__module__", None)).partition(".")[0]
+    if isinstance(callee, Compound | np.ufunc | np.dtype) or module == "numpy":
+        return boxed(context, _numpy(context, callee, args, kwargs))
+    if module in ("builtins", "math", "cmath") and not kwargs and args:
+        return boxed(context, _builtin(context, respell, callee, args))
+    if isinstance(callee, JittedFunction):
+        return as_python(context, context.call(callee, *_for_numba(context, args)))
+    if isinstance(callee, type) and issubclass(callee, tuple) and "_make" in vars(callee):
+        return context.call(callee, *args, **kwargs)
+    rules = operations.own_rules(callee)
+    function = getattr(callee._in_kernel if rules else callee, "python_function", callee)
+    if (
+        not isinstance(function, FunctionType)
+        or module == "lanewise"
+        or intrinsics.is_host_only(callee)
+    ):
+        raise not_compiled(f"a call of {describe(callee)}")
+    code = context.captures.read(getattr, function, "__code__")
+    result = context._invoke(respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
+    result = context.require_value(result, "the result", "is missing")  # type: ignore[attr-defined]
+    return as_python(context, result) if rules and rules.returns_python_numbers else result
+
+
+def _for_numba(context: Context, values: Sequence[Any]) -> list[Any]:
+    """Numba takes a Python number for one of 64 bits, so only the dtype must be settled."""
+
+    def typed(value: Any) -> Any:
+        if isinstance(value, HostNumber) and len({*map(kind, value.classes)}) == 1:
+            return converted(context, value, kind(value.classes[0]))
+        return for_numpy(context, value)
+
+    return [*map(typed, values)]
+
+
+def _total(items: Any, total: Any = 0) -> Any:
+    for item in items:
+        total = total + item
+    return total
+
+
+def _builtin(context: Context, respell: Respell, callee: Any, args: Sequence[Any]) -> Any:
+    first, rules = args[0], rules_of(context)
+    is_sequence = isinstance(first, View | tuple) and not isinstance(first, HostNumber)
+    if isinstance(first, str) and callee in (int, float):
+        return context.call(callee, *args)
+    if is_sequence:
+        if callee is len:
+            return as_python(context, context.call(len, *args))
+        if callee is sum and isinstance(first, View):
+            return context.call(respell(_total, _total.__code__, None), *args)
+        if callee in (min, max) and len(args) == 1 and isinstance(first, tuple) and first:
+            return _builtin(context, respell, callee, first) if first[1:] else first[0]
+        if callee in (min, max, any, all, abs) and isinstance(first, View) and len(args) == 1:
+            return context.call(callee, first)
+        raise not_compiled(f"{describe(callee)} of {describe(first)}")
+    numbers = [number(context, arg) for arg in args]
+    if callee in (min, max) and len(args) > 1:
+        return reduce(partial(arithmetic.extreme, context, rules, callee is max), numbers)
+    if callee in _ROUNDINGS and len(args) == 1:
+        return arithmetic.to_integer(context, _ROUNDINGS[callee], first)
+    if callee in _MAY_RAISE or (
+        callee in (float, complex) and len(args) == 1 + (callee is complex)
+    ):
+        return _on_floats(
+            context, callee, [converted(context, x, FLOAT64.at(WEAK)) for x in numbers]
+        )
+    if callee in (math.gcd, math.isqrt) and all(x.is_exact for x in numbers):
+        integers = [arithmetic.to_integer(context, Prim.TRUNC, x) for x in numbers]
+        sizes = [arithmetic.unary(context, rules, None, x) for x in integers]
+        chosen = sizes if callee is math.gcd else integers
+        return context.call(callee, *(unboxed(context, x) for x in chosen))
+    if len(args) == 1 and callee in (cmath.exp, cmath.sqrt, cmath.log, cmath.phase):
+        z = converted(context, first, FLOAT64.complex.at(WEAK))
+        result = context.call(callee, z)
+        give_up_if(context, arithmetic.is_invalid(context, result, z), "a result is not finite")
+        return as_python(context, result)
+    if len(args) == 1 and callee in (abs, bool):
+        is_abs = callee is abs
+        return (
+            arithmetic.unary(context, rules, None, first)
+            if is_abs
+            else tested(arithmetic.truth(context, first))
+        )
+    if len(args) == 2 and callee in (pow, divmod) and not rules.dialect:
+        names = ["Pow"] if callee is pow else ["FloorDiv", "Mod"]
+        results = tuple(operate(context, name, *args) for name in names)
+        return results[0] if callee is pow else results
+    raise not_compiled(f"this call of {describe(callee)}")
+
+
+def _on_floats(context: Context, callee: Any, floats: Sequence[Any]) -> Any:
+    result = context.call(callee, *floats)
+    if _MAY_RAISE.get(callee):
+        raise_if(context, arithmetic.is_invalid(context, result, *floats), callee, *floats)
+    return as_python(context, result)
+
+
+def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A function of NumPy's, or a method of an array."""
+    are_numbers = args and not kwargs and all(isinstance(x, HostNumber) for x in args)
+    if isinstance(callee, type) and issubclass(callee, np.generic) and are_numbers:
+        to = kind(np.dtype(callee))
+        if to.is_int:
+            arithmetic.check_fit(context, args[0], to, callee)
+        return converted(context, *args, to)  # type: ignore[call-arg]
+    if are_numbers and (isinstance(callee, np.ufunc) or callee in (np.round, np.clip, np.where)):
+        return _on_numbers(context, callee, *args)
+    if any(callee is maker for maker in _TAKE_A_SHAPE) and args:
+        values = [operations.position(context, args[0]), *for_numpy(context, tuple(args[1:]))]
+    else:
+        values = for_numpy(context, tuple(args))
+    keywords = {name: for_numpy(context, value) for name, value in kwargs.items()}
+    if isinstance(callee, np.ufunc) or callee is np.where:
+        with operations.array_types(context):
+            return context.call(callee, *values, **keywords)
+    result = context._invoke(callee, tuple(values), keywords)  # type: ignore[attr-defined]
+    is_size = any(callee is function for function in (np.shape, np.size, np.ndim))
+    return as_python(context, result) if is_size else result
+
+
+def _on_numbers(context: Context, callee: Any, *numbers: HostNumber) -> Any:
+    classes = {arithmetic.result_class(callee, case) for case in combinations(numbers)}
+    is_settled = all(len({*map(kind, x.classes)}) == 1 for x in numbers) and len(classes) == 1
+    if not is_settled:
+        return split(context, numbers, partial(_on_numbers, context, callee))
+    beside = [x for x in numbers if len(x.classes) == 1]
+    result = context.call(callee, *(for_numpy(context, x, beside) for x in numbers))
+    (cls,) = classes
+    if cls not in (tuple, np.ndarray):
+        return with_class(context, operators.number(context, result, "this"), cls)
+    raise not_compiled(f"{describe(callee)} of numbers")

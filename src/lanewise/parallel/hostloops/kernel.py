@@ -1,0 +1,67 @@
+"""The kernel of a host loop, whose one work-item runs all of it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from lanewise.ir import nodes as ir
+from lanewise.jit.kernel import Kernel
+from lanewise.parallel.hostloops import operations, pranges, results
+from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
+from lanewise.parallel.hostloops.respell import Respeller, rule_statement
+from lanewise.parallel.scope import Scope
+from lanewise.parallel.syntax import expression, sibling, statements
+
+if TYPE_CHECKING:
+    from lanewise.frontend.translate import Translation
+    from lanewise.ir.signature import Signature
+
+#: Past so many, some value that the loop captures keeps changing, and Python is the quicker way.
+_MOST_TRANSLATIONS = 24
+
+
+class _LoopRespeller(Respeller):
+    def returning(self, value: ast.expr, at: ast.stmt) -> list[ast.stmt]:
+        finish = rule_statement(results.finish, at, expression("_lw_results", at), True, value)
+        return [finish, *statements("return", at)]
+
+
+class HostLoopKernel(Kernel):
+    """It takes the array for its results, and then `inputs`."""
+
+    def __init__(
+        self, scope: Scope, loop: ast.stmt, inputs: Sequence[str], outputs: Sequence[str]
+    ) -> None:
+        assert scope.rules
+        header = f"def {scope.kernel_name}(_lw_item: 'Item', _lw_results, {', '.join(inputs)}):"
+        left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
+        body = [
+            rule_statement(operations.box_parameters, loop),
+            *_LoopRespeller(scope).block([loop]),
+            rule_statement(results.finish, loop, expression("_lw_results", loop), False, left),
+        ]
+        definition = statements(f"{header} LOOP", loop, LOOP=[loop])[0]
+        function = sibling(scope.function, definition, {})  # it has the loop's globals and cells
+        dialect = operations.HostDialect(scope.rules)
+        opt = scope.rules.options.get("opt")
+        super().__init__(function, boundscheck=True, fma=False, opt=opt, dialect=dialect)
+        definition.body = body
+        self._function.source.definition = definition
+        self._translations = 0
+
+    def _translate(self, signature: Signature) -> Translation:
+        self._translations += 1
+        if self._translations > _MOST_TRANSLATIONS:
+            raise not_compiled("a loop whose types or captured values keep changing")
+        translation = super()._translate(signature)
+        return translation._replace(kernel=pranges.protect_updates(translation.kernel))
+
+
+def may_give_up(kernel: ir.Kernel) -> bool:
+    """Whether the kernel has a failure after which Python must run the loop."""
+    sites: Any = (kernel.sites[op.site] for op in kernel.body.find(ir.Exit) if op.site is not None)
+    return not all(
+        isinstance(site.render, PythonRaises) or pranges.is_in_prange(site.span) for site in sites
+    )

@@ -1,0 +1,267 @@
+"""Runs a serial loop of a parallel function as a kernel, or leaves it to Python."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Sequence
+from contextvars import ContextVar
+from enum import Enum
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from lanewise.analysis.queries import most_trips
+from lanewise.errors import CompileError, InternalError, KernelError, LanewiseError, Span
+from lanewise.frontend import flow
+from lanewise.ir import nodes as ir
+from lanewise.ir.signature import StaticArg
+from lanewise.jit.arguments import pack
+from lanewise.jit.kernel import prepare
+from lanewise.jit.launch import Launch
+from lanewise.jit.variants import Variant
+from lanewise.language import Range
+from lanewise.parallel.hostloops import failures, pranges, results
+from lanewise.parallel.hostloops.kernel import HostLoopKernel, may_give_up
+from lanewise.parallel.hostloops.numbers import SLOT
+from lanewise.parallel.loops import MOST_TOTALS
+from lanewise.parallel.objects import as_argument, attributes_used
+from lanewise.parallel.scope import Scope
+from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Device
+from lanewise.runtime.devices import get_device
+from lanewise.runtime.memory.strided import touch_of
+from lanewise.runtime.streams import dispatch
+
+#: A `prange` loop over an array of so many elements is worth a launch of its own.
+_LARGE = 1 << 19
+#: Arrays of up to so many bytes are saved without asking whether that is needed.
+_CHEAP_COPY = 1 << 18
+_FEW_TRIPS = 64  # so many independent trips are not worth a launch on a GPU
+_ONE_ITEM = Range(1)
+_INT64 = np.dtype(np.int64)
+_STATIC = (type(None), str, Enum, np.dtype, type)
+
+#: While `explain` runs a function: what became of each loop, and why.
+verdicts: ContextVar[dict[tuple[Span, str, str], None] | None] = ContextVar(
+    "verdicts", default=None
+)
+
+
+class _Declined(Exception):
+    """The loop stays in Python for these values."""
+
+
+class _Plan:
+    """What a run needs to know of one variant."""
+
+    def __init__(self, launch: Launch) -> None:
+        kernel = launch.ir
+        ops = list(kernel.body.walk())
+        self.paths = {word: path for word, (path, _) in launch._arguments.arrays().items()}
+        passed = [word for word, path in self.paths.items() if path[0]]
+        self.written = [word for word in passed if word in launch.variant.program.written]
+        self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
+        readers = self.readers = [
+            x.render for x in kernel.sites if isinstance(x.render, results.Reader)
+        ]
+        self.words = max((reader.words for reader in readers), default=1)
+        self.has_tables = any(reader.has_tables for reader in readers)
+        self.may_give_up = may_give_up(kernel)
+        self.has_parallel_work = any(map(pranges.is_prange, ops)) or any(
+            isinstance(op, ir.For) and op.independent and most_trips(op) > _FEW_TRIPS for op in ops
+        )
+        #: `may_give_up`, once the checks are gone that these assumptions make needless.
+        self._by_assumptions: dict[Hashable, bool] = {}
+
+    def may_give_up_in(self, launch: Launch) -> bool:
+        program: Any = launch.variant.program
+        assumptions = program.assumptions(launch.words)
+        if assumptions not in self._by_assumptions:
+            self._by_assumptions[assumptions] = may_give_up(program.stages(launch.words)[-1][1])
+        return self._by_assumptions[assumptions]
+
+
+class HostLoop:
+    """A `for` or `while` loop in host code.
+
+    Attributes:
+        inputs: The variables whose values `run` takes.
+        outputs: Those that the loop assigns, and that are read after it.
+    """
+
+    def __init__(self, node: ast.For | ast.While, scope: Scope) -> None:
+        self.span = scope.function.source.span(node)
+        self._node, self._scope = node, scope
+        assigned = flow.writes(node)
+        self.outputs = sorted(assigned & scope.live_after(node))
+        needed = flow.Liveness([node]).at_entry.union(self.outputs) - scope.literals.keys()
+        self.inputs = sorted(x for x in needed if scope.is_variable(x) or scope.is_array(x))
+        self._used = [attributes_used(name, [node]) for name in self.inputs]
+        #: Whether a handler or a nested function may see the variables after an exception.
+        self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
+        pranges = [x for x in flow.walk(node) if isinstance(x, ast.For) and scope.is_prange(x.iter)]
+        self._largest = np.inf if not pranges else _LARGE
+        self._longest = (
+            MOST_TOTALS if any(scope.prange_loop(x).reductions for x in pranges) else np.inf
+        )
+        self._words = 32  # the most that its results have needed
+        self._refusals: dict[Hashable, LanewiseError] = {}
+        self._plans: WeakKeyDictionary[Variant, _Plan] = WeakKeyDictionary()
+        #: False once it is clear that no values would let the loop be compiled.
+        self._is_possible = True
+
+    @property
+    def may_compile(self) -> bool:
+        return self._is_possible or verdicts.get() is not None
+
+    @cached_property
+    def _kernel(self) -> HostLoopKernel:
+        try:
+            if nested := self._scope.nested_functions & flow.reads(self._node):
+                raise failures.not_compiled(f"a call of the nested function `{min(nested)}`")
+            return HostLoopKernel(self._scope, self._node, self.inputs, self.outputs)
+        except (CompileError, SyntaxError) as error:
+            self._is_possible = False
+            if isinstance(error, SyntaxError):
+                raise _Declined("its `else` leaves an outer loop") from None
+            raise _Declined(error.message, error.span) from None
+
+    def note(self, kind: str, text: str, span: Span | None = None) -> None:
+        if (found := verdicts.get()) is not None:
+            place = span.chain()[0] if span else self.span
+            where = f" (line {place.line})" if place[:2] != self.span[:2] else ""
+            found[self.span, kind, text + where] = None
+
+    def run(self, values: tuple[Any, ...]) -> tuple[bool, Any] | None:
+        """Whether the function returns, and its result or else the values of `outputs`.
+
+        The result is None if Python must run the loop. Nothing has changed in that case.
+        """
+        try:
+            kernel = self._kernel
+            arrays: list[Any] = []
+            given = [self._argument(x, at, arrays) for at, x in enumerate(values)]
+            device = self._device(arrays)
+            outcome = self._launch(kernel, given, device)
+        except _Declined as reason:
+            self.note("python", *reason.args)
+            return None
+        self.note("compiled", f"as one launch on {device}")
+        return outcome
+
+    def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
+        """An input as the kernel takes it. Its arrays are added to `arrays`."""
+        cls = type(value)
+        if cls in SLOT:
+            if cls is int and not -(2**63) <= value < 2**63:
+                raise _Declined("an integer has outgrown 64 bits")
+        elif cls is np.ndarray or isinstance(value, Array):
+            if not value.shape or not (value.dtype.type in SLOT or value.dtype.names):
+                raise _Declined(f"an array has no dimensions, or the type {value.dtype}")
+            arrays.append(value)
+        elif cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_make")):
+            for item in value:
+                self._argument(item, None, arrays)
+        elif cls is ModuleType and at is not None:
+            return StaticArg(value)
+        elif not (isinstance(value, _STATIC) or callable(value)):
+            used = at is not None and not isinstance(value, list | dict | set) and self._used[at]
+            if not used or (taken := as_argument(value, used, runs_code=False)) is value:
+                name = "a variable holds" if at is None else f"`{self.inputs[at]}` is"
+                raise _Declined(f"{name} a {cls.__name__}")
+            return self._argument(taken, None, arrays)
+        return value
+
+    def _device(self, arrays: Sequence[Any]) -> Device:
+        if dispatch.hooks or dispatch.recorder.get():
+            raise _Declined("a graph or a tool is to see each launch")
+        if "raise" in np.geterr().values():
+            raise _Declined("NumPy is set to raise for floating-point errors")
+        device = default = get_device()
+        placed = [array._memory.device for array in arrays if isinstance(array, Array)]
+        if placed:
+            device = placed[0]
+        elif not default.is_host and self._largest == np.inf:
+            device = get_device("cpu")
+        if device.backend != "cpu" and (device.is_host or not device.limits.float64):
+            raise _Declined(f"{device} does not run host loops")
+        if self._largest != np.inf:
+            if not device.is_host:
+                raise _Declined(f"each `prange` loop is a launch on {device}")
+            if any(x.size >= self._largest or len(x) >= self._longest for x in arrays):
+                raise _Declined("its `prange` loops are large enough to be launches")
+        return device
+
+    def _launch(
+        self, kernel: HostLoopKernel, given: Sequence[Any], device: Device
+    ) -> tuple[bool, Any]:
+        room = (self._words,), _INT64
+        args: Any = np.empty(*room) if device.is_host else allocate(*room, device), *given
+        key = (device, pack(args)[0]) if self._refusals else None
+        try:
+            if key in self._refusals:
+                raise self._refusals[key].with_traceback(None)
+            task = prepare(kernel, _ONE_ITEM, args, {}, device)
+        except InternalError:
+            raise
+        except LanewiseError as error:
+            self._refusals[device, pack(args)[0]] = error
+            raise _Declined(error.message, error.span) from None
+        launch: Any = task if isinstance(task, Launch) else task.keep
+        if (plan := self._plans.get(launch.variant)) is None:
+            plan = self._plans[launch.variant] = _Plan(launch)
+        if plan.words > len(args[0]):
+            self._words = plan.words
+            return self._launch(kernel, given, device)
+        arrays = {word: _at(args, path) for word, path in plan.paths.items() if path[0]}
+        if plan.has_parallel_work and not device.is_host:
+            raise _Declined(f"its array statements are launches on {device}")
+        saved = [(array, array.copy()) for array in self._at_risk(plan, launch, arrays)]
+        try:
+            dispatch.run(task)
+            if plan.has_tables and not launch.variant.is_current():
+                raise KernelError("the loop changes an array that a function in it captures")
+        except KernelError as error:
+            if not self._is_watched:
+                if pranges.is_in_prange(error.span):
+                    error.work_item = None
+                    raise
+                if (exception := failures.python_exception(error)) and error.span:
+                    raise failures.raised_at(exception, error.span.chain()[0]) from None
+            for array, copy in saved:
+                array[...] = copy
+            raise _Declined(f"started again, since {error.message}", error.span) from None
+        if plan.words == 1 and len(plan.readers) == 1:  # then a GPU need send nothing back
+            return plan.readers[0].returns, plan.readers[0].read((), (), arrays)
+        words = args[0] if device.is_host else args[0]._to_host()
+        ints = words.data.cast("B").cast("q")
+        reader: Any = launch.ir.sites[ints[0]].render
+        return reader.returns, reader.read(ints, ints.cast("B").cast("d"), arrays)
+
+    def _at_risk(self, plan: _Plan, launch: Launch, arrays: dict[int, Any]) -> list[Any]:
+        """The arrays that must be restored if Python is to run the loop after all."""
+        written = {word: arrays[word] for word in plan.written}
+        if self._is_watched or plan.has_tables:
+            return [*written.values()]
+        if not plan.may_give_up:
+            return []
+        if sum(array.nbytes for array in written.values()) <= _CHEAP_COPY:
+            return [*written.values()]
+        # Python will store again all that was stored, so only what the loop also reads matters.
+        read = [arrays[word] for word in plan.read if word in arrays]
+        found = [x for x in written.values() if any(_may_overlap(x, other) for other in read)]
+        is_large = sum(array.nbytes for array in found) > 16 * _CHEAP_COPY
+        return [] if is_large and not plan.may_give_up_in(launch) else found
+
+
+def _at(values: Any, path: Sequence[int]) -> Any:
+    for at in path:
+        values = values[at]
+    return values
+
+
+def _may_overlap(one: Any, other: Any) -> bool:
+    return one is other or touch_of(one, writes=True).conflicts(touch_of(other, writes=False))

@@ -1,0 +1,407 @@
+"""The rules that a respelled function calls, for all that it does with its values.
+
+Numbers go to `arithmetic`. Arrays go to the front end, under NumPy's rules for types.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import arrays, intrinsics, operators, sequences
+from lanewise.frontend.arrayvalues import elementwise, indexing
+from lanewise.frontend.context import Context, tested
+from lanewise.frontend.dialect import Dialect
+from lanewise.frontend.intrinsics.table import FUNCTIONS
+from lanewise.frontend.values import (
+    INT64,
+    STRONG,
+    UINT64,
+    Compound,
+    Dynamic,
+    FrozenList,
+    Kind,
+    Scalar,
+    View,
+    describe,
+    has_tag,
+    is_number,
+    kind,
+    known,
+    overloads,
+    retuple,
+)
+from lanewise.ir.builder import TRUE
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64
+from lanewise.parallel.hostloops import arithmetic
+from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled
+from lanewise.parallel.hostloops.numbers import (
+    PYTHON_CLASSES,
+    HostNumber,
+    boxed,
+    converted,
+    either,
+    kind_for,
+    number,
+    split,
+    unboxed,
+    with_class,
+)
+from lanewise.parallel.operators import OPERATORS
+from lanewise.parallel.rules import Rules
+
+_LONGEST_BOXED = 64  # a longer tuple of constants is left as it is, and becomes a table
+
+
+def own_rules(callee: Any) -> Rules | None:
+    """The rules of a parallel function. For anything else, None."""
+    rules = vars(callee).get("_rules") if type(callee).__dictoffset__ and callable(callee) else None
+    return rules if isinstance(rules, Rules) else None
+
+
+class HostDialect(Dialect):
+    """NumPy's types without exception, for what host code leaves to the front end."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+
+    def resolve(self, captured: Any) -> Any:
+        """A parallel function is left as it is, since a call of it follows its own rules."""
+        return captured if own_rules(captured) else super().resolve(captured)
+
+    def common(self, left: Kind, right: Kind) -> Kind:
+        if left.strength is STRONG and right.strength is STRONG:
+            return kind(np.result_type(left.dtype, right.dtype))
+        return super().common(left, right)
+
+    def binary(self, symbol: str, left: Kind, right: Kind) -> Kind:
+        if symbol in ("<<", ">>") and left.is_int and right.is_int:
+            return self.common(left, right)
+        return super().binary(symbol, left, right)
+
+
+def rule(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes the front end translate a call of `function` by calling it, with the context first."""
+    FUNCTIONS[function] = function
+    return function
+
+
+def rules_of(context: Context) -> Rules:
+    assert isinstance(context.dialect, HostDialect)
+    return context.dialect.rules
+
+
+@contextmanager
+def array_types(context: Context) -> Iterator[None]:
+    """Inside, the front end types elementwise operations as the function's array expressions."""
+    frame, outer = context.frame, context.dialect
+    frame.dialect = rules_of(context).dialect or outer
+    try:
+        yield
+    finally:
+        frame.dialect = outer
+
+
+box = rule(boxed)
+
+
+@rule
+def box_parameters(context: Context) -> None:
+    variables = context.frame.variables
+    variables.update({name: boxed(context, value) for name, value in variables.items()})
+
+
+@rule
+def test(context: Context, value: Any) -> Any:
+    return tested(arithmetic.truth(context, value))
+
+
+@rule
+def give_up(context: Context) -> None:
+    give_up_if(context, TRUE, "the loop raises an exception")
+
+
+def for_numpy(context: Context, value: Any, beside: Sequence[Any] = ()) -> Any:
+    """`value` as the front end holds it. A number of several classes must not change the dtype that
+    it and the arrays `beside` it come to."""
+    if has_tag(value, slice):
+        return Compound(slice, *for_numpy(context, value.items))
+    if not isinstance(value, HostNumber):
+        if isinstance(value, tuple):
+            return retuple(value, [for_numpy(context, item, (*beside, *value)) for item in value])
+        return value
+    if len(value.classes) == 1:
+        return unboxed(context, value)
+    others = [x.dtype for x in beside if isinstance(x, View)]
+    others += [x[0](1) for x in beside if isinstance(x, HostNumber) and len(x.classes) == 1]
+    dtypes = {np.result_type(cls(1), *others) for cls in value.classes}
+    if len(dtypes) > 1 or (rules_of(context).dialect and np.dtype("f4") in dtypes):
+        raise not_compiled("an array operation whose type differs from trip to trip")
+    return converted(context, value, INT64 if value.is_exact and not others else kind(*dtypes))
+
+
+@rule
+def position(context: Context, index: Any) -> Any:
+    """An index, a slice or a count, as the front end holds it."""
+    if has_tag(index, slice):
+        return Compound(slice, *position(context, index.items))
+    if not isinstance(index, HostNumber):
+        is_tuple = isinstance(index, tuple)
+        return retuple(index, [position(context, item) for item in index]) if is_tuple else index
+    if not all(kind(cls).is_int for cls in index.classes):
+        raise not_compiled("an index that may not be an integer")
+    if len(index.classes) == 1:
+        return unboxed(context, index)
+    if np.uint64 in index.classes:
+        return arithmetic.to_integer(context, Prim.TRUNC, index)[2]
+    return index[2]
+
+
+# Operators
+
+
+def _is_arithmetic(operands: Sequence[Any]) -> bool:
+    return all(isinstance(x, HostNumber) or is_number(x) for x in operands)
+
+
+def _python_constants(operands: Sequence[Any]) -> list[Any] | None:
+    constants = [x.constant() if isinstance(x, HostNumber) else x for x in operands]
+    return constants if all(type(x) in PYTHON_CLASSES for x in constants) else None
+
+
+@rule
+def operate(context: Context, name: str, *operands: Any) -> Any:
+    """An operator, by the name of its node."""
+    found, rules = OPERATORS[name], rules_of(context)
+    if not _is_arithmetic(operands):
+        return boxed(context, _on_others(context, name, boxed(context, operands)))
+    if (constants := _python_constants(operands)) and found.symbol != "@":
+        if found.symbol in ("**", "<<") and abs(constants[1]) > 4096:
+            raise not_compiled("so large a number")
+        return boxed(context, operators.at_compile_time(context, found.function, *constants))
+    numbers = _beside_large_constant(context, name, boxed(context, operands))
+    if len(numbers) == 1:
+        return arithmetic.unary(context, rules, found, *numbers)
+    apply = arithmetic.compare if found.compares else arithmetic.binary
+    return apply(context, rules, found, *numbers)
+
+
+def _beside_large_constant(context: Context, name: str, operands: Sequence[Any]) -> list[Any]:
+    """The operands. A constant beyond int64 may meet a uint64, or be a mask of 64 bits."""
+    left, right = operands[0], operands[-1]
+    if isinstance(left, HostNumber) and isinstance(right, int) and 0 < right < 2**64:
+        if left[0] is np.uint64:
+            return [left, with_class(context, context.convert(right, UINT64), np.uint64)]
+        if left[0] is int and name == "BitAnd":
+            give_up_if(context, context.apply(Prim.LT, left[2].leaf, 0), TOO_LARGE)
+            return [left, boxed(context, right & I64.max)]
+    return [number(context, x) for x in operands]
+
+
+def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
+    if not any(isinstance(x, View) for x in operands):
+        is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
+        if not (is_static and name in ("Eq", "NotEq")):
+            raise not_compiled(f"`{OPERATORS[name].symbol}` on {describe(operands[0])}")
+    values = [for_numpy(context, x, operands) for x in operands]
+    found = OPERATORS[name]
+    apply: Any = operators.comparison if found.compares else operators.binary
+    with array_types(context):
+        return (apply if values[1:] else operators.unary)(context, found.symbol, *values)
+
+
+@rule
+def masked(context: Context, name: str, formula: Any, mask: Any) -> Any:
+    """`formula & mask` or `formula % mask`, where the formula may be exact in its low bits alone.
+
+    A formula is an operand in a tuple, or an operator's name and two formulas.
+    """
+
+    def operands(part: Any) -> list[Any]:
+        return [*part] if len(part) == 1 else operands(part[1]) + operands(part[2])
+
+    (bits,) = _python_constants([mask]) or [None]
+    bits = (bits - (name == "Mod")) if type(bits) is int else -1
+    wraps = 0 <= bits <= I64.max and (name == "BitAnd" or not bits & (bits + 1))
+    wraps &= all(type(x) is int or _is_int(x) for x in boxed(context, (*operands(formula),)))
+
+    def value(part: Any) -> Any:
+        if len(part) == 1:
+            return boxed(context, I64.wrap(part[0])) if wraps and type(part[0]) is int else part[0]
+        left, right = value(part[1]), value(part[2])
+        if not wraps:
+            return operate(context, part[0], left, right)
+        rules = rules_of(context)
+        return arithmetic.binary(context, rules, OPERATORS[part[0]], left, right, wraps=True)
+
+    return operate(
+        context, *(("BitAnd", value(formula), bits) if wraps else (name, value(formula), mask))
+    )
+
+
+def _is_int(value: Any) -> bool:
+    return isinstance(value, HostNumber) and value[0] is int
+
+
+@rule
+def contains(context: Context, item: Any, container: Any) -> Any:
+    if not isinstance(container, tuple) or isinstance(container, HostNumber):
+        raise not_compiled(f"`in` on {describe(container)}")
+    if isinstance(item, View):
+        raise not_compiled("`in` with an array")
+    tests = (arithmetic.truth(context, operate(context, "Eq", item, x)) for x in container)
+    return tested(either(context, *tests))
+
+
+@rule
+def is_none(context: Context, value: Any) -> bool:
+    return value is None
+
+
+@rule
+def update(context: Context, name: str, target: Any, value: Any) -> Any:
+    """The value that `target += value`, or another operator, assigns."""
+    if not isinstance(target, View):
+        return operate(context, name, target, value)
+    operand = for_numpy(context, boxed(context, value), [target])
+    with array_types(context):
+        operators.update_in_place(context, OPERATORS[name].symbol, target, operand)
+    return target
+
+
+# Items and attributes
+
+
+@rule
+def item(context: Context, holder: Any, index: Any, name: str) -> Any:
+    """`holder[index]`, where `name` is the user's text for `holder`."""
+    if isinstance(holder, HostNumber) or not (
+        isinstance(holder, View | tuple) or type(holder) in (dict, list)
+    ):
+        raise not_compiled(f"indexing {describe(holder)}")
+    if isinstance(holder, tuple | list):
+        if len(holder) <= _LONGEST_BOXED:
+            holder = boxed(context, holder)
+        elif len({type(x) for x in holder}) > 1:
+            raise not_compiled("a long sequence with items of several types")
+    index = position(context, index)
+    if not isinstance(holder, View) and not isinstance(known(index), Dynamic):
+        index = known(index)
+    return boxed(context, sequences.subscript(context, holder, index, name))
+
+
+@rule
+def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
+    if not isinstance(holder, View):
+        raise not_compiled(f"assigning to an item of {describe(holder)}")
+    value, index = boxed(context, value), position(context, index)
+    if isinstance(value, HostNumber):
+        field = (
+            holder.dtype[index]
+            if isinstance(index, str) and index in (holder.dtype.names or ())
+            else holder.dtype
+        )
+        value = _as_element(context, value, field.base)
+    else:
+        value = for_numpy(context, value, [holder] * isinstance(value, tuple))
+    if indexing.is_advanced(index):
+        indexing.selection(context, holder, index, name).write(context, value)
+    else:
+        elementwise.assign(context, arrays.locate(context, holder, index, name), value)
+
+
+def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
+    to = kind(dtype)
+    if to.is_int:
+        arithmetic.check_fit(context, value, to, partial(np.empty(1, to.dtype).__setitem__, 0))
+    return converted(context, value, to)
+
+
+@rule
+def read_item(context: Context, holder: Any, index: Any, name: str) -> tuple[Any, ...]:
+    """The first half of `holder[index] += value`, which comes before `value`."""
+    return holder, index, name, item(context, holder, index, name)
+
+
+@rule
+def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any) -> None:
+    holder, index, text, old = place
+    new = update(context, name, old, value)
+    if not (isinstance(old, View) and isinstance(holder, View) and old.first is holder.first):
+        store(context, new, holder, index, text)
+
+
+@rule
+def attribute(context: Context, holder: Any, name: str) -> Any:
+    if isinstance(holder := boxed(context, holder), HostNumber):
+        if name not in ("real", "imag"):
+            raise not_compiled(f"`.{name}` of a number")
+        return _part(context, name, holder)
+    is_plain = isinstance(holder, ModuleType | View | np.dtype | np.finfo | np.iinfo | type | Enum)
+    if isinstance(holder, tuple):
+        is_plain = name in getattr(holder, "_fields", ())
+    if not is_plain or (isinstance(holder, View) and name == "strides"):
+        raise not_compiled(f"`.{name}` of {describe(holder)}")
+    value = intrinsics.attribute(context, holder, name)
+    if isinstance(holder, View) and name in ("shape", "size") and not holder.is_record:
+        return as_python(context, value)
+    return value
+
+
+def _part(context: Context, name: str, x: HostNumber) -> Any:
+    if len(x.classes) > 1:
+        return split(context, [x], partial(_part, context, name))
+    value = intrinsics.attribute(context, unboxed(context, x), name)
+    return with_class(context, value, type(getattr(x[0](1), name)))
+
+
+@rule
+def as_python(context: Context, value: Any) -> Any:
+    """`value`, with Python's classes for all the numbers in it."""
+    if not isinstance(value := boxed(context, value), HostNumber):
+        if isinstance(value, tuple):
+            return retuple(value, [as_python(context, x) for x in value])
+        return value
+    if len(classes := {type(np.dtype(cls).type().item()) for cls in value.classes}) > 1:
+        return split(context, [value], partial(as_python, context))
+    if (cls := classes.pop()) is int:
+        return arithmetic.to_integer(context, Prim.TRUNC, value)
+    return with_class(context, converted(context, value, kind_for(cls)), cls)
+
+
+# Sequences
+
+
+@rule
+def iterable(context: Context, value: Any) -> Any:
+    """An array or a tuple to loop over."""
+    if isinstance(value, HostNumber) or not isinstance(value, View | tuple) or overloads(value):
+        raise not_compiled(f"a loop over {describe(value)}")
+    return boxed(context, value)
+
+
+@rule
+def loop_item(context: Context, value: Any, counts: Any) -> Any:
+    """`counts` is True for a counter, which is a Python integer, or a tuple for a tuple."""
+    if isinstance(counts, tuple):
+        return tuple(map(partial(loop_item, context), value, counts))
+    return with_class(context, value, int) if counts else boxed(context, value)
+
+
+@rule
+def unpack(context: Context, value: Any, count: int) -> Any:
+    if isinstance(value, HostNumber) or not isinstance(value, View | tuple):
+        raise not_compiled(f"unpacking {describe(value)}")
+    return boxed(context, tuple(sequences.items(context, value, count)))
+
+
+@rule
+def frozen_list(context: Context, *items: Any) -> FrozenList:
+    return FrozenList(items)

@@ -1,0 +1,328 @@
+"""Rewrites host code for the front end, with a call of a rule in place of each operation.
+
+Only what is listed here is compiled. Anything else raises `CompileError`, and stays in Python.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import count
+from types import FunctionType
+from typing import Any
+
+from lanewise.errors import CompileError
+from lanewise.frontend import flow
+from lanewise.frontend.function import DeviceFunction
+from lanewise.language import prange, private_array
+from lanewise.parallel.hostloops import calls, operations, pranges
+from lanewise.parallel.hostloops.failures import not_compiled
+from lanewise.parallel.operators import OPERATORS
+from lanewise.parallel.rules import Rules
+from lanewise.parallel.scope import Scope
+from lanewise.parallel.syntax import sibling, statements
+
+#: The low bits of the results of these depend only on the low bits of their operands.
+_MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
+_PLAIN_PYTHON = Rules()
+_NAMES = {"JoinedStr": "an f-string", "ListComp": "a comprehension", "GeneratorExp": "a generator"}
+_NAMES |= dict.fromkeys(("DictComp", "SetComp"), "a comprehension")
+_NAMES |= {"FunctionDef": "`def`", "Starred": "`*`", "Attribute": "assigning to an attribute"}
+
+
+def _placed(new: Any, at: ast.AST) -> Any:
+    return ast.copy_location(new, at)
+
+
+def _name(name: str, at: ast.AST, context: type = ast.Load) -> ast.Name:
+    return _placed(ast.Name(name, context()), at)
+
+
+def _tree(value: Any, at: ast.AST) -> Any:
+    return value if isinstance(value, ast.AST) else _placed(ast.Constant(value), at)
+
+
+def _tuple(items: Sequence[Any], at: ast.AST, context: type = ast.Load) -> ast.Tuple:
+    return _placed(ast.Tuple([_tree(item, at) for item in items], context()), at)
+
+
+def rule_call(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.Call:
+    """A call of `function`. Arguments that are no trees are constants."""
+    return _placed(ast.Call(_tree(function, at), [_tree(arg, at) for arg in args], []), at)
+
+
+def rule_statement(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.stmt:
+    return _placed(ast.Expr(rule_call(function, at, *args)), at)
+
+
+@lru_cache(256)
+def respelled(function: FunctionType, code: object, rules: Rules | None) -> DeviceFunction:
+    """A function that host code calls. It has `rules` if it is a parallel function."""
+    original: DeviceFunction = DeviceFunction(function)
+    definition: Any = original.source.definition
+    speller = Respeller(Scope(original, definition, rules))
+    body = definition.body
+    if isinstance(definition, ast.Lambda):
+        body = [_placed(ast.Return(body), body)]
+    elif not isinstance(definition, ast.FunctionDef):
+        raise speller.refusal(definition)
+    prologue = rule_statement(operations.box_parameters, definition)
+    name = getattr(definition, "name", "lambda")
+    new = ast.FunctionDef(name, definition.args, [prologue, *speller.block(body)], [])
+    dialect = operations.HostDialect(rules or _PLAIN_PYTHON)
+    made: DeviceFunction = DeviceFunction(original, boundscheck=True, fma=False, dialect=dialect)
+    made.source.definition = _placed(new, definition)
+    return made
+
+
+class Respeller:
+    """Rewrites the statements of one function."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self._numbers = scope, count()
+
+    def refusal(self, node: ast.AST, what: str = "") -> CompileError:
+        kind = type(node).__name__
+        word = re.sub("(?<=.)(?=[A-Z])", " ", kind).lower()
+        plain = f"`{word}`" if isinstance(node, ast.stmt) else f"a {word}"
+        return not_compiled(what or _NAMES.get(kind, plain), self.scope.function.source.span(node))
+
+    def _temporary(self) -> str:
+        return f"#host{next(self._numbers)}"
+
+    # Statements
+
+    def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+        return [new for node in block for new in self._statement(node)]
+
+    def returning(self, value: ast.expr, at: ast.stmt) -> list[ast.stmt]:
+        return [_placed(ast.Return(value), at)]
+
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        match node:
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                return self._assign(target, self._boxed(value))
+            case ast.Assign(targets, value):
+                name = self._temporary()
+                first = self._assign(_name(name, node, ast.Store), self._boxed(value))
+                return first + [new for to in targets for new in self._assign(to, _name(name, to))]
+            case ast.AugAssign(ast.Name(name) as target, op, value):
+                operands = type(op).__name__, _name(name, target), self._value(value)
+                return self._assign(target, rule_call(operations.update, node, *operands))
+            case ast.AugAssign(ast.Subscript() as target, op, value):
+                old = rule_call(operations.read_item, target, *self._place(target))
+                operands = type(op).__name__, old, self._value(value)  # type: ignore[assignment]
+                return [rule_statement(operations.update_item, node, *operands)]
+            case ast.AugAssign(target):
+                raise self.refusal(target)
+            case ast.If(test, body, orelse) | ast.While(test, body, orelse):
+                parts = self._test(test), self.block(body), self.block(orelse)
+                return [_placed(type(node)(*parts), node)]
+            case ast.For() if self.scope.is_prange(node.iter):
+                return self._prange(node)
+            case ast.For(target, sequence, body, orelse):
+                name, (items, counts) = self._temporary(), self._items(sequence)
+                item = rule_call(operations.loop_item, target, _name(name, target), counts)
+                body = [*self._assign(target, item), *self.block(body)]
+                loop = ast.For(_name(name, target, ast.Store), items, body, self.block(orelse))
+                return [_placed(loop, node)]
+            case ast.Return(value):
+                return self.returning(self._boxed(value or _tree(None, node)), node)
+            case ast.Expr(value) if not isinstance(value, ast.Constant):
+                return [_placed(ast.Expr(self._value(value)), node)]
+            case ast.Assert(test) if __debug__:
+                failure = [rule_statement(operations.give_up, node)]
+                return [
+                    _placed(ast.If(self._test(test), [_placed(ast.Pass(), node)], failure), node)
+                ]
+            case ast.Raise():
+                return [rule_statement(operations.give_up, node)]
+            case ast.Break() | ast.Continue():
+                return [node]
+            case ast.Pass() | ast.Expr() | ast.AnnAssign() | ast.Assert():
+                return [_placed(ast.Pass(), node)]
+        raise self.refusal(node)
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
+        match target:
+            case ast.Name(name) if name in self.scope.outer:
+                raise self.refusal(target, "assigning to an outer variable")
+            case ast.Name():
+                return [_placed(ast.Assign([target], value), target)]
+            case ast.Subscript():
+                return [rule_statement(operations.store, target, value, *self._place(target))]
+            case ast.Tuple(parts) | ast.List(parts):
+                names = [self._temporary() for _ in parts]
+                places = _tuple(
+                    [_name(name, target, ast.Store) for name in names], target, ast.Store
+                )
+                items = rule_call(operations.unpack, target, value, len(parts))
+                result = [_placed(ast.Assign([places], items), target)]
+                for part, name in zip(parts, names, strict=True):
+                    result += self._assign(part, _name(name, part))
+                return result
+        raise self.refusal(target)
+
+    def _place(self, node: ast.Subscript) -> tuple[ast.expr, ast.expr, str]:
+        return self._value(node.value), self._value(node.slice), ast.unparse(node.value)
+
+    def _items(self, node: ast.expr) -> tuple[ast.expr, Any]:
+        """What a `for` loop goes through, and which parts of each item are counters."""
+        if isinstance(node, ast.Call) and node.args and not node.keywords:
+            callee, (first, *rest) = self.scope.resolve(node.func), node.args
+            if callee is range or callee is prange or _PLAIN_PYTHON.is_prange(callee):
+                ends = (rule_call(operations.position, x, self._value(x)) for x in node.args)
+                return rule_call(range, node, *ends), True
+            if callee is enumerate:
+                items, counts = self._items(first)
+                start = (rule_call(operations.position, x, self._value(x)) for x in rest)
+                return rule_call(enumerate, node, items, *start), (True, counts)
+            if callee is zip or (callee is reversed and not rest):
+                parts, counts = zip(*map(self._items, node.args), strict=True)
+                return rule_call(callee, node, *parts), counts if callee is zip else counts[0]
+        return rule_call(operations.iterable, node, self._argument(node)), False
+
+    def _prange(self, node: ast.For) -> list[ast.stmt]:
+        scope, loop = self.scope, self.scope.prange_loop(node)
+        if node.orelse or loop.counter in scope.live_after(node):
+            raise self.refusal(node.iter, "a `prange` loop whose counter is used after it")
+        totals = [reduction.name for reduction in loop.reductions]
+        inputs = [name for name in loop.inputs if scope.is_variable(name) or scope.is_array(name)]
+        has_continue = any(isinstance(x, ast.Continue) for x in flow.walk(*node.body))
+        template = f"def {scope.kernel_name}({', '.join([loop.counter, *totals, *inputs])}):\n"
+        template += "    for _lw_once in _lw_range(1): BODY\n" if has_continue else "    BODY\n"
+        template += f"    return ({''.join(name + ', ' for name in totals)})"
+        definition = statements(template, node.iter, BODY=node.body)[0]
+        function = sibling(scope.function, definition, {"_lw_range": range})
+        assert scope.rules
+        body = scope.rules.device_function(function)
+        body.source.definition = definition
+        bounds = map(self._value, node.iter.args)  # type: ignore[attr-defined]
+        groups = (
+            bounds,
+            *([self._value(_name(name, node.iter)) for name in x] for x in (totals, inputs)),
+        )
+        arguments = (_tuple([*group], node.iter) for group in groups)
+        call = rule_call(pranges.run, node.iter, [pranges.InnerLoop(loop, body)], *arguments)
+        targets = _tuple(
+            [_name(name, node.iter, ast.Store) for name in totals], node.iter, ast.Store
+        )
+        return [_placed(ast.Assign([targets], call), node.iter)]
+
+    # Expressions
+
+    def _boxed(self, node: ast.expr) -> ast.expr:
+        """The value in the form that it must have where paths meet."""
+        if isinstance(node, ast.BinOp | ast.Subscript | ast.Call | ast.IfExp | ast.BoolOp):
+            return self._value(node)
+        return rule_call(operations.box, node, self._value(node))
+
+    def _argument(self, node: ast.expr) -> ast.expr:
+        """A value that is used at once, so that it may be a list."""
+        if isinstance(node, ast.List):
+            return rule_call(operations.frozen_list, node, *map(self._argument, node.elts))
+        return self._value(node)
+
+    def _test(self, node: ast.expr) -> ast.expr:
+        match node:
+            case ast.BoolOp(op, values):
+                return _placed(ast.BoolOp(op, [*map(self._test, values)]), node)
+            case ast.UnaryOp(ast.Not(), operand):
+                return _placed(ast.UnaryOp(ast.Not(), self._test(operand)), node)
+            case ast.Compare(ops=[_, _, *_]):
+                return self._test(self._links(node))
+            case ast.Constant(value):
+                return _tree(bool(value), node)
+        return rule_call(operations.test, node, self._value(node))
+
+    def _links(self, node: ast.Compare) -> ast.BoolOp:
+        """A chain of comparisons, as an `and`."""
+        left, links = node.left, []
+        for op, right in zip(node.ops, node.comparators, strict=True):
+            again = right
+            if not (isinstance(right, ast.Name | ast.Constant) or right is node.comparators[-1]):
+                again = _name(name := self._temporary(), right)
+                right = _placed(ast.NamedExpr(_name(name, right, ast.Store), right), right)
+            links.append(_placed(ast.Compare(left, [op], [right]), node))
+            left = again
+        return _placed(ast.BoolOp(ast.And(), links), node)
+
+    def _value(self, node: Any) -> Any:
+        match node:
+            case None | ast.Constant():
+                return node
+            case ast.Name(name):
+                literal = self.scope.literals.get(name)
+                return node if literal is None else self._value(literal)
+            case ast.Tuple(items):
+                return _tuple([*map(self._value, items)], node)
+            case ast.Slice(lower, upper, step):
+                return _placed(ast.Slice(*map(self._value, (lower, upper, step))), node)
+            case ast.Subscript():
+                return rule_call(operations.item, node, *self._place(node))
+            case ast.Attribute(holder, name):
+                return rule_call(operations.attribute, node, self._value(holder), name)
+            case ast.BinOp(ast.BinOp(op=inner) as left, ast.BitAnd() | ast.Mod() as op, right) if (
+                isinstance(inner, _MODULAR)
+                and not any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
+                and all(
+                    self.scope.is_pure_call(x) for x in ast.walk(node) if isinstance(x, ast.Call)
+                )
+            ):
+                parts = type(op).__name__, self._formula(left), self._value(right)
+                return rule_call(operations.masked, node, *parts)
+            case ast.UnaryOp(ast.Not()):
+                return self._test(node)
+            case ast.UnaryOp(op, operand):
+                return rule_call(operations.operate, node, type(op).__name__, self._value(operand))
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op).__name__ in OPERATORS
+            ):
+                operands = self._value(left), self._value(right)
+                return rule_call(operations.operate, node, type(op).__name__, *operands)
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+                holds = rule_call(operations.is_none, node, self._value(left))
+                return (
+                    holds
+                    if isinstance(op, ast.Is)
+                    else _placed(ast.UnaryOp(ast.Not(), holds), node)
+                )
+            case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
+                holds = rule_call(
+                    operations.contains, node, self._value(left), self._argument(right)
+                )
+                return (
+                    holds
+                    if isinstance(op, ast.In)
+                    else _placed(ast.UnaryOp(ast.Not(), holds), node)
+                )
+            case ast.Compare(ops=[_, _, *_]):
+                return self._value(self._links(node))
+            case ast.BoolOp(op, [first, *rest]):
+                name = self._temporary()
+                saved = _placed(ast.NamedExpr(_name(name, first, ast.Store), first), first)
+                others = _placed(ast.BoolOp(op, rest), node) if rest[1:] else rest[0]
+                arms = [others, _name(name, first)][:: 1 if isinstance(op, ast.And) else -1]
+                return self._value(_placed(ast.IfExp(saved, *arms), node))
+            case ast.IfExp(test, then, otherwise):
+                arms = [self._boxed(then), self._boxed(otherwise)]
+                return _placed(ast.IfExp(self._test(test), *arms), node)
+            case ast.NamedExpr(target, value) if target.id not in self.scope.outer:
+                return _placed(ast.NamedExpr(target, self._boxed(value)), node)
+            case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
+                if self.scope.resolve(function) in (print, private_array):
+                    raise self.refusal(node, f"`{ast.unparse(function)}`")
+                values = self._value(function), *map(self._argument, args)
+                call = rule_call(calls.call, node, respelled, *values)
+                call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
+                return call
+        raise self.refusal(node)
+
+    def _formula(self, node: ast.expr) -> ast.expr:
+        """See `operations.masked`."""
+        if isinstance(node, ast.BinOp) and isinstance(node.op, _MODULAR):
+            parts = type(node.op).__name__, self._formula(node.left), self._formula(node.right)
+            return _tuple(parts, node)
+        return _tuple([self._value(node)], node)

@@ -1,0 +1,185 @@
+"""Hands the values that a compiled host loop leaves, or returns, back to Python.
+
+The kernel stores their leaves, and the elements of the arrays that it made, in an array of int64.
+The first word is the number of a site that never reports, and whose `render` is the `Reader` that
+turns the rest into Python's objects.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.frontend import arrays
+from lanewise.frontend.arrayvalues import elementwise, shapes
+from lanewise.frontend.arrayvalues.ops import Temporary, is_small, temporaries_of
+from lanewise.frontend.context import ZERO, Context
+from lanewise.frontend.values import INT64, Choice, Dynamic, Scalar, View, describe, kind
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import F64, I64
+from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
+from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, both, boxed, either
+from lanewise.parallel.hostloops.operations import rule
+from lanewise.runtime.array import Array, copy_of
+from lanewise.runtime.memory.strided import numpy_view
+
+_MOST_ELEMENTS = 1 << 28
+
+#: Takes the words as integers and as floats, and each array argument by its launch word.
+Read = Callable[[Any, Any, Mapping[int, Any]], Any]
+
+
+class Reader(NamedTuple):
+    returns: bool  # whether the function returns the value
+    read: Read
+    words: int  # that the kernel needs
+    has_tables: bool  # whether it has made a constant of a captured array
+
+    def __call__(self) -> str:
+        return ""
+
+
+@rule
+def finish(context: Context, results: View, returns: bool, value: Any) -> None:
+    """Ends the loop. With `returns`, the function returns `value`."""
+    writer = _Writer(context, results)
+    read = writer.value(boxed(context, value))
+    has_tables = any(x.space is ir.Space.CONSTANT for _, x in context.buffers.values())
+    reader: Any = Reader(returns, read, writer.used, has_tables)
+    writer.store(0, ir.Const(I64, context.site((), reader)))
+
+
+class _Writer:
+    def __init__(self, context: Context, results: View) -> None:
+        self.context, self.results, self.used = context, results, 1
+        self.made: list[View] = []
+
+    def word(self, leaf: ir.Value) -> Scalar:
+        if leaf.type.is_float:
+            leaf = self.context.bitcast(self.context.cast(leaf, F64), I64)
+        return Scalar(INT64, self.context.cast(leaf, I64))
+
+    def store(self, at: int, leaf: ir.Value) -> None:
+        place = arrays.row(self.context, self.results, ir.Const(I64, at))
+        arrays.write(self.context, place, self.word(leaf))
+
+    def leaves(self, *leaves: ir.Value) -> int:
+        """Stores them in a row, and returns the place of the first."""
+        first, self.used = self.used, self.used + len(leaves)
+        for at, leaf in enumerate(leaves, first):
+            self.store(at, leaf)
+        return first
+
+    def value(self, value: Any) -> Read:
+        if isinstance(value, HostNumber):
+            if not isinstance(value[0], Choice):
+                return self.number(value, value[0])
+            options = {code: self.number(value, cls) for code, cls in value[0].options.items()}
+            at = self.leaves(value[0].selector)
+            return lambda ints, *rest: options[ints[at]](ints, *rest)
+        if isinstance(value, View) and value.shape:
+            return self.view(value)
+        if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
+            items, make = [*map(self.value, value)], getattr(type(value), "_make", tuple)
+            return lambda *words: make([read(*words) for read in items])
+        if isinstance(value, Dynamic | tuple):
+            raise not_compiled(f"a loop that leaves {describe(value)}")
+        return lambda *words: value
+
+    def number(self, number: HostNumber, cls: type) -> Read:
+        held = number[SLOT[cls]]
+        at = self.leaves(*held.parts)
+        if held.kind.is_complex:
+            return lambda ints, floats, _: cls(complex(floats[at], floats[at + 1]))
+        if held.kind.is_float:
+            return lambda ints, floats, _: cls(floats[at])
+        if cls is np.uint64:
+            return lambda ints, floats, _: cls(ints[at] % 2**64)
+        return lambda ints, floats, _: cls(ints[at])
+
+    def view(self, view: View) -> Read:
+        words = {n: x.word for n, x in view.buffers.items() if x.space is ir.Space.GLOBAL}
+        if len(words) + len(temporaries_of(view)) < len(view.buffers):
+            raise not_compiled("a loop that leaves a captured array")
+        at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
+        rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
+        starts = self.elements(view) if temporaries_of(view) else []
+
+        def read(ints: Any, floats: Any, arguments: Mapping[int, Any]) -> Any:
+            selector, offset, *rest = ints[at : at + 2 + 2 * rank].tolist()
+            shape, strides = tuple(rest[:rank]), tuple(unit * stride for stride in rest[rank:])
+            if selector in words:
+                return _view_of(arguments[words[selector]], unit * offset, shape, strides, dtype)
+            source, new = ints if kind(dtype).is_exact else floats, np.empty(shape, dtype)
+            for part, start in zip((new.real, new.imag), starts, strict=False):
+                part[...] = np.asarray(source[start : start + math.prod(shape)]).reshape(shape)
+            like = next((x for x in arguments.values() if isinstance(x, Array)), None)
+            return (
+                new
+                if like is None
+                else like._derived(copy_of(new, dtype, like._memory.device, "C"))
+            )
+
+        return read
+
+    def elements(self, view: View) -> list[int]:
+        """Stores an array if the kernel made it. Returns where each part of its numbers starts."""
+        context, state, made = self.context, self.context.array_values, temporaries_of(view)
+        joins = [x for _, x in context.buffers.values() if isinstance(x, Temporary) and x.join]
+        copies = {
+            x.join for x in joins if x.dtype == view.dtype and x.whole and is_small(x.whole.shape)
+        }
+        if copies - state.lessons.by_reference:  # it may be a copy that stands for an argument
+            state.lessons.by_reference |= copies
+            state.has_learnt = True
+        facts = state.facts
+        bound = reduce(facts.mul, map(state.bounds.longest, view.shape))
+        if (room := 1 << facts.peek(bound).bit_length()) > _MOST_ELEMENTS:
+            raise not_compiled("a loop that leaves an array of unlimited size")
+        facts.ask(facts.le(bound, room))
+        starts = [self.used + part * room for part in range(kind(view.dtype).width)]
+        self.used += room * len(starts)
+        is_made = either(context, *(context.apply(Prim.EQ, view.selector, x.number) for x in made))
+
+        def store() -> None:
+            strides = shapes.dense_strides(context, view.shape)
+            for part, start in enumerate(starts):
+                words = elementwise.apply(context, partial(self.part, part), [view])
+                room = self.results.part(ir.Const(I64, start), view.shape, strides)
+                elementwise.assign(context, room, words)
+
+        self.keep_apart(view, is_made)
+        context.choose(is_made, store, lambda: None)
+        return starts
+
+    def part(self, part: int, number: Scalar) -> Scalar:
+        return self.word(number.parts[part])
+
+    def keep_apart(self, view: View, is_made: ir.Value) -> None:
+        """Sees to it that `view` shares no memory with the arrays that have been stored."""
+        context = self.context
+        for other in self.made:
+            is_same = context.apply(Prim.EQ, other.selector, view.selector)
+            give_up_if(context, both(context, is_same, is_made), "two variables hold one array")
+            # The front end refuses a read of a copy after a change to its original.
+            for buffer in set(temporaries_of(other)).difference(temporaries_of(view)):
+                context.store(buffer, ZERO, ir.Const(buffer.type, 0))
+        self.made.append(view)
+
+
+def _view_of(array: Any, offset: int, shape: tuple, strides: tuple, dtype: np.dtype) -> Any:
+    """Part of an argument, or the argument itself if that is all of it."""
+    own = array._strides if isinstance(array, Array) else array.strides
+    is_alike = (offset, shape, dtype) == (0, array.shape, array.dtype)
+    if is_alike and all(n < 2 or a == b for n, a, b in zip(shape, strides, own, strict=True)):
+        return array
+    if isinstance(array, Array):
+        return array._view(offset, shape, strides, dtype)
+    return numpy_view(
+        array, array.ctypes.data + offset, dtype, shape, strides, array.flags.writeable
+    )

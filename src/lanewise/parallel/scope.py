@@ -1,0 +1,142 @@
+"""What a function's source says of its variables, before any of it runs."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import flow
+from lanewise.frontend.function import UserFunction
+from lanewise.parallel.loops import Loop
+from lanewise.parallel.rules import Rules
+from lanewise.parallel.syntax import cells_of
+from lanewise.runtime.array import Array
+
+_PURE = (abs, bool, divmod, enumerate, float, int, len, max, min, range, reversed, round, zip)
+
+
+class Scope:
+    """A parallel function, or with no `rules` a plain one that it calls.
+
+    Attributes:
+        stores: How often each name is assigned.
+        outer: The names that are declared `global` or `nonlocal`.
+        shared: Those, and the names that a nested scope reads, which it may do at any time.
+    """
+
+    def __init__(self, function: UserFunction, definition: Any, rules: Rules | None) -> None:
+        self.function, self.rules = function, rules
+        self.kernel_name = function.__name__ if function.__name__.isidentifier() else "loop"
+        self._body = body = [] if isinstance(definition, ast.Lambda) else definition.body
+        self._nodes = list(flow.walk(*body))
+        self.stores = Counter(name for name, _ in flow.assignments(definition.args, *body))
+        declarations = (x.names for x in self._nodes if isinstance(x, ast.Global | ast.Nonlocal))
+        self.outer = flow.Names().union(*declarations)
+        self.shared = self.outer.union(*map(self._shared_by, body))
+        self._loops: dict[ast.For, Loop] = {}
+
+    def _shared_by(self, node: ast.AST) -> flow.Names:
+        if isinstance(node, flow.SCOPES):
+            return flow.reads(node)
+        if isinstance(node, ast.Name) or (isinstance(node, ast.For) and self.is_prange(node.iter)):
+            return flow.Names()
+        return flow.Names().union(*map(self._shared_by, ast.iter_child_nodes(node)))
+
+    @cached_property
+    def _liveness(self) -> flow.Liveness:
+        return flow.Liveness(self._body)
+
+    def live_after(self, node: ast.stmt) -> flow.Names:
+        return self._liveness.after[node] | self.shared
+
+    @cached_property
+    def literals(self) -> dict[str, ast.expr]:
+        """The variables that are assigned just once, at the top, an expression of numbers."""
+        found = {}
+        for node in self._body:
+            match node:
+                case ast.Assign([ast.Name(name)], value) if _is_literal(value):
+                    if self.stores[name] == 1 and name not in self.shared:
+                        found[name] = value
+                case ast.For() | ast.While():
+                    break
+        return found
+
+    @cached_property
+    def nested_functions(self) -> flow.Names:
+        names = {x.name for x in self._nodes if isinstance(x, ast.FunctionDef)}
+        lambdas = (x for x in self._nodes if isinstance(getattr(x, "value", None), ast.Lambda))
+        return flow.writes(*lambdas) | names
+
+    def is_guarded(self, node: ast.stmt) -> bool:
+        """Whether the function may go on after `node` has raised an exception."""
+        guards = (x for x in self._nodes if isinstance(x, ast.With) or hasattr(x, "handlers"))
+        return any(node in flow.walk(guard) for guard in guards)
+
+    def is_variable(self, name: str) -> bool:
+        return name in self.stores and name not in self.outer
+
+    def is_array(self, name: str) -> bool:
+        """Whether this is now the name of an array outside the function."""
+        return isinstance(self._outside(name), Array | np.ndarray)
+
+    def resolve(self, node: ast.expr) -> Any:
+        """The value that a name such as `np.maximum` has outside the function, or None."""
+        match node:
+            case ast.Attribute(value=value, attr=name):
+                return getattr(self.resolve(value), name, None)
+            case ast.Name(id=name) if name not in self.stores:
+                return self._outside(name)
+        return None
+
+    def _outside(self, name: str) -> Any:
+        function = self.function.python_function
+        if cell := cells_of(function).get(name):
+            try:
+                return cell.cell_contents
+            except ValueError:
+                return None
+        return function.__globals__.get(name, vars(builtins).get(name))
+
+    def _callee(self, call: ast.Call) -> Any:
+        """As `resolve`, but it runs no property of the user's."""
+        holder = call.func.value if isinstance(call.func, ast.Attribute) else None
+        if holder is None or (
+            isinstance(holder, ast.Name) and type(self.resolve(holder)) is type(np)
+        ):
+            return self.resolve(call.func)
+        return None
+
+    def is_pure_call(self, call: ast.Call) -> bool:
+        """Whether this calls a cheap function of numbers or lengths, which changes nothing."""
+        callee = self._callee(call)
+        if isinstance(callee, type) and issubclass(callee, np.generic):
+            return True
+        return any(callee is x for x in _PURE) or getattr(callee, "__module__", None) == "math"
+
+    def is_prange(self, node: ast.expr) -> bool:
+        if not isinstance(node, ast.Call) or self.rules is None:
+            return False
+        if (callee := self.resolve(node.func)) is None:  # imported inside the function
+            return ast.unparse(node.func).rpartition(".")[2] == "prange"
+        return self.rules.is_prange(callee)
+
+    def prange_loop(self, node: ast.For) -> Loop:
+        if node not in self._loops:
+            live = self._liveness.at_else[node] | self.shared
+            self._loops[node] = Loop(node, self.function.source, live, self.resolve, self.is_prange)
+        return self._loops[node]
+
+
+def _is_literal(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(left, _, right):
+            return _is_literal(left) and _is_literal(right)
+        case ast.UnaryOp(_, operand):
+            return _is_literal(operand)
+    return isinstance(node, ast.Constant) and isinstance(node.value, int | float)

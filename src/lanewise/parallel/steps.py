@@ -1,0 +1,173 @@
+"""Lets a loop that stays in Python run at Python's own speed.
+
+Each *step* of it, a run of simple statements or an expression, exists twice. The first time, the
+version runs that goes through the `Host`. If that met only values on which plain Python does the
+same, the step runs as the user wrote it for the rest of the call. A step that assigns any other
+value sends all those that read the variable back through the `Host`.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise.frontend import flow
+from lanewise.parallel.scope import Scope
+from lanewise.parallel.syntax import Copier, expression, statements
+
+_DIVISIONS = (ast.FloorDiv, ast.Mod)
+
+
+class Steps(Copier):
+    """Makes the steps of one function. Visiting a tree gives its plain version.
+
+    Attributes:
+        readers: For each step and each variable that it assigns, the steps that read that.
+        viewed: The variables whose elements plain code takes from `_lw_view_{name}`.
+    """
+
+    def __init__(self, scope: Scope, through_host: Callable[[ast.expr], ast.expr]) -> None:
+        self._scope, self._through_host = scope, through_host
+        self._assigned: list[Sequence[str]] = []
+        self._reading: dict[str, list[int]] = defaultdict(list)
+        self._targets: Sequence[str] = ()  # what the statements that are being visited assign
+        self._viewable = flow.Names()
+        self._may_queue = False  # whether the loop may call code that queues a launch
+        self.viewed: set[str] = set()
+
+    @property
+    def readers(self) -> list[list[list[int]]]:
+        return [[self._reading[name] for name in names] for names in self._assigned]
+
+    def enter(self, loop: ast.stmt) -> None:
+        """Starts an outermost loop."""
+        scope, nodes = self._scope, list(ast.walk(loop))
+        fixed = scope.stores.keys() - flow.writes(loop) - scope.shared
+        self._viewable = flow.Names(() if any(isinstance(x, ast.With) for x in nodes) else fixed)
+        self._may_queue = not all(scope.is_pure_call(x) for x in nodes if isinstance(x, ast.Call))
+
+    def leave(self, loop: ast.stmt) -> list[ast.stmt]:
+        """Ends it, and returns the statements that must come before it."""
+        template = "try: _lw_view_{0} = _lw_host.elements({0})\nexcept _lw_NameError: pass"
+        names, self._viewable, self.viewed = sorted(self.viewed), flow.Names(), set()
+        return [new for name in names for new in statements(template.format(name), loop)]
+
+    def of_statements(
+        self, block: Sequence[ast.stmt], rewritten: list[ast.stmt], temporaries: set[str]
+    ) -> list[ast.stmt]:
+        targets = [to for x in block for to in getattr(x, "targets", ())]
+        targets += [x.target for x in block if isinstance(x, ast.AugAssign)]
+        names = sorted(flow.writes(*targets) - temporaries)
+        step, test = self._new(block, names)
+        if any(map(self._needs_host, flow.walk(*block))):
+            test = "True"
+        template = (
+            f"if {test}:\n _lw_host.begin({step})\n HOST\n"
+            f" _lw_host.settle({', '.join([str(step), *names])})\nelse: PLAIN"
+        )
+        self._targets = names
+        plain, self._targets = [*map(self.visit, block)], ()
+        return statements(template, block[0], HOST=rewritten, PLAIN=plain)
+
+    def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
+        """The statements that must follow compiled code which has assigned these variables."""
+        step = f"_lw_host.begin({self._new((), names)[0]})"
+        return statements(f"_lw_host.settle({', '.join([step, *names])})" * bool(names), at)
+
+    def of_expression(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and not self._targets):
+            return node
+        if any(map(self._needs_host, flow.walk(node))):
+            return self._through_host(node)
+        step, test = self._new([node], self._targets)
+        template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test} else PLAIN"
+        return expression(template, node, HOST=self._through_host(node), PLAIN=self.visit(node))
+
+    def _new(self, nodes: Sequence[ast.AST], assigned: Sequence[str]) -> tuple[int, str]:
+        """The number of a new step, and the test for running it through the `Host`."""
+        step, parts = len(self._assigned), list(flow.walk(*nodes))
+        self._assigned.append(assigned)
+        converted = {
+            x.args[0]
+            for x in parts
+            if isinstance(x, ast.Call)
+            and x.args
+            and self._scope.resolve(x.func) in (int, float, len)
+        }
+        for name in {use.id for use in flow.uses(*nodes) if use not in converted}:
+            self._reading[name].append(step)
+        waits = self._may_queue and any(map(self._is_element, parts))
+        return step, f"_lw_slow[{step}]" + " or _lw_queued" * waits
+
+    def _is_element(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Subscript(ast.Name(name), index) if name in self._viewable:
+                return not any(isinstance(x, ast.Slice) for x in getattr(index, "elts", [index]))
+        return False
+
+    def _needs_host(self, node: ast.AST) -> bool:
+        """Whether this is an operation that no earlier run can show to be plain."""
+        if isinstance(node, ast.AugAssign) and self._divides(node.op, node.value):
+            return True
+        is_operator = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare | ast.AugAssign)
+        if not is_operator or isinstance(getattr(node, "op", None), ast.Not):
+            return False
+        arms = [
+            arm
+            for x in ast.iter_child_nodes(node)
+            if isinstance(x, ast.IfExp | ast.BoolOp)
+            for arm in ((x.body, x.orelse) if isinstance(x, ast.IfExp) else x.values)
+        ]
+        return not all(isinstance(getattr(arm, "operand", arm), ast.Constant) for arm in arms)
+
+    def _divides(self, op: ast.operator, divisor: ast.expr) -> bool:
+        """Whether the rules must see this operation, in case its divisor is zero."""
+        is_safe = isinstance(divisor, ast.Constant) and divisor.value
+        assert self._scope.rules
+        return self._scope.rules.checks_divisors and isinstance(op, _DIVISIONS) and not is_safe
+
+    def visit_Subscript(self, node: Any) -> Any:
+        new: Any = self.generic_visit(node)
+        if self._is_element(node):
+            self.viewed.add(node.value.id)
+            new.value = expression(f"_lw_view_{node.value.id}", node.value)
+        return new
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        new: Any = self.generic_visit(node)
+        if not self._divides(node.op, node.right):
+            return new
+        template = f"_lw_host.divide({type(node.op).__name__!r}, LEFT, RIGHT)"
+        return expression(template, node, LEFT=new.left, RIGHT=new.right)
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        return node
+
+    # What may not have run when a step did is a step of its own.
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        arms = map(self.of_expression, (node.body, node.orelse))
+        return ast.copy_location(ast.IfExp(self.visit(node.test), *arms), node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        values = [self.visit(node.values[0]), *map(self.of_expression, node.values[1:])]
+        return ast.copy_location(ast.BoolOp(node.op, values), node)
+
+    def visit_ListComp(self, node: Any) -> Any:
+        hidden = flow.writes(*(clause.target for clause in node.generators))
+        outer = self._viewable
+        self._viewable -= hidden
+        fields = ("key", "value") if isinstance(node, ast.DictComp) else ("elt",)
+        parts = [self.of_expression(getattr(node, field)) for field in fields]
+        clauses = [
+            ast.comprehension(
+                x.target, self.of_expression(x.iter), [*map(self.of_expression, x.ifs)], 0
+            )
+            for x in node.generators
+        ]
+        self._viewable = outer
+        return ast.copy_location(type(node)(*parts, clauses), node)
+
+    visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp

@@ -1,0 +1,266 @@
+"""The serial loops of parallel functions. Plain Python gives every expected answer."""
+
+import math
+import sys
+import textwrap
+import traceback
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise import prange
+
+on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+
+FLOATS = np.linspace(-3, 5, 40)
+BYTES = (np.arange(40) * 37).astype(np.uint8)
+SINGLES, WORDS = FLOATS.astype(np.float32), BYTES.astype(np.int64)
+TABLE = np.arange(3.0)
+
+
+def define(body, parameters="x"):
+    source = f"def f({parameters}):\n" + textwrap.indent(textwrap.dedent(body), " ")
+    names = {"np": np, "math": math, "prange": prange, "find": find, "bump": bump, "TABLE": TABLE}
+    exec(source, names)
+    return names["f"], source
+
+
+def find(parent, node):
+    while parent[node] != node:
+        parent[node] = node = parent[parent[node]]
+    return node
+
+
+def bump(x):
+    x[0] += 1
+    return TABLE[0]
+
+
+def outcome(function, *args):
+    """The result or the exception, and the arguments afterwards, as text that shows all types."""
+    args = [x.copy() if isinstance(x, np.ndarray) else x for x in args]
+    try:
+        with np.errstate(all="ignore"):
+            result = function(*args)
+    except Exception as error:
+        result = error
+    with np.printoptions(floatmode="unique", threshold=sys.maxsize):
+        return repr(result), repr(args)
+
+
+def kinds(function, *args):
+    return [note.kind for note in function.explain(*args).notes]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "body, x",
+    [
+        ("s = 0\nfor v in x: s += v\nreturn s, v", BYTES),  # it wraps, as a uint8
+        ("s = 0\nfor v in x: s = (s * 31 + int(v)) % 65521\nreturn s", BYTES),
+        ("s = 0.1\nfor i, v in enumerate(x): x[i] = s; s = s * 0.3 + v\nreturn s, i", SINGLES),
+        ("m = 0\nfor v in x: m = max(m, -abs(v))\nreturn m", FLOATS),  # still the integer
+        ("k = 1\nfor v in x: k = k / 2 if v > 4 else k + 1; x[0] += k // 2\nreturn k", FLOATS),
+        ("h = 7\nfor v in x: h = (h * 3**39 + int(v)) & 0xFFFFFFFFFF\nreturn h", BYTES),
+        ("for i in range(40):\n if 1 < x[i] < 2 and i % 2: return i, x[i:], None", FLOATS),
+        ("a, b = x[:9], x\nfor i in range(41): a, b = b, a; a[0] -= b[3]\nreturn a is x", FLOATS),
+        ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
+        ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
+        ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),
+        ("for i in range(40): x[i] = x[i] // (i % 3) + round(i / 4) + (i in (3, 4))", WORDS),
+        ("for i in range(40): x[1:] = x[:-1] / 2 + i; x[x > 9] -= x.max()", FLOATS),
+        ("y = x[:3]\nfor i in range(40):\n if x[i] > 9: y = y * 2\ny[0] = 9\nreturn y", FLOATS),
+        ("y = z = x\nfor i in range(40): y, z = z[::-1] * i % 7, y.copy()\nreturn y, z", BYTES),
+    ],
+)
+def test_a_compiled_loop_gives_pythons_values_and_classes(device, body, x):
+    plain, source = define(body)
+    ours = lw.parallel(source=source)(plain)
+    assert outcome(ours, x) == outcome(plain, x)
+    assert kinds(ours, x) == ["compiled"]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step",
+    [
+        "n *= 5",
+        "n += n + n + n",
+        "n = 3**i * 3**i",
+        "n = 1 << 2 * i",
+        "n = int(10.0**i)",
+        "n = 2 ** (9 - i)",
+    ],
+)
+def test_python_takes_over_where_an_integer_outgrows_64_bits(device, step):
+    plain, source = define(f"n = 1\nfor i in range(40):\n x[i] += 1\n {step}\nreturn n")
+    ours = lw.parallel(source=source)(plain)
+    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
+    assert "started again" in str(ours.explain(FLOATS))
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step",
+    [
+        "x[i + 5]",
+        "1.5 / (i - 9)",
+        "7 % (i - 9)",
+        "math.sqrt(9 - i)",
+        "x[0] = 30 * i",
+        "x[i] + 30 * i",
+        "assert i < 9, i",
+    ],
+)
+def test_exceptions_are_pythons(device, step):
+    plain, source = define(f"for i in range(40):\n x[i] += 1\n {step}")
+    ours = lw.parallel(source=source)(plain)
+    assert "Error" in outcome(plain, BYTES)[0]
+    assert outcome(ours, BYTES) == outcome(plain, BYTES)
+
+
+@on_cpu
+def test_an_exception_has_its_line_and_a_handler_sees_the_variables(device):
+    @lw.parallel
+    def walk(parent, catches):
+        if not catches:
+            for i in range(40):
+                parent[i] = find(parent, i)
+        try:
+            for i in range(50):
+                parent[i % 40] += parent[i]
+        except IndexError:
+            return i
+
+    with pytest.raises(IndexError) as caught:
+        walk(np.arange(40) + 50, False)
+    assert "node = parent[parent[node]]" in traceback.format_tb(caught.tb)[-1]
+    assert outcome(walk, BYTES, True) == outcome(walk.__wrapped__, BYTES, True)
+
+
+@on_cpu
+def test_a_function_sees_changes_to_the_array_that_it_captures(device, monkeypatch):
+    plain, source = define("s = 0\nfor i in range(4): s += bump(x)\nreturn s")
+    monkeypatch.setitem(globals(), "TABLE", np.zeros(3))
+    assert lw.parallel(source=source)(plain)(TABLE) == 1 + 2 + 3 + 4
+
+
+def relax(a, counts, steps):
+    b, total, most = a.copy(), 0.0, 0
+    for step in range(steps):
+        for i in prange(1, len(a) - 1):
+            b[i] = 0.3 * (a[i - 1] + a[i + 1]) + step
+            total += b[i] * 0.1
+            most = max(most, i * step)
+            counts[i % 3] += 1
+        a, b = b, a
+    return a, total, most
+
+
+def test_prange_loops_inside_give_the_bits_of_their_launches(device):
+    ours, a = lw.parallel(relax), np.random.default_rng(0).random(1000, np.float32)
+    result, *totals = ours(lw.asarray(a, copy=True), counts := lw.zeros(3, int), 3)
+    on_host = [lw.asarray(x, device="cpu", copy=True) for x in (a, np.zeros(3, int))]
+    assert kinds(ours, *on_host, 3) == ["compiled"]
+    compiled, *its_totals = ours(*on_host, 3)
+    assert (result.tolist(), repr(totals)) == (compiled.tolist(), repr(its_totals))
+    assert counts.tolist() == on_host[1].tolist() == [996, 999, 999]
+    np.testing.assert_allclose(totals, relax(a, np.zeros(3), 3)[1:], 1e-4)
+
+
+@on_cpu
+def test_a_prange_loop_inside_may_update_arrays_that_the_loop_made(device):
+    plain, source = define("""
+        for step in range(2):
+            sums, squares = np.zeros(20), np.ones(len(x))
+            for i in prange(len(x)):
+                sums[x[i] % 3] += step
+            for i in prange(len(x)):
+                squares[i] += x[i] ** 2
+            x[:20] += np.int64(sums + squares[:20])""")
+    ours, x = lw.parallel(source=source)(plain), np.arange(300)
+    assert outcome(ours, x) == outcome(plain, x) and kinds(ours, x) == ["compiled"]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step, error, problem",
+    [
+        ("x[i] = {1: i}[i]", lw.CompileError, "a dict"),
+        ("x[0] = 2 * x[0] + x[i]", lw.CompileError, "depend on their order"),
+        ("x[i + 1] = 0", lw.BoundsError, "index 40"),
+    ],
+)
+def test_a_prange_loop_inside_fails_as_a_launch_does(device, step, error, problem):
+    plain, source = define(f"for _ in range(2):\n for i in prange(len(x)):\n  {step}")
+    with pytest.raises(error, match=problem):
+        lw.parallel(source=source)(plain)(FLOATS.copy())
+
+
+def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
+    @lw.parallel
+    def accumulate(state):
+        for i in range(1, len(state.x)):
+            state.x[i] += state.x[i - 1]
+
+    state = SimpleNamespace(x=lw.asarray(FLOATS, copy=True))
+    with lw.profile() as profile:
+        accumulate(state)
+    assert state.x.tolist() == np.cumsum(FLOATS).tolist()
+    if device.backend != "interp":
+        assert [row.calls for row in profile.rows if row.kind in ("launch", "copy")] == [1]
+
+
+@on_cpu
+def test_explain_says_which_loops_stay_and_why(device):
+    @lw.parallel
+    def collect(x, found):
+        for row in x:
+            total = 0.0
+            for value in row:
+                total += value
+            found.append(total)
+
+    x = np.ones((2, 3))
+    lines = str(collect.explain(x, [])).splitlines()
+    assert lines[1].endswith("for row in x:") and lines[2] == "    python: `found` is a list"
+    assert lines[3].endswith("for value in row:") and lines[4].startswith("    compiled:")
+
+
+@on_cpu
+def test_a_loop_that_stays_in_python_makes_no_calls_of_ours(device):
+    @lw.parallel
+    def count(x, times):
+        seen = {}
+        for k in range(times):
+            key = int(x[k % 40] * 2) if k % 2 else k % 5
+            seen[key] = seen.get(key, 0) + x[3] / 2
+            x[:2] = 0.5 * x[2:4]
+        return seen
+
+    def calls(times):
+        made = []
+        sys.setprofile(lambda frame, event, _: event == "call" and made.append(event))
+        try:
+            count(FLOATS.copy(), times)
+        finally:
+            sys.setprofile(None)
+        return len(made)
+
+    assert outcome(count, FLOATS, 100) == outcome(count.__wrapped__, FLOATS, 100)
+    assert calls(100) == calls(200)
+
+
+def test_a_step_that_has_seen_numbers_may_meet_arrays_later(device):
+    @lw.parallel
+    def grow(x):
+        kept, value = [], 1.0
+        for k in range(4):
+            kept.append(2 * value)
+            value = x + k if k > 1 else 3.0
+        return kept
+
+    *numbers, array = grow(lw.asarray(TABLE))
+    assert numbers == [2, 6, 6] and array.tolist() == [4, 6, 8]
