@@ -66,6 +66,11 @@ def kinds(function, *args):
         ("h = 7\nfor v in x: h = (h * 3**39 + int(v)) & 0xFFFFFFFFFF\nreturn h", BYTES),
         ("for i in range(40):\n if 1 < x[i] < 2 and i % 2: return i, x[i:], None", FLOATS),
         ("a, b = x[:9], x\nfor i in range(41): a, b = b, a; a[0] -= b[3]\nreturn a is x", FLOATS),
+        (
+            "a, b, c = x, -x, 2 * x\nfor v in x:\n t = a; a = b; b = c; c = t\n"
+            " if v > 4: break\n a[0] += b[1]\nreturn a, t",
+            FLOATS,
+        ),
         ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
         ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
         ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),

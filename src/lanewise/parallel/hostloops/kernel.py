@@ -6,11 +6,17 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from lanewise.frontend import flow
+from lanewise.frontend.arrayvalues import shapes
+from lanewise.frontend.context import Context
+from lanewise.frontend.values import View
 from lanewise.ir import nodes as ir
+from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.hostloops import operations, pranges, results
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
 from lanewise.parallel.hostloops.respell import Respeller, rule_statement
+from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import expression, sibling, statements
 
@@ -28,6 +34,42 @@ class _LoopRespeller(Respeller):
         return [finish, *statements("return", at)]
 
 
+def _replaced_by_new(loop: ast.stmt) -> flow.Names:
+    """The variables to which the loop assigns something other than a variable."""
+    assignments = (x for x in flow.walk(loop) if isinstance(x, ast.Assign))
+    return flow.writes(*(x for x in assignments if not moves(x)))
+
+
+@operations.rule
+def _share_lengths(context: Context, replaced: flow.Names) -> None:
+    """Uses one value for the lengths that equal those of the arrays in `replaced`.
+
+    Their shapes then stay the same where paths meet, and so have a limit.
+    """
+    variables = context.frame.variables
+    views = {
+        name: x
+        for name, x in variables.items()
+        if isinstance(x, View) and x.first.word > SIZE_WORDS
+    }
+    if not (lengths := [n for name in sorted(replaced & views.keys()) for n in views[name].shape]):
+        return
+    facts = context.array_values.facts
+
+    def shared(length: ir.Value) -> ir.Value:
+        size = facts.peek(facts.of_leaf(length).low)
+        same = (n for n in lengths if facts.peek(facts.of_leaf(n).low) == size)
+        first = next(same, None)
+        return (
+            shapes.extent(context, first)
+            if first and shapes.are_equal(context, first, length)
+            else length
+        )
+
+    for name, view in views.items():
+        variables[name] = view.part(view.offset, map(shared, view.shape), view.strides)
+
+
 class HostLoopKernel(Kernel):
     """It takes the array for its results, and then `inputs`."""
 
@@ -39,6 +81,7 @@ class HostLoopKernel(Kernel):
         left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
         body = [
             rule_statement(operations.box_parameters, loop),
+            rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
             *_LoopRespeller(scope).block([loop]),
             rule_statement(results.finish, loop, expression("_lw_results", loop), False, left),
         ]

@@ -19,6 +19,7 @@ from lanewise.frontend.function import DeviceFunction
 from lanewise.language import prange, private_array
 from lanewise.parallel.hostloops import calls, operations, pranges
 from lanewise.parallel.hostloops.failures import not_compiled
+from lanewise.parallel.hostloops.rotation import unrotated
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
@@ -101,7 +102,16 @@ class Respeller:
         return [_placed(ast.Return(value), at)]
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        is_serial = isinstance(node, ast.While) or (
+            isinstance(node, ast.For) and not self.scope.is_prange(node.iter)
+        )
+        if is_serial and (plainer := unrotated(node, f"_lw_order{next(self._numbers)}")):  # type: ignore[arg-type]
+            return self.block(plainer)
         match node:
+            case ast.Assign([ast.Tuple() as target], ast.Tuple() as value) if self._pairs_up(
+                target, value
+            ):
+                return [_placed(ast.Assign([target], self._boxed(value)), node)]
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return self._assign(target, self._boxed(value))
             case ast.Assign(targets, value):
@@ -144,6 +154,11 @@ class Respeller:
             case ast.Pass() | ast.Expr() | ast.AnnAssign() | ast.Assert():
                 return [_placed(ast.Pass(), node)]
         raise self.refusal(node)
+
+    def _pairs_up(self, target: ast.Tuple, value: ast.Tuple) -> bool:
+        """Whether each value goes to a variable, so that the front end may unpack them."""
+        are_own = (isinstance(x, ast.Name) and x.id not in self.scope.outer for x in target.elts)
+        return len(target.elts) == len(value.elts) and all(are_own)
 
     def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
         match target:
