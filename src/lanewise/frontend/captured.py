@@ -104,8 +104,6 @@ class Captures(Recording):
         context = self.context
         if type(value) in PLAIN_TYPES or isinstance(value, Dynamic):
             return value
-        if isinstance(value, Computed):
-            return context.call(value.function)
         if isinstance(value, np.ndarray | np.void):
             return self._table(value, name)
         if isinstance(value, np.generic) and not isinstance(value, str):
@@ -128,7 +126,8 @@ class Captures(Recording):
             for part in "__self__", "__func__" if isinstance(value, MethodType) else "__name__":
                 self.read_immutable(getattr, value, part)
             return value
-        return self.read_immutable(numba_rules.resolve, context.dialect, value)
+        value = self.read_immutable(numba_rules.resolve, context.dialect, value)
+        return context.call(value.function) if isinstance(value, Computed) else value
 
     def _tuple(self, value: tuple, name: str) -> tuple:
         key = id(value), self.context.dialect

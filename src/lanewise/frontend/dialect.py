@@ -24,6 +24,8 @@ class Dialect:
     rounds_to_float = False
     #: Whether an `AtomicRef` refuses a float for an integer array, and the reverse.
     strict_atomics = False
+    #: Whether a variable reads as zero on a path that gave it no number, rather than failing.
+    zeroes_unassigned = False
 
     def resolve(self, captured: Any) -> Any:
         """What a captured object stands for inside a kernel."""

@@ -25,6 +25,7 @@ from lanewise.frontend.values import (
     describe,
     has_tag,
     is_known,
+    is_number,
     is_struct,
     kind_of,
     overloads,
@@ -182,6 +183,9 @@ class ExpressionTranslator(Context):
         help = "give it a value on every path"
         if value is UNASSIGNED:
             raise UnassignedRead(f"{name} {unassigned}", self.span, help)
+        if isinstance(value, Maybe) and self.dialect.zeroes_unassigned and is_number(value.value):
+            number = self.scalar(value.value)
+            return self.select(value.assigned, number, self.convert(0, number.kind))
         if isinstance(value, Maybe):
             self.fail(
                 self.negate(value.assigned),

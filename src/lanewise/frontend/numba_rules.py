@@ -77,8 +77,9 @@ NUMBA, NJIT = NumbaDialect(), NjitDialect()
 
 def resolve(dialect: Dialect, captured: Any) -> Any:
     """What a captured object stands for. Numba's number types are casts."""
-    if isinstance(captured, type) or not is_numbas(captured):
-        return dialect.resolve(captured)
+    own = dialect.resolve(captured)
+    if own is not captured or isinstance(captured, type) or not is_numbas(captured):
+        return own
     if (dtype := _dtype(captured)) is not None:
         return dtype.type
     if not hasattr(captured, "py_func"):
