@@ -111,12 +111,12 @@ def test_shared_arrays_are_the_same_memory_where_they_are_in_cuda(cuda, device):
     def alias(out):
         doubles, words = cuda.shared.array(0, np.float64), cuda.shared.array(0, np.uint32)
         doubles[1], scratch()[0] = 1.0, 7
-        out[:] = len(doubles), len(words), words[3], scratch()[0]
+        out[:] = len(doubles), len(words), words[3], scratch()[0], words[2:4].view(np.int16)[3]
 
-    out = np.zeros(4, np.int64)
+    out = np.zeros(5, np.int64)
     for nbytes in 16, 44:
         alias[1, 1, 0, nbytes](out)
-        assert out.tolist() == [nbytes // 8, nbytes // 4, 0x3FF00000, 7]
+        assert out.tolist() == [nbytes // 8, nbytes // 4, 0x3FF00000, 7, 0x3FF0]
 
 
 def test_atomics(cuda, device):
@@ -187,6 +187,69 @@ def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
     for kernel in *kernels, pickle.loads(pickle.dumps(cuda.jit(made["negate"]))):
         kernel[1, 1](x)
     assert x[0] == -6
+
+
+def test_a_captured_device_array_is_shared(cuda, device):
+    scales, counts = cuda.to_device(np.ones(2)), cuda.to_device(np.zeros((), np.int32))
+
+    @cuda.jit(device=True)
+    def scaled(x):
+        counts[()] += 1
+        return x * scales[1]
+
+    @cuda.jit("void(float64[:])")
+    def scale(x):
+        x[0] = scaled(x[0])
+
+    x = np.ones(1)
+    for scales[1] in 2, 3:
+        scale[1, 1](x)
+    assert (x[0], counts[()]) == (6, 2)
+
+
+def test_a_variable_that_a_path_left_unassigned_is_zero(cuda, device):
+    @cuda.jit
+    def last_positive(x, out):
+        for value in x[cuda.grid(1)]:
+            if value > 0:
+                last = value
+        out[cuda.grid(1)] = last
+
+    last_positive[1, 2](np.array([[3, 4, -1], [-1, -1, -1]]), out := np.ones(2))
+    assert out.tolist() == [4, 0]
+
+
+def test_array_expressions_follow_the_shapes_of_each_launch(cuda, device):
+    @cuda.jit
+    def normalise(rows):
+        row = rows[cuda.grid(1)]
+        row[:] = row / row.sum()
+
+    for width in 2, 4:
+        normalise[1, 3](rows := np.ones((3, width)))
+        assert (rows == 1 / width).all()
+
+
+def test_numbas_own_helpers_take_cudas_rules(cuda):
+    numba = pytest.importorskip("numba.extending") and sys.modules["numba"]
+
+    def size(x):
+        raise NotImplementedError
+
+    @numba.extending.overload(size)
+    def choose(x):
+        return (lambda x: len(x)) if isinstance(x, numba.types.Array) else (lambda x: 1)
+
+    ceiling = numba.njit(lambda x: max(math.nan, math.ceil(x)))
+    pair = numba.from_dtype(np.dtype([("a", "f8"), ("b", "i4")]))
+
+    @cuda.jit
+    def use(x):
+        pairs = cuda.local.array(3, pair)
+        x[:] = size(pairs) + size(x[0]), ceiling(x[1])
+
+    use[1, 1](x := np.array([0, 1e30]))
+    assert x.tolist() == [4, 1e30]
 
 
 def test_device_arrays_are_apart_from_the_host(cuda, device):
@@ -343,9 +406,13 @@ import numpy as np
 import numba
 from numba import cuda, float32
 
+@numba.njit(fastmath=True)
+def add(a, b):
+    return a + b
+
 @numba.vectorize([float32(float32)], target="cuda")
 def twice(x):
-    return 2 * x
+    return add(x, x)
 
 @cuda.jit
 def unguarded(x):

@@ -63,7 +63,7 @@ _MODULES |= {
         ".cudadrv.driver": "names:driver",
         ".cudadrv.error": "names:driver_errors",
         ".dispatcher": "names:dispatcher",
-        ".extending": "refusals:extending",
+        ".extending": "names:extending",
         ".libdevice": "libdevice",
         ".np": "",
         ".np.numpy_support": "names:numpy_support",
@@ -128,6 +128,8 @@ class _Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         sources = [_source(text) for text in _MODULES[module.__name__].split()]
+        if module.__name__ == "numba" and is_installed(_CUDA):
+            sources.append(_source("cuda.without_numba"))
         names = {name: getattr(source, name) for source in sources for name in _exports(source)}
         finders = [source.find for source in sources if hasattr(source, "find")]
 
@@ -135,8 +137,6 @@ class _Finder:
             dotted = f"{module.__name__}.{name}"
             if dotted in _MODULES and (dotted != "numba.cuda" or is_installed(_CUDA)):
                 return import_module(dotted)
-            if dotted in ("numba.vectorize", "numba.guvectorize") and is_installed(_CUDA):
-                return getattr(import_module("numba.cuda"), name)
             for finder in () if name.startswith("_") else finders:
                 if (found := finder(name)) is not NotImplemented:
                     setattr(module, name, found)

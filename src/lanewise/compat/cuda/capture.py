@@ -29,8 +29,15 @@ def frozen(function: Function) -> Function:
     closure = tuple(CellType(_kept(cell.cell_contents)) for cell in cells)
     body = FunctionType(plain.__code__, namespace, plain.__name__, plain.__defaults__, closure)
     body.__kwdefaults__, body.__qualname__ = plain.__kwdefaults__, plain.__qualname__
-    copy = object.__new__(type(function))
-    vars(copy).update(vars(function), python_function=body)
+    copy = copied(function)
+    copy.python_function = body
+    return copy
+
+
+def copied(function: UserFunction, cls: type[UserFunction] | None = None) -> Any:
+    """A function that shares the other's source, and may be of another class."""
+    copy = object.__new__(cls or type(function))
+    vars(copy).update(vars(function))
     return copy
 
 

@@ -149,6 +149,7 @@ gpus = _DeviceList()
 class CudaContext:
     def __init__(self, device: CudaDevice) -> None:
         self.device, self.reset, self.synchronize = device, device.reset, synchronize
+        self.deallocations: list[Any] = []  # programs clear it; ours are never put off
 
     def get_memory_info(self) -> MemoryInfo:
         """It does not count what is in use."""

@@ -5,14 +5,21 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lanewise.compat.cuda import divergence, signatures
 from lanewise.compat.cuda.arguments import PLAIN_TYPES, adapted
-from lanewise.compat.cuda.capture import frozen
-from lanewise.compat.cuda.dialect import CUDA, Compilation, current
+from lanewise.compat.cuda.capture import copied, frozen
+from lanewise.compat.cuda.dialect import (
+    CUDA,
+    CapturedArrayError,
+    Compilation,
+    NarrowerViewError,
+    current,
+)
 from lanewise.compat.cuda.generated import source_of
 from lanewise.compat.cuda.refusals import UnsupportedError
 from lanewise.compat.cuda.signatures import DeclaredSignature
@@ -27,6 +34,8 @@ from lanewise.jit.kernel import Kernel, prepare
 from lanewise.language import NdRange, Range
 from lanewise.language.running import running
 from lanewise.runtime.array import Array
+from lanewise.runtime.backend import Device
+from lanewise.runtime.tasks import Task
 from lanewise.support.frames import BARE_RAISE_HIDES, hide_frames, public
 
 __all__ = ["jit"]
@@ -70,6 +79,7 @@ class CUDADispatcher(Kernel):
     ) -> None:
         self.targetoptions = options = targetoptions or {}
         self._declared, self._shared_bytes, self._needs_groups = declared, 0, False
+        self._captured: tuple[Any, ...] = ()
         fastmath = bool(options.get("fastmath")) or None
         plain = getattr(function, "py_func", function)
         super().__init__(plain, dialect=CUDA, fastmath=fastmath, source=source_of(plain))
@@ -89,7 +99,8 @@ class CUDADispatcher(Kernel):
 
     def __getstate__(self) -> dict[str, Any]:
         remade = "py_func", "_frozen", "_by_shared_bytes", "_callable"
-        return {name: x for name, x in super().__getstate__().items() if name not in remade}
+        state = {name: x for name, x in super().__getstate__().items() if name not in remade}
+        return state | {"_captured": ()}
 
     @property
     def _in_kernel(self) -> Any:
@@ -97,8 +108,8 @@ class CUDADispatcher(Kernel):
 
     @functools.cached_property
     def _callable(self) -> CudaFunction:
-        function = object.__new__(CudaFunction)
-        vars(function).update(vars(self._function), declared=self._declared)
+        function = copied(self._function, CudaFunction)
+        function.declared = self._declared
         function.is_always_inlined = self.targetoptions.get("inline") in ("always", True)
         return frozen(function)
 
@@ -178,17 +189,7 @@ class CUDADispatcher(Kernel):
                 args, waits = adapted(args)
             if self._declared:
                 args = self._as_declared(args)
-            device = stream.device
-            # Plain Python would find out only halfway through that it needs blocks.
-            space = geometry.grouped if self._needs_groups or not device.takes_ir else geometry.flat
-            try:
-                task = prepare(self, space, args, {}, device)
-            except NeedsGroupError:
-                task = None
-            if task is None:
-                self._needs_groups = True
-                task = prepare(self, geometry.grouped, args, {}, device)
-            stream.start(task, waits)
+            stream.start(self._task(geometry, args, stream.device), waits)
         except LanewiseError as error:
             hide_frames(error)
             if BARE_RAISE_HIDES:
@@ -203,30 +204,55 @@ class CUDADispatcher(Kernel):
             casts = signatures.numbers_only(best.parameters)
         return signatures.cast(args, casts)
 
+    def _task(self, geometry: _Geometry, args: tuple[Any, ...], device: Device) -> Task:
+        """Blocks and captured arrays are added once a translation turns out to need them."""
+        while True:
+            # Plain Python would find out only halfway through that it needs blocks.
+            space = geometry.grouped if self._needs_groups or not device.takes_ir else geometry.flat
+            passed = (*args, self._captured) if self._captured else args
+            try:
+                return prepare(self, space, passed, {}, device)
+            except NeedsGroupError:
+                if space is geometry.grouped:
+                    raise
+                self._needs_groups = True
+            except CapturedArrayError as error:
+                self._captured = (*self._captured, error.array)
+
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        return self._function._match(0, args, kwargs)  # no parameter receives the work-item
+        """No parameter receives the work-item."""
+        if self._captured:
+            return (*self._function._match(0, args[:-1], kwargs), args[-1])
+        return self._function._match(0, args, kwargs)
+
+    def _names(self, count: int) -> Sequence[str]:
+        return (*self._function.parameters, "captured")[:count]
 
     def _translate(self, signature: Signature) -> Translation:
-        types = _types(signature.args)
-        if types not in self._frozen:
+        own = signature.args[: len(self._function.parameters)]
+        if (types := _types(own)) not in self._frozen:
             self._frozen[types] = frozen(self._function)
-        function, state = self._frozen[types], Compilation(self._shared_bytes)
+        function = copied(self._frozen[types])
+        function.parameters = (*function.parameters, "#captured")[: len(signature.args)]
+        state = Compilation(self._shared_bytes, self._captured)
         token = current.set(state)
         try:
             if self._declared:
-                signatures.closest(self.__name__, self._declared, signature.args)
-            kernel = translate(function, signature).kernel
-            views = state.shared_types
-            if views and (narrowest := min(views, key=lambda x: x.itemsize)) is not views[0]:
-                state.shared_types = [narrowest]
-                kernel = translate(function, signature).kernel
+                signatures.closest(self.__name__, self._declared, own)
+            translation = None
+            while translation is None:
+                with suppress(NarrowerViewError):
+                    translation = translate(function, signature)
         except CompileError as error:
             typing_error(error)
             raise
         finally:
             current.reset(token)
-        kernel = divergence.reconverge(kernel) if state.has_masks else kernel
-        return Translation(divergence.exit_when_done(kernel), is_current=lambda: True)
+        kernel = translation.kernel
+        kernel = divergence.exit_when_done(
+            divergence.reconverge(kernel) if state.has_masks else kernel
+        )
+        return translation._replace(kernel=kernel, is_current=lambda: True)
 
 
 def _described(value: Any) -> Arg:

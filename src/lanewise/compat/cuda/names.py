@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.compat.cuda import devices, kernels, streams
+from lanewise.compat.cuda import devices, kernels, refusals, streams
 from lanewise.errors import DeviceError, KernelError
 
 __all__ = ["HAS_NUMBA", "KernelRuntimeError", "implementation", "types"]
@@ -28,7 +28,10 @@ def _forwarded(module: str, **own: Any) -> SimpleNamespace:
     """A module with the names of one of Numba's, and some of its own."""
 
     def find(name: str) -> Any:
-        return getattr(import_module(module), name, NotImplemented)
+        try:
+            return getattr(import_module(module), name)
+        except (ImportError, AttributeError):
+            return NotImplemented
 
     return SimpleNamespace(__all__=[*own], find=find, **own)
 
@@ -41,6 +44,7 @@ numba_types = _forwarded("numba.core.types")
 errors = _forwarded("numba.core.errors")
 if not HAS_NUMBA:
     errors = _forwarded("numba.core.errors", NumbaPerformanceWarning=NumbaPerformanceWarning)
+extending = _forwarded("numba.extending", **refusals.extending)
 numpy_support = _forwarded("numba.np.numpy_support")
 #: Programs may read and set these, and they have no effect.
 config = SimpleNamespace(

@@ -41,13 +41,10 @@ _REFUSED = {
 cg = SimpleNamespace(
     this_grid=refused("cg.this_grid", "end the kernel where the grid syncs, and launch another")
 )
-extending = SimpleNamespace(
-    register_jitable=lambda function=None, **options: function or (lambda inner: inner),
-    **{
-        name: refused(f"extending.{name}", "write a device function, which can test types")
-        for name in ("intrinsic", "overload", "overload_attribute", "overload_method")
-    },
-)
+extending = {
+    name: refused(f"extending.{name}", "write a device function, which can test types")
+    for name in ("intrinsic", "overload_attribute", "overload_method")
+}
 
 
 def find(name: str) -> Any:
