@@ -1,4 +1,4 @@
-"""The `device` fixture, which runs a test on every device that is present."""
+"""The `device` fixture, which runs a test on each of the chosen devices that is present."""
 
 import os
 
@@ -21,16 +21,17 @@ TARGETS = {
 def pytest_addoption(parser):
     parser.addoption(
         "--devices",
-        default=",".join(TARGETS),
-        help="the devices to test on (default: %(default)s)",
+        default="cpu,interp,cuda",
+        help=f"`all`, or some of {','.join(TARGETS)} (default: %(default)s)",
     )
 
 
 def pytest_generate_tests(metafunc):
     marks = metafunc.definition.iter_markers("parametrize")
     if "device" in metafunc.fixturenames and not any("device" in mark.args[0] for mark in marks):
-        chosen = metafunc.config.getoption("devices").split(",")
-        metafunc.parametrize("device", chosen, indirect=True)
+        chosen = metafunc.config.getoption("devices")
+        names = list(TARGETS) if chosen == "all" else chosen.split(",")
+        metafunc.parametrize("device", names, indirect=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -30,7 +30,9 @@ def fuzz(tmp_path, *arguments, fault=""):
     [("cpu", 100), ("interp", 60), ("opencl", 8), ("cuda", 50)],
     indirect=["device"],
 )
-def test_generated_kernels_agree_with_cpython(device, count, tmp_path):
+def test_generated_kernels_agree_with_cpython(device, count, tmp_path, pytestconfig):
+    if pytestconfig.getoption("devices") != "all":
+        count = max(count // 4, 4)
     devices = [str(device), "check"] if device is lw.get_device("interp") else [str(device)]
     run = fuzz(tmp_path, "--seeds", f"0:{count}", "--devices", *devices, "--max-findings", "1")
 
