@@ -21,7 +21,18 @@ def peer_top_k(xp, x, k):
     return xp.sort(x[indices])[::-1]
 
 
-#: Each job's input, and what to do with it. `xp` is NumPy, CuPy or `lanewise.algorithms`.
+def sort_by_key(xp, keys, values):
+    if xp is algorithms:
+        return xp.sort_by_key(keys, values)[1]
+    order = xp.argsort(keys, kind="stable")
+    return (keys[order], values[order])[1]
+
+
+def reduce_segments(xp, x, offsets):
+    return xp.reduce_segments(x, offsets) if xp is algorithms else xp.add.reduceat(x, offsets[:-1])
+
+
+#: Each job's inputs, and what to do with them. `xp` is NumPy, CuPy or `lanewise.algorithms`.
 JOBS = {
     "sum": ("floats", lambda xp, x: xp.sum(x)),
     "sum int32": ("integers", lambda xp, x: xp.sum(x)),
@@ -46,6 +57,17 @@ JOBS = {
         lambda xp, x: xp.top_k(x, 100)[0] if xp is algorithms else peer_top_k(xp, x, 100),
     ),
     "matmul": ("square", lambda xp, x: xp.matmul(x, x)),
+    "matmul transposed": ("square", lambda xp, x: xp.matmul(x.T, x[::-1].T)),
+    "matmul float64": ("doubles", lambda xp, x: xp.matmul(x, x)),
+    "dot": ("floats", lambda xp, x: xp.dot(x, x)),
+    "mean": ("floats", lambda xp, x: xp.mean(x)),
+    "nonzero": ("mask", lambda xp, mask: xp.nonzero(mask)[0]),
+    "compress": ("mask floats", lambda xp, mask, x: xp.compress(mask, x)),
+    "take": ("floats indices", lambda xp, x, indices: xp.take(x, indices)),
+    "unique": ("integers", lambda xp, x: xp.unique(x)),
+    "searchsorted": ("rising floats", lambda xp, table, x: xp.searchsorted(table, x)),
+    "sort_by_key": ("floats integers", sort_by_key),
+    "reduce_segments": ("floats offsets", reduce_segments),
 }
 
 
@@ -57,7 +79,12 @@ def make_inputs(size):
         "integers": rng.integers(0, 1000, size, np.int32),
         "table": floats[: side * side].reshape(side, side),
         "narrow": floats[: size - size % 16].reshape(-1, 16),
-        "square": floats[: (side // 4) ** 2].reshape(side // 4, side // 4),
+        "square": (square := floats[: (side // 4) ** 2].reshape(side // 4, side // 4)),
+        "doubles": square.astype(np.float64),
+        "mask": floats > 0,
+        "indices": rng.integers(0, size, size),
+        "rising": np.sort(floats[: size // 256]),
+        "offsets": np.unique(np.r_[0, rng.integers(0, size, size // 50), size]),
     }
 
 
@@ -82,16 +109,16 @@ def best_times(calls, seconds):
 
 def compare(job, data, device, xp, seconds):
     """Our best time and the peer's."""
-    mine, theirs = lw.asarray(data, device=device), xp.asarray(data)
+    mine, theirs = [lw.asarray(x, device=device) for x in data], [*map(xp.asarray, data)]
 
     def peer():
-        result = job(xp, theirs)
+        result = job(xp, *theirs)
         if xp is not np:
             xp.cuda.get_current_stream().synchronize()
         return result
 
-    check(lw.asnumpy(job(algorithms, mine)), lw.asnumpy(peer()))
-    return best_times([lambda: job(algorithms, mine), peer], seconds)
+    check(lw.asnumpy(job(algorithms, *mine)), lw.asnumpy(peer()))
+    return best_times([lambda: job(algorithms, *mine), peer], seconds)
 
 
 def main():
@@ -111,9 +138,10 @@ def main():
     inputs = make_inputs(size)
     print(f"{device.name}, {size} elements, {xp.__name__} {xp.__version__}\n")
     print(f"| Job | lanewise, ms | {xp.__name__}, ms | Times as fast |\n|---|---|---|---|")
-    for name, (kind, job) in JOBS.items():
+    for name, (kinds, job) in JOBS.items():
         if name.startswith(tuple(options.jobs or [""])):
-            ours, theirs = compare(job, inputs[kind], device, xp, options.seconds)
+            data = [inputs[kind] for kind in kinds.split()]
+            ours, theirs = compare(job, data, device, xp, options.seconds)
             print(
                 f"| {name} | {1e3 * ours:.3g} | {1e3 * theirs:.3g} | {theirs / ours:.2f} |",
                 flush=True,

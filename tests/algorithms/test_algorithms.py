@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lanewise as lw
 from lanewise import algorithms as la
-from lanewise.algorithms import scans, work
+from lanewise.algorithms import buckets, reductions, scans, work
 from lanewise.backends.gpu.opencl import OpenCLDevice
 from lanewise.support import interrupts
 
@@ -86,6 +86,7 @@ def check_products():
 def short_runs(monkeypatch):
     """Lets small arrays span several of the CPU's runs, and a GPU's block several tiles."""
     monkeypatch.setattr(scans, "_MOST_BLOCKS", 2)
+    monkeypatch.setattr(buckets, "_SHORT_ROW", 1000)
     monkeypatch.setattr(work, "THREAD_RUN", 40)
 
 
@@ -149,6 +150,26 @@ def test_algorithms_fit_a_small_device(limited, limits):
     tenths = x.real.astype(np.float32) / np.float32(10)
     for values, bins in (tenths, [-0.3, 0.1, 0.7]), (x.real.astype(np.int16), 5000):
         same(lw.asnumpy(la.histogram(put(values), bins)[0]), np.histogram(values, bins)[0])
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_the_best_of_a_long_line_is_found_in_any_block(device, monkeypatch):
+    monkeypatch.setattr(reductions, "_BLOCKS_FROM", 1000)
+    x = numbers((5, 60_001))
+    x[1, [16_400, 16_390, 40_000]], x[2, -1], x[3, [59_000, 33_000]] = -99, -99, np.nan
+    x[4, [16_383, 16_384]] = 99
+    same(la.argmin(x, 1), x.argmin(1))
+    same(la.argmax(x, 1), x.argmax(1))
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize("dtype", [np.int8, np.uint64, np.float64])
+def test_sorting_by_buckets_takes_any_spread_of_keys(device, dtype, short_runs):
+    rng = np.random.default_rng(0)
+    bits = rng.integers(0, 256, (3, 5000 * np.dtype(dtype).itemsize), np.uint8).view(dtype)
+    lopsided = np.where(rng.random(bits.shape) < 0.9, dtype(7), bits)
+    for x in bits, lopsided, np.zeros_like(bits), np.sort(bits)[:, ::-1], bits[:, :700]:
+        same(la.argsort(x), np.argsort(x, kind="stable"))
 
 
 def test_nan_wins_and_the_first_of_equals_is_found(device):

@@ -30,6 +30,8 @@ from lanewise.ir.nodes import SUB_GROUP_SIZE
 from lanewise.runtime.array import allocate
 
 _HOST_LANES = 32
+#: The elements in a block on the CPU. A line's last block has up to twice as many.
+HOST_BLOCK = _HOST_LANES * 512
 #: The elements that a work-item takes of a short line; twice as many once teams cannot grow.
 _EACH = 4
 
@@ -48,7 +50,7 @@ class Lines(NamedTuple):
 
 
 @lw.device_func
-def _fold(element: Any, op: Any, kind: Any, first: int, count: int, step: int) -> Any:
+def fold_elements(element: Any, op: Any, kind: Any, first: int, count: int, step: int) -> Any:
     """Takes four elements at a time, so that their loads and operations can overlap."""
     total = element(first)
     rest = count - (count - 1) % 4
@@ -76,7 +78,7 @@ def _fold_runs(
     outer, run, inner = place(item, grid)
     kind, first = out.dtype.type, run * length
     count = min(length, size - first)
-    total = _fold(lambda at: kind(read(data, outer, at, inner)), op, kind, first, count, 1)
+    total = fold_elements(lambda at: kind(read(data, outer, at, inner)), op, kind, first, count, 1)
     put(out, outer, run, inner, total if initial is None else op(initial, total))
 
 
@@ -120,7 +122,9 @@ def _fold_blocks(
     outer, first = min(own, len(out) - 1), block * length  # spare teams repeat the last line
     stop = size if blocks is None or block == blocks - 1 else first + length
     count = (stop - first) // lanes
-    total = _fold(lambda at: kind(read(data, outer, at, 0)), op, kind, first + lane, count, lanes)
+    total = fold_elements(
+        lambda at: kind(read(data, outer, at, 0)), op, kind, first + lane, count, lanes
+    )
     last = first + count * lanes + lane
     if last < stop:
         total = kind(op(total, kind(read(data, outer, last, 0))))
@@ -184,12 +188,20 @@ def _plan(outer: int, size: int, gpu: bool) -> tuple[Callable[..., None], int]:
         if 2 * outer * lanes >= GPU_ITEMS or size <= 4 * length:
             length = size
     else:
-        lanes, together, teams, length = _HOST_LANES, None, 1, _HOST_LANES * 512
+        lanes, together, teams, length = _HOST_LANES, None, 1, HOST_BLOCK
     blocks = max(1, size // length)
     space = _space_of_teams(outer * blocks, teams, lanes)
     cut = size, length, blocks if blocks > 1 else None
     launch = partial(lw.call_kernel, _fold_blocks, space, *cut, together)
     return launch, blocks * (1 if together else lanes)
+
+
+def fold_host_blocks(source: Lines, op: Any, dtype: np.dtype) -> lw.Array:
+    """Partial totals of each block, with shape (outer, block, total). The inner size is one."""
+    launch, totals = _plan(*source.shape[:2], False)
+    out = allocate((source.shape[0], totals, 1), dtype, source.device)
+    launch(source.read, source.data, op, out)
+    return out.reshape(len(out), -1, _HOST_LANES)
 
 
 def fold(source: Lines, operation: Operation, initial: Any = None) -> lw.Array:

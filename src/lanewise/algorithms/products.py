@@ -183,3 +183,20 @@ def matmul(a: Any, b: Any) -> Any:
         multiply = _by_tiles if gpu else _by_panels
     out = multiply(a, b, lw.asarray(numbers, device=a.device))
     return operands.result(converted(out, dtype).reshape(shape))
+
+
+@public
+@chained
+def dot(a: Any, b: Any) -> Any:
+    """As `numpy.dot`: sums products over the last axis of `a` and the second to last of `b`."""
+    operands = Operands.of(a, b)
+    a, b = operands.arrays
+    if not (a.ndim and b.ndim):  # a plain product is a sum of one term
+        a, b = a[..., None], b.reshape(*b.shape[:-1], 1, *b.shape[-1:])
+    summed = max(b.ndim - 2, 0)
+    if a.shape[-1] != b.shape[summed]:
+        raise ValueError(f"cannot multiply arrays of shapes {a.shape} and {b.shape}")
+    b = b.transpose(summed, *(axis for axis in range(b.ndim) if axis != summed))
+    left = a.reshape(math.prod(a.shape[:-1]), len(b))
+    right = b.reshape(len(b), math.prod(b.shape[1:]))
+    return operands.result(matmul(left, right).reshape(a.shape[:-1] + b.shape[1:]))

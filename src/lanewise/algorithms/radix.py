@@ -22,14 +22,14 @@ from lanewise.algorithms.work import (
     group_per_block,
     groups_fit,
     is_debugging,
-    is_gpu_like,
     launcher,
     place,
-    thread_run,
     unchecked_func,
     unchecked_kernel,
 )
 
+#: The bits in a digit.
+BITS = 4
 #: The elements of a tile that each work-item has. It is odd, which spreads them over memory banks,
 #: and fits in four bits.
 _EACH = 15
@@ -39,7 +39,6 @@ _EXTRA = 16 << 10
 
 
 class Pass(NamedTuple):
-    bits: int  # in a digit
     runs: int  # in a row
     length: int  # of a run
     tally: Callable[..., None]  # of (x, flip, shift, length, counts)
@@ -51,56 +50,61 @@ class Pass(NamedTuple):
         if size >= _TILE // 4 and groups_fit(device, _TILE * x.itemsize + _EXTRA):
             runs = ceil_div(size, _TILE)
             space = group_per_block(rows, runs, GROUP)
-            return cls(4, runs, _TILE, _count_tile[space], _move_tile[space])
-        if is_debugging():
-            bits, length = 4, SHORT_RUN
-        elif is_gpu_like(device):
-            bits, length = 4, 32
-        else:
-            bits, length = 8, thread_run(x.size, 4 * device.limits.compute_units)
-        runs = ceil_div(size, length)
-        launchers = (launcher(k, (rows, runs, 1), length, device) for k in _kernels_for_runs(bits))
-        return cls(bits, runs, length, *launchers)
+            return cls(runs, _TILE, _count_tile[space], _move_tile[space])
+        # A work-item takes a run, and its digits are found beforehand.
+        length = SHORT_RUN if is_debugging() else 32
+        shape = len(x), ceil_div(x.shape[1], length), 1
+        count, move = (launcher(k, shape, length, x.device) for k in kernels_for_runs(BITS))
+        digits = lw.empty(x.shape, np.uint8, device=x.device)
+
+        def tally(x: lw.Array, flip: Any, shift: Any, length: int, counts: lw.Array) -> None:
+            _find_digits[lw.Range(x.shape)](x, flip, shift, digits)
+            count(digits, length, counts)
+
+        return cls(shape[1], length, tally, lambda old, _, __, *rest: move(old, digits, *rest))
 
 
 @unchecked_func
-def _digit(value: Any, flip: Any, shift: Any, digits: int = 16) -> Any:
-    return np.int32(key_of(value, flip) >> shift) & digits - 1
+def _digit(value: Any, flip: Any, shift: Any) -> Any:
+    return np.int32(key_of(value, flip) >> shift) & (1 << BITS) - 1
+
+
+@unchecked_kernel
+def _find_digits(item: lw.Item, x: Any, flip: Any, shift: Any, digits: Any) -> None:
+    row, at = item.get_id(0), item.get_id(1)
+    digits[row, at] = _digit(x[row, at], flip, shift)
 
 
 @cache
-def _kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
-    """A work-item takes a run."""
-    digits = 1 << bits
+def kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
+    """Kernels that count and move, in which a work-item takes a run and its digits."""
+    radix = 1 << bits
 
     @unchecked_kernel
-    def count(
-        item: Any, grid: Grid, x: Any, flip: Any, shift: Any, length: int, counts: Any
-    ) -> None:
-        runs = counts.shape[1] // digits
+    def count(item: Any, grid: Grid, digits: Any, length: int, counts: Any) -> None:
+        runs = counts.shape[1] // radix
         row, run, _ = place(item, grid)
-        tally = lw.private_array(digits, counts.dtype, fill_zeros=True)
-        for at in range(run * length, min((run + 1) * length, x.shape[1])):
-            tally[_digit(x[row, at], flip, shift, digits)] += 1
-        for digit in range(digits):
+        tally = lw.private_array(radix, counts.dtype, fill_zeros=True)
+        for digit in digits[row, run * length : (run + 1) * length]:
+            tally[digit] += 1
+        for digit in range(radix):
             counts[row, digit * runs + run, 0] = tally[digit]
 
     @unchecked_kernel
     def move(
-        item: Any, grid: Grid, old: Any, flip: Any, shift: Any, length: int, ends: Any, new: Any
+        item: Any, grid: Grid, old: Any, digits: Any, length: int, ends: Any, new: Any
     ) -> None:
         (x, indices), (values, new_indices) = old, new
-        runs = ends.shape[1] // digits
+        runs = ends.shape[1] // radix
         row, run, _ = place(item, grid)
-        free = lw.private_array(digits, ends.dtype)
-        for digit in range(digits):
+        free = lw.private_array(radix, np.uint32 if ends.itemsize == 4 else np.uint64)
+        for digit in range(radix):
             free[digit] = ends[row, digit * runs + run - 1, 0] if digit or run else 0
         for at in range(run * length, min((run + 1) * length, x.shape[1])):
-            value = x[row, at]
-            own = _digit(value, flip, shift, digits)
-            to = free[own]
-            free[own] = to + 1
-            values[row, to] = value
+            digit = digits[row, at]
+            to = free[digit]
+            free[digit] = to + 1
+            values[row, to] = x[row, at]
             if new_indices is not None:
                 new_indices[row, to] = at if indices is None else indices[row, at]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import lanewise as lw
-from lanewise.algorithms.folding import Lines, fold
+from lanewise.algorithms.folding import HOST_BLOCK, Lines, fold, fold_host_blocks
 from lanewise.algorithms.keys import flip_for, key_of
 from lanewise.algorithms.operands import Operands, Operation, as_lines, require_real, working_type
 from lanewise.algorithms.work import converted, is_gpu_like, unchecked_func, unchecked_kernel
@@ -18,6 +19,8 @@ from lanewise.runtime.streams.chaining import chained
 from lanewise.support.frames import public
 
 Axes = int | Sequence[int] | None
+#: The length of a line from which more launches cost less than reading it twice.
+_BLOCKS_FROM = 64 * HOST_BLOCK
 
 
 def _lines_for_lanes(x: lw.Array, first: int, last: int) -> lw.Array:
@@ -114,6 +117,30 @@ def prod(x: Any, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False
     return reduce(x, np.multiply, axis, dtype=dtype, keepdims=keepdims)
 
 
+@unchecked_kernel
+def _divide(item: lw.Item, totals: Any, count: Any, out: Any) -> None:
+    out[item.get_id(0)] = out.dtype.type(totals[item.get_id(0)] / count)
+
+
+@public
+@chained
+def mean(x: Any, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False) -> Any:
+    """As `numpy.mean`. That of integers is a float64, or a float32 on a device that has none."""
+    operands = Operands.of(x)
+    (array,) = operands.arrays
+    wide = np.float64 if array.device.limits.float64 else np.float32
+    dtype = np.dtype(
+        (wide if array.dtype.kind in "biu" else array.dtype) if dtype is None else dtype
+    )
+    if dtype.kind in "biu":
+        raise TypeError(f"a mean needs a floating-point `dtype`, not {dtype}")
+    totals = sum(array, axis, dtype=working_type(dtype), keepdims=keepdims)
+    count = math.prod(array.shape[each] for each in _axes(axis, array.ndim))
+    out = lw.empty(totals.size, dtype, device=array.device)
+    _divide[out.size](totals.reshape(-1), np.finfo(totals.dtype).dtype.type(count), out)
+    return operands.result(out.reshape(totals.shape))
+
+
 def min(x: Any, axis: Axes = None, *, keepdims: bool = False, initial: Any = None) -> Any:
     """As `numpy.min`: a NaN wins."""
     return reduce(x, np.minimum, axis, keepdims=keepdims, initial=initial)
@@ -174,6 +201,32 @@ def _find_by_value(lines: lw.Array, op: np.ufunc) -> lw.Array:
     return converted(fold(source, Operation(np.minimum, nowhere.dtype, True)), np.dtype(np.int64))
 
 
+@unchecked_kernel
+def _copy_block(item: lw.Item, lines: Any, chosen: Any, totals: int, out: Any) -> None:
+    """Past the end of a line it repeats the last element, which is then never the first best."""
+    line, k = item.get_id(0), item.get_id(1)
+    at = chosen[line] // totals * HOST_BLOCK + k
+    out[line, k, 0] = lines[line, builtins.min(at, lines.shape[1] - 1), 0]
+
+
+@unchecked_kernel
+def _add_block_start(item: lw.Item, chosen: Any, totals: int, found: Any) -> None:
+    found[item.get_id(0)] += chosen[item.get_id(0)] // totals * HOST_BLOCK
+
+
+def _find_by_blocks(lines: lw.Array, op: np.ufunc) -> lw.Array:
+    """Finds the first block that holds the best element, and reads only that block again."""
+    bests = fold_host_blocks(Lines.of(lines), op, working_type(lines.dtype))
+    outer, _, totals = bests.shape
+    chosen = _find_by_value(bests.reshape(outer, -1, 1), op).reshape(-1)
+    length = HOST_BLOCK + lines.shape[1] % HOST_BLOCK
+    blocks = lw.empty((outer, length, 1), lines.dtype, device=lines.device)
+    _copy_block[lw.Range(outer, length)](lines, chosen, totals, blocks)
+    found = _find_by_value(blocks, op).reshape(-1)
+    _add_block_start[outer](chosen, totals, found)
+    return found
+
+
 def _position(x: Any, op: np.ufunc, axis: int | None, keepdims: bool) -> Any:
     operands = Operands.of(x)
     (array,) = operands.arrays
@@ -183,8 +236,12 @@ def _position(x: Any, op: np.ufunc, axis: int | None, keepdims: bool) -> Any:
     size = lines.shape[1]
     if not size:
         raise ValueError(f"an empty sequence has no {op.__name__}")
-    at_once = is_gpu_like(lines.device) and lines.itemsize <= 4 and size <= 2**32
-    found = (_find_at_once if at_once else _find_by_value)(lines, op)
+    find = _find_by_value
+    if is_gpu_like(lines.device):
+        find = _find_at_once if lines.itemsize <= 4 and size <= 2**32 else find
+    elif lines.shape[0] and lines.shape[2] == 1 and size >= _BLOCKS_FROM:
+        find = _find_by_blocks
+    found = find(lines, op)
     return operands.result(found.reshape(_result_shape(array.shape, axes, keepdims)))
 
 

@@ -5,18 +5,26 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 import lanewise as lw
+from lanewise.algorithms import buckets
 from lanewise.algorithms.folding import Lines, fold, fold_runs
 from lanewise.algorithms.keys import flip_for, key_of
 from lanewise.algorithms.operands import Operands, Operation, require_real, working_type
-from lanewise.algorithms.radix import Pass
+from lanewise.algorithms.radix import BITS, Pass
 from lanewise.algorithms.scans import scanned
-from lanewise.algorithms.work import converted, unchecked_func, unchecked_kernel
+from lanewise.algorithms.work import (
+    converted,
+    is_debugging,
+    is_gpu_like,
+    unchecked_func,
+    unchecked_kernel,
+)
 from lanewise.runtime.streams.chaining import chained
 from lanewise.support.frames import public
 
@@ -33,41 +41,50 @@ def _differing_bits(data: Any, row: int, at: int, _: int) -> Any:
 
 
 @unchecked_kernel
-def _sort_by_ranks(item: lw.Item, x: Any, flip: Any, values: Any, indices: Any) -> None:
+def _sort_by_ranks(item: lw.Item, old: Any, flip: Any, new: Any) -> None:
     """For short rows: each element counts those that go before it."""
+    (x, indices), (values, new_indices) = old, new
     row, mine = item.get_id(0), item.get_id(1)
     key, rank = key_of(x[row, mine], flip), np.int32(0)
     for at in range(x.shape[1]):
         other = key_of(x[row, at], flip)
         rank += np.int32((other < key) | ((other == key) & (at < mine)))
     values[row, rank] = x[row, mine]
-    if indices is not None:
-        indices[row, rank] = mine
+    if new_indices is not None:
+        new_indices[row, rank] = mine if indices is None else indices[row, mine]
 
 
-def _sorted_rows(x: lw.Array, flip: Any, with_indices: bool) -> tuple[lw.Array, Any]:
-    """The sorted rows of a matrix, and their indices or None."""
+def sorted_rows(
+    x: lw.Array, flip: Any, with_indices: bool, labels: lw.Array | None = None
+) -> tuple[lw.Array, Any]:
+    """The sorted rows of a matrix, and their indices or None. `labels` stand in for the indices."""
     (rows, size), device = x.shape, x.device
+    index_type = np.int64 if labels is None else labels.dtype
 
     def allocate() -> tuple[lw.Array, Any]:
-        indices = lw.empty(x.shape, np.int64, device=device) if with_indices else None
+        indices = lw.empty(x.shape, index_type, device=device) if with_indices else None
         return lw.empty(x.shape, x.dtype, device=device), indices
 
     if size <= 128 or x.size * size <= (1 << 26 if device.kind == "gpu" else 1 << 18):
         result = allocate()
-        _sort_by_ranks[lw.Range(rows, size)](x, flip, *result)
+        _sort_by_ranks[lw.Range(rows, size)]((x, labels), flip, result)
         return result
 
-    bits, runs, length, tally, move = Pass.of(x)
+    if size <= buckets.LONGEST_ROW and not (is_gpu_like(device) or is_debugging()):
+        result = allocate()
+        buckets.sort_into((x, labels), flip, result)
+        return result
+
+    runs, length, tally, move = Pass.of(x)
     counts = lw.empty(
-        (rows, runs << bits, 1), np.int32 if size < 2**31 else np.int64, device=device
+        (rows, runs << BITS, 1), np.int32 if size < 2**31 else np.int64, device=device
     )
     differences = Lines(_differing_bits, (x, flip), (rows, size, 1), device)
     differing = np.bitwise_or.reduce(
         lw.asnumpy(fold(differences, Operation(np.bitwise_or, flip.dtype, True))), axis=None
     )
-    shifts = [s for s in range(0, 8 * x.itemsize, bits) if int(differing) >> s & (1 << bits) - 1]
-    buffers, old = [allocate() for _ in range(1 + (len(shifts) > 1))], (x, None)
+    shifts = [s for s in range(0, 8 * x.itemsize, BITS) if int(differing) >> s & (1 << BITS) - 1]
+    buffers, old = [allocate() for _ in range(1 + (len(shifts) > 1))], (x, labels)
     for turn, shift in enumerate(map(type(flip), shifts or [0])):
         tally(old[0], flip, shift, length, counts)
         ends = scanned(counts, np.add, counts.dtype)
@@ -102,12 +119,12 @@ def _first_of_rows(x: lw.Array, k: int, flip: Any) -> tuple[lw.Array, lw.Array]:
     rows, size = x.shape
     length = min(64, math.isqrt(size // k)) if k else 0
     if length < 3 or size <= 32:
-        values, indices = _sorted_rows(x, flip, with_indices=True)
+        values, indices = sorted_rows(x, flip, with_indices=True)
         return values[:, :k].copy(), indices[:, :k].copy()
     keys, unflipped = Lines(_key_at, (x, flip), (rows, size, 1), x.device), type(flip)(0)
     firsts = fold_runs(keys, length, np.minimum, flip.dtype)[:, :, 0]
     runs = _first_of_rows(firsts, k, unflipped)[1]
-    runs = _sorted_rows(runs, np.uint64(0), with_indices=False)[0]  # ties go by position
+    runs = sorted_rows(runs, np.uint64(0), with_indices=False)[0]  # ties go by position
     candidates = lw.empty((rows, k * length), flip.dtype, device=x.device)
     _keys_of_runs[rows, k, length]((x, flip), runs, length, candidates)
     indices = _first_of_rows(candidates, k, unflipped)[1]
@@ -116,19 +133,23 @@ def _first_of_rows(x: lw.Array, k: int, flip: Any) -> tuple[lw.Array, lw.Array]:
     return values, indices
 
 
-def _along(x: Any, axis: int | None, descending: bool, work: Callable[..., Any]) -> list[Any]:
-    """Calls `work(rows, flip)` for values and indices, with `axis` as the rows of a matrix."""
-    operands = Operands.of(x)
-    (array,) = operands.arrays
+def _along(
+    operands: Operands, axis: int | None, descending: bool, work: Callable[..., Any]
+) -> list[Any]:
+    """Calls `work(rows, flip, *others)` for values and indices, with `axis` as the rows."""
+    array, *labels = operands.arrays
     require_real(array, "sort")
     if axis is None:
         array = array.reshape(-1)
     axis = normalize_axis_index(axis or 0, array.ndim)
     order = [*range(axis), *range(axis + 1, array.ndim), axis]
     *others, size = (array.shape[axis] for axis in order)
-    rows = array.transpose(order).reshape(math.prod(others), size)
+    rows, *labels = (
+        each.reshape(array.shape).transpose(order).reshape(math.prod(others), size)
+        for each in (array, *labels)
+    )
     rows = converted(rows, working_type(array.dtype))
-    values, indices = work(rows, flip_for(rows.dtype, descending))
+    values, indices = work(rows, flip_for(rows.dtype, descending), *labels)
     results = (None if values is None else converted(values, array.dtype), indices)
     return [
         operands.result(result.reshape(*others, result.shape[1]).transpose(np.argsort(order)))
@@ -141,7 +162,7 @@ def _along(x: Any, axis: int | None, descending: bool, work: Callable[..., Any])
 @chained
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A sorted copy, as from `numpy.sort`. NaN counts as greatest. `axis=None` flattens first."""
-    return _along(x, axis, descending, lambda rows, flip: _sorted_rows(rows, flip, False))[0]
+    return _along(Operands.of(x), axis, descending, partial(sorted_rows, with_indices=False))[0]
 
 
 @public
@@ -149,8 +170,27 @@ def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """The indices that sort `x`. Equal elements keep their order, also when descending."""
     return _along(
-        x, axis, descending, lambda rows, flip: (None, _sorted_rows(rows, flip, True)[1])
+        Operands.of(x),
+        axis,
+        descending,
+        lambda rows, flip: (None, sorted_rows(rows, flip, True)[1]),
     )[0]
+
+
+@public
+@chained
+def sort_by_key(
+    keys: Any, values: Any, axis: int | None = -1, *, descending: bool = False
+) -> tuple[Any, Any]:
+    """The sorted keys, and the values of the same shape in the keys' new order. It is stable."""
+    operands = Operands.of(keys, values)
+    keys, values = operands.arrays
+    if keys.shape != values.shape:
+        raise ValueError(f"the keys have shape {keys.shape}, and the values {values.shape}")
+    keys, values = _along(
+        operands, axis, descending, lambda rows, flip, labels: sorted_rows(rows, flip, True, labels)
+    )
+    return keys, values
 
 
 @public
@@ -166,5 +206,5 @@ def top_k(x: Any, k: int, axis: int | None = -1, *, largest: bool = True) -> tup
             raise ValueError(f"k is {k}, but the axis has {rows.shape[1]} elements")
         return _first_of_rows(rows, operator.index(k), flip)
 
-    values, indices = _along(x, axis, largest, select)
+    values, indices = _along(Operands.of(x), axis, largest, select)
     return values, indices
