@@ -14,6 +14,7 @@ import numpy as np
 from lanewise import language
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, library, operators
+from lanewise.frontend.complex_limits import with_limits
 from lanewise.frontend.context import Context, tested
 from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.intrinsics.table import FUNCTIONS, constant, function, getter, method
@@ -126,7 +127,7 @@ def _evaluate(context: Context, meaning: Meaning, to: Kind, numbers: Sequence[An
     if to.is_complex:
         if not hasattr(library, f"complex_{name}"):
             raise CompileError(f"`{name}` needs real numbers", help="use `.real` or `abs(...)`")
-        meaning = getattr(library, f"complex_{name}")
+        meaning = with_limits(name, getattr(library, f"complex_{name}"))
     if not isinstance(meaning, Prim):
         return operators.helper(context, meaning, *operands)
     return Scalar(to, context.apply(meaning, *(operand.leaf for operand in operands)))
@@ -393,6 +394,12 @@ def _log(context: Context, x: Any, base: Any = None, /) -> Any:
     if base is None:
         return _math(Prim.LOG, context, x)
     return _math(library.log_to_base, context, x, base)
+
+
+@function(cmath.log)
+def _complex_log(context: Context, z: Any, base: Any = None, /) -> Any:
+    logs = [_cmath(Prim.LOG, context, x) for x in (z, base) if x is not None]
+    return logs[0] if base is None else operators.binary(context, "/", *logs)
 
 
 @function(math.hypot)
