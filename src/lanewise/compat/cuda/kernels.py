@@ -202,7 +202,11 @@ class CUDADispatcher(Kernel):
             given = [_described(arguments.normalize(arg, "argument")) for arg in args]
             best = signatures.closest(self.__name__, self._declared, given)
             casts = signatures.numbers_only(best.parameters)
-        return signatures.cast(args, casts)
+        if len(args) != len(casts):
+            return args  # binding them will say what is wrong
+        return tuple(
+            [x if to is None else signatures.cast(x, to) for x, to in zip(args, casts, strict=True)]
+        )
 
     def _task(self, geometry: _Geometry, args: tuple[Any, ...], device: Device) -> Task:
         """Blocks and captured arrays are added once a translation turns out to need them."""

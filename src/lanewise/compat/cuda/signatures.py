@@ -12,6 +12,8 @@ from lanewise.compat import types
 from lanewise.errors import CompileError
 from lanewise.ir.signature import Arg, ArrayArg, ScalarArg, TupleArg
 
+_NUMBERS = (int, float, complex, np.number, np.bool)
+
 
 class DeclaredArray(NamedTuple):
     dtype: np.dtype
@@ -131,7 +133,7 @@ def numbers_only(entry: Any) -> Any:
 
 def cast(value: Any, to: Any) -> Any:
     """An argument of a launch after one of those casts. Integers wrap."""
-    if isinstance(to, np.dtype) and isinstance(value, int | float | complex | np.number | np.bool):
+    if isinstance(to, np.dtype) and isinstance(value, _NUMBERS):
         try:
             return to.type(value)
         except OverflowError:
