@@ -95,19 +95,19 @@ def check(ours, theirs):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def best_times(calls, seconds):
+def best_times(calls, seconds, clock):
     best, end = [math.inf] * len(calls), time.perf_counter() + seconds
     turns = 0
     while turns < 2 or time.perf_counter() < end:
         turns += 1
         for which, call in enumerate(calls):
-            start = time.perf_counter()
+            start = clock()
             call()
-            best[which] = min(best[which], time.perf_counter() - start)
+            best[which] = min(best[which], clock() - start)
     return best
 
 
-def compare(job, data, device, xp, seconds):
+def compare(job, data, device, xp, seconds, clock):
     """Our best time and the peer's."""
     mine, theirs = [lw.asarray(x, device=device) for x in data], [*map(xp.asarray, data)]
 
@@ -118,7 +118,7 @@ def compare(job, data, device, xp, seconds):
         return result
 
     check(lw.asnumpy(job(algorithms, *mine)), lw.asnumpy(peer()))
-    return best_times([lambda: job(algorithms, *mine), peer], seconds)
+    return best_times([lambda: job(algorithms, *mine), peer], seconds, clock)
 
 
 def main():
@@ -127,7 +127,9 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--size", type=int, help="elements; 2**24 on a CPU and 2**28 on a GPU")
     parser.add_argument("--seconds", type=float, default=0.5, help="to spend timing each job")
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu_time else time.perf_counter
     device, xp = lw.get_device(options.device), np
     if device.backend == "cuda":
         try:
@@ -141,7 +143,7 @@ def main():
     for name, (kinds, job) in JOBS.items():
         if name.startswith(tuple(options.jobs or [""])):
             data = [inputs[kind] for kind in kinds.split()]
-            ours, theirs = compare(job, data, device, xp, options.seconds)
+            ours, theirs = compare(job, data, device, xp, options.seconds, clock)
             print(
                 f"| {name} | {1e3 * ours:.3g} | {1e3 * theirs:.3g} | {theirs / ours:.2f} |",
                 flush=True,

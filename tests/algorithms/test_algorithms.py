@@ -80,6 +80,8 @@ def check_products():
     for left, right in [((2, 1, 37, 11), (2, 11, 35)), ((5, 300), (300,)), ((9,), (9, 40))]:
         a, b = numbers(left), numbers(right)
         same(la.matmul(a, b), a @ b)
+    a, b = numbers((5, 200)).T, numbers((19, 5)).T  # by columns, and in several bands
+    same(la.matmul(a, b), a @ b)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ The kernels take stacks of matrices. `pairs[n]` names the two that make up produ
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ from lanewise.support.frames import public
 
 # On the CPU, a group keeps a block of the result in vector registers.
 _ROWS, _PANEL_BYTES = 6, 64
+#: The panels of the left matrix that take turns with one of the right.
+_BAND = 32
 # On a GPU, a group of 16 x 16 work-items makes a square tile, from slabs of the operands.
 _SIDE, _EACH, _SLAB = 16, 8, 8
 _TILE = _SIDE * _EACH
@@ -66,25 +69,48 @@ def _by_folding(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
 
 
 @unchecked_kernel
-def _cut_panels(item: lw.Item, b: Any, panels: Any) -> None:
-    n, panel = divmod(item.get_id(0), panels.shape[1])
-    k, lane = item.get_id(1), item.get_id(2)
-    column = panel * panels.shape[3] + lane
+def _pack_rows(item: lw.NdItem, b: Any, panels: Any) -> None:
+    """A group copies one row of one panel."""
+    group, lane = item.get_group(), item.get_local_id(2)
+    n, k, panel = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2)
+    column = item.get_global_id(2)
     panels[n, panel, k, lane] = b[n, k, column] if column < b.shape[2] else b.dtype.type(0)
 
 
+@cache
+def _pack_columns(width: int) -> lw.Kernel:
+    """For a matrix whose columns are contiguous, along which the work-items then run."""
+
+    @unchecked_kernel
+    def pack(item: lw.Item, b: Any, panels: Any) -> None:
+        n, panel, k = item.get_id(0), item.get_id(1), item.get_id(2)
+        columns = tuple(min(panel * width + lane, b.shape[2] - 1) for lane in range(width))
+        for lane, column in enumerate(columns):
+            panels[n, panel, k * width + lane] = b[n, k, column]
+
+    return pack
+
+
 def _panels(b: lw.Array, width: int) -> lw.Array:
-    """Each matrix as gapless panels of `width` columns, the last one padded with zeros."""
+    """Each matrix as contiguous panels of `width` columns. The last one is padded."""
     stack, depth, columns = b.shape
-    panels = lw.empty((stack, ceil_div(columns, width), depth, width), b.dtype, device=b.device)
-    _cut_panels[stack * panels.shape[1], depth, width](b, panels)
+    count = ceil_div(columns, width)
+    panels = lw.empty((stack, count, depth, width), b.dtype, device=b.device)
+    if abs(b.strides[1]) < abs(b.strides[2]):
+        _pack_columns(width)[stack, count, depth](b, panels.reshape(stack, count, -1))
+    else:
+        _pack_rows[(stack, depth, count * width), (1, 1, width)](b, panels)
     return panels
 
 
 @unchecked_kernel
-def _multiply_panels(item: lw.NdItem, a: Any, b: Any, pairs: Any, out: Any) -> None:
+def _multiply_panels(item: lw.NdItem, a: Any, b: Any, pairs: Any, bands: int, out: Any) -> None:
+    """The panels of `a` are taken in bands, each of which stays in the cache while `b` passes."""
     group, lane = item.get_group(), item.get_local_id(2)
-    n, across, down = group.get_group_id(0), group.get_group_id(1), group.get_group_id(2)
+    (n, band), across = divmod(group.get_group_id(0), bands), group.get_group_id(1)
+    down = band * group.get_group_range(2) + group.get_group_id(2)
+    if down >= a.shape[1]:
+        return
     left, right = a[pairs[n, 0], down], b[pairs[n, 1], across]
     sums = (out.dtype.type(0),) * _ROWS
     for k in range(len(left)):
@@ -100,8 +126,9 @@ def _by_panels(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
     width = _PANEL_BYTES // a.itemsize
     left, right = _panels(a.transpose(0, 2, 1), _ROWS), _panels(b, width)
     out = lw.empty((len(pairs), a.shape[1], b.shape[2]), a.dtype, device=a.device)
-    size = len(pairs), right.shape[1], left.shape[1] * width
-    _multiply_panels[size, (1, 1, width)](left, right, pairs, out)
+    bands = ceil_div(left.shape[1], _BAND)
+    size = len(pairs) * bands, right.shape[1], ceil_div(left.shape[1], bands) * width
+    _multiply_panels[size, (1, 1, width)](left, right, pairs, bands, out)
     return out
 
 
