@@ -27,6 +27,8 @@ from lanewise.support.frames import public
 
 #: The elements of a mask that a work-item takes on the CPU. Elsewhere it takes one.
 _HOST_RUN = 4096
+#: Flags are loaded this many at a time, so that no load waits for the store before it.
+_BATCH = 8
 
 
 @unchecked_func
@@ -43,6 +45,12 @@ def _compact_runs(
     """Writes every element, but moves on only after one that is kept, so it needs no branch."""
     run, _, _ = place(item, grid)
     at, to, end = run * length, np.int64(ends[run - 1] if run else 0), ends[run]
+    while to + _BATCH <= end:
+        flags = tuple(mask[at + k] for k in range(_BATCH))
+        for k, flag in enumerate(flags):
+            out[max(to, 0)] = at + k if x is None else x[at + k]  # `max` spares a test of the sign
+            to += np.int64(flag)
+        at += _BATCH
     while to < end:
         out[to] = at if x is None else x[at]
         to += np.int64(mask[at])
