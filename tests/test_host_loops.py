@@ -71,6 +71,8 @@ def kinds(function, *args):
             " if v > 4: break\n a[0] += b[1]\nreturn a, t",
             FLOATS,
         ),
+        ("y = x[1:]\nfor i in range(1, 39): x[i] += x[i - 1]; y[i - 1] *= 2; y[0] -= 1", FLOATS),
+        ("y = x[::-1]\nfor i in range(1, 39): x[i] += x[i - 1]; y[i] *= y[i - 1]", FLOATS),
         ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
         ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
         ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),

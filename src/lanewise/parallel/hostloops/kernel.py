@@ -15,6 +15,7 @@ from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.hostloops import operations, pranges, results
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
+from lanewise.parallel.hostloops.recurrences import shorten_recurrences
 from lanewise.parallel.hostloops.respell import Respeller, rule_statement
 from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
@@ -99,7 +100,7 @@ class HostLoopKernel(Kernel):
         if self._translations > _MOST_TRANSLATIONS:
             raise not_compiled("a loop whose types or captured values keep changing")
         translation = super()._translate(signature)
-        return translation._replace(kernel=pranges.protect_updates(translation.kernel))
+        return translation._replace(kernel=shorten_recurrences(pranges.protect_updates(translation.kernel)))
 
 
 def may_give_up(kernel: ir.Kernel) -> bool:
