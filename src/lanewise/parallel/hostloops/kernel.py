@@ -13,10 +13,10 @@ from lanewise.frontend.values import View
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
-from lanewise.parallel.hostloops import operations, pranges, results
+from lanewise.parallel.hostloops import operations, pranges, replaced, results
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
-from lanewise.parallel.hostloops.respell import Respeller, rule_statement
+from lanewise.parallel.hostloops.respell import Respeller, rule_call, rule_statement
 from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import expression, sibling, statements
@@ -30,6 +30,15 @@ _MOST_TRANSLATIONS = 24
 
 
 class _LoopRespeller(Respeller):
+    def __init__(self, scope: Scope, inputs: Sequence[str], adopted: Sequence[str]) -> None:
+        super().__init__(scope)
+        self._inputs, self._adopted = inputs, adopted
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
+        if isinstance(target, ast.Name) and target.id in self._adopted:
+            value = rule_call(replaced.assigned, target, target.id, value, tuple(self._inputs))
+        return super()._assign(target, value)
+
     def returning(self, value: ast.expr, at: ast.stmt) -> list[ast.stmt]:
         finish = rule_statement(results.finish, at, expression("_lw_results", at), True, value)
         return [finish, *statements("return", at)]
@@ -80,10 +89,12 @@ class HostLoopKernel(Kernel):
         assert scope.rules
         header = f"def {scope.kernel_name}(_lw_item: 'Item', _lw_results, {', '.join(inputs)}):"
         left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
+        adopted = replaced.candidates(loop, inputs)
         body = [
             rule_statement(operations.box_parameters, loop),
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
-            *_LoopRespeller(scope).block([loop]),
+            *(rule_statement(replaced.adopt, loop, name) for name in adopted),
+            *_LoopRespeller(scope, inputs, adopted).block([loop]),
             rule_statement(results.finish, loop, expression("_lw_results", loop), False, left),
         ]
         definition = statements(f"{header} LOOP", loop, LOOP=[loop])[0]
@@ -100,7 +111,9 @@ class HostLoopKernel(Kernel):
         if self._translations > _MOST_TRANSLATIONS:
             raise not_compiled("a loop whose types or captured values keep changing")
         translation = super()._translate(signature)
-        return translation._replace(kernel=shorten_recurrences(pranges.protect_updates(translation.kernel)))
+        return translation._replace(
+            kernel=shorten_recurrences(pranges.protect_updates(translation.kernel))
+        )
 
 
 def may_give_up(kernel: ir.Kernel) -> bool:

@@ -56,7 +56,11 @@ class _Shortener(Rewriter):
         (body,), step = loop.blocks, constant(args[2]) or 0
         used, count = uses(body), len(loop.results)
         pairs = zip(body.params[1:], body.results[1:], strict=True)
-        fixed = {at: new for at, (old, new) in enumerate(pairs) if isinstance(new, ir.Const) and old not in used}
+        fixed = {
+            at: new
+            for at, (old, new) in enumerate(pairs)
+            if isinstance(new, ir.Const) and old not in used
+        }
         kept = [at for at in range(count) if at not in fixed]
         loads = _loads_of_last_store(body, step)
         stores = [*dict.fromkeys(loads.values())]
@@ -73,8 +77,12 @@ class _Shortener(Rewriter):
 
         initial = [args[3 + at] for at in kept]
         initial += [x for store in stores for x in (_NOWHERE, ir.Const(store.buffer.type, 0))]
-        params = new_values([body.params[0], *(body.params[1 + at] for at in kept), *initial[len(kept) :]])
-        new = loop.rebuilt([*args[:3], *initial], [self.block(trip, params)], new_values(params[1:]))
+        params = new_values(
+            [body.params[0], *(body.params[1 + at] for at in kept), *initial[len(kept) :]]
+        )
+        new = loop.rebuilt(
+            [*args[:3], *initial], [self.block(trip, params)], new_values(params[1:])
+        )
         results = dict(zip(kept, self.add(new), strict=False))
         for at, value in fixed.items():
             has_run = self.apply(Prim.LT, *args[:2][:: 1 if step > 0 else -1])
@@ -84,7 +92,9 @@ class _Shortener(Rewriter):
     def no_other_store_touches(self, store: ir.Store, body: ir.Block) -> ir.Value:
         others = [x for x in body.written() if x is not store.buffer]
         overlaps = Overlaps(ir.Block(()), ())
-        apart = all_of(*(overlaps.disjoint(store.buffer, x) for x in sorted(others, key=lambda x: x.word)))
+        apart = all_of(
+            *(overlaps.disjoint(store.buffer, x) for x in sorted(others, key=lambda x: x.word))
+        )
         return TRUE if apart is True else overlaps.emit(self, apart)
 
 
@@ -108,12 +118,14 @@ def _loads_of_last_store(body: ir.Block, step: int) -> dict[ir.Op, ir.Store]:
             return float("nan")
         return arbitrary.setdefault(value, 1009 ** (len(arbitrary) + 1) % 1000003)
 
-    found = {}
+    found: dict[ir.Op, ir.Store] = {}
     for at, store in enumerate(body.ops):
         if isinstance(store, ir.Store):
             writers = [op for op in body.walk() if store.buffer in op.writes]
             loads = ir.Block(body.ops[:at]).find(ir.Load) if writers == [store] else ()
             for load in loads:
-                if load.buffer is store.buffer and sample(load.args[0], step) == sample(store.args[0], 0):
+                if load.buffer is store.buffer and sample(load.args[0], step) == sample(
+                    store.args[0], 0
+                ):
                     found[load] = store
     return found

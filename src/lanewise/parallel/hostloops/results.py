@@ -22,6 +22,7 @@ from lanewise.frontend.values import INT64, Choice, Dynamic, Scalar, View, descr
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F64, I64
+from lanewise.parallel.hostloops import replaced
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
@@ -109,10 +110,16 @@ class _Writer:
         at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
         rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
         starts = self.elements(view) if temporaries_of(view) else []
+        name = replaced.owner(self.context, view)
+        given = name and self.leaves(
+            arrays.read(self.context, replaced.original(self.context, name)).leaf
+        )
 
         def read(ints: Any, floats: Any, arguments: Mapping[int, Any]) -> Any:
             selector, offset, *rest = ints[at : at + 2 + 2 * rank].tolist()
             shape, strides = tuple(rest[:rank]), tuple(unit * stride for stride in rest[rank:])
+            if given and ints[given]:
+                return arguments[ints[given]]
             if selector in words:
                 return _view_of(arguments[words[selector]], unit * offset, shape, strides, dtype)
             source, new = ints if kind(dtype).is_exact else floats, np.empty(shape, dtype)
@@ -130,7 +137,11 @@ class _Writer:
     def elements(self, view: View) -> list[int]:
         """Stores an array if the kernel made it. Returns where each part of its numbers starts."""
         context, state, made = self.context, self.context.array_values, temporaries_of(view)
-        joins = [x for _, x in context.buffers.values() if isinstance(x, Temporary) and x.join]
+        joins = [
+            x
+            for _, x in context.buffers.values()
+            if isinstance(x, Temporary) and x.join and not replaced.is_own(x)
+        ]
         copies = {
             x.join for x in joins if x.dtype == view.dtype and x.whole and is_small(x.whole.shape)
         }
