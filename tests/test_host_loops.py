@@ -189,6 +189,8 @@ def test_a_prange_loop_inside_may_update_arrays_that_the_loop_made(device):
                 sums[x[i] % 3] += step
             for i in prange(len(x)):
                 squares[i] += x[i] ** 2
+            for i in prange(10):
+                sums += squares[i : i + 20]
             x[:20] += np.int64(sums + squares[:20])""")
     ours, x = lw.parallel(source=source)(plain), np.arange(300)
     assert outcome(ours, x) == outcome(plain, x) and kinds(ours, x) == ["compiled"]

@@ -91,6 +91,20 @@ def test_reductions(device, n):
     agrees(reduce, rng.random(n) / 4, rng.integers(0, 100, n), rtol=1e-12)
 
 
+@pytest.mark.parametrize("shape", [(700, 3), (9, 40, 30)])
+def test_reductions_into_arrays(device, shape):
+    def reduce(x, total, peak):
+        count = 1
+        for i in prange(len(x)):
+            total -= 2 * x[i]
+            peak = np.maximum(peak, x[i])
+            count += x[i].size
+        return peak, count
+
+    x = np.random.default_rng(0).integers(-99, 99, shape)
+    agrees(reduce, x, x[0] + 1, x[1] - 1)
+
+
 def test_a_total_has_the_type_that_it_would_in_a_kernel(device, monkeypatch):
     @lw.parallel
     def total(x, result):
@@ -207,14 +221,14 @@ def test_errors_in_a_loop_quote_its_line(device):
             x[i + 1] = 1
 
     @lw.parallel
-    def into_array(x):
+    def into_list(x):
         for _ in prange(3):
             x += 1
 
     with pytest.raises(lw.BoundsError, match=r"x\[i \+ 1\] = 1"):
         shift(np.zeros(4))
-    with pytest.raises(lw.CompileError, match="`x` has the type ndarray"):
-        into_array(np.zeros(4))
+    with pytest.raises(lw.CompileError, match="`x` has the type list"):
+        into_list([])
 
 
 def test_expressions_fuse_across_statements_with_numpys_types_and_bits(device):

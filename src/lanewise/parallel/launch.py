@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import cache
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +15,7 @@ from lanewise.errors import CompileError, LaunchError
 from lanewise.frontend.function import UserFunction
 from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import Item, Range, private_array
-from lanewise.parallel.expressions import value_of
+from lanewise.parallel.expressions import is_array, value_of
 from lanewise.parallel.kernel import LoopKernel
 from lanewise.parallel.loops import MOST_TOTALS, Loop
 from lanewise.parallel.placement import device_of
@@ -23,10 +23,13 @@ from lanewise.parallel.reductions import LANES, Reduction, join
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Device
 
 # How a reduction is split depends on its length alone, so that every device adds in one order.
 _ENOUGH_ITEMS = MOST_TOTALS // 2  # to fill a GPU; past that, a work-item takes several iterations
 _MOST_TURNS = 64
+_MOST_ELEMENTS = 1 << 22  # in the totals of a reduction into an array
+_MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where its totals are
 #: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
 _SHORTEST_DIMENSION = 16
 
@@ -65,12 +68,19 @@ class OutlinedLoop:
             elif name in self._own or isinstance(value, Array | np.ndarray):
                 passed[name] = value_of(value)
         initial = [*map(self._start_of, self._loop.reductions, initial)]
+        arrays = {
+            r.name: x for r, x in zip(self._loop.reductions, initial, strict=True) if is_array(x)
+        }
+        if arrays:
+            del ranges[1:]
         while True:
-            key = len(ranges), *passed, *modules.values()
+            key = len(ranges), tuple(arrays), *passed, *modules.values()
             if key not in self._kernels:
-                self._kernels[key] = self._outline(len(ranges), list(passed), modules)
+                self._kernels[key] = self._outline(len(ranges), list(passed), modules, arrays)
             kernel = self._kernels[key]
             space, args = self._arrange(ranges, [*passed.values()])
+            if arrays:
+                return ranges[0], self._reduce_arrays(kernel, args[:-1], initial)
             if kernel.needs_review(space) and (initial or device_of(args).takes_ir):
                 kernel.review(space, self._with_totals(args, initial))
             if kernel.depth == len(ranges):
@@ -97,20 +107,29 @@ class OutlinedLoop:
         return ranges
 
     def _start_of(self, reduction: Reduction, value: Any) -> Any:
-        if isinstance(value := value_of(value), int | float | complex | np.number | np.bool_):
+        if isinstance(
+            value := value_of(value), int | float | complex | np.number | np.bool_
+        ) or is_array(value):
             return value
         raise CompileError(
-            f"a `prange` loop can only reduce into a number, and `{reduction.name}` has "
-            f"the type {type(value).__name__}",
+            "a `prange` loop can only reduce into a number or an array, and "
+            f"`{reduction.name}` has the type {type(value).__name__}",
             self._parent.source.span(self._loop.node.iter),
-            "update the array's elements one by one, in an inner loop",
+            "start from a number, or from an array such as `np.zeros(n)`",
         )
 
-    def _outline(self, depth: int, arguments: list[str], modules: dict[str, Any]) -> LoopKernel:
+    def _outline(
+        self, depth: int, arguments: list[str], modules: dict[str, Any], arrays: Collection[str]
+    ) -> LoopKernel:
         parent = self._parent
         name = parent.__name__ if parent.__name__.isidentifier() else "loop"
-        definition = self._loop.kernel(name, depth, arguments)
-        helpers = {"_lw_range": range, "_lw_type": type, "_lw_private_array": private_array}
+        definition = self._loop.kernel(name, depth, arguments, arrays)
+        helpers = {
+            "_lw_range": range,
+            "_lw_min": min,
+            "_lw_type": type,
+            "_lw_private_array": private_array,
+        }
         function = sibling(parent, definition, helpers | modules)
         kernel = LoopKernel(function, depth, dialect=self._rules.dialect, **self._rules.options)
         kernel._function.source.definition = definition
@@ -143,6 +162,66 @@ class OutlinedLoop:
             _join(reduction.combine, value, array)
             for reduction, value, array in zip(self._loop.reductions, initial, totals, strict=True)
         ]
+
+    def _reduce_arrays(self, kernel: LoopKernel, args: list[Any], initial: list[Any]) -> list[Any]:
+        """As `_reduce`, if some reductions are into arrays. `args` ends with the loop's length."""
+        device, reductions = device_of([*args, *initial]), self._loop.reductions
+        size, length = sum(x.size for x in initial if is_array(x)), args[-1]
+        most = min(
+            LANES if device.is_host else _ENOUGH_ITEMS, max(_MOST_ELEMENTS // max(size, 1), 8)
+        )
+        items = max(1, min(most, length // 4))
+        items -= items % LANES * (items > LANES)
+        space, args = Range(items), [*args, -(-length // items)]
+        pairs: list[list[Any]] = []  # for each reduction, its start and its totals
+        for reduction, value in zip(reductions, initial, strict=True):
+            if is_array(value):
+                is_direct = value.size > _MOST_COPIED and self._loop.updates_in_place(
+                    reduction.name
+                )
+                pairs.append([None if is_direct else True, _rows(reduction, value, items, device)])
+            else:
+                pairs.append([reduction.start(value), None])
+        numbers = [pair for pair in pairs if pair[1] is None]
+        given = (*args, *chain(*pairs))
+        if kernel.needs_review(space):
+            kernel.review(space, given)
+        types = kernel.total_types(space, given, len(numbers), device) if numbers else ()
+        for pair, dtype in zip(numbers, types, strict=True):
+            pair[1] = allocate((items,), dtype, device)
+        call_kernel(kernel, space, *args, *chain(*pairs))
+        results = []
+        for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
+            if is_array(value):
+                result = value if self._loop.updates_in_place(reduction.name) else value.copy()
+                result[...] = _join_rows(reduction.combine, totals)
+            results.append(result if is_array(value) else _join(reduction.combine, value, totals))
+        return results
+
+
+def _rows(reduction: Reduction, initial: Any, count: int, device: Device) -> Any:
+    """What each of `count` work-items starts from, so that the loop counts `initial` once."""
+    form = (count, *initial.shape), initial.dtype
+    rows = (
+        np.empty(*form)
+        if device.is_host and not isinstance(initial, Array)
+        else allocate(*form, device)
+    )
+    if reduction.starts_anew:
+        rows[1:] = reduction.combine.identity
+    rows[: 1 if reduction.starts_anew else count] = initial
+    return rows
+
+
+def _join_rows(combine: np.ufunc, rows: Any) -> Any:
+    if not isinstance(rows, Array) or rows.device.is_host:
+        with np.errstate(all="ignore"):
+            return combine.reduce(np.asarray(rows), axis=0, dtype=rows.dtype)
+    while len(rows) > 1 and rows.size:
+        fewer = allocate((-(-len(rows) // LANES), *rows.shape[1:]), rows.dtype, rows.device)
+        call_kernel(_folder(combine), Range(fewer.size), rows.reshape(-1), fewer.reshape(-1))
+        rows = fewer
+    return rows[0]
 
 
 def _join(combine: np.ufunc, initial: Any, totals: Array) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeGuard
 
 from lanewise.errors import CompileError
@@ -61,12 +61,10 @@ class Loop:
                 break
             self.nest.append(inner)
 
-    @property
-    def updates_in_place(self) -> bool:
-        """Whether only operators such as `+=` assign the reductions."""
-        names = {reduction.name for reduction in self.reductions}
+    def updates_in_place(self, name: str) -> bool:
+        """Whether only operators such as `+=` assign a reduction."""
         updated = {x.target for x in flow.walk(*self.node.body) if isinstance(x, ast.AugAssign)}
-        return all(at in updated for name, at in flow.assignments(*self.node.body) if name in names)
+        return all(at in updated for own, at in flow.assignments(*self.node.body) if own == name)
 
     def _refusal(self, message: str, at: ast.AST, help: str) -> CompileError:
         return CompileError(message, self._source.span(at), help)
@@ -98,13 +96,18 @@ class Loop:
             "of `+=` and `-=`, `*=`, `min` or `max`; otherwise use `range`",
         )
 
-    def kernel(self, name: str, depth: int, arguments: Sequence[str]) -> ast.FunctionDef:
+    def kernel(
+        self, name: str, depth: int, arguments: Sequence[str], arrays: Collection[str]
+    ) -> ast.FunctionDef:
         """The kernel that runs the outermost `depth` loops of the nest.
 
         Its parameters are the work-item, each loop's start and step, then `arguments`. With
         reductions there follow the innermost loop's length, the number of its iterations that one
         work-item runs, and for each reduction its start and an array for the work-items' totals.
         Given None for that array, the kernel ends by declaring one of the type that it needs.
+
+        `arrays` are the reductions into arrays. A work-item then takes neighbouring iterations,
+        and starts from its row of the totals: in a copy of it, unless the start is None.
         """
         loops, body = self.nest[:depth], self.nest[depth - 1].body
         at = self.node.iter
@@ -119,10 +122,25 @@ class Loop:
                 "        if _lw_at < _lw_length:\n"
                 "            BODY\n"
             )
+            if arrays:
+                template = (
+                    "    _lw_low = _lw_item.get_id(0) * _lw_turns\n"
+                    "    _lw_high = _lw_min(_lw_low + _lw_turns, _lw_length)\n"
+                    "    for _lw_at in _lw_range(_lw_low, _lw_high):\n"
+                    "        BODY\n"
+                )
             positions[-1] = "_lw_at"
             parameters += ["_lw_length", "_lw_turns"]
             for total, _ in self.reductions:
                 parameters += [f"_lw_first_{total}", f"_lw_totals_{total}"]
+                if total in arrays:
+                    row, is_copied = (
+                        f"_lw_totals_{total}[_lw_item.get_id(0)]",
+                        f"_lw_first_{total} is not None",
+                    )
+                    template = f"    {total} = {row}.copy() if {is_copied} else {row}\n{template}"
+                    template += f"    if {is_copied}: {row} = {total}\n"
+                    continue
                 template = f"    {total} = _lw_first_{total}\n{template}"
                 template += (
                     f"    if _lw_totals_{total} is None:\n"

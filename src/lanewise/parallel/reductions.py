@@ -39,7 +39,7 @@ def join(combine: np.ufunc, initial: Any, totals: np.ndarray) -> Any:
     """Joins rows of `LANES` totals in order, then the columns, and then `initial`."""
     wide = joined_in(totals.dtype)
     with np.errstate(all="ignore"):
-        columns = combine.reduce(totals.reshape(-1, LANES), axis=0, dtype=wide)
+        columns = combine.reduce(totals.reshape(-1, min(len(totals), LANES)), axis=0, dtype=wide)
         total = combine.accumulate(columns, dtype=wide)[-1].astype(totals.dtype)
         return combine(np.array(initial).astype(totals.dtype), total)
 

@@ -16,7 +16,7 @@ from lanewise.errors import Span
 from lanewise.frontend import arrays
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import DeviceFunction
-from lanewise.frontend.values import INT64, Scalar, View, kind, kind_of, retuple
+from lanewise.frontend.values import INT64, STRONG, Scalar, View, kind, kind_of, retuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
@@ -94,12 +94,13 @@ def _for_kernel(context: Context, value: Any) -> Any:
 def _run(context: Context, inner: InnerLoop, bounds: Any, totals: Any, inputs: Any) -> Any:
     span = context.call(range, *position(context, bounds))
     given, arguments = _for_kernel(context, totals), _for_kernel(context, inputs)
-    is_array = [isinstance(x, View) for x in given]
-    if any(is_array) and not (all(is_array) and inner.loop.updates_in_place):
-        raise not_compiled("a `prange` loop that reduces into an array in this way")
-    if not given or isinstance(given[0], View):
-        context.call(_each, inner.body, *span.items, (*given, *arguments))
-        return totals
+    if any(isinstance(x, View) for x in given):  # whole arrays keep the lanes busy
+        results = context.call(_in_turn, inner.body, *span.items, given, arguments)
+        numbers = [x if isinstance(x, View) else context.scalar(x).at(STRONG) for x in results]
+        return boxed(context, tuple(numbers))
+    if not given:
+        context.call(_each, inner.body, *span.items, arguments)
+        return ()
     reductions = inner.loop.reductions
     starts = tuple(map(partial(_start, context), reductions, given))
     count = arrays.count(context, *(end.leaf for end in span.items))
@@ -137,6 +138,12 @@ def _each(body: Any, start: Any, stop: Any, step: Any, arguments: Any) -> bool:
     for counter in independent_range(start, stop, step):
         body(counter, *arguments)
     return True
+
+
+def _in_turn(body: Any, start: Any, stop: Any, step: Any, totals: Any, arguments: Any) -> Any:
+    for counter in range(start, stop, step):
+        totals = body(counter, *totals, *arguments)
+    return totals
 
 
 def _reduce(body: Any, start: Any, step: Any, count: Any, arguments: Any, kept: Any) -> bool:
@@ -194,8 +201,8 @@ def _join(totals: Any, length: Any, combine: Any, dtype: Any) -> Any:
     return total
 
 
-_each, _reduce, _join = (
-    DeviceFunction(function, boundscheck=False) for function in (_each, _reduce, _join)
+_each, _in_turn, _reduce, _join = (
+    DeviceFunction(function, boundscheck=False) for function in (_each, _in_turn, _reduce, _join)
 )
 
 
@@ -206,7 +213,11 @@ def is_in_prange(span: Span | None) -> bool:
 
 
 def _is_ours(span: Span | None) -> bool:
-    return span is not None and span.file == __file__ and span.function in ("_each", "_reduce")
+    return (
+        span is not None
+        and span.file == __file__
+        and span.function in ("_each", "_in_turn", "_reduce")
+    )
 
 
 def is_prange(op: ir.Op) -> bool:
@@ -244,6 +255,12 @@ class _Protector(Rewriter):
         doubtful = [update for update, apart in updates.shared.items() if apart is False]
         if any(store in updates.order_dependent for x in doubtful for store in x.stores):
             raise not_compiled("a `prange` loop whose result may depend on its order", loop.span)
+        contended = {store for update in doubtful for store in update.stores}
+        inner = (
+            updates.simplified.body.ops[-1].blocks[0].find(ir.For, ir.While) if contended else ()
+        )
+        if contended and all(contended.intersection(op.blocks[-1].walk()) for op in inner):
+            return _in_order(block)  # it does little but update, and atomics would cost more
         accesses = [
             x for x in updates.simplified.body.find(ir.Access) if x.buffer.space is ir.Space.LOCAL
         ]
