@@ -127,7 +127,7 @@ def test_vectors_divide_exactly(dtype, monkeypatch):
         assert_array_equal(out, [x // dtype(fixed), x % each])
 
 
-@pytest.mark.parametrize(("fields", "dtype"), [(2, float), (3, np.float32), (4, np.uint8)])
+@pytest.mark.parametrize(("fields", "dtype"), [(2, np.int32), (3, np.float32), (4, np.uint8)])
 def test_records_are_loaded_and_stored_whole(fields, dtype):
     @lw.kernel
     def accumulate(item, p):
@@ -142,6 +142,39 @@ def test_records_are_loaded_and_stored_whole(fields, dtype):
     assert_array_equal(p, want)
     lanes = int(str(accumulate.explain(N, p)).split()[2])
     assert f"store <{fields * lanes} x" in accumulate.inspect(N, p).source
+
+
+@pytest.mark.parametrize(("length", "dtype"), [(1, float), (23, float), (23, np.float32)])
+def test_rows_are_walked_several_elements_at_a_time(length, dtype, monkeypatch):
+    @lw.kernel
+    def running_total(item, x, keep):
+        i, total = item.get_id(0), x.dtype.type(0)
+        if keep[i]:
+            return
+        for j in range(2, x.shape[1]):
+            total += x[i, j]
+            x[i, j] = total
+
+    monkeypatch.setattr(settings, "options", Options(lanes=8))
+    x, keep = RNG.random((N, 23)).astype(dtype)[:, :length], np.arange(N) % 19 == 0
+    want = np.where(keep[:, None], x, np.c_[x[:, :2], x[:, 2:].cumsum(1)])
+    assert optimized(running_total, x, keep).count("store @x") == 5
+    assert_array_equal(x, want)
+
+
+@pytest.mark.parametrize("trips", [0, 40])
+def test_what_a_loop_repeats_is_done_once_and_only_if_it_makes_a_trip(trips):
+    @lw.kernel
+    def weigh(item, rows, table, trips, out):
+        i = item.get_id(0)
+        for k in range(trips):
+            out[i] += table[rows[i], k]
+
+    table, out = RNG.integers(0, 9, (5, 40)), np.ones(N, int)
+    rows = np.arange(N) % (5 if trips else 99)
+    in_loop = optimized(weigh, rows, table, trips, out).partition("body(")[2].partition("yield")[0]
+    assert in_loop.count("load") == 1 and "store" not in in_loop and "index" not in in_loop
+    assert_array_equal(out, 1 + table[rows % 5, :trips].sum(1))
 
 
 def test_a_long_function_is_cut_into_pieces_that_share_values_and_exits(monkeypatch):
@@ -166,6 +199,19 @@ def test_a_long_function_is_cut_into_pieces_that_share_values_and_exits(monkeypa
     want = path[1] - path[2] + path[3] - path[4]
     assert_array_equal(out, want * (np.array(path[:4]) != 7).all(0))
     assert walk.inspect(N, steps, out).source.count("define internal") > 5
+
+
+def test_a_record_is_not_loaded_ahead_of_a_store_that_waits_for_its_record():
+    @lw.kernel
+    def shift(item, p, out):
+        i = item.get_id(0)
+        p[i, 0] = 7
+        p[i, 1] += 1
+        out[i] = p[i, 0]
+
+    p, out = np.zeros((N, 2), np.int32), np.zeros(N, np.int32)
+    shift[N](p, out)
+    assert_array_equal([*p.T, out], np.broadcast_to([[7], [1], [7]], (3, N)))
 
 
 def test_both_arms_of_a_branch_share_a_store():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -69,6 +70,23 @@ def implied(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]
             a, b = op.args
             found.append((op.prim, a, b) if truth else (OPPOSITE[op.prim], b, a))
     return found
+
+
+def split_offset(offset: Value) -> tuple[frozenset[tuple[Value, int]], int]:
+    """An offset as multiples of some values, and a constant."""
+    terms, total, pending = Counter[Value](), 0, [(offset, 1)]
+    while pending:
+        value, factor = pending.pop()
+        product = operands(value, Prim.MUL)
+        if (number := constant(value)) is not None:
+            total += factor * number
+        elif operands(value, Prim.ADD) and len(terms) + len(pending) < 8:
+            pending += ((x, factor) for x in operands(value, Prim.ADD))
+        elif product and (number := constant(product[1])) is not None:
+            pending.append((product[0], factor * number))
+        else:
+            terms[value] += factor
+    return frozenset(terms.items()), total
 
 
 # Blocks

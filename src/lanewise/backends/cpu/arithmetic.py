@@ -20,7 +20,7 @@ from lanewise.backends.cpu.code import (
 from lanewise.backends.native.loader import LIBM
 from lanewise.backends.native.machine import Processor
 from lanewise.ir.prims import COMPARISONS, Prim
-from lanewise.ir.types import BOOL, F32, F64, I32, Type
+from lanewise.ir.types import BOOL, F32, F64, I32, I64, Type
 
 _INSTRUCTIONS = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.AND, Prim.OR, Prim.XOR}
 _INTRINSICS = {
@@ -61,6 +61,8 @@ class Arithmetic:
     ) -> None:
         self.code, self.processor, self.width, self.truth = code, processor, width, truth
         self.flags = _FAST * fastmath
+        self.lacks_long_casts = processor.is_x86 and not processor.has("avx512dq")
+        self.extended: dict[Operand, Operand] = {}  # int64s, with the int32s that they came from
         self.splats: set[Operand] = set()  # vectors whose lanes are known to be equal
 
     def shaped(self, element: str) -> str:
@@ -175,22 +177,23 @@ class Arithmetic:
         self, a: Operand, b: Operand, type: Type, is_constant: bool, is_uniform: bool
     ) -> Operand:
         code = self.code
-        if is_constant:
+        if is_constant and (type.bits <= 32 or (literal(b) or 0).bit_count() == 1):
             return code.binary("udiv", a, b)
-        b = code.intrinsic("umax", b, self.constant(type, 1))  # a lane that is off may hold zero
+        if not is_constant:  # a lane that is off may hold zero
+            b = code.intrinsic("umax", b, self.constant(type, 1))
         if self.width == 1:
             return code.binary("udiv", a, b)
         if type.bits <= 32:
             return self._quotient_in_floats(a, b, is_uniform)
-        high_bits = code.binary("lshr", code.binary("or", a, b), 51)
+        high_bits = code.binary("lshr", code.binary("or", a, b), 50)
         are_short = code.compare("eq", self.bits(code.compare("ne", high_bits, 0)), 0)
-        in_floats = partial(self._quotient_in_floats, a, b, False)
+        in_floats = partial(self._quotient_in_floats, a, b, is_uniform or is_constant)
         return code.choose(are_short, a.type, in_floats, lambda: code.binary("udiv", a, b))
 
     def _quotient_in_floats(self, a: Operand, b: Operand, is_uniform: bool) -> Operand:
-        """CPUs have no vector integer division, but float64 is exact enough for 51 bits.
+        """CPUs have no vector integer division, but float64 is exact enough for 50 bits.
 
-        For 32 bits so is `(a + 0.5) * (1 / b)`, whose division leaves the loop if `b` is uniform.
+        So is `(a + 0.5) * (1 / b)`, whose division leaves the loop if `b` is uniform.
         """
         code, shift = self.code, self.constant(F64, 2.0**52)  # adding it leaves a whole number
 
@@ -221,10 +224,23 @@ class Arithmetic:
             return code.convert("fpext" if result is F64 else "fptrunc", x, element)
         if source.is_float:
             return self.truncate(x, source, result)
+        if x in self.extended and (result.is_float or result.size <= 4):
+            return self.cast(self.extended[x], I32, result)
+        if result is F64 and source is I64 and self.width > 1 and self.lacks_long_casts:
+            return self._to_double(x)
         if result.is_float:
             return code.convert("sitofp" if source.is_signed else "uitofp", x, element)
         extend = "sext" if source.is_signed else "zext"
         return code.convert("trunc" if result.size < source.size else extend, x, element)
+
+    def _to_double(self, x: Operand) -> Operand:
+        """Makes a float of each half of an int64 by giving it an exponent. The sum rounds once."""
+        code = self.code
+        low = code.binary("or", code.binary("and", x, 2**32 - 1), 0x433 << 52)
+        high = code.binary("xor", code.binary("lshr", x, 32), 0x453 << 52 | 1 << 31)
+        low, high = (code.convert("bitcast", half, "double") for half in (low, high))
+        excess = self.constant(F64, 2.0**84 + 2.0**63 + 2.0**52)
+        return code.binary("fadd", code.binary("fsub", high, excess), low)
 
     def truncate(self, x: Operand, source: Type, result: Type) -> Operand:
         code, type = self.code, self.type(result)
@@ -251,9 +267,12 @@ class Arithmetic:
             code.compare("olt", x, self.constant(source, high)),
         )
         all_inside = code.compare("eq", self.bits(inside), -1)
-        return code.choose(
-            code.expect(all_inside),
-            type,
-            lambda: self.cast(code.convert("fptosi", x, "i32"), I32, result),
-            lane_by_lane,
-        )
+
+        def quickly() -> Operand:
+            x32 = code.convert("fptosi", x, "i32")
+            wide = self.cast(x32, I32, result)
+            if result is I64:
+                self.extended[wide] = x32
+            return wide
+
+        return code.choose(code.expect(all_inside), type, quickly, lane_by_lane)

@@ -175,10 +175,10 @@ class LlvmFunction:
 
     def select(self, test: Operand, a: Operand, b: Operand) -> Operand:
         if self.fence_selects and test.type[0] == "<":
-            a, b = self._fenced(a), self._fenced(b)
+            a, b = self.fenced(a), self.fenced(b)
         return self.pure(a.type, f"select {test}, {a}, {b}")
 
-    def _fenced(self, x: Operand) -> Operand:
+    def fenced(self, x: Operand) -> Operand:
         """`x`, with the op that made it hidden from whatever uses it.
 
         For AVX-512, LLVM 20 to 22 can merge a select with a blend of bits, such as

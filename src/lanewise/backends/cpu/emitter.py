@@ -10,6 +10,7 @@ from lanewise.backends.cpu.atomics import Atomics, ordering
 from lanewise.backends.cpu.code import NO, YES, Operand, i64
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.exits import Exits
+from lanewise.backends.cpu.fields import Fields
 from lanewise.backends.cpu.fuel import is_brief
 from lanewise.backends.cpu.group import GroupLoops
 from lanewise.backends.cpu.masks import EntryMask, Masks
@@ -32,7 +33,7 @@ class Emitter:
         self.values: Values = Values(routine, plan, outer.values if outer else None)
         self.masks = Masks(self.code, self.values)
         self.memory: Buffers = Buffers(plan, self.masks, outer.memory if outer else None)
-        self.atomics = Atomics(self.memory)
+        self.atomics, self.fields = Atomics(self.memory), Fields(self.memory)
         self.group = GroupLoops(self.memory)
         self.exits = Exits(self.group)
         self.control = Control(plan, self.masks, self.fuel, self.emit)
@@ -58,12 +59,9 @@ class Emitter:
             case ir.Index():
                 exits.check_index(op)
             case ir.Load():
-                values.define(op.result, self.memory.load(op))
-            case ir.Store() if op in self.plan.records.stores:
-                if fields := self.plan.records.stores[op]:
-                    self.memory.store_records(fields)
+                values.define(op.result, self.fields.load(op))
             case ir.Store():
-                self.memory.store(op)
+                self.fields.store(op)
             case ir.Atomic():
                 if (old := self.atomics.emit(op)) and op.results:
                     values.define(op.result, old)
@@ -150,8 +148,12 @@ class Emitter:
     def emit_loop(self, op: ir.For | ir.While) -> None:
         if not self.masks.scopes:  # the group's own loop, whose regions see an earlier trip's exits
             self.group.may_have_exits |= bool(op.effects & ir.EXITS)
+        memory, outer = self.memory, self.memory.is_in_long_loop
+        is_short = isinstance(op, ir.For) and op.short
+        memory.is_in_long_loop |= bool(self.masks.scopes) and not is_short
         with self.fuel.in_register(op):
             if isinstance(op, ir.For):
                 self.control.emit_for(op)
             else:
                 self.control.emit_while(op)
+        memory.is_in_long_loop = outer

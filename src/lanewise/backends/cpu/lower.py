@@ -11,12 +11,14 @@ from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
 from lanewise.backends.cpu.cost import CostModel
+from lanewise.backends.cpu.records import unroll_rows
 from lanewise.backends.cpu.width import choose_width, lane_bytes
 from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op, Value
 from lanewise.ir.types import I16
+from lanewise.passes.invariants import hoist_invariants
 from lanewise.passes.loops import for_to_while, unroll
 from lanewise.passes.narrow import narrow
 from lanewise.passes.pipeline import Stage, enabled, stage
@@ -29,6 +31,7 @@ from lanewise.passes.simplify import simplify
 def stages(options: Options, processor: Processor) -> list[Stage]:
     unrolls = enabled("unroll", options)
     return [
+        *stage(hoist_invariants, 8, when=unrolls),  # shorter loops will be unrolled
         *stage(choose_tiling, options, processor),
         *stage(narrow_vectors, when=enabled("narrow", options)),
         *stage(settle_width, processor, when=not options.lanes),
@@ -36,6 +39,8 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(inline_math),  # at every level, so that results do not depend on the level
         *stage(unroll, when=unrolls),
         *stage(simplify, when=enabled("simplify", options) and not unrolls),
+        *stage(hoist_invariants, when=unrolls),
+        *stage(unroll_rows, when=unrolls),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),
         *stage(split_at_barriers, True),

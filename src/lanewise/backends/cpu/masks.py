@@ -141,7 +141,7 @@ class Masks:
         Bools are passed and returned as bytes.
         """
         code, values = self.code, self.values
-        readers = [self._reader(operand) for operand in operands]
+        readers = [self.reader(operand) for operand in operands]
         gathered = code.variable(zero(self.many.shaped(stored(result)))) if result else None
         left = code.variable(code.convert("zext", self.bits(self.current()), "i64"))
         with code.loop() as done:
@@ -158,7 +158,7 @@ class Masks:
         code, values = self.code, self.values
 
         def unrolled() -> None:
-            readers = [self._reader(operand, spill=False) for operand in operands]
+            readers = [self.reader(operand, spill=False) for operand in operands]
             for lane in map(i64, range(values.width)):
                 step(lane, *(read(lane) for read in readers))
 
@@ -170,7 +170,7 @@ class Masks:
         else:
             code.either(self.all_on(), unrolled, looped)
 
-    def _reader(self, value: Value, spill: bool = True) -> Callable[[Operand], Operand]:
+    def reader(self, value: Value, spill: bool = True) -> Callable[[Operand], Operand]:
         """From a lane's number to its value. Without `spill`, the number must be a constant."""
         code, values, form = self.code, self.values, self.values.lanes[value]
         if form is None or form.fallback_ops:

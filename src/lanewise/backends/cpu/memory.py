@@ -8,7 +8,7 @@ A private buffer holds each element for all the lanes side by side.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM
 from lanewise.analysis.queries import declared
@@ -20,7 +20,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Space, Value
 
 _STREAM_BYTES = 32 << 20
-_PAGE = 4096
+_LINE, _PAGE = 64, 4096
 
 
 class Buffers:
@@ -31,6 +31,7 @@ class Buffers:
         self.lanes, self.width, self.many = plan.lanes, plan.width, masks.many
         #: Which of the group's vectors is running.
         self.vector_number = i64(0)
+        self.is_in_long_loop = False  # one that each vector runs by itself
         self.starts: dict[Buffer, Operand] = {}
         self.across_regions = _across_regions(plan.kernel)
 
@@ -94,21 +95,8 @@ class Buffers:
     def load(self, op: ir.Load) -> Operand:
         if self.lanes.is_per_lane(op.buffer):
             return self.load_private(op.buffer, op.args[0])
-        if op in self.plan.records.loads and self.masks.scope.full:
-            return self._load_field(op, self.plan.records.loads[op])
         x = self._load_shared(op)
         return self._frozen(x) if op.buffer.space is Space.PRIVATE else x
-
-    def _load_field(self, op: ir.Load, fields: Sequence[ir.Load]) -> Operand:
-        """Takes one field from the whole records, which the loads of the others share."""
-        code, values, count, at = self.code, self.values, len(fields), fields.index(op)
-        element = stored(op.buffer.type)
-        if fields not in code.available:
-            start = code.binary("sub", values.scalar(op.args[0]), at)
-            whole = f"<{count * self.width} x {element}>"
-            code.available[fields] = code.load(whole, self.element(op.buffer, start))
-        x = code.shuffle(code.available[fields], range(at, count * self.width, count))
-        return self.many.from_memory(x, op.buffer.type)
 
     def _frozen(self, x: Operand) -> Operand:
         """A stack slot that nothing has written is undef, which must not reach a branch."""
@@ -134,6 +122,8 @@ class Buffers:
 
         def strided() -> Operand:
             first = self.element(buffer, values.wide(values.scalar(offset)))
+            if stride == 1:
+                self._prefetch_next(buffer, first)
             if maskable and not may_overread and not self.masks.scope.full:
                 name, align = f"llvm.masked.load.{suffix(whole)}.p0", Operand("i32", "1")
                 return code.call(whole, name, first, align, self.masks.test(), zero(whole))
@@ -142,7 +132,7 @@ class Buffers:
 
         if self.masks.is_rare and not near and not form.fallback_ops:
             return self.masks.each_lane([offset], type, one_lane)
-        is_linear = self._is_linear(offset)
+        is_linear = self.is_linear(offset)
         if not (may_overread or maskable):
             is_safe = self.masks.all_on()
             if is_safe != YES and near and stride and stride > 0 and buffer.space is Space.GLOBAL:
@@ -155,6 +145,17 @@ class Buffers:
             lambda: self.masks.each_lane([offset], type, one_lane),
         )
 
+    def _prefetch_next(self, buffer: Buffer, first: Operand) -> None:
+        """Prefetches the next vector's elements, in a grid-stride loop or one down a column.
+
+        The hardware does not follow such long jumps.
+        """
+        size, code = self.width * buffer.type.size, self.code
+        if self.is_in_long_loop and buffer.space is Space.GLOBAL and not self.masks.is_rare:
+            flags = [Operand("i32", flag) for flag in "031"]  # to read, into every cache, data
+            for ahead in range(max(size, _LINE), max(size, _LINE) + size, _LINE):
+                code.call("void", "llvm.prefetch.p0", code.offset(first, "i8", i64(ahead)), *flags)
+
     def _is_in_one_page(self, op: ir.Load, stride: int) -> Operand:
         """If so, reading the whole vector cannot fault, since one of its lanes is on."""
         code, values = self.code, self.values
@@ -162,7 +163,7 @@ class Buffers:
         place = code.binary("and", code.convert("ptrtoint", first, "i64"), _PAGE - 1)
         return code.compare("ule", place, _PAGE - self.width * stride * op.buffer.type.size)
 
-    def _is_linear(self, offset: Value) -> Operand:
+    def is_linear(self, offset: Value) -> Operand:
         """Whether each lane's address is the first lane's plus a multiple of the stride."""
         if offset.type.size == 8:
             return self.code.expect(self.values.guard(offset))
@@ -253,33 +254,16 @@ class Buffers:
         elif private or form is None or form.stride not in (1, -1):
             masks.each_lane_quickly(op.args, put)
         elif form.stride == -1:
-            whole = code.both(self._is_linear(offset), masks.all_on())
+            whole = code.both(self.is_linear(offset), masks.all_on())
             code.either(whole, backwards, lane_by_lane, likely=True)
         else:
-            code.either(self._is_linear(offset), forwards, lane_by_lane, likely=True)
-
-    def store_records(self, fields: Sequence[ir.Store]) -> None:
-        """Stores to the consecutive fields of each lane's record, as whole vectors."""
-        code, values, count, first = self.code, self.values, len(fields), fields[0]
-
-        def together() -> None:
-            parts = [self.many.to_memory(values.vector(x.args[1]), x.buffer.type) for x in fields]
-            picks = [at % count * self.width + at // count for at in range(count * self.width)]
-            place = self.element(first.buffer, values.wide(values.scalar(first.args[0])))
-            code.store(code.shuffle(code.concatenate(parts), picks), place)
-
-        def apart() -> None:
-            code.retry = None
-            with self.masks.rarely():
-                for field in fields:
-                    self.store(field)
-
-        are_linear = (self._is_linear(field.args[0]) for field in fields)
-        code.either(code.both(*are_linear, self.masks.all_on()), together, apart, likely=True)
+            code.either(self.is_linear(offset), forwards, lane_by_lane, likely=True)
 
     def _store_adjacent(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
         code, masks, processor = self.code, self.masks, self.plan.processor
         first = self.element(op.buffer, self.values.wide(self.values.scalar(op.args[0])))
+
+        self._prefetch_next(op.buffer, first)
 
         def masked() -> None:
             name, align = f"llvm.masked.store.{suffix(x.type)}.p0", Operand("i32", "1")

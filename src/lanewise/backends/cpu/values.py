@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.analysis.lanes import UNIFORM, Linear, run_length
-from lanewise.analysis.queries import constant
+from lanewise.analysis.queries import constant, operands
 from lanewise.backends.cpu.arithmetic import Arithmetic, stored
 from lanewise.backends.cpu.code import YES, Operand, Slot, i64, zero
 from lanewise.backends.cpu.plan import Plan
@@ -13,7 +13,7 @@ from lanewise.backends.cpu.routine import Routine
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Value
 from lanewise.ir.prims import COMPARISONS, Prim
-from lanewise.ir.types import BOOL, Type
+from lanewise.ir.types import BOOL, I64, Type
 
 _DEEPEST_HINT = 8
 
@@ -158,6 +158,8 @@ class Values:
         if not form.stride:
             return first, first, self.guard(value)
         last = self.code.binary("add", first, form.stride * (self.width - 1))
+        if _is_near_an_id(value):
+            return first, last, self.guard(value)
         order = _order(value.type) + ("lt" if form.stride > 0 else "gt")
         return first, last, self.code.both(self.guard(value), self.code.compare(order, first, last))
 
@@ -177,11 +179,11 @@ class Values:
             guard = self.ends(a)[2]
         elif prim in (Prim.MIN, Prim.MAX):
             line, limit = (b, a) if self.lanes[a] == UNIFORM else (a, b)
-            *ends, guard = self.ends(line)
+            first, last, guard = self.ends(line)
+            nearest = last if (form.stride > 0) == (prim is Prim.MIN) else first
             within = _order(type) + ("le" if prim is Prim.MIN else "ge")
-            guard = code.both(
-                guard, *(code.compare(within, end, self.scalar(limit)) for end in ends)
-            )
+            guard = code.both(guard, code.compare(within, nearest, self.scalar(limit)))
+            self.bases[result] = first
         elif prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM, Prim.AND, Prim.SHR):
             first, _, guard = self.ends(a)
             number = constant(b)
@@ -241,6 +243,20 @@ class Values:
 
 def _order(type: Type) -> str:
     return "s" if type.is_signed else "u"
+
+
+def _is_near_an_id(value: Value, depth: int = 6) -> bool:
+    """Whether a linear int64 is an id plus small numbers. No launch gets so far that it wraps."""
+    if value.type is not I64 or not depth:
+        return False
+    if isinstance(value, ir.Leaf):
+        number = constant(value)
+        return isinstance(value, ir.Id) or (number is not None and abs(number) < 2**31)
+    if product := operands(value, Prim.MUL):
+        is_group = isinstance(product[0], ir.Id) and product[0].kind is ir.IdKind.GROUP
+        return is_group and constant(product[1]) in range(1025)
+    terms = operands(value, Prim.ADD) or operands(value, Prim.MIN) or operands(value, Prim.MAX)
+    return bool(terms) and all(_is_near_an_id(term, depth - 1) for term in terms)
 
 
 def _has_no_stride(form: Linear | None) -> bool:
