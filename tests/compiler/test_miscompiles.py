@@ -107,3 +107,18 @@ def test_a_loop_around_a_branch_that_only_some_work_items_take(device):
     x, out = np.arange(21 * 30, dtype=np.float32).reshape(21, 30), lw.zeros(64, np.float32)
     column_sums[64, 64](lw.asarray(x), out)
     np.testing.assert_array_equal(lw.asnumpy(out), np.tile(np.pad(x.sum(0), (0, 2)), 2))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_clamped_integer_equals_its_limit_only_at_the_limit(device, dtype):
+    @lw.kernel
+    def clamp(item, x, clamped, is_full):
+        i = item.get_id(0)
+        clamped[i] = value = max(min(dtype(x[i]), dtype(32)), dtype(0))
+        is_full[i] = (value == 32) & (is_full[i] == 5)
+
+    x = np.arange(-40, 60, dtype=np.int32)
+    clamped, is_full = lw.zeros(100, np.int32), lw.full(100, 5, np.int32)
+    clamp[100](lw.asarray(x), clamped, is_full)
+    np.testing.assert_array_equal(lw.asnumpy(clamped), x.clip(0, 32))
+    np.testing.assert_array_equal(lw.asnumpy(is_full), x >= 32)

@@ -113,6 +113,19 @@ class Scalars:
             return self.bitcast(operands[0], type, result)
         return self._fill(prim.label, self._template(prim, type), operands, type, result)
 
+    def compare_clamped(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
+        """`==` or `!=` of integers, one of which may have been clamped.
+
+        NVIDIA's assembler (13.0 for sm_90; not 13.5) merges `max(min(x, n), 0) == n` into one
+        instruction, whose test is wrong. So test the bits that differ, hidden from the compiler.
+        """
+        assert self.dialect.low_half
+        low = self.dialect.low_half.format(a="(u32)(a ^ b)")
+        body = f"return {low} == 0{' && (u64)(a ^ b) >> 32 == 0' * (type.bits == 64)};"
+        params = [f"{C_TYPES[type]} {name}" for name in "ab"]
+        function = self.helper(f"same_{C_TYPES[type]}", "bool", params, body)
+        return f"({'!' * (prim is Prim.NE)}{function}({', '.join(map(bare, operands))}))"
+
     def wrap(self, index: str, size: str, type: Type) -> str:
         """An index, plus the size if it is negative. One that is out of range stays so."""
         template = "{a} < 0 ? {a} + {b} : {a}"

@@ -201,7 +201,12 @@ class Statements:
         if is_narrowing(op) and op.args[0] in self.low_halves:
             self.values[result] = self.low_halves[op.args[0]]
             return
-        expression = self.scalars.apply(op.prim, operands, op.args[-1].type, result.type)
+        type = op.args[-1].type
+        is_equality = op.prim in (Prim.EQ, Prim.NE) and type.is_int
+        if is_equality and self.dialect.low_half and any(map(_is_chosen, op.args)):
+            expression = self.scalars.compare_clamped(op.prim, operands, type)
+        else:
+            expression = self.scalars.apply(op.prim, operands, type, result.type)
         once = self.uses[result] == 1 and result in self.used_here
         if once and not result.name and len(expression) <= _INLINE_LENGTH:
             self.values[result] = expression
@@ -375,6 +380,14 @@ class Statements:
         self._barrier()
         self._define(op.result, "votes[0] != 0")
         self._barrier()
+
+
+def _is_chosen(value: ir.Value) -> bool:
+    """Whether `value` is one of two others, which a C compiler may see as a minimum or maximum."""
+    while isinstance(op := value.op, ir.Apply) and op.prim is Prim.CAST:
+        value = op.args[0]
+    is_choice = isinstance(op, ir.Apply) and op.prim in (Prim.MIN, Prim.MAX, Prim.SELECT)
+    return is_choice or isinstance(op, ir.If)
 
 
 def is_narrowing(op: ir.Op) -> bool:
