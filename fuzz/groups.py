@@ -133,3 +133,26 @@ def _collective(scope):
     value = expression(scope, type, 1)
     result = bind(scope, "bool" if "_of_" in call else type)
     return statement(f"{result} = lw.{call}", node(TEXT, group), value)
+
+
+@maker(12)
+def _tile_product(scope):
+    """A product of small integers, which is exact in any order, from and to local arrays."""
+    items = prod(scope.program.local_size or (1,))
+    if items % 32 or scope.together is not Spread.GROUP or scope.trips > 1:
+        return None
+    element, sums = scope.pick(*[("float16", "float32")] * 2, ("float32",) * 2, ("int8", "int32"))
+    rows, depth = scope.pick(items // 2, items), scope.pick(3, 16, 21)
+    x, out, k, t = (scope.program.new_name(stem) for stem in ("x", "x", "k", "t"))
+    left = scope.pick(f"{x}[w % 3 :]", f"lw.tiles.load({x}, ({rows}, {scope.pick(8, 16)}), 1)")
+    result = scope.pick(t, f"lw.tiles.reduce_rows({t})", f"{t} - lw.tiles.reduce_rows({t}, max)")
+    form = (
+        f"{x} = lw.local_array(({items}, {depth}), np.{element})\n"
+        f"{out} = lw.local_array(({rows}, 8), np.int32)\n"
+        f"for {k} in range({depth}):\n    {x}[lid, {k}] = ({{}} % 7 + lid * {k}) % 7 - 3\n"
+        f"{t} = lw.tiles.zeros(({rows}, 8), np.{sums})\n"
+        f"{t} = lw.tiles.matmul({left}, {x}[w % 5 :: 9].T, {t})\n"
+        f"lw.tiles.store({out}, {result} + lw.tiles.indices({t}.shape)[1])\n"
+    )
+    value = indices.index(scope, 1, Spread.ITEM)
+    return statement(f"{form}{bind(scope, 'int32')} = {out}[lid % {rows}, lid // 3 % 8]", value)

@@ -16,7 +16,9 @@ from fuzz.trips import PROMISE
 
 LEVELS = (0, 1, 2, 3)
 WIDTHS = (1, 2, 4, 8, 16, 32, 64)
-_COLLECTIVE = re.compile(r"lw\.(\w+_(over|of|from)_group|(shift|permute)_group|group_broadcast)")
+_COLLECTIVE = re.compile(
+    r"lw\.(\w+_(over|of|from)_group|(shift|permute)_group|group_broadcast|tiles)"
+)
 
 
 class Finding(NamedTuple):
