@@ -27,7 +27,7 @@ def attend(item: lw.NdItem, q, k, v, out, scale):
         if first + KEYS > k.shape[1]:  # the last tile has keys that do not exist
             _, column = tiles.indices(scores.shape)
             scores = np.where(first + column < k.shape[1], scores, -1e30)
-        higher = np.fmax(peak, tiles.reduce_rows(scores, np.fmax) * scale)
+        higher = np.maximum(peak, tiles.reduce_rows(scores, max) * scale)
         weights = tiles.apply(lambda score, most: np.exp2(score * scale - most), scores, higher)
         fade = np.exp2(peak - higher)
         peak, mass = higher, mass * fade + tiles.reduce_rows(weights)

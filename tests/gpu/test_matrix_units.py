@@ -72,6 +72,45 @@ def test_products_are_exact(device, dtype, tf32, items, rows, columns, held, ord
 
 
 @on_cuda
+@pytest.mark.parametrize("dtype, items", [(BF16, 128), (np.float16, 64)])
+def test_operands_are_copied_a_trip_ahead_unless_the_kernel_writes_them(device, dtype, items):
+    @lw.kernel
+    def by_slabs(item, a, b, out, changed):
+        left, total = tiles.load(a, (64, 32)), tiles.zeros((64, 16), np.float32)
+        for _ in range(2):
+            for first in range(0, len(b), 32):
+                total = tiles.matmul(left, b[first:], total)
+                total = tiles.matmul(left, b[first:, 8:], total)
+                if changed is not None:
+                    tiles.store(changed[first + 32 :], tiles.zeros((64, 24), dtype))
+        tiles.store(out, total)
+
+    rng, space = np.random.default_rng(0), lw.NdRange(items, items)
+    a, b = (rng.integers(-4, 5, shape).astype(dtype) for shape in ((64, 32), (300, 24)))
+    slabs = np.pad(b.astype(float), ((0, 20), (0, 0))).reshape(10, 32, 24)
+    for writes, summed in (False, slabs.sum(0)), (True, slabs[0]):
+        right, out = lw.asarray(b), lw.zeros((64, 16), np.float32)
+        args = lw.asarray(a), right, out, right if writes else None
+        assert ("prefetched_[" in by_slabs.inspect(space, *args).source) != writes
+        by_slabs[space](*args)
+        expected = 2 * a.astype(float) @ (summed[:, :16] + summed[:, 8:])
+        np.testing.assert_array_equal(lw.asnumpy(out), expected)
+
+
+@on_cuda
+def test_a_failed_work_item_is_reported_and_leaves_the_gpu_usable(device):
+    @lw.kernel
+    def overrun(item, x, out):
+        out[item.get_local_id(0), 0] = 1
+        tiles.store(out, tiles.matmul(x, x, tiles.zeros((64, 8), np.float32)))
+
+    x, out = lw.zeros((40, 40), np.float16), lw.zeros((40, 8), np.float32)
+    with pytest.raises(lw.BoundsError, match="index 40"):
+        overrun[128, 128](x, out)
+    assert not lw.asnumpy(x).any()
+
+
+@on_cuda
 def test_float32_is_rounded_to_tf32_only_on_request(device):
     a, b = np.full((16, 8), 1 + 2**-20, np.float32), np.eye(8, dtype=np.float32)
     for tf32, expected in (False, 4 + 2**-20), (True, 4):
@@ -87,6 +126,7 @@ def test_matmul_takes_any_shape_stride_and_batch(device, dtype):
     for left, right, view in [
         ((2, 1, 70, 33), (3, 33, 50), lambda x: x),
         ((20, 5000), (4, 5000, 9), lambda x: x),  # in parts
+        ((9, 4096), (4096, 300), lambda x: x),  # a tile reaches far beyond the array
         ((1410, 1410), (1410, 1410), lambda x: x.T),  # copied to aligned rows
         ((300, 300), (300, 300), lambda x: x[::-1, ::-1]),
     ]:

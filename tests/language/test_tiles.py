@@ -81,7 +81,7 @@ def square(item, x, y, out, live):
     tiles.store(out, tiles.matmul(x, y, tiles.zeros((16, 8), np.float32)))
 
 
-@pytest.mark.parametrize("device", ["cpu", "interp", "cuda"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "python", "cuda"], indirect=True)
 def test_unequal_depths_and_missing_work_items_are_errors(device):
     x = lw.asarray(integers(8, 8))
     with pytest.raises(lw.KernelError, match="of 8 columns by one of 7 rows"):

@@ -7,7 +7,7 @@ into parts as well, whose sums a second kernel adds in order.
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,21 +21,26 @@ class GroupShape(NamedTuple):
     rows: int
     columns: int
     items: int
+    #: The rough TFLOP/s of a large product on an H200, and how many groups share a unit.
+    speed: float = 1
+    together: int = 1
 
 
-_SMALL = GroupShape(64, 64, 128)
-#: For each dtype, that of its sums and the shapes to choose from, the fastest first.
+_HALF_SHAPES = (128, 256, 256, 650, 1), (128, 128, 128, 640, 2), (64, 64, 128, 330, 3)
+_FLOAT_SHAPES = (256, 64, 128, 41, 2), (128, 64, 64, 40, 4), (32, 64, 64, 24, 4)
+#: For each dtype, that of its sums and each `GroupShape` to choose from.
 _METHODS = {
-    "float16": (np.float32, (GroupShape(128, 256, 256), GroupShape(128, 128, 256), _SMALL)),
-    "float32": (np.float32, (GroupShape(128, 128, 128), GroupShape(128, 64, 128), _SMALL)),
-    "float64": (np.float64, (GroupShape(128, 64, 128), _SMALL)),
-    "int8": (np.int32, (GroupShape(128, 128, 128), _SMALL)),
+    "float16": (np.float32, _HALF_SHAPES),
+    "bfloat16": (np.float32, _HALF_SHAPES),
+    "float32": (np.float32, _FLOAT_SHAPES),
+    "float64": (np.float64, ((64, 64, 128, 49, 3), (32, 64, 64, 40, 4))),
+    "int8": (np.int32, ((128, 128, 128, 186, 2), (64, 64, 128, 100, 4))),
 }
-_METHODS["bfloat16"] = _METHODS["float16"]
 #: Groups that run together take so many rows of tiles, so that their operands stay in the cache.
 _BAND = 8
 _SHORTEST_PART = 512  # of the depth. A multiple of this keeps each part's operands aligned.
 _ALIGNMENT = 16  # bytes
+_TILE_OVERHEAD = 1024  # bytes of depth
 
 
 def suits(a: lw.Array, b: lw.Array, dtype: np.dtype) -> bool:
@@ -52,7 +57,7 @@ def _name(dtype: np.dtype) -> str:
 
 @cache
 def _kernel(shape: GroupShape, sum_type: Any) -> lw.Kernel:
-    rows, columns, _ = shape
+    rows, columns = shape.rows, shape.columns
 
     @unchecked_kernel
     def multiply_tiles(item: lw.NdItem, a: Any, b: Any, pairs: Any, out: Any, depth: int) -> None:
@@ -81,14 +86,25 @@ def _add_parts(item: lw.Item, parts: Any, out: Any) -> None:
     out[at] = out.dtype.type(total)
 
 
-def _choose(shapes: tuple[GroupShape, ...], count: int, rows: int, columns: int, units: int) -> Any:
-    """The first shape that keeps most of the GPU busy with little padding, and its tiles."""
-    for shape in shapes:
+@lru_cache(256)
+def _choose(
+    dtype: np.dtype, count: int, rows: int, depth: int, columns: int, units: int
+) -> tuple[GroupShape, int, int]:
+    """The shape that should be fastest, the tiles of one product, and the depth of a part."""
+
+    def estimate(shape: GroupShape) -> tuple[float, GroupShape, int, int]:
         number = ceil_div(rows, shape.rows) * ceil_div(columns, shape.columns)
-        is_filled = number * shape.rows * shape.columns <= 1.25 * rows * columns
-        if is_filled and count * number >= 0.85 * units:
-            break
-    return shape, number
+        most_parts = max(1, shape.together * units // (count * number))
+        length = ceil_div(depth, most_parts * _SHORTEST_PART) * _SHORTEST_PART
+        parts = ceil_div(depth, length)
+        groups = ceil_div(count * number * parts, units)  # on the busiest compute unit
+        speed = shape.speed * min(1, groups / shape.together) ** 0.5
+        # Starting and ending a tile costs as much as some depth, unless other groups hide it.
+        overhead = (1 + (parts > 1)) * _TILE_OVERHEAD / dtype.itemsize / shape.together
+        work = groups * shape.rows * shape.columns * (min(length, depth) + overhead)
+        return work / speed, shape, number, length
+
+    return min(estimate(GroupShape(*shape)) for shape in _METHODS[_name(dtype)][1])[1:]
 
 
 @unchecked_kernel
@@ -103,7 +119,7 @@ def _aligned(x: lw.Array, uses: int) -> lw.Array:
         return _aligned(x.transpose(0, 2, 1), uses).transpose(0, 2, 1)
     places = x._address, x.strides[1], x.strides[0] * (len(x) > 1)
     is_aligned = x.strides[2] == x.itemsize and not any(at % _ALIGNMENT for at in places)
-    if is_aligned or uses < 2 * x.itemsize or x.size < 1 << 14:
+    if is_aligned or uses < x.itemsize or x.size < 1 << 14:
         return x
     width = ceil_div(x.shape[2], _ALIGNMENT) * _ALIGNMENT
     copy = lw.empty((*x.shape[:2], width), x.dtype, device=x.device)[:, :, : x.shape[2]]
@@ -125,11 +141,9 @@ def multiply(a: lw.Array, b: lw.Array) -> lw.Array:
     a, b = a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:])
     (_, rows, depth), columns, device = a.shape, b.shape[2], a.device
     count, units = max(len(a), len(b)) if pairs is None else len(pairs), device.limits.compute_units
-    sum_type, shapes = _METHODS[_name(a.dtype)]
-    shape, number = _choose(shapes, count, rows, columns, units)
+    sum_type = _METHODS[_name(a.dtype)][0]
+    shape, number, length = _choose(a.dtype, count, rows, depth, columns, units)
     a, b = _aligned(a, ceil_div(columns, shape.columns)), _aligned(b, ceil_div(rows, shape.rows))
-    most_parts = max(1, 2 * units // (count * number)) if shape is shapes[-1] else 1
-    length = ceil_div(depth, most_parts * _SHORTEST_PART) * _SHORTEST_PART
     parts = ceil_div(depth, length)
     out = lw.empty((parts, count, rows, columns), sum_type if parts > 1 else a.dtype, device=device)
     launch = _kernel(shape, sum_type)[(parts, count, number * shape.items), (1, 1, shape.items)]

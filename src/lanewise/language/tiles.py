@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from lanewise.errors import KernelValueError
+from lanewise.errors import BarrierError, KernelValueError
 from lanewise.ir.nodes import Scope
 from lanewise.language.running import work_item
 from lanewise.language.scalars import cast
@@ -67,9 +67,18 @@ def _corner(matrix: Any, shape: tuple[int, ...], fill: Any = 0) -> NDArray[Any]:
 def _once(caller: str, work: Callable[[], Any]) -> Any:
     """Lets the group's first work-item do `work` between two barriers, and shares the result."""
     item = work_item(caller)
-    item.meet(Scope.GROUP)
-    is_first = item.item.get_group().leader  # type: ignore[union-attr]
-    return item.meet(Scope.GROUP, work() if is_first else None)[0]
+    live, group = item.meet(Scope.GROUP), item.item.get_group()  # type: ignore[union-attr]
+    if len(live) < group.get_local_linear_range():
+        raise partial_group()
+    own = work if group.leader else lambda: None
+    return item.meet(Scope.GROUP, own())[0]
+
+
+def partial_group() -> BarrierError:
+    return BarrierError(
+        "tiles need the whole group, and some of its work-items have returned or failed",
+        help="let every work-item get here; loads and stores already mind ragged edges",
+    )
 
 
 def unequal_depths(columns: int, rows: int) -> KernelValueError:

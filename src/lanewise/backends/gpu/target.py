@@ -58,8 +58,10 @@ class GpuTarget(Target):
     def _emit(self, kernel: ir.Kernel) -> dict[str, Any]:
         from lanewise.backends.gpu.emitter import emit
         from lanewise.backends.gpu.tiles.plans import plan_products
+        from lanewise.backends.gpu.tiles.prefetching import prefetch_operands
 
-        kernel = plan_products(kernel, self.dialect.matrix_units)
+        if units := self.dialect.matrix_units:
+            kernel = prefetch_operands(plan_products(kernel, units), units.local_memory)
         self._check_memory(kernel)
         return emit(kernel, self.dialect, self._most_threads(kernel))
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lanewise.errors import BarrierError, CompileError
+from lanewise.errors import CompileError
 from lanewise.frontend import arrays
 from lanewise.frontend.context import Context
 from lanewise.frontend.intrinsics.table import constant, function
@@ -149,8 +149,9 @@ def _depth(context: Context, a: Any, b: Any, layout: TileLayout) -> ir.Value:
             help="use larger tiles; loads pad them with zeros, and stores leave the padding out",
         )
     if not (left or right):
-        unequal = context.apply(Prim.NE, a.shape[1], b.shape[0])
-        context.fail(unequal, tiles.unequal_depths, a.shape[1], b.shape[0])
+        if context.frame.boundscheck:
+            unequal = context.apply(Prim.NE, a.shape[1], b.shape[0])
+            context.fail(unequal, tiles.unequal_depths, a.shape[1], b.shape[0])
         return a.shape[1]
     depth = left[1] if left else right[0]  # type: ignore[index]
     wanted = (layout.rows, depth), (depth, layout.columns)
@@ -167,13 +168,8 @@ def _require_whole_group(context: Context) -> None:
     """A work-item that has returned took its share of every tile with it."""
     if context.kernel_returns:
         live = context.call(definitions.count_live_items).leaf
-        context.fail(
-            context.apply(Prim.NE, live, math.prod(context.need_groups("a tile"))),
-            lambda: BarrierError(
-                "tiles need the whole group, and some of its work-items have returned",
-                help="let every work-item get here; loads and stores already mind ragged edges",
-            ),
-        )
+        items = math.prod(context.need_groups("a tile"))
+        context.fail(context.apply(Prim.NE, live, items), tiles.partial_group)
 
 
 def _block(context: Context, definition: Callable[..., Any], *args: Any) -> ir.Block:

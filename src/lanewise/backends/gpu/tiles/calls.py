@@ -14,6 +14,7 @@ from lanewise.backends.gpu.tiles.plans import (
     SlabLayout,
     fragment_shape,
 )
+from lanewise.backends.gpu.tiles.prefetching import Prefetch, PrefetchedProduct
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import BF16
 
@@ -71,7 +72,11 @@ class TileCalls:
         right = slabs(op.array, [offset, columns, rows, across, down], plan.right)
         sizes = self.threads, *fragment_shape(op.tile), plan.depth
         method = _template(f"lw_by_{plan.method.value}", *sizes, *self._unit(op))
-        function = _template("lw_tile_product", self.threads, plan.depth, plan.stages, method)
+        function = _template("lw_tile_product", method, self.threads, plan.depth, plan.stages)
+        if isinstance(op, Prefetch):
+            function = _template("lw_tile_prefetch", method)
+        elif isinstance(op, PrefetchedProduct):
+            function = _template("lw_tile_prefetched_product", method, self.threads, op.later)
         arguments = self.buffers[op.tile], left, right, self.value(depth), self.buffers[op.scratch]
         return f"{function}({', '.join(arguments)});"
 

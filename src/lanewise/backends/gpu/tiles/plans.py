@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import Enum
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from lanewise.analysis.queries import constant
 from lanewise.backends.gpu.dialects import MatrixUnits
@@ -51,7 +51,7 @@ class PlannedProduct(ir.TileProduct):
     """A product with its plan, and the local buffer for its slabs, which all products share."""
 
     __slots__ = ("plan", "scratch")
-    attributes = (*ir.TileProduct.attributes, "plan", "scratch")
+    attributes: ClassVar[tuple[str, ...]] = (*ir.TileProduct.attributes, "plan", "scratch")
     plan: ProductPlan
     scratch: ir.Buffer
 
@@ -64,9 +64,9 @@ def fragment_shape(fragment: ir.Buffer) -> tuple[int, ...]:
     return tuple(constant(extent) or 0 for extent in fragment.shape)
 
 
-def plan_products(kernel: ir.Kernel, units: MatrixUnits | None) -> ir.Kernel:
+def plan_products(kernel: ir.Kernel, units: MatrixUnits) -> ir.Kernel:
     """Drops the definition of each tile op, and plans the products. This is for the emitter."""
-    if units is None or not kernel.body.find(ir.TileOp):
+    if not kernel.body.find(ir.TileOp):
         return kernel
     kernel = _Planner(kernel, {}).run()
     room = units.local_memory - sum(x.padded_bytes for x in kernel.buffers(ir.Space.LOCAL))
@@ -111,10 +111,9 @@ def _plan(op: ir.TileProduct, threads: int, units: MatrixUnits, room: int) -> Pr
     if whole and (is_held or whole * size <= _PANEL):
         return plan(-(-whole // least) * least, 1)
     # Where it is possible, leave room for a second group, whose work hides this one's waits.
-    fewest = 3 if method is ProductMethod.WGMMA else 2
-    plans = [plan(_PANEL // size, stages) for stages in range(_MOST_STAGES, fewest - 1, -1)]
+    plans = [plan(_PANEL // size, stages) for stages in range(_MOST_STAGES, 1, -1)]
     fitting = [each for limit in (room // 2, room) for each in plans if each.nbytes <= limit]
-    return fitting[0] if fitting else plan(least, fewest)
+    return fitting[0] if fitting else plan(least, 2)
 
 
 def _slab(

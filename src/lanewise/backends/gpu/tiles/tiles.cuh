@@ -106,6 +106,7 @@ LW_INLINE void lw_tile_store(const From *fragment, lw_matrix<T> to) {
 }
 
 // Copies `valid` of `BYTES` bytes to shared memory in the background, and zeroes the rest.
+// With none valid, the address may be anything.
 template <int BYTES> LW_INLINE void lw_copy_async(u32 to, const void *from, int valid) {
     if constexpr (BYTES == 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(valid));
@@ -137,15 +138,16 @@ struct lw_slabs {
 
     // Starts to copy the slab that begins at depth `first`. Whatever lies outside is zero.
     LW_INLINE void fetch(u8 *slab, i64 first, i64 depth) const {
-        const int lines = lw_clamp(source.rows, LINES);
-        const int ks = lw_clamp(min(depth, source.columns) - first, DEPTH);
+        const i64 remaining = min(depth, source.columns) - first;
+        const int lines = lw_clamp(source.rows, LINES), ks = lw_clamp(remaining, DEPTH);
         const int height = K_MAJOR ? lines : ks, width = K_MAJOR ? ks : lines;
         const i64 down = K_MAJOR ? source.row_stride : source.column_stride;
         const i64 across = K_MAJOR ? source.column_stride : source.row_stride;
         const T *corner = source.data + first * source.column_stride;
         if (!(GLOBAL && across == 1 && lw_rows_aligned(source.data, down, 16)))
             fetch_elements(slab, corner, height, width, down, across);
-        else if (height == HEIGHT && width * SIZE == 16 * CHUNKS)
+        // Not `ks == DEPTH`: NVIDIA's assembler (13.0, for sm_90) can get that test of a clamp wrong.
+        else if (source.rows >= LINES && remaining >= DEPTH && WIDTH * SIZE % 16 == 0)
             fetch_chunks<false>(slab, corner, height, width, down);
         else
             fetch_chunks<true>(slab, corner, height, width, down);
@@ -276,8 +278,10 @@ template <int THREADS, int R, int C, int DEPTH> struct lw_by_fma {
                 read<B>(right, b, 4 * j, k);
                 LW_UNROLL for (int d = 0; d < 4; d++)
                     LW_UNROLL for (int n = 0; n < 2; n++)
-                        LW_UNROLL for (int i = 0; i < R; i++)
+                        LW_UNROLL for (int step = 0; step < R; step++) {
+                            const int i = n ? R - 1 - step : step;  // so that neighbours share an operand
                             sums[i * C + j + n] = fmaf(left[i][0][d], right[n][d], sums[i * C + j + n]);
+                        }
             }
         }
     }
@@ -340,40 +344,75 @@ template <int THREADS, int R, int C, int DEPTH, class Unit> struct lw_by_wgmma {
     }
 };
 
-// The whole product. Shared memory holds STAGES slabs of each operand, so that copies run ahead.
-// One stage is enough only for a product of one slab.
-template <int THREADS, int DEPTH, int STAGES, class Method, class Sum, class A, class B>
-LW_INLINE void lw_tile_product(Sum *sums, A a, B b, i64 depth, u8 *scratch) {
-    // A stage is free once every warp is done with it. With `wgmma`, that is known a step later.
-    constexpr int AHEAD = STAGES == 1 ? 1 : STAGES - 1 - Method::IS_ASYNC;
-    constexpr int STAGE = A::BYTES + B::BYTES;
-    if (Method::IS_ASYNC) scratch += -lw_shared(scratch) % 1024;  // the swizzle's period
-    int filled = 0, used = 0;
-    const auto fetch = [&](i64 first) {
-        if (first < depth) {
-            a.fetch(scratch + filled, first, depth);
-            b.fetch(scratch + filled + A::BYTES, first, depth);
-        }
-        asm volatile("cp.async.commit_group;" ::: "memory");
-        filled = filled == (STAGES - 1) * STAGE ? 0 : filled + STAGE;
-    };
-    if (!lw_all_arrive<THREADS>()) return;
-    LW_NO_UNROLL for (int step = 0; step < AHEAD; step++) fetch(step * DEPTH);
-    if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
-    LW_NO_UNROLL for (i64 first = 0; first < depth; first += DEPTH) {
-        asm volatile("cp.async.wait_group %0;" :: "n"(AHEAD - 1) : "memory");
-        if constexpr (Method::IS_ASYNC) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-        __syncthreads();
-        if (STAGES > 1 && !Method::IS_ASYNC) fetch(first + AHEAD * DEPTH);
-        Method::template add<A, B>(sums, a, scratch + used, scratch + used + A::BYTES);
-        if constexpr (STAGES > 1 && Method::IS_ASYNC) {
-            fetch(first + AHEAD * DEPTH);
-            asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-        }
-        used = used == (STAGES - 1) * STAGE ? 0 : used + STAGE;
+// Where the slabs start in their buffer. `wgmma` needs a multiple of the swizzle's period.
+template <class Method> LW_INLINE u8 *lw_first_slab(u8 *scratch) {
+    return Method::IS_ASYNC ? scratch + -lw_shared(scratch) % 1024 : scratch;
+}
+
+template <class A, class B> LW_INLINE void lw_fetch(A &a, B &b, u8 *stage, i64 first, i64 depth) {
+    if (first < depth) {
+        a.fetch(stage, first, depth);
+        b.fetch(stage + A::BYTES, first, depth);
     }
-    if constexpr (Method::IS_ASYNC) {
-        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-        Method::pin(sums, a);
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+// Waits for all of this thread's fetches but the LATER ones. A barrier must follow.
+template <class Method, int LATER> LW_INLINE void lw_await_fetch() {
+    asm volatile("cp.async.wait_group %0;" :: "n"(LATER) : "memory");
+    if (Method::IS_ASYNC) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+template <class Method, int LATER> LW_INLINE void lw_await_sums() {
+    if constexpr (Method::IS_ASYNC)
+        asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(LATER) : "memory");
+}
+
+// A product of one slab comes in two halves, so that other work can run between them.
+template <class Method, class Sum, class A, class B>
+LW_INLINE void lw_tile_prefetch(Sum *, A a, B b, i64 depth, u8 *scratch) {
+    __syncthreads();
+    lw_fetch(a, b, lw_first_slab<Method>(scratch), 0, depth);
+}
+
+template <class Method, int THREADS, int LATER, class Sum, class A, class B>
+LW_INLINE void lw_tile_prefetched_product(Sum *sums, A a, B, i64, u8 *scratch) {
+    const u8 *stage = lw_first_slab<Method>(scratch);
+    lw_await_fetch<Method, LATER>();
+    if (!lw_all_arrive<THREADS>()) return;
+    if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
+    Method::template add<A, B>(sums, a, stage, stage + A::BYTES);
+    lw_await_sums<Method, 0>();
+    if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
+}
+
+// A product of any depth. Shared memory holds STAGES slabs of each operand, so copies run ahead.
+template <class Method, int THREADS, int DEPTH, int STAGES, class Sum, class A, class B>
+LW_INLINE void lw_tile_product(Sum *sums, A a, B b, i64 depth, u8 *scratch) {
+    if constexpr (STAGES == 1) {
+        lw_tile_prefetch<Method>(sums, a, b, depth, scratch);
+        lw_tile_prefetched_product<Method, THREADS, 0>(sums, a, b, depth, scratch);
+    } else {
+        // With stages to spare, one step's `wgmma` runs on into the next, and keeps its stage.
+        constexpr int OVERLAP = Method::IS_ASYNC && STAGES > 3, AHEAD = STAGES - 1 - OVERLAP;
+        constexpr int STAGE = A::BYTES + B::BYTES, LAST = (STAGES - 1) * STAGE;
+        scratch = lw_first_slab<Method>(scratch);
+        if (!lw_all_arrive<THREADS>()) return;
+        LW_NO_UNROLL for (int step = 0; step < AHEAD; step++)
+            lw_fetch(a, b, scratch + step * STAGE, step * DEPTH, depth);
+        if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
+        int used = 0, empty = AHEAD * STAGE;
+        LW_NO_UNROLL for (i64 first = 0; first < depth; first += DEPTH) {
+            lw_await_fetch<Method, AHEAD - 1>();
+            __syncthreads();
+            if (!Method::IS_ASYNC) lw_fetch(a, b, scratch + empty, first + AHEAD * DEPTH, depth);
+            Method::template add<A, B>(sums, a, scratch + used, scratch + used + A::BYTES);
+            if (Method::IS_ASYNC) lw_fetch(a, b, scratch + empty, first + AHEAD * DEPTH, depth);
+            lw_await_sums<Method, OVERLAP>();
+            used = used == LAST ? 0 : used + STAGE;
+            empty = empty == LAST ? 0 : empty + STAGE;
+        }
+        lw_await_sums<Method, 0>();
+        if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
     }
 }
