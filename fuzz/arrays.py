@@ -1,7 +1,7 @@
 """Kernels that compute with whole arrays, and give one array several names.
 
-Each work-item has its own rows of the arguments. The elements are int64, so any order of a sum gives
-NumPy's bits. What is tested is which arrays share memory, and when each expression is computed.
+Each work-item has its own rows of the arguments. The elements are int64, so any order of a sum
+gives NumPy's bits. This tests which arrays share memory, and when each expression is computed.
 """
 
 from __future__ import annotations
@@ -52,7 +52,8 @@ _HELPERS = (
         node(
             ESSENTIAL,
             "def larger(x, y):\n    for k in range(len(x)):\n        if x[k] > y[k]:\n"
-            "            return x\n        if x[k] < y[k]:\n            return y + 1\n    return -x",
+            "            return x\n        if x[k] < y[k]:\n            return y + 1\n"
+            "    return -x",
         ),
     ),
 )

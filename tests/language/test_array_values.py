@@ -53,12 +53,12 @@ def function_of(body):
     return define(f"def f(x, y, m, k):{lines}", "f")
 
 
-SIZES = pytest.mark.parametrize("n", [3, 19], ids=["registers", "loops"])
+SIZES = pytest.mark.parametrize("n", [3, 17], ids=["registers", "loops"])
 
 ON_EVERY_DEVICE = {
     "operators": "return 2 * x - y / 3, -m + x, x[:, None] * y, (x > y) & ~(k < 0), k // 2 << 1",
     "reductions": "return (x * y).sum(), m.max(0), m.min(), np.argmax(x), k.sum(), m.mean(axis=1)",
-    "products": "return x @ y, m @ x, x @ m, m.T @ m, np.linalg.norm(x - y)",
+    "products": "return x @ y, m @ x, x @ m, m[:, :2].T @ m, np.linalg.norm(x - y)",
     "sorting": "return np.sort(x), np.argsort(k, kind='stable'), np.searchsorted(np.sort(x), y)",
     "picking": "m[k, 0] = 1\nx[x < 0] = 0\nreturn x[k] * y, y[y > 0].sum()",
     "overlapping": "x[1:] += x[:-1]\ny[:] = y[::-1]\nm -= m[0]\nm[0] = m[:, 1]\nreturn x[0]",
@@ -100,11 +100,18 @@ IN_THE_FRONT_END = {
     "outer": "return np.outer(x, k), np.cross(x[:3], y[:3]), np.cross(m[:, :3], "
     "x[:3]), np.dot(2, x)",
     "norms": "return tuple(np.linalg.norm(a, p) for a in (x, m) for p in (None, 1, np.inf))",
-    "stacks": "s = np.array([m, m.T])\nreturn s @ m, s @ x, x @ s",
+    "stacks": "s = np.array([m[:2], m[-2:]])\nreturn s @ m[:, :2], s @ x, x[:2] @ s",
     "signals": "return np.convolve(x, y[:2], 'same'), np.interp(x, np.sort(y), k)",
     "indices": "return m[k], m[:, k], m[k, k], m[k[:, None], k], x[[0, 2]], np.take(x, k)",
     "masks": "m[m > 1] *= 2\nm[x > 0] = y\nm[:, y > 0] = 3\nreturn np.where(x > 0)[0].sum()",
     "scatter": "x[k] += 1\ny[k[:2]] = y[:2]\nreturn np.bincount(k % 3, minlength=3)",
+    "ndindex": "for i, j in np.ndindex(m[1:].shape):\n    m[i, j] += i - j\nreturn x",
+    "counts": "u, c = np.unique(k, return_counts=True)\nh, edges = np.histogram(x, 4)\n"
+    "return u @ c, h, edges, np.isin(k, (1, 2)), np.argwhere(m > 0).sum(0)",
+    "estimates": "y[1] = np.nan\nreturn np.corrcoef(x, k), np.cov(m[:2]), np.nanstd(y), "
+    "np.nanmedian(y), np.trapezoid(x), np.polyval(x[:3], k)",
+    "counted": "c = 0\nfor row in m:\n    for z in row:\n        c += z > 0\n"
+    "t = np.ones(c)\nt[:2] = 3\nreturn t.sum()",
     "results do not alias": "t = x + 1\nx[0] = 9\nu = t[1:]\nt[1] = 4\nc = t.copy()\nt[0] = 2\n"
     "return u, c",
     "operand changes in a loop": "t = x * 2\nfor j in range(len(x)):\n    x[j] = t[-j]\nreturn x",
@@ -159,10 +166,16 @@ def test_linear_algebra_in_registers(device):
     assert_as_in_numpy(singular_values, m.astype(np.float32), tolerance=5e-6)
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(2, 2), (5, 2), (9, 10)])
+@pytest.mark.parametrize(("rows", "columns"), [(2, 2), (4, 2), (2, 9)])
 def test_linear_algebra_of_other_sizes(reference, rows, columns):
     assert_as_in_numpy(factorised, floats(rows, rows), floats(rows, 2), tolerance=1e-10)
     assert_as_in_numpy(singular_values, floats(rows, columns))
+
+
+def test_elimination_in_memory(reference):
+    assert_as_in_numpy(
+        lambda m, b: (np.linalg.det(m), np.linalg.solve(m, b)), floats(9, 9), floats(9)
+    )
 
 
 def run(body, n=3):
@@ -208,15 +221,15 @@ def test_raise(device):
     @lw.kernel
     def positive(item, x):
         if x[item.get_id(0)] < 0:
-            raise OverflowError(f"got {x[item.get_id(0)]}")
+            raise ValueError(f"got {x[item.get_id(0)]}")
         x[item.get_id(0)] += 1
 
     x = lw.asarray(np.array([1, -2, 3]))
-    with pytest.raises(OverflowError, match="got -2") as caught:
+    with pytest.raises(ValueError, match="got -2") as caught:
         positive[3](x)
     assert lw.asnumpy(x).tolist() == [2, -2, 4]
     again = pickle.loads(pickle.dumps(caught.value))
-    assert isinstance(again, OverflowError) and str(again) == str(caught.value)
+    assert isinstance(again, ValueError) and str(again) == str(caught.value)
 
 
 @lw.kernel
@@ -245,3 +258,60 @@ def test_each_launch_gets_code_that_suits_it(reference):
         expected = out + d / np.linalg.norm(d, axis=1)[:, None] + x.max(1)[:, None]
         blend[ITEMS](x, y, out)
         np.testing.assert_allclose(out, expected, 1e-12)
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_iterations_may_update_one_row(device, width):
+    @lw.parallel
+    def by_label(points, labels, totals, peaks):
+        for i in lw.prange(len(points)):
+            totals[labels[i]] += 2 * points[i]
+            peaks[labels[i]] = np.maximum(peaks[labels[i]], points[i])
+
+    count = 30_000 if device.backend == "cpu" else 100
+    points, labels = np.arange(count * width).reshape(count, -1) % 1009, np.arange(count) % 2
+    totals, peaks = np.zeros((2, 2, width), np.int64)
+    by_label(points, labels, totals, peaks)
+    np.testing.assert_array_equal(totals, [2 * points[k::2].sum(0) for k in (0, 1)])
+    np.testing.assert_array_equal(peaks, [points[k::2].max(0) for k in (0, 1)])
+
+
+def test_a_barrier_keeps_an_expression_in_its_place(device):
+    @lw.kernel
+    def rotate(item, x):
+        i, tile = item.get_local_id(0), lw.local_array((ITEMS, 20), np.float64)
+        tile[i] = x[i]
+        lw.barrier()
+        doubled = 2 * tile[i - 1]
+        lw.barrier()
+        tile[i] = 0
+        lw.barrier()
+        x[i] = doubled
+
+    rotate[ITEMS, ITEMS](x := floats(20))
+    np.testing.assert_array_equal(x, 2 * np.roll(floats(20), 1, 0))
+
+
+@lw.kernel
+def middle(item, x, count, out):
+    window = np.empty(x.shape[1])
+    window[:count] = x[item.get_id(0), :count]
+    out[item.get_id(0)] = np.median(window)
+
+
+@pytest.mark.parametrize("n", [3, 20])
+def test_check_finds_a_read_of_an_empty_array(reference, n):
+    with pytest.raises(lw.UninitializedError, match="window"), lw.check():
+        middle[ITEMS](floats(n), n - 1, np.zeros(ITEMS))
+
+
+def test_explain_names_the_arrays_that_need_memory():
+    x = lw.asarray(floats(20), device="cpu")
+    assert "`window`" in str(middle.explain(ITEMS, x, 20, np.zeros(ITEMS)))
+
+
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+def test_too_much_private_memory(device):
+    with pytest.raises(ResourceError, match="`window` 1,048,576") as caught:
+        middle[1](np.zeros((1, 100_000)), 1, np.zeros(1))
+    assert caught.value.span.function == "middle"

@@ -32,13 +32,13 @@ def along(reduce, a, axis, keepdims=False):
     return np.expand_dims(result, axes) if keepdims else result
 
 
-def each_line(change, a):
-    """Calls `change` with each one-dimensional view along the last axis."""
-    if a.ndim == 1:
-        change(a)
+def each_line(use, *arrays):
+    """Calls `use` with each line along the last axis, of arrays that have one shape."""
+    if arrays[0].ndim == 1:
+        use(*arrays)
     else:
-        for row in a:
-            each_line(change, row)
+        for k in range(len(arrays[0])):
+            each_line(use, *tuple(a[k] for a in arrays))
 
 
 def floating(a):

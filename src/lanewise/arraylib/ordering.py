@@ -53,12 +53,7 @@ def sort(a, axis=-1, kind=None, *, stable=None):
     return result
 
 
-def _argsort_lines(keys, places):
-    if keys.ndim > 1:
-        for k in range(len(keys)):
-            _argsort_lines(keys[k], places[k])
-        return
-
+def _argsort_line(keys, places):
     def order(i, j):
         a, b, p, q = keys[i], keys[j], places[i], places[j]
         is_wrong = _precedes(b, a) | (~_precedes(a, b) & (q < p))
@@ -75,7 +70,7 @@ def argsort(a, axis=-1, kind=None, *, stable=None):
     _check_kind(kind)
     keys = np.asarray(a).flatten() if axis is None else np.array(a)
     places, axis = np.empty(keys.shape, np.int64), -1 if axis is None else axis
-    _argsort_lines(to_end(keys, axis), to_end(places, axis))
+    each_line(_argsort_line, to_end(keys, axis), to_end(places, axis))
     return places
 
 

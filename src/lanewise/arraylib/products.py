@@ -5,23 +5,30 @@ import math
 import numpy as np
 
 from lanewise.arraylib.axes import along, floating
-from lanewise.arraylib.reducing import squares, total
+from lanewise.arraylib.reducing import PARTS, squares, total
+from lanewise.arraylib.selecting import tabulated
 from lanewise.errors import CompileError
-from lanewise.language.arrays import is_constant, tabulate, with_short_axes
+from lanewise.language.arrays import is_constant, reused, tabulate, with_short_axes
+
+
+def _in_order(a, b):
+    """The sum of the products from first to last, for vectors that are equally long."""
+    result = a.dtype.type(0) * b.dtype.type(0)
+    for k in range(len(a) if is_constant(len(a)) else len(b)):
+        result += a[k] * b[k]
+    return result
 
 
 def _inner(a, b):
-    """The sum of the products, for vectors that are known to be equally long."""
+    """The same in the order of `total`, which is no different for short vectors."""
     length = len(a) if is_constant(len(a)) else len(b)
-    if is_constant(length) and length < 8:  # the order of `total`, which is quicker to compile
-        result = a[0] * b[0] if length else a.dtype.type(0) * b.dtype.type(0)
-        for k in range(1, length):
-            result += a[k] * b[k]
-        return result
+    if is_constant(length) and length < PARTS:
+        return _in_order(a, b)
     return total(tabulate(length, lambda k: a[k] * b[k]))
 
 
 def matmul(x1, x2):
+    """With a matrix second, vector code runs along its rows, so each sum can go in order."""
     a, b = np.asarray(x1), np.asarray(x2)
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         raise CompileError("`@` needs two arrays", help="multiply by a number with `*`")
@@ -30,15 +37,16 @@ def matmul(x1, x2):
     )
     if a.ndim == b.ndim == 1:
         return _inner(a, b) if is_constant(len(a)) else total(a * b[: len(a)])
+    a, b = reused(a) if b.ndim > 1 else a, reused(b) if a.ndim > 1 else b
     if b.ndim == 1:
         return tabulate(a.shape[:-1], lambda *at: _inner(a[at], b))
     if a.ndim == 1:
         shape = (*b.shape[:-2], b.shape[-1])
-        return tabulate(shape, lambda *at: _inner(a, b[at[:-1]][:, at[-1]]))
+        return tabulate(shape, lambda *at: _in_order(a, b[at[:-1]][:, at[-1]]))
     if a.ndim == b.ndim == 2:
-        return tabulate((len(a), b.shape[1]), lambda i, j: _inner(a[i], b[:, j]))
+        return tabulate((len(a), b.shape[1]), lambda i, j: _in_order(a[i], b[:, j]))
     rows, columns = np.broadcast_arrays(a[..., :, None, :], np.swapaxes(b, -1, -2)[..., None, :, :])
-    return tabulate(rows.shape[:-1], lambda *at: _inner(rows[at], columns[at]))
+    return tabulate(rows.shape[:-1], lambda *at: _in_order(rows[at], columns[at]))
 
 
 def dot(a, b):
@@ -114,6 +122,18 @@ def norm(x, ord=None, axis=None, keepdims=False):
         return _matrix_norm(part, ord) if part.ndim > 1 else _vector_norm(part, ord)
 
     return along(of_part, floating(np.atleast_1d(x)), axis, keepdims)
+
+
+def polyval(p, x):
+    coefficients = np.asarray(p)
+
+    def value(at):
+        result = coefficients.dtype.type(0) * at
+        for coefficient in coefficients:
+            result = result * at + coefficient
+        return result
+
+    return tabulated(value, x)
 
 
 def convolve(a, v, mode="full"):

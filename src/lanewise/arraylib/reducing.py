@@ -183,22 +183,23 @@ def array_equal(a1, a2):
     return a1.ndim == a2.ndim and a1.shape == a2.shape and all(a1 == a2)
 
 
-def _accumulated(combine, a, axis, dtype):
-    def in_place(line):
-        if len(line):
-            so_far = line[0]
-            for k in range(1, len(line)):
-                so_far = line[k] = combine(so_far, line[k])
+def _accumulated(combine, start, a, axis, dtype):
+    def scan(source, target):
+        so_far = source.dtype.type(start)
+        for k in range(len(source)):
+            so_far = target[k] = combine(so_far, source[k])
 
     a = widened(_array(a), dtype)
-    result = a.flatten() if axis is None else a.copy()
-    each_line(in_place, result if axis is None else to_end(result, axis))
+    if axis is None and a.ndim > 1:
+        return _accumulated(combine, start, a.flatten(), 0, dtype)
+    result, along_axis = np.empty(a.shape, a.dtype), 0 if axis is None else axis
+    each_line(scan, to_end(streamed(a), along_axis), to_end(result, along_axis))
     return result
 
 
 def cumsum(a, axis=None, dtype=None):
-    return _accumulated(np.add, a, axis, dtype)
+    return _accumulated(np.add, -0.0, a, axis, dtype)
 
 
 def cumprod(a, axis=None, dtype=None):
-    return _accumulated(np.multiply, a, axis, dtype)
+    return _accumulated(np.multiply, 1, a, axis, dtype)

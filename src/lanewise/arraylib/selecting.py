@@ -73,16 +73,13 @@ def clip(a, a_min=None, a_max=None, *, min=None, max=None):
     return raised if a_max is None else np.minimum(raised, a_max)
 
 
-def bincount(x, weights=None, minlength=0):
-    x = np.asarray(x)
-    counts = np.zeros(minlength, np.int64 if weights is None else float)
-    assert weights is None or len(weights) == len(x), "`weights` must be as long as the array"
-    for k in range(len(x)):
-        assert 0 <= x[k] < minlength, (
-            f"{x[k]} has no bin: in a kernel `bincount` has just `minlength`, which is {minlength}"
-        )
-        counts[x[k]] += 1 if weights is None else weights[k]
-    return counts
+def argwhere(a):
+    return np.array(nonzero(a)).T
+
+
+def isin(element, test_elements):
+    options = np.asarray(test_elements)
+    return tabulated(lambda x: np.any(options == x), element)
 
 
 def tabulated(function, values):

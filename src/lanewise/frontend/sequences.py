@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.arraylib import selecting
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, operators
 from lanewise.frontend.arrays import TABLE_LIMIT, UNROLL_LIMIT
-from lanewise.frontend.arrayvalues import cells, indexing
+from lanewise.frontend.arrayvalues import cells, indexing, shapes
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
     INT64,
@@ -30,6 +31,7 @@ from lanewise.frontend.values import (
     kind_of,
     known,
     known_int,
+    leaves,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -80,6 +82,8 @@ def length(context: Context, value: Any) -> ir.Value:
             return arrays.count(context, *(end.leaf for end in value.items))
         case Compound() if value.tag in (enumerate, reversed, list):
             return length(context, value.items[0])
+        case Compound() if value.tag is np.ndindex:
+            return shapes.product(context, leaves(value))
         case Compound() if value.tag is zip:
             lengths = [length(context, part) for part in value.items]
             return reduce(partial(context.apply, Prim.MIN), lengths)
@@ -97,6 +101,8 @@ def item(context: Context, value: Any, at: ir.Value) -> Any:
     first, *rest = value.items
     if value.tag is list:
         return cells.Element(arrays.row(context, first, at), "").read(context)
+    if value.tag is np.ndindex:
+        return context.call(selecting.unravel_index, Scalar(INT64, at), value.items)
     if value.tag is range:
         return Scalar(INT64, arrays.advance(context, first.leaf, at, rest[1].leaf))
     if value.tag is enumerate:

@@ -20,6 +20,11 @@ def streamed(array: Any) -> Any:
     return array
 
 
+def reused(array: Any) -> Any:
+    """The array, or a copy of it if that is quicker to read many times."""
+    return array
+
+
 def with_short_axes(array: Any) -> Any:
     """The array. In a kernel the length of each short axis is then a constant, in every variant."""
     return np.asarray(array)

@@ -87,7 +87,7 @@ class _AliasChecker:
         changed = set()
         for one, other in now.same:
             is_shared = one.space in (ir.Space.GLOBAL, ir.Space.LOCAL)
-            if is_shared and other in op.writes:
+            if one.space is not ir.Space.PRIVATE and other in op.writes:
                 self.refuse(op, one, other)
             may_see_others = is_shared and isinstance(op, ir.Barrier | ir.Fence)
             if may_see_others or any(self.overlap(one, x) for x in op.writes):

@@ -25,6 +25,7 @@ from lanewise.ir.types import BOOL, I64
 _DEEPEST = 48  # ops that are followed back from a value
 _MOST_CASES = 5  # symbols with several limits that one bound splits on
 _MOST_TERMS = 32
+_LARGEST_RISE = 1 << 31  # of a count, in one trip
 _ARITHMETIC = {Prim.ADD: Polynomial.__add__, Prim.SUB: Polynomial.__sub__}
 _ARITHMETIC[Prim.MUL] = Polynomial.__mul__
 
@@ -175,6 +176,8 @@ class Bounds:
             upper += options * (prim is Prim.MIN)
         elif isinstance(op, ir.If):
             options = [*map(self.exact, origins(op, op.results.index(value)))]
+        elif isinstance(op, ir.For) and (counted := self._as_count(op, value)):
+            lower, upper = [counted[0]], [counted[1]]
         elif isinstance(op, ir.For | ir.While):
             options = [*map(self.exact, _passed_on(value))]
         if not (lower or upper or options):
@@ -183,6 +186,24 @@ class Bounds:
         interval = self.facts.meet(self.range(symbol), whole(I64))
         self.symbols[-1] = self.symbols[-1]._replace(interval=interval)
         return symbol
+
+    def _as_count(self, loop: ir.For, result: ir.Value) -> tuple[Polynomial, Polynomial] | None:
+        """The limits of a result that each trip raises by a limited amount, if at all."""
+        facts, (start, stop, step) = self.facts, loop.args[:3]
+        param, initial, following = carried(loop)[loop.results.index(result)]
+        ends = _passed_on(following, through_loops=False)
+        rise = facts.hull(self.range(self.form(end) - self.form(param)) for end in ends)
+        is_small = facts.both(facts.le(0, rise.low), facts.le(rise.high, _LARGEST_RISE))
+        if not (isinstance(step, ir.Const) and facts.ask(is_small)):
+            return None
+        distance = (self.exact(stop) - self.exact(start)) * (1 if step.value > 0 else -1)
+        growth = facts.mul(facts.max(self.highest(distance), 0), rise.high)
+        first = self.exact(initial)
+        is_outer_count = initial.op is None and not isinstance(initial, ir.Leaf)  # tested there
+        most = growth if is_outer_count else facts.add(self.highest(first), growth)
+        if not facts.ask(facts.le(most, I64.max)):
+            return None
+        return first, first + self._new(Symbol(ir.Value(I64), Interval(growth, growth)))
 
     def _unknown(self, value: ir.Value) -> Polynomial:
         if value not in self._by_operands:
@@ -227,12 +248,13 @@ class Bounds:
         )
 
 
-def _passed_on(result: ir.Value) -> list[ir.Value]:
+def _passed_on(result: ir.Value, through_loops: bool = True) -> list[ir.Value]:
     """The values that loops, branches and selections may pass on unchanged, to become `result`."""
     inputs: dict[ir.Value, Sequence[ir.Value]] = {}
 
     def earlier(value: ir.Value) -> Sequence[ir.Value]:
-        if isinstance(op := value.op, ir.If | ir.For | ir.While):
+        op = value.op
+        if isinstance(op, ir.If) or (through_loops and isinstance(op, ir.For | ir.While)):
             inputs.update((param, sources) for param, *sources in carried(op))
             return origins(op, op.results.index(value))
         return operands(value, Prim.SELECT)[1:] or inputs.get(value, ())

@@ -76,7 +76,7 @@ class Fusion:
         self._writer_starts = [self.start[op] for op in self.writers]
         stored = {op.buffer for op in self.writers if isinstance(op, ir.Store)}
         for op in sorted(self.computes, key=self.end.__getitem__, reverse=True):
-            if op.buffer not in stored and not is_small(op.args):
+            if not (op.buffer in stored or op.buffer.is_kept or is_small(op.args)):
                 self._decide(op)
 
     def _scan(self, block: ir.Block, holders: tuple[ir.Op, ...]) -> None:
@@ -133,7 +133,7 @@ class Fusion:
                 return _CHEAP + 1
             if isinstance(inner, ir.Apply):
                 return int(inner.result.type.is_float)
-            return _CHEAP + 1 if inner.blocks else 1
+            return _CHEAP + 1 if inner.blocks or inner.effects & ir.EXITS else 1
 
         return sum(map(cost, op.blocks[0].walk()))
 

@@ -73,6 +73,9 @@ class _Expansion(Copier):
                 indices, part = self.fusion.positions[op]
                 element = self.fusion.fused[op.buffer].blocks[0]
                 return [self.inline(element, [*map(self.total, indices)])[part]]
+            case ir.Load(buffer=ir.Buffer(data=table)) if table is not None:
+                if (at := constant(args[0])) is not None and 0 <= at < len(table):
+                    return [ir.Const(op.buffer.type, table[at])]
             case ir.Access(buffer=Temporary() as buffer):
                 return self.add(op.rebuilt(args, buffer=self.memory_of(buffer)))
             case ir.Index():
@@ -84,7 +87,7 @@ class _Expansion(Copier):
             case Allocate():
                 return self.allocate(op, args)
             case ForEachIndex():
-                self.each_index(args, partial(self.inline, op.blocks[0]), op.independent)
+                self.each_index(op, args, partial(self.inline, op.blocks[0]))
                 return ()
             case Alias() | Reserve():
                 return ()
@@ -119,13 +122,14 @@ class _Expansion(Copier):
                 self.store(memory, self.fold(Prim.ADD, offset, ir.Const(I64, number)), part)
 
         if isinstance(op, Compute):
-            self.each_index(shape, store, True)
+            self.each_index(op, shape, store)
         return strides[: len(op.results)]
 
     def each_index(
-        self, shape: Sequence[ir.Value], run: Callable[[list[ir.Value]], object], independent: bool
+        self, op: ir.Op, shape: Sequence[ir.Value], run: Callable[[list[ir.Value]], object]
     ) -> None:
-        is_unrolled = is_small(shape)
+        is_unrolled = is_small(shape) and not _has_long_loop(op.blocks[0])
+        independent = getattr(op, "independent", True)
 
         def nest(*at: ir.Value) -> Sequence[ir.Value]:
             if len(at) == len(shape):
@@ -220,3 +224,7 @@ class _Expansion(Copier):
             "take a slice of an array of the largest size, as in `np.zeros(limit)[:n]`, "
             "or write the length as `min(n, limit)`",
         )
+
+
+def _has_long_loop(block: ir.Block) -> bool:
+    return any(trip_range(loop.args) is None for loop in block.find(ir.For))

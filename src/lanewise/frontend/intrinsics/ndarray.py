@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from lanewise.arraylib import linalg, making, ordering, products, reducing, selecting
+from lanewise.analysis.queries import reachable
+from lanewise.arraylib import linalg, making, ordering, products, reducing, selecting, statistics
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, sequences
 from lanewise.frontend.arrayvalues import elementwise, reshaping, shapes
@@ -30,6 +31,7 @@ from lanewise.frontend.intrinsics.table import (
 from lanewise.frontend.values import (
     INT64,
     STRONG,
+    Compound,
     Kind,
     Scalar,
     View,
@@ -41,6 +43,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import nodes as ir
 from lanewise.language import arrays as primitives
 
+_MOST_REUSED = 512  # elements
 #: The functions besides ufuncs and casts that work on each element of an array.
 _ELEMENTWISE = {
     *(abs, operator.abs, np.where, np.round, np.around, np.isclose, np.nan_to_num, np.angle),
@@ -53,10 +56,11 @@ _LIBRARY = {
     making: "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
     "linspace diag triu tril concatenate stack hstack vstack column_stack append atleast_1d "
     "atleast_2d moveaxis *swapaxes expand_dims flip diff roll *repeat",
-    selecting: "*take *nonzero flatnonzero unravel_index bincount",
+    selecting: "*take *nonzero flatnonzero unravel_index argwhere isin",
+    statistics: "bincount histogram unique nanvar nanstd nanmedian cov corrcoef trapezoid",
     ordering: "sort *argsort partition argpartition median quantile percentile "
     "*searchsorted interp",
-    products: "matmul *dot vdot inner outer cross *trace convolve",
+    products: "matmul *dot vdot inner outer cross *trace polyval convolve",
 }
 
 
@@ -68,10 +72,10 @@ def on_arrays(rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> R
         return rule
     if callee is np.where and len(args) == 1:
         return FUNCTIONS[np.nonzero]
-    if not any(
-        is_array_like(x) or (is_ufunc and type(x) is tuple) for x in (*args, *kwargs.values())
-    ):
+    if not any(is_array_like(x) or type(x) is tuple for x in (*args, *kwargs.values())):
         return rule
+    if is_cast:
+        return lambda context, items: _new_array(context, items, callee)
     if callee is np.real or callee is np.imag:
         return lambda context, a: context.call(getattr, as_operand(context, a), callee.__name__)
 
@@ -187,6 +191,13 @@ method(View, "fill")(elementwise.assign)
 function(np.copyto)(lambda context, dst, src: elementwise.assign(context, dst, src))
 
 
+@function(np.ndindex)
+def _ndindex(context: Context, first: Any, /, *rest: Any) -> Any:
+    shape = shapes.checked(context, _lengths(context, (first, *rest) if rest else first))
+    indices = Compound(np.ndindex, *(Scalar(INT64, length) for length in shape))
+    return context.iterators.make(np.ndindex, indices if shape else ((),))
+
+
 @function(np.ndim)
 def _ndim(context: Context, a: Any) -> int:
     return len(_shape(context, a))
@@ -274,6 +285,25 @@ def _streamed(context: Context, array: View) -> View:
     assert isinstance(copy.first, Temporary)
     copy.first.is_streamed = True
     return copy
+
+
+@function(primitives.reused)
+def _reused(context: Context, array: View) -> View:
+    """The rows of neighbouring work-items lie far apart, but their private arrays interleave."""
+    state, origins = context.array_values, reachable([array.offset], _operands)
+    if temporaries_of(array) or not any(isinstance(value, ir.Id) for value in origins):
+        return array
+    longest = reduce(state.facts.mul, map(state.bounds.longest, array.shape))
+    if not state.facts.ask(state.facts.le(longest, _MOST_REUSED)):
+        return array
+    copy = elementwise.copy(context, array)
+    assert isinstance(copy.first, Temporary)
+    copy.first.is_kept = True
+    return copy
+
+
+def _operands(value: ir.Value) -> Sequence[ir.Value]:
+    return value.op.args if value.op else ()
 
 
 @function(primitives.with_short_axes)

@@ -1,0 +1,90 @@
+"""Counts and estimates that are built from the other functions."""
+
+import numpy as np
+
+from lanewise.arraylib.axes import along, floating
+from lanewise.errors import CompileError
+
+
+def bincount(x, weights=None, minlength=None):
+    if minlength is None:
+        raise CompileError(
+            "in a kernel, `bincount` needs `minlength`", help="pass the bins' number"
+        )
+    x = np.asarray(x)
+    counts = np.zeros(minlength, np.int64 if weights is None else float)
+    assert weights is None or len(weights) == len(x), "`weights` must be as long as the array"
+    for k in range(len(x)):
+        assert 0 <= x[k] < minlength, (
+            f"{x[k]} has no bin: in a kernel `bincount` has just `minlength`, which is {minlength}"
+        )
+        counts[x[k]] += 1 if weights is None else weights[k]
+    return counts
+
+
+def histogram(a, bins=10, range=None):
+    values = floating(np.asarray(a)).flatten()
+    if np.ndim(bins):
+        edges = np.asarray(bins)
+    else:
+        assert bins > 0, f"a histogram cannot have {bins} bins"
+        low, high = (values.min(), values.max()) if range is None else range
+        low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+        assert -np.inf < low < high < np.inf, f"the bins cannot go from {low} to {high}"
+        edges = np.linspace(low, high, bins + 1, dtype=values.dtype)
+    counts = np.zeros(len(edges) - 1, np.int64)
+    for x in values:
+        if len(counts) and edges[0] <= x <= edges[-1]:
+            counts[max(min(np.searchsorted(edges, x, "right"), len(counts)) - 1, 0)] += 1
+    return counts, edges
+
+
+def unique(ar, *, return_counts=False):
+    values = np.sort(ar, None)
+    counts, found = np.zeros(len(values), np.int64), 0
+    for x in values:
+        last = values[max(found - 1, 0)]
+        if not found or (x != last and last == last):  # all NaNs count as one
+            values[found] = x
+            found += 1
+        if return_counts:
+            counts[found - 1] += 1
+    return (values[:found], counts[:found]) if return_counts else values[:found]
+
+
+def nanvar(a, axis=None, *, ddof=0, keepdims=False):
+    a = floating(np.asarray(a))
+    deviations = a - np.nanmean(a, axis, keepdims=axis is not None)
+    count = np.maximum(np.sum(a == a, axis, keepdims=keepdims) - ddof, 0)
+    return np.where(a == a, abs(deviations) ** 2, 0).sum(axis, keepdims=keepdims) / count
+
+
+def nanstd(a, axis=None, *, ddof=0, keepdims=False):
+    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def nanmedian(a, axis=None, *, keepdims=False):
+    return along(lambda part: np.median(part[part == part]), np.asarray(a), axis, keepdims)
+
+
+def cov(m, y=None, rowvar=True, *, ddof=1):
+    def as_rows(x):
+        return np.atleast_2d(x if rowvar else np.transpose(x))
+
+    rows = floating(as_rows(m) if y is None else np.concatenate((as_rows(m), as_rows(y))))
+    centred = rows - rows.mean(1, keepdims=True)
+    result = centred @ centred.T.conj() / max(rows.shape[1] - ddof, 0)
+    return result[0, 0] if y is None and np.ndim(m) == 1 else result
+
+
+def corrcoef(x, y=None, rowvar=True):
+    covariance = cov(x, y, rowvar)
+    if not np.ndim(covariance):
+        return covariance / covariance
+    deviations = np.sqrt(np.diagonal(covariance))
+    return np.clip(covariance / deviations[:, None] / deviations, -1, 1)
+
+
+def trapezoid(y, x=None, dx=1.0):
+    y = np.asarray(y)
+    return ((dx if x is None else np.diff(x)) * (y[..., 1:] + y[..., :-1]) / 2).sum(-1)
