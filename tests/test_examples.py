@@ -53,6 +53,22 @@ def test_nbody(device, picture):
     assert numbers(r"energy: (\S+)", text)[0] < 1e-3
 
 
+@cpu_and_cuda
+def test_snow(device, picture):
+    """The collision must not move the centre of mass."""
+    text = run("snow", "--particles=1000", "--steps=60", "--device", device, "--picture", picture)
+    fall, free_fall = numbers(r"(0\.\d{5})", text)
+    assert fall == pytest.approx(free_fall, rel=0.02)
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_path_tracer(device, picture):
+    """The same scene in Taichi has a brightness of 0.6876."""
+    options = "--width=400", "--samples=4", "--device", device, "--picture", picture
+    (brightness,) = numbers(r"brightness (\S+)", run("path_tracer", *options))
+    assert brightness == pytest.approx(0.6876, abs=0.001)
+
+
 def needs(module):
     return pytest.mark.skipif(not find_spec(module), reason=f"{module} is not installed")
 
