@@ -97,10 +97,11 @@ def test_a_child_forked_during_another_threads_compile_can_compile(tmp_path):
         "count[2**62](flag)",
         "lw.Queue().submit(spin, 64, flag).wait()",
         "graph.run(10**15)",
-        "(event := lw.Queue().submit(spin, 64, flag), time.sleep(0.2), event.wait())",
+        "event = lw.Queue().submit(spin, 64, flag); time.sleep(0.2); event.wait()",
     ],
 )
 def test_ctrl_c_stops_a_launch_and_the_next_one_works(tmp_path, launch):
+    beforehand, _, launch = launch.rpartition("; ")  # a Ctrl-C in there would stop no launch
     body = f"""
         import signal, threading
 
@@ -114,6 +115,7 @@ def test_ctrl_c_stops_a_launch_and_the_next_one_works(tmp_path, launch):
         with lw.Graph() as graph:
             count[1](flag)
         flag[0] = 0
+        {beforehand}
         threading.Timer(1, print, ["running"], {{"flush": True}}).start()
         try:
             {launch}
