@@ -225,6 +225,22 @@ def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
         assert [row.calls for row in profile.rows if row.kind in ("launch", "copy")] == [1]
 
 
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+def test_a_loop_of_launches_waits_once(device, monkeypatch):
+    @lw.parallel
+    def decay(x):
+        for _ in range(40):
+            x *= 0.5
+            for i in prange(len(x)):
+                x[i] += 1
+
+    decay(x := lw.zeros(1000, np.float32))
+    waits, stream = [], type(device.own_stream)
+    monkeypatch.setattr(stream, "wait", lambda *args, f=stream.wait: waits.append(f(*args)))
+    decay(x)
+    assert len(waits) == 1 and x.tolist() == [2] * 1000
+
+
 @on_cpu
 def test_explain_says_which_loops_stay_and_why(device):
     @lw.parallel

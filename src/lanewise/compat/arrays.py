@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -92,12 +92,17 @@ class DeviceArray(PlacedArray):
         return Flags(self.is_contiguous, self.T.is_contiguous, self._writable)
 
     def __getitem__(self, key: Any) -> Any:
+        if in_host_code.get() and (elements := self._elements(key)) is not None:
+            return elements[key]
         if _is_advanced(key):
             return operations.through_numpy(np.ndarray.__getitem__, type(self), self, key)
         return super().__getitem__(key) if in_host_code.get() else self._index(key)
 
+    def __iter__(self) -> Iterator[Any]:
+        return super().__iter__() if in_host_code.get() else map(self._index, range(len(self)))
+
     def __setitem__(self, key: Any, value: Any) -> None:
-        if _is_advanced(key):
+        if type(key) is not int and _is_advanced(key):
             operations.through_numpy(np.ndarray.__setitem__, type(self), self, key, value)
         else:
             super().__setitem__(key, value)

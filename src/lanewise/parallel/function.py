@@ -16,6 +16,7 @@ from lanewise.frontend.function import (
 )
 from lanewise.jit.arguments import map_arrays
 from lanewise.parallel.rules import Rules, in_host_code
+from lanewise.runtime.streams.chaining import chained
 from lanewise.support.frames import public
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class ParallelFunction(BindsAsMethod, Generic[P, R]):
         if self._host is None:
             from lanewise.parallel.rewrite import host_function
 
-            self._host = host_function(self._in_kernel, self._rules)
+            self._host = chained(host_function(self._in_kernel, self._rules))
         token = in_host_code.set(True)
         try:
             return self._host(*args, **kwargs)

@@ -25,7 +25,7 @@ from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array
 from lanewise.runtime.devices import get_device
-from lanewise.runtime.streams import dispatch, events
+from lanewise.runtime.streams import chaining, dispatch, events
 
 #: On the CPU, NumPy is quicker than a launch for an operator or a function on fewer elements.
 _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
@@ -81,7 +81,7 @@ class Host:
         """What has the same elements as `value`, and is quicker to index if it can be."""
         if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
             return value
-        is_direct = value._memory.device.is_host and _is_unobserved() and not dispatch.hooks
+        is_direct = value._memory.device.is_host and dispatch.is_unwatched()
         return value._numpy() if is_direct else value
 
     def _are_ordinary(
@@ -134,6 +134,8 @@ class Host:
         """Returns `callee`, once it is safe to call."""
         if self._pending and not _leaves_arrays_alone(callee):
             self._compute_pending()
+        if chaining.waits.get() and not (_leaves_arrays_alone(callee) or _is_ours(callee)):
+            self._met += chaining.catch_up()  # it may be a clock, or another library
         return callee
 
     def before_use(self, value: Any) -> Any:
@@ -190,6 +192,12 @@ class Host:
 def _is_unobserved() -> bool:
     """Whether the host may use an array at once, with no queue or graph that must know of it."""
     return not events.active and dispatch.recorder.get() is None
+
+
+def _is_ours(callee: Any) -> bool:
+    """Whether this is lanewise's own function or a launch, which waits for what it must."""
+    module = getattr(getattr(callee, "func", callee), "__module__", None)
+    return callee is range or str(module).startswith("lanewise.")
 
 
 def _leaves_arrays_alone(callee: Any) -> bool:

@@ -18,7 +18,7 @@ from lanewise.runtime.layout import Ints
 from lanewise.runtime.memory import copying
 from lanewise.runtime.memory.dtypes import as_dtype, element_dtype
 from lanewise.runtime.memory.strided import Strided, is_addressable, lender_of
-from lanewise.runtime.streams import dispatch
+from lanewise.runtime.streams import dispatch, events
 from lanewise.support.frames import public
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 Self = TypeVar("Self", bound="Array")
 
+_INDICES, _NUMBERS = {int, np.int64, np.int32}, (int, float, np.integer, np.floating)
+
 
 class Array(Strided, Exporter):
     """A typed, strided buffer on a device. Make one with `empty`, `zeros`, `asarray` and so on.
@@ -36,7 +38,8 @@ class Array(Strided, Exporter):
     kernels. Whatever reads or writes an array first waits for the queued launches that use it.
     """
 
-    __slots__ = ()
+    __slots__ = ("_in_numpy",)
+    _in_numpy: np.ndarray
 
     def __len__(self) -> int:
         if not self._shape:
@@ -56,6 +59,8 @@ class Array(Strided, Exporter):
     @public
     def __getitem__(self, key: Any) -> Any:
         """A view; or the element as a NumPy scalar, if there is an integer for every axis."""
+        if (elements := self._elements(key)) is not None:
+            return elements[key]
         view = self._index(key)
         keys = key if isinstance(key, tuple) else (key,)
         if view._shape or any(item is ... or isinstance(item, str) for item in keys):
@@ -63,7 +68,9 @@ class Array(Strided, Exporter):
         return view._to_host().copy()[()]
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+        if (elements := self._elements(0)) is None:
+            return map(self.__getitem__, range(len(self)))
+        return (self[at] if events.active else x for at, x in enumerate(elements))
 
     @property
     def T(self: Self) -> Self:
@@ -91,7 +98,11 @@ class Array(Strided, Exporter):
 
     @public
     def __setitem__(self, key: Any, value: Any) -> None:
-        assign(self._index(key), value)
+        is_number = isinstance(value, _NUMBERS) and self._writable
+        if is_number and (elements := self._elements(key)) is not None:
+            elements[key] = np.array(value, self._dtype)
+        else:
+            assign(self._index(key), value)
 
     def fill(self, value: Any) -> None:
         """Sets every element."""
@@ -202,6 +213,23 @@ class Array(Strided, Exporter):
         }
 
     # For the rest of lanewise
+
+    def _elements(self, key: Any) -> np.ndarray | None:
+        """A NumPy view, if `key` picks one number and the host may simply use it."""
+        keys, shape = key if type(key) is tuple else (key,), self._shape
+        if len(keys) != len(shape) or not dispatch.is_unwatched():
+            return None
+        for at, size in zip(keys, shape, strict=False):
+            if type(at) not in _INDICES or not -size <= at < size:
+                return None
+        try:
+            return self._in_numpy
+        except AttributeError:
+            memory = self._memory
+            if not memory.device.is_host or memory.lender is not None or self._dtype.kind == "V":
+                return None
+            self._in_numpy = self._numpy()
+            return self._in_numpy
 
     def _retyped(self: Self, offset: int, shape: Ints, strides: Ints, dtype: np.dtype) -> Self:
         if not is_addressable(self._address + offset, shape, strides, dtype):

@@ -181,7 +181,7 @@ class HostLoop:
         if "raise" in np.geterr().values():
             raise _Declined("NumPy is set to raise for floating-point errors")
         device = default = get_device()
-        placed = [array._memory.device for array in arrays if isinstance(array, Array)]
+        placed = [array._memory.device for array in arrays if type(array) is not np.ndarray]
         if placed:
             device = placed[0]
         elif not default.is_host and self._largest == np.inf:

@@ -20,6 +20,16 @@ T = TypeVar("T")
 waits: ContextVar[set[Callable[[], None]] | None] = ContextVar("waits", default=None)
 
 
+def catch_up() -> bool:
+    """Makes the waits that have been put off so far. Returns whether there were any."""
+    owed = waits.get()
+    if not owed:
+        return False
+    while owed:
+        owed.pop()()
+    return True
+
+
 def chained(function: Callable[P, T]) -> Callable[P, T]:
     """For a function whose launches only need to be done when it returns."""
 

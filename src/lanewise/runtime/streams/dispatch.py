@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from lanewise.errors import LaunchError
-from lanewise.runtime.streams import events
+from lanewise.runtime.streams import chaining, events
 from lanewise.runtime.streams.events import Event, Stream
 from lanewise.runtime.tasks import Task, Touch
 from lanewise.support import trace
@@ -61,6 +61,7 @@ def submit(stream: Stream, task: Task, after: Sequence[Event], now: bool = False
             "a queue cannot be used while a graph is being recorded",
             help="record plain launches, and then pass the graph to `queue.submit`",
         )
+    chaining.catch_up()
     if now or hooks or not task.command.is_async:
         return stream.run_now(task, after, run_through_hooks)
     if task.notices:
@@ -94,6 +95,11 @@ def intercept(hook: Hook) -> Iterator[None]:
         yield
     finally:
         hooks.remove(hook)
+
+
+def is_unwatched() -> bool:
+    """Whether the host may use any array at once, since no queue, graph or tool must know."""
+    return not (_active or hooks or _listeners) and recorder.get() is None
 
 
 def before_host_access(touch: Touch) -> None:
