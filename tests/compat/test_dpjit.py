@@ -1,6 +1,7 @@
 """What `dpjit` adds to `parallel`: Numba's types, and dpnp's arrays."""
 
 import numpy as np
+import pytest
 
 import lanewise as lw
 
@@ -103,6 +104,20 @@ def test_decorated_methods_bind(dpex, dpnp, device):
             return x
 
     assert Model().run(dpnp.arange(2)).tolist() == [9, 12]
+
+
+@pytest.mark.parametrize("log", [None, []])
+def test_a_host_loop_raises_for_an_integer_divisor_of_zero(dpex, dpnp, log):
+    @dpex.dpjit
+    def divide(x):
+        for i in range(40):
+            x[i] //= 9 - i
+            if log is not None:
+                log.append(i)
+
+    with pytest.raises(ZeroDivisionError):
+        divide(x := dpnp.full(40, 72))
+    assert x.tolist()[7:10] == [36, 72, 72]
 
 
 def test_host_loops_have_numbas_types_compiled_or_not(dpex, dpnp, device):

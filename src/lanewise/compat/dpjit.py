@@ -24,7 +24,7 @@ class NumbaRules(Rules):
     dialect = NUMBA
     plain_numbers = frozenset({bool, int, float, complex, np.int64, np.float64, np.complex128})
     plainly_compared = plain_numbers | {np.dtype(code).type for code in "?bhiBHIL"}
-    checks_divisors = returns_python_numbers = True
+    has_own_types = returns_python_numbers = True
 
     def operand_types(self, types: Sequence[OperandType]) -> Sequence[OperandType]:
         kinds = [*map(kind, types)]

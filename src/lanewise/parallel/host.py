@@ -31,8 +31,31 @@ from lanewise.runtime.streams import chaining, dispatch, events
 _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
 _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
 _SPECIAL = (*_LAZY, np.generic)
+_DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
+
+
+class _OnNumbers(dict[tuple[Any, ...], Any]):
+    """By the class of the rules, an operator and its operands' classes: a function that does it."""
+
+    def __missing__(self, key: tuple[Any, ...]) -> Callable[[Any, Any], Any] | None:
+        rules, name, *classes = key
+        if not all(cls in _NUMBERS and np.dtype(cls).kind in "biufc" for cls in classes):
+            is_builtin = all(cls.__module__ == "builtins" for cls in classes)  # so they are few
+            return self.setdefault(key, None) if is_builtin else None
+        function = _FUNCTIONS[name]
+        left, right = map(type, rules().scalars(OPERATORS[name], [cls(1) for cls in classes]))
+        self[key] = {
+            (True, True): function,
+            (True, False): lambda a, b: function(a, right(b)),
+            (False, True): lambda a, b: function(left(a), b),
+            (False, False): lambda a, b: function(left(a), right(b)),
+        }[left is classes[0], right is classes[1]]
+        return self[key]
+
+
+_ON_NUMBERS = _OnNumbers()
 
 
 class Host:
@@ -43,33 +66,40 @@ class Host:
 
     Attributes:
         slow: For each of the function's `steps`, whether it must go through this object.
+        checked_steps: For each of the others, whether its operators must.
     """
 
-    __slots__ = ("_marks", "_met", "_pending", "_pinned", "_plain", "_readers", "_rules", "slow")
     index = np.s_
+    _met = 0  # counts the operations on arrays that plain Python would not have done alike
+    _typed = 0  # and those on numbers
 
     def __init__(self, rules: Rules, readers: Sequence[Sequence[Sequence[int]]]) -> None:
         self._rules, self._plain, self._readers = rules, rules.plain_numbers, readers
         self._pending: list[ref[Expression]] = []
-        self._met = 0  # counts the operations that plain Python would not have done alike
-        self.slow, self._marks = [True] * len(readers), [0] * len(readers)
+        self.slow, self.checked_steps = [True] * len(readers), [False] * len(readers)
+        self._marks: dict[int, tuple[int, int]] = {}
         self._pinned: set[int] = set()  # the steps that stay slow
 
     as_argument = staticmethod(as_argument)
 
     def begin(self, step: int) -> int:
-        self._marks[step] = self._met
+        self._marks[step] = self._met, self._typed
         return step
 
     def settle(self, step: int, *assigned: Any) -> None:
         """Ends a step, given the values of the variables that it assigns."""
-        if self._marks[step] != self._met:
+        met, typed = self._marks[step]
+        if met != self._met:
             self._pinned.add(step)
+        self.checked_steps[step] |= typed != self._typed
         for value, readers in zip(assigned, self._readers[step], strict=True):
-            if not self._are_ordinary(value if type(value) is tuple else (value,)):
-                self._pinned.update(readers)
-                for reader in readers:
-                    self.slow[reader] = True
+            items = value if type(value) is tuple else (value,)
+            if not self._are_ordinary(items):
+                has_arrays = not self._are_ordinary([x for x in items if type(x) not in _NUMBERS])
+                for reader in readers:  # its next run passes the news on to its own readers
+                    self.slow[reader] |= has_arrays or not self.checked_steps[reader]
+                    self.checked_steps[reader] = True
+                self._pinned.update(readers if has_arrays else ())
         self.slow[step] = step in self._pinned
 
     def settled(self, step: int, value: Any) -> Any:
@@ -105,20 +135,28 @@ class Host:
         self._met += 1
         return value_of(value)
 
-    def operate(self, span: Span, name: str, *operands: Any) -> Any:
+    def operate(self, span: Span | None, name: str, *operands: Any) -> Any:
         numbers = self._rules.plainly_compared if name in _COMPARISONS else None
-        if self._are_ordinary(operands, _FEW_FOR_OPERATOR, numbers):
-            if name in ("FloorDiv", "Mod"):
-                return self.divide(name, *operands)
+        if self._are_ordinary(operands, _FEW_FOR_OPERATOR, numbers) and not _divides_by_zero(
+            name, operands[-1]
+        ):
             return _FUNCTIONS[name](*operands)
         found = OPERATORS[name]
+        if _NUMBERS.issuperset(map(type, operands)):
+            self._typed += 1
+            return self._in_python(found, operands)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
-    def divide(self, name: str, left: Any, right: Any) -> Any:
-        """`//` or `%`, of ordinary values."""
-        if isinstance(right, _INTEGERS) and not right:
-            left, right = self._rules.scalars(OPERATORS[name], [left, right])
-        return _FUNCTIONS[name](left, right)
+    def checked(self, name: str, left: Any, right: Any, in_place: bool = False) -> Any:
+        """An operator on any values, which is quick for numbers."""
+        key = type(self._rules), name, type(left), type(right)
+        if function := _ON_NUMBERS[key]:
+            try:
+                if right or name not in _DIVISIONS:
+                    return function(left, right)
+            except OverflowError:
+                pass  # a Python integer does not fit
+        return self.force((self.update if in_place else self.operate)(None, name, left, right))
 
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
@@ -151,11 +189,12 @@ class Host:
                 return
         container[index] = self.force(value)
 
-    def update(self, span: Span, name: str, target: Any, value: Any) -> Any:
+    def update(self, span: Span | None, name: str, target: Any, value: Any) -> Any:
         """`target += value`, or another operator."""
         found = OPERATORS[name]
-        is_checked = self._rules.checks_divisors and name in ("FloorDiv", "Mod")
-        if not is_checked and self._are_ordinary((target, value)):
+        if type(target) in _NUMBERS and type(value) in _NUMBERS:
+            return self.operate(span, name, target, value)
+        if self._are_ordinary((target, value)):
             return getattr(operator, found.special("i"))(target, value)
         self._met += 1
         if is_array(target):
@@ -174,7 +213,9 @@ class Host:
         if not (new is old and is_array(container) and is_array(old) and is_basic(index)):
             container[index] = new
 
-    def _fuse(self, span: Span, function: Any, operands: tuple[Any, ...]) -> Expression | None:
+    def _fuse(
+        self, span: Span | None, function: Any, operands: tuple[Any, ...]
+    ) -> Expression | None:
         self._met += 1
         if fused := apply(function, operands, self._rules, span):
             self._pending = [*(alive for alive in self._pending if alive()), ref(fused)]
@@ -187,6 +228,10 @@ class Host:
     def _in_python(self, found: Operator, operands: tuple[Any, ...], form: str = "") -> Any:
         function: Callable[..., Any] = getattr(operator, found.special(form))
         return function(*self._rules.scalars(found, [*map(value_of, operands)]))
+
+
+def _divides_by_zero(name: str, right: Any) -> bool:
+    return name in _DIVISIONS and isinstance(right, _INTEGERS) and not right
 
 
 def _is_unobserved() -> bool:

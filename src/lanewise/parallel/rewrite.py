@@ -32,8 +32,8 @@ from lanewise.runtime.streams import events
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LOOPS = (ast.For, ast.While)
-#: A loop that calls nothing and holds no other is quicker in Python if it makes fewer trips.
-_FEW_TRIPS = 32
+#: A loop that calls nothing and holds no other is quicker in Python up to so many trips.
+_FEW_TRIPS = 31
 
 
 def host_function(function: UserFunction, rules: Rules) -> FunctionType:
@@ -50,7 +50,9 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
             )
     rewriter = _Rewriter(function, definition, rules)
     body = rewriter.block(definition.body)
-    setup = "_lw_host = _lw_Host(_lw_rules, _lw_readers); _lw_slow = _lw_host.slow"
+    setup = "_lw_host = _lw_Host(_lw_rules, _lw_readers)\n"
+    setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
+    setup += "".join(f"_lw_rest{number} = 0\n" for number in range(len(rewriter.loops)))
     definition.body = [*statements(setup, definition.body[0]), *body]
     extra = {
         "_lw_Host": Host,
@@ -93,7 +95,11 @@ class _Rewriter(Copier):
             places, written = zip(*run, strict=True)
             new: list[ast.stmt] = []
             for at, statement in zip(places, written, strict=True):
+                is_loop = not self._is_in_loop and _is_comprehending(statement)
+                if is_loop:
+                    self.steps.enter(statement)
                 rewritten = self.visit(statement)
+                new += self.steps.leave(statement) if is_loop else []
                 new += rewritten if isinstance(rewritten, list) else [rewritten]
                 if at in last_used:
                     new += statements(f"del {', '.join(last_used[at])}", statement)
@@ -174,12 +180,20 @@ class _Rewriter(Copier):
         ]
         lines.append(f"_lw_left = _lw_loops[{number}].run({_tuple(loop.inputs, '_lw_in_')})")
         lines += [f"del {_tuple(loop.inputs, '_lw_in_')}"] * bool(loop.inputs)
-        attempt = statements("\n".join(lines), node)
-        worthwhile, setup = f"_lw_loops[{number}].may_compile", []
+        tests, setup = [], []
         if isinstance(new, ast.For) and self._is_light(node):
-            setup = statements(f"_lw_range{number} = RANGE", node, RANGE=new.iter)
-            new.iter = expression(f"_lw_range{number}", node)
-            worthwhile += f" and _lw_range{number}[{_FEW_TRIPS - 1}:]"
+            setup = statements(f"{(span := f'_lw_range{number}')} = RANGE", node, RANGE=new.iter)
+            new.iter = expression(span, node)
+            has_step = len(node.iter.args) > 2  # type: ignore[union-attr]
+            tests.append(
+                f"{span}[{_FEW_TRIPS}:]"
+                if has_step
+                else f"{span}.stop - {span}.start > {_FEW_TRIPS}"
+            )
+        if was_in_loop:
+            tests.append(f"(_lw_rest{number} := _lw_rest{number} - 1) < 0")
+            lines.append(f"_lw_rest{number} = _lw_loops[{number}].rest")
+        attempt, worthwhile = statements("\n".join(lines), node), " and ".join(tests) or True
         template = (
             f"_lw_left = None\nif {worthwhile}: ATTEMPT\n"
             "if _lw_left is None: PYTHON\n"
@@ -308,6 +322,12 @@ class _Rewriter(Copier):
         parts = {f"ARG{n}": arg for n, arg in enumerate(args) if not isinstance(arg, str)}
         texts = [repr(arg) if isinstance(arg, str) else f"ARG{n}" for n, arg in enumerate(args)]
         return expression(f"_lw_host.{method}({', '.join(texts)})", at, **parts)
+
+
+def _is_comprehending(node: ast.stmt) -> bool:
+    kinds = ast.ListComp, ast.SetComp, ast.DictComp
+    is_simple = isinstance(node, (*_SIMPLE, ast.Return))
+    return is_simple and any(isinstance(part, kinds) for part in flow.walk(node))
 
 
 def _is_load(node: ast.AST) -> bool:

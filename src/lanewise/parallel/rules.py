@@ -29,8 +29,8 @@ class Rules:
     #: The classes of numbers on which operators do what they do in plain Python.
     plain_numbers = frozenset({bool, int, float, complex, *np.sctypeDict.values()})
     plainly_compared = plain_numbers
-    #: Whether a NumPy integer that is divided by zero raises.
-    checks_divisors = False
+    #: Whether `scalars` changes any operands. A NumPy integer that is divided by zero then raises.
+    has_own_types = False
     #: Whether the function's result has Python's numbers in place of NumPy's.
     returns_python_numbers = False
 

@@ -73,6 +73,17 @@ class Scope:
         lambdas = (x for x in self._nodes if isinstance(getattr(x, "value", None), ast.Lambda))
         return flow.writes(*lambdas) | names
 
+    @cached_property
+    def rebound_elsewhere(self) -> flow.Names:
+        """The names that some other code may assign while the function runs."""
+        nodes = (part for node in self._body for part in ast.walk(node))
+        names = (
+            x.names if isinstance(x, ast.Nonlocal) else [x.target.id]
+            for x in nodes
+            if isinstance(x, ast.Nonlocal | ast.NamedExpr)
+        )
+        return self.outer.union(*names)
+
     def is_guarded(self, node: ast.stmt) -> bool:
         """Whether the function may go on after `node` has raised an exception."""
         guards = (x for x in self._nodes if isinstance(x, ast.With) or hasattr(x, "handlers"))

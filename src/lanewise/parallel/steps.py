@@ -1,9 +1,12 @@
 """Lets a loop that stays in Python run at Python's own speed.
 
-Each *step* of it, a run of simple statements or an expression, exists twice. The first time, the
-version runs that goes through the `Host`. If that met only values on which plain Python does the
-same, the step runs as the user wrote it for the rest of the call. A step that assigns any other
-value sends all those that read the variable back through the `Host`.
+Each *step* of it, a run of simple statements or an expression, has up to three versions:
+
+- The first time, the one runs that goes through the `Host`. It stays if it meets arrays to fuse.
+- Otherwise the step runs as the user wrote it, for the rest of the call.
+- But if it meets numbers for which the rules differ from Python's, each operator is *checked*.
+
+A step that assigns such an array or number moves the steps that read the variable to that version.
 """
 
 from __future__ import annotations
@@ -14,6 +17,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.frontend import flow
+from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import Copier, expression, statements
 
@@ -33,6 +37,7 @@ class Steps(Copier):
         self._assigned: list[Sequence[str]] = []
         self._reading: dict[str, list[int]] = defaultdict(list)
         self._targets: Sequence[str] = ()  # what the statements that are being visited assign
+        self._checks = False  # whether it is the checked version that is being made
         self._viewable = flow.Names()
         self._may_queue = False  # whether the loop may call code that queues a launch
         self.viewed: set[str] = set()
@@ -44,7 +49,7 @@ class Steps(Copier):
     def enter(self, loop: ast.stmt) -> None:
         """Starts an outermost loop."""
         scope, nodes = self._scope, list(ast.walk(loop))
-        fixed = scope.stores.keys() - flow.writes(loop) - scope.shared
+        fixed = scope.stores.keys() - flow.writes(loop) - scope.rebound_elsewhere
         self._viewable = flow.Names(() if any(isinstance(x, ast.With) for x in nodes) else fixed)
         self._may_queue = not all(scope.is_pure_call(x) for x in nodes if isinstance(x, ast.Call))
 
@@ -61,15 +66,32 @@ class Steps(Copier):
         targets += [x.target for x in block if isinstance(x, ast.AugAssign)]
         names = sorted(flow.writes(*targets) - temporaries)
         step, test = self._new(block, names)
-        if any(map(self._needs_host, flow.walk(*block))):
-            test = "True"
         template = (
             f"if {test}:\n _lw_host.begin({step})\n HOST\n"
-            f" _lw_host.settle({', '.join([str(step), *names])})\nelse: PLAIN"
+            f" _lw_host.settle({', '.join([str(step), *names])})\n"
+            f"elif {self._is_checked(step, block)}: CHECKED\nelse: PLAIN"
         )
         self._targets = names
-        plain, self._targets = [*map(self.visit, block)], ()
-        return statements(template, block[0], HOST=rewritten, PLAIN=plain)
+        versions, self._targets = self._versions(block), ()
+        return statements(template, block[0], HOST=rewritten, **versions)
+
+    def _is_checked(self, step: int, nodes: Sequence[ast.AST]) -> str:
+        """The test for running the checked version. Python compiles a constant one away."""
+        if any(map(self._needs_check, flow.walk(*nodes))):
+            return "True"
+        assert self._scope.rules
+        return f"_lw_checked[{step}]" if self._scope.rules.has_own_types else "False"
+
+    def _versions(self, nodes: Sequence[Any]) -> dict[str, Any]:
+        is_checked, outer = self._is_checked(0, nodes), self._checks
+        versions: dict[str, Any] = {}
+        for name, self._checks in ("PLAIN", False), ("CHECKED", True):
+            if is_checked != str(not self._checks):
+                made = [*map(self.visit, nodes)]
+                versions[name] = [x for new in made for x in (new if type(new) is list else [new])]
+                versions[name] = made[0] if isinstance(nodes[0], ast.expr) else versions[name]
+        self._checks = outer
+        return versions
 
     def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         """The statements that must follow compiled code which has assigned these variables."""
@@ -79,11 +101,12 @@ class Steps(Copier):
     def of_expression(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and not self._targets):
             return node
-        if any(map(self._needs_host, flow.walk(node))):
-            return self._through_host(node)
+        if self._checks:  # that version suits any value
+            return self.visit(node)
         step, test = self._new([node], self._targets)
-        template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test} else PLAIN"
-        return expression(template, node, HOST=self._through_host(node), PLAIN=self.visit(node))
+        template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test}"
+        template += f" else CHECKED if {self._is_checked(step, [node])} else PLAIN"
+        return expression(template, node, HOST=self._through_host(node), **self._versions([node]))
 
     def _new(self, nodes: Sequence[ast.AST], assigned: Sequence[str]) -> tuple[int, str]:
         """The number of a new step, and the test for running it through the `Host`."""
@@ -107,10 +130,8 @@ class Steps(Copier):
                 return not any(isinstance(x, ast.Slice) for x in getattr(index, "elts", [index]))
         return False
 
-    def _needs_host(self, node: ast.AST) -> bool:
+    def _needs_check(self, node: ast.AST) -> bool:
         """Whether this is an operation that no earlier run can show to be plain."""
-        if isinstance(node, ast.AugAssign) and self._divides(node.op, node.value):
-            return True
         is_operator = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare | ast.AugAssign)
         if not is_operator or isinstance(getattr(node, "op", None), ast.Not):
             return False
@@ -126,7 +147,7 @@ class Steps(Copier):
         """Whether the rules must see this operation, in case its divisor is zero."""
         is_safe = isinstance(divisor, ast.Constant) and divisor.value
         assert self._scope.rules
-        return self._scope.rules.checks_divisors and isinstance(op, _DIVISIONS) and not is_safe
+        return self._scope.rules.has_own_types and isinstance(op, _DIVISIONS) and not is_safe
 
     def visit_Subscript(self, node: Any) -> Any:
         new: Any = self.generic_visit(node)
@@ -135,12 +156,36 @@ class Steps(Copier):
             new.value = expression(f"_lw_view_{node.value.id}", node.value)
         return new
 
-    def visit_BinOp(self, node: ast.BinOp) -> Any:
+    def visit_BinOp(self, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Any:
+        new = self.generic_visit(node)
+        divides = isinstance(node, ast.BinOp) and self._divides(node.op, node.right)
+        match new if self._checks or divides else None:
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op).__name__ in OPERATORS
+            ):
+                template = f"_lw_host.checked({type(op).__name__!r}, LEFT, RIGHT)"
+                return expression(template, node, LEFT=left, RIGHT=right)
+            case ast.UnaryOp(unary, operand) if not isinstance(unary, ast.Not) and not isinstance(
+                operand, ast.Constant
+            ):
+                template = f"_lw_host.force(_lw_host.operate(None, {type(unary).__name__!r}, X))"
+                return expression(template, node, X=operand)
+        return new
+
+    visit_UnaryOp = visit_Compare = visit_BinOp
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         new: Any = self.generic_visit(node)
-        if not self._divides(node.op, node.right):
+        if not (self._checks or self._divides(node.op, node.value)) or isinstance(
+            new.target, ast.Attribute
+        ):
             return new
-        template = f"_lw_host.divide({type(node.op).__name__!r}, LEFT, RIGHT)"
-        return expression(template, node, LEFT=new.left, RIGHT=new.right)
+        place, first, parts = getattr(new.target, "id", "_lw_holder[_lw_key]"), "", {}
+        if isinstance(new.target, ast.Subscript):
+            first = "_lw_holder = HOLDER; _lw_key = _lw_host.index[KEY]; "
+            parts = {"HOLDER": new.target.value, "KEY": new.target.slice}
+        update = f"{place} = _lw_host.checked({type(node.op).__name__!r}, {place}, VALUE, True)"
+        return statements(first + update, node, VALUE=new.value, **parts)
 
     def visit_Lambda(self, node: ast.Lambda) -> Any:
         return node

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from enum import Enum
 from functools import cached_property
+from time import perf_counter
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -40,6 +41,8 @@ _LARGE = 1 << 19
 #: Arrays of up to so many bytes are saved without asking whether that is needed.
 _CHEAP_COPY = 1 << 18
 _FEW_TRIPS = 64  # so many independent trips are not worth a launch on a GPU
+_BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a launch takes
+_LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
 _STATIC = (type(None), str, Enum, np.dtype, type)
@@ -69,6 +72,11 @@ class _Plan:
         ]
         self.words = max((reader.words for reader in readers), default=1)
         self.has_tables = any(reader.has_tables for reader in readers)
+        #: Whether its floats have the bits that Python's have.
+        self.is_exact = not any(
+            (isinstance(op, ir.Apply) and op.prim.approximate) or pranges.is_prange(op)
+            for op in ops
+        )
         self.may_give_up = may_give_up(kernel)
         self.has_parallel_work = any(map(pranges.is_prange, ops)) or any(
             isinstance(op, ir.For) and op.independent and most_trips(op) > _FEW_TRIPS for op in ops
@@ -90,6 +98,8 @@ class HostLoop:
     Attributes:
         inputs: The variables whose values `run` takes.
         outputs: Those that the loop assigns, and that are read after it.
+        rest: How often a loop around it in Python should now do without `run`, since that declined
+            or took longer than Python would.
     """
 
     def __init__(self, node: ast.For | ast.While, scope: Scope) -> None:
@@ -110,24 +120,24 @@ class HostLoop:
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, _Plan] = WeakKeyDictionary()
-        #: False once it is clear that no values would let the loop be compiled.
-        self._is_possible = True
-
-    @property
-    def may_compile(self) -> bool:
-        return self._is_possible or verdicts.get() is not None
+        self.rest = 0
+        #: Whether Python and compiled code can only differ in ways that the IR shows.
+        self._is_simple = not any(
+            isinstance(x, ast.Pow | ast.MatMult)
+            or (isinstance(x, ast.Call) and not scope.is_pure_call(x))
+            for x in flow.walk(node)
+        )
 
     @cached_property
-    def _kernel(self) -> HostLoopKernel:
+    def _kernel(self) -> HostLoopKernel | _Declined:
         try:
             if nested := self._scope.nested_functions & flow.reads(self._node):
                 raise failures.not_compiled(f"a call of the nested function `{min(nested)}`")
             return HostLoopKernel(self._scope, self._node, self.inputs, self.outputs)
-        except (CompileError, SyntaxError) as error:
-            self._is_possible = False
-            if isinstance(error, SyntaxError):
-                raise _Declined("its `else` leaves an outer loop") from None
-            raise _Declined(error.message, error.span) from None
+        except CompileError as error:
+            return _Declined(error.message, error.span)
+        except SyntaxError:
+            return _Declined("its `else` leaves an outer loop")
 
     def note(self, kind: str, text: str, span: Span | None = None) -> None:
         if (found := verdicts.get()) is not None:
@@ -141,13 +151,15 @@ class HostLoop:
         The result is None if Python must run the loop. Nothing has changed in that case.
         """
         try:
-            kernel = self._kernel
+            if isinstance(kernel := self._kernel, _Declined):
+                raise _Declined(*kernel.args)
             arrays: list[Any] = []
             given = [self._argument(x, at, arrays) for at, x in enumerate(values)]
             device = self._device(arrays)
             outcome = self._launch(kernel, given, device)
         except _Declined as reason:
             self.note("python", *reason.args)
+            self.rest = min(2 * self.rest + 1, _LONGEST_REST)
             return None
         self.note("compiled", f"as one launch on {device}")
         return outcome
@@ -221,7 +233,11 @@ class HostLoop:
             raise _Declined(f"its array statements are launches on {device}")
         saved = [(array, array.copy()) for array in self._at_risk(plan, launch, arrays)]
         try:
+            start = perf_counter()
             dispatch.run(task)
+            # The clock may choose only between ways that give the same bits.
+            is_brief = perf_counter() - start < _BRIEF and self._is_simple and plan.is_exact
+            self.rest = min(2 * self.rest + 1, _LONGEST_REST) if is_brief and device.is_host else 0
             if plan.has_tables and not launch.variant.is_current():
                 raise KernelError("the loop changes an array that a function in it captures")
         except KernelError as error:
