@@ -1,5 +1,6 @@
 """Programs for `numba.cuda`: kernels, arrays, streams, and what is refused."""
 
+import ast
 import asyncio
 import importlib
 import math
@@ -184,6 +185,8 @@ def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
         kernels.append(add)
     table[2], made, x = 100, {"__name__": "made"}, np.zeros(1, np.int64)
     exec("def negate(x):\n    x[0] = -x[0]", made)
+    for _ in range(1100):  # what libraries compile does not push it out
+        ast.parse("lambda: 0")
     for kernel in *kernels, pickle.loads(pickle.dumps(cuda.jit(made["negate"]))):
         kernel[1, 1](x)
     assert x[0] == -6
@@ -387,8 +390,7 @@ def test_device_python_runs_kernels_too(cuda, monkeypatch):
             lambda cuda: cuda.jit(lambda: cuda.cg.this_grid())[1, 1](),
             "cg.this_grid`(.|\n)*help: end",
         ),
-        (lambda cuda: cuda.declare_device("f", "void()"), "declare_device`\nhelp: write"),
-        (lambda cuda: cuda.jit(link=["a.cu"]), "link=...\\)`\nhelp: write"),
+        (lambda cuda: cuda.declare_device("f", "void()")(), r"declare_device\('f'\)`\nhelp: write"),
         (lambda cuda: cuda.libdevice.j0, "no stand-in for `numba.cuda.libdevice.j0`"),
         (lambda cuda: cuda.jit(lambda: None)[1, 2048], "from 1 to 1024 threads"),
         (lambda cuda: cuda.jit(lambda: None)[1.5, 32], "must be an integer"),

@@ -59,3 +59,13 @@ def adapted(args: tuple[Any, ...]) -> tuple[tuple[Any, ...], bool]:
         return value
 
     return tuple(map(adapt, args)), on_host
+
+
+def any_exported(args: tuple[Any, ...]) -> bool:
+    """Whether another library has a view of one of these device arrays."""
+    for arg in args:
+        if isinstance(arg, Array) and arg._memory.is_exported:
+            return True
+        if isinstance(arg, tuple) and any_exported(arg):
+            return True
+    return False

@@ -259,7 +259,8 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
             f"a {type(obj).__name__} is not on the device; copy it with `cuda.to_device`"
         )
     device = None if is_cuda_array(obj) else current_device()
-    return _wrapped(creation.asarray(obj, device=device, copy=False), getattr(obj, "stream", 0))
+    stream = obj.stream if isinstance(obj, DeviceNDArray) else 0
+    return _wrapped(creation.asarray(obj, device=device, copy=False), stream)
 
 
 def from_cuda_array_interface(desc: Any, owner: Any = None, sync: bool = True) -> DeviceNDArray:

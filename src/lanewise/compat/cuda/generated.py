@@ -17,13 +17,17 @@ from lanewise.frontend.source import Source
 
 #: The latest texts that define a function and come from no file.
 _texts: deque[bytes] = deque(maxlen=1024)
+#: These compile much text, which would push the program's own out.
+_NO_KERNELS = frozenset({"ast", "collections", "dataclasses", "lanewise", "typing"})
 
 
 def _listen(event: str, args: tuple[Any, ...]) -> None:
     if event != "compile" or type(text := args[0]) is not bytes:
         return
     if str(args[1]).startswith("<") and (b"def " in text or b"lambda" in text):
-        _texts.append(text)
+        caller = sys._getframe().f_back
+        if not caller or str(caller.f_globals.get("__name__")).split(".")[0] not in _NO_KERNELS:
+            _texts.append(text)
 
 
 @cache

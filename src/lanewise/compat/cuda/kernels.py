@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.compat.cuda import divergence, signatures
-from lanewise.compat.cuda.arguments import PLAIN_TYPES, adapted
+from lanewise.compat.cuda.arguments import PLAIN_TYPES, adapted, any_exported
 from lanewise.compat.cuda.capture import copied, frozen
 from lanewise.compat.cuda.dialect import (
     CUDA,
@@ -189,7 +189,10 @@ class CUDADispatcher(Kernel):
                 args, waits = adapted(args)
             if self._declared:
                 args = self._as_declared(args)
-            stream.start(self._task(geometry, args, stream.device), waits)
+            task = self._task(geometry, args, stream.device)
+            if stream.queue is not None and task.notices is None and any_exported(args):
+                task.notices = []  # which keeps it in order with other libraries' default stream
+            stream.start(task, waits)
         except LanewiseError as error:
             hide_frames(error)
             if BARE_RAISE_HIDES:
@@ -311,11 +314,6 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
     Of the options `fastmath`, `inline` and `extensions` matter. The rest steer Numba's compiler.
     """
-    if options.get("link"):
-        raise UnsupportedError(
-            "lanewise does not support `cuda.jit(link=...)`",
-            help="write the linked code as Python device functions",
-        )
 
     def apply(function: Any, declared: Sequence[DeclaredSignature] = ()) -> Any:
         chosen = options | {"device": device}

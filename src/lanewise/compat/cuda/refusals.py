@@ -7,7 +7,7 @@ from typing import Any
 
 from lanewise.errors import CompileError
 
-__all__ = ["cg"]
+__all__ = ["cg", "declare_device"]
 
 
 class UnsupportedError(CompileError, NotImplementedError, AttributeError):
@@ -25,9 +25,6 @@ def refused(name: str, help: str) -> Any:
 
 
 _WAYS_OUT = {
-    "declare_device CUSource PTXSource Cubin Fatbin Archive Object LTOIR LinkableCode": (
-        "write the linked code as a Python device function"
-    ),
     "compile compile_all compile_for_current_device compile_ptx compile_ptx_for_current_device": (
         "`kernel.inspect(...)` has the code for a launch"
     ),
@@ -47,5 +44,27 @@ extending = {
 }
 
 
+def declare_device(name: str, *args: Any, **kwargs: Any) -> Any:
+    return refused(f"declare_device({name!r})", "write the linked code as a device function")
+
+
+class LinkableCode:
+    """Code in another language. It is never linked, since no kernel can call into it."""
+
+    def __init__(self, data: Any, name: str | None = None, *args: Any, **kwargs: Any) -> None:
+        self.data, self.name = data, name
+
+
 def find(name: str) -> Any:
+    if name in (
+        "Archive",
+        "CUSource",
+        "Cubin",
+        "Fatbin",
+        "LTOIR",
+        "LinkableCode",
+        "Object",
+        "PTXSource",
+    ):
+        return LinkableCode
     return _REFUSED.get(name, NotImplemented)
