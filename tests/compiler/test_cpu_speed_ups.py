@@ -1,5 +1,9 @@
 """The CPU's ways of making common code quick, each at the inputs where it could go wrong."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -212,6 +216,12 @@ def test_a_record_is_not_loaded_ahead_of_a_store_that_waits_for_its_record():
     p, out = np.zeros((N, 2), np.int32), np.zeros(N, np.int32)
     shift[N](p, out)
     assert_array_equal([*p.T, out], np.broadcast_to([[7], [1], [7]], (3, N)))
+
+
+def test_generated_kernels_of_these_shapes_agree_with_unoptimised_code():
+    command = [sys.executable, "-m", "fuzz.packed", "80", "90"]
+    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert run.stdout == "10 kernels, 0 findings\n", run.stderr
 
 
 def test_both_arms_of_a_branch_share_a_store():

@@ -99,8 +99,9 @@ def trips_apart(loop: ir.For, disjoint: bool) -> tuple[Overlaps, Condition]:
     condition: Condition = len(pairs) <= _MOST_PAIRS
     is_nest = bool(body.find(ir.For, ir.While))
     for a, b in pairs.values():
-        # A test on the indices of a whole nest seldom passes, and is not worth a second copy.
-        if not condition or (is_nest and a.buffer is b.buffer and not always_differ(a, b)):
+        # A test on a whole nest, or on `x[k]` and `x[k - 1]`, seldom passes.
+        is_hopeless = a.buffer is b.buffer and (is_nest or overlaps.distance(a, b))
+        if not condition or (is_hopeless and not always_differ(a, b)):
             return overlaps, False
         condition = all_of(condition, overlaps.apart(a, b))
     return overlaps, condition

@@ -245,4 +245,5 @@ COMPARISONS = frozenset({Prim.EQ, Prim.NE, Prim.LT, Prim.LE})
 MODULAR = frozenset(
     {Prim.ADD, Prim.SUB, Prim.MUL, Prim.NEG, Prim.SELECT, Prim.AND, Prim.OR, Prim.XOR, Prim.NOT}
 )
+DIVISIONS = frozenset({Prim.FLOOR_DIV, Prim.MOD, Prim.QUOT, Prim.REM})  # of integers
 CASTS = frozenset({Prim.CAST, Prim.BITCAST})

@@ -13,13 +13,13 @@ from lanewise.analysis.dependencies import dependencies
 from lanewise.analysis.queries import carried, operands, reachable, widens
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Const, Op, Value
-from lanewise.ir.prims import COMPARISONS, MODULAR, Prim
+from lanewise.ir.prims import COMPARISONS, DIVISIONS, MODULAR, Prim
 from lanewise.ir.types import I32, Type
 from lanewise.passes.dead_code import remove_dead_code
 from lanewise.passes.simplify import Simplifier
 
 #: These agree with their narrow form only if one type holds the operands and the result.
-_IF_SMALL = {Prim.MIN, Prim.MAX, Prim.ABS, Prim.SHR, Prim.QUOT, Prim.REM, Prim.FLOOR_DIV, Prim.MOD}
+_IF_SMALL = {Prim.MIN, Prim.MAX, Prim.ABS, Prim.SHR, *DIVISIONS}
 
 
 def narrow(kernel: ir.Kernel, worth: Callable[[Value], bool], target: Type = I32) -> ir.Kernel:

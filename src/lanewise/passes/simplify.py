@@ -9,13 +9,13 @@ from lanewise.analysis.queries import carried, constant, operands, trip_range
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.nodes import Block, Const, Op, Value
-from lanewise.ir.prims import Prim
+from lanewise.ir.prims import DIVISIONS, Prim
 from lanewise.passes.dead_code import remove_dead_code
 from lanewise.passes.fold import fold
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
 _SPECULATION_LIMIT = 10  # ops that may run needlessly, to save a branch
-_SLOW = {Prim.FLOOR_DIV, Prim.MOD, Prim.QUOT, Prim.REM, Prim.DIV, Prim.SQRT, Prim.FMOD}
+_SLOW = {*DIVISIONS, Prim.DIV, Prim.SQRT, Prim.FMOD}
 
 
 def simplify(kernel: ir.Kernel) -> ir.Kernel:

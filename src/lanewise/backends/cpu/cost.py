@@ -15,12 +15,11 @@ from lanewise.analysis.queries import carried, computed_from, is_check, most_tri
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
-from lanewise.ir.prims import Prim
+from lanewise.ir.prims import DIVISIONS, Prim
 from lanewise.ir.types import BOOL, I32, I64, Type
 
 _SIMPLE = 0.3  # an op on a scalar or on one register
 _MISPREDICTION = 14
-_DIVISIONS = {Prim.FLOOR_DIV, Prim.MOD, Prim.QUOT, Prim.REM}
 
 
 def likely_trips(loop: Op) -> float:
@@ -40,6 +39,14 @@ def _follows_data(values: Sequence[Value]) -> bool:
     return any(isinstance(x.op, ir.Load) for x in islice(sources, 30))
 
 
+def _delay(op: Op) -> int:
+    if not isinstance(op, ir.Apply):
+        return 6 if isinstance(op, ir.Load) else 1
+    if op.prim in (Prim.DIV, Prim.SQRT, *DIVISIONS):
+        return 2 + 2 * op.result.type.size
+    return 4 if op.args[0].type.is_float else 1
+
+
 def _latency(loop: Op) -> float:
     """The longest chain of ops from one trip's carried values to the next one's."""
     ready = {param: 0 for param, _, _ in carried(loop)}
@@ -50,9 +57,7 @@ def _latency(loop: Op) -> float:
                 follow(inner)
             inputs = (*op.args, *(x for inner in op.blocks for x in inner.results))
             if times := [ready[x] for x in inputs if x in ready]:
-                is_float = isinstance(op, ir.Apply) and op.args[0].type.is_float
-                own = 6 if isinstance(op, ir.Load) else 4 if is_float else 1
-                ready.update(dict.fromkeys(op.results, max(times) + own))
+                ready.update(dict.fromkeys(op.results, max(times) + _delay(op)))
 
     for block in loop.blocks:
         follow(block)
@@ -100,11 +105,11 @@ class CostModel:
         count = self.registers(type) if is_vector else 1
         if prim.approximate:
             return count * 2.5 * type.size
-        if prim in _DIVISIONS and is_vector and type.size == 8:  # one lane at a time
-            return self.width * (2.5 if isinstance(op.args[1], ir.Const) else 8)
-        if prim in _DIVISIONS and not isinstance(op.args[1], ir.Const):
+        if prim in DIVISIONS and is_vector and type.size == 8:
+            return 8 * count
+        if prim in DIVISIONS and not isinstance(op.args[1], ir.Const):
             return 7 * count
-        if prim in (Prim.DIV, Prim.SQRT, *_DIVISIONS):
+        if prim in (Prim.DIV, Prim.SQRT, *DIVISIONS):
             return 3 * count
         return count * _SIMPLE * (6 if is_vector and prim is Prim.MUL and type is I64 else 1)
 
@@ -122,7 +127,7 @@ class CostModel:
             return each * self.registers(op.buffer.type)
         if not self.lanes.is_per_lane(op.buffer) and form and form.stride in RECORD_STRIDES:
             return (each + 1.5) * self.registers(op.buffer.type)
-        return (each + 0.6 + 0.4 * (form is None)) * self.width
+        return (each + (0.35 if form else 1.7 if op.buffer.type.size == 8 else 1)) * self.width
 
     def of_branch(self, op: ir.If) -> float:
         if is_check(op):
@@ -137,7 +142,10 @@ class CostModel:
         trip = max(trip, _latency(loop) / (1 if self.width == 1 else 2))  # wider vectors overlap
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)
-            trips *= 1 + math.log2(self.width) / (2.5 if isinstance(loop, ir.While) else 4)
+            spread = (
+                0.5 if isinstance(loop, ir.While) else 0.7 if _follows_data(loop.args[:3]) else 0.25
+            )
+            trips *= 1 + spread * math.log2(self.width)
         return trips * trip + _MISPREDICTION * (trips == SHORT_TRIPS)
 
     def of_trips(self, loop: ir.For) -> float:

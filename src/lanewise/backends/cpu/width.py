@@ -8,6 +8,7 @@ from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, is_scattered, r
 from lanewise.analysis.queries import carried, weighted
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
+from lanewise.ir.prims import DIVISIONS
 from lanewise.ir.types import BOOL
 
 LARGE = 1000  # ops, beyond which compile time matters more than the last few percent of speed
@@ -19,20 +20,20 @@ class _OpCounts:
     """What a kernel does, weighted by a guess at how often."""
 
     def __init__(self, kernel: ir.Kernel, lanes: Lanes) -> None:
-        self.arithmetic = self.gathers = self.strided = 0.0
+        self.arithmetic = self.strided = 0.0
         self.length = self.most_held = 0
-        self.has_math = False
+        self.has_slow_ops = False
         self.runs: list[float] = []  # the `n` of each `id // n` and `id % n`
         for op, weight in weighted(kernel.body):
             is_math = isinstance(op, ir.Apply) and op.prim.approximate
             ops = _MATH_OPS if is_math else 1
             self.length += ops
-            self.has_math |= is_math
+            self.has_slow_ops |= is_math
             if is_scattered(op, lanes):
                 form = lanes[op.args[0]]
-                self.gathers += weight * (form is None)
                 self.strided += weight * (form is not None and form.stride is None)
             elif isinstance(op, ir.Apply) and lanes[op.result] is None:
+                self.has_slow_ops |= op.prim in DIVISIONS and op.result.type.size == 8
                 self.arithmetic += weight * ops * (1 if op.result.type.is_float else 0.25)
             elif isinstance(op, ir.Apply) and lanes[op.result] != lanes[op.args[0]] == CONSECUTIVE:
                 self.runs.append(run_length(op))
@@ -57,7 +58,7 @@ def choose_width(
     elif blocked or counts.length > LARGE / 4 or counts.most_held > 2:
         registers = 2
     else:
-        registers = 4 if counts.most_held or counts.has_math or kernel.local_size else 2
+        registers = 4 if counts.most_held or counts.has_slow_ops or kernel.local_size else 2
     width = min(registers * processor.lanes * 4 // lane_bytes(kernel, lanes), MOST_LANES)
     if not blocked and counts.strided > max(counts.arithmetic / 4, 8):
         width = min(width, processor.lanes)  # each lane's row needs its own prefetch stream
