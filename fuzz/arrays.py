@@ -32,18 +32,27 @@ _FORMS = {
         *("(M + M)", "(M - V)", "(M * S)", "M.T", "M[::-1]", "np.outer(V, V)", "(M if B else M)"),
         *("(V[:, None] + M)", "M.copy()", "(M @ M)", "np.eye(n, dtype=np.int64)", "M[V % n]"),
     ),
-    "S": ("V[K]", "V.sum()", "V.min()", "(V @ V)", "M[K, K]", "V[K:].sum()", "np.int64(3)"),
+    "S": (
+        *("V[K]", "V.sum()", "V.min()", "(V @ V)", "M[K, K]", "V[K:].sum()", "np.int64(3)"),
+        *("box.number", "items[K % 2]", "other.vector[K]"),
+    ),
     "B": ("S > S", "S % 2 == 0", "i % 3 == 0", "(V > 0).all()"),
     "K": ("0", "1", "-1", "i % n", "S % n", "V.argmax()"),
 }
-#: Here v and m are variables, and x and y are any views.
+#: Here v and m are variables, and x and y are any views. Without a `+`, NumPy itself mishandles
+#: the assignment of a vector that overlaps its target with another stride.
 _STATEMENTS = (
     *("v = V", "v = V", "v = V", "v = v", "m = M", "v, v = v, v", "v, v = V, v", "h += S"),
-    *("x[:] = V", "x[K] = S", "x[1:] = V[:-1]", "x[:-1] += x[1:]", "x[K:] *= 3", "x[V % n] = S"),
-    *("v += V", "v -= S", "m += V", "m -= M", "y[K] = V", "y[:, K] += V", "y[1:] = M[:-1]"),
-    *("y[K] += y[K]", "y[1, 1:] = y[0, :-1]", "x[x > S] = 1", "x.sort()", "x.fill(S)"),
+    *("x[:] = +V", "x[K] = S", "x[1:] = +V[:-1]", "x[:-1] += x[1:]", "x[K:] *= 3", "x[V % n] = S"),
+    *("v += V", "v -= S", "m += V", "m -= M", "y[K] = +V", "y[:, K] += V", "y[1:] = M[:-1]"),
+    *("y[K] += y[K]", "y[1, 1:] = +y[0, :-1]", "x[x > S] = 1", "x.sort()", "x.fill(S)"),
+    *("box.vector = V.copy()", "box.vector += V", "box.number += S", "box = Box(V + 1, S)"),
+    *("box, other = other, box", "items[K % 2] = S"),
 )
+_BOX = """import dataclasses
+Box = dataclasses.make_dataclass("Box", [("vector", object), ("number", object)])"""
 _HELPERS = (
+    Function("Box", (), node(ESSENTIAL, _BOX)),
     Function("doubled", (), node(ESSENTIAL, "def doubled(x):\n    return x + x")),
     Function("bumped", (), node(ESSENTIAL, "def bumped(x):\n    x[0] += 1\n    return x.copy()")),
     Function(
@@ -61,8 +70,9 @@ _KERNEL = """@lw.kernel(fma=False)
 def kernel(item: lw.Item, <kernel>):
     i, n, h = item.get_id(0), a.shape[1], np.zeros(1, np.int64)
     u, v, w, p, q = a[i], b[i] + 1, c[i][::{step}], d[i], d[i] * 2
+    box, other, items = Box(u + 2, u[0]), Box(-u, u[1]), [u[0], v[1]]
 {{:in}}
-    out[i] = h + {results}"""
+    out[i] = h + box.vector + other.number + items[0] + {results}"""
 
 
 class _Writer:
