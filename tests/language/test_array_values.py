@@ -83,14 +83,16 @@ IN_THE_FRONT_END = {
     "k[0]), np.eye(n)",
     "like": "return np.zeros_like(k), np.ones_like(m), np.full_like(k, 2.5), "
     "np.full((2, len(x)), x)",
-    "ranges": "n = len(x)\nreturn np.arange(n), np.arange(1, n, 0.5), np.linspace(x[0], y[0], n)",
+    "ranges": "n = len(x)\nreturn np.arange(n), np.arange(1, n, 0.5), "
+    "np.arange(2.0), np.linspace(x[0], y[0], n)",
     "reshape": "t = m * 2\nreturn m.reshape(-1), t.reshape(1, -1), m.T.ravel(), t.T.flatten()",
     "views": "m.ravel()[1] = 7\nm.T[0] *= 2\nnp.flip(x)[0] = 5\nm.T.reshape(-1)[2] = 9\nreturn x",
     "rows": "m[1:].reshape(-1)[:] = m[:-1].reshape(-1)\nm[1, 1:] = m[0, :-1]\nreturn x",
     "diagonals": "return np.diag(m), np.diag(x, 1), np.trace(m), np.triu(m), m.diagonal(-1)",
     "joined": "return np.concatenate((x, k)), np.stack([x, y], 1), np.vstack((m, "
     "x)), np.append(x, 1)",
-    "shifted": "return np.diff(x), np.diff(m, 2, 0), np.roll(x, k[0]), np.repeat(k, 2)",
+    "shifted": "return np.diff(x), np.diff(m, 2, 0), np.roll(x, k[0]), np.repeat(k, "
+    "2), np.tile(k, (2, 2))",
     "statistics": "return x.var(), m.std(0, ddof=1), np.ptp(k), np.median(x), np.percentile(y, 30)",
     "axes": "return m.sum((0, 1)), m.prod(-1), m - m.max(1, keepdims=True), "
     "m.argmin(0), m.argmax()",
@@ -102,6 +104,9 @@ IN_THE_FRONT_END = {
     "norms": "return tuple(np.linalg.norm(a, p) for a in (x, m) for p in (None, 1, np.inf))",
     "stacks": "s = np.array([m[:2], m[-2:]])\nreturn s @ m[:, :2], s @ x, x[:2] @ s",
     "signals": "return np.convolve(x, y[:2], 'same'), np.interp(x, np.sort(y), k)",
+    "bins": "return np.correlate(x, y[:2]), np.correlate(y[:2], x), np.digitize(x, np.sort(y))",
+    "fitting": "a = m[:, :2]\nc, left, rank, s = np.linalg.lstsq(a, x)\n"
+    "return c, left, s, np.linalg.pinv(a[:1]), np.linalg.matrix_power(a[:2], k[0] % 5)",
     "indices": "return m[k], m[:, k], m[k, k], m[k[:, None], k], x[[0, 2]], np.take(x, k)",
     "masks": "m[m > 1] *= 2\nm[x > 0] = y\nm[:, y > 0] = 3\nreturn np.where(x > 0)[0].sum()",
     "scatter": "x[k] += 1\ny[k[:2]] = y[:2]\nreturn np.bincount(k % 3, minlength=3)",

@@ -11,7 +11,18 @@ from lanewise.arraylib.axes import floating, widened
 from lanewise.errors import CompileError
 from lanewise.language.arrays import is_constant, tabulate, with_short_axes
 
-__all__ = ["cholesky", "det", "eigh", "eigvalsh", "inv", "solve", "svd"]
+__all__ = [
+    "cholesky",
+    "det",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matrix_power",
+    "pinv",
+    "solve",
+    "svd",
+]
 
 _MOST_SWEEPS = 30  # Jacobi's method converges quadratically, and seldom needs more than 6
 
@@ -114,6 +125,17 @@ def inv(a):
     return solve(a, np.eye(len(a), dtype=a.dtype))
 
 
+def matrix_power(a, n):
+    base = _square(a) if np.asarray(a).dtype.kind in "fc" else with_short_axes(a)
+    assert n >= 0, f"the power is {n}; in a kernel, take the power of the inverse"
+    result, square, left = np.eye(len(base), dtype=base.dtype), base.copy(), n
+    while left:
+        if left & 1:
+            result = result @ square
+        square, left = square @ square, left >> 1
+    return result
+
+
 def cholesky(a, *, upper=False):
     a = _square(a).T.conj() if upper else _square(a)
     lower = np.zeros_like(a)
@@ -197,10 +219,13 @@ def eigvalsh(a, UPLO="L"):
     return eigh(a, UPLO).eigenvalues
 
 
-def _svd_of_tall(a):
-    """Rotates pairs of columns until all are orthogonal. Their lengths are the singular values."""
-    (m, n), scale, tolerance = a.shape, _scale(a), np.finfo(a.dtype).eps
-    columns, vh = a.T / scale, np.eye(n, dtype=a.dtype)
+def _orthogonalised(a):
+    """Rotates pairs of columns until all are orthogonal. Their lengths are the singular values.
+
+    Returns the columns as rows, their lengths, and the product of the rotations.
+    """
+    n, tolerance = a.shape[1], np.finfo(a.dtype).eps
+    columns, vh = a.T.copy(), np.eye(n, dtype=a.dtype)
     for _ in range(_MOST_SWEEPS):
         has_rotated = False
         for p in range(n):
@@ -216,6 +241,12 @@ def _svd_of_tall(a):
             break
     values = tabulate(n, lambda k: np.sqrt(columns[k] @ columns[k]))
     _order(values, True, columns, vh)
+    return columns, values, vh
+
+
+def _svd_of_tall(a):
+    (m, n), scale, tolerance = a.shape, _scale(a), np.finfo(a.dtype).eps
+    columns, values, vh = _orthogonalised(a / scale)
     # Givens rotations find U, which is then orthogonal even if some columns are zero.
     r, ut = columns.T, np.eye(m, dtype=a.dtype)
     for k in range(n):
@@ -232,12 +263,35 @@ def _svd_of_tall(a):
 
 def svd(a, full_matrices=True, compute_uv=True):
     a = _matrix(a, False)
+    if not compute_uv:
+        return _orthogonalised(a / _scale(a))[1][: min(a.shape)] * _scale(a)
     if a.shape[0] >= a.shape[1]:
         ut, s, vh = _svd_of_tall(a)
     else:
         vh, s, ut = _svd_of_tall(a.T)
-    if not compute_uv:
-        return s
     if not full_matrices:
         ut, vh = ut[: len(s)], vh[: len(s)]
     return SVDResult(ut.T.copy(), s, vh)
+
+
+def _pseudo_inverse(a, rcond):
+    """It comes with the rank and the singular values."""
+    scale = _scale(a)
+    columns, values, vh = _orthogonalised(a / scale)
+    counts = values > rcond * values[0]
+    inverse = vh.T * np.where(counts, 1 / (values * values * scale), 0) @ columns
+    return inverse, counts.sum(), values[: min(a.shape)] * scale
+
+
+def pinv(a, rcond=None):
+    a = _matrix(a, False)
+    return _pseudo_inverse(a, max(a.shape) * np.finfo(a.dtype).eps if rcond is None else rcond)[0]
+
+
+def lstsq(a, b, rcond=None):
+    a, b = _matrix(a, False), np.asarray(b)
+    (m, n), eps = a.shape, np.finfo(a.dtype).eps
+    inverse, rank, s = _pseudo_inverse(a, max(m, n) * eps if rcond is None else max(rcond, eps))
+    x = inverse @ b
+    residuals = np.atleast_1d((abs(b - a @ x) ** 2).sum(0))
+    return x, residuals[: len(residuals) if rank == n < m else 0], rank, s

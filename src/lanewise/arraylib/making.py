@@ -61,7 +61,8 @@ def arange(start, stop=None, step=1, dtype=None):
         return np.array(range(first, end, step), np.int64 if dtype is None else dtype)
     assert step != 0, "the step of `arange` is zero"
     length = max(math.ceil((end - first) / step), 0)
-    return tabulate(length, lambda k: _typed(first + k * (first + step - first), dtype))
+    origin = type(first + end + step)(first)
+    return tabulate(length, lambda k: _typed(origin + k * (origin + step - origin), dtype))
 
 
 def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
@@ -202,3 +203,11 @@ def roll(a, shift, axis=None):
 def repeat(a, repeats):
     flat = flatten(np.atleast_1d(a))
     return tabulate(len(flat) * repeats, lambda k: flat[k // repeats])
+
+
+def tile(A, reps):
+    a, counts = atleast_1d(A), reps if isinstance(reps, tuple) else (reps,)
+    if len(counts) != a.ndim:
+        return tile(a[None], counts) if len(counts) > a.ndim else tile(a, (1, *counts))
+    shape = tuple(n * count for n, count in zip(a.shape, counts, strict=True))
+    return tabulate(shape, lambda *at: a[tuple(k % n for k, n in zip(at, a.shape, strict=True))])

@@ -132,6 +132,12 @@ def searchsorted(a, v, side="left"):
     return tabulated(place, v)
 
 
+def digitize(x, bins, right=False):
+    bins, side = np.asarray(bins), "left" if right else "right"
+    assert np.all(bins[:-1] <= bins[1:]), "in a kernel, the bins of `digitize` must rise"
+    return searchsorted(bins, x, side)
+
+
 def interp(x, xp, fp, left=None, right=None):
     xp, fp = np.asarray(xp), floating(np.asarray(fp))
     assert len(xp) == len(fp) > 0, f"there are {len(xp)} points and {len(fp)} values"

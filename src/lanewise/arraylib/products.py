@@ -51,7 +51,7 @@ def matmul(x1, x2):
 
 def dot(a, b):
     if np.ndim(a) == 0 or np.ndim(b) == 0:
-        return np.multiply(a, b)
+        return np.multiply(np.asarray(a), np.asarray(b))
     if np.ndim(a) > 1 and np.ndim(b) > 2:
         raise CompileError("in a kernel, `dot` takes no stack of matrices second", help="use `@`")
     return matmul(a, b)
@@ -153,3 +153,8 @@ def convolve(a, v, mode="full"):
         return result
 
     return tabulate(length, element)
+
+
+def correlate(a, v, mode="valid"):
+    assert mode != "same" or len(a) >= len(v), "with 'same', pass the longer array first"
+    return convolve(a, np.conjugate(np.asarray(v))[::-1], mode)

@@ -55,12 +55,12 @@ _LIBRARY = {
     "nanmin nanmax nansum nanmean count_nonzero average allclose array_equal",
     making: "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
     "linspace diag triu tril concatenate stack hstack vstack column_stack append atleast_1d "
-    "atleast_2d moveaxis *swapaxes expand_dims flip diff roll *repeat",
+    "atleast_2d moveaxis *swapaxes expand_dims flip diff roll *repeat tile",
     selecting: "*take *nonzero flatnonzero unravel_index argwhere isin",
     statistics: "bincount histogram unique nanvar nanstd nanmedian cov corrcoef trapezoid",
     ordering: "sort *argsort partition argpartition median quantile percentile "
-    "*searchsorted interp",
-    products: "matmul *dot vdot inner outer cross *trace polyval convolve",
+    "*searchsorted digitize interp",
+    products: "matmul *dot vdot inner outer cross *trace polyval convolve correlate",
 }
 
 
