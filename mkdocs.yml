@@ -15,6 +15,7 @@ nav:
       - Arrays: arrays.md
       - Devices: devices.md
       - GPUs: gpus.md
+      - Gradients, PyTorch and JAX: gradients.md
       - Tuning, profiling and Dask: tools.md
       - Debugging: debugging.md
       - Performance: performance.md

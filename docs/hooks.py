@@ -10,6 +10,7 @@ SECTIONS = {
     "Kernels and launches": ("jit.kernel", "frontend", "parallel", "jit"),
     "Inside a kernel": ("language", "mathlib"),
     "Arrays and devices": ("runtime",),
+    "Gradients": ("gradients",),
     "Tools": ("debug", "tuning", "distributed"),
     "Errors": ("errors",),
     "Modules": ("",),

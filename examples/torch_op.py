@@ -1,76 +1,100 @@
-"""A PyTorch custom op with forward and backward kernels: the snake activation, x + sin(ax)^2 / a.
+"""One function that trains under PyTorch and under JAX: the snake activation, x + sin(ax)^2 / a.
 
-Tensors are plain kernel arguments, with no copy. The gradients are checked against finite
-differences, and then a small network learns a wave with the op.
+Only the forward kernel is written here. A small network learns a wave with it.
 """
 
 import argparse
 import math
 
-import torch
+import numpy as np
 
 import lanewise as lw
 
+STEPS, RATE, WIDTH = 301, 0.02, 32
+
 
 @lw.kernel
-def forward(item: lw.Item, x, alpha, y):
+def activate(item: lw.Item, x, alpha, y):
     i, j = item.get_id(0), item.get_id(1)
     y[i, j] = x[i, j] + math.sin(alpha[j] * x[i, j]) ** 2 / alpha[j]
 
 
-@lw.kernel
-def backward(item: lw.Item, grad_y, x, alpha, grad_x, grad_alpha):
-    """One work-item for each feature, so that the sum over the batch needs no atomics."""
-    j = item.get_id(0)
-    a, total = alpha[j], 0.0
-    for i in range(len(x)):
-        sine, slope = math.sin(a * x[i, j]), math.sin(2 * a * x[i, j])
-        grad_x[i, j] = grad_y[i, j] * (1 + slope)
-        total += grad_y[i, j] * (x[i, j] * slope - sine * sine / a) / a
-    grad_alpha[j] = total
-
-
-class Snake(torch.autograd.Function):
+def snake(x, alpha):
     """Takes a batch of features, and one frequency for each feature."""
+    y = lw.empty_like(x)
+    activate[lw.Range(x.shape)](x, alpha, y)
+    return y
 
-    @staticmethod
-    def forward(ctx, x, alpha):
-        ctx.save_for_backward(x, alpha)
-        y = torch.empty_like(x)
-        forward[lw.Range(x.shape)](x.detach(), alpha.detach(), y)
-        return y
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx, grad_y):
-        x, alpha = (tensor.detach() for tensor in ctx.saved_tensors)
-        grad_x, grad_alpha = torch.empty_like(x), torch.empty_like(alpha)
-        backward[len(alpha)](grad_y.detach(), x, alpha, grad_x, grad_alpha)
-        return grad_x, grad_alpha
+def network(activation, weights, x):
+    first, bias, alpha, last = weights
+    return activation(x * first + bias, alpha) @ last
+
+
+def train_with_torch(start, x, wave, device):
+    import torch
+
+    activation = lw.torch.op(snake)
+    x, wave, *weights = (torch.tensor(each, device=device) for each in (x, wave, *start))
+    optimizer = torch.optim.Adam([each.requires_grad_() for each in weights], lr=RATE)
+    for _ in range(STEPS):
+        fitted = network(activation, weights, x)
+        optimizer.zero_grad()
+        ((fitted - wave) ** 2).mean().backward()
+        optimizer.step()
+        yield fitted.detach().cpu().numpy()
+
+
+def train_with_jax(start, x, wave, device):
+    import jax
+    from jax.example_libraries.optimizers import adam
+
+    jax.config.update("jax_platforms", device)
+    activation, (begin, update, weights_of) = lw.jax.op(snake), adam(RATE)
+
+    def loss(weights):
+        fitted = network(activation, weights, x)
+        return ((fitted - wave) ** 2).mean(), fitted
+
+    @jax.jit
+    def improve(step, state):
+        gradients, fitted = jax.grad(loss, has_aux=True)(weights_of(state))
+        return update(step, gradients, state), fitted
+
+    state = begin(start)
+    for step in range(STEPS):
+        state, fitted = improve(step, state)
+        yield np.asarray(fitted)
+
+
+def draw(x, wave, fits, path):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(9, 3), layout="constrained")
+    axes.plot(x, wave, color="0.8", linewidth=6, label="the wave")
+    for step in (0, 30, STEPS - 1):
+        axes.plot(x, fits[step], label=f"step {step}")
+    axes.legend()
+    figure.savefig(path, dpi=80)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu", help="PyTorch's device: cpu or cuda")
-    torch.set_default_device(parser.parse_args().device)
-    torch.manual_seed(0)
+    parser.add_argument("--jax", action="store_true", help="train with JAX, and not with PyTorch")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda")
+    parser.add_argument("--picture", help="where to save a picture (needs matplotlib)")
+    options = parser.parse_args()
 
-    x, alpha = torch.randn(5, 3, dtype=torch.float64), 1 + torch.rand(3, dtype=torch.float64)
-    torch.autograd.gradcheck(Snake.apply, (x.requires_grad_(), alpha.requires_grad_()))
-    print("the gradients agree with finite differences")
-
-    x = torch.linspace(-3, 3, 256)[:, None]
-    wave = torch.sin(4 * x) + x / 2
-    first, last = torch.nn.Linear(1, 32), torch.nn.Linear(32, 1)
-    alpha = torch.nn.Parameter(torch.full((32,), 2.0))
-    optimizer = torch.optim.Adam([*first.parameters(), *last.parameters(), alpha], lr=0.02)
-    for step in range(301):
-        loss = torch.nn.functional.mse_loss(last(Snake.apply(first(x), alpha)), wave)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        if step % 100 == 0:
-            print(f"step {step}: loss {loss.item():.5f}")
+    x = np.linspace(-3, 3, 256, dtype=np.float32)[:, None]
+    wave = np.sin(4 * x[:, 0]) + x[:, 0] / 2
+    first, bias, last = np.random.default_rng(0).uniform(-1, 1, (3, WIDTH)).astype(np.float32)
+    start = first, bias, np.full(WIDTH, 2, np.float32), last / 6
+    train = train_with_jax if options.jax else train_with_torch
+    fits = list(train(start, x, wave, options.device))
+    for step in range(0, STEPS, 100):
+        print(f"step {step}: loss {np.mean((fits[step] - wave) ** 2):.5f}")
+    if options.picture:
+        draw(x, wave, fits, options.picture)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,30 @@ FAULTS = [Fault(*row) for row in (
      "(seen & ~({type.unsigned.max}U << shift)) | ", ""),
     ("byte sums not wrapped in C", "backends/gpu/scalars.py",
      '"({T})(({W}){a} + ({W}){b})"', '"{a} + {b}"'),
+    ("gradient: a store keeps its shadow", "gradients/transform/reverse.py",
+     "                self.store(shadow, offset, unused(shadow.type))\n", ""),
+    ("gradient: a loop is not run backwards", "gradients/transform/reverse.py",
+     "self.apply(Prim.SUB, last, done)", "done"),
+    ("gradient: a break is ignored", "gradients/transform/reverse.py",
+     "trips if may_break(op) else", "trips if not op.blocks else"),
+    ("gradient: barriers are dropped", "gradients/transform/reverse.py",
+     "                self.add(op.rebuilt(()))\n", "                pass\n"),
+    ("gradient: a shuffle is its own inverse", "gradients/transform/reverse.py",
+     "self._unshuffle(op, adjoints[op.result].stored(self))",
+     "self.shuffle(adjoints[op.result].stored(self), self.value(op.args[1]))"),
+    ("gradient: all items are taken to be apart", "gradients/transform/reverse.py",
+     "op in self._alone or shadow.space", "shadow or shadow.space"),
+    ("gradient: a later trip's store is missed", "gradients/transform/sweeps.py",
+     "isinstance(op, ir.For) and not loops else", "loops is None else"),
+    ("gradient: a loop goes on after a return", "gradients/transform/structure.py",
+     "self.apply(Prim.AND, stays, again)", "again"),
+    ("gradient: slope of a divisor", "gradients/transform/rules.py",
+     "(1 / b, -y * (1 / b))", "(1 / b, -y)"),
+    ("gradient: overwritten values are not saved", "gradients/history.py",
+     "for extent in step.writes:\n", "for extent in step.writes[1:]:\n"),
+    ("gradient: a later checkpoint wins", "gradients/history.py",
+     "(x for x in segment.inputs if last.lacks(x.extent))",
+     "(x for x in segment.inputs if not last.lacks(x.extent))"),
 )]
 # fmt: on
 _SHOW_ON_GPUS = ("aliases taken to be disjoint",)  # only C has `restrict`
@@ -105,13 +129,16 @@ def try_fault(fault: Fault, seeds: int, gpu: str) -> tuple[bool, str]:
         device = gpu if "gpu" in fault.file or fault.name in _SHOW_ON_GPUS else "cpu"
         device = "check" if fault.name in _SHOW_UNDER_CHECK else device
         options = f"--seeds 0:{seeds} --devices {device} --max-findings 1 --shrink-seconds 0"
+        command = ["fuzz", *options.split(), "--folder", scratch]
+        if fault.file.startswith("gradients/"):
+            command = ["fuzz.gradients", "--seeds", f"0:{seeds}", "--max-findings", "1"]
         run = subprocess.run(
-            [sys.executable, "-m", "fuzz", *options.split(), "--folder", scratch],
+            [sys.executable, "-m", *command],
             env=os.environ | {"PYTHONPATH": scratch},
             capture_output=True,
             text=True,
         )
-    if found := re.match(r"seed (\d+): Setup\(.*?\) (.*)", run.stdout):
+    if found := re.match(r"seed (\d+): (?:Setup\(.*?\) )?(.*)", run.stdout):
         return True, f"caught at seed {found[1]}: {found[2]}"
     return False, "missed" if run.returncode == 0 else f"did not run: {run.stderr[-200:]}"
 

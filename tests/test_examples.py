@@ -102,7 +102,16 @@ def test_attention(device):
 
 
 @cpu_and_cuda
-def test_torch_op(device):
-    pytest.importorskip("torch")
-    losses = numbers(r"loss (\S+)", run("torch_op", "--device", device.backend))
+def test_fit_wave(device, picture):
+    text = run("fit_wave", "--steps=150", "--rounds=12", "--device", device, "--picture", picture)
+    losses = numbers(r"loss (\S+)", text)
+    assert losses[-1] < losses[0] / 3
+
+
+@cpu_and_cuda
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_torch_op(device, library, picture):
+    pytest.importorskip(library)
+    options = ["--device", device.backend, "--picture", picture, *["--jax"] * (library == "jax")]
+    losses = numbers(r"loss (\S+)", run("torch_op", *options))
     assert losses[-1] < losses[0] / 100

@@ -66,3 +66,9 @@ def test_run_outlives_its_worker(tmp_path, action, patience, verdict):
     run = fuzz(tmp_path, *limits, "--devices", "interp", fault=fault)
 
     assert run.returncode == 1 and run.stdout.count(verdict) == 2
+
+
+def test_gradients_of_generated_programs():
+    command = [sys.executable, "-m", "fuzz.gradients", "--seeds", "0:10"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0 and not done.stdout.startswith("0 right"), done.stdout + done.stderr

@@ -16,7 +16,7 @@ with open(f"{__path__[0]}/__init__.pyi", encoding="utf-8") as _stub:
         )
     }
 
-__all__ = [name for name in _HOMES if not name.startswith("_")]
+__all__ = [name for name in _HOMES if not name.startswith("_") and name not in ("jax", "torch")]
 
 
 class _Package(ModuleType):

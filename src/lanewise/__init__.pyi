@@ -3,8 +3,10 @@
 
 from lanewise import algorithms as algorithms
 from lanewise import compat as compat
+from lanewise import jax as jax
 from lanewise import random as random
 from lanewise import tiles as tiles
+from lanewise import torch as torch
 from lanewise._version import __version__ as __version__
 from lanewise.debug.check import check as check
 from lanewise.debug.verify import verify as verify
@@ -14,6 +16,7 @@ from lanewise.errors import BoundsError as BoundsError
 from lanewise.errors import CompileError as CompileError
 from lanewise.errors import DeviceError as DeviceError
 from lanewise.errors import DivisionError as DivisionError
+from lanewise.errors import GradientError as GradientError
 from lanewise.errors import InternalError as InternalError
 from lanewise.errors import KernelAssertionError as KernelAssertionError
 from lanewise.errors import KernelError as KernelError
@@ -27,6 +30,8 @@ from lanewise.errors import ResourceError as ResourceError
 from lanewise.errors import UninitializedError as UninitializedError
 from lanewise.frontend.function import DeviceFunction as DeviceFunction
 from lanewise.frontend.function import device_func as device_func
+from lanewise.gradients.gradcheck import gradcheck as gradcheck
+from lanewise.gradients.tape import Tape as Tape
 from lanewise.jit.inspection import Inspection as Inspection
 from lanewise.jit.kernel import Kernel as Kernel
 from lanewise.jit.kernel import call_kernel as call_kernel
@@ -61,6 +66,7 @@ from lanewise.language import bitcast as bitcast
 from lanewise.language import clz as clz
 from lanewise.language import ctz as ctz
 from lanewise.language import current_item as current_item
+from lanewise.language import detach as detach
 from lanewise.language import fma as fma
 from lanewise.language import group_barrier as group_barrier
 from lanewise.language import local_array as local_array

@@ -154,5 +154,9 @@ class UninitializedError(KernelError):
     """The sanitizer saw a read of memory that nothing had written."""
 
 
+class GradientError(LanewiseError, RuntimeError):
+    """A gradient was asked for that a tape cannot give."""
+
+
 class InternalError(LanewiseError, RuntimeError):
     """A stage of lanewise failed on a valid kernel. The fault is ours, not the kernel's."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.algorithms import tile_products
+from lanewise.algorithms import taping, tile_products
 from lanewise.algorithms.folding import Lines, fold
 from lanewise.algorithms.operands import Operands, Operation, working_type
 from lanewise.algorithms.work import (
@@ -181,6 +181,7 @@ def _stacked(x: lw.Array, dtype: np.dtype) -> tuple[lw.Array, np.ndarray]:
 
 
 @public
+@taping.under_tape(taping.product)
 @chained
 def matmul(a: Any, b: Any) -> Any:
     """As `numpy.matmul`: the product of matrices or vectors, or of stacks that broadcast."""

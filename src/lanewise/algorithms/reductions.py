@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import lanewise as lw
+from lanewise.algorithms import taping
 from lanewise.algorithms.folding import HOST_BLOCK, Lines, fold, fold_host_blocks
 from lanewise.algorithms.keys import flip_for, key_of
 from lanewise.algorithms.operands import Operands, Operation, as_lines, require_real, working_type
@@ -61,6 +62,7 @@ def _result_shape(shape: Sequence[int], axes: Sequence[int], keepdims: bool) -> 
 
 
 @public
+@taping.under_tape(taping.reduction)
 @chained
 def reduce(
     x: Any,
@@ -246,6 +248,7 @@ def _position(x: Any, op: np.ufunc, axis: int | None, keepdims: bool) -> Any:
 
 
 @public
+@taping.under_tape(taping.constant)
 @chained
 def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """As `numpy.argmin`: the index of the first NaN, or else of the first least element."""
@@ -253,6 +256,7 @@ def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
 
 
 @public
+@taping.under_tape(taping.constant)
 @chained
 def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """As `numpy.argmax`: the index of the first NaN, or else of the first greatest element."""

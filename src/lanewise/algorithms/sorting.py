@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 import lanewise as lw
-from lanewise.algorithms import buckets
+from lanewise.algorithms import buckets, taping
 from lanewise.algorithms.folding import Lines, fold, fold_runs
 from lanewise.algorithms.keys import flip_for, key_of
 from lanewise.algorithms.operands import Operands, Operation, require_real, working_type
@@ -159,6 +159,7 @@ def _along(
 
 
 @public
+@taping.under_tape(taping.sorted_copy)
 @chained
 def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """A sorted copy, as from `numpy.sort`. NaN counts as greatest. `axis=None` flattens first."""
@@ -166,6 +167,7 @@ def sort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
 
 
 @public
+@taping.under_tape(taping.constant)
 @chained
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
     """The indices that sort `x`. Equal elements keep their order, also when descending."""
@@ -178,6 +180,7 @@ def argsort(x: Any, axis: int | None = -1, *, descending: bool = False) -> Any:
 
 
 @public
+@taping.under_tape(taping.sorted_pairs)
 @chained
 def sort_by_key(
     keys: Any, values: Any, axis: int | None = -1, *, descending: bool = False
@@ -194,6 +197,7 @@ def sort_by_key(
 
 
 @public
+@taping.under_tape(taping.best)
 @chained
 def top_k(x: Any, k: int, axis: int | None = -1, *, largest: bool = True) -> tuple[Any, Any]:
     """The `k` largest or smallest elements along an axis, best first, and their indices.

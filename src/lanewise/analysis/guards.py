@@ -63,7 +63,7 @@ NO_GUARDS = GuardSet({}, "def guards(w): return None, None", {}, {})
 
 def find_guards(kernel: ir.Kernel, for_vectors: bool = False) -> GuardSet:
     """`for_vectors` adds the guards that only help in laying work over vectors."""
-    ranges = _RangeAnalysis(kernel)
+    ranges = RangeAnalysis(kernel)
     ranges.visit_block(kernel.body)
     if for_vectors:
         ranges.add_counts(kernel)
@@ -95,7 +95,7 @@ def _tuple_text(truths: list[Number]) -> str:
     return f"({''.join(f'{truth}, ' for truth in truths)})"
 
 
-class _RangeAnalysis(Conditions):
+class RangeAnalysis(Conditions):
     def __init__(self, kernel: ir.Kernel) -> None:
         super().__init__(kernel)
         self.guards: dict[object, Number] = {}

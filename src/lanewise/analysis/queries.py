@@ -157,7 +157,7 @@ def carried(loop: Op) -> list[tuple[Value, Value, Value]]:
 
 def origins(op: Op, at: int) -> list[Value]:
     """The values that can become result number `at` of an `If` or a loop."""
-    if isinstance(op, ir.If):
+    if isinstance(op, ir.If | ir.Guard):
         return [block.results[at] for block in op.blocks if not block.always_exits]
     if isinstance(op, ir.For):
         return [op.args[3 + at], op.blocks[0].results[1 + at]]
@@ -187,3 +187,13 @@ def is_check(op: ir.If) -> bool:
 def has_barrier(op: Op) -> bool:
     inner = (x for block in op.blocks if block.effects & ir.SYNCS for x in block.ops)
     return isinstance(op, ir.Barrier) or any(map(has_barrier, inner))
+
+
+def exits_before_sync(block: ir.Block) -> bool:
+    """Whether a work-item may leave while others have a barrier or a shuffle ahead."""
+    exited = False
+    for op in block.ops:
+        if op.effects & ir.SYNCS and (exited or op.effects & ir.EXITS):
+            return True
+        exited = exited or bool(op.effects & ir.EXITS)
+    return False

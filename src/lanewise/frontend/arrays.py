@@ -270,6 +270,7 @@ def read(context: Context, view: View) -> Any:
     if view.shape or view.is_record:
         return view
     element = context.usable(kind(view.dtype))
+    view = _in_own_type(context, view)
     offsets = list(_offsets(context, view))
     pieces = in_buffer(context, view, lambda buffer: [_load(context, buffer, at) for at in offsets])
     each = len(pieces) // element.width
@@ -315,7 +316,7 @@ def write(context: Context, view: View, value: Any) -> None:
             f"cannot store {describe(value)} in an element of {view.dtype}", help="store a number"
         )
     else:
-        parts = stored(context, value, view).parts
+        parts, view = stored(context, value, view).parts, _in_own_type(context, view)
         pieces = [piece for part in parts for piece in _split(context, part, view.first.type)]
         places = list(zip(_offsets(context, view), pieces, strict=True))
 
@@ -347,6 +348,20 @@ def check_writable(context: Context, view: View) -> None:
         raise CompileError(
             f"`{buffer.name}` is read-only", help="pass a writable array, such as a copy of it"
         )
+
+
+def _in_own_type(context: Context, element: View) -> View:
+    """See `Signature.typed_fields`."""
+    type, piece = kind(element.dtype).type, element.first.type
+    if not context.signature.typed_fields or not type.is_float or type is piece:
+        return element
+    buffers, ratio = {}, type.size // piece.size
+    for number, old in element.buffers.items():
+        new = old.copy(type)
+        new.width = old.width // ratio
+        buffers[number] = context.buffers.setdefault((old, type), (len(context.buffers), new))[1]
+    offset = context.apply(Prim.FLOOR_DIV, element.offset, ratio)
+    return View(element.dtype, buffers, element.selector, offset, (), ())
 
 
 def _offsets(context: Context, element: View) -> Iterator[ir.Value]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 from lanewise.errors import CompileError, LaunchError
 from lanewise.frontend.pickling import ByValue
 from lanewise.frontend.source import Source
+from lanewise.language.gradients import detach, with_slope
 
 if TYPE_CHECKING:
     from lanewise.frontend.dialect import Dialect
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 
-FUNCTION_OPTIONS = ("boundscheck", "fma", "source")
+FUNCTION_OPTIONS = ("boundscheck", "derivative", "fma", "source")
 KERNEL_OPTIONS = ("boundscheck", "fastmath", "fma", "opt", "source")
 
 _VARARGS = 4  # `inspect.CO_VARARGS`
@@ -197,6 +198,26 @@ class DeviceFunction(UserFunction, BindsAsMethod, Generic[P, R]):
         return f"<device function {self.__qualname__}>"
 
 
+def _with_rule(function: DeviceFunction, derivative: Callable[..., Any]) -> DeviceFunction:
+    def with_derivative(*numbers: Any) -> Any:
+        fixed = detach(numbers)
+        value, found = function(*fixed), derivative(*fixed)
+        slopes = found if isinstance(found, tuple) else (found,)
+        if len(slopes) != len(numbers):
+            raise CompileError(
+                "a derivative must give a slope for each argument of its function",
+                help="return a tuple, with 0 for an argument that is not a float",
+            )
+        for number, slope in zip(numbers, slopes, strict=True):
+            value = with_slope(value, number, slope)
+        return value
+
+    whole: DeviceFunction = DeviceFunction(with_derivative)
+    whole.__name__, whole.__qualname__ = function.__name__, function.__qualname__
+    whole.__doc__ = function.__doc__
+    return whole
+
+
 def decorate(make: Callable[[Any], Any], function: Any) -> Any:
     """`make(function)`. A static or class method stays one, so decorators can go in any order."""
     if isinstance(function, staticmethod | classmethod):
@@ -223,8 +244,12 @@ def device_func(function: Any = None, /, **options: Any) -> Any:
         boundscheck: False drops the index and division checks. The default is the caller's.
         fma: False keeps products and sums apart. The default is the caller's.
         source: The text that defines the function, if Python did not keep it.
+        derivative: What gradients use in place of the function's own code. It takes the same
+            numbers, and gives the slope in each: one number, or a tuple.
     """
     check_options("device_func", options, FUNCTION_OPTIONS)
     if function is None:
         return partial(device_func, **options)
+    if (derivative := options.pop("derivative", None)) is not None:
+        return decorate(lambda f: _with_rule(DeviceFunction(f, **options), derivative), function)
     return decorate(lambda plain: DeviceFunction(plain, **options), function)

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lanewise.language import bitcast, clz
+from lanewise.language import bitcast, clz, detach, with_slope
 
 
 def fill(view, value):
@@ -26,6 +26,15 @@ def store_each(view, values):
 def store_record(record, values):
     for name, value in zip(record.dtype.names, values, strict=True):
         record[name] = value
+
+
+def detach_each(numbers):
+    if isinstance(numbers, tuple):
+        return tuple(detach(number) for number in numbers)
+    result = np.empty(numbers.shape, numbers.dtype)
+    for at in range(len(numbers)):
+        result[at] = detach(numbers[at])
+    return result
 
 
 def contains(items, wanted):
@@ -150,10 +159,15 @@ def round_to(x, digits):
 # Floats.
 
 
+def _size(x):
+    """As `abs`, with a slope of 1 or -1 at zero too, so that what undoes the corner is smooth."""
+    return math.copysign(x, 1)
+
+
 def modulo(a, b):
     rest = math.fmod(a, b)
     if rest == 0:
-        return math.copysign(0, b)
+        return with_slope(math.copysign(0, b), rest, 1)
     return rest + b if (rest < 0) != (b < 0) else rest
 
 
@@ -167,7 +181,7 @@ def floor_divide(a, b):
 
 
 def remainder(a, b):
-    rest, size = math.fmod(abs(a), 2 * abs(b)), abs(b)
+    rest, size = math.fmod(_size(a), 2 * abs(b)), abs(b)
     if rest + rest > size:
         rest -= size
         if rest + rest >= size:
@@ -244,11 +258,15 @@ def heaviside(x, at_zero):
 
 
 def logaddexp(a, b):
-    return a + math.log(2) if a == b else maximum(a, b) + math.log1p(math.exp(-abs(a - b)))
+    if a == b:
+        return a / 2 + b / 2 + math.log(2)
+    return maximum(a, b) + math.log1p(math.exp(-abs(a - b)))
 
 
 def logaddexp2(a, b):
-    return a + 1 if a == b else maximum(a, b) + math.log1p(np.exp2(-abs(a - b))) / math.log(2)
+    if a == b:
+        return a / 2 + b / 2 + 1
+    return maximum(a, b) + math.log1p(np.exp2(-abs(a - b))) / math.log(2)
 
 
 def modf(x):
@@ -263,7 +281,7 @@ def _bits_of(x):
 def frexp(x):
     limits = np.finfo(type(x))
     scaled = x * 2.0**64 if abs(x) < limits.tiny else x
-    field = np.int64(bitcast(abs(scaled), _bits_of(x)) >> limits.nmant)
+    field = np.int64(bitcast(abs(detach(scaled)), _bits_of(x)) >> limits.nmant)
     exponent = field + limits.minexp - (64 if abs(x) < limits.tiny else 0)
     return (ldexp(x, -exponent), exponent) if x != 0 and isfinite(x) else (x, 0)
 
@@ -305,7 +323,10 @@ def divide(z, w):
 
 def power(z, w):
     if w == 0:
-        return type(z)(1)
+        slope = complex_log(z)
+        real = with_slope(with_slope(type(z.real)(1), w.real, slope.real), w.imag, -slope.imag)
+        imag = with_slope(with_slope(type(z.real)(0), w.real, slope.imag), w.imag, slope.real)
+        return complex(real, imag)
     return z if z == 0 and w.real > 0 else complex_exp(w * complex_log(z))
 
 
@@ -356,15 +377,17 @@ def complex_rint(z):
 def complex_sqrt(z):
     if z == 0 or isinf(z.imag):
         return complex(abs(z.imag), z.imag)
-    large = math.sqrt(abs(z.real) / 2 + math.hypot(z.real / 2, z.imag / 2))
-    small = abs(z.imag) / (2 * large)
+    size = z.real if z.real >= 0 else -z.real
+    large = math.sqrt(size / 2 + math.hypot(z.real / 2, z.imag / 2))
+    small = _size(z.imag) / (2 * large)
     real, imag = (large, small) if z.real >= 0 else (small, large)
     return complex(real, math.copysign(imag, z.imag))
 
 
 def complex_exp(z):
     size = math.exp(z.real)
-    return complex(size * math.cos(z.imag), z.imag if z.imag == 0 else size * math.sin(z.imag))
+    on_axis = with_slope(detach(z.imag), z.imag, size)
+    return complex(size * math.cos(z.imag), on_axis if z.imag == 0 else size * math.sin(z.imag))
 
 
 def complex_exp2(z):
@@ -447,11 +470,11 @@ def complex_asinh(z):
 
 def complex_acosh(z):
     inverse = complex_acos(z)
-    return complex(abs(inverse.imag), math.copysign(inverse.real, z.imag))
+    return complex(_size(inverse.imag), math.copysign(inverse.real, z.imag))
 
 
 def complex_atanh(z):
-    x, y = abs(z.real), z.imag
+    x, y = _size(z.real), z.imag
     real = math.log1p(4 * x / (square(1 - x) + y * y)) / 4
     return complex(math.copysign(real, z.real), math.atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2)
 

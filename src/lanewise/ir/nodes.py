@@ -110,9 +110,23 @@ class Buffer:
     by stride, plus less than `width`. A global buffer's offsets count from the array's first
     element, whose address is in launch word `word`, and are negative under a negative stride.
     Other buffers are dense, with a constant shape. Only global buffers can overlap.
+
+    On the CPU, a flat buffer that only has atomic additions may have a `spare_word`. Each thread
+    but the first then adds to a copy of its own. The copies are side by side, from that address.
     """
 
-    __slots__ = ("data", "name", "shape", "space", "span", "strides", "type", "width", "word")
+    __slots__ = (
+        "data",
+        "name",
+        "shape",
+        "space",
+        "span",
+        "spare_word",
+        "strides",
+        "type",
+        "width",
+        "word",
+    )
 
     def __init__(
         self,
@@ -130,6 +144,7 @@ class Buffer:
         self.name, self.type, self.space = name, type, space
         self.shape, self.strides = tuple(shape), tuple(strides)
         self.word, self.width, self.span = word, width, span
+        self.spare_word: int | None = None
         self.data = data  # the flat contents of a constant buffer
 
     @classmethod

@@ -178,6 +178,10 @@ class Prim(Enum):
     COPYSIGN = "copysign", 2, "f", np.copysign
     FMOD = "fmod", 2, "f", np.fmod
     NEXTAFTER = "nextafter", 2, "f", np.nextafter
+    # Marks for gradients, which both give their first operand. A detached value is a constant. The
+    # result of SLOPE also varies with the second operand, at the rate of the third.
+    DETACH = "detach", 1, "f", lambda x: x
+    SLOPE = "slope", 3, "f", lambda x, *others: np.broadcast_arrays(x, *others)[0]
 
     # These are named as in C's math library, and have its special cases.
     EXP = "exp", 1, "f", _widened(np.exp), True

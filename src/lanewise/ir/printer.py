@@ -62,6 +62,8 @@ class _Printer:
                 text += f" x {buffer.width}"
             if buffer.space is ir.Space.GLOBAL:
                 text += f" strides [{self.values(buffer.strides)}] word {buffer.word}"
+            if buffer.spare_word is not None:
+                text += f" spare {buffer.spare_word}"
             if buffer.data is not None:
                 text += f" = {buffer.data.tobytes().hex()}"
             self.buffers.append(text)

@@ -58,3 +58,5 @@ class Signature(NamedTuple):
     args: tuple[Arg, ...]  # one per parameter of the kernel, the work-item's left out
     float64: bool = True  # whether the device has it
     is_cpu: bool = False  # whether it is device `cpu`, where tiles have a layout of their own
+    #: For gradients: the floats in records of mixed types get buffers of their own types.
+    typed_fields: bool = False

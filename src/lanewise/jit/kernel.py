@@ -17,6 +17,7 @@ from lanewise.jit.variants import Variant, Variants
 from lanewise.language import NdRange, Range
 from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime.array import Array
+from lanewise.runtime.interop.tensors import TRACED_HELP
 from lanewise.runtime.memory.packing import SLOW
 from lanewise.runtime.streams.dispatch import run
 from lanewise.support import locks, trace
@@ -352,3 +353,8 @@ def require_kernel(kernel: object) -> None:
             f"{getattr(kernel, '__name__', type(kernel).__name__)} is not a kernel",
             help="decorate the function with @lanewise.kernel, and pass it first",
         )
+
+
+# These keep `torch.compile` out of a launch, and give its error a way out.
+for _entry in (call_kernel, Kernel.__getitem__):
+    vars(_entry).update(_torchdynamo_disable=True, _torchdynamo_disable_msg=TRACED_HELP)

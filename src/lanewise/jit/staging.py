@@ -45,6 +45,8 @@ class Staging:
                 self._stand_ins |= {id(array): wrap(array, device) for array in group}
             else:
                 self._copy(group)
+        for stand_in in self._stand_ins.values():
+            stand_in._memory.stands_in = True
         for copy, original in self.copies.values() if device.is_host else ():
             for array in arrays:
                 if isinstance(array, Array) and _shares_memory(original, array._numpy()):

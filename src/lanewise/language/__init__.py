@@ -20,6 +20,7 @@ from lanewise.language.atomics import (
     atomic_xor,
 )
 from lanewise.language.barriers import barrier, group_barrier, shuffle, sub_group_barrier
+from lanewise.language.gradients import detach, with_slope
 from lanewise.language.items import Group, Item, NdItem, SubGroup
 from lanewise.language.memory import (
     AddressSpace,
@@ -64,6 +65,7 @@ __all__ = [
     "clz",
     "ctz",
     "current_item",
+    "detach",
     "fma",
     "group_barrier",
     "local_array",
@@ -72,4 +74,5 @@ __all__ = [
     "private_array",
     "shuffle",
     "sub_group_barrier",
+    "with_slope",
 ]

@@ -23,6 +23,7 @@ from lanewise.parallel.reductions import LANES, Reduction, join
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.streams import dispatch
 from lanewise.runtime.backend import Device
 
 # How a reduction is split depends on its length alone, so that every device adds in one order.
@@ -214,7 +215,7 @@ def _rows(reduction: Reduction, initial: Any, count: int, device: Device) -> Any
 
 
 def _join_rows(combine: np.ufunc, rows: Any) -> Any:
-    if not isinstance(rows, Array) or rows.device.is_host:
+    if not isinstance(rows, Array) or (rows.device.is_host and dispatch.tape.get() is None):
         with np.errstate(all="ignore"):
             return combine.reduce(np.asarray(rows), axis=0, dtype=rows.dtype)
     while len(rows) > 1 and rows.size:
@@ -229,7 +230,12 @@ def _join(combine: np.ufunc, initial: Any, totals: Array) -> Any:
         fewer = allocate((-(-len(totals) // (16 * LANES)) * LANES,), totals.dtype, totals.device)
         call_kernel(_folder(combine), Range(len(fewer)), totals, fewer)
         totals = fewer
-    return join(combine, initial, totals._to_host())
+    if (tape := dispatch.tape.get()) is None:
+        return join(combine, initial, totals._to_host())
+    parts, total = (allocate((n,), totals.dtype, totals.device) for n in (len(totals) + 1, 1))
+    parts[:1], parts[1:] = initial, totals
+    call_kernel(_folder(combine), Range(1), parts, total)
+    return tape.stands_for(join(combine, initial, totals._to_host()), total)
 
 
 @cache

@@ -9,6 +9,7 @@ from lanewise.config import Options
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.verifier import verify
 from lanewise.passes.definitions import inline_definitions
+from lanewise.passes.marks import drop_marks
 from lanewise.passes.simplify import simplify
 from lanewise.passes.storage_types import lower_storage_types
 from lanewise.passes.zero_init import zero_initialize
@@ -43,6 +44,7 @@ def first_stages(
     return [
         Stage("the front end", lambda kernel: kernel),
         *stage(inline_definitions, when=not has_matrix_units),
+        *stage(drop_marks),
         *stage(lower_storage_types, converts_float16),
         *stage(zero_initialize),
         # This makes one value of an index and the one that an `if` compares with the size.

@@ -47,12 +47,12 @@ class Array(Strided, Exporter):
         return self._shape[0]
 
     def __repr__(self) -> str:
-        values = np.array2string(self._to_host(), separator=", ", prefix="Array(")
+        values = np.array2string(copying.to_host(self), separator=", ", prefix="Array(")
         shape = "" if self.size else f" shape={self._shape},"
         return f"Array({values},{shape} dtype={self._dtype}, device='{self._memory.device}')"
 
     def __str__(self) -> str:
-        return str(self._to_host())
+        return str(copying.to_host(self))
 
     # Views
 
@@ -139,10 +139,10 @@ class Array(Strided, Exporter):
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
-        return bool(self._to_host())
+        return bool(copying.to_host(self))
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(copying.to_host(self).item())
 
     def __float__(self) -> float:
         return float(self.item())
@@ -168,12 +168,13 @@ class Array(Strided, Exporter):
         if copy or (dtype is not None and dtype != self._dtype):
             if copy is False:
                 raise ValueError(f"converting {self._dtype} to {dtype} takes a copy")
-            return np.array(self._to_host(), dtype, copy=self._memory.device.is_host or None)
+            values = self._to_host(leaves=True)
+            return np.array(values, dtype, copy=self._memory.device.is_host or None)
         if self._memory.device.is_host:
             return exported(self)._numpy()
         if copy is False:
             raise ValueError(f"NumPy cannot see an array on {self._memory.device} without a copy")
-        snapshot = self._to_host()
+        snapshot = self._to_host(leaves=True)
         snapshot.flags.writeable = False  # a write would never reach the device
         return snapshot
 
@@ -183,6 +184,9 @@ class Array(Strided, Exporter):
         # NumPy asks for a buffer first and drops any error, so leave errors to `__array__`.
         if not dispatch.may_access(self._touch(writes=True)):
             raise BufferError("a queued launch that uses this array failed; wait for it to see why")
+        if dispatch.watchers:
+            dispatch.tell_of_host_access(self._touch(writes=True), leaves=True)
+        self._memory.is_exported = True
         return self._numpy().data
 
     def __dlpack__(
@@ -245,8 +249,17 @@ class Array(Strided, Exporter):
         strides = self._strides + layout.dense_strides(field.shape, field.base.itemsize)
         return self._retyped(offset, self._shape + field.shape, strides, field.base)
 
-    def _to_host(self) -> np.ndarray:
-        """The finished values, to read: a view of host memory, or a copy from a device."""
+    def _detached(self: Self) -> Self:
+        with dispatch.without_watchers():
+            return self.copy("K")
+
+    def _to_host(self, leaves: bool = False) -> np.ndarray:
+        """The finished values, to read: a view of host memory, or a copy from a device.
+
+        For `leaves`, see `dispatch.Watcher`.
+        """
+        if dispatch.watchers:
+            dispatch.tell_of_host_access(self._touch(writes=False), leaves)
         return copying.to_host(self)
 
     @public

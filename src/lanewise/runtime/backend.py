@@ -7,7 +7,8 @@ reason and what to install, if it cannot run here.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.runtime.streams.batch import Batch
@@ -33,9 +34,17 @@ class Memory:
     lender: Any = None
     #: Whether another library has been given it, and so may have work queued on it.
     is_exported = False
+    #: Whether it is another library's; and whether it stands in for a launch's NumPy argument.
+    is_borrowed = stands_in = False
 
     def __init__(self, device: Device, address: int, nbytes: int, owner: Any) -> None:
         self.device, self.address, self.nbytes, self.owner = device, address, nbytes, owner
+
+
+#: While this is set, it allocates CUDA memory in our place. It takes the device and the bytes.
+other_allocator: ContextVar[Callable[[Device, int], Memory] | None] = ContextVar(
+    "other_allocator", default=None
+)
 
 
 class Limits(NamedTuple):
@@ -108,6 +117,9 @@ class Device(ABC):
 
         The default is the current streams of the libraries that we know.
         """
+
+    def lead(self) -> None:  # noqa: B027
+        """Holds other libraries' current streams back until our plain launches are done."""
 
     def finish(self) -> None:  # noqa: B027
         """Waits for all that is not in a queue, such as another library's work that we follow."""

@@ -177,8 +177,8 @@ def asnumpy(array: Any) -> np.ndarray:
     """A new NumPy array with the values of an array on any device."""
     source = _as_array(array)
     if isinstance(source, Array) and not source._memory.device.is_host:
-        return source._to_host()
-    values = source._to_host() if isinstance(source, Array) else source
+        return source._to_host(leaves=True)
+    values = source._to_host(leaves=True) if isinstance(source, Array) else source
     with trace.record("copy", "host to host", bytes=values.nbytes, device="host"):
         return np.array(values)
 

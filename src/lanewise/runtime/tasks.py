@@ -64,6 +64,8 @@ class Task:
     #: None unless it uses another library's memory. Then call each of these before it runs.
     notices: Sequence[Callable[[], None]] | None = None
     label: Label | None = None
+    #: For hooks: the target and the source of the copy that this is a part of.
+    copies: tuple[Any, Any] | None = None
 
     # A stream sets the rest when it takes the task.
     stream: Any = None

@@ -48,6 +48,19 @@ def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+def users_line() -> errors.Span:
+    """The line of the user's program that led here."""
+    import linecache
+
+    frame = sys._getframe()
+    while frame.f_back is not None and is_ours(frame):
+        frame = frame.f_back
+    code, line = frame.f_code, frame.f_lineno
+    text = linecache.getline(code.co_filename, line, frame.f_globals).rstrip()
+    start = len(text) - len(text.lstrip())
+    return errors.Span(code.co_filename, line, text, start, len(text), code.co_name)
+
+
 def public(function: Callable[P, T]) -> Callable[P, T]:
     """Marks an entry point of lanewise: the tracebacks of our errors end at its caller."""
 

@@ -74,8 +74,19 @@ class Atomics:
                 private, lambda: self.update(op, copy, False), lambda: self.update(op, start, True)
             )
             return None
-        # One thread runs a whole group, so local memory needs no lock.
-        return self.update(op, start, op.buffer.space is ir.Space.GLOBAL)
+        if op.buffer.spare_word is None:
+            # One thread runs a whole group, so local memory needs no lock.
+            return self.update(op, start, op.buffer.space is ir.Space.GLOBAL)
+        form = self.values.lanes[op.args[0]]
+        if self.values.width == 1 or form is None or form.stride != 1:
+            return self.update(op, start, False)
+
+        def lane_by_lane() -> None:
+            with self.masks.rarely():
+                self.update(op, start, False)
+
+        self.memory.add_adjacent(op, lane_by_lane)
+        return None
 
     def update(self, op: ir.Atomic, start: Operand, shared: bool) -> Operand:
         code, values, type = self.code, self.values, op.buffer.type
@@ -89,7 +100,7 @@ class Atomics:
             return at(*map(values.scalar, op.args))
         if values.lanes[op.args[0]] == UNIFORM and op.kind in ACCUMULATING:
             offset = values.scalar(op.args[0])
-            may_regroup = type.is_int or op.buffer in self.copies
+            may_regroup = type.is_int or op.buffer in self.copies or op.buffer.spare_word
             if op.kind in (Kind.ADD, Kind.SUB) and may_regroup and not result:
                 return at(offset, self.total(op.args[1]))
             if shared:

@@ -18,6 +18,7 @@ from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Space, Value
+from lanewise.ir.prims import Prim
 
 _STREAM_BYTES = 32 << 20
 _LINE, _PAGE = 64, 4096
@@ -49,6 +50,8 @@ class Buffers:
         return buffer.nbytes * (self.width if self.lanes[buffer] is None else 1)
 
     def _place(self, buffer: Buffer) -> Operand:
+        if buffer.spare_word is not None:
+            return self.routine.own_copy(buffer)
         if buffer.space is Space.GLOBAL:
             return self.routine.word("ptr", buffer.word)
         if buffer.space is Space.LOCAL:
@@ -258,6 +261,17 @@ class Buffers:
             code.either(whole, backwards, lane_by_lane, likely=True)
         else:
             code.either(self.is_linear(offset), forwards, lane_by_lane, likely=True)
+
+    def add_adjacent(self, op: ir.Atomic, lane_by_lane: Callable[[], None]) -> None:
+        """An addition at consecutive offsets, to memory that no other thread touches."""
+        type, (offset, value) = op.buffer.type, op.args
+
+        def together() -> None:
+            old = self._load_shared(ir.Load([offset], buffer=op.buffer))
+            new = self.many.apply(Prim.ADD, type, type, [old, self.values.vector(value)])
+            self._store_adjacent(ir.Store(op.args, buffer=op.buffer), new, lane_by_lane)
+
+        self.code.either(self.is_linear(offset), together, lane_by_lane, likely=True)
 
     def _store_adjacent(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
         code, masks, processor = self.code, self.masks, self.plan.processor

@@ -53,6 +53,7 @@ class Thread(Structure):
         ("python_state", c_void_p),  # null in a worker
         ("fuel", c_int64),  # the ops left until the next poll; kernels know it as word 2
         ("trouble", c_int64),  # zero, INTERRUPTED or STARVED
+        ("number", c_int64),  # zero in the caller; kernels know it as word 4
     )
 
 

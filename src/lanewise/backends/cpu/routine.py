@@ -12,7 +12,7 @@ from lanewise.backends.cpu.code import (
     Operand,
 )
 from lanewise.backends.cpu.fuel import Fuel
-from lanewise.ir.nodes import Buffer
+from lanewise.ir.nodes import Buffer, Param
 from lanewise.ir.signature import SIZE_WORDS
 
 #: A loop's words are its number of trips as a launch's size, this flag, and what it receives.
@@ -35,6 +35,18 @@ class Routine:
     def word(self, type: str, word: int) -> Operand:
         at = self.code.at_entry("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
         return self.code.at_entry(type, f"load {type}, {at}, align 1, !invariant.load !2")
+
+    def own_copy(self, buffer: Buffer) -> Operand:
+        """Where this thread adds to a buffer that has a `spare_word`."""
+        (length,) = buffer.shape
+        assert buffer.spare_word is not None and isinstance(length, Param)
+        make, size = self.code.at_entry, self.word("i64", length.word)
+        number = make("i64", f"load i64, {make('ptr', f'getelementptr i64, {THREAD}, i64 4')}")
+        skipped = make("i64", f"mul {make('i64', f'sub {number}, 1')}, {size.text}")
+        spares = self.word("ptr", buffer.spare_word)
+        copy = make("ptr", f"getelementptr i{buffer.type.bits}, {spares}, {skipped}")
+        is_first = make("i1", f"icmp eq {number}, 0")
+        return make("ptr", f"select {is_first}, {self.word('ptr', buffer.word)}, {copy}")
 
     def receive(self, x: Operand, source: Routine) -> Operand:
         """A scalar of `source`, which is this routine or its caller."""

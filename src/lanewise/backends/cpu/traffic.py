@@ -42,7 +42,7 @@ def accumulators(kernel: ir.Kernel) -> dict[ir.Buffer, ir.Atomic]:
     used, kinds, found = uses(kernel.body), defaultdict(set), {}
     for op in ops:
         if isinstance(op, ir.Atomic) and op.kind in ACCUMULATING and op.result not in used:
-            if op.buffer.space is ir.Space.GLOBAL:
+            if op.buffer.space is ir.Space.GLOBAL and op.buffer.spare_word is None:
                 kind = _APPLIED_BY.get(op.kind, op.kind)
                 found[op.buffer] = cast(ir.Atomic, op.rebuilt(op.args, kind=kind))
                 kinds[op.buffer].add(kind.name)

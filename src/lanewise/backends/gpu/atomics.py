@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from lanewise.analysis.lanes import UNIFORM, Lanes
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars
 from lanewise.errors import CompileError
-from lanewise.ir.nodes import Atomic, AtomicKind, Const, Space
+from lanewise.ir.nodes import SUB_GROUP_SIZE, Atomic, AtomicKind, Buffer, Const, Kernel, Space
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F32, U32, Type
 
@@ -48,6 +49,26 @@ def spell_atomic(scalars: Scalars, op: Atomic, pointer: str, operands: Sequence[
     bits = [scalars.bitcast(operand, type, type.unsigned) for operand in operands]
     old = _native(scalars, kind, type.unsigned, space, pointer, bits)
     return scalars.bitcast(old, type.unsigned, type)
+
+
+def crowded_sums(kernel: Kernel) -> set[Buffer]:
+    """The arrays of floats in which neighbouring threads add to one element."""
+    adds = [op for op in kernel.body.find(Atomic) if op.kind is AtomicKind.ADD]
+    if not (floats := [op for op in adds if op.buffer.type.is_float]):
+        return set()
+    lanes = Lanes(kernel, kernel.tiling.dim, SUB_GROUP_SIZE)
+    return {op.buffer for op in floats if lanes[op.args[0]] == UNIFORM}
+
+
+def spell_joint_sum(scalars: Scalars, op: Atomic, pointer: str, operand: str) -> str:
+    """An addition whose result is not used. If a whole warp adds to one place, it does so once."""
+    name, qualifier = C_TYPES[op.buffer.type], scalars.dialect.pointers[op.buffer.space]
+    assert scalars.dialect.warp_total
+    add = spell_atomic(scalars, op, "p", ["a"])
+    params = [f"{qualifier}{name} *p", f"{name} a"]
+    label = f"joint_sum_{op.buffer.space.value}_{name}"
+    function = scalars.helper(label, "void", params, *scalars.dialect.warp_total, f"{add};")
+    return f"{function}({pointer}, {operand})"
 
 
 def _native(

@@ -56,6 +56,8 @@ class CDialect(NamedTuple):
     loops_over_items: bool = False
     #: The bodies of functions of `a` that convert a float16's bits to a float, and back.
     float16: tuple[str, str] | None = None
+    #: Lines after which one lane is left, with the sum of `a`, if the whole warp has the same `p`.
+    warp_total: tuple[str, ...] = ()
     matrix_units: MatrixUnits | None = None
     widen_int8: str | None = None  # to an `int`, where a plain cast is miscompiled
 
@@ -151,6 +153,15 @@ typedef unsigned long long u64;"""
         **_atomics({AtomicKind.ADD: "atomicAdd"}, F32, F64),
     },
     float16=_PTX_FLOAT16,
+    warp_total=(
+        "int is_shared = 0, lane;",
+        "if (__activemask() == ~0U) __match_all_sync(~0U, (u64)p, &is_shared);",
+        "if (is_shared) {",
+        "    for (int step = 16; step; step /= 2) a += __shfl_xor_sync(~0U, a, step);",
+        '    asm("mov.u32 %0, %%laneid;" : "=r"(lane));',
+        "    if (lane) return;",
+        "}",
+    ),
 )
 
 _OPENCL_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"

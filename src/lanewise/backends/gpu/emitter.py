@@ -12,11 +12,12 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lanewise.analysis.queries import item_body, uses
+from lanewise.analysis.queries import exits_before_sync, item_body, uses
 from lanewise.backends.gpu import records
+from lanewise.backends.gpu.atomics import crowded_sums
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, Mapping
-from lanewise.backends.gpu.lowering import exits_before_sync, hardware_dims, uses_sub_groups
+from lanewise.backends.gpu.lowering import hardware_dims, uses_sub_groups
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
 from lanewise.backends.gpu.statements import Statements, is_failure, is_narrowing
 from lanewise.backends.gpu.text import Text
@@ -192,9 +193,11 @@ class _Function:
 
     def _statements(self, whole_sub_groups: bool = False) -> Statements:
         names = self.leaves, self.low_halves, self.buffers
-        return Statements(
+        statements = Statements(
             self.text, self.scalars, self.layout, *names, whole_sub_groups, self.mapping.threads
         )
+        statements.crowded = crowded_sums(self.kernel) if self.dialect.warp_total else ()
+        return statements
 
     def _work_item(self, statements: Statements, ids: Sequence[str]) -> None:
         """The kernel's own body, for the item with these global ids."""

@@ -7,7 +7,7 @@ sub-groups of a known size, and every thread must reach every barrier.
 from __future__ import annotations
 
 from lanewise.analysis.lanes import Lanes, lane_dimension
-from lanewise.analysis.queries import operands, size
+from lanewise.analysis.queries import exits_before_sync, operands, size
 from lanewise.backends.gpu.batching import batch_loads
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import Mapping
@@ -110,16 +110,6 @@ def hardware_dims(kernel: ir.Kernel) -> tuple[int, ...]:
     """The kernel's dimension on each hardware axis, the fastest first."""
     lanes = kernel.tiling.dim
     return (lanes, *(dim for dim in reversed(range(kernel.ndim)) if dim != lanes))
-
-
-def exits_before_sync(block: ir.Block) -> bool:
-    """Whether a work-item may leave while others have a barrier or a shuffle ahead."""
-    exited = False
-    for op in block.ops:
-        if op.effects & ir.SYNCS and (exited or op.effects & ir.EXITS):
-            return True
-        exited = exited or bool(op.effects & ir.EXITS)
-    return False
 
 
 def uses_sub_groups(block: ir.Block) -> bool:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from lanewise.analysis.queries import carried
 from lanewise.backends.gpu import records
-from lanewise.backends.gpu.atomics import spell_atomic
+from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sum
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.tiles.calls import TileCalls
@@ -51,6 +51,7 @@ class Statements:
         self._in_region = False  # of the group form
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
+        self.crowded: Collection[ir.Buffer] = ()  # see `atomics.crowded_sums`
         self.runs: dict[ir.Op, Run] = {}
         self.leave: Callable[[int | None, Sequence[ir.Value]], None]
 
@@ -249,6 +250,10 @@ class Statements:
     def _atomic(self, op: ir.Atomic) -> None:
         fence = f"{self.dialect.fences[op.scope]};"
         operands = [self.value(arg) for arg in op.args[1:]]
+        is_sum = op.kind is ir.AtomicKind.ADD and op.order is ir.Order.RELAXED
+        if is_sum and op.buffer in self.crowded and not self.uses[op.result]:
+            joint = spell_joint_sum(self.scalars, op, f"&{self._element(op)}", operands[0])
+            return self.text.add(f"{joint};")
         update = spell_atomic(self.scalars, op, f"&{self._element(op)}", operands)
         if op.order in _RELEASING:
             self.text.add(fence)

@@ -21,6 +21,7 @@ from lanewise.frontend.arrayvalues import cells
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.intrinsics import (
+    gradients,
     ndarray,
     numeric,
     parallel,
@@ -48,7 +49,7 @@ from lanewise.frontend.values import (
 
 __all__ = ["UNNAMED", "attribute", "find", "invoke", "is_host_only", "not_callable"]
 #: Importing these adds their rules.
-_TABLES = ndarray, numeric, parallel, python, reductions, structs, vector_atomics
+_TABLES = gradients, ndarray, numeric, parallel, python, reductions, structs, vector_atomics
 #: The methods of containers that change nothing: those that the immutable containers have.
 _READING_METHODS = {
     name for cls in (tuple, frozenset, MappingProxyType) for name in dir(cls) if name[0] != "_"

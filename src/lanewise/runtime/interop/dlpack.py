@@ -95,6 +95,8 @@ def device_code(device: Device) -> tuple[int, int]:
 def exported(array: S) -> S:
     """An array, once it is ready for another library to read and write."""
     dispatch.before_host_access(array._touch(writes=True))
+    if dispatch.watchers:
+        dispatch.tell_of_host_access(array._touch(writes=True), leaves=True)
     array._memory.is_exported = True
     array._memory.device.finish()
     return array

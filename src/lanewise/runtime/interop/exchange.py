@@ -11,6 +11,7 @@ from lanewise.errors import DeviceError, LaunchError
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device, probe
 from lanewise.runtime.interop.dlpack import adopt, consume
+from lanewise.runtime.interop.tensors import TRACED_HELP, is_traced
 from lanewise.runtime.memory.dtypes import element_dtype
 from lanewise.runtime.memory.strided import Strided, is_addressable
 
@@ -33,6 +34,10 @@ def memory_of(data: Any) -> Strided | np.ndarray | None:
                 help="pass `.filled(value)`, or `.data` and `.mask` as two arrays",
             )
         return np.asarray(data)
+    if is_traced(data):
+        raise LaunchError(
+            f"this {type(data).__name__} is being traced, and has no memory yet", help=TRACED_HELP
+        )
     if hasattr(data, "__dlpack__"):
         try:
             return consume(data)

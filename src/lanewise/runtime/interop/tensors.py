@@ -19,11 +19,24 @@ from lanewise.runtime.memory.strided import is_addressable
 #: SLOW for all that is unusual.
 Reader = Callable[[Any], Packed]
 
+TRACED_HELP = (
+    "put the launch in a function of Arrays, and wrap that with `lanewise.jax.op` or "
+    "`lanewise.torch.op`"
+)
+
+_TRACERS = ("Tracer", "FakeTensor", "FunctionalTensor")
 _modules = sys.modules
 
 
 def is_tensor(value: Any) -> bool:
     return isinstance(value, getattr(_modules.get("torch"), "Tensor", ()))
+
+
+def is_traced(value: Any) -> bool:
+    """Whether it stands for an array while JAX or PyTorch traces a function."""
+    names = {kind.__name__ for kind in type(value).__mro__}
+    library = type(value).__module__.partition(".")[0]
+    return library in ("jax", "torch") and not names.isdisjoint(_TRACERS)
 
 
 def has_current_stream(array: Any) -> bool:

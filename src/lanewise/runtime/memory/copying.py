@@ -41,7 +41,7 @@ def assign(target: AnyArray, source: AnyArray) -> None:
 
 def to_host(array: Strided) -> np.ndarray:
     """The finished values: a view of host memory, or a copy with the axes in the same order."""
-    if events.active or dispatch.recorder.get():
+    if events.active or dispatch.hooks or dispatch.recorder.get():
         dispatch.before_host_access(array._touch(writes=False))
     if array._memory.device.is_host:
         return array._numpy()
@@ -68,6 +68,9 @@ def tasks(target: AnyArray, source: AnyArray) -> Iterator[Task]:
             "a graph runs on one device, and cannot hold a copy between two",
             help="make this copy before or after running the graph",
         )
+    if is_deferred and isinstance(source, np.ndarray):
+        source = source.copy()
+    copies = (target, source) if dispatch.hooks or is_deferred else None
     if isinstance(target, Strided) and gpu is not None:
         steps = _to_gpu(target, source, is_deferred)
     elif isinstance(source, Strided) and source_gpu and _can_receive(_on_host(target), source):
@@ -75,11 +78,10 @@ def tasks(target: AnyArray, source: AnyArray) -> Iterator[Task]:
     else:
         if isinstance(source, Strided) and source_gpu:
             source = to_host(source)
-        elif is_deferred and isinstance(source, np.ndarray):
-            source = source.copy()
         steps = iter([_host_task(target, source)])
     lender = lender_of(target)
     for task in steps:
+        task.copies = copies
         if lender is not None or lender_of(source) is not None:
             task.notices = [partial(before_write, lender, "the target of a copy")]
         yield task

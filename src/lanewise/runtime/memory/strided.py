@@ -80,7 +80,7 @@ class Strided:
         """An array over memory that `owner` keeps alive."""
         low, high = layout.extent(address, shape, strides, dtype.itemsize)
         memory = Memory(device, low, high - low, owner)
-        memory.lender = lender
+        memory.lender, memory.is_borrowed = lender, True
         return cls(memory, address, dtype, shape, strides, writable)
 
     @property

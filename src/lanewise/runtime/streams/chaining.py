@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 #: Within a chained function, the waits that back ends have put off until its end.
 waits: ContextVar[set[Callable[[], None]] | None] = ContextVar("waits", default=None)
+#: As `waits`, this says that whoever set it puts the work in order with its own, and needs no wait.
+NEVER: set[Callable[[], None]] = set()
 
 
 def catch_up() -> bool:
@@ -35,7 +37,7 @@ def chained(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        if trace.listeners:  # they time each launch by the host's clock
+        if trace.listeners or waits.get() is NEVER:  # listeners time launches by the host's clock
             return function(*args, **kwargs)
         owed: set[Callable[[], None]] = set()
         token = waits.set(owed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol
+from typing import Any, Protocol
 
 from lanewise.errors import LaunchError
 from lanewise.runtime.streams import chaining, events
@@ -25,7 +25,20 @@ class Recorder(Protocol):
         """Whether a task that it has taken writes any of these addresses."""
 
 
+class Watcher(Protocol):
+    """A tape, for as long as it lives. Unlike a hook, it leaves queues as they are."""
+
+    def before_task(self, touches: Sequence[Touch]) -> None: ...
+
+    def before_host_access(self, touch: Touch, leaves: bool) -> None:
+        """With `leaves` another library gets an array. Otherwise the program reads some numbers."""
+
+
 hooks: list[Hook] = []
+watchers: list[Watcher] = []
+#: What records for the tape whose block this is, and whether tapes are to ignore the work here.
+tape: ContextVar[Any] = ContextVar("tape", default=None)
+unwatched: ContextVar[bool] = ContextVar("unwatched", default=False)
 recorder: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
 _active, _listeners = events.active, trace.listeners
@@ -39,7 +52,7 @@ def run(task: Task) -> None:
     if _active and command.clear_at != (epoch := events.epoch):
         events.wait_for(command.touches)
         command.clear_at = epoch
-    if hooks or _listeners or task.notices:
+    if hooks or _listeners or watchers or task.notices:
         run_through_hooks(task)
     else:
         command.run(task)
@@ -67,6 +80,8 @@ def submit(stream: Stream, task: Task, after: Sequence[Event], now: bool = False
     if task.notices:
         for notice in task.notices:
             notice()
+    if watchers:
+        _tell_watchers(task)
     return stream.enqueue(task, after)
 
 
@@ -74,7 +89,29 @@ def run_through_hooks(task: Task) -> None:
     """`run`, for a task that has nothing left to wait for."""
     for notice in task.notices or ():
         notice()
+    if watchers:
+        _tell_watchers(task)
     _through(tuple(hooks), task)
+
+
+def _tell_watchers(task: Task) -> None:
+    for watcher in () if unwatched.get() else tuple(watchers):
+        watcher.before_task(task.command.touches)
+
+
+def tell_of_host_access(touch: Touch, leaves: bool) -> None:
+    """See `Watcher`. Call this only if there are `watchers`."""
+    for watcher in () if unwatched.get() else tuple(watchers):
+        watcher.before_host_access(touch, leaves)
+
+
+@contextmanager
+def without_watchers() -> Iterator[None]:
+    token = unwatched.set(True)
+    try:
+        yield
+    finally:
+        unwatched.reset(token)
 
 
 def _through(remaining: Sequence[Hook], task: Task) -> None:
@@ -89,8 +126,12 @@ def _through(remaining: Sequence[Hook], task: Task) -> None:
 
 @contextmanager
 def intercept(hook: Hook) -> Iterator[None]:
-    """Sends the tasks of all threads through `hook`. The last one installed is outermost."""
+    """Sends the tasks of all threads through `hook`. The last one installed is outermost.
+
+    One whose attribute `is_outermost` is true stays outside those that come later.
+    """
     hooks.append(hook)
+    hooks.sort(key=lambda each: getattr(each, "is_outermost", False))
     try:
         yield
     finally:
@@ -99,7 +140,7 @@ def intercept(hook: Hook) -> Iterator[None]:
 
 def is_unwatched() -> bool:
     """Whether the host may use any array at once, since no queue, graph or tool must know."""
-    return not (_active or hooks or _listeners) and recorder.get() is None
+    return not (_active or hooks or watchers or _listeners) and recorder.get() is None
 
 
 def before_host_access(touch: Touch) -> None:
@@ -109,6 +150,8 @@ def before_host_access(touch: Touch) -> None:
             "the host cannot use this array yet: what writes it has only been recorded",
             help="read it after `graph.run()`, and pass lanewise's arrays between the launches",
         )
+    if hooks and (recording := tape.get()) is not None:
+        recording.catch_up()
     if _active:
         events.wait_for([touch])
 

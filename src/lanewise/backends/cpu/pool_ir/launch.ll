@@ -138,6 +138,7 @@ define internal void @release_gil(ptr %thread) nounwind {
   store %state to Thread.python_state of %thread
   store FUEL to Thread.fuel of %thread
   store 0 to Thread.trouble of %thread
+  store 0 to Thread.number of %thread
   ret void
 }
 

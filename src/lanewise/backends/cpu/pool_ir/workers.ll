@@ -104,6 +104,7 @@ entry:
   store null to Thread.python_state of %thread
   store 0 to Thread.fuel of %thread
   %me = ptrtoint ptr %argument to i64
+  store %me to Thread.number of %thread
   %worker = getelementptr [SIZEOF_Worker x i8], ptr @workers, i64 %me
   %parked.at = address Worker.parked of %worker
   %lock = load Worker.lock of %worker

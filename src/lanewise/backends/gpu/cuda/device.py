@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+from contextvars import Context
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from lanewise.backends.gpu.cuda.driver import CudaContext, CudaStream, check
 from lanewise.backends.gpu.cuda.launch import CudaCode, CudaGraph, CudaReport
 from lanewise.backends.gpu.device import GpuDevice
 from lanewise.errors import DeviceError
-from lanewise.runtime.backend import Limits, Memory
+from lanewise.runtime.backend import Limits, Memory, other_allocator
 from lanewise.runtime.interop.tensors import current_streams, has_current_stream
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class CudaDevice(GpuDevice):
         return memory.Copier(self.context, self.own_stream)
 
     def _allocate(self, nbytes: int, size: int) -> Memory | None:
+        if other := other_allocator.get():
+            return other(self, nbytes)
         allocator = self._allocator
         address = allocator.allocate(size) if size <= self.limits.global_memory else None
         self.own_work += 1
@@ -118,8 +121,8 @@ class CudaDevice(GpuDevice):
     # Kernels
 
     def new_report(self, layout: records.Layout) -> Report:
-        try:
-            return CudaReport(self, layout, self._spare_alarms.pop())
+        try:  # a report outlives the call that needs it, so its memory must be our own
+            return Context().run(CudaReport, self, layout, self._spare_alarms.pop())
         except IndexError:
             self._alarm_pages.append(page := self.allocate_pinned(_ALARM_BYTES * _ALARMS_PER_PAGE))
             self._spare_alarms += range(
@@ -153,6 +156,13 @@ class CudaDevice(GpuDevice):
             self.own_work += 1
         if self._captured_checks and not self.is_captured():
             self._raise_captured_errors()
+
+    def lead(self) -> None:
+        handles = current_streams(self.index)
+        if handles and self._capturing_stream(handles) is None:
+            for each in handles:
+                CudaStream(self.context, each).wait_for(self.own_stream.mark())
+        self.own_work += 1
 
     def finish(self) -> None:
         self.own_stream.finish()

@@ -1,0 +1,45 @@
+"""The inputs of `benchmarks.gradients`. Warp's process imports this too, so it needs only NumPy."""
+
+import numpy as np
+
+
+class Case:
+    """The index space, the result's shape if that differs, and the inputs or their shapes."""
+
+    def __init__(self, items, *inputs, shape=None, low=0.1):
+        rng = np.random.default_rng(0)
+
+        def uniform(shape):
+            return low + (1 - low) * rng.random(shape, np.float32)
+
+        self.items = items if isinstance(items, tuple) else (items,)
+        self.shape = shape or self.items
+        self.inputs = [x if isinstance(x, np.ndarray) else uniform(x) for x in inputs]
+        self.seed = uniform(self.shape)
+
+
+def cases(scale):
+    n, side = int(scale * (1 << 21)), int(scale**0.5 * 1500)
+
+    def mesh():
+        first = np.arange(n, dtype=np.int32) // 3
+        return np.stack([first, (first + np.int32([1, 500, 501])[np.arange(n) % 3]) % (n // 3)], 1)
+
+    return {
+        "swiglu": lambda: Case(n, n, n),
+        "call_price": lambda: Case(n, n, n, n),
+        "burgers": lambda: Case((side, side), (side, side)),
+        "potential": lambda: Case(2 * side, 2 * side, 2 * side),
+        "dense_layer": lambda: Case((n // 2048, 256), (n // 2048, 64), (64, 256), low=-1),
+        "springs": lambda: Case(n, mesh(), n // 3 + 1, n // 3 + 1),
+        "fir_filter": lambda: Case(n // 2, n // 2 + 15, 16),
+        "mixture": lambda: Case(n // 4, n // 4, 12, 12),
+        "pendulum": lambda: Case(n // 4, n // 4, n // 4),
+        "resample": lambda: Case(n, 4096, n),
+        "splat": lambda: Case(n, n, n, shape=(4096,)),
+        "normalise_rows": lambda: Case(n // 256, (n // 256, 256), 256, shape=(n // 256, 256)),
+    }
+
+
+def fingerprint(gradients):
+    return [float(np.abs(gradient).sum(dtype=np.float64)) for gradient in gradients]

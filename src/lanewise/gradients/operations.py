@@ -1,0 +1,69 @@
+"""What the ops for PyTorch and JAX share: a user's function from Arrays to new Arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise.errors import LaunchError
+from lanewise.gradients.tape import Tape
+from lanewise.runtime.array import Array
+from lanewise.runtime.streams import dispatch
+from lanewise.runtime.tasks import Task, Touch
+from lanewise.support.frames import users_line
+
+#: The user's function, with all but its arrays bound.
+Function = Callable[..., Any]
+
+
+def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
+    """Calls the function. Gives the Arrays that it returns, and whether they were in a tuple."""
+    returned = function(*arrays)
+    is_tuple = isinstance(returned, tuple | list)
+    found = list(returned) if is_tuple else [returned]
+    if not found or not all(isinstance(each, Array) for each in found):
+        raise LaunchError(
+            f"an op's function must return an Array or a tuple of them, and this one returned "
+            f"{', '.join(type(each).__name__ for each in found) or 'nothing'}",
+            users_line(),
+            "make its results with lanewise.empty_like() or the like, and return them",
+        )
+    return found, is_tuple
+
+
+def outline(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
+    """As `results`, but no kernel runs: only the shapes and types of the results mean anything."""
+    token = dispatch.recorder.set(_Nowhere())
+    try:
+        return results(function, arrays)
+    finally:
+        dispatch.recorder.reset(token)
+
+
+class _Nowhere:
+    def add(self, task: Task) -> None:
+        pass
+
+    def will_write(self, touch: Touch) -> bool:
+        raise LaunchError(
+            "an op's function reads an array's values here, which are not known while it is traced",
+            users_line(),
+            "let only shapes and plain arguments steer it, and leave the values to kernels",
+        )
+
+
+def gradients(
+    function: Function, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
+) -> tuple[Array, ...]:
+    """Runs the function again, under a tape. A result whose seed is None does not count."""
+    tape = Tape(*(array for array, is_wanted in zip(arrays, wanted, strict=True) if is_wanted))
+    tape._recorder.is_for_op = True
+    with tape:
+        pairs = zip(results(function, arrays)[0], seeds, strict=True)
+    counted = [(result, seed) for result, seed in pairs if seed is not None]
+    return tape.gradient([result for result, _ in counted], [seed for _, seed in counted])
+
+
+def read_only(array: Array) -> Array:
+    form = array.dtype, array.shape, array.strides
+    return Array(array._memory, array._address, *form, writable=False)

@@ -1,0 +1,1 @@
+"""From a kernel's IR to that of its backward kernel: `structure`, `activity`, then `reverse`."""

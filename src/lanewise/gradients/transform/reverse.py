@@ -1,0 +1,248 @@
+"""The backward kernel: it takes the gradient of what a launch wrote to that of what it read.
+
+To reverse a block, its values are computed again (see `sweeps` for those that cannot be), and then
+each op, from last to first, hands the *adjoint* of its result to its operands. A loop keeps what it
+carries on stacks while it is computed again, and then runs its trips backwards. Whatever turns out
+not to be needed is dead code.
+
+Memory has its adjoint in a *shadow*. A load adds to the shadow, and a store takes from it and
+clears it, atomically unless work-items are known not to meet. Barriers stay where they are.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from lanewise.gradients.transform import rules
+from lanewise.gradients.transform.activity import LINEAR_ATOMICS, Activity, inputs
+from lanewise.gradients.transform.adjoints import Adjoint, Adjoints, unused
+from lanewise.gradients.transform.structure import ZERO, may_break
+from lanewise.gradients.transform.sweeps import Role, Stack, Storage, counted_loop, shadow_type
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
+from lanewise.ir.nodes import SUB_GROUP_SIZE, AtomicKind, Block, Buffer, Const, Op, Value
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64, U64, Type
+from lanewise.passes.rewrite import Rewriter, new_values
+from lanewise.passes.shuffles import linear_local_id
+
+_CONSTANT_SLOPES = {Prim.ADD: (1, 1), Prim.SUB: (1, -1), Prim.NEG: (-1,), Prim.NEXTAFTER: (1,)}
+
+
+class _Recompute(Rewriter):
+    """Emits the values of the kernel's ops, and none of their effects."""
+
+    def __init__(self, kernel: ir.Kernel, storage: Storage, swept: Mapping[Op, Stack]) -> None:
+        super().__init__(kernel)
+        self.storage, self._swept = storage, swept
+        #: From the latest copy of each loop: how many trips it made, and what it carried into them.
+        self.trails: dict[Op, tuple[Value, list[Stack]]] = {}
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if op in self._swept:
+            return [self.pop(self._swept[op])]
+        if isinstance(op, ir.For):
+            return self._loop(op, args)
+        return super().visit(op, args) if op.results else ()
+
+    def pop(self, stack: Stack) -> Value:
+        return self.load(stack.buffer, self.storage.place(self, stack))
+
+    def _loop(self, op: ir.For, args: list[Value]) -> Sequence[Value]:
+        (body,) = op.blocks
+        stacks = [self.storage.stack(param, [op]) for param in body.params[1:]]
+
+        def trip(*params: Value) -> list[Value]:
+            self.map[body.params[0]] = params[0]
+            for stack, value in zip(stacks, params[1:], strict=True):
+                self.store(stack.buffer, self.storage.place(self, stack), value)
+            return self.inline(body, params)
+
+        *results, trips = counted_loop(self, op, args, trip)
+        self.trails[op] = trips if may_break(op) else self.apply(Prim.MAX, args[1], 0), stacks
+        return results
+
+
+class Reverse(_Recompute):
+    """The accesses in `alone` meet no other work-item's. The stores in `final` need not clear."""
+
+    def __init__(
+        self,
+        kernel: ir.Kernel,
+        storage: Storage,
+        swept: Mapping[Op, Stack],
+        activity: Activity,
+        alone: Collection[Op],
+        final: Collection[Op],
+    ) -> None:
+        super().__init__(kernel, storage, swept)
+        self._is_varied, self._alone, self._final = activity.is_varied, alone, final
+        self._exchanges: dict[Type, Buffer] = {}
+
+    def run(self) -> ir.Kernel:
+        self._clear_shadows()
+        self._reverse_block(self.kernel.body, {}, ())
+        return self.kernel._replace(body=Block(self.ops), sites=tuple(self.sites))
+
+    def _clear_shadows(self) -> None:
+        """Those of private and local arrays. Afterwards, each store leaves its element clear."""
+        own = [x for x in self.kernel.buffers() if x.space is not ir.Space.GLOBAL]
+        shadows = [self.storage.buffer(Role.SHADOW, x) for x in own if self._is_varied(x)]
+        for shadow in shadows:
+            first, step = self._share_of_group() if shadow.space is ir.Space.LOCAL else (ZERO, 1)
+            clear = partial(self.store, shadow, value=unused(shadow.type))
+            self.for_range(first, Const(I64, shadow.length), step, clear)
+        if any(shadow.space is ir.Space.LOCAL for shadow in shadows):
+            self.barrier(ir.Scope.GROUP)
+
+    def _share_of_group(self) -> tuple[Value, int]:
+        """A work-item's place in its group, and the group's size."""
+        assert self.kernel.local_size
+        return linear_local_id(self, self.kernel.local_size), math.prod(self.kernel.local_size)
+
+    def _give(self, adjoints: Adjoints, value: Value, part: Adjoint) -> None:
+        if self._is_varied(value) and part.number != unused(value.type):
+            adjoints[value] = adjoints[value].plus(self, part) if value in adjoints else part
+
+    def _numbers(self, adjoints: Adjoints, values: Sequence[Value]) -> list[Value]:
+        return [adjoints[x].stored(self) if x in adjoints else unused(x.type) for x in values]
+
+    def _reverse_block(
+        self, block: Block, adjoints: Adjoints, given: Sequence[tuple[Value, Adjoint]]
+    ) -> None:
+        """`given` holds results of the block, each with its adjoint. Its params must be mapped."""
+        self.inline(Block(block.ops))
+        for result, adjoint in given:
+            self._give(adjoints, result, adjoint)
+        for op in reversed(block.ops):
+            self.span = op.span
+            if isinstance(op, ir.Barrier):
+                self.add(op.rebuilt(()))
+            elif isinstance(op, ir.Access) and self._is_varied(op.buffer):
+                self._reverse_access(op, adjoints)
+            elif isinstance(op, ir.If) and self._matters(op, adjoints):
+                self._reverse_if(op, adjoints)
+            elif isinstance(op, ir.For) and self._matters(op, adjoints):
+                self._reverse_loop(op, adjoints)
+            elif isinstance(op, ir.Shuffle) and op.result in adjoints:
+                returned = self._unshuffle(op, adjoints[op.result].stored(self))
+                self._give(adjoints, op.args[0], Adjoint(returned))
+            elif isinstance(op, ir.Apply) and op.result in adjoints:
+                parts = self._parts(op, adjoints[op.result])
+                for at in inputs(op):
+                    self._give(adjoints, op.args[at], parts[at])
+
+    def _matters(self, op: Op, adjoints: Adjoints) -> bool:
+        return (
+            bool(op.effects & ir.SYNCS)
+            or any(result in adjoints for result in op.results)
+            or any(map(self._is_varied, Block([op]).written()))
+        )
+
+    def _parts(self, op: ir.Apply, adjoint: Adjoint) -> Sequence[Adjoint]:
+        """What each operand gets of the adjoint of a primitive's result."""
+        args, type = [*map(self.value, op.args)], adjoint.number.type
+        if op.prim is Prim.CAST:
+            return [adjoint._replace(number=self.cast(adjoint.number, shadow_type(args[0].type)))]
+        if op.prim is Prim.SELECT:
+            conditions = args[0], self.apply(Prim.NOT, args[0])
+            return [adjoint, *(adjoint.only_if(self, condition) for condition in conditions)]
+        if op.prim is Prim.SLOPE:
+            return [adjoint, adjoint.times(self, args[2])]
+        slopes: Sequence[Value]
+        if op.prim in _CONSTANT_SLOPES:
+            slopes = [Const(type, slope) for slope in _CONSTANT_SLOPES[op.prim]]
+        else:
+            rule, plain = rules.slopes(op.prim, type), Rewriter(self.kernel)
+            with plain.into(self.ops):
+                slopes = plain.inline(rule, [*args, self.value(op.result)])
+        adjoint = adjoint if op.prim is Prim.ADD else adjoint.tested(self)
+        return [adjoint.times(self, slope) for slope in slopes]
+
+    def _reverse_access(self, op: ir.Access, adjoints: Adjoints) -> None:
+        shadow, offset = self.storage.buffer(Role.SHADOW, op.buffer), self.value(op.args[0])
+        is_alone = op in self._alone or shadow.space is ir.Space.PRIVATE
+        kind = op.kind if isinstance(op, ir.Atomic) else None
+        if isinstance(op, ir.Load) and op.result in adjoints:
+            part = adjoints[op.result].stored(self)
+            if is_alone:
+                self.store(shadow, offset, self.apply(Prim.ADD, self.load(shadow, offset), part))
+            else:
+                self.atomic(AtomicKind.ADD, shadow, [offset, part])
+        elif isinstance(op, ir.Store) or kind in LINEAR_ATOMICS:
+            if op in self._final or kind in (AtomicKind.ADD, AtomicKind.SUB):
+                taken = self.load(shadow, offset)
+            elif is_alone:
+                taken = self.load(shadow, offset)
+                self.store(shadow, offset, unused(shadow.type))
+            else:  # several items may store one value, and only one of them must get its adjoint
+                (taken,) = self.atomic(AtomicKind.EXCHANGE, shadow, [offset, unused(shadow.type)])
+            sign = Const(shadow.type, -1 if kind is AtomicKind.SUB else 1)
+            self._give(adjoints, op.args[1], Adjoint(taken).times(self, sign))
+
+    def _unshuffle(self, op: ir.Shuffle, adjoint: Value) -> Value:
+        """Several items may have read one lane, so their adjoints are added in local memory."""
+        apply, lane, (place, size) = self.apply, self.value(op.args[1]), self._share_of_group()
+        new = Buffer.dense("exchange", adjoint.type, ir.Space.LOCAL, [size])
+        own = self._exchanges.setdefault(adjoint.type, new)
+        slots = self.storage.buffer(Role.SHADOW, own)
+        source = apply(Prim.ADD, apply(Prim.AND, place, -SUB_GROUP_SIZE), lane)
+        is_lane = apply(Prim.LT, self.cast(lane, U64), SUB_GROUP_SIZE)
+        self.store(slots, place, unused(adjoint.type))
+        self.barrier(ir.Scope.SUB_GROUP)
+        self.branch(
+            apply(Prim.AND, is_lane, apply(Prim.LT, source, size)),
+            lambda: self.atomic(AtomicKind.ADD, slots, [source, adjoint])[:0],
+        )
+        self.barrier(ir.Scope.SUB_GROUP)
+        return self.load(slots, place)
+
+    def _from_outside(self, op: Op) -> list[Value]:
+        """The varied values that the blocks of an op use and do not define, in a fixed order."""
+        ops = [op, *(inner for block in op.blocks for inner in block.walk())]
+        blocks = [block for each in ops for block in each.blocks]
+        inside = {x for each in ops for x in each.results}.union(*(x.params for x in blocks))
+        used = [x for each in ops[1:] for x in each.args] + [x for b in blocks for x in b.results]
+        return [x for x in dict.fromkeys(used) if self._is_varied(x) and x not in inside]
+
+    def _reverse_if(self, op: ir.If, adjoints: Adjoints) -> None:
+        outer = self._from_outside(op)
+
+        def arm(block: Block) -> list[Value]:
+            own = {value: adjoints[value] for value in outer if value in adjoints}
+            pairs = zip(block.results, op.results, strict=True)
+            self._reverse_block(block, own, [(x, adjoints[y]) for x, y in pairs if y in adjoints])
+            return self._numbers(own, outer)
+
+        arms = (partial(arm, block) for block in op.blocks)
+        numbers = self.branch(self.value(op.args[0]), *arms)
+        adjoints.update(zip(outer, map(Adjoint, numbers), strict=True))
+
+    def _reverse_loop(self, op: ir.For, adjoints: Adjoints) -> None:
+        """It carries the adjoints of what the loop carried, and then of what that used."""
+        (body,), (trips, stacks), outer = op.blocks, self.trails[op], self._from_outside(op)
+        varied = [at for at, param in enumerate(body.params[1:]) if self._is_varied(param)]
+
+        def pick(values: Sequence[Value]) -> list[Value]:
+            return [values[at] for at in varied]
+
+        def trip(done: Value, *numbers: Value) -> list[Value]:
+            carried = [*map(Adjoint, numbers)]
+            self.map[body.params[0]] = self.apply(Prim.SUB, last, done)
+            self.map.update(zip(body.params[1:], map(self.pop, stacks), strict=True))
+            own = dict(zip(outer, carried[len(varied) :], strict=True))
+            self._reverse_block(body, own, [*zip(pick(body.results[1:]), carried, strict=False)])
+            return [TRUE, *self._numbers(own, [*pick(body.params[1:]), *outer])]
+
+        last, initial = (
+            self.apply(Prim.SUB, trips, 1),
+            self._numbers(adjoints, pick(op.results) + outer),
+        )
+        block = self.block(trip, [Value(I64, "trip"), *new_values(initial)])
+        args = [ZERO, trips, Const(I64, 1), *initial]
+        results = [*map(Adjoint, self.emit(ir.For, args, [x.type for x in initial], [block]))]
+        adjoints.update(zip(outer, results[len(varied) :], strict=True))
+        for value, adjoint in zip(pick(op.args[3:]), results, strict=False):
+            self._give(adjoints, value, adjoint)

@@ -1,0 +1,205 @@
+"""Functions of kernels as PyTorch operators, with derived gradients. This module needs PyTorch."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import itertools
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, update_wrapper
+from typing import Any
+
+import torch
+
+from lanewise.errors import GradientError, LaunchError
+from lanewise.frontend.flow import walk
+from lanewise.frontend.source import Source
+from lanewise.gradients import operations
+from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Device, Memory, other_allocator
+from lanewise.runtime.devices import get_device
+from lanewise.runtime.memory.dtypes import as_dtype
+from lanewise.runtime.streams import chaining, dispatch
+from lanewise.support.frames import public
+
+__all__ = ["op"]
+
+_SCALARS = ("bool", "int", "float", "str")
+_numbers = itertools.count()
+
+
+@public
+def op(function: Callable[..., Any], /, *, results: int | None = None) -> Any:
+    """Makes a PyTorch custom operator of a function that takes Arrays and returns new ones.
+
+    A parameter takes a tensor, unless its annotation or its default is a bool, int, float or str.
+
+    Args:
+        function: It allocates its results, launches kernels, and returns an Array or a tuple.
+        results: How many Arrays it returns, if its `return` statement does not show that.
+    """
+    operator = _Operator(function, results or _count_results(function))
+    name = re.sub(r"\W", "", function.__name__, flags=re.ASCII)
+    # PyTorch caches compiled graphs on disk, by the names of their operators.
+    name = f"lanewise::op_{name}_{zlib.crc32(function.__code__.co_code):x}_{next(_numbers)}"
+    define = partial(torch.library.custom_op, mutates_args=())
+    returned = ", ".join(["Tensor"] * operator.count)
+    forward = define(name, operator.forward, schema=f"({operator.schema}) -> ({returned})")
+    schema = f"(Tensor?[] lw_seeds, bool[] lw_wanted, {operator.schema}) -> Tensor[]"
+    operator.backward_op = define(f"{name}_backward", operator.backward, schema=schema)
+    forward.register_fake(operator.outline)
+    forward.register_autograd(operator.pull_back, setup_context=operator.save)
+    operator.backward_op.register_fake(operator.outline_backward)
+    operator.backward_op.register_autograd(_refuse_second_derivative)
+    return update_wrapper(forward, function, ("__name__", "__doc__"), ())
+
+
+def _count_results(function: Any) -> int:
+    definition: Any = Source(function, None).definition
+    values = [definition.body]
+    if not isinstance(definition, ast.Lambda):
+        values = [x.value for x in walk(*definition.body) if isinstance(x, ast.Return)]
+    return max([1, *(len(x.elts) for x in values if isinstance(x, ast.Tuple | ast.List))])
+
+
+def _refuse_second_derivative(*_: Any) -> None:
+    raise GradientError(
+        "a lanewise op has no second derivative",
+        help="write this part with PyTorch's own operators",
+    )
+
+
+class _Operator:
+    backward_op: Any
+
+    def __init__(self, function: Callable[..., Any], count: int) -> None:
+        self._function, self.count = function, count
+        self._signature = signature = inspect.signature(function)
+        entries, self._places = [], []  # of the tensors among the arguments
+        for at, (name, parameter) in enumerate(signature.parameters.items()):
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                raise LaunchError(f"an op cannot take `{parameter}`", help="name each parameter")
+            annotation, default = parameter.annotation, parameter.default
+            hints = getattr(annotation, "__name__", annotation), type(default).__name__
+            kind = next((hint for hint in hints if hint in _SCALARS), "Tensor")
+            has_default = kind != "Tensor" and default is not parameter.empty
+            entries.append(f"{kind} {name}" + f"={default!r}" * has_default)
+            self._places += [at] * (kind == "Tensor")
+        self.schema = ", ".join(entries)
+
+    def _bind(self, args: Sequence[Any]) -> tuple[operations.Function, list[torch.Tensor]]:
+        """PyTorch leaves out the last arguments if they have their defaults."""
+        parameters = self._signature.parameters.values()
+        values = [*args, *(each.default for each in [*parameters][len(args) :])]
+
+        def bound(*arrays: Array) -> Any:
+            given = dict(zip(self._places, arrays, strict=True))
+            named = {x.name: given.get(at, values[at]) for at, x in enumerate(parameters)}
+            call = inspect.BoundArguments(self._signature, named)
+            return self._function(*call.args, **call.kwargs)
+
+        return bound, [values[at] for at in self._places]
+
+    def _returned(self, tensors: list[torch.Tensor]) -> Any:
+        if len(tensors) != self.count:
+            raise LaunchError(
+                f"`{self._function.__name__}` returned {len(tensors)} Arrays, and its op was made "
+                f"for {self.count}",
+                help=f"pass results={len(tensors)} to lanewise.torch.op",
+            )
+        return tuple(tensors) if self.count > 1 else tensors[0]
+
+    def forward(self, *args: Any) -> Any:
+        if torch.autograd.forward_ad._current_level >= 0:  # PyTorch would give zeros
+            raise GradientError("a lanewise op has no forward mode", help="use `backward`")
+        function, tensors = self._bind(args)
+        with _on_current_stream(tensors) as arrays:
+            return self._returned(_tensors(operations.results(function, arrays)[0]))
+
+    def outline(self, *args: Any) -> Any:
+        function, tensors = self._bind([int(x) if type(x) is torch.SymInt else x for x in args])
+        arrays = [allocate(tuple(map(int, x.shape)), _dtype(x), _device(x)) for x in tensors]
+        found = operations.outline(function, [*map(operations.read_only, arrays)])[0]
+        make = tensors[0].new_empty
+        return self._returned([make(x.shape, dtype=getattr(torch, x.dtype.name)) for x in found])
+
+    def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.save_for_backward(*(inputs[at] for at in self._places))
+        ctx.others = [None if at in self._places else x for at, x in enumerate(inputs)]
+        ctx.set_materialize_grads(False)
+
+    def pull_back(self, ctx: Any, *seeds: torch.Tensor | None) -> tuple[Any, ...]:
+        given = dict(zip(self._places, ctx.saved_tensors, strict=True))
+        args = [given.get(at, other) for at, other in enumerate(ctx.others)]
+        wanted = [ctx.needs_input_grad[at] for at in self._places]
+        gradients = iter(self.backward_op(list(seeds), wanted, *args))
+        return tuple(next(gradients) if needs else None for needs in ctx.needs_input_grad)
+
+    def backward(self, seeds: Sequence[Any], wanted: Sequence[bool], *args: Any) -> list[Any]:
+        function, tensors = self._bind(args)
+        with _on_current_stream([*tensors, *seeds]) as arrays:
+            inputs, weights = arrays[: len(tensors)], arrays[len(tensors) :]
+            return _tensors(operations.gradients(function, inputs, wanted, weights))
+
+    def outline_backward(self, seeds: Any, wanted: Sequence[bool], *args: Any) -> list[Any]:
+        return [x.new_empty(x.shape) for x in itertools.compress(self._bind(args)[1], wanted)]
+
+
+def _dtype(tensor: torch.Tensor) -> Any:
+    return as_dtype(str(tensor.dtype).removeprefix("torch."))
+
+
+def _device(tensor: torch.Tensor) -> Device:
+    return get_device(str(tensor.device))
+
+
+def _array(tensor: torch.Tensor) -> Array:
+    tensor, dtype = tensor.resolve_conj().resolve_neg(), _dtype(tensor)
+    form = dtype, tuple(tensor.shape), tuple(step * dtype.itemsize for step in tensor.stride())
+    return Array._borrow(tensor, None, _device(tensor), tensor.data_ptr(), *form, writable=False)
+
+
+def _allocate(device: Device, nbytes: int) -> Memory:
+    """A GPU's memory comes from PyTorch, which frees it in the order of its stream."""
+    tensor = torch.empty(max(nbytes, 1), dtype=torch.uint8, device=str(device))
+    return Memory(device, tensor.data_ptr(), nbytes, tensor)
+
+
+@contextmanager
+def _on_current_stream(tensors: Sequence[Any]) -> Iterator[list[Any]]:
+    """Gives the tensors as Arrays. Launches wait only if they have an error to look for."""
+    arrays = [None if tensor is None else _array(tensor) for tensor in tensors]
+    device = _device(tensors[0])
+    if device.is_host:
+        yield arrays
+        return
+    tokens = chaining.waits.set(chaining.NEVER), other_allocator.set(_allocate)
+    try:
+        yield arrays
+    finally:
+        chaining.waits.reset(tokens[0])
+        other_allocator.reset(tokens[1])
+        device.lead()
+
+
+def _tensors(arrays: Sequence[Array]) -> list[torch.Tensor]:
+    """An operator's results must be contiguous, and share no memory with anything."""
+    tensors, seen = [], set[Memory]()
+    for array in arrays:
+        memory = array._memory
+        is_new = not (memory.is_borrowed or memory in seen) and array._address == memory.address
+        is_torchs = array.device.is_host or isinstance(memory.owner, torch.Tensor)
+        if not (is_new and is_torchs and array.is_contiguous):
+            with dispatch.without_watchers():
+                array = array.copy()
+        seen.add(array._memory)
+        if array.device.is_host:
+            tensors.append(torch.from_dlpack(array).contiguous())
+        else:
+            owner = array._memory.owner
+            tensor = owner.new_empty(0, dtype=getattr(torch, array.dtype.name))
+            tensors.append(tensor.set_(owner.untyped_storage(), 0, array.shape))
+    return tensors

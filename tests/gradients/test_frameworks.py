@@ -1,0 +1,118 @@
+"""Functions of kernels as PyTorch's and JAX's operations."""
+
+import math
+
+import jax
+import numpy as np
+import pytest
+import torch
+from gradients.differences import numbers
+
+import lanewise as lw
+import lanewise.jax
+import lanewise.torch
+
+pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+
+
+@lw.kernel
+def normalise(item, x, gain, epsilon, y, peaks):
+    row, total = item.get_id(0), 0.0
+    for value in x[row]:
+        total += value * value
+    for j in range(len(gain)):
+        y[row, j] = x[row, j] * gain[j] / math.sqrt(total / len(gain) + epsilon)
+    peaks[row] = max(x[row, 0], x[row, 1])
+
+
+def rms_norm(x, gain, epsilon=1e-3):
+    y, peaks = lw.empty_like(x), lw.empty(len(x), x.dtype, device=x.device)
+    normalise[len(x)](x, gain, epsilon, y, peaks)
+    return y, peaks
+
+
+def reference(library, x, gain, epsilon=1e-3):
+    scale = library.sqrt((x * x).mean(1)[:, None] + epsilon)
+    return x * gain / scale, library.amax(x[:, :2], 1)
+
+
+def loss_of(function):
+    def loss(x, gain):
+        y, peaks = function(x, gain, epsilon=0.5)
+        return (y**3).sum() + (peaks * peaks).sum()
+
+    return loss
+
+
+torch_op, jax_op = lanewise.torch.op(rms_norm), lanewise.jax.op(rms_norm)
+
+
+@pytest.fixture
+def tensors(device):
+    values = numbers(5, 7).T, numbers(5)
+    return [
+        torch.tensor(x, device=str(device).removesuffix(":0"), requires_grad=True) for x in values
+    ]
+
+
+def test_torch_autograd_also_compiled(tensors):
+    expected = torch.autograd.grad(
+        loss_of(lambda *x, **k: reference(torch, *x, **k))(*tensors), tensors
+    )
+    compiled = torch.compile(loss_of(torch_op), fullgraph=True, backend="aot_eager")
+
+    for loss in (loss_of(torch_op), compiled):
+        torch.testing.assert_close(torch.autograd.grad(loss(*tensors), tensors), expected)
+    torch.library.opcheck(torch_op, tuple(tensors))
+
+
+def test_torch_refusals(tensors):
+    x, gain = tensors
+    (slope,) = torch.autograd.grad(torch_op(x, gain)[0].sum(), x, create_graph=True)
+    with pytest.raises(lw.GradientError, match="second derivative"):
+        slope.sum().backward()
+    with pytest.raises(lw.GradientError, match="forward mode"):
+        torch.func.jvp(lambda x: torch_op(x, gain.detach()), (x.detach(),), (x.detach(),))
+
+    def bare(x, gain):
+        normalise[len(x)](x, gain, 0.1, torch.empty_like(x), x.new_empty(len(x)))
+
+    with pytest.raises(Exception, match=r"lanewise\.torch\.op"):
+        torch.compile(bare, fullgraph=True, backend="eager")(x.detach(), gain.detach())
+
+
+def test_torch_streams_and_cuda_graphs(device, tensors):
+    if device.backend != "cuda":
+        pytest.skip("only a GPU has streams")
+    loss, stream = loss_of(torch_op), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        torch.autograd.grad(loss(*(2 * x for x in tensors)), tensors)  # this compiles
+        torch.cuda._sleep(10**9)
+        expected = torch.autograd.grad(loss(*(2 * x for x in tensors)), tensors)
+        assert not stream.query()
+    torch.cuda.synchronize()
+    inputs = [torch.ones_like(x, requires_grad=True) for x in tensors]
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        found = torch.autograd.grad(loss(*(2 * x for x in inputs)), inputs)
+    for target, values in zip(inputs, tensors, strict=True):
+        target.detach().copy_(values)
+
+    graph.replay()
+
+    torch.testing.assert_close(found, expected)
+
+
+def test_jax_jit_grad_and_vmap(device):
+    place = jax.devices("gpu" if device.backend == "cuda" else "cpu")[0]
+    x, gain = (jax.device_put(each.astype("f4"), place) for each in (numbers(3, 7, 5), numbers(5)))
+
+    def gradients(function):
+        return jax.jit(jax.vmap(jax.grad(loss_of(function), (0, 1)), (0, None)))(x, gain)
+
+    expected = gradients(lambda *x, **k: reference(jax.numpy, *x, **k))
+    for found, its in zip(gradients(jax_op), expected, strict=True):
+        np.testing.assert_allclose(found, its, rtol=1e-4, atol=1e-6)
+    with pytest.raises(lw.GradientError, match="second derivative"):
+        jax.grad(lambda x: jax.grad(loss_of(jax_op))(x, gain).sum())(x[0])
+    with pytest.raises(lw.LaunchError, match=r"lanewise\.jax\.op"):
+        jax.jit(lambda x: normalise[7](x, gain, 0.1, x, gain))(x[0])
