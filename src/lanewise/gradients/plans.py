@@ -175,9 +175,9 @@ class Derivative:
         self.changed_shadows = {own for role, own in changed if role is Role.SHADOW}
 
         counts = Counter(op.buffer for op in kernel.body.find(ir.Access))
-        for op in kernel.body.ops:
-            if isinstance(op, ir.Store) and counts[op.buffer] == 2:
-                role, own = self._backward.role(op.buffer)
+        for store in kernel.body.ops:
+            if isinstance(store, ir.Store) and counts[store.buffer] == 2:
+                role, own = self._backward.role(store.buffer)
                 if role is Role.SHADOW and own in unshared and own not in plan.written:
                     self.one_each.add(own)
 

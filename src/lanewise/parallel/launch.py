@@ -23,8 +23,8 @@ from lanewise.parallel.reductions import LANES, Reduction, join
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
-from lanewise.runtime.streams import dispatch
 from lanewise.runtime.backend import Device
+from lanewise.runtime.streams import dispatch
 
 # How a reduction is split depends on its length alone, so that every device adds in one order.
 _ENOUGH_ITEMS = MOST_TOTALS // 2  # to fill a GPU; past that, a work-item takes several iterations
