@@ -76,6 +76,19 @@ def kinds(function, *args):
         ("for i in range(40): old = x; x = x[::-1] / 2; x[0] += old[1]\nreturn x", FLOATS),
         ("v = w = x\nfor i in range(40): w = v; v = v + i\nreturn v, w", FLOATS),
         ("for i in range(40): x[i] += 1; x = -x\nreturn x", FLOATS),
+        (
+            "r = [1]\nfor v in x:\n for k in range(200): r.append(v if k else len(r))\nreturn r",
+            BYTES,
+        ),
+        (
+            "r, by = [], [1, 0.5]\nfor v in x:\n for d in by: r.append((d, v * by[1]))\nreturn r",
+            SINGLES,
+        ),
+        ("for (i, j), v in np.ndenumerate(x): x[i, j] = v * i + j", FLOATS.reshape(5, 8)),
+        (
+            "for v in x.flat: s = np.array([v, 0.1]) * x.ravel()[:2]\nreturn s",
+            SINGLES.reshape(5, 8),
+        ),
         ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
         ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
         ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),
@@ -249,7 +262,7 @@ def test_explain_says_which_loops_stay_and_why(device):
             total = 0.0
             for value in row:
                 total += value
-            found.append(total)
+            found.insert(0, total)
 
     x = np.ones((2, 3))
     lines = str(collect.explain(x, [])).splitlines()
@@ -286,7 +299,7 @@ def test_a_step_that_has_seen_numbers_may_meet_arrays_later(device):
     def grow(x):
         kept, value = [], 1.0
         for k in range(4):
-            kept.append(2 * value)
+            kept += [2 * value]
             value = x + k if k > 1 else 3.0
         return kept
 

@@ -113,7 +113,7 @@ def test_a_host_loop_raises_for_an_integer_divisor_of_zero(dpex, dpnp, log):
         for i in range(40):
             x[i] //= 9 - i
             if log is not None:
-                log.append(i)
+                log.insert(0, i)
 
     with pytest.raises(ZeroDivisionError):
         divide(x := dpnp.full(40, 72))
@@ -128,7 +128,7 @@ def test_host_loops_have_numbas_types_compiled_or_not(dpex, dpnp, device):
             total += last * last
             last = x[i]
             if log is not None:
-                log.append(i)
+                log.insert(0, i)
         return total
 
     x = dpnp.full(40, 2**20, dtype="i4")

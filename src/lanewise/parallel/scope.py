@@ -101,6 +101,8 @@ class Scope:
         match node:
             case ast.Attribute(value=value, attr=name):
                 return getattr(self.resolve(value), name, None)
+            case ast.Constant(value):  # generated code names a function in this way
+                return value if callable(value) else None
             case ast.Name(id=name) if name not in self.stores:
                 return self._outside(name)
         return None

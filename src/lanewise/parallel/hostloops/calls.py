@@ -12,11 +12,14 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend import intrinsics, operators
+from lanewise.frontend.arrayvalues import shapes
 from lanewise.frontend.context import Context, tested
 from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.numba_rules import JittedFunction
-from lanewise.frontend.values import FLOAT64, WEAK, Compound, View, describe, kind
+from lanewise.frontend.values import FLOAT64, WEAK, Compound, View, describe, kind, retuple
+from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64
 from lanewise.parallel.hostloops import arithmetic, operations
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
@@ -45,6 +48,8 @@ _PARTIAL += " gamma lgamma pow fmod remainder"
 _MAY_RAISE = {
     vars(math).get(name): name in _PARTIAL.split() for name in f"{_TOTAL} {_PARTIAL}".split()
 }
+#: See "Where it differs from NumPy" in the manual.
+_DIFFERENT = ("bincount", "broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 
@@ -111,6 +116,8 @@ def _builtin(context: Context, respell: Respell, callee: Any, args: Sequence[Any
     if callee in (min, max) and len(args) > 1:
         return reduce(partial(arithmetic.extreme, context, rules, callee is max), numbers)
     if callee in _ROUNDINGS and len(args) == 1:
+        for cls in first.classes:
+            arithmetic.result_class(callee, [cls])
         return arithmetic.to_integer(context, _ROUNDINGS[callee], first)
     if callee in _MAY_RAISE or (
         callee in (float, complex) and len(args) == 1 + (callee is complex)
@@ -151,6 +158,15 @@ def _on_floats(context: Context, callee: Any, floats: Sequence[Any]) -> Any:
 
 def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A function of NumPy's, or a method of an array."""
+    name = getattr(callee.items[0] if isinstance(callee, Compound) else callee, "__name__", "")
+    if name in _DIFFERENT:
+        raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
+    if name in ("reshape", "ravel"):
+        source = callee.items[1] if isinstance(callee, Compound) else args[0]
+        result = context.call(callee, *operations.position(context, tuple(args)), **kwargs)
+        _require_numpys_sharing(context, name, source, result)
+        return result
+    args = [_as_elements(context, x) for x in args]
     are_numbers = args and not kwargs and all(isinstance(x, HostNumber) for x in args)
     if isinstance(callee, type) and issubclass(callee, np.generic) and are_numbers:
         to = kind(np.dtype(callee))
@@ -170,6 +186,44 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     result = context._invoke(callee, tuple(values), keywords)  # type: ignore[attr-defined]
     is_size = any(callee is function for function in (np.shape, np.size, np.ndim))
     return as_python(context, result) if is_size else result
+
+
+def _require_numpys_sharing(context: Context, name: str, source: Any, result: View) -> None:
+    """NumPy's `reshape` gives a view more often than a kernel's, and its `ravel` less often."""
+    if not isinstance(source, View):
+        return
+    if result.first is not source.first:
+        is_alike = name == "ravel"
+    else:
+        step = ir.Const(I64, source.first.width)
+        is_alike = name == "reshape" or shapes.are_equal(context, result.strides[0], step)
+    if not is_alike:
+        raise not_compiled(f"`{name}` of an array with gaps")
+
+
+@rule
+def flat(context: Context, array: Any) -> View:
+    """What a loop over `array.flat` goes through."""
+    if (
+        not isinstance(array, View)
+        or (line := context.call(np.ravel, array)).first is not array.first
+    ):
+        raise not_compiled("this `flat`")
+    return line
+
+
+def _as_elements(context: Context, value: Any) -> Any:
+    """In a sequence that NumPy makes an array of, a Python float counts as a float64."""
+    if isinstance(value, HostNumber) or not isinstance(value, tuple):
+        return value
+
+    def strong(x: Any) -> Any:
+        if isinstance(x, HostNumber) and {*map(kind, x.classes)} == {FLOAT64}:
+            to = FLOAT64.dtype
+            return with_class(context, converted(context, x, kind(to)), to.type)
+        return _as_elements(context, x)
+
+    return retuple(value, map(strong, value))
 
 
 def _on_numbers(context: Context, callee: Any, *numbers: HostNumber) -> Any:

@@ -24,7 +24,7 @@ from lanewise.jit.kernel import prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
-from lanewise.parallel.hostloops import failures, pranges, results
+from lanewise.parallel.hostloops import failures, lists, pranges, results
 from lanewise.parallel.hostloops.kernel import HostLoopKernel, may_give_up
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.loops import MOST_TOTALS
@@ -42,6 +42,7 @@ _LARGE = 1 << 19
 _CHEAP_COPY = 1 << 18
 _FEW_TRIPS = 64  # so many independent trips are not worth a launch on a GPU
 _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a launch takes
+_MOST_ITEMS = 1 << 26  # that it makes room for in a list
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
@@ -117,6 +118,9 @@ class HostLoop:
         self._longest = (
             MOST_TOTALS if any(scope.prange_loop(x).reductions for x in pranges) else np.inf
         )
+        self._lists = lists.ListUses(node, scope)
+        self._appended = {self.inputs.index(name): n for name, n in self._lists.appended.items()}
+        self._items = 1 << 12  # that there is room to append to each list
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, _Plan] = WeakKeyDictionary()
@@ -133,7 +137,9 @@ class HostLoop:
         try:
             if nested := self._scope.nested_functions & flow.reads(self._node):
                 raise failures.not_compiled(f"a call of the nested function `{min(nested)}`")
-            return HostLoopKernel(self._scope, self._node, self.inputs, self.outputs)
+            return HostLoopKernel(
+                self._scope, self._node, self.inputs, self.outputs, self._lists.appended
+            )
         except CompileError as error:
             return _Declined(error.message, error.span)
         except SyntaxError:
@@ -156,7 +162,10 @@ class HostLoop:
             arrays: list[Any] = []
             given = [self._argument(x, at, arrays) for at, x in enumerate(values)]
             device = self._device(arrays)
-            outcome = self._launch(kernel, given, device)
+            if self._appended:
+                outcome = self._launch_with_lists(kernel, values, given, device)
+            else:
+                outcome = self._launch(kernel, given, device)
         except _Declined as reason:
             self.note("python", *reason.args)
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
@@ -167,7 +176,14 @@ class HostLoop:
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
         cls = type(value)
-        if cls in SLOT:
+        if at in self._appended:
+            if cls is not list:
+                raise _Declined(f"`{self.inputs[at]}` is a {cls.__name__}")
+        elif cls is list and at is not None and self.inputs[at] in self._lists.read:
+            if len(value) > lists.LONGEST_READ:
+                raise _Declined(f"`{self.inputs[at]}` is a list of over {lists.LONGEST_READ} items")
+            return self._argument(tuple(value), None, arrays)
+        elif cls in SLOT:
             if cls is int and not -(2**63) <= value < 2**63:
                 raise _Declined("an integer has outgrown 64 bits")
         elif cls is np.ndarray or isinstance(value, Array):
@@ -207,8 +223,34 @@ class HostLoop:
                 raise _Declined("its `prange` loops are large enough to be launches")
         return device
 
+    def _launch_with_lists(
+        self, kernel: HostLoopKernel, values: Sequence[Any], given: list[Any], device: Device
+    ) -> tuple[bool, Any]:
+        appended = [values[at] for at in self._appended]
+        if not device.is_host or sum(x is y for x in appended for y in values) > len(appended):
+            raise _Declined("it appends to a list on a GPU, or to one that has two names")
+        self._items = max([self._items, *(len(x) for x in values if type(x) is np.ndarray)])
+        while True:
+            for at, arity in self._appended.items():
+                given[at] = lists.room_for(values[at], arity, self._items)
+            rooms = [given[at] for at in self._appended]
+            try:
+                return self._launch(kernel, given, device, rooms)
+            except _Declined as reason:
+                rooms.clear()  # nothing has happened
+                if not reason.args[0].endswith(lists.FULL) or self._items > _MOST_ITEMS:
+                    raise
+                self._items *= 8
+            finally:
+                for (at, arity), words in zip(self._appended.items(), rooms, strict=False):
+                    lists.extend(values[at], arity, words)
+
     def _launch(
-        self, kernel: HostLoopKernel, given: Sequence[Any], device: Device
+        self,
+        kernel: HostLoopKernel,
+        given: Sequence[Any],
+        device: Device,
+        scratch: Sequence[Any] = (),
     ) -> tuple[bool, Any]:
         room = (self._words,), _INT64
         args: Any = np.empty(*room) if device.is_host else allocate(*room, device), *given
@@ -227,11 +269,11 @@ class HostLoop:
             plan = self._plans[launch.variant] = _Plan(launch)
         if plan.words > len(args[0]):
             self._words = plan.words
-            return self._launch(kernel, given, device)
+            return self._launch(kernel, given, device, scratch)
         arrays = {word: _at(args, path) for word, path in plan.paths.items() if path[0]}
         if plan.has_parallel_work and not device.is_host:
             raise _Declined(f"its array statements are launches on {device}")
-        saved = [(array, array.copy()) for array in self._at_risk(plan, launch, arrays)]
+        saved = [(array, array.copy()) for array in self._at_risk(plan, launch, arrays, scratch)]
         try:
             start = perf_counter()
             dispatch.run(task)
@@ -257,9 +299,13 @@ class HostLoop:
         reader: Any = launch.ir.sites[ints[0]].render
         return reader.returns, reader.read(ints, ints.cast("B").cast("d"), arrays)
 
-    def _at_risk(self, plan: _Plan, launch: Launch, arrays: dict[int, Any]) -> list[Any]:
+    def _at_risk(
+        self, plan: _Plan, launch: Launch, arrays: dict[int, Any], scratch: Sequence[Any]
+    ) -> list[Any]:
         """The arrays that must be restored if Python is to run the loop after all."""
         written = {word: arrays[word] for word in plan.written}
+        for words in scratch:
+            written = {word: array for word, array in written.items() if array is not words}
         if self._is_watched or plan.has_tables:
             return [*written.values()]
         if not plan.may_give_up:

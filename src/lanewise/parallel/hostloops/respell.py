@@ -13,6 +13,8 @@ from itertools import count
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from lanewise.errors import CompileError
 from lanewise.frontend import flow
 from lanewise.frontend.function import DeviceFunction
@@ -107,6 +109,8 @@ class Respeller:
         )
         if is_serial and (plainer := unrotated(node, f"_lw_order{next(self._numbers)}")):  # type: ignore[arg-type]
             return self.block(plainer)
+        if isinstance(node, ast.For) and (nest := self._as_nest(node)):
+            return self.block(nest)
         match node:
             case ast.Assign([ast.Tuple() as target], ast.Tuple() as value) if self._pairs_up(
                 target, value
@@ -155,6 +159,30 @@ class Respeller:
                 return [_placed(ast.Pass(), node)]
         raise self.refusal(node)
 
+    def _as_nest(self, loop: ast.For) -> list[ast.stmt] | None:
+        """A loop over `np.ndindex` or `np.ndenumerate` as one for each axis, if it names them."""
+        call, target = loop.iter, loop.target
+        if not (isinstance(call, ast.Call) and isinstance(target, ast.Tuple) and call.args):
+            return None
+        if call.keywords or loop.orelse or any(isinstance(x, ast.Break) for x in flow.walk(loop)):
+            return None
+        own, parts = f"_lw_nest{next(self._numbers)}", {"BODY": loop.body, "TARGET": target}
+        callee, (first, *rest) = self.scope.resolve(call.func), call.args
+        if callee is np.ndindex:
+            rank, head, item = len(target.elts), f"{own}_shape = GIVEN", "{0}"
+        elif callee is np.ndenumerate and not rest and isinstance(target.elts[0], ast.Tuple):
+            rank, item = len(target.elts[0].elts), f"{{0}}, {own}[{{0}}]"
+            head = f"{own} = GIVEN; {own}_shape = {own}.shape"
+        else:
+            return None
+        counters = [f"{own}_{axis}" for axis in range(rank)]
+        lines = [head, f"({''.join(f'{x}_end, ' for x in counters)}) = {own}_shape"]
+        lines += [f"{' ' * at}for {x} in range({x}_end):" for at, x in enumerate(counters)]
+        index = f"({''.join(f'{x}, ' for x in counters)})"
+        lines.append(f"{' ' * rank}TARGET = {item.format(index)}; BODY")
+        given = _tuple(call.args, call) if rest else first
+        return statements("\n".join(lines), call, GIVEN=given, range=_tree(range, call), **parts)
+
     def _pairs_up(self, target: ast.Tuple, value: ast.Tuple) -> bool:
         """Whether each value goes to a variable, so that the front end may unpack them."""
         are_own = (isinstance(x, ast.Name) and x.id not in self.scope.outer for x in target.elts)
@@ -197,6 +225,8 @@ class Respeller:
             if callee is zip or (callee is reversed and not rest):
                 parts, counts = zip(*map(self._items, node.args), strict=True)
                 return rule_call(callee, node, *parts), counts if callee is zip else counts[0]
+        if isinstance(node, ast.Attribute) and node.attr == "flat":
+            return rule_call(calls.flat, node, self._value(node.value)), False
         return rule_call(operations.iterable, node, self._argument(node)), False
 
     def _prange(self, node: ast.For) -> list[ast.stmt]:

@@ -55,19 +55,21 @@ def finish(context: Context, results: View, returns: bool, value: Any) -> None:
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
+def as_word(context: Context, leaf: ir.Value) -> Scalar:
+    """An integer as an int64, or the bits of a float as a float64."""
+    if leaf.type.is_float:
+        leaf = context.bitcast(context.cast(leaf, F64), I64)
+    return Scalar(INT64, context.cast(leaf, I64))
+
+
 class _Writer:
     def __init__(self, context: Context, results: View) -> None:
         self.context, self.results, self.used = context, results, 1
         self.made: list[View] = []
 
-    def word(self, leaf: ir.Value) -> Scalar:
-        if leaf.type.is_float:
-            leaf = self.context.bitcast(self.context.cast(leaf, F64), I64)
-        return Scalar(INT64, self.context.cast(leaf, I64))
-
     def store(self, at: int, leaf: ir.Value) -> None:
         place = arrays.row(self.context, self.results, ir.Const(I64, at))
-        arrays.write(self.context, place, self.word(leaf))
+        arrays.write(self.context, place, as_word(self.context, leaf))
 
     def leaves(self, *leaves: ir.Value) -> int:
         """Stores them in a row, and returns the place of the first."""
@@ -169,7 +171,7 @@ class _Writer:
         return starts
 
     def part(self, part: int, number: Scalar) -> Scalar:
-        return self.word(number.parts[part])
+        return as_word(self.context, number.parts[part])
 
     def keep_apart(self, view: View, is_made: ir.Value) -> None:
         """Sees to it that `view` shares no memory with the arrays that have been stored."""
