@@ -54,3 +54,15 @@ def device(request, monkeypatch):
     monkeypatch.setattr(settings, "device", str(found))
     monkeypatch.setattr(settings, "options", settings.options._replace(opt=opt))
     return found
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skips a test that needs 64-bit atomics, on a device that lacks them and says so."""
+    try:
+        return (yield)
+    except lw.CompileError as error:
+        device = item.funcargs.get("device")
+        if device and not device.limits.atomic64 and "has no atomic operations" in error.message:
+            pytest.skip(error.message)
+        raise

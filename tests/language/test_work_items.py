@@ -83,9 +83,6 @@ HALVES = [np.float16, ml_dtypes.bfloat16]
     "dtype", [np.uint8, np.int16, np.int32, np.uint64, *HALVES, np.float32, np.float64]
 )
 def test_atomics(device, dtype):
-    if np.dtype(dtype).itemsize == 8 and not device.limits.atomic64:
-        pytest.skip("the device has no 64-bit atomics")
-
     @lw.kernel
     def update(item, cells, tickets):
         i = item.get_id(0)
