@@ -136,6 +136,23 @@ def test_atomics(cuda, device):
     assert (floats.tolist(), ints.tolist()) == ([2016, 63], [[4, 6], [5, 1]])
 
 
+def test_atomics_on_dynamic_shared_memory_of_two_types(cuda, device):
+    @cuda.jit
+    def tally(out):
+        sums, counts = cuda.shared.array(0, np.float32)[:1], cuda.shared.array(0, np.int32)[1:]
+        if cuda.threadIdx.x == 0:
+            sums[0] = counts[0] = 0
+        cuda.syncthreads()
+        cuda.atomic.add(sums, 0, 0.5)
+        cuda.atomic.sub(counts, 0, 1)
+        cuda.syncthreads()
+        if cuda.threadIdx.x == 0:
+            out[:] = sums[0], counts[0]
+
+    tally[1, 8, 0, 8](out := np.zeros(2))
+    assert out.tolist() == [4, -8]
+
+
 def test_warp_functions(cuda, device):
     @cuda.jit
     def whole(x, out):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -10,9 +11,26 @@ import numpy as np
 
 from lanewise import language
 from lanewise.compat.cuda.dialect import cuda_func
+from lanewise.frontend.context import Context
+from lanewise.frontend.intrinsics.table import function
+from lanewise.frontend.values import View
+from lanewise.language import bitcast
 from lanewise.mathlib.bits import bits_of
 
 __all__ = ["atomic"]
+
+
+def _stored_type(ary: Any) -> Any:
+    """The dtype of the memory under an array, if that is a view of it as another of its size."""
+    return None
+
+
+@function(_stored_type)
+def _buffers_type(context: Context, ary: Any) -> Any:
+    if not isinstance(ary, View) or ary.dtype.kind not in "iuf":
+        return None
+    stored = ary.first.type.dtype
+    return stored if stored != ary.dtype and stored.itemsize == ary.dtype.itemsize else None
 
 
 @cuda_func
@@ -21,24 +39,32 @@ def _index(index: Any) -> Any:
     return index if isinstance(index, tuple) else np.int64(index)
 
 
-def _native(update: Callable[..., Any]) -> Any:
+@cuda_func
+def cas(ary: Any, idx: Any, old: Any, val: Any) -> Any:
+    stored = _stored_type(ary)
+    if stored is None:
+        return language.atomic_compare_exchange(ary, _index(idx), old, val)
+    expected, desired = bitcast(ary.dtype.type(old), stored), bitcast(ary.dtype.type(val), stored)
+    met = language.atomic_compare_exchange(ary.view(stored), _index(idx), expected, desired)
+    return bitcast(met, ary.dtype)
+
+
+@cuda_func
+def compare_and_swap(ary: Any, old: Any, val: Any) -> Any:
+    return cas(ary, 0, old, val)
+
+
+def _atomic(combine: Callable[[Any, Any], Any], native: Callable[..., Any] | None = None) -> Any:
+    """The atomic that stores `combine(old, val)`. Where no native one fits, it retries a swap."""
+
     @cuda_func
     def atomic(ary: Any, idx: Any, val: Any) -> Any:
-        return update(ary, _index(idx), val)
-
-    return atomic
-
-
-def _by_retrying(combine: Callable[[Any, Any], Any]) -> Any:
-    """The atomic that stores `combine(old, val)`, for an update that no device has."""
-
-    @cuda_func
-    def atomic(ary: Any, idx: Any, val: Any) -> Any:
-        element, index = ary.dtype.type, _index(idx)
-        old = language.atomic_load(ary, index)
+        if native is not None and _stored_type(ary) is None:
+            return native(ary, _index(idx), val)
+        element = ary.dtype.type
+        old = cas(ary, idx, 0, 0)  # which changes nothing
         while True:
-            new = element(combine(old, element(val)))
-            met = language.atomic_compare_exchange(ary, index, old, new)
+            met = cas(ary, idx, old, element(combine(old, element(val))))
             if bits_of(met) == bits_of(old):
                 return old
             old = met
@@ -51,29 +77,19 @@ def _step(old: Any, by: int, wraps: Any, to: Any) -> Any:
     return type(old)(to) if wraps else type(old)(old + by)
 
 
-@cuda_func
-def cas(ary: Any, idx: Any, old: Any, val: Any) -> Any:
-    return language.atomic_compare_exchange(ary, _index(idx), old, val)
-
-
-@cuda_func
-def compare_and_swap(ary: Any, old: Any, val: Any) -> Any:
-    return cas(ary, 0, old, val)
-
-
 atomic = SimpleNamespace(
-    add=_native(language.atomic_add),
-    sub=_native(language.atomic_sub),
-    min=_native(language.atomic_min),
-    max=_native(language.atomic_max),
-    and_=_native(language.atomic_and),
-    or_=_native(language.atomic_or),
-    xor=_native(language.atomic_xor),
-    exch=_native(language.atomic_exchange),
-    nanmin=_by_retrying(np.fmin),
-    nanmax=_by_retrying(np.fmax),
-    inc=_by_retrying(lambda old, limit: _step(old, 1, old >= limit, 0)),
-    dec=_by_retrying(lambda old, limit: _step(old, -1, old == 0 or old > limit, limit)),
+    add=_atomic(operator.add, language.atomic_add),
+    sub=_atomic(operator.sub, language.atomic_sub),
+    min=_atomic(lambda old, new: new if new < old else old, language.atomic_min),
+    max=_atomic(lambda old, new: new if new > old else old, language.atomic_max),
+    and_=_atomic(operator.and_, language.atomic_and),
+    or_=_atomic(operator.or_, language.atomic_or),
+    xor=_atomic(operator.xor, language.atomic_xor),
+    exch=_atomic(lambda old, new: new, language.atomic_exchange),
+    nanmin=_atomic(np.fmin),
+    nanmax=_atomic(np.fmax),
+    inc=_atomic(lambda old, limit: _step(old, 1, old >= limit, 0)),
+    dec=_atomic(lambda old, limit: _step(old, -1, old == 0 or old > limit, limit)),
     cas=cas,
     compare_and_swap=compare_and_swap,
 )
