@@ -59,7 +59,7 @@ class Compiler:
         Guards that read scalar arguments are left out, so that a launch whose scalars change need
         test only those. The second result does that, and its results go after the others.
         """
-        kernel, large = self.kernel, self.target.large_launch
+        kernel = self.kernel
         results, test_scalars = self._guards(words)
         if self._suspects:
             self._warn_of_races(words)
@@ -67,7 +67,7 @@ class Compiler:
             return Assumptions(results), test_scalars
         dims = range(kernel.ndim if kernel.ndim > 1 else 0)
         short = tuple([dim for dim in dims if words[dim] < _SHORT]) if dims else ()
-        is_large = large is not None and words[0] * words[1] * words[2] >= large
+        is_large = self.target.is_large(words[: kernel.ndim])
         aligned = self._aligned(words) if is_large or self.options.lanes else ()
         return Assumptions(results, short, is_large, aligned), test_scalars
 

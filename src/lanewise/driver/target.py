@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -20,8 +20,6 @@ class Target(ABC):
 
     #: Names the hardware and the code generator's version, for the cache key.
     name: str
-    #: The fewest work-items that fill the hardware several times over, if its code depends on that.
-    large_launch: int | None = None
     #: Whether it emits vectors itself, and so has a use for more guards (see `find_guards`).
     has_vectors = False
 
@@ -29,6 +27,10 @@ class Target(ABC):
     uses_alignment = converts_float16 = False
     #: Whether it has code of its own for each `TileOp`. If not, it gets their definitions.
     has_matrix_units = False
+
+    def is_large(self, size: Sequence[int]) -> bool:
+        """For a launch without groups, if the target's code depends on it: see `ir.Kernel`."""
+        return False
 
     @abstractmethod
     def stages(self, options: Options) -> list[Stage]:
@@ -48,7 +50,7 @@ class Assumptions(NamedTuple):
 
     #: The result of each guard (see `analysis.guards`), or None if nothing may be assumed.
     results: tuple[int, ...] | None
-    #: These two only steer the speed. See the fields of `ir.Kernel` with the same names.
+    #: See the fields of `ir.Kernel` with the same names.
     short_dims: tuple[int, ...] = ()
     is_large: bool = False
     aligned: tuple[int, ...] = ()  # as in `ir.Kernel`

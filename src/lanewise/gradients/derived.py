@@ -28,9 +28,10 @@ _PRIVATE_ON_HOST, _PRIVATE_ON_GPU = 32 << 10, 2 << 10
 _WINDOW_BYTES = 256 << 20
 #: With fewer atomic additions than this, parts of a sum cost more than they save.
 _MANY_ADDITIONS = 1 << 15
-#: The numbers of totals for each element that are tried, and the most totals that stay in a cache.
-_LANES_ON_HOST, _TOTALS_ON_HOST = (32,), 1 << 17
-_LANES_ON_GPU, _TOTALS_ON_GPU = (1024, 128, 32), 1 << 20
+#: On the CPU: the totals for an element that neighbouring items add to, and the most in a cache.
+_LANES, _MOST_TOTALS = 32, 1 << 17
+#: On a GPU: the numbers of copies of a shadow that are tried, and the most elements in all.
+_ROWS, _MOST_IN_ROWS = (1024, 128, 16), 1 << 20
 
 
 class Flat(NamedTuple):
@@ -84,11 +85,11 @@ class Derived:
         size, *others = struct.unpack_from("3q", words)
         flats = {x: supply(*self.role(x)) for x in self._passed}
         capacities = {loop: 1 << max(trips[loop] - 1, 0).bit_length() for loop in self.loops}
-        lanes, per_thread = self._split_sums(flats, size * math.prod(others))
+        lanes, copies = self._split_sums(flats, size * math.prod(others))
         blank = {
             x: Const(x.type, flat.blank) for x, flat in flats.items() if flat.blank is not None
         }
-        program, passing = self._program(capacities, lanes, per_thread, blank, len(words) // 8)
+        program, passing = self._program(capacities, lanes, copies, blank, len(words) // 8)
         parts = []  # each is a shadow, and rows to add to it
         for shadow, count in lanes.items():
             flat, buffer = flats[shadow], self._storage.buffer(Role.TOTALS, self.role(shadow)[1])
@@ -96,10 +97,12 @@ class Derived:
             flats[buffer] = Flat.of(totals, flat.start * count)
             parts.append((flat.array(shadow), totals.T))
         spares = dict.fromkeys(passing.passed, 0)
-        for buffer in per_thread if per_thread and program.threads > 1 else ():
-            copies = self._unused((program.threads - 1, flats[buffer].length), buffer)
-            spares[buffer] = copies._address
-            parts.insert(0, (flats[buffer].array(buffer), copies))
+        for buffer, rows in copies.items():
+            if (flat := flats[buffer]).length and (rows or program.threads > 1):
+                made = self._unused((rows or program.threads - 1, flat.length), buffer)
+                parts.insert(0, (flat.array(buffer), made))
+                spares[buffer] = made._address
+                flats[buffer] = Flat.of(made, flat.start) if rows else flat
         window = self._add_stacks(flats, passing.spilled, size, math.prod(others))
         rest = b"".join(
             struct.pack("Q3qQ", flats[x].address, flats[x].length, 1, flats[x].start, spares[x])
@@ -111,33 +114,35 @@ class Derived:
             task = program.task(own + where + rest, (flats, parts))
             task.label = Label("launch", self.kernel.name, {"device": str(self._device)})
             dispatch.run(task)
-        for target, rows in parts:
-            add_rows(target, rows)
+        for target, part in parts:
+            add_rows(target, part)
 
     def _unused(self, shape: tuple[int, int], like: Buffer) -> Array:
         return filled(allocate(shape, like.type.dtype, self._device), -0.0)
 
     def _split_sums(
         self, flats: Mapping[Buffer, Flat], items: int
-    ) -> tuple[dict[Buffer, int], list[Buffer]]:
-        """The totals for each element of some shadows, and the buffers with a copy per thread."""
-        lanes, per_thread, device = {}, [], self._device
-        on_host = _LANES_ON_HOST, _TOTALS_ON_HOST
-        counts, most = on_host if device.kind == "cpu" else (_LANES_ON_GPU, _TOTALS_ON_GPU)
-        copies = (settings.num_threads or device.limits.compute_units) - 1
+    ) -> tuple[dict[Buffer, int], dict[Buffer, int | None]]:
+        """The totals for each element of some shadows, and the copies of others: see `Passing`."""
+        lanes, copies, device = {}, dict[Buffer, int | None](), self._device
+        spares = (settings.num_threads or device.limits.compute_units) - 1
         for shadow in self._summed:
             assert self._sums is not None
             length, crowded = flats[shadow].length, items * self._sums.crowded[shadow]
-            additions = {shadow: (length, crowded + items * self._sums.scattered[shadow])}
-            count = next((n for n in counts if n * length <= min(most, crowded // 4)), None)
-            if count and crowded >= _MANY_ADDITIONS:
-                lanes[shadow] = count
-                totals = self._storage.buffer(Role.TOTALS, self.role(shadow)[1])
-                additions[totals] = count * length, crowded
-                additions[shadow] = length, additions[shadow][1] - crowded
-            for buffer, (room, made) in additions.items() if device.backend == "cpu" else ():
-                per_thread += [buffer] * (made >= max(_MANY_ADDITIONS, copies * room // 4))
-        return lanes, per_thread
+            additions = crowded + items * self._sums.scattered[shadow]
+            if additions < _MANY_ADDITIONS or not length:
+                continue
+            if device.backend != "cpu":
+                fitting = [n for n in _ROWS if n * length <= min(_MOST_IN_ROWS, additions // 4)]
+                if fitting:
+                    copies[shadow] = fitting[0]
+                continue
+            if _LANES * length <= min(_MOST_TOTALS, crowded // 4):
+                lanes[shadow], additions = _LANES, additions - crowded
+                copies[self._storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None
+            if additions and additions >= spares * length // 4:
+                copies[shadow] = None
+        return lanes, copies
 
     def _add_stacks(
         self, flats: dict[Buffer, Flat], lengths: Mapping[Buffer, int], size: int, width: int
@@ -157,20 +162,20 @@ class Derived:
         self,
         capacities: Mapping[Op, int],
         lanes: Mapping[Buffer, int],
-        per_thread: Collection[Buffer],
+        copies: Mapping[Buffer, int | None],
         blank: Mapping[Buffer, Const],
         word_count: int,
     ) -> tuple[Any, Passing]:
-        key = *capacities.values(), *lanes.items(), *per_thread, *blank.items()
+        key = *capacities.values(), *lanes.items(), *copies.items(), *blank.items()
         if key not in self._programs:
             room = _PRIVATE_ON_HOST if self._device.is_host else _PRIVATE_ON_GPU
             with locks.compiler:
                 kernel = self.kernel
                 if self._sums and lanes:
-                    kernel = self._sums.spread(lanes, self._device.backend == "cuda")
+                    kernel = self._sums.spread(lanes)
                 if blank:
                     kernel = _Blank(kernel, blank).run()
-                passing = Passing(kernel, self._storage, capacities, per_thread, word_count, room)
+                passing = Passing(kernel, self._storage, capacities, copies, word_count, room)
                 program = self._device.compile(KernelSource(passing.run()), self._options)
             self._programs[key] = program, passing
         return self._programs[key]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from lanewise.ir.nodes import SUB_GROUP_SIZE
 from lanewise.jit.kernel import Kernel
 from lanewise.jit.launch import Launch
 from lanewise.language import Item, Range, atomic_add
@@ -64,8 +63,7 @@ def add_to(target: Array, source: Array) -> None:
 
 @Kernel
 def _add_rows(item: Item, target: Any, rows: Any, step: Any) -> None:
-    at, first = (item.get_id(0), 0) if step is None else divmod(item.get_id(0), step)
-    total = target.dtype.type(-0.0)
+    first, at, total = item.get_id(0), item.get_id(1), target.dtype.type(-0.0)
     for row in range(first, len(rows), 1 if step is None else step):
         total += rows[row, at]
     if step is None:
@@ -75,9 +73,9 @@ def _add_rows(item: Item, target: Any, rows: Any, step: Any) -> None:
 
 
 def add_rows(target: Array, rows: Array) -> None:
-    """`target += rows.sum(axis=0)`. On a GPU, neighbouring work-items share a column."""
-    step = None if target.device.kind == "cpu" else SUB_GROUP_SIZE
-    _add_rows[len(target) * (step or 1)](target, rows, step)
+    """`target += rows.sum(axis=0)`. On a GPU, several work-items share a column."""
+    step = None if target.device.kind == "cpu" else 16
+    _add_rows[Range(step or 1, len(target))](target, rows, step)
 
 
 @Kernel

@@ -683,7 +683,7 @@ class Kernel(NamedTuple):
     disjoint: bool = False
     #: Set for a launch without groups: the dimensions that are too short to fill a vector.
     short_dims: tuple[int, ...] = ()
-    #: Set for a launch without groups: it fills the device several times over.
+    #: Set for a launch without groups: it fills a GPU several times over, or exceeds its grid.
     is_large: bool = False
     #: Set by `assume` if the launch is known to have no more than a handful of work-items.
     most_items: int | None = None

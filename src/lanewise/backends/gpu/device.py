@@ -92,7 +92,8 @@ class GpuDevice(Device):
     def compile(self, source: KernelSource, options: Options) -> Program:
         memory = self.private_memory, self.constant_memory, self.group_private_memory
         facts = self.target, self.name, self.dialect, self.limits, self.kind == "gpu"
-        return GpuProgram(self, source, GpuTarget(*facts, *memory, self.build), options)
+        target = GpuTarget(*facts, *memory, self.build, self.max_blocks)
+        return GpuProgram(self, source, target, options)
 
     def new_stream(self) -> GpuStream:
         return GpuStream(self, self._new_driver_stream())

@@ -2,8 +2,7 @@
 
 The parameters are a struct, which holds the grid's first block; the launch's words; a pointer for
 each global buffer (or an allocation and an offset); and the report and the alarm. OpenCL charges
-for each argument, so there the words are in the struct. CUDA gets only those that the kernel reads,
-since each 64 bytes of parameters cost it a cache miss as it starts.
+for each argument, so there the words are in the struct. CUDA gets only those that the kernel reads.
 """
 
 from __future__ import annotations
@@ -18,7 +17,7 @@ from lanewise.backends.gpu.atomics import crowded_sums
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, Mapping
 from lanewise.backends.gpu.lowering import hardware_dims, uses_sub_groups
-from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
+from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare, stored
 from lanewise.backends.gpu.statements import Statements, is_failure, is_narrowing
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.vectors import find_runs
@@ -31,12 +30,21 @@ from lanewise.ir.types import BOOL, I32, I64, U8, U32, Type
 _ZEROED_LENGTH = 64
 
 
-def emit(kernel: ir.Kernel, dialect: CDialect, max_threads: int) -> dict[str, Any]:
-    """The `source` of a lowered kernel and how to call it, as `program.Code` reads them."""
-    return _Function(kernel, dialect, max_threads).emit()
+def emit(
+    kernel: ir.Kernel, dialect: CDialect, max_threads: int, fits_grid: bool = False
+) -> dict[str, Any]:
+    """The `source` of a lowered kernel and how to call it, as `program.Code` reads them.
+
+    If every launch `fits_grid`, its first block is always zero, and the kernel starts sooner.
+    """
+    function = _Function(kernel, dialect, max_threads)
+    function.fits_grid = fits_grid
+    return function.emit()
 
 
 class _Function:
+    fits_grid = False
+
     def __init__(self, kernel: ir.Kernel, dialect: CDialect, max_threads: int) -> None:
         self.kernel, self.dialect = kernel._replace(body=item_body(kernel)), dialect
         self.text, self.scalars = Text(), Scalars(dialect)
@@ -96,6 +104,7 @@ class _Function:
         return {
             "source": "\n\n".join([*parts, "\n".join(text.lines)]) + "\n",
             "entry": self.entry,
+            "fits_grid": self.fits_grid,
             "mapping": tuple(mapping),
             "layout": tuple(self.layout),
             "word_count": word_count,
@@ -189,7 +198,8 @@ class _Function:
         return template.format(axis=axis, letter="xyz"[axis])
 
     def _block_id(self, axis: int) -> str:
-        return f"launch.first[{axis}] + {self._hardware(self.dialect.group, axis)}"
+        block = self._hardware(self.dialect.group, axis)
+        return f"(i64){block}" if self.fits_grid else f"launch.first[{axis}] + {block}"
 
     def _statements(self, whole_sub_groups: bool = False) -> Statements:
         names = self.leaves, self.low_halves, self.buffers
@@ -235,6 +245,7 @@ class _Function:
     def _range_body(self) -> None:
         text, dialect, mapping = self.text, self.dialect, self.mapping
         own_ids = [ir.Id(ir.IdKind.GLOBAL, dim) for dim in range(self.kernel.ndim)]
+        beyond = []
         are_adjacent = mapping.is_adjacent or mapping.coarse_axis > 0
         for axis, dim in enumerate(mapping.dims):
             block, thread = self._block_id(axis), self._hardware(dialect.thread, axis)
@@ -244,7 +255,8 @@ class _Function:
                 across = f"({block}) * {threads} * {mapping.factor} + {thread}"
                 position = f"({position}) * {mapping.factor}" if are_adjacent else across
             name = self._define(own_ids[dim], position)
-            text.add(f"if ({name} >= {self.leaves[ir.global_size(dim)]}) return;")
+            beyond.append(f"({name} >= {self.leaves[ir.global_size(dim)]})")
+        text.add(f"if ({bare(' | '.join(beyond))}) return;")
         if self.together is None:
             return self._work_item(self._statements(), [self.leaves[each] for each in own_ids])
 

@@ -64,6 +64,7 @@ class Code(ABC):
         self.device = device
         self.mapping = grid.Mapping(*code["mapping"])
         self.layout = records.Layout(*code["layout"])
+        self.fits_grid: bool = code["fits_grid"]
         self.word_bytes: int = 8 * code["word_count"]
         self.pointer_words: tuple[int, ...] = code["pointer_words"]
         self.lock = threading.Lock()  # held while the arguments are set
@@ -101,6 +102,7 @@ class GpuProgram(CompiledProgram[Code]):
     def bind(self, code: Code, words: bytes) -> Command:
         device, size = self.device, SIZES.unpack_from(words)
         grids = grid.plan(code.mapping, size, device.limits.compute_units, device.max_blocks)
+        assert len(grids) == 1 or not code.fits_grid
         return code.bind(self, words, grids)
 
     def _bind(self, words: bytes) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,12 +35,17 @@ class GpuTarget(Target):
     group_private_memory: int | None
     #: Compiles C, as far as that is done before a device loads it. The result goes in the cache.
     build: Callable[[str, Options], Any]
+    #: The most blocks along each axis of one hardware launch.
+    max_blocks: Sequence[int] = (65535,) * 3
 
     def __post_init__(self) -> None:
         self.uses_alignment, self.converts_float16 = True, bool(self.dialect.float16)
         self.has_matrix_units = bool(self.dialect.matrix_units)
-        if self.is_gpu:  # coarsening is for launches that still fill the device afterwards
-            self.large_launch = _COARSENING * _THREADS_PER_UNIT * self.limits.compute_units
+
+    def is_large(self, size: Sequence[int]) -> bool:
+        """Coarsening is for launches that still fill the device afterwards."""
+        fills = math.prod(size) >= _COARSENING * _THREADS_PER_UNIT * self.limits.compute_units
+        return self.is_gpu and (fills or max(size) > min(self.max_blocks[: len(size)]))
 
     def stages(self, options: Options) -> list[Stage]:
         from lanewise.backends.gpu.lowering import stages
@@ -63,7 +68,8 @@ class GpuTarget(Target):
         if units := self.dialect.matrix_units:
             kernel = prefetch_operands(plan_products(kernel, units), units.local_memory)
         self._check_memory(kernel)
-        return emit(kernel, self.dialect, self._most_threads(kernel))
+        fits_grid = self.is_gpu and not (kernel.is_large or kernel.local_size)
+        return emit(kernel, self.dialect, self._most_threads(kernel), fits_grid)
 
     def _most_threads(self, kernel: ir.Kernel) -> int:
         """The largest block for which the device has room."""

@@ -12,8 +12,9 @@ along dimension 0, each of as many work-items as that memory has room for.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from lanewise.analysis.lanes import lane_dimension
 from lanewise.errors import KernelError
 from lanewise.gradients.transform.structure import ONE, ZERO
 from lanewise.gradients.transform.sweeps import Storage
@@ -34,11 +35,13 @@ class Passing(Rewriter):
         kernel: ir.Kernel,
         storage: Storage,
         capacities: Mapping[Op, int],
-        per_thread: Collection[Buffer],
+        copies: Mapping[Buffer, int | None],
         word_count: int,
         private_bytes: int,
     ) -> None:
+        """`copies` has the shadows that come in several rows, or with None, one for each thread."""
         super().__init__(kernel)
+        self._rows = {buffer: count for buffer, count in copies.items() if count}
         used = set(kernel.buffers())
         lengths = {
             stack.buffer: math.prod(capacities[loop] for loop in stack.loops)
@@ -55,12 +58,23 @@ class Passing(Rewriter):
             word = word_count + _WINDOW_WORDS + _BUFFER_WORDS * at
             length = Param(I64, word + 1, f"{old.name}_length", is_size=True)
             self._new[old] = Buffer(old.name, old.type, ir.Space.GLOBAL, [length], [ONE], word=word)
-            self._new[old].spare_word = word + 4 if old in per_thread else None
+            self._new[old].spare_word = word + 4 if copies.get(old, 1) is None else None
         self._capacities = {storage.capacities[loop]: most for loop, most in capacities.items()}
         self.map.update({param: Const(I64, most) for param, most in self._capacities.items()})
         self._overflow = self.site((I64, I64), _overflow)
+        if self._rows:
+            self._team = self._number_team()
         if self.spilled:
             self._enter_window(Param(I64, word_count, "first"), Param(I64, word_count + 1, "size"))
+
+    def _number_team(self) -> Value:
+        """A number that a group, or a run of neighbouring work-items, shares."""
+        kernel, lanes = self.kernel, lane_dimension(self.kernel)
+        kind = IdKind.GROUP if kernel.local_size else IdKind.GLOBAL
+        ids: list[Value] = [Id(kind, dim) for dim in range(kernel.ndim)]
+        if not kernel.local_size:
+            ids[lanes] = self.apply(Prim.FLOOR_DIV, ids[lanes], ir.SUB_GROUP_SIZE)
+        return self.reduce(Prim.ADD, ids)
 
     def _enter_window(self, first: Value, whole_size: Value) -> None:
         apply, local_size = self.apply, self.kernel.local_size
@@ -86,6 +100,10 @@ class Passing(Rewriter):
             args[0] = self.apply(Prim.ADD, self.apply(Prim.MUL, args[0], self._items), self._item)
         elif new.space is ir.Space.GLOBAL:
             args[0] = self.apply(Prim.ADD, args[0], Param(I64, new.word + 3, f"{new.name}_start"))
+        if rows := self._rows.get(op.buffer):
+            row = self.apply(Prim.AND, self._team, rows - 1)
+            skipped = self.apply(Prim.MUL, row, self.apply(Prim.FLOOR_DIV, new.shape[0], rows))
+            args[0] = self.apply(Prim.ADD, args[0], skipped)
         return self.add(op.rebuilt(args, buffer=new))
 
 

@@ -1,8 +1,9 @@
 """Keeps work-items from queueing at the atomic additions to a shadow.
 
-Where neighbouring items add to one element, as they do for a weight that all of them read, each of
-so many lanes gets a total of its own. On the CPU each thread can also have a copy of a shadow, and
-then needs no locks. The host adds these parts up after the launch.
+On the CPU, where neighbouring items add to one element, as they do for a weight that all of them
+read, each lane gets a total of its own. A whole shadow can also have copies: one for each thread of
+the CPU, which then needs no locks, or so many on a GPU that its additions spread over the cache.
+The host adds these parts up after the launch.
 """
 
 from __future__ import annotations
@@ -45,16 +46,10 @@ class Sums:
             if buffer not in others and storage.roles[buffer][0] is Role.SHADOW
         ]
 
-    def spread(self, lanes: Mapping[Buffer, int], by_sub_group: bool) -> ir.Kernel:
-        """The kernel, with the crowded additions to some shadows spread over so many totals.
-
-        With `by_sub_group` neighbours keep sharing one, for a device that adds them up by itself.
-        """
+    def spread(self, lanes: Mapping[Buffer, int]) -> ir.Kernel:
+        """The kernel, with the crowded additions to some shadows spread over so many totals."""
         ops = {op: lanes[op.writes[0]] for op in self._crowded_ops if op.writes[0] in lanes}
-        spreading = _Spreading(self._kernel, self._storage, self._dim, ops)
-        if by_sub_group:
-            spreading.item = spreading.apply(Prim.FLOOR_DIV, spreading.item, ir.SUB_GROUP_SIZE)
-        return spreading.run()
+        return _Spreading(self._kernel, self._storage, self._dim, ops).run()
 
 
 class _Spreading(Rewriter):
@@ -63,16 +58,16 @@ class _Spreading(Rewriter):
     ) -> None:
         super().__init__(kernel)
         self._storage, self._ops = storage, ops
-        self.item: Value = Id(IdKind.GLOBAL, dim)
+        self._item: Value = Id(IdKind.GLOBAL, dim)
         if kernel.local_size:
             before = self.apply(Prim.MUL, Id(IdKind.GROUP, dim), kernel.local_size[dim])
-            self.item = self.apply(Prim.ADD, before, Id(IdKind.LOCAL, dim))
+            self._item = self.apply(Prim.ADD, before, Id(IdKind.LOCAL, dim))
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if op not in self._ops:
             return super().visit(op, args)
         lanes, own = self._ops[op], self._storage.roles[op.writes[0]][1]
-        lane = self.apply(Prim.AND, self.item, lanes - 1)
+        lane = self.apply(Prim.AND, self._item, lanes - 1)
         offset = self.apply(Prim.ADD, self.apply(Prim.MUL, args[0], lanes), lane)
         return self.add(
             op.rebuilt([offset, args[1]], buffer=self._storage.buffer(Role.TOTALS, own))
