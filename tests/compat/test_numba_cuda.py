@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import enum
 import importlib
 import math
 import os
@@ -80,6 +81,25 @@ def test_numbers_follow_numba_and_signatures(cuda, device):
     ]
     with pytest.raises(lw.CompileError, match=r"got \(float32\[:\], .*\n  \(float64\[:\], "):
         compute[1, 1](out.astype(np.float32), np.int32([1]), 0.1)
+
+
+def test_a_narrow_unsigned_integer_is_negated_before_it_is_widened(cuda, device):
+    @cuda.jit
+    def negate(x, out):
+        out[:] = ~x[0] >> 2, -x[0]
+
+    negate[1, 1](np.uint8([200]), out := np.zeros(2))
+    assert out.tolist() == [55 >> 2, 56]
+
+
+def test_members_of_two_enums_are_equal_but_not_identical(cuda):
+    @cuda.jit
+    def compare(a, b, out):
+        out[:] = a == b, a is b, a is a
+
+    members = enum.IntEnum("Shape", "round").round, enum.IntEnum("Size", "small").small
+    compare[1, 1](*members, out := np.zeros(3, bool))
+    assert out.tolist() == [True, False, True]
 
 
 def test_threads_that_have_nothing_left_to_do_are_not_waited_for(cuda, device):

@@ -210,9 +210,11 @@ def unary(context: Context, symbol: str, value: Any) -> Any:
         raise CompileError(f"`~` needs an integer, and got {kind}", help="use `not` for a test")
     if not isinstance(value, Scalar):
         return UNARY[symbol](value)
-    value = operand(context, value, context.available(context.dialect.unary(kind)))
+    to = context.available(context.dialect.unary(kind))
+    if not (kind.is_int and kind.strength is STRONG):  # Numba widens such a one only afterwards
+        value = operand(context, value, to)
     prim = Prim.NEG if symbol == "-" else Prim.NOT
-    return value if symbol == "+" else value.map(partial(context.apply, prim))
+    return context.convert(value if symbol == "+" else value.map(partial(context.apply, prim)), to)
 
 
 def _unary_on_element(context: Context, symbol: str, value: Scalar) -> Scalar:
@@ -496,9 +498,11 @@ def _identical(context: Context, left: Any, right: Any) -> ir.Value:
     if is_number(left) and is_number(right) and (kind_of(left).is_bool or kind_of(right).is_bool):
         alike = kind_of(left).is_bool and kind_of(right).is_bool
         return compare(context, "==", left, right) if alike else FALSE
-    if is_number(left) and is_number(right) and Enum in (*type(left).mro(), *type(right).mro()):
+    if is_number(left) and is_number(right) and isinstance(left, Enum) != isinstance(right, Enum):
         return compare(context, "==", left, right)
-    if all(is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right)):
+    if not isinstance(left, Enum) and all(
+        is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right)
+    ):
         raise CompileError(
             f"`is` cannot tell {describe(left)} from {describe(right)} in a kernel",
             help="compare numbers with `==`",
