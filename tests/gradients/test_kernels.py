@@ -198,6 +198,17 @@ def test_array_values_and_linear_algebra(device):
     assert_gradients(launching(turn, shape=(7, 3)), numbers(7, 3, 3), numbers(7, 3))
 
 
+def test_decompositions_also_of_a_matrix_that_is_diagonal_already(device):
+    @lw.kernel
+    def decompose(item, m, out):
+        i = item.get_id(0)
+        values, vectors = np.linalg.eigh(m[i])
+        u, _, vh = np.linalg.svd(m[i])
+        out[i] = vectors * np.exp(values) @ vectors.T + u @ vh + np.linalg.inv(m[i])
+
+    assert_gradients(launching(decompose), np.array([np.diag([2.0, 0.5]), numbers(2, 2)]))
+
+
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
 def test_half_floats_add_up_in_float32(device, half):
     @lw.kernel

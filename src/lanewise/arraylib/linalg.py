@@ -9,6 +9,7 @@ import numpy as np
 
 from lanewise.arraylib.axes import floating, widened
 from lanewise.errors import CompileError
+from lanewise.language import with_slope
 from lanewise.language.arrays import is_constant, tabulate, with_short_axes
 
 __all__ = [
@@ -78,6 +79,8 @@ def _eliminate(a, b):
             is_odd ^= is_larger
         for i in range(k + 1, n):
             factor = a[i, k] / a[k, k] if a[k, k] != 0 else a[k, k]
+            if a.dtype.kind == "f":  # past a pivot of zero, these steps have no derivative
+                factor = with_slope(factor, a[i, k], 0 if a[k, k] != 0 else np.nan)
             for j in range(k + 1, n):
                 a[i, j] -= factor * a[k, j]
             if b is not None:
@@ -169,6 +172,13 @@ def _jacobi_rotation(first, second, between, is_needed):
     return 1 / np.sqrt(1 + tangent * tangent), tangent
 
 
+def _rotate_slopes(one, other, between, gap):
+    """Changes no value. For gradients, it is the tiny rotation that a tiny `between` would need."""
+    for k in range(len(one)):
+        x, y = one[k], other[k]
+        one[k], other[k] = with_slope(x, between, -y / gap), with_slope(y, between, x / gap)
+
+
 def _scale(a):
     """A number that brings the elements near 1, so that their squares stay in range."""
     largest = abs(a).max()
@@ -206,10 +216,13 @@ def eigh(a, UPLO="L"):
                 for k in range(n):
                     m[k, p], m[k, q] = m[p, k], m[q, k]
                 m[p, p], m[q, q] = first - tangent * between, second + tangent * between
-                m[p, q] = m[q, p] = 0
+                m[p, q] = m[q, p] = with_slope(m.dtype.type(0), between, 0 if is_needed else 1)
                 has_rotated |= is_needed
         if not has_rotated:
             break
+    for p in range(n):
+        for q in range(p + 1, n):
+            _rotate_slopes(vectors[p], vectors[q], m[p, q], m[q, q] - m[p, p])
     values = tabulate(n, lambda k: m[k, k] * scale + 0 * m[k].sum())  # which passes NaN on
     _order(values, False, vectors)
     return EighResult(values, vectors.T.copy())
@@ -240,6 +253,11 @@ def _orthogonalised(a):
         if not has_rotated:
             break
     values = tabulate(n, lambda k: np.sqrt(columns[k] @ columns[k]))
+    for p in range(n):
+        for q in range(p + 1, n):
+            between, gap = columns[p] @ columns[q], values[q] ** 2 - values[p] ** 2
+            _rotate_slopes(columns[p], columns[q], between, gap)
+            _rotate_slopes(vh[p], vh[q], between, gap)
     _order(values, True, columns, vh)
     return columns, values, vh
 

@@ -35,7 +35,8 @@ def emit(
 ) -> dict[str, Any]:
     """The `source` of a lowered kernel and how to call it, as `program.Code` reads them.
 
-    If every launch `fits_grid`, its first block is always zero, and the kernel starts sooner.
+    If every launch `fits_grid`, its first block is zero and its ids fit in 32 bits, so that the
+    kernel starts sooner.
     """
     function = _Function(kernel, dialect, max_threads)
     function.fits_grid = fits_grid
@@ -199,7 +200,7 @@ class _Function:
 
     def _block_id(self, axis: int) -> str:
         block = self._hardware(self.dialect.group, axis)
-        return f"(i64){block}" if self.fits_grid else f"launch.first[{axis}] + {block}"
+        return block if self.fits_grid else f"launch.first[{axis}] + {block}"
 
     def _statements(self, whole_sub_groups: bool = False) -> Statements:
         names = self.leaves, self.low_halves, self.buffers
