@@ -42,6 +42,8 @@ def spell_atomic(scalars: Scalars, op: Atomic, pointer: str, operands: Sequence[
     if kind is AtomicKind.SUB:
         kind, operands = AtomicKind.ADD, [scalars.apply(Prim.NEG, operands, type, type)]
     is_float_arithmetic = type.is_float and kind not in _EXCHANGES
+    if kind is AtomicKind.ADD and space is Space.LOCAL and dialect.warp_total:
+        is_float_arithmetic = False  # in CUDA's shared memory, addition keeps denormals
     if is_float_arithmetic or (kind, type.unsigned) not in dialect.atomics:
         return f"{_retry_loop(scalars, kind, type, space)}({', '.join([pointer, *operands])})"
     if (kind, type) in dialect.atomics:
@@ -67,7 +69,8 @@ def spell_joint_sum(scalars: Scalars, op: Atomic, pointer: str, operand: str) ->
     add = spell_atomic(scalars, op, "p", ["a"])
     params = [f"{qualifier}{name} *p", f"{name} a"]
     label = f"joint_sum_{op.buffer.space.value}_{name}"
-    function = scalars.helper(label, "void", params, *scalars.dialect.warp_total, f"{add};")
+    lines = (line.replace("{add}", add) for line in scalars.dialect.warp_total)
+    function = scalars.helper(label, "void", params, *lines)
     return f"{function}({pointer}, {operand})"
 
 

@@ -56,7 +56,7 @@ class CDialect(NamedTuple):
     loops_over_items: bool = False
     #: The bodies of functions of `a` that convert a float16's bits to a float, and back.
     float16: tuple[str, str] | None = None
-    #: Lines after which one lane is left, with the sum of `a`, if the whole warp has the same `p`.
+    #: Lines that do {add}, of `a` at `p`. If a whole warp has one `p`, one lane adds their sum.
     warp_total: tuple[str, ...] = ()
     matrix_units: MatrixUnits | None = None
     widen_int8: str | None = None  # to an `int`, where a plain cast is miscompiled
@@ -159,8 +159,10 @@ typedef unsigned long long u64;"""
         "if (is_shared) {",
         "    for (int step = 16; step; step /= 2) a += __shfl_xor_sync(~0U, a, step);",
         '    asm("mov.u32 %0, %%laneid;" : "=r"(lane));',
-        "    if (lane) return;",
+        "    if (lane == 0) {add};",
+        "    return __syncwarp();",  # or the other lanes may run ahead of a retry loop for good
         "}",
+        "{add};",
     ),
 )
 
