@@ -120,6 +120,24 @@ def test_a_host_loop_raises_for_an_integer_divisor_of_zero(dpex, dpnp, log):
     assert x.tolist()[7:10] == [36, 72, 72]
 
 
+def test_a_loop_in_python_computes_with_short_arrays(dpex, dpnp, device):
+    def smooth(u, v):
+        kept, total = {}, 0.0
+        for step in range(3):
+            change = u[2:] - 2 * u[1:-1] + u[:-2]
+            v[1:-1] += change / 4
+            u += v
+            total += u[3] * 2
+            kept[step] = u * total
+            kept[-1] = change
+        return kept
+
+    u, v = np.arange(9.0) ** 3, np.ones(9)
+    ours = dpex.dpjit(smooth)(dpnp.asarray(u.copy()), dpnp.asarray(v.copy()))
+    assert all(isinstance(array, dpnp.ndarray) for array in ours.values())
+    np.testing.assert_equal({key: x.asnumpy() for key, x in ours.items()}, smooth(u, v))
+
+
 def test_host_loops_have_numbas_types_compiled_or_not(dpex, dpnp, device):
     @dpex.dpjit
     def squares(x, log):

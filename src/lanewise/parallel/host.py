@@ -23,7 +23,7 @@ from lanewise.parallel.expressions import (
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.rules import Rules
-from lanewise.runtime.array import Array
+from lanewise.runtime.array import Array, wrap
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.streams import chaining, dispatch, events
 
@@ -112,7 +112,35 @@ class Host:
         if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
             return value
         is_direct = value._memory.device.is_host and dispatch.is_unwatched()
-        return value._numpy() if is_direct else value
+        return value._shared_with_numpy() if is_direct else value
+
+    def short(self, count: int, *values: Any) -> list[Any] | None:
+        """The values with NumPy's views of the Arrays, if plain Python had best compute with them.
+
+        That needs an Array among the first `count`, and no value that is long or has other rules.
+        """
+        views = [*map(self.elements, values)]
+        if not any(map(operator.is_not, views[:count], values)):
+            return None
+        for view in views:
+            if type(view) is np.ndarray:
+                if (
+                    not view.shape
+                    or view.size >= _FEW_FOR_OPERATOR
+                    or view.dtype.type not in self._plain
+                ):
+                    return None
+            elif type(view) not in self._plain:
+                return None
+        self._met += 1
+        return views
+
+    def like(self, result: Any, *operands: Any) -> Any:
+        """A result of NumPy's, as the first Array among the operands would have given it."""
+        if type(result) is not np.ndarray:
+            return result
+        first = next(x for x in operands if isinstance(x, Array))
+        return first._derived(wrap(result, first._memory.device))
 
     def _are_ordinary(
         self, values: Sequence[Any], few: int = _FEW_FOR_OPERATOR, numbers: Any = None

@@ -100,7 +100,10 @@ class _Rewriter(Copier):
                     self.steps.enter(statement)
                 rewritten = self.visit(statement)
                 new += self.steps.leave(statement) if is_loop else []
-                new += rewritten if isinstance(rewritten, list) else [rewritten]
+                rewritten = rewritten if isinstance(rewritten, list) else [rewritten]
+                new += (
+                    self.steps.or_in_numpy(statement, rewritten) if self._is_in_loop else rewritten
+                )
                 if at in last_used:
                     new += statements(f"del {', '.join(last_used[at])}", statement)
             is_step = is_simple and self._is_in_loop
@@ -314,14 +317,19 @@ class _Rewriter(Copier):
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""
         self.spans.append(self._function.source.span(node))
-        return self._host(
-            method, node, expression(f"_lw_spans[{len(self.spans) - 1}]", node), *args
-        )
+        number = ast.copy_location(ast.Constant(len(self.spans) - 1), node)
+        span = ast.Subscript(_name("_lw_spans", node), number, ast.Load())
+        return self._host(method, node, ast.copy_location(span, node), *args)
 
     def _host(self, method: str, at: ast.AST, *args: Any) -> ast.expr:
-        parts = {f"ARG{n}": arg for n, arg in enumerate(args) if not isinstance(arg, str)}
-        texts = [repr(arg) if isinstance(arg, str) else f"ARG{n}" for n, arg in enumerate(args)]
-        return expression(f"_lw_host.{method}({', '.join(texts)})", at, **parts)
+        """A call of a method of `Host`. There are so many that a template would be slow."""
+        trees = [ast.copy_location(ast.Constant(x), at) if isinstance(x, str) else x for x in args]
+        function = ast.copy_location(ast.Attribute(_name("_lw_host", at), method, ast.Load()), at)
+        return ast.copy_location(ast.Call(function, trees, []), at)
+
+
+def _name(name: str, at: ast.AST) -> ast.Name:
+    return ast.copy_location(ast.Name(name, ast.Load()), at)
 
 
 def _is_comprehending(node: ast.stmt) -> bool:

@@ -21,7 +21,18 @@ from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import Copier, expression, statements
 
+_ARITHMETIC: tuple[type, ...] = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Slice, ast.Tuple)
+_ARITHMETIC += (ast.Name, ast.Constant, ast.operator, ast.unaryop, ast.expr_context)
 _DIVISIONS = (ast.FloorDiv, ast.Mod)
+
+
+def _is_sliced(node: ast.Subscript) -> bool:
+    return any(isinstance(x, ast.Slice) for x in getattr(node.slice, "elts", [node.slice]))
+
+
+class _Renamer(Copier):
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        return ast.copy_location(ast.Name(f"_lw_short_{node.id}", node.ctx), node)
 
 
 class Steps(Copier):
@@ -93,6 +104,44 @@ class Steps(Copier):
         self._checks = outer
         return versions
 
+    def or_in_numpy(self, node: ast.stmt, rewritten: list[ast.stmt]) -> list[ast.stmt]:
+        """`rewritten`, unless `node` is arithmetic on short `Array`s that NumPy can do in place."""
+        match node:
+            case ast.Assign([ast.Name() | ast.Subscript() as target], value) | ast.AugAssign(
+                ast.Name() | ast.Subscript() as target, _, value
+            ):
+                is_new = isinstance(node, ast.Assign) and isinstance(target, ast.Name)
+            case _:
+                return rewritten
+        parts = list(flow.walk(node))[1:]
+        if not all(isinstance(x, _ARITHMETIC) for x in parts) or (
+            is_new and not isinstance(value, ast.BinOp)
+        ):
+            return rewritten
+        if any(
+            self._divides(x.op, getattr(x, "right", value))
+            for x in (node, *parts)
+            if hasattr(x, "op")
+        ):
+            return rewritten
+        first = getattr(getattr(target, "value", target), "id", None)
+        indices = [x.slice for x in parts if isinstance(x, ast.Subscript)]
+        holders = [x.value for x in parts if isinstance(x, ast.Subscript) and not _is_sliced(x)]
+        whole = {use.id for use in set(flow.uses(node)).difference(flow.uses(*indices), holders)}
+        whole &= whole if is_new else {first}
+        if not whole or not first:
+            return rewritten
+        # The names that may stand for whole arrays come first. One of them must be an Array.
+        names = sorted(flow.reads(node), key=lambda name: (name not in whole, name))
+        plain: Any = _Renamer().visit(node)
+        given, views = ", ".join(names), "".join(f"_lw_short_{name}, " for name in names)
+        statement = f"{first} = _lw_host.like(VALUE, {given})" if is_new else "PLAIN"
+        test = f"_lw_views := _lw_host.short({len(whole)}, {given})"
+        template = f"if {test}: {views} = _lw_views; {statement}"
+        return statements(
+            f"{template}\nelse: HOST", node, VALUE=plain.value, PLAIN=[plain], HOST=rewritten
+        )
+
     def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         """The statements that must follow compiled code which has assigned these variables."""
         step = f"_lw_host.begin({self._new((), names)[0]})"
@@ -126,8 +175,8 @@ class Steps(Copier):
 
     def _is_element(self, node: ast.AST) -> bool:
         match node:
-            case ast.Subscript(ast.Name(name), index) if name in self._viewable:
-                return not any(isinstance(x, ast.Slice) for x in getattr(index, "elts", [index]))
+            case ast.Subscript(ast.Name(name)) if name in self._viewable:
+                return not _is_sliced(node)
         return False
 
     def _needs_check(self, node: ast.AST) -> bool:

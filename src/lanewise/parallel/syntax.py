@@ -29,19 +29,23 @@ class Copier(ast.NodeTransformer):
 
 def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:
     """Parses `template` as if it stood at `at`. A name in `parts` stands for a tree or a block."""
+    place = {name: getattr(at, name) for name in at._attributes}
 
-    class Splice(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> Any:
-            return parts.get(node.id, node)
+    def spliced(node: Any) -> Any:
+        if type(node) is ast.Name and node.id in parts:
+            return parts[node.id]
+        fields = vars(node)
+        for name, value in fields.items():
+            if type(value) is list:
+                new = [spliced(x) if isinstance(x, ast.AST) else x for x in value]
+                fields[name] = [x for item in new for x in (item if type(item) is list else [item])]
+            elif isinstance(value, ast.AST) and value._fields:
+                fields[name] = spliced(value)
+        if "lineno" in fields:
+            fields.update(place)
+        return node.value if type(node) is ast.Expr and type(fields["value"]) is list else node
 
-        def visit_Expr(self, node: ast.Expr) -> Any:
-            node.value = self.visit(node.value)
-            return node.value if isinstance(node.value, list) else node
-
-    module = ast.parse(template)
-    for node in ast.walk(module):
-        ast.copy_location(node, at)
-    return Splice().visit(module).body
+    return spliced(ast.parse(template)).body
 
 
 def expression(template: str, at: ast.AST, **parts: Any) -> ast.expr:

@@ -226,12 +226,15 @@ class Array(Strided, Exporter):
         for at, size in zip(keys, shape, strict=False):
             if type(at) not in _INDICES or not -size <= at < size:
                 return None
+        memory = self._memory
+        is_plain = memory.device.is_host and memory.lender is None and self._dtype.kind != "V"
+        return self._shared_with_numpy() if is_plain else None
+
+    def _shared_with_numpy(self) -> np.ndarray:
+        """`_numpy`, made only once."""
         try:
             return self._in_numpy
         except AttributeError:
-            memory = self._memory
-            if not memory.device.is_host or memory.lender is not None or self._dtype.kind == "V":
-                return None
             self._in_numpy = self._numpy()
             return self._in_numpy
 

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import count, repeat
 from time import perf_counter
 from types import ModuleType
 from typing import Any
@@ -14,34 +15,31 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lanewise.analysis.queries import most_trips
 from lanewise.errors import CompileError, InternalError, KernelError, LanewiseError, Span
 from lanewise.frontend import flow
-from lanewise.ir import nodes as ir
 from lanewise.ir.signature import StaticArg
 from lanewise.jit.arguments import pack
 from lanewise.jit.kernel import prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
-from lanewise.parallel.hostloops import failures, lists, pranges, results
-from lanewise.parallel.hostloops.kernel import HostLoopKernel, may_give_up
+from lanewise.parallel.hostloops import failures, lists, pranges
+from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.numbers import SLOT
+from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.loops import MOST_TOTALS
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.scope import Scope
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device
-from lanewise.runtime.memory.strided import touch_of
 from lanewise.runtime.streams import dispatch
 
 #: A `prange` loop over an array of so many elements is worth a launch of its own.
 _LARGE = 1 << 19
-#: Arrays of up to so many bytes are saved without asking whether that is needed.
-_CHEAP_COPY = 1 << 18
-_FEW_TRIPS = 64  # so many independent trips are not worth a launch on a GPU
 _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a launch takes
+#: Copying takes longer than Python would if a second of compiled code needs so many bytes saved.
+_BYTES_PER_SECOND = 1e12
 _MOST_ITEMS = 1 << 26  # that it makes room for in a list
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
@@ -56,41 +54,6 @@ verdicts: ContextVar[dict[tuple[Span, str, str], None] | None] = ContextVar(
 
 class _Declined(Exception):
     """The loop stays in Python for these values."""
-
-
-class _Plan:
-    """What a run needs to know of one variant."""
-
-    def __init__(self, launch: Launch) -> None:
-        kernel = launch.ir
-        ops = list(kernel.body.walk())
-        self.paths = {word: path for word, (path, _) in launch._arguments.arrays().items()}
-        passed = [word for word, path in self.paths.items() if path[0]]
-        self.written = [word for word in passed if word in launch.variant.program.written]
-        self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
-        readers = self.readers = [
-            x.render for x in kernel.sites if isinstance(x.render, results.Reader)
-        ]
-        self.words = max((reader.words for reader in readers), default=1)
-        self.has_tables = any(reader.has_tables for reader in readers)
-        #: Whether its floats have the bits that Python's have.
-        self.is_exact = not any(
-            (isinstance(op, ir.Apply) and op.prim.approximate) or pranges.is_prange(op)
-            for op in ops
-        )
-        self.may_give_up = may_give_up(kernel)
-        self.has_parallel_work = any(map(pranges.is_prange, ops)) or any(
-            isinstance(op, ir.For) and op.independent and most_trips(op) > _FEW_TRIPS for op in ops
-        )
-        #: `may_give_up`, once the checks are gone that these assumptions make needless.
-        self._by_assumptions: dict[Hashable, bool] = {}
-
-    def may_give_up_in(self, launch: Launch) -> bool:
-        program: Any = launch.variant.program
-        assumptions = program.assumptions(launch.words)
-        if assumptions not in self._by_assumptions:
-            self._by_assumptions[assumptions] = may_give_up(program.stages(launch.words)[-1][1])
-        return self._by_assumptions[assumptions]
 
 
 class HostLoop:
@@ -110,7 +73,7 @@ class HostLoop:
         self.outputs = sorted(assigned & scope.live_after(node))
         needed = flow.Liveness([node]).at_entry.union(self.outputs) - scope.literals.keys()
         self.inputs = sorted(x for x in needed if scope.is_variable(x) or scope.is_array(x))
-        self._used = [attributes_used(name, [node]) for name in self.inputs]
+        self._used = cache(lambda at: attributes_used(self.inputs[at], [node]))
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
         pranges = [x for x in flow.walk(node) if isinstance(x, ast.For) and scope.is_prange(x.iter)]
@@ -118,18 +81,28 @@ class HostLoop:
         self._longest = (
             MOST_TOTALS if any(scope.prange_loop(x).reductions for x in pranges) else np.inf
         )
-        self._lists = lists.ListUses(node, scope)
-        self._appended = {self.inputs.index(name): n for name, n in self._lists.appended.items()}
         self._items = 1 << 12  # that there is room to append to each list
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
-        self._plans: WeakKeyDictionary[Variant, _Plan] = WeakKeyDictionary()
-        self.rest = 0
-        #: Whether Python and compiled code can only differ in ways that the IR shows.
-        self._is_simple = not any(
+        self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
+        self.rest = self._skips = 0
+
+    @cached_property
+    def _lists(self) -> lists.ListUses:
+        return lists.ListUses(self._node, self._scope)
+
+    @cached_property
+    def _appended(self) -> dict[int, int]:
+        """`ListUses.appended`, by the place among the inputs."""
+        return {self.inputs.index(name): arity for name, arity in self._lists.appended.items()}
+
+    @cached_property
+    def _is_simple(self) -> bool:
+        """Whether Python and compiled code can only differ in ways that the IR shows."""
+        return not any(
             isinstance(x, ast.Pow | ast.MatMult)
-            or (isinstance(x, ast.Call) and not scope.is_pure_call(x))
-            for x in flow.walk(node)
+            or (isinstance(x, ast.Call) and not self._scope.is_pure_call(x))
+            for x in flow.walk(self._node)
         )
 
     @cached_property
@@ -159,8 +132,12 @@ class HostLoop:
         try:
             if isinstance(kernel := self._kernel, _Declined):
                 raise _Declined(*kernel.args)
+            if self._skips > 0:
+                self._skips -= 1
+                self.note("python", "copying its arrays, to start again from, takes longer")
+                return None
             arrays: list[Any] = []
-            given = [self._argument(x, at, arrays) for at, x in enumerate(values)]
+            given = [*map(self._argument, values, count(), repeat(arrays))]
             device = self._device(arrays)
             if self._appended:
                 outcome = self._launch_with_lists(kernel, values, given, device)
@@ -170,7 +147,8 @@ class HostLoop:
             self.note("python", *reason.args)
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
             return None
-        self.note("compiled", f"as one launch on {device}")
+        if verdicts.get() is not None:
+            self.note("compiled", f"as one launch on {device}")
         return outcome
 
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
@@ -196,7 +174,7 @@ class HostLoop:
         elif cls is ModuleType and at is not None:
             return StaticArg(value)
         elif not (isinstance(value, _STATIC) or callable(value)):
-            used = at is not None and not isinstance(value, list | dict | set) and self._used[at]
+            used = at is not None and not isinstance(value, list | dict | set) and self._used(at)
             if not used or (taken := as_argument(value, used, runs_code=False)) is value:
                 name = "a variable holds" if at is None else f"`{self.inputs[at]}` is"
                 raise _Declined(f"{name} a {cls.__name__}")
@@ -266,20 +244,18 @@ class HostLoop:
             raise _Declined(error.message, error.span) from None
         launch: Any = task if isinstance(task, Launch) else task.keep
         if (plan := self._plans.get(launch.variant)) is None:
-            plan = self._plans[launch.variant] = _Plan(launch)
+            plan = self._plans[launch.variant] = LoopPlan(launch)
         if plan.words > len(args[0]):
             self._words = plan.words
             return self._launch(kernel, given, device, scratch)
-        arrays = {word: _at(args, path) for word, path in plan.paths.items() if path[0]}
         if plan.has_parallel_work and not device.is_host:
             raise _Declined(f"its array statements are launches on {device}")
-        saved = [(array, array.copy()) for array in self._at_risk(plan, launch, arrays, scratch)]
+        at_risk = plan.at_risk(launch, args, self._is_watched)
+        saved = [(x, x.copy()) for x in at_risk if not any(x is words for words in scratch)]
         try:
             start = perf_counter()
             dispatch.run(task)
-            # The clock may choose only between ways that give the same bits.
-            is_brief = perf_counter() - start < _BRIEF and self._is_simple and plan.is_exact
-            self.rest = min(2 * self.rest + 1, _LONGEST_REST) if is_brief and device.is_host else 0
+            self._weigh(plan, launch, perf_counter() - start, sum(x.nbytes for x, _ in saved))
             if plan.has_tables and not launch.variant.is_current():
                 raise KernelError("the loop changes an array that a function in it captures")
         except KernelError as error:
@@ -292,38 +268,16 @@ class HostLoop:
             for array, copy in saved:
                 array[...] = copy
             raise _Declined(f"started again, since {error.message}", error.span) from None
-        if plan.words == 1 and len(plan.readers) == 1:  # then a GPU need send nothing back
-            return plan.readers[0].returns, plan.readers[0].read((), (), arrays)
-        words = args[0] if device.is_host else args[0]._to_host()
-        ints = words.data.cast("B").cast("q")
-        reader: Any = launch.ir.sites[ints[0]].render
-        return reader.returns, reader.read(ints, ints.cast("B").cast("d"), arrays)
+        return plan.outcome(launch, args)
 
-    def _at_risk(
-        self, plan: _Plan, launch: Launch, arrays: dict[int, Any], scratch: Sequence[Any]
-    ) -> list[Any]:
-        """The arrays that must be restored if Python is to run the loop after all."""
-        written = {word: arrays[word] for word in plan.written}
-        for words in scratch:
-            written = {word: array for word, array in written.items() if array is not words}
-        if self._is_watched or plan.has_tables:
-            return [*written.values()]
-        if not plan.may_give_up:
-            return []
-        if sum(array.nbytes for array in written.values()) <= _CHEAP_COPY:
-            return [*written.values()]
-        # Python will store again all that was stored, so only what the loop also reads matters.
-        read = [arrays[word] for word in plan.read if word in arrays]
-        found = [x for x in written.values() if any(_may_overlap(x, other) for other in read)]
-        is_large = sum(array.nbytes for array in found) > 16 * _CHEAP_COPY
-        return [] if is_large and not plan.may_give_up_in(launch) else found
-
-
-def _at(values: Any, path: Sequence[int]) -> Any:
-    for at in path:
-        values = values[at]
-    return values
-
-
-def _may_overlap(one: Any, other: Any) -> bool:
-    return one is other or touch_of(one, writes=True).conflicts(touch_of(other, writes=False))
+    def _weigh(self, plan: LoopPlan, launch: Launch, running: float, copied: int) -> None:
+        """Leaves the next runs to Python if that would have been quicker, with the same bits."""
+        is_brief = running < _BRIEF and self._is_simple
+        is_wasteful = (
+            copied > max(_BYTES_PER_SECOND * running, 1 << 20) and not launch.variant.suits
+        )
+        if (is_brief or is_wasteful) and plan.is_exact and launch.device.is_host:
+            self.rest = min(2 * self.rest + 1, _LONGEST_REST)
+            self._skips = self.rest * is_wasteful
+        else:
+            self.rest = 0

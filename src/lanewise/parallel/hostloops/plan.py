@@ -1,0 +1,90 @@
+"""What a compiled host loop needs around its launch: room for results, and copies to go back to."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+from lanewise.analysis.queries import most_trips
+from lanewise.ir import nodes as ir
+from lanewise.jit.launch import Launch
+from lanewise.parallel.hostloops import pranges, results
+from lanewise.parallel.hostloops.kernel import may_give_up
+from lanewise.runtime.memory.strided import touch_of
+
+#: Arrays of up to so many bytes are saved without asking whether that is needed.
+_CHEAP_COPY = 1 << 18
+_FEW_TRIPS = 64  # so many independent trips are not worth a launch on a GPU
+
+
+class LoopPlan:
+    """What a run needs to know of one variant."""
+
+    def __init__(self, launch: Launch) -> None:
+        kernel = launch.ir
+        ops = list(kernel.body.walk())
+        #: The way to each array among the arguments, but for the results, by its launch word.
+        self.paths = {
+            word: path for word, (path, _) in launch._arguments.arrays().items() if path[0]
+        }
+        self.written = [word for word in self.paths if word in launch.variant.program.written]
+        self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
+        readers = self.readers = [
+            x.render for x in kernel.sites if isinstance(x.render, results.Reader)
+        ]
+        self.words = max((reader.words for reader in readers), default=1)
+        self.has_tables = any(reader.has_tables for reader in readers)
+        #: Whether its floats have the bits that Python's have.
+        self.is_exact = not any(
+            (isinstance(op, ir.Apply) and op.prim.approximate) or pranges.is_prange(op)
+            for op in ops
+        )
+        self.may_give_up = may_give_up(kernel)
+        self.has_parallel_work = any(map(pranges.is_prange, ops)) or any(
+            isinstance(op, ir.For) and op.independent and most_trips(op) > _FEW_TRIPS for op in ops
+        )
+        #: `may_give_up`, once the checks are gone that these assumptions make needless.
+        self._by_assumptions: dict[Hashable, bool] = {}
+
+    def _may_give_up_in(self, launch: Launch) -> bool:
+        program: Any = launch.variant.program
+        assumptions = program.assumptions(launch.words)
+        if assumptions not in self._by_assumptions:
+            self._by_assumptions[assumptions] = may_give_up(program.stages(launch.words)[-1][1])
+        return self._by_assumptions[assumptions]
+
+    def arrays(self, args: Sequence[Any]) -> dict[int, Any]:
+        """Each array among the arguments, by its launch word."""
+        return {word: reduce(getitem, path, args) for word, path in self.paths.items()}
+
+    def at_risk(self, launch: Launch, args: Sequence[Any], is_watched: bool) -> list[Any]:
+        """The arrays that must be restored if Python is to run the loop after all."""
+        if not (self.written and (self.may_give_up or self.has_tables or is_watched)):
+            return []
+        arrays = self.arrays(args)
+        written = [arrays[word] for word in self.written]
+        if is_watched or self.has_tables or sum(x.nbytes for x in written) <= _CHEAP_COPY:
+            return written
+        # Python will store again all that was stored, so only what the loop also reads matters.
+        read = [arrays[word] for word in self.read if word in arrays]
+        found = [x for x in written if any(_may_overlap(x, other) for other in read)]
+        is_large = sum(array.nbytes for array in found) > 16 * _CHEAP_COPY
+        return [] if is_large and not self._may_give_up_in(launch) else found
+
+    def outcome(self, launch: Launch, args: Sequence[Any]) -> tuple[bool, Any]:
+        """As `HostLoop.run`, once the launch has ended."""
+        reader: Any = self.readers[0]
+        if self.words == len(self.readers) == 1:  # then a GPU need send nothing back
+            return reader.returns, reader.read((), (), {})
+        words = (args[0] if type(args[0]) is np.ndarray else args[0]._to_host()).data.cast("B")
+        ints = words.cast("q")
+        reader = launch.ir.sites[ints[0]].render
+        return reader.returns, reader.read(ints, words.cast("d"), self.arrays(args))
+
+
+def _may_overlap(one: Any, other: Any) -> bool:
+    return one is other or touch_of(one, writes=True).conflicts(touch_of(other, writes=False))
