@@ -13,7 +13,7 @@ from sklearn.cluster import KMeans
 import lanewise as lw
 from lanewise import tiles
 
-POINTS, CENTRES = 128, 32  # in a tile; a group has a work-item for each point
+POINTS, CENTRES = 128, 64  # in a tile; a group has a work-item for each point
 
 
 @lw.kernel
@@ -34,10 +34,11 @@ def assign(item: lw.NdItem, points, scaled, norms, sums, counts):
     tiles.store(labels[:, None], nearest)
 
     if item.get_global_id(0) < len(points):
-        point, label = points[item.get_global_id(0)], labels[item.get_local_id(0)]
-        lw.atomic_add(counts, label, 1)
-        for k in range(len(point)):
-            lw.atomic_add(sums, (label, k), point[k])
+        lw.atomic_add(counts, labels[item.get_local_id(0)], 1)
+    lanes = item.get_sub_group()  # it takes a point at a time, with a lane for each coordinate
+    for at in range(lanes.get_group_id(), min(POINTS, len(points) - top), lanes.get_group_range()):
+        for k in range(lanes.get_local_id(), points.shape[1], lanes.get_local_range()):
+            lw.atomic_add(sums, (labels[at], k), points[top + at, k])
 
 
 def step(points, centres):

@@ -34,6 +34,9 @@ from lanewise.ir.prims import Prim
 from lanewise.language import tiles
 from lanewise.language.tiles import Tile
 
+#: A row is reduced in so many independent chains: enough to hide latency, with few registers.
+_CHAINS = 4
+
 
 def make_tile(layout: TileLayout, fragment: Iterable[Scalar]) -> Compound:
     """The fragment's elements are in row-major order, and of one strong kind."""
@@ -157,10 +160,8 @@ def _reduce_rows(context: Context, tile: Any, op: Any = np.add) -> Compound:
 
     def total(row: int) -> Scalar:
         values = [context.convert(x, computed) for x in fragment[row * columns :][:columns]]
-        while len(values) > 1:
-            half = len(values) // 2
-            values = [*map(combine, values[:half], values[half:]), *values[2 * half :]]
-        result = values[0].at(STRONG)
+        chains = [reduce(combine, values[at::_CHAINS]) for at in range(min(columns, _CHAINS))]
+        result = reduce(combine, chains).at(STRONG)
         for step in range(sharers.bit_length() - 1):
             source = context.apply(Prim.XOR, lane, 1 << step)
             result = combine(result, Scalar(result.kind, context.shuffle(result.leaf, source)))

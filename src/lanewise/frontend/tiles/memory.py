@@ -39,7 +39,8 @@ from lanewise.language.tiles import Tile
 
 #: The types that can be multiplied, each with the type of its sums.
 _SUMS = {F16: F32, BF16: F32, F32: F32, F64: F64, I8: I32}
-_BLOCK = 16  # the sums that the definition of a product keeps in registers
+#: The sums that the definition of a product keeps in registers. On the CPU each takes up to two.
+_BLOCK, _CPU_BLOCK = 16, 4
 
 
 @function(tiles.load)
@@ -83,7 +84,7 @@ def _matmul(context: Context, a: Any, b: Any, total: Any, *, tf32: Any = False) 
     held = _spill(context, "left", a) if has_tag(a, Tile) else None
     sums = _spill(context, "sums", total)
     rows = math.gcd(layout.fragment[0], 2)
-    columns = math.gcd(layout.fragment[1], _BLOCK // rows)
+    columns = math.gcd(layout.fragment[1], (_CPU_BLOCK if context.signature.is_cpu else _BLOCK) // rows)
 
     def define() -> Sequence[ir.Value]:
         left = a
