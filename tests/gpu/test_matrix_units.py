@@ -31,6 +31,7 @@ CASES = [
     (np.float32, True, 32, 16, 16, 24),
     (np.float64, False, 128, 64, 24, None),
     (np.int8, False, 64, 64, 40, None),
+    (np.float16, False, 384, 192, 8, 16),
 ]
 
 
@@ -69,6 +70,14 @@ def test_products_are_exact(device, dtype, tf32, items, rows, columns, held, ord
         kernel[space](corner(a, orders[0], margin), corner(b, orders[1], margin), out)
         expected = a[:, :held].astype(float) @ b[:held].astype(float) + 3
         np.testing.assert_array_equal(lw.asnumpy(out), expected)
+
+
+@on_cuda
+def test_the_float64_instruction_of_compute_capability_8(device, monkeypatch):
+    older = dialects.with_matrix_units(dialects.CUDA, 80, device.limits.local_memory)
+    monkeypatch.setattr(device, "dialect", older)
+    monkeypatch.setattr(device, "target", f"{device.target} as 8.0")
+    test_products_are_exact(device, *CASES[8], "CC")
 
 
 @on_cuda

@@ -100,6 +100,24 @@ def test_check_and_verify_accept_a_product_and_find_groups_that_race(device):
         square[64, 32](x, x.T, x[:, :8], 32)
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+def test_a_tape_differentiates_through_tiles(device):
+    @lw.kernel
+    def layer(item, x, w, out):
+        tile = np.tanh(tiles.matmul(x, w, tiles.zeros((32, 8), np.float64)))
+        tiles.store(out, tile * tiles.reduce_rows(tile))
+
+    x, w = integers(30, 20, dtype=float) / 16, integers(20, 7, dtype=float) / 4
+    inputs, out = (lw.asarray(x), lw.asarray(w)), lw.zeros((30, 7))
+    with lw.Tape(*inputs) as tape:
+        layer[ONE_GROUP](*inputs, out)
+    dx, dw = tape.gradient(out, lw.ones((30, 7)))
+    y = np.tanh(x @ w)
+    inner = 2 * y.sum(1, keepdims=True) * (1 - y * y)
+    np.testing.assert_allclose(lw.asnumpy(dx), inner @ w.T, atol=1e-12)
+    np.testing.assert_allclose(lw.asnumpy(dw), x.T @ inner, atol=1e-12)
+
+
 def zeros(rows=16, columns=8):
     return tiles.zeros((rows, columns), np.float32)
 
@@ -111,6 +129,8 @@ def zeros(rows=16, columns=8):
         (lambda item, x: zeros(256, 256), "at most 8,192 elements"),
         (lambda item, x: zeros(16, 8) + zeros(16, 16), "do not broadcast"),
         (lambda item, x: zeros() @ zeros(), "use `tiles.matmul"),
+        (lambda item, x: 0 < zeros() < 1, "neither true nor false"),
+        (lambda item, x: zeros() + x, "with `tiles.load`"),
         (lambda item, x: zeros() * item.get_local_id(0), "the same for the whole group"),
         (lambda item, x: tiles.load(x[item.get_global_id(0) :], (16, 8)), "for the whole group"),
         (lambda item, x: tiles.load(x[0], (16, 8)), "2-d arrays"),

@@ -95,9 +95,12 @@ def number(context: Context, value: Any, user: str) -> Any:
         whole = (
             "index the array, reduce it (as with `.any()`), or use NumPy's function of this name"
         )
+        each = (
+            "use a NumPy ufunc, `astype` or `tiles.apply`" if has_tile([value]) else "pass a number"
+        )
         raise CompileError(
             f"{user} needs a number, and got {describe(value)}",
-            help=whole if isinstance(value, View) else "pass a number",
+            help=whole if isinstance(value, View) else each,
         )
     return value
 
@@ -189,6 +192,8 @@ def test(context: Context, value: Any) -> ir.Value:
         return context.apply(Prim.NE, arrays.count(context, *(n.leaf for n in value.items)), 0)
     if isinstance(value, STATIC_TYPES):
         return truth(at_compile_time(context, bool, value))
+    if has_tile([value]):
+        raise CompileError("a tile is neither true nor false", help="choose with `np.where`")
     always_true = not hasattr(type(value), "__bool__") and not hasattr(type(value), "__len__")
     if has_tag(value, str, dict) or not (
         always_true or is_number(value) or isinstance(value, tuple)

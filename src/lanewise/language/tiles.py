@@ -46,7 +46,15 @@ class Tile(NDArrayOperatorsMixin):
         return Tile(ufunc(*map(_computed, operands)))  # ignoring `out` makes `+=` a new tile
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return Tile(np.where(*map(_computed, args))) if function is np.where else NotImplemented
+        if function not in (np.where, np.clip):
+            return NotImplemented
+        return Tile(function(*map(_computed, args)))
+
+    def __bool__(self) -> bool:
+        raise ValueError("a tile is neither true nor false; choose with `np.where`")
+
+    def __repr__(self) -> str:
+        return f"Tile({self._elements!r})"
 
 
 def _computed(operand: Any) -> Any:

@@ -76,8 +76,13 @@ def require_uniform(value: Any, role: str) -> None:
 
 
 def shared_number(context: Context, value: Any) -> Any:
-    require_uniform(number := operators.number(context, value, "a tile"), "a number beside a tile")
-    return number
+    if not is_number(value):
+        raise CompileError(
+            f"a tile works with numbers and other tiles, and this is {describe(value)}",
+            help="make a tile of an array with `tiles.load`",
+        )
+    require_uniform(value, "a number beside a tile")
+    return value
 
 
 def _copies(context: Context, count: int, translate: Callable[[int], Any]) -> list[Scalar]:

@@ -84,7 +84,9 @@ def _matmul(context: Context, a: Any, b: Any, total: Any, *, tf32: Any = False) 
     held = _spill(context, "left", a) if has_tag(a, Tile) else None
     sums = _spill(context, "sums", total)
     rows = math.gcd(layout.fragment[0], 2)
-    columns = math.gcd(layout.fragment[1], (_CPU_BLOCK if context.signature.is_cpu else _BLOCK) // rows)
+    columns = math.gcd(
+        layout.fragment[1], (_CPU_BLOCK if context.signature.is_cpu else _BLOCK) // rows
+    )
 
     def define() -> Sequence[ir.Value]:
         left = a

@@ -17,6 +17,7 @@ _PANEL = 128  # the bytes of a swizzled row, and the usual depth of a slab
 _SWIZZLE_PERIOD = 8 * _PANEL
 _INSTRUCTION_BYTES = 32  # the depth of one instruction, which is twice this for float64
 _MOST_STAGES = 4
+_REGISTERS, _SPARE_REGISTERS = 1 << 16, 32  # of a whole group, and of a thread beside its sums
 
 
 class ProductMethod(Enum):
@@ -96,7 +97,9 @@ def _plan(op: ir.TileProduct, threads: int, units: MatrixUnits, room: int) -> Pr
     """The deepest pipeline that suits the product and fits in `room`, or else the smallest."""
     size, (rows, columns) = op.element.size, fragment_shape(op.tile)
     method = ProductMethod.FMA if op.element is F32 and not op.tf32 else ProductMethod.MMA
-    if units.architecture == 90 and op.element.is_half and threads % 128 == 0 and columns <= 64:
+    # `wgmma` is up to 256 columns wide, and cannot spill its sums.
+    fits = columns <= 64 and rows * columns + _SPARE_REGISTERS <= min(255, _REGISTERS // threads)
+    if units.architecture == 90 and op.element.is_half and threads % 128 == 0 and fits:
         method = ProductMethod.WGMMA
     is_held, whole = op.left.space is ir.Space.PRIVATE, constant(op.args[0])
 
