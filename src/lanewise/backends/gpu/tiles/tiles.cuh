@@ -86,9 +86,11 @@ LW_INLINE void lw_tile_store(const From *fragment, lw_matrix<T> to) {
                         words.at[w] = lw_pair_word<BFLOAT>(own[j + 2 * w], own[j + 2 * w + 1]);
                     lw_transpose(words.at);
                     const int column = 4 * j + threadIdx.x % 4 * 8;
-                    if (row < rows && column < columns) *(lw_vector<u32, 4> *)(line + column) = words;
+                    if (row < rows && column < columns)
+                        *(lw_vector<u32, 4> *)(line + column) = words;
                 } else if (row < rows && 4 * j < columns) {
-                    *(lw_vector<T, 2> *)(line + lw_column(j)) = lw_pair<T, BFLOAT>(own[j], own[j + 1]);
+                    const lw_vector<T, 2> pair = lw_pair<T, BFLOAT>(own[j], own[j + 1]);
+                    *(lw_vector<T, 2> *)(line + lw_column(j)) = pair;
                 }
             }
         }
@@ -109,7 +111,8 @@ LW_INLINE void lw_tile_store(const From *fragment, lw_matrix<T> to) {
 // With none valid, the address may be anything.
 template <int BYTES> LW_INLINE void lw_copy_async(u32 to, const void *from, int valid) {
     if constexpr (BYTES == 16)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(valid));
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                     :: "r"(to), "l"(from), "r"(valid));
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;"
                      :: "r"(to), "l"(from), "r"(valid), "n"(BYTES));
@@ -119,7 +122,8 @@ template <int BYTES> LW_INLINE void lw_copy_async(u32 to, const void *from, int 
 // shared memory in slabs, DEPTH deep, whose rows run the way that the source is contiguous: along
 // the depth if K_MAJOR. The rows are PITCH bytes apart. With a PITCH of 0 they are cut into panels
 // 128 bytes wide and swizzled, which is how `wgmma` wants them.
-template <class T, int THREADS, int LINES, int DEPTH, bool K_MAJOR_, int PITCH, int BYTES_, bool GLOBAL>
+template <class T, int THREADS, int LINES, int DEPTH, bool K_MAJOR_, int PITCH, int BYTES_,
+          bool GLOBAL>
 struct lw_slabs {
     static constexpr bool K_MAJOR = K_MAJOR_, IN_REGISTERS = false;
     static constexpr int BYTES = BYTES_, SIZE = sizeof(T);
@@ -146,7 +150,7 @@ struct lw_slabs {
         const T *corner = source.data + first * source.column_stride;
         if (!(GLOBAL && across == 1 && lw_rows_aligned(source.data, down, 16)))
             fetch_elements(slab, corner, height, width, down, across);
-        // Not `ks == DEPTH`: NVIDIA's assembler (13.0, for sm_90) can get that test of a clamp wrong.
+        // Not `ks == DEPTH`, which the assembler can get wrong: see `Scalars.compare_clamped`.
         else if (source.rows >= LINES && remaining >= DEPTH && WIDTH * SIZE % 16 == 0)
             fetch_chunks<false>(slab, corner, height, width, down);
         else
@@ -156,7 +160,7 @@ struct lw_slabs {
     template <bool RAGGED>
     LW_INLINE void fetch_chunks(u8 *slab, const T *corner, int height, int width, i64 down) const {
         constexpr int WIDE = CHUNKS % 8 ? CHUNKS & -CHUNKS : CHUNKS % 16 || THREADS % 128 ? 8 : 16;
-        constexpr int TALL = THREADS / WIDE;  // the threads cover TALL rows of WIDE chunks at a time
+        constexpr int TALL = THREADS / WIDE;  // a turn covers TALL rows of WIDE chunks
         const int top = threadIdx.x / WIDE, left = threadIdx.x % WIDE * 16;
         const u8 *from = (const u8 *)(corner + top * down) + left;
         const u32 to = lw_shared(slab) + place(top, left);
@@ -181,8 +185,10 @@ struct lw_slabs {
             const bool inside = row < height && column < width;
             const T *from = corner + row * down + column * across;
             u8 *to = slab + place(row, column * SIZE);
-            if constexpr (GLOBAL && SIZE >= 4) lw_copy_async<SIZE>(lw_shared(to), from, inside * SIZE);
-            else *(T *)to = inside ? *from : T();
+            if constexpr (GLOBAL && SIZE >= 4)
+                lw_copy_async<SIZE>(lw_shared(to), from, inside * SIZE);
+            else
+                *(T *)to = inside ? *from : T();
         }
     }
 
@@ -212,7 +218,8 @@ struct lw_slabs {
                 asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                     : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3]) : "r"(address));
             else
-                asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                asm volatile(
+                    "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                     : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3]) : "r"(address));
         } else {
             LW_UNROLL for (int part = 0; part < 4; part++) {
@@ -248,7 +255,8 @@ template <int R, int C, bool BFLOAT> struct lw_registers {
     LW_INLINE void fetch(u8 *, i64, i64) const {}
 };
 
-// Each of the next three adds the product of two slabs to the sums. `Unit` wraps an instruction.
+// The three methods. `add` adds the product of two slabs to the sums, and `finish` follows the last
+// `add`. A `Unit` wraps an instruction: see `instructions.py`.
 
 // float32, on the ordinary cores.
 template <int THREADS, int R, int C, int DEPTH> struct lw_by_fma {
@@ -259,31 +267,44 @@ template <int THREADS, int R, int C, int DEPTH> struct lw_by_fma {
     static LW_INLINE void read(float (&out)[N][4], const u8 *slab, int line, int k) {
         LW_UNROLL for (int at = 0; at < (Slabs::K_MAJOR ? N : 4); at++) {
             if constexpr (Slabs::K_MAJOR) {
-                const auto got = *(const lw_vector<float, 4> *)(slab + Slabs::element(line + at, k));
+                const u8 *from = slab + Slabs::element(line + at, k);
+                const auto got = *(const lw_vector<float, 4> *)from;
                 LW_UNROLL for (int d = 0; d < 4; d++) out[at][d] = got.at[d];
             } else {
-                const auto got = *(const lw_vector<float, N> *)(slab + Slabs::element(line, k + at));
+                const u8 *from = slab + Slabs::element(line, k + at);
+                const auto got = *(const lw_vector<float, N> *)from;
                 LW_UNROLL for (int n = 0; n < N; n++) out[n][at] = got.at[n];
             }
         }
     }
 
-    template <class A, class B> static LW_INLINE void add(float *sums, A &, const u8 *a, const u8 *b) {
+    template <class A, class B>
+    static LW_INLINE void add(float *sums, A &, const u8 *a, const u8 *b) {
+        constexpr int N = C % 16 ? C & -C : 16;  // the columns that are in registers at once
         a += A::element(lw_row<THREADS>(0), 0);
         b += B::element(lw_column(0), 0);
         _Pragma("unroll 2") for (int k = 0; k < DEPTH; k += 4) {
-            float left[R][1][4], right[2][4];
-            LW_UNROLL for (int i = 0; i < R; i++) read<A>(left[i], a, i / 2 * (THREADS / 2) + i % 2 * 8, k);
-            LW_UNROLL for (int j = 0; j < C; j += 2) {
-                read<B>(right, b, 4 * j, k);
+            float left[R][1][4], right[N / 2][2][4];
+            LW_UNROLL for (int i = 0; i < R; i++)
+                read<A>(left[i], a, i / 2 * (THREADS / 2) + i % 2 * 8, k);
+            LW_UNROLL for (int start = 0; start < C; start += N) {
+                LW_UNROLL for (int j = 0; j < N; j += 2)
+                    read<B>(right[j / 2], b, 4 * (start + j), k);
                 LW_UNROLL for (int d = 0; d < 4; d++)
-                    LW_UNROLL for (int n = 0; n < 2; n++)
+                    LW_UNROLL for (int j = 0; j < N; j++)
                         LW_UNROLL for (int step = 0; step < R; step++) {
-                            const int i = n ? R - 1 - step : step;  // so that neighbours share an operand
-                            sums[i * C + j + n] = fmaf(left[i][0][d], right[n][d], sums[i * C + j + n]);
+                            const int i = j % 2 ? R - 1 - step : step;  // to reuse an operand
+                            float &sum = sums[i * C + start + j];
+                            sum = fmaf(left[i][0][d], right[j / 2][j % 2][d], sum);
                         }
             }
         }
+    }
+
+    // Multiplies by a one that the assembler cannot see. Otherwise it keeps the sums in the pairs
+    // of registers that a store wants, whose banks clash with the operands'.
+    template <class A> static LW_INLINE void finish(float *sums, A &) {
+        LW_UNROLL for (int at = 0; at < R * C; at++) sums[at] *= (float)blockDim.y;
     }
 };
 
@@ -313,6 +334,8 @@ template <int THREADS, int R, int C, int DEPTH, class Unit> struct lw_by_mma {
             }
         }
     }
+
+    template <class Sum, class A> static LW_INLINE void finish(Sum *, A &) {}
 };
 
 // `wgmma`, with which four warps add to 64 whole rows in the background.
@@ -329,7 +352,8 @@ template <int THREADS, int R, int C, int DEPTH, class Unit> struct lw_by_wgmma {
         }
     }
 
-    template <class A, class B> static LW_INLINE void add(float *sums, A &held, const u8 *a, const u8 *b) {
+    template <class A, class B>
+    static LW_INLINE void add(float *sums, A &held, const u8 *a, const u8 *b) {
         const int top = THREADS == 128 ? 0 : __shfl_sync(~0U, threadIdx.x / 128, 0) * 64;
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
         LW_UNROLL for (int k = 0; k < DEPTH; k += 16) {
@@ -341,6 +365,11 @@ template <int THREADS, int R, int C, int DEPTH, class Unit> struct lw_by_wgmma {
             }
         }
         asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    }
+
+    template <class A> static LW_INLINE void finish(float *sums, A &held) {
+        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+        pin(sums, held);
     }
 };
 
@@ -363,11 +392,6 @@ template <class Method, int LATER> LW_INLINE void lw_await_fetch() {
     if (Method::IS_ASYNC) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-template <class Method, int LATER> LW_INLINE void lw_await_sums() {
-    if constexpr (Method::IS_ASYNC)
-        asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(LATER) : "memory");
-}
-
 // A product of one slab comes in two halves, so that other work can run between them.
 template <class Method, class Sum, class A, class B>
 LW_INLINE void lw_tile_prefetch(Sum *, A a, B b, i64 depth, u8 *scratch) {
@@ -382,8 +406,7 @@ LW_INLINE void lw_tile_prefetched_product(Sum *sums, A a, B, i64, u8 *scratch) {
     if (!lw_all_arrive<THREADS>()) return;
     if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
     Method::template add<A, B>(sums, a, stage, stage + A::BYTES);
-    lw_await_sums<Method, 0>();
-    if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
+    Method::finish(sums, a);
 }
 
 // A product of any depth. Shared memory holds STAGES slabs of each operand, so copies run ahead.
@@ -408,11 +431,11 @@ LW_INLINE void lw_tile_product(Sum *sums, A a, B b, i64 depth, u8 *scratch) {
             if (!Method::IS_ASYNC) lw_fetch(a, b, scratch + empty, first + AHEAD * DEPTH, depth);
             Method::template add<A, B>(sums, a, scratch + used, scratch + used + A::BYTES);
             if (Method::IS_ASYNC) lw_fetch(a, b, scratch + empty, first + AHEAD * DEPTH, depth);
-            lw_await_sums<Method, OVERLAP>();
+            if constexpr (Method::IS_ASYNC)
+                asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(OVERLAP) : "memory");
             used = used == LAST ? 0 : used + STAGE;
             empty = empty == LAST ? 0 : empty + STAGE;
         }
-        lw_await_sums<Method, 0>();
-        if constexpr (Method::IS_ASYNC) Method::pin(sums, a);
+        Method::finish(sums, a);
     }
 }
