@@ -97,8 +97,9 @@ def _plan(op: ir.TileProduct, threads: int, units: MatrixUnits, room: int) -> Pr
     """The deepest pipeline that suits the product and fits in `room`, or else the smallest."""
     size, (rows, columns) = op.element.size, fragment_shape(op.tile)
     method = ProductMethod.FMA if op.element is F32 and not op.tf32 else ProductMethod.MMA
+    registers = rows * columns * max(size // 4, 1) + _SPARE_REGISTERS
     # `wgmma` is up to 256 columns wide, and cannot spill its sums.
-    fits = columns <= 64 and rows * columns + _SPARE_REGISTERS <= min(255, _REGISTERS // threads)
+    fits = columns <= 64 and registers <= min(255, _REGISTERS // threads)
     if units.architecture == 90 and op.element.is_half and threads % 128 == 0 and fits:
         method = ProductMethod.WGMMA
     is_held, whole = op.left.space is ir.Space.PRIVATE, constant(op.args[0])
@@ -113,9 +114,10 @@ def _plan(op: ir.TileProduct, threads: int, units: MatrixUnits, room: int) -> Pr
     least = _INSTRUCTION_BYTES // min(size, 4)
     if whole and (is_held or whole * size <= _PANEL):
         return plan(-(-whole // least) * least, 1)
-    # Where it is possible, leave room for a second group, whose work hides this one's waits.
+    # If the registers allow a second group, leave room for it: its work hides this one's waits.
+    shares = (2, 1) if 2 * threads * registers <= _REGISTERS else (1,)
     plans = [plan(_PANEL // size, stages) for stages in range(_MOST_STAGES, 1, -1)]
-    fitting = [each for limit in (room // 2, room) for each in plans if each.nbytes <= limit]
+    fitting = [each for share in shares for each in plans if share * each.nbytes <= room]
     return fitting[0] if fitting else plan(least, 2)
 
 
