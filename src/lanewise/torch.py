@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, update_wrapper
+from functools import cache, partial, update_wrapper
 from typing import Any
 
 import torch
@@ -121,7 +121,9 @@ class _Operator:
 
     def outline(self, *args: Any) -> Any:
         function, tensors = self._bind([int(x) if type(x) is torch.SymInt else x for x in args])
-        arrays = [allocate(tuple(map(int, x.shape)), _dtype(x), _device(x)) for x in tensors]
+        arrays = [
+            allocate(tuple(map(int, x.shape)), _dtype(x.dtype), _device(x.device)) for x in tensors
+        ]
         found = operations.outline(function, [*map(operations.read_only, arrays)])[0]
         make = tensors[0].new_empty
         return self._returned([make(x.shape, dtype=getattr(torch, x.dtype.name)) for x in found])
@@ -148,23 +150,27 @@ class _Operator:
         return [x.new_empty(x.shape) for x in itertools.compress(self._bind(args)[1], wanted)]
 
 
-def _dtype(tensor: torch.Tensor) -> Any:
-    return as_dtype(str(tensor.dtype).removeprefix("torch."))
+@cache
+def _dtype(dtype: torch.dtype) -> Any:
+    return as_dtype(str(dtype).removeprefix("torch."))
 
 
-def _device(tensor: torch.Tensor) -> Device:
-    return get_device(str(tensor.device))
+@cache
+def _device(device: torch.device) -> Device:
+    return get_device(str(device))
 
 
 def _array(tensor: torch.Tensor) -> Array:
-    tensor, dtype = tensor.resolve_conj().resolve_neg(), _dtype(tensor)
+    if tensor.is_conj() or tensor.is_neg():
+        tensor = tensor.resolve_conj().resolve_neg()
+    dtype, device = _dtype(tensor.dtype), _device(tensor.device)
     form = dtype, tuple(tensor.shape), tuple(step * dtype.itemsize for step in tensor.stride())
-    return Array._borrow(tensor, None, _device(tensor), tensor.data_ptr(), *form, writable=False)
+    return Array._borrow(tensor, None, device, tensor.data_ptr(), *form, writable=False)
 
 
 def _allocate(device: Device, nbytes: int) -> Memory:
     """A GPU's memory comes from PyTorch, which frees it in the order of its stream."""
-    tensor = torch.empty(max(nbytes, 1), dtype=torch.uint8, device=str(device))
+    tensor = torch.empty(max(nbytes, 1), dtype=torch.uint8, device=device.index)
     return Memory(device, tensor.data_ptr(), nbytes, tensor)
 
 
@@ -172,7 +178,7 @@ def _allocate(device: Device, nbytes: int) -> Memory:
 def _on_current_stream(tensors: Sequence[Any]) -> Iterator[list[Any]]:
     """Gives the tensors as Arrays. Launches wait only if they have an error to look for."""
     arrays = [None if tensor is None else _array(tensor) for tensor in tensors]
-    device = _device(tensors[0])
+    device = _device(tensors[0].device)
     if device.is_host:
         yield arrays
         return

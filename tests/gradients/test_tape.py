@@ -122,7 +122,7 @@ def test_parallel_functions_queues_and_graphs(device):
     @lw.parallel
     def scatter(x, out):
         for i in lw.prange(len(x)):
-            out[i % 3] += np.exp(x[i])
+            out[i % 3] += np.exp(x[i]) / 4
         out[:] = out * out
 
     def run(x):
@@ -130,6 +130,7 @@ def test_parallel_functions_queues_and_graphs(device):
         scatter(x, out)
         with lw.Graph() as graph:
             times[3](cube, out, cube)
+            cube[:1] = algorithms.sum(cube[1:], keepdims=True)
         graph.run(times=3)
         lw.Queue().submit(times, 3, cube, x[:3], out)
         return out

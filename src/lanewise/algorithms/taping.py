@@ -28,7 +28,7 @@ def under_tape(substitute: Algorithm) -> Callable[[Callable[P, Any]], Callable[P
     def decorate(algorithm: Callable[P, Any]) -> Callable[P, Any]:
         @wraps(algorithm)
         def call(*args: P.args, **kwargs: P.kwargs) -> Any:
-            if dispatch.tape.get() is None or dispatch.unwatched.get():
+            if dispatch.tape.get() is None or dispatch.unwatched.get() or dispatch.recorder.get():
                 return algorithm(*args, **kwargs)
             return substitute(algorithm, *args, **kwargs)
 

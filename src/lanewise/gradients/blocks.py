@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -108,9 +108,7 @@ class View(NamedTuple):
     @property
     def is_gapless(self) -> bool:
         """Whether every byte of its extent is in just one element."""
-        axes = layout.axes_by_stride(self.strides)
-        shape, strides = ([abs(of[axis]) for axis in axes] for of in (self.shape, self.strides))
-        return layout.is_dense(tuple(shape), tuple(strides), self.dtype.itemsize)
+        return _is_gapless(self.shape, self.strides, self.dtype.itemsize)
 
     def array(self, place: Place) -> Array:
         return Array(place.memory, place.origin + self.offset, *self[2:])
@@ -124,6 +122,13 @@ class View(NamedTuple):
             inner = layout.dense_strides(field.shape, field.base.itemsize)
             form = field.base, self.shape + field.shape, self.strides + inner
             yield from View(self.allocation, self.offset + offset, *form).numbers()
+
+
+@lru_cache(256)
+def _is_gapless(shape: Ints, strides: Ints, itemsize: int) -> bool:
+    axes = layout.axes_by_stride(strides)
+    sizes, steps = (tuple(abs(of[axis]) for axis in axes) for of in (shape, strides))
+    return layout.is_dense(sizes, steps, itemsize)
 
 
 @cache

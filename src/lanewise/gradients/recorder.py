@@ -58,11 +58,14 @@ class Recorder:
         """An array in the terms of the tape, if it knows that memory."""
         memory = array._memory
         if _is_foreign(memory) and not (self._is_closed and memory in self._allocations):
+            if memory in self._foreign:
+                return _placed(array, self._foreign[memory], memory)
             touch = array._touch(writes=True)
-            homes = [] if memory.stands_in else [x for x in self._foreign if _meets(x, touch)]
+            known = () if memory.stands_in else self._foreign
+            homes = [x for x in known if x.address < touch.high and _meets(x, touch)]
             if not homes:
                 return None
-            memory = memory if memory in homes else homes[0]
+            memory = homes[0]
             home = _whole(memory)
             if len(homes) > 1 or touch.low < home.low or home.high < touch.high:
                 raise GradientError(

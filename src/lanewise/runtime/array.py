@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from lanewise.errors import LaunchError
 from lanewise.runtime import layout
 from lanewise.runtime.backend import Device, Memory
 from lanewise.runtime.devices import get_device
@@ -253,6 +254,8 @@ class Array(Strided, Exporter):
         return self._retyped(offset, self._shape + field.shape, strides, field.base)
 
     def _detached(self: Self) -> Self:
+        if hasattr(dispatch.recorder.get(), "tasks"):  # a graph would run it as a plain copy
+            raise LaunchError("a graph cannot record `detach`", help="call it outside the graph")
         with dispatch.without_watchers():
             return self.copy("K")
 

@@ -53,10 +53,16 @@ def is_dense(shape: Ints, strides: Ints, itemsize: int) -> bool:
 
 def extent(address: int, shape: Ints, strides: Ints, itemsize: int) -> tuple[int, int]:
     """The lowest address of an array, and the one just past its highest."""
+    low, high = _reach(shape, strides, itemsize)
+    return address + low, address + high
+
+
+@lru_cache(1024)
+def _reach(shape: Ints, strides: Ints, itemsize: int) -> tuple[int, int]:
     if 0 in shape:
-        return address, address
+        return 0, 0
     reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
-    low = address + sum(reach for reach in reaches if reach < 0)
+    low = sum(reach for reach in reaches if reach < 0)
     return low, low + sum(map(abs, reaches)) + itemsize
 
 

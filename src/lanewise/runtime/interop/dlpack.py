@@ -34,6 +34,7 @@ S = TypeVar("S", bound=Strided)
 CPU, CUDA, CUDA_HOST, OPENCL, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 4, 11, 13
 _TYPE_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
 _READ_ONLY, _NO_STREAM = 1, -1
+_NUMPY_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 _LEGACY, _VERSIONED = b"dltensor", b"dltensor_versioned"
 
 
@@ -129,7 +130,7 @@ def export(
     is_bfloat = dtype.name == "bfloat16"
     view = array._address, np.dtype(np.uint16) if is_bfloat else dtype, array.shape, array.strides
     stand_in = numpy_view(exported(array), *view, array.writable)
-    versioned = max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+    versioned = max_version is not None and _NUMPY_HAS_VERSIONS
     capsule = stand_in.__dlpack__(max_version=max_version) if versioned else stand_in.__dlpack__()
     tensor = _open(capsule).tensor
     tensor.device_type, tensor.device_id = place
