@@ -52,8 +52,12 @@ def users_line() -> errors.Span:
     """The line of the user's program that led here."""
     import linecache
 
+    def is_librarys(frame: FrameType) -> bool:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        return is_ours(frame) or package in ("jax", "numpy", "torch")
+
     frame = sys._getframe()
-    while frame.f_back is not None and is_ours(frame):
+    while frame.f_back is not None and is_librarys(frame):
         frame = frame.f_back
     code, line = frame.f_code, frame.f_lineno
     text = linecache.getline(code.co_filename, line, frame.f_globals).rstrip()
