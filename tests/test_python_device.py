@@ -239,3 +239,18 @@ def test_a_bad_index_into_records_names_the_users_line(device):
     with pytest.raises(lw.BoundsError) as caught:
         weigh[1](np.zeros(2, [("mass", "f4")]))
     assert caught.value.span.text.strip() == "bodies[0].mass = bodies[2].mass"
+
+
+def test_a_call_that_cpython_compiles_twice_is_one_collective(device):
+    @lw.device_func
+    def pick(x, is_odd):
+        return lw.shuffle(x, 0 if is_odd else 1)
+
+    @lw.kernel
+    def cross(item, out):
+        i = item.get_global_id(0)
+        out[i] = pick(10 + i, i % 2)
+
+    cross[4, 4](out := np.zeros(4, int))
+
+    assert out.tolist() == [11, 10, 11, 10]

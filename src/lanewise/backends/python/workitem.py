@@ -6,8 +6,9 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from queue import Empty, SimpleQueue
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -193,7 +194,7 @@ class GroupWorkItem(RangeWorkItem):
         frames = [sys._getframe(2)]
         while frames[-1] is not self._frame and frames[-1].f_back:
             frames.append(frames[-1].f_back)
-        return tuple((frame.f_lineno, frame.f_lasti) for frame in reversed(frames))
+        return tuple((x.f_lineno, _call_offset(x.f_code, x.f_lasti)) for x in reversed(frames))
 
     def meet(self, scope: Scope, value: Any = None) -> dict[int, Any]:
         self.waits_for, self.place, self.offer = scope, self._here(), value
@@ -209,3 +210,12 @@ class GroupWorkItem(RangeWorkItem):
         if place not in self._arrays:
             self._arrays[place] = for_kernel(make())
         return self._arrays[place]
+
+
+@lru_cache(1024)
+def _call_offset(code: CodeType, offset: int) -> int:
+    """The first offset with the same source text. CPython may compile one call once per branch."""
+    positions = list(code.co_positions()) if hasattr(code, "co_positions") else None
+    if positions is None or None in positions[offset // 2]:
+        return offset
+    return 2 * positions.index(positions[offset // 2])
