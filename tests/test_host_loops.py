@@ -164,10 +164,30 @@ def test_an_exception_has_its_line_and_a_handler_sees_the_variables(device):
 
 
 @on_cpu
+@pytest.mark.parametrize("step", ["n += 1", "n = int(x[0]) if v == 1 else n - 2 + 3"])
+def test_a_counter_may_come_near_the_limit(device, step):
+    plain, source = define(f"for v in x: x[2] += 1; {step}\nreturn n", "x, n")
+    ours, x = lw.parallel(source=source)(plain), np.array([2**63 - 9, 1, *[2] * 20])
+    for n in 5, 2**63 - 9:
+        assert outcome(ours, x, n) == outcome(plain, x, n)
+
+
+@on_cpu
 def test_a_function_sees_changes_to_the_array_that_it_captures(device, monkeypatch):
     plain, source = define("s = 0\nfor i in range(4): s += bump(x)\nreturn s")
     monkeypatch.setitem(globals(), "TABLE", np.zeros(3))
     assert lw.parallel(source=source)(plain)(TABLE) == 1 + 2 + 3 + 4
+
+
+@on_cpu
+def test_a_closure_and_locals_see_the_loops_variables(device):
+    plain, source = define("""
+        peeks, total = [lambda: k], 0
+        peek = peeks[0]
+        for k in range(40): total += peek()
+        for last in x: pass
+        return total, locals()["last"]""")
+    assert outcome(lw.parallel(source=source)(plain), FLOATS) == outcome(plain, FLOATS)
 
 
 def relax(a, counts, steps):

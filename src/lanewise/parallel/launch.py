@@ -177,9 +177,7 @@ class OutlinedLoop:
         pairs: list[list[Any]] = []  # for each reduction, its start and its totals
         for reduction, value in zip(reductions, initial, strict=True):
             if is_array(value):
-                is_direct = value.size > _MOST_COPIED and self._loop.updates_in_place(
-                    reduction.name
-                )
+                is_direct = value.size > _MOST_COPIED and reduction.name not in self._loop.rebound
                 pairs.append([None if is_direct else True, _rows(reduction, value, items, device)])
             else:
                 pairs.append([reduction.start(value), None])
@@ -194,7 +192,7 @@ class OutlinedLoop:
         results = []
         for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
             if is_array(value):
-                result = value if self._loop.updates_in_place(reduction.name) else value.copy()
+                result = value if reduction.name not in self._loop.rebound else value.copy()
                 result[...] = _join_rows(reduction.combine, totals)
             results.append(result if is_array(value) else _join(reduction.combine, value, totals))
         return results

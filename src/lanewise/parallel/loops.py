@@ -23,6 +23,7 @@ class Loop:
         nest: It, and the `prange` loops inside it that can be further dimensions of its launch.
         inputs: The variables that it only reads.
         reductions: The variables that it accumulates into.
+        rebound: The variables that it assigns other than by an operator such as `+=`.
 
     Raises:
         CompileError: If one iteration depends on another through a variable.
@@ -52,6 +53,8 @@ class Loop:
                     "store the values in an array, reduce them with `+=`, `*=`, `min` or `max`, "
                     "or give the loop a variable of its own",
                 )
+        updated = {x.target for x in flow.walk(*node.body) if isinstance(x, ast.AugAssign)}
+        self.rebound = {name for name, at in flow.assignments(*node.body) if at not in updated}
         self.nest = [node]
         while len(self.nest) < (2 if self.reductions else 3):
             inner, *others = self.nest[-1].body
@@ -60,11 +63,6 @@ class Loop:
             if flow.Liveness(inner.body).at_entry & flow.writes(*inner.body) - carried:
                 break
             self.nest.append(inner)
-
-    def updates_in_place(self, name: str) -> bool:
-        """Whether only operators such as `+=` assign a reduction."""
-        updated = {x.target for x in flow.walk(*self.node.body) if isinstance(x, ast.AugAssign)}
-        return all(at in updated for own, at in flow.assignments(*self.node.body) if own == name)
 
     def _refusal(self, message: str, at: ast.AST, help: str) -> CompileError:
         return CompileError(message, self._source.span(at), help)

@@ -55,6 +55,21 @@ class Scope:
         return self._liveness.after[node] | self.shared
 
     @cached_property
+    def inspected(self) -> flow.Names:
+        """All the variables, if the function can reach them by name as it runs."""
+        looks = not flow.reads(*self._body).isdisjoint(
+            ("locals", "vars", "eval", "exec", "breakpoint")
+        )
+        return flow.Names(self.stores if looks else ())
+
+    @cached_property
+    def enclosed(self) -> flow.Names:
+        """The variables that nested functions and classes read."""
+        return flow.reads(
+            *(x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef)))
+        )
+
+    @cached_property
     def literals(self) -> dict[str, ast.expr]:
         """The variables that are assigned just once, at the top, an expression of numbers."""
         found = {}

@@ -14,6 +14,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.hostloops import lists, operations, pranges, replaced, results
+from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
 from lanewise.parallel.hostloops.respell import Respeller, rule_call, rule_statement
@@ -129,9 +130,8 @@ class HostLoopKernel(Kernel):
         if self._translations > _MOST_TRANSLATIONS:
             raise not_compiled("a loop whose types or captured values keep changing")
         translation = super()._translate(signature)
-        return translation._replace(
-            kernel=shorten_recurrences(pranges.protect_updates(translation.kernel))
-        )
+        kernel = drop_counter_checks(translation.kernel)
+        return translation._replace(kernel=shorten_recurrences(pranges.protect_updates(kernel)))
 
 
 def may_give_up(kernel: ir.Kernel) -> bool:

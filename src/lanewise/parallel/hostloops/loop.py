@@ -24,6 +24,7 @@ from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
 from lanewise.parallel.hostloops import failures, lists, pranges
+from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.plan import LoopPlan
@@ -70,7 +71,7 @@ class HostLoop:
         self.span = scope.function.source.span(node)
         self._node, self._scope = node, scope
         assigned = flow.writes(node)
-        self.outputs = sorted(assigned & scope.live_after(node))
+        self.outputs = sorted(assigned & (scope.live_after(node) | scope.inspected))
         needed = flow.Liveness([node]).at_entry.union(self.outputs) - scope.literals.keys()
         self.inputs = sorted(x for x in needed if scope.is_variable(x) or scope.is_array(x))
         self._used = cache(lambda at: attributes_used(self.inputs[at], [node]))
@@ -110,6 +111,10 @@ class HostLoop:
         try:
             if nested := self._scope.nested_functions & flow.reads(self._node):
                 raise failures.not_compiled(f"a call of the nested function `{min(nested)}`")
+            calls = (x for x in flow.walk(self._node) if isinstance(x, ast.Call))
+            seen = self._scope.enclosed & flow.writes(self._node)
+            if seen and not all(map(self._scope.is_pure_call, calls)):
+                raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
             return HostLoopKernel(
                 self._scope, self._node, self.inputs, self.outputs, self._lists.appended
             )
@@ -162,8 +167,10 @@ class HostLoop:
                 raise _Declined(f"`{self.inputs[at]}` is a list of over {lists.LONGEST_READ} items")
             return self._argument(tuple(value), None, arrays)
         elif cls in SLOT:
-            if cls is int and not -(2**63) <= value < 2**63:
-                raise _Declined("an integer has outgrown 64 bits")
+            if cls in (int, np.int64) and not -MODERATE <= value <= MODERATE:
+                if at is None or not -(2**63) <= value < 2**63:
+                    raise _Declined("an integer has outgrown 64 bits, or nearly")
+                return StaticArg(value)
         elif cls is np.ndarray or isinstance(value, Array):
             if not value.shape or not (value.dtype.type in SLOT or value.dtype.names):
                 raise _Declined(f"an array has no dimensions, or the type {value.dtype}")

@@ -34,6 +34,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
+from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.failures import not_compiled
 
 PYTHON_CLASSES = (bool, int, float, complex)
@@ -52,6 +53,7 @@ class HostNumber(tuple):
     """A class or a `Choice` of classes, then the slots. Those of no such class are `UNREACHED`."""
 
     _fields = ("cls", *_SLOTS)
+    _make: Any = classmethod(tuple.__new__)  # so that messages name the class
 
     @property
     def classes(self) -> list[type]:
@@ -188,8 +190,8 @@ def _limits(context: Context, value: ir.Value, depth: int = 5) -> tuple[int, int
     op, whole = value.op, (value.type.min, value.type.max)
     if isinstance(value, ir.Const):
         return value.value, value.value
-    if isinstance(value, ir.Param) and value.is_size:
-        return 0, 1 << 60
+    if isinstance(value, ir.Param) and value.type is I64:
+        return 0 if value.is_size else -MODERATE, MODERATE
     if depth and (within := context.limits.get(value)):
         (low, _), (_, high) = (_limits(context, end, depth - 1) for end in within[:2])
         return low + within.above, high - within.below
