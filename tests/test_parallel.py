@@ -246,6 +246,17 @@ def test_powers_that_numpy_computes_otherwise_have_its_values(device):
     agrees(lambda x: (x**0.5, 1 / x**0.5, x**-1), np.array([-np.inf, -0.0, 3.3, 49]))
 
 
+@pytest.mark.parametrize("size", [2, 1 << 17])
+def test_an_error_in_an_array_expression_quotes_it_at_any_size(size):
+    @lw.parallel
+    def powers(a):
+        return 2**a
+
+    assert powers(np.full(size, 3))[0] == 8
+    with pytest.raises(lw.KernelValueError, match=r"return 2\*\*a"):
+        powers(np.full(size, -1))
+
+
 def test_a_variable_keeps_its_meaning_wherever_it_is_used(device):
     def tangled(x, range):
         at = x + 1

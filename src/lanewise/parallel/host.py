@@ -165,7 +165,7 @@ class Host:
 
     def operate(self, span: Span | None, name: str, *operands: Any) -> Any:
         numbers = self._rules.plainly_compared if name in _COMPARISONS else None
-        if self._are_ordinary(operands, _FEW_FOR_OPERATOR, numbers) and not _divides_by_zero(
+        if self._are_ordinary(operands, _FEW_FOR_OPERATOR, numbers) and not _fails(
             name, operands[-1]
         ):
             return _FUNCTIONS[name](*operands)
@@ -258,7 +258,10 @@ class Host:
         return function(*self._rules.scalars(found, [*map(value_of, operands)]))
 
 
-def _divides_by_zero(name: str, right: Any) -> bool:
+def _fails(name: str, right: Any) -> bool:
+    """Whether an operator may raise an error, which must then be ours and name the user's line."""
+    if name == "Pow" and type(right) is np.ndarray:
+        return right.dtype.kind == "i" and bool((right < 0).any())
     return name in _DIVISIONS and isinstance(right, _INTEGERS) and not right
 
 
