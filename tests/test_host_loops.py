@@ -196,7 +196,7 @@ def relax(a, counts, steps):
         for i in prange(1, len(a) - 1):
             b[i] = 0.3 * (a[i - 1] + a[i + 1]) + step
             total += b[i] * 0.1
-            most = max(most, i * step)
+            most = max(most, 2**60 + i * step)
             counts[i % 3] += 1
         a, b = b, a
     return a, total, most

@@ -5,7 +5,8 @@ Its body is kernel code, exactly as when the loop is a launch, and its totals ha
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -66,9 +67,20 @@ def run(context: Context, inner: list[InnerLoop], bounds: Any, totals: Any, inpu
     def version(*numbers: HostNumber) -> Any:
         settled = dict(enumerate(values)) | dict(zip(doubtful, numbers, strict=True))
         new = tuple(settled.values())
-        return run(context, inner, bounds, new[:count], new[count:])
+        with _separately(context, tuple(tuple(x.classes) for x in numbers)):
+            return run(context, inner, bounds, new[:count], new[count:])
 
     return split(context, [*doubtful.values()], version)
+
+
+@contextmanager
+def _separately(context: Context, key: object) -> Iterator[None]:
+    """The front end remembers a loop's types by the calls that lead to it, which `key` adds to."""
+    outer, context.path = context.path, (*context.path, key)
+    try:
+        yield
+    finally:
+        context.path = outer
 
 
 def _is_wide(value: Any) -> bool:
@@ -180,7 +192,8 @@ def _keep(context: Context, kept: _Totals, at: Scalar, totals: tuple) -> None:
 def _join_batch(context: Context, kept: _Totals, length: Scalar, is_first: Scalar) -> None:
     for array, combine, initial in zip(kept.arrays, kept.combines, kept.initial, strict=True):
         own, place = kind(array.dtype), arrays.row(context, array, _JOINED)
-        joined = context.call(_join, array, length, combine, joined_in(array.dtype).type)
+        with _separately(context, array.first):
+            joined = context.call(_join, array, length, combine, joined_in(array.dtype).type)
         options = partial(context.convert, initial, own), partial(arrays.read, context, place)
         before = context.choose(is_first.leaf, *options)
         arrays.write(context, place, context.call(combine, before, context.convert(joined, own)))
