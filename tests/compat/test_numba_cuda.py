@@ -276,8 +276,10 @@ def test_numbas_own_helpers_take_cudas_rules(cuda):
     def size(x):
         raise NotImplementedError
 
-    @numba.extending.overload(size)
+    @numba.extending.overload(size, prefer_literal=True)
     def choose(x):
+        if isinstance(x, numba.types.IntegerLiteral):
+            return lambda x: 10 * x
         return (lambda x: len(x)) if isinstance(x, numba.types.Array) else (lambda x: 1)
 
     ceiling = numba.njit(lambda x: max(math.nan, math.ceil(x)))
@@ -286,10 +288,10 @@ def test_numbas_own_helpers_take_cudas_rules(cuda):
     @cuda.jit
     def use(x):
         pairs = cuda.local.array(3, pair)
-        x[:] = size(pairs) + size(x[0]), ceiling(x[1])
+        x[:] = size(pairs) + size(x[0]) + size(2), ceiling(x[1])
 
     use[1, 1](x := np.array([0, 1e30]))
-    assert x.tolist() == [4, 1e30]
+    assert x.tolist() == [24, 1e30]
 
 
 def test_device_arrays_are_apart_from_the_host(cuda, device):

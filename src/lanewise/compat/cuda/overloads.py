@@ -18,31 +18,30 @@ _TARGETS = ("cuda", "gpu", "generic")  # those that apply here, the most specifi
 
 
 class _Overloads:
-    """The functions that take the types of a call's arguments, and give a body or None."""
+    """Numba's templates for a function. Each takes a call's types, and may give a body."""
 
-    def __init__(self, name: str, choosers: list[Any]) -> None:
-        self.name, self.choosers = name, choosers
+    def __init__(self, name: str, templates: list[Any]) -> None:
+        self.name, self.templates = name, templates
 
 
 def overloaded(plain: Any) -> Any:
     """What a kernel calls in place of a function: the function itself, unless it has overloads."""
-    templates = sys.modules.get("numba.core.typing.templates")
-    if not (templates and isinstance(plain, FunctionType)) or is_host_only(plain):
+    typing = sys.modules.get("numba.core.typing.templates")
+    if not (typing and isinstance(plain, FunctionType)) or is_host_only(plain):
         return plain
     found = [
         template
-        for key, declared in templates.builtin_registry.globals
+        for key, declared in typing.builtin_registry.globals
         if key is plain
         for template in getattr(declared, "templates", ())
-        if hasattr(template, "_overload_func") and _target(template) in _TARGETS
+        if _target(template) in _TARGETS
     ]
     found.sort(key=lambda template: _TARGETS.index(_target(template)))
-    choosers = [template._overload_func for template in found]
-    return partial(_call, _Overloads(plain.__name__, choosers)) if found else plain
+    return partial(_call, _Overloads(plain.__name__, found)) if found else plain
 
 
 def _target(template: Any) -> str:
-    return template.metadata.get("target", "generic")
+    return getattr(template, "metadata", {}).get("target", "generic")
 
 
 def _call(overloads: _Overloads, *args: Any, **kwargs: Any) -> Any:
@@ -51,22 +50,32 @@ def _call(overloads: _Overloads, *args: Any, **kwargs: Any) -> Any:
 
 @function(_call)
 def _call_overload(context: Context, overloads: _Overloads, /, *args: Any, **kwargs: Any) -> Any:
-    types = {name: _numba_type(value) for name, value in kwargs.items()}
-    for choose in overloads.choosers:
-        try:
-            body = choose(*map(_numba_type, args), **types)
-        except import_module("numba.core.errors").NumbaError:
-            continue  # it refuses these types
-        if body is not None:
-            return context.call(body, *args, **kwargs)
+    for template in overloads.templates:
+        if not hasattr(template, "_overload_func"):
+            raise CompileError(
+                f"lanewise does not support `{overloads.name}`, which Numba lowers to LLVM itself",
+                help="write it as a device function",
+            )
+        for literally in (True, False) if template.prefer_literal else (False, True):
+            typed = partial(_numba_type, literally=literally)
+            try:
+                body = template._overload_func(
+                    *map(typed, args), **{name: typed(value) for name, value in kwargs.items()}
+                )
+            except import_module("numba.core.errors").NumbaError:
+                continue  # it refuses these types
+            if body is not None:
+                return context.call(body, *args, **kwargs)
     raise CompileError(
         f"no overload of `{overloads.name}` takes ({', '.join(map(describe, args))})",
-        help="its choice must depend only on dtypes and ranks, not on layouts or literal values",
+        help="its choice must depend only on dtypes, ranks and constants, not on layouts",
     )
 
 
-def _numba_type(value: Any) -> Any:
+def _numba_type(value: Any, literally: bool = False) -> Any:
     numba = import_module("numba")
+    if literally and type(value) in (bool, int, str):
+        return numba.types.literal(value)
     if is_number(value):
         return numba.from_dtype(kind_of(value).dtype)
     if isinstance(value, View):
