@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import threading
 from collections.abc import Callable
@@ -215,7 +216,12 @@ class GroupWorkItem(RangeWorkItem):
 @lru_cache(1024)
 def _call_offset(code: CodeType, offset: int) -> int:
     """The first offset with the same source text. CPython may compile one call once per branch."""
-    positions = list(code.co_positions()) if hasattr(code, "co_positions") else None
-    if positions is None or None in positions[offset // 2]:
+    if not hasattr(code, "co_positions"):
+        # Python 3.10 has no columns. It copies only code that ends in a return, so compare that.
+        opcodes = code.co_code[::2]
+        end = opcodes.find(dis.opmap["RETURN_VALUE"], offset // 2)
+        return offset if end < 0 else code.co_code.index(code.co_code[offset : 2 * end + 2])
+    positions = list(code.co_positions())
+    if None in positions[offset // 2]:
         return offset
     return 2 * positions.index(positions[offset // 2])
