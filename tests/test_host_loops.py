@@ -244,6 +244,19 @@ def test_a_prange_loop_inside_fails_as_a_launch_does(device, step, error, proble
         lw.parallel(source=source)(plain)(FLOATS.copy())
 
 
+@on_cpu
+def test_only_long_prange_loops_are_launches(device):
+    @lw.parallel
+    def record(history, n):
+        for step in range(2):
+            for i in prange(n):
+                history[step, i] = step
+
+    history = np.zeros((2, 1 << 21), np.int8)
+    assert kinds(record, history, 100) == ["compiled"]
+    assert kinds(record, history, 1 << 21) == ["python"]
+
+
 def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
     @lw.parallel
     def accumulate(state):

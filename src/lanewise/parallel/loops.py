@@ -192,19 +192,20 @@ def _is_dimension(
     if not isinstance(node.target, ast.Name) or any(_breaks(node.body)):
         return False
     bounds = _bounds(node)
-    return bool(bounds) and all(map(_is_size, bounds)) and not flow.reads(*bounds) & assigned
+    return bool(bounds) and all(map(is_size, bounds)) and not flow.reads(*bounds) & assigned
 
 
-def _is_size(node: ast.expr) -> bool:
+def is_size(node: ast.expr) -> bool:
+    """Whether this is plain arithmetic on variables and shapes."""
     match node:
         case ast.Name() | ast.Constant():
             return True
         case ast.BinOp(left=left, op=ast.Add() | ast.Sub() | ast.Mult(), right=right):
-            return _is_size(left) and _is_size(right)
+            return is_size(left) and is_size(right)
         case ast.UnaryOp(operand=part) | ast.Attribute(value=part):
-            return _is_size(part)
+            return is_size(part)
         case ast.Call(func=ast.Name(id="len"), args=[ast.Name()]):
             return True
         case ast.Subscript(value=ast.Attribute(attr="shape") as part, slice=ast.Constant()):
-            return _is_size(part)
+            return is_size(part)
     return False

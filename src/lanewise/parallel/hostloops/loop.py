@@ -23,12 +23,11 @@ from lanewise.jit.kernel import prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
-from lanewise.parallel.hostloops import failures, lists, pranges
+from lanewise.parallel.hostloops import failures, lists, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.plan import LoopPlan
-from lanewise.parallel.loops import MOST_TOTALS
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.scope import Scope
 from lanewise.runtime.array import Array, allocate
@@ -36,8 +35,6 @@ from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.streams import dispatch
 
-#: A `prange` loop over an array of so many elements is worth a launch of its own.
-_LARGE = 1 << 19
 _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a launch takes
 #: Copying takes longer than Python would if a second of compiled code needs so many bytes saved.
 _BYTES_PER_SECOND = 1e12
@@ -77,16 +74,15 @@ class HostLoop:
         self._used = cache(lambda at: attributes_used(self.inputs[at], [node]))
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
-        pranges = [x for x in flow.walk(node) if isinstance(x, ast.For) and scope.is_prange(x.iter)]
-        self._largest = np.inf if not pranges else _LARGE
-        self._longest = (
-            MOST_TOTALS if any(scope.prange_loop(x).reductions for x in pranges) else np.inf
-        )
         self._items = 1 << 12  # that there is room to append to each list
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
         self.rest = self._skips = 0
+
+    @cached_property
+    def _pranges(self) -> list[sizes.LoopSize]:
+        return sizes.of_pranges(self._node, self._scope)
 
     @cached_property
     def _lists(self) -> lists.ListUses:
@@ -143,7 +139,7 @@ class HostLoop:
                 return None
             arrays: list[Any] = []
             given = [*map(self._argument, values, count(), repeat(arrays))]
-            device = self._device(arrays)
+            device = self._device(values, arrays)
             if self._appended:
                 outcome = self._launch_with_lists(kernel, values, given, device)
             else:
@@ -188,7 +184,7 @@ class HostLoop:
             return self._argument(taken, None, arrays)
         return value
 
-    def _device(self, arrays: Sequence[Any]) -> Device:
+    def _device(self, values: Sequence[Any], arrays: Sequence[Any]) -> Device:
         if dispatch.hooks or dispatch.recorder.get():
             raise _Declined("a graph or a tool is to see each launch")
         if "raise" in np.geterr().values():
@@ -197,14 +193,15 @@ class HostLoop:
         placed = [array._memory.device for array in arrays if type(array) is not np.ndarray]
         if placed:
             device = placed[0]
-        elif not default.is_host and self._largest == np.inf:
+        elif not default.is_host and not self._pranges:
             device = get_device("cpu")
         if device.backend != "cpu" and (device.is_host or not device.limits.float64):
             raise _Declined(f"{device} does not run host loops")
-        if self._largest != np.inf:
+        if self._pranges:
             if not device.is_host:
                 raise _Declined(f"each `prange` loop is a launch on {device}")
-            if any(x.size >= self._largest or len(x) >= self._longest for x in arrays):
+            variables = dict(zip(self.inputs, values, strict=True))
+            if any(loop.is_large(variables, arrays) for loop in self._pranges):
                 raise _Declined("its `prange` loops are large enough to be launches")
         return device
 
