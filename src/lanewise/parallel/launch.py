@@ -29,10 +29,13 @@ from lanewise.runtime.streams import dispatch
 # How a reduction is split depends on its length alone, so that every device adds in one order.
 _ENOUGH_ITEMS = MOST_TOTALS // 2  # to fill a GPU; past that, a work-item takes several iterations
 _MOST_TURNS = 64
+_NUMBERS = (int, float, complex, np.number, np.bool_)
 _MOST_ELEMENTS = 1 << 22  # in the totals of a reduction into an array
 _MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where its totals are
 #: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
 _SHORTEST_DIMENSION = 16
+
+_line = cache(Range)  # the numbers of work-items that reduce into arrays are few
 
 
 class OutlinedLoop:
@@ -79,9 +82,10 @@ class OutlinedLoop:
             if key not in self._kernels:
                 self._kernels[key] = self._outline(len(ranges), list(passed), modules, arrays)
             kernel = self._kernels[key]
-            space, args = self._arrange(ranges, [*passed.values()])
             if arrays:
-                return ranges[0], self._reduce_arrays(kernel, args[:-1], initial)
+                args = [ranges[0].start, ranges[0].step, *passed.values(), len(ranges[0])]
+                return ranges[0], self._reduce_arrays(kernel, args, initial)
+            space, args = self._arrange(ranges, [*passed.values()])
             if kernel.needs_review(space) and (initial or device_of(args).takes_ir):
                 kernel.review(space, self._with_totals(args, initial))
             if kernel.depth == len(ranges):
@@ -108,9 +112,7 @@ class OutlinedLoop:
         return ranges
 
     def _start_of(self, reduction: Reduction, value: Any) -> Any:
-        if isinstance(
-            value := value_of(value), int | float | complex | np.number | np.bool_
-        ) or is_array(value):
+        if is_array(value := value_of(value)) or isinstance(value, _NUMBERS):
             return value
         raise CompileError(
             "a `prange` loop can only reduce into a number or an array, and "
@@ -173,7 +175,7 @@ class OutlinedLoop:
         )
         items = max(1, min(most, length // 4))
         items -= items % LANES * (items > LANES)
-        space, args = Range(items), [*args, -(-length // items)]
+        space, args = _line(items), [*args, -(-length // items)]
         pairs: list[list[Any]] = []  # for each reduction, its start and its totals
         for reduction, value in zip(reductions, initial, strict=True):
             if is_array(value):
@@ -182,12 +184,12 @@ class OutlinedLoop:
             else:
                 pairs.append([reduction.start(value), None])
         numbers = [pair for pair in pairs if pair[1] is None]
-        given = (*args, *chain(*pairs))
         if kernel.needs_review(space):
-            kernel.review(space, given)
-        types = kernel.total_types(space, given, len(numbers), device) if numbers else ()
-        for pair, dtype in zip(numbers, types, strict=True):
-            pair[1] = allocate((items,), dtype, device)
+            kernel.review(space, (*args, *chain(*pairs)))
+        if numbers:
+            types = kernel.total_types(space, (*args, *chain(*pairs)), len(numbers), device)
+            for pair, dtype in zip(numbers, types, strict=True):
+                pair[1] = allocate((items,), dtype, device)
         call_kernel(kernel, space, *args, *chain(*pairs))
         results = []
         for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
