@@ -11,6 +11,7 @@ import pytest
 
 import lanewise as lw
 from lanewise import prange
+from lanewise.runtime.streams import dispatch
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 
@@ -211,6 +212,27 @@ def test_prange_loops_inside_give_the_bits_of_their_launches(device):
     assert (result.tolist(), repr(totals)) == (compiled.tolist(), repr(its_totals))
     assert counts.tolist() == on_host[1].tolist() == [996, 999, 999]
     np.testing.assert_allclose(totals, relax(a, np.zeros(3), 3)[1:], 1e-4)
+
+
+@on_cpu
+@pytest.mark.parametrize("start, columns", [(0.0, 70), (0, 20), (0.0, 3)])
+def test_a_sum_over_nested_prange_loops_has_the_bits_of_its_launch(device, start, columns):
+    plain, source = define(
+        """
+        for step in range(2):
+            for i in prange(1, len(x)):
+                for j in prange(x.shape[1]):
+                    if j == 5: continue
+                    x[i, j] = x[i, j] / 3 + j
+                    total += x[i, j]
+        return total""",
+        "x, total",
+    )
+    ours, x = lw.parallel(source=source)(plain), np.random.default_rng(0).random((30, columns))
+    with dispatch.intercept(lambda task, proceed: proceed(task)):
+        as_launches = outcome(ours, x, start)
+    assert outcome(ours, x, start) == as_launches
+    assert kinds(ours, x, start) == ["compiled" if columns > 3 else "python"]
 
 
 @on_cpu

@@ -70,6 +70,7 @@ class Host:
     """
 
     index = np.s_
+    queued: Any = False  # once a view is in use, the streams that have work
     _met = 0  # counts the operations on arrays that plain Python would not have done alike
     _typed = 0  # and those on numbers
 
@@ -112,7 +113,10 @@ class Host:
         if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
             return value
         is_direct = value._memory.device.is_host and dispatch.is_unwatched()
-        return value._shared_with_numpy() if is_direct else value
+        if not is_direct:
+            return value
+        self.queued = events.active
+        return value._shared_with_numpy()
 
     def short(self, count: int, *values: Any) -> list[Any] | None:
         """The values with NumPy's views of the Arrays, if plain Python had best compute with them.

@@ -17,7 +17,7 @@ from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import Item, Range, private_array
 from lanewise.parallel.expressions import is_array, value_of
 from lanewise.parallel.kernel import LoopKernel
-from lanewise.parallel.loops import MOST_TOTALS, Loop
+from lanewise.parallel.loops import MOST_TOTALS, SHORTEST_DIMENSION, Loop
 from lanewise.parallel.placement import device_of
 from lanewise.parallel.reductions import LANES, Reduction, join
 from lanewise.parallel.rules import Rules
@@ -32,8 +32,6 @@ _MOST_TURNS = 64
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _MOST_ELEMENTS = 1 << 22  # in the totals of a reduction into an array
 _MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where its totals are
-#: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
-_SHORTEST_DIMENSION = 16
 
 _line = cache(Range)  # the numbers of work-items that reduce into arrays are few
 
@@ -107,7 +105,7 @@ class OutlinedLoop:
                     self._parent.source.span(node.iter),
                     "pass integers, and a step other than zero",
                 ) from None
-        while len(ranges) > 1 and len(ranges[-1]) < min(_SHORTEST_DIMENSION, len(ranges[0])):
+        while len(ranges) > 1 and len(ranges[-1]) < min(SHORTEST_DIMENSION, len(ranges[0])):
             ranges.pop()
         return ranges
 

@@ -14,6 +14,8 @@ from lanewise.parallel.syntax import expression, statements
 
 #: The host joins so many totals. Each iteration of a shorter loop has one of its own.
 MOST_TOTALS = 1 << 17
+#: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
+SHORTEST_DIMENSION = 16
 
 
 class Loop:

@@ -27,7 +27,6 @@ from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.steps import Steps
 from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements
-from lanewise.runtime.streams import events
 
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
@@ -59,7 +58,6 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_rules": rules,
         "_lw_loops": rewriter.loops,
         "_lw_readers": rewriter.steps.readers,
-        "_lw_queued": events.active,
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
         "_lw_spans": rewriter.spans,

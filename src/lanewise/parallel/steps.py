@@ -68,7 +68,8 @@ class Steps(Copier):
         """Ends it, and returns the statements that must come before it."""
         template = "try: _lw_view_{0} = _lw_host.elements({0})\nexcept _lw_NameError: pass"
         names, self._viewable, self.viewed = sorted(self.viewed), flow.Names(), set()
-        return [new for name in names for new in statements(template.format(name), loop)]
+        lines = [*map(template.format, names), "_lw_queued = _lw_host.queued"]
+        return statements("\n".join(lines), loop)
 
     def of_statements(
         self, block: Sequence[ast.stmt], rewritten: list[ast.stmt], temporaries: set[str]
@@ -252,7 +253,7 @@ class Steps(Copier):
     def visit_ListComp(self, node: Any) -> Any:
         hidden = flow.writes(*(clause.target for clause in node.generators))
         outer = self._viewable
-        self._viewable -= hidden
+        self._viewable -= outer if isinstance(node, ast.GeneratorExp) else hidden  # it runs later
         fields = ("key", "value") if isinstance(node, ast.DictComp) else ("elt",)
         parts = [self.of_expression(getattr(node, field)) for field in fields]
         clauses = [

@@ -14,7 +14,7 @@ import numpy as np
 
 from lanewise.analysis.queries import declared
 from lanewise.errors import Span
-from lanewise.frontend import arrays
+from lanewise.frontend import arrays, operators
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.values import INT64, STRONG, Scalar, View, kind, kind_of, retuple
@@ -26,6 +26,7 @@ from lanewise.language.ranges import independent_range
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
+    both,
     boxed,
     combinations,
     converted,
@@ -33,7 +34,7 @@ from lanewise.parallel.hostloops.numbers import (
     unboxed,
 )
 from lanewise.parallel.hostloops.operations import position, rule
-from lanewise.parallel.loops import MOST_TOTALS, Loop
+from lanewise.parallel.loops import MOST_TOTALS, SHORTEST_DIMENSION, Loop
 from lanewise.parallel.reductions import LANES, Reduction, joined_in
 from lanewise.passes.rewrite import Rewriter
 
@@ -42,10 +43,15 @@ _MOST_VERSIONS = 4  # of one loop, for numbers whose class differs between trips
 
 
 class InnerLoop(NamedTuple):
-    """`body` takes the counter, the reductions and the inputs, and returns the reductions."""
+    """`body` takes the counter, the reductions and the inputs, and returns the reductions.
+
+    If a launch would have two dimensions, `nested` is the same for the inner loop's body, and takes
+    both counters.
+    """
 
     loop: Loop
     body: Any
+    nested: Any = None
 
 
 @rule
@@ -104,7 +110,7 @@ def _for_kernel(context: Context, value: Any) -> Any:
 
 
 def _run(context: Context, inner: InnerLoop, bounds: Any, totals: Any, inputs: Any) -> Any:
-    span = context.call(range, *position(context, bounds))
+    span = context.call(range, *position(context, bounds[0]))
     given, arguments = _for_kernel(context, totals), _for_kernel(context, inputs)
     if any(isinstance(x, View) for x in given):  # whole arrays keep the lanes busy
         results = context.call(_in_turn, inner.body, *span.items, given, arguments)
@@ -115,28 +121,37 @@ def _run(context: Context, inner: InnerLoop, bounds: Any, totals: Any, inputs: A
         return ()
     reductions = inner.loop.reductions
     starts = tuple(map(partial(_start, context), reductions, given))
-    count = arrays.count(context, *(end.leaf for end in span.items))
     combines = tuple(reduction.combine for reduction in reductions)
-    start, _, step = span.items
+    spans = [span, *(context.call(range, *position(context, ends)) for ends in bounds[1:])]
+    counts = [arrays.count(context, *(end.leaf for end in x.items)) for x in spans]
+    axes = [(x.items[0], x.items[2], Scalar(INT64, n)) for x, n in zip(spans, counts, strict=True)]
 
-    def reduced() -> Any:
-        place, kept = len(context.ops), _Totals(combines, given)
-        trips = Scalar(INT64, count)
-        context.call(_reduce, inner.body, start, step, trips, (*starts, *arguments), kept)
-        results = tuple(arrays.read(context, arrays.row(context, x, _JOINED)) for x in kept.arrays)
-        sums = [x for x, f in zip(results, combines, strict=True) if f in (np.add, np.multiply)]
-        with context.into() as before:
-            if not all(x.kind.is_exact for x in sums):  # then the order must be a launch's
-                if len(inner.loop.nest) > 1:
-                    raise not_compiled("a sum of floats over nested `prange` loops")
-                is_long = context.apply(Prim.LE, MOST_TOTALS, count)
-                give_up_if(context, is_long, "a `prange` loop is long enough for a launch")
-            for array in kept.arrays:
-                context.emit(ir.Declare, buffer=array.first)
-        context.ops[place:place] = before
-        return boxed(context, results)
+    def has_order(numbers: Sequence[Any]) -> bool:
+        """Whether the bits of such totals depend on the order, which must then be a launch's."""
+        pairs = zip(numbers, combines, strict=True)
+        return any(f in (np.add, np.multiply) and not kind_of(x).is_exact for x, f in pairs)
 
-    return context.choose(context.apply(Prim.LT, 0, count), reduced, lambda: totals)
+    def reduced(is_nest: bool) -> Any:
+        kept = _Totals(combines, given)
+        with context.into() as ops:
+            if is_nest:
+                context.call(_reduce_nest, inner.nested, *axes, starts, arguments, kept)
+            else:
+                context.call(_reduce, inner.body, *axes[0], (*starts, *arguments), kept)
+            results = [arrays.read(context, arrays.row(context, x, _JOINED)) for x in kept.arrays]
+        if has_order(results):
+            if inner.nested and not is_nest:
+                return reduced(True)
+            differs = context.call(_is_ordered_otherwise, *(axis[2] for axis in axes))
+            give_up_if(context, operators.test(context, differs), "a `prange` loop needs a launch")
+        for array in kept.arrays:
+            context.emit(ir.Declare, buffer=array.first)
+        context.ops += ops
+        return boxed(context, tuple(results))
+
+    runs = both(context, *(context.apply(Prim.LT, 0, count) for count in counts))
+    is_nest = bool(inner.nested) and has_order(given)
+    return context.choose(runs, partial(reduced, is_nest), lambda: totals)
 
 
 def _start(context: Context, reduction: Reduction, initial: Any) -> Any:
@@ -168,6 +183,27 @@ def _reduce(body: Any, start: Any, step: Any, count: Any, arguments: Any, kept: 
     return True
 
 
+def _reduce_nest(body: Any, outer: Any, inner: Any, starts: Any, inputs: Any, kept: Any) -> bool:
+    """As `_reduce`, with a total for each trip of the inner loop, in rows of whole `LANES`."""
+    width = -(-inner[2] // LANES) * LANES
+    for i in independent_range(outer[2]):
+        for j in independent_range(width):
+            counters = outer[0] + i * outer[1], inner[0] + j * inner[1]
+            _keep(
+                kept, i * width + j, body(*counters, *starts, *inputs) if j < inner[2] else starts
+            )
+    _join_batch(kept, outer[2] * width, True)
+    return True
+
+
+def _is_ordered_otherwise(rows: Any, columns: Any = None) -> Any:
+    """Whether a launch would give each trip no total of its own."""
+    if columns is None:
+        return rows >= MOST_TOTALS
+    width = -(-min(columns, MOST_TOTALS) // LANES) * LANES
+    return min(rows, MOST_TOTALS) * width >= MOST_TOTALS or columns < min(SHORTEST_DIMENSION, rows)
+
+
 class _Totals:
     """The arrays of a loop's totals. Their types are known only once its body is translated."""
 
@@ -189,13 +225,13 @@ def _keep(context: Context, kept: _Totals, at: Scalar, totals: tuple) -> None:
 
 
 @rule
-def _join_batch(context: Context, kept: _Totals, length: Scalar, is_first: Scalar) -> None:
+def _join_batch(context: Context, kept: _Totals, length: Scalar, is_first: Any) -> None:
     for array, combine, initial in zip(kept.arrays, kept.combines, kept.initial, strict=True):
         own, place = kind(array.dtype), arrays.row(context, array, _JOINED)
         with _separately(context, array.first):
             joined = context.call(_join, array, length, combine, joined_in(array.dtype).type)
         options = partial(context.convert, initial, own), partial(arrays.read, context, place)
-        before = context.choose(is_first.leaf, *options)
+        before = context.choose(operators.test(context, is_first), *options)
         arrays.write(context, place, context.call(combine, before, context.convert(joined, own)))
 
 
@@ -214,8 +250,10 @@ def _join(totals: Any, length: Any, combine: Any, dtype: Any) -> Any:
     return total
 
 
-_each, _in_turn, _reduce, _join = (
-    DeviceFunction(function, boundscheck=False) for function in (_each, _in_turn, _reduce, _join)
+_LOOPS = _each, _in_turn, _reduce, _reduce_nest
+_each, _in_turn, _reduce, _reduce_nest, _join, _is_ordered_otherwise = (
+    DeviceFunction(function, boundscheck=False)
+    for function in (*_LOOPS, _join, _is_ordered_otherwise)
 )
 
 
@@ -229,7 +267,7 @@ def _is_ours(span: Span | None) -> bool:
     return (
         span is not None
         and span.file == __file__
-        and span.function in ("_each", "_in_turn", "_reduce")
+        and any(span.function == loop.__name__ for loop in _LOOPS)
     )
 
 
@@ -268,6 +306,8 @@ class _Protector(Rewriter):
         doubtful = [update for update, apart in updates.shared.items() if apart is False]
         if any(store in updates.order_dependent for x in doubtful for store in x.stores):
             raise not_compiled("a `prange` loop whose result may depend on its order", loop.span)
+        if doubtful and loop.span and loop.span.function == "_reduce_nest":
+            raise not_compiled("a sum over nested `prange` loops that share elements", loop.span)
         contended = {store for update in doubtful for store in update.stores}
         inner = (
             updates.simplified.body.ops[-1].blocks[0].find(ir.For, ir.While) if contended else ()

@@ -235,26 +235,32 @@ class Respeller:
             raise self.refusal(node.iter, "a `prange` loop whose counter is used after it")
         totals = [reduction.name for reduction in loop.reductions]
         inputs = [name for name in loop.inputs if scope.is_variable(name) or scope.is_array(name)]
-        has_continue = any(isinstance(x, ast.Continue) for x in flow.walk(*node.body))
-        template = f"def {scope.kernel_name}({', '.join([loop.counter, *totals, *inputs])}):\n"
-        template += "    for _lw_once in _lw_range(1): BODY\n" if has_continue else "    BODY\n"
-        template += f"    return ({''.join(name + ', ' for name in totals)})"
-        definition = statements(template, node.iter, BODY=node.body)[0]
-        function = sibling(scope.function, definition, {"_lw_range": range})
-        assert scope.rules
-        body = scope.rules.device_function(function)
-        body.source.definition = definition
-        bounds = map(self._value, node.iter.args)  # type: ignore[attr-defined]
-        groups = (
-            bounds,
-            *([self._value(_name(name, node.iter)) for name in x] for x in (totals, inputs)),
-        )
-        arguments = (_tuple([*group], node.iter) for group in groups)
-        call = rule_call(pranges.run, node.iter, [pranges.InnerLoop(loop, body)], *arguments)
+        nest = loop.nest if totals else loop.nest[:1]
+        bodies = [self._body(nest[: depth + 1], totals, inputs) for depth in range(len(nest))]
+        bounds = [_tuple([*map(self._value, x.iter.args)], x.iter) for x in nest]  # type: ignore[attr-defined]
+        groups = [[self._value(_name(name, node.iter)) for name in x] for x in (totals, inputs)]
+        arguments = (_tuple(group, node.iter) for group in (bounds, *groups))
+        call = rule_call(pranges.run, node.iter, [pranges.InnerLoop(loop, *bodies)], *arguments)
         targets = _tuple(
             [_name(name, node.iter, ast.Store) for name in totals], node.iter, ast.Store
         )
         return [_placed(ast.Assign([targets], call), node.iter)]
+
+    def _body(self, nest: Sequence[ast.For], totals: Sequence[str], inputs: Sequence[str]) -> Any:
+        """What the innermost of these loops does in a trip, as a function: see `InnerLoop`."""
+        scope, block = self.scope, nest[-1].body
+        parameters = [*(ast.unparse(loop.target) for loop in nest), *totals, *inputs]
+        has_continue = any(isinstance(x, ast.Continue) for x in flow.walk(*block))
+        template = f"def {scope.kernel_name}({', '.join(parameters)}):\n"
+        template += "    for _lw_once in _lw_range(1): BODY\n" if has_continue else "    BODY\n"
+        template += f"    return ({''.join(name + ', ' for name in totals)})"
+        definition = statements(template, nest[0].iter, BODY=block)[0]
+        assert scope.rules
+        body = scope.rules.device_function(
+            sibling(scope.function, definition, {"_lw_range": range})
+        )
+        body.source.definition = definition
+        return body
 
     # Expressions
 

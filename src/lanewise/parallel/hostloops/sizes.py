@@ -12,6 +12,7 @@ from typing import Any
 
 from lanewise.frontend import flow
 from lanewise.parallel.loops import MOST_TOTALS, is_size
+from lanewise.parallel.reductions import LANES
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import expression
 
@@ -31,6 +32,7 @@ class LoopSize:
                 f"range({', '.join(map(ast.unparse, ends))})", "<bounds>", "eval"
             )
         self._reduces = scope.is_prange(loop.iter) and bool(scope.prange_loop(loop).reductions)
+        self._is_nest = self._reduces and len(scope.prange_loop(loop).nest) > 1
         self._inner = [LoopSize(x, scope) for x in loop.body if isinstance(x, ast.For)]
 
     def length(self, variables: Mapping[str, Any]) -> int:
@@ -47,7 +49,8 @@ class LoopSize:
         if self._reduces:
             length = self.length(variables)
             has_rows = any(x.size >= _MANY_REDUCED and len(x) == length for x in arrays)
-            if has_rows or length >= MOST_TOTALS:
+            width = -(-self._inner[0].length(variables) // LANES) * LANES if self._is_nest else 1
+            if has_rows or length * width >= MOST_TOTALS:
                 return True
         return self.trips(variables) >= _MANY_TRIPS
 
