@@ -224,6 +224,33 @@ def test_generated_kernels_of_these_shapes_agree_with_unoptimised_code():
     assert run.stdout == "10 kernels, 0 findings\n", run.stderr
 
 
+@pytest.mark.parametrize("size", [0, 300, 1000, 1001])
+def test_a_group_takes_each_trip_of_a_grid_stride_loop_together(size):
+    @lw.kernel
+    def square_and_sum(item, x, size, sums):
+        first, step = item.get_global_id(0), item.get_global_range(0)
+        if first == 5:
+            return
+        for i in range(first, size, step):
+            x[i] *= x[i]
+        at, total = first, 0
+        while at < size:
+            total += x[at]
+            at += step
+        sums[first] = total
+
+    x, sums, space = np.arange(1000), np.zeros(256, int), lw.NdRange(256, 128)
+    assert square_and_sum.inspect(space, x, size, sums).optimized.count("barrier") == 2
+    if size > len(x):
+        with pytest.raises(lw.BoundsError) as caught:
+            square_and_sum[space](x, size, sums)
+        assert caught.value.work_item == (1000 % 256,)
+        return
+    square_and_sum[space](x, size, sums)
+    at = np.arange(size)
+    assert_array_equal(sums, np.bincount(at % 256, at**2 * (at % 256 != 5), 256))
+
+
 def test_both_arms_of_a_branch_share_a_store():
     @lw.kernel
     def difference(item, a, b, out):

@@ -11,6 +11,7 @@ from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
 from lanewise.backends.cpu.cost import CostModel
+from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.records import unroll_rows
 from lanewise.backends.cpu.width import choose_width, lane_bytes
 from lanewise.backends.native.machine import Processor
@@ -31,6 +32,7 @@ from lanewise.passes.simplify import simplify
 def stages(options: Options, processor: Processor) -> list[Stage]:
     unrolls = enabled("unroll", options)
     return [
+        *stage(join_grid_strides, when=enabled("coarsen", options)),
         *stage(hoist_invariants, 8, when=unrolls),  # shorter loops will be unrolled
         *stage(choose_tiling, options, processor),
         *stage(narrow_vectors, when=enabled("narrow", options)),
