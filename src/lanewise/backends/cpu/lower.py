@@ -61,8 +61,8 @@ def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> 
     if width > 1 and not kernel.most_items:
         model = CostModel(Lanes.of_items(tiled), width, processor, kernel.small)
         cost = model.of_block(kernel.body) / width
-        # Work-items that run one at a time must also be put aside one at a time, at each barrier.
-        if cost <= choice.cost * (1.3 if kernel.body.effects & ir.SYNCS else 1):
+        # One lane wins a close call, as it compiles sooner, unless barriers make it slower still.
+        if cost <= choice.cost * (1.3 if kernel.body.effects & ir.SYNCS else 0.95):
             return tiled
     return choice.marked()
 
