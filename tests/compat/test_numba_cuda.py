@@ -340,6 +340,8 @@ def test_streams_and_events(cuda, device):
     with pytest.raises(lw.BoundsError, match=r"x\[cuda.grid\(1\)\] \*= 2"):
         double[2, 256, first](x)
         cuda.synchronize()
+    with pytest.raises(lw.BoundsError):
+        cuda.jit(double.py_func, debug=True)[2, 256, first](x)
 
 
 def test_random_numbers_are_xoroshiro128_plus(cuda, device):

@@ -108,7 +108,7 @@ def _with_hint(render: Callable[..., Any], *values: Any) -> Any:
     """What a site reports, with the way to turn the checks off if that is a bad index."""
     if isinstance(report := render(*values), BoundsError):
         report.help = (
-            f"{report.help}; to run the program unchecked, as numba-dpex did, use "
+            f"{report.help}; to run the program unchecked, as Numba does, use "
             "`lanewise run --no-boundscheck` or set LANEWISE_BOUNDSCHECK=0"
         )
     return report

@@ -192,7 +192,7 @@ class CUDADispatcher(Kernel):
             task = self._task(geometry, args, stream.device)
             if stream.queue is not None and task.notices is None and any_exported(args):
                 task.notices = []  # which keeps it in order with other libraries' default stream
-            stream.start(task, waits)
+            stream.start(task, waits or bool(self.targetoptions.get("debug")))
         except LanewiseError as error:
             hide_frames(error)
             if BARE_RAISE_HIDES:

@@ -121,6 +121,7 @@ def _output(out: Any, shape: tuple[int, ...], dtype: np.dtype, stream: Any) -> D
     """A gapless array to compute into, with the values of `out`. It may be `out` itself."""
     if out is None:
         return device_array(shape, dtype, stream=stream)
+    out = to_device(out) if is_cuda_array(out) else out
     if tuple(out.shape) != shape and [n for n in out.shape if n != 1] != [
         n for n in shape if n != 1
     ]:
