@@ -47,7 +47,7 @@ _STATEMENTS = (
     *("v += V", "v -= S", "m += V", "m -= M", "y[K] = +V", "y[:, K] += V", "y[1:] = M[:-1]"),
     *("y[K] += y[K]", "y[1, 1:] = +y[0, :-1]", "x[x > S] = 1", "x.sort()", "x.fill(S)"),
     *("box.vector = V.copy()", "box.vector += V", "box.number += S", "box = Box(V + 1, S)"),
-    *("box, other = other, box", "items[K % 2] = S"),
+    *("box, other = other, box", "other = box if B else other", "items[K % 2] = S"),
 )
 _BOX = """import dataclasses
 Box = dataclasses.make_dataclass("Box", [("vector", object), ("number", object)])"""

@@ -70,7 +70,10 @@ def bodies(a, b):
     for k in range(a):
         if k * b % 3 == 1:
             best = Tally(k / 4, b)
-    return *body.place, best.total, best.count
+    spare = Body(np.ones(2))
+    chosen = body if a > b else spare
+    chosen.place = chosen.place + 1
+    return *body.place, spare.place[0], best.total, best.count
 
 
 def bump(items, at):

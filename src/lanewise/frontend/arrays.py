@@ -195,6 +195,8 @@ def count(context: Context, start: ir.Value, stop: ir.Value, step: ir.Value) -> 
     apply = context.apply
     if step == ONE:
         return apply(Prim.SUB, apply(Prim.MAX, stop, start), start)
+    if step == ir.Const(I64, -1):
+        return count(context, stop, start, ONE)
     down = apply(Prim.LT, step, 0)
     low, high = apply(Prim.SELECT, down, stop, start), apply(Prim.SELECT, down, start, stop)
     last = apply(Prim.QUOT, apply(Prim.SUB, apply(Prim.SUB, high, low), 1), apply(Prim.ABS, step))

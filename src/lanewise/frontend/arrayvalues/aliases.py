@@ -21,13 +21,28 @@ class _Copies(NamedTuple):
 
     same: frozenset[Pair] = frozenset()  # in NumPy they share memory; each pair is in both orders
     stale: frozenset[Pair] = frozenset()  # the first has missed a change to the second
+    joined: frozenset[Pair] = frozenset()  # as `same`, by joins alone: they may be one field
 
     def union(self, other: _Copies) -> _Copies:
-        return _Copies(self.same | other.same, self.stale | other.stale)
+        return _Copies(*map(frozenset.union, self, other))
 
     def without(self, buffers: set[ir.Buffer]) -> _Copies:
-        same = frozenset(pair for pair in self.same if buffers.isdisjoint(pair))
-        return _Copies(same, frozenset(pair for pair in self.stale if pair[0] not in buffers))
+        return _Copies(
+            frozenset(filter(buffers.isdisjoint, self.same)),
+            frozenset(pair for pair in self.stale if pair[0] not in buffers),
+            frozenset(filter(buffers.isdisjoint, self.joined)),
+        )
+
+
+def _new_pairs(op: Alias, old: frozenset[Pair]) -> set[Pair]:
+    """Pairs each copy with its sources and their partners, and with copies that share any."""
+    reach = {
+        copy: {*sources, *(b for a, b in old if a in sources)}
+        for copy, sources in op.sources.items()
+    }
+    pairs = {(copy, x) for copy, found in reach.items() for x in found if x not in reach}
+    pairs |= {(a, b) for a in reach for b in reach if a is not b and reach[a] & reach[b]}
+    return pairs | {(b, a) for a, b in pairs}
 
 
 def check_aliases(body: ir.Block, state: ArrayValues) -> None:
@@ -61,24 +76,23 @@ class _AliasChecker:
 
     def loop(self, op: ir.Op, now: _Copies) -> _Copies:
         head = now.union(self.at_heads.get(op, _NONE))
+        made = ir.Block([op]).find(Allocate, ir.Declare)
+        of_a_trip = {buffer for inner in made for buffer in inner.writes}
         while True:
-            every = now = head
-            for block in op.blocks:
-                every = every.union(now := self.block(block, now))
+            tested = self.block(op.blocks[0], head) if isinstance(op, ir.While) else head
+            every = head.union(tested).union(self.block(op.blocks[-1], tested).without(of_a_trip))
             if every == head:
                 self.at_heads[op] = head
                 return head
             head = every
 
     def alias(self, op: Alias, now: _Copies) -> _Copies:
-        reach = {
-            copy: {*sources, *(b for a, b in now.same if a in sources)}
-            for copy, sources in op.sources.items()
-        }
-        pairs = {(copy, x) for copy, found in reach.items() for x in found if x not in reach}
-        pairs |= {(a, b) for a in reach for b in reach if a is not b and reach[a] & reach[b]}
-        now = now.without(set(reach))
-        return now._replace(same=now.same | pairs | {(b, a) for a, b in pairs})
+        rest = now.without(set(op.sources))
+        same = rest.same | _new_pairs(op, now.same)
+        if op.is_join:
+            return _Copies(same, rest.stale, rest.joined | _new_pairs(op, now.joined))
+        missed = {pair for pair in now.joined if pair[1] in op.sources}
+        return _Copies(same, now.stale | missed, now.joined)
 
     def access(self, op: ir.Op, now: _Copies) -> _Copies:
         for pair in now.stale:

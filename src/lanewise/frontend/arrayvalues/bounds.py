@@ -44,6 +44,8 @@ class Bounds:
     def __init__(self, facts: Facts, limits: Mapping[ir.Value, Within]) -> None:
         self.facts, self.limits = facts, limits
         self.symbols: list[Symbol] = []
+        #: For a length that was simplified, the one that it came from.
+        self.originals: dict[ir.Value, ir.Value] = {}
         self._forms: dict[ir.Value, Polynomial] = {}
         self._by_operands: dict[object, Polynomial] = {}
         self._highest: dict[Polynomial, Number] = {}
@@ -118,10 +120,13 @@ class Bounds:
 
     def longest(self, length: ir.Value) -> Number:
         """A formula that the length of an axis never exceeds."""
-        most = self.highest(self.exact(length))
-        if within := self.limits.get(length):
-            most = self.facts.min(most, self.longest(within.high))
-        return self.facts.max(most, 0)
+
+        def no_shorter(value: ir.Value) -> list[ir.Value]:
+            within = self.limits.get(value)
+            return [self.originals.get(value, value), *([within.high] if within else [])]
+
+        bounds = (self.highest(self.exact(value)) for value in reachable([length], no_shorter))
+        return self.facts.max(reduce(self.facts.min, bounds), 0)
 
     def _find_highest(self, form: Polynomial, cases: int) -> Number:
         facts = self.facts
@@ -153,6 +158,10 @@ class Bounds:
             return -self.form(op.args[0])
         if (outcome := self.outcome(op)) is not None:
             return self.form(outcome)
+        if isinstance(op, ir.If) or operands(value, Prim.SELECT):
+            first, *others = _passed_on(value, through_loops=False) or [value]
+            if first is not value and all(self.are_equal(first, other) for other in others):
+                return self.form(first)
         if not isinstance(op, ir.Apply | ir.Index):
             return self._symbol(value)
         key = getattr(op, "prim", None), *(self.form(x) if x.type is I64 else x for x in op.args)

@@ -13,7 +13,7 @@ from typing import Any
 
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
-from lanewise.frontend.arrayvalues import elementwise, joining, shapes
+from lanewise.frontend.arrayvalues import elementwise, shapes
 from lanewise.frontend.arrayvalues.ops import Alias, Temporary
 from lanewise.frontend.arrayvalues.shapes import is_array
 from lanewise.frontend.context import Context
@@ -120,7 +120,7 @@ def _cells(context: Context, origin: tuple, value: Any) -> Any:
 def _standing_for(context: Context, view: View, name: str) -> View:
     copy = elementwise.copy(context, view)
     copy.first.name = name
-    context.emit(Alias, sources={copy.first: [*view.buffers.values()]})
+    context.emit(Alias, sources={copy.first: [*view.buffers.values()]}, is_join=False)
     return copy
 
 
@@ -184,12 +184,11 @@ class Field:
         value = elementwise.as_operand(context, value)
         problem = f"`{self.name}` has the shape {{}}, and cannot take the shape {{}}"
         shapes.require_equal(context, cell.shape, value.shape, problem, "keep a field's shape")
-        if len(cell.buffers) > 1:
-            raise CompileError(
-                f"a kernel cannot replace `{self.name}` in an instance that depends on the path",
-                help=f"store into it instead, with `.{self.name}[:] = ...`",
-            )
-        joining.move(context, [(cell, value)])
+        copy = elementwise.copy(context, value.part(value.offset, cell.shape, value.strides))
+        options = [*cell.buffers.values()]  # if there are several, each may keep what it has
+        sources = {x: [*value.buffers.values(), *[x] * (len(options) > 1)] for x in options}
+        context.emit(Alias, sources=sources, is_join=False)
+        elementwise.store(context, cell, lambda _, new: new, [copy], is_move=True)
 
 
 # Lists

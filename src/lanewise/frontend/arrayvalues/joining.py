@@ -77,20 +77,21 @@ def _with_lengths_of(context: Context, view: View, model: View | None) -> View:
 
 def _join_buffer(context: Context, join: object, like: View, shape: shapes.Shape) -> View:
     buffer = elementwise.new_temporary(context, like.dtype)
-    buffer.join, buffer.name = join, like.first.name
+    buffer.join, buffer.name = join, next((x.name for x in temporaries_of(like)), buffer.name)
     buffer.origin = getattr(like.first, "origin", None)
     strides = shapes.dense_strides(context, shape, buffer.width)
     buffer.whole = elementwise.view_of(buffer, shape, strides)
     return buffer.whole
 
 
-def move(context: Context, moves: Sequence[tuple[View, View]]) -> None:
+def _move(context: Context, moves: Sequence[tuple[View, View]]) -> None:
     """Copies the second view of each pair to the first, all at once."""
     if not moves:
         return
     sources = [source.part(source.offset, to.shape, source.strides) for to, source in moves]
     copies = [elementwise.copy(context, source) for source in sources]
-    context.emit(Alias, sources={to.first: [*source.buffers.values()] for to, source in moves})
+    origins = {to.first: [*source.buffers.values()] for to, source in moves}
+    context.emit(Alias, sources=origins, is_join=True)
     for (to, _), copy in zip(moves, copies, strict=True):
         context.emit(Reserve, to.shape, buffer=to.first)
         elementwise.store(context, to, lambda _, new: new, [copy], is_move=True)
@@ -118,7 +119,7 @@ def at_branch(
         return pairs
     for ops, own in zip(arms, views, strict=True):
         with context.into(ops):
-            move(context, [(to, own[slot]) for slot, to in joined.items()])
+            _move(context, [(to, own[slot]) for slot, to in joined.items()])
     first, second = _replaced(sides[0], joined), _replaced(sides[1], joined | alike)
     return [(first[at], second[at]) if at in first else pair for at, pair in enumerate(pairs)]
 
@@ -156,7 +157,7 @@ class CarriedArrays:
                 after[slot] = self._by_reference(slot, view, moves)
             else:
                 after[slot] = _with_lengths_of(context, view, entry)
-        move(context, moves)
+        _move(context, moves)
         return _replaced(state, after)
 
     def at_entry(self) -> dict[str, Any]:
@@ -164,7 +165,7 @@ class CarriedArrays:
         for view in self._buffers.values():
             self._context.emit(ir.Declare, buffer=view.first)
         entries = views_in(self._entry)
-        move(self._context, [(to, entries[slot]) for slot, to in self._by_value.items()])
+        _move(self._context, [(to, entries[slot]) for slot, to in self._by_value.items()])
         return self.at_head(self._entry)
 
     def _buffer(self, slot: Slot, like: View, shape: shapes.Shape) -> View:
@@ -189,11 +190,13 @@ class CarriedArrays:
             return to
         tests = (context.apply(Prim.NE, view.selector, number) for number in kept)
         is_moved = reduce(partial(context.apply, Prim.AND), tests)
+        source = view.part(view.offset, shape, view.strides)
+        source.buffers = {n: x for n, x in view.buffers.items() if self._is_new(x)}
         if shape:
             length = context.apply(Prim.SELECT, is_moved, shape[0], ZERO)
-            moves.append((to.part(ZERO, [length, *shape[1:]], to.strides), view))
+            moves.append((to.part(ZERO, [length, *shape[1:]], to.strides), source))
         else:
-            moves.append((to, view))
+            moves.append((to, source))
         chosen = (
             a if a == b else context.apply(Prim.SELECT, is_moved, a, b)
             for a, b in zip(leaves(to), leaves(view), strict=True)

@@ -93,9 +93,11 @@ class Alias(ir.Op):
     """From here on, each key of `sources` holds a copy that stands for a part of one of its values.
 
     In NumPy the two would be the same memory. `aliases` checks that the kernel cannot tell.
+    Unless it `is_join`, the copy is a read of a dataclass's field or an assignment to one.
     """
 
-    __slots__ = attributes = ("sources",)
+    __slots__ = attributes = ("is_join", "sources")
+    is_join: bool
     sources: Mapping[ir.Buffer, Sequence[ir.Buffer]]
 
 

@@ -60,8 +60,7 @@ def extent(context: Context, length: ir.Value, always: bool = False) -> ir.Value
         )
         return reduce(partial(context.apply, Prim.ADD), terms)
     simpler = _simplified(context, length, {})
-    if length in context.limits and context.ops and simpler.op is context.ops[-1]:
-        context.limits.setdefault(simpler, context.limits[length])
+    bounds.originals.setdefault(simpler, length)
     return simpler
 
 
