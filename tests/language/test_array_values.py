@@ -310,6 +310,12 @@ def test_check_finds_a_read_of_an_empty_array(reference, n):
         middle[ITEMS](floats(n), n - 1, np.zeros(ITEMS))
 
 
+def test_check_accepts_an_array_that_only_some_trips_make(reference):
+    body = "for row in m:\n    if row[0] > 1:\n        return row * 2\nreturn x + y"
+    with lw.check():
+        assert_as_in_numpy(function_of(body), *operands(17))
+
+
 def test_explain_names_the_arrays_that_need_memory():
     x = lw.asarray(floats(20), device="cpu")
     assert "`window`" in str(middle.explain(ITEMS, x, 20, np.zeros(ITEMS)))

@@ -221,6 +221,14 @@ class LoopTranslator(StatementTranslator):
             return None if state[RETURNED] is False else state | {RETURNED: True}
         return state
 
+    def _tests_for_a_value(self, state: State) -> dict[object, ir.Value]:
+        tests: dict[object, ir.Value] = {
+            name: value.assigned for name, value in state.items() if isinstance(value, Maybe)
+        }
+        if isinstance(returned := state.get(RETURNED), Scalar):
+            tests[RESULT] = returned.leaf
+        return tests
+
     def _find_types(
         self, node: LoopNode, entry: State, trip: Callable[[State], State | None]
     ) -> _TypedBody:
@@ -248,7 +256,7 @@ class LoopTranslator(StatementTranslator):
             head = state
             if self.array_values.need_lowering:
                 with self.into(body):
-                    ends = arrays.at_end(ends)
+                    ends = arrays.at_end(ends, self._tests_for_a_value(ends))
                 head = arrays.at_head(state)
             made = ir.Block(body).find(ir.Declare, Allocate)
             declared = {op.buffer for op in made}  # type: ignore[attr-defined]

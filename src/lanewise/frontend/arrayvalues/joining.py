@@ -19,6 +19,7 @@ from lanewise.frontend.arrayvalues.ops import Alias, Reserve, Temporary, is_smal
 from lanewise.frontend.context import ZERO, Context
 from lanewise.frontend.values import Compound, Maybe, View, leaves, retuple
 from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
 
 #: The way to a view inside a value: a name or a number, then an index for each level of tuples.
@@ -84,7 +85,7 @@ def _join_buffer(context: Context, join: object, like: View, shape: shapes.Shape
     return buffer.whole
 
 
-def _move(context: Context, moves: Sequence[tuple[View, View]]) -> None:
+def move(context: Context, moves: Sequence[tuple[View, View]]) -> None:
     """Copies the second view of each pair to the first, all at once."""
     if not moves:
         return
@@ -119,7 +120,7 @@ def at_branch(
         return pairs
     for ops, own in zip(arms, views, strict=True):
         with context.into(ops):
-            _move(context, [(to, own[slot]) for slot, to in joined.items()])
+            move(context, [(to, own[slot]) for slot, to in joined.items()])
     first, second = _replaced(sides[0], joined), _replaced(sides[1], joined | alike)
     return [(first[at], second[at]) if at in first else pair for at, pair in enumerate(pairs)]
 
@@ -141,8 +142,11 @@ class CarriedArrays:
     def at_head(self, state: dict[str, Any]) -> dict[str, Any]:
         return _replaced(state, self._by_value) if self._by_value else state
 
-    def at_end(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Emits the moves that end a trip, and returns the state after them."""
+    def at_end(self, state: dict[str, Any], is_set: Mapping[object, ir.Value]) -> dict[str, Any]:
+        """Emits the moves that end a trip, and returns the state after them.
+
+        `is_set` has a test for each variable that may have no value yet.
+        """
         context, entries = self._context, views_in(self._entry)
         may_copy = self._join not in context.array_values.lessons.by_reference
         moves, after = [], {}
@@ -154,10 +158,10 @@ class CarriedArrays:
                 moves.append((after[slot], view))
             elif any(map(self._is_new, view.buffers.values())):
                 view = _with_lengths_of(context, view, entry)
-                after[slot] = self._by_reference(slot, view, moves)
+                after[slot] = self._by_reference(slot, view, is_set.get(slot[0], TRUE), moves)
             else:
                 after[slot] = _with_lengths_of(context, view, entry)
-        _move(context, moves)
+        move(context, moves)
         return _replaced(state, after)
 
     def at_entry(self) -> dict[str, Any]:
@@ -165,7 +169,7 @@ class CarriedArrays:
         for view in self._buffers.values():
             self._context.emit(ir.Declare, buffer=view.first)
         entries = views_in(self._entry)
-        _move(self._context, [(to, entries[slot]) for slot, to in self._by_value.items()])
+        move(self._context, [(to, entries[slot]) for slot, to in self._by_value.items()])
         return self.at_head(self._entry)
 
     def _buffer(self, slot: Slot, like: View, shape: shapes.Shape) -> View:
@@ -178,18 +182,20 @@ class CarriedArrays:
             return whole
         return whole.part(ZERO, shape, shapes.dense_strides(context, shape, whole.first.width))
 
-    def _by_reference(self, slot: Slot, view: View, moves: list[tuple[View, View]]) -> View:
+    def _by_reference(
+        self, slot: Slot, view: View, is_set: ir.Value, moves: list[tuple[View, View]]
+    ) -> View:
         """Moves the array if the trip made it, or another slot's move may overwrite it."""
         context, shape = self._context, view.shape
         to = self._buffer(slot, view, shape)
         kept = {n: x for n, x in view.buffers.items() if x is to.first or not self._is_new(x)}
         if len(kept) == len(view.buffers):
             return view
-        if not kept:
+        if not kept and (is_set == TRUE or is_small(shape)):
             moves.append((to, view))
             return to
         tests = (context.apply(Prim.NE, view.selector, number) for number in kept)
-        is_moved = reduce(partial(context.apply, Prim.AND), tests)
+        is_moved = reduce(partial(context.apply, Prim.AND), [is_set, *tests])
         source = view.part(view.offset, shape, view.strides)
         source.buffers = {n: x for n, x in view.buffers.items() if self._is_new(x)}
         if shape:
@@ -197,6 +203,8 @@ class CarriedArrays:
             moves.append((to.part(ZERO, [length, *shape[1:]], to.strides), source))
         else:
             moves.append((to, source))
+        if not kept:
+            return to
         chosen = (
             a if a == b else context.apply(Prim.SELECT, is_moved, a, b)
             for a, b in zip(leaves(to), leaves(view), strict=True)
