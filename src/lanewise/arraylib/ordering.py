@@ -22,10 +22,12 @@ def _merge_exchange(n, order):
         run = 1 << level
         for step in range(levels, level, -1):
             is_first = step == levels
-            distance = run if is_first else (1 << step) - run
-            for start in range(0 if is_first else run, n - distance, 2 * run):
-                for i in range(start, min(start + run, n - distance)):
-                    order(i, i + distance)
+            first, distance = (0, run) if is_first else (run, (1 << step) - run)
+            # Every other run of places takes part. Most runs are too short for a loop of their own.
+            span = max(n - distance - first, 0)
+            for pair in range((span >> level + 1 << level) + min(span & 2 * run - 1, run)):
+                i = first + pair + (pair & -run)
+                order(i, i + distance)
 
 
 def _sort_line(line):
