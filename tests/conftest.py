@@ -1,6 +1,7 @@
 """The `device` fixture, which runs a test on each of the chosen devices that is present."""
 
 import os
+import signal
 
 import pytest
 from gpu.cuda_text import cuda_text_compiles  # noqa: F401  (a fixture for every test)
@@ -38,6 +39,7 @@ def pytest_generate_tests(metafunc):
 def _test_settings(tmp_path_factory):
     """Verifies the IR after every pass, and keeps the tests out of the user's cache."""
     settings.verify_ir = True
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
     settings.cache_dir = os.environ["LANEWISE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
 

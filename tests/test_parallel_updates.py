@@ -264,3 +264,16 @@ def test_an_update_that_depends_on_the_order_is_refused(device, body):
 def test_an_update_that_only_one_iteration_makes_is_not_refused(device):
     body = "if i == 7: a[0] = 2 * a[0] + 1\nif k[i] == 9: a[1] = 3 - a[1]\nif not a[2]: a[2] = 5"
     agrees(body, lambda: (np.arange(3)[::-1], np.arange(N), VALUES))
+
+
+def test_an_update_through_private_memory_is_not_lost(device):
+    def count(totals, places):
+        for i in lw.prange(len(places)):
+            totals[places[i]] += 1
+
+    places = rng.permuted(np.tile(np.arange(100), (N, 1)), axis=1)[:, :70].copy()
+    totals = np.zeros(100, int)
+
+    lw.parallel(count)(totals, places)
+
+    assert_array_equal(totals, np.bincount(places.ravel()))

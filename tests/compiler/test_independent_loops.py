@@ -9,6 +9,7 @@ import pytest
 import lanewise as lw
 from lanewise.config import settings
 from lanewise.language.ranges import independent_range
+from lanewise.runtime.streams import dispatch
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 LARGE = 400_003  # trips, which are worth several threads
@@ -193,9 +194,11 @@ def test_ctrl_c_stops_a_threaded_loop_and_what_follows_it(device):
                 out[i] = out[i] * 0.5 + 1
         out[-1] = 1
 
-    spin[1](out := np.zeros(999), 17)
-    out[-1] = 0
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
+    def interrupt_once_started(task, proceed):
+        threading.Timer(0.2, _thread.interrupt_main).start()
+        proceed(task)
+
+    out = np.zeros(999)
+    with pytest.raises(KeyboardInterrupt), dispatch.intercept(interrupt_once_started):
         spin[1](out, 10**13)
     assert out[-1] == 0

@@ -226,15 +226,15 @@ def test_raise(device):
     @lw.kernel
     def positive(item, x):
         if x[item.get_id(0)] < 0:
-            raise ValueError(f"got {x[item.get_id(0)]}")
+            raise OverflowError(f"got {x[item.get_id(0)]}")
         x[item.get_id(0)] += 1
 
     x = lw.asarray(np.array([1, -2, 3]))
-    with pytest.raises(ValueError, match="got -2") as caught:
+    with pytest.raises(OverflowError, match="got -2") as caught:
         positive[3](x)
     assert lw.asnumpy(x).tolist() == [2, -2, 4]
     again = pickle.loads(pickle.dumps(caught.value))
-    assert isinstance(again, ValueError) and str(again) == str(caught.value)
+    assert isinstance(again, OverflowError) and str(again) == str(caught.value)
 
 
 @lw.kernel

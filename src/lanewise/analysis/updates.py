@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from lanewise.analysis.dependencies import Needs
+from lanewise.analysis.dependencies import Needs, dependencies
 from lanewise.analysis.queries import carried, controls, origins, reachable
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
@@ -119,6 +119,20 @@ class DataFlow:
                 if others and isinstance(load, ir.Load):
                     fed = self._fed_by(load)
                     yield from ((load, store) for store in others if store in fed)
+
+    def round_trips(self) -> Iterator[tuple[ir.Load, ir.Store]]:
+        """The pairs in which a private array carries what was loaded back to the same array."""
+        accesses = [*self._plain_accesses()]
+        both = {op.buffer for op in accesses if op.reads} & self.written
+        if not (both and any(buffer.space is ir.Space.PRIVATE for buffer in self.written)):
+            return
+        needs = dependencies(self.body)[0].__getitem__
+        for store in accesses:
+            if isinstance(store, ir.Store) and store.buffer in both:
+                private = (x for x in reachable(store.args[1:], needs) if isinstance(x, ir.Buffer))
+                loads = (x for x in reachable(private, needs) if isinstance(x, ir.Load))
+                if load := next((x for x in loads if x.buffer is store.buffer), None):
+                    yield load, store
 
     def _indices(self, offset: Value) -> Iterator[object]:
         if isinstance(offset.op, ir.Index):

@@ -147,9 +147,9 @@ class SharedUpdates:
         return build.block(emit)
 
     def _no_hidden_updates(self) -> Condition:
-        """That no store is an update by way of two arguments that are the same array."""
+        """That no store is an update by way of private memory, or of two arguments that alias."""
         disjoint, differ = self.overlaps.disjoint, self.overlaps.indices_differ
-        pairs = self.flow.copies()
+        pairs = [*self.flow.copies(), *self.flow.round_trips()]
         return all_of(*(any_of(disjoint(a.buffer, b.buffer), differ(b, b)) for a, b in pairs))
 
     @staticmethod

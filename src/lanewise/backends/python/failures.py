@@ -16,6 +16,7 @@ from lanewise.errors import (
     KernelValueError,
     LanewiseError,
     Span,
+    raised,
 )
 from lanewise.ir.nodes import Scope
 
@@ -53,10 +54,16 @@ def as_kernel_error(error: BaseException, at: tuple[int, ...]) -> KernelError:
     """
     if not isinstance(error, LanewiseError):
         kind = next((new for old, new in _EQUIVALENTS.items() if isinstance(error, old)), None)
-        if kind is None:
+        span = _span(error.__traceback__)
+        is_builtin = type(error).__module__.partition(".")[0] in ("builtins", "numpy")
+        is_explicit = span and re.match(r"raise\b", span.text[span.start :])
+        if is_explicit and is_builtin and isinstance(error, Exception):
+            made: LanewiseError = raised(type(error), str(error))
+        elif kind is None:
             raise error
-        message = str(error) or "assertion failed"
-        error = kind(message).with_traceback(error.__traceback__)
+        else:
+            made = kind(str(error) or "assertion failed")
+        error = made.with_traceback(error.__traceback__)
     error.span, error.work_item = error.span or _span(error.__traceback__), at
     if not isinstance(error, KernelError):
         raise error
