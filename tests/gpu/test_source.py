@@ -46,7 +46,7 @@ def test_the_contiguous_dimension_is_the_fastest(device, order, fastest):
         x[item.get_id(0), item.get_id(1)] *= 2
 
     source = double.inspect((64, 64, 1), np.zeros((64, 64), order=order)).source
-    assert re.search(rf"global_id{fastest}_ = \(launch.first\[0\]", source)
+    assert re.search(rf"global_id{fastest}_ = .*(blockIdx\.x|get_group_id\(0\))", source)
 
 
 def test_names_and_strings_stay_text(device, capsys):

@@ -14,7 +14,7 @@ import numpy as np
 
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.config import Options
-from lanewise.debug.verifier.variations import MATH_ULPS, Counted
+from lanewise.debug.verifier.variations import MATH_ULPS, Counted, error_scale
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
 from lanewise.ir.prims import Prim
@@ -35,7 +35,7 @@ class DeviceMath(Counted):
             return expected
         got = self._evaluate(op, np.broadcast_arrays(*operands)).reshape(expected.shape)
         with np.errstate(all="ignore"):
-            size = np.maximum(abs(expected), 1) if op.prim is Prim.LGAMMA else abs(expected)
+            size = error_scale(op.prim, expected, self._options.fastmath)
             return np.where(abs(got - expected) <= MATH_ULPS * np.spacing(size), got, expected)
 
     def _evaluate(self, op: ir.Apply, operands: Any) -> np.ndarray:

@@ -22,6 +22,8 @@ MATH_ULPS = 16
 _FASTMATH_ULPS = 2
 _TF32_ULPS = 1 << 14
 _ARITHMETIC = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.FMA, Prim.SQRT}
+#: CUDA's fast forms of these err by an absolute amount near their zeros.
+_ABSOLUTE_WHEN_FAST = {Prim.SIN, Prim.COS, Prim.TAN, Prim.LOG, Prim.LOG2, Prim.LOG10}
 #: The atomics that round floats, each with the family of those that it commutes with.
 _FAMILIES = {
     **dict.fromkeys([ir.AtomicKind.ADD, ir.AtomicKind.SUB], "sum"),
@@ -39,6 +41,12 @@ def allowed_ulps(op: ir.Op, fastmath: bool) -> int:
     if op.prim.approximate:
         return MATH_ULPS
     return _FASTMATH_ULPS if fastmath and op.prim in _ARITHMETIC else 0
+
+
+def error_scale(prim: Prim, results: np.ndarray, fastmath: bool) -> np.ndarray:
+    """The numbers whose ulps measure the error of `results`: themselves, or at least 1."""
+    is_absolute = prim is Prim.LGAMMA or (fastmath and prim in _ABSOLUTE_WHEN_FAST)
+    return np.maximum(abs(results), 1) if is_absolute else abs(results)
 
 
 def product_ulps(kernel: ir.Kernel) -> dict[ir.Op, int]:
@@ -90,7 +98,9 @@ class Rounded(Counted):
     def apply(self, op: ir.Apply, *operands: Any) -> np.ndarray:
         result = super().apply(op, *operands)
         ulps = self._products.get(op) or allowed_ulps(op, self._fastmath)
-        return result + self._error(result, ulps) if ulps else result
+        if not ulps:
+            return result
+        return result + self._error(error_scale(op.prim, result, self._fastmath), ulps)
 
     def update(
         self, op: ir.Atomic, memory: np.ndarray, places: np.ndarray, *operands: np.ndarray
