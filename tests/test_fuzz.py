@@ -65,7 +65,8 @@ def test_run_outlives_its_worker(tmp_path, action, patience, verdict):
     limits = "--seeds", "1:3", "--shrink-seconds", "0", "--patience", patience
     run = fuzz(tmp_path, *limits, "--devices", "interp", fault=fault)
 
-    assert run.returncode == 1 and run.stdout.count(verdict) == 2
+    seeds = {line.partition(":")[0] for line in run.stdout.splitlines() if line.endswith(verdict)}
+    assert run.returncode == 1 and seeds == {"seed 1", "seed 2"}
 
 
 def test_gradients_of_generated_programs():
