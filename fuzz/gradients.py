@@ -159,7 +159,7 @@ def check(seed, device):
     writer = Writer(rng)
     source, size, group = writer.source(), writer.size, writer.group
     launches, views = [], rng.choices(VIEWS, k=4)
-    for _ in range(rng.choice([1, 1, 1, 1, 1, 2, 2, 12])):
+    for _ in range(rng.choice([1, 1, 1, 1, 1, 2, 64, 12])):
         roles = rng.sample(range(ARRAYS), 4)
         launches.append(([roles[rng.random() < 0.2], *roles[1:]], rng.randint(0, 4)))
     starts = values.uniform(-1, 1, (ARRAYS, size, COLUMNS))
@@ -173,8 +173,9 @@ def check(seed, device):
 
     exact = duals.array_of(starts, moves)
     try:
-        run(exact, lambda *args: duals.launch(source, "program", size, group, args))
-    except duals.TooClose:
+        with np.errstate(over="raise"):
+            run(exact, lambda *args: duals.launch(source, "program", size, group, args))
+    except (duals.TooClose, FloatingPointError, OverflowError):  # values may grow without bound
         return "tie"
     results, weights = rng.sample(range(ARRAYS), 2), values.uniform(-1, 1, (2, size, COLUMNS))
     terms = [duals.dual(x).slopes * np.ones(DIRECTIONS) for x in (exact[results] * weights).flat]
@@ -190,8 +191,8 @@ def check(seed, device):
     names["helper"] = lw.device_func(names["helper"], source=source)
     kernel = lw.kernel(names["program"], source=source, opt=rng.choice([0, 3, 3, 3]))
     arrays = [lw.asarray(start, device=device, copy=True) for start in starts]
-    # With this limit the long programs need checkpoints.
-    limit = 40 * (starts[0].nbytes + 16) if rng.random() < 0.5 else None
+    # With this limit the longest programs need checkpoints.
+    limit = 64 * (starts[0].nbytes + 16) if rng.random() < 0.5 else None
     with lw.Tape(*(arrays[at] for at in varied), memory_limit=limit) as tape:
         run(arrays, kernel[lw.NdRange(size, group) if group else lw.Range(size)])
         outputs = [arrays[at].copy() for at in results]

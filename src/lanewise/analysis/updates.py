@@ -129,7 +129,10 @@ class DataFlow:
         needs = dependencies(self.body)[0].__getitem__
         for store in accesses:
             if isinstance(store, ir.Store) and store.buffer in both:
-                private = (x for x in reachable(store.args[1:], needs) if isinstance(x, ir.Buffer))
+                stored: list[object] = [*store.args[1:]]
+                private: list[object] = [
+                    x for x in reachable(stored, needs) if isinstance(x, ir.Buffer)
+                ]
                 loads = (x for x in reachable(private, needs) if isinstance(x, ir.Load))
                 if load := next((x for x in loads if x.buffer is store.buffer), None):
                     yield load, store
