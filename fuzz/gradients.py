@@ -175,8 +175,8 @@ def check(seed, device):
     try:
         with np.errstate(over="raise"):
             run(exact, lambda *args: duals.launch(source, "program", size, group, args))
-    except (duals.TooClose, FloatingPointError, OverflowError):  # values may grow without bound
-        return "tie"
+    except (duals.TooClose, FloatingPointError, OverflowError):
+        return "tie"  # a comparison was too close to call, or the oracle's own numbers overflowed
     results, weights = rng.sample(range(ARRAYS), 2), values.uniform(-1, 1, (2, size, COLUMNS))
     terms = [duals.dual(x).slopes * np.ones(DIRECTIONS) for x in (exact[results] * weights).flat]
     if not np.max(np.abs(terms)) < 1e4:  # rounding errors grow as fast as the slopes do

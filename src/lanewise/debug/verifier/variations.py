@@ -44,7 +44,7 @@ def allowed_ulps(op: ir.Op, fastmath: bool) -> int:
 
 
 def error_scale(prim: Prim, results: np.ndarray, fastmath: bool) -> np.ndarray:
-    """The numbers whose ulps measure the error of `results`: themselves, or at least 1."""
+    """The sizes that errors are relative to: the results', but at least 1 for absolute errors."""
     is_absolute = prim is Prim.LGAMMA or (fastmath and prim in _ABSOLUTE_WHEN_FAST)
     return np.maximum(abs(results), 1) if is_absolute else abs(results)
 
