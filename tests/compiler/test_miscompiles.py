@@ -122,3 +122,24 @@ def test_a_clamped_integer_equals_its_limit_only_at_the_limit(device, dtype):
     clamp[100](lw.asarray(x), clamped, is_full)
     np.testing.assert_array_equal(lw.asnumpy(clamped), x.clip(0, 32))
     np.testing.assert_array_equal(lw.asnumpy(is_full), x >= 32)
+
+
+def test_barrier_waits_for_both_arms_of_a_branch_whose_checks_could_fail(device):
+    @lw.kernel
+    def exchange(item, x, out):
+        i, tile = item.get_global_id(0), lw.local_array(35, np.int64)
+        lane, total = item.get_local_id(0), 0
+        tile[lane] = -1
+        if i % 3 == 1:
+            for step in range(x[i]):
+                total += x[x[step]]
+        else:
+            total = x[x[i]] // (x[i] + 1)
+        tile[lane] = total
+        lw.barrier()
+        out[i] = tile[34 - lane]
+
+    x = np.arange(70) * 11 % 70
+    totals = np.where(np.arange(70) % 3 == 1, np.r_[0, np.cumsum(x[x])][x], x[x] // (x + 1))
+    expected = totals.reshape(2, 35)[:, ::-1].ravel()
+    np.testing.assert_array_equal(launch(exchange, x, 35), expected)

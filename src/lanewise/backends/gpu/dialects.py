@@ -122,7 +122,9 @@ typedef unsigned long long u64;"""
     thread="threadIdx.{letter}",
     threads="blockDim.{letter}",
     group="blockIdx.{letter}",
-    barriers={Scope.GROUP: "__syncthreads()", Scope.SUB_GROUP: "__syncwarp({a})"},
+    # Given `__syncthreads`, the assembler assumes that a warp never splits at a branch with an arm
+    # that can leave before the barrier. This barrier costs no more where the warp is surely whole.
+    barriers={Scope.GROUP: "__barrier_sync(0)", Scope.SUB_GROUP: "__syncwarp({a})"},
     fences={
         Scope.SUB_GROUP: "__threadfence_block()",
         Scope.GROUP: "__threadfence_block()",

@@ -14,7 +14,12 @@ static LW_INLINE int lw_clamp(i64 n, int most) { return n < 0 ? 0 : n < most ? (
 static LW_INLINE u32 lw_shared(const void *p) { return (u32)__cvta_generic_to_shared(p); }
 
 // A barrier. False if a thread has failed and left, so that the group must not go on together.
-template <int THREADS> LW_INLINE bool lw_all_arrive() { return __syncthreads_count(1) == THREADS; }
+// Only once it has been true is `__syncthreads` safe: see `barriers` in `dialects.py`.
+template <int THREADS> LW_INLINE bool lw_all_arrive() {
+    u32 count;
+    asm volatile("barrier.red.popc.u32 %0, 0, 1;" : "=r"(count) :: "memory");
+    return count == THREADS;
+}
 
 template <int THREADS> LW_INLINE int lw_row(int i) {
     return i / 2 * (THREADS / 2) + i % 2 * 8 + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
@@ -44,7 +49,7 @@ template <class T> LW_INLINE bool lw_rows_aligned(const T *data, i64 row_stride,
 template <int THREADS, int R, int C, class T>
 LW_INLINE void lw_tile_load(T *fragment, lw_matrix<const T> from, T fill) {
     const int rows = lw_clamp(from.rows, R * THREADS), columns = lw_clamp(from.columns, 4 * C);
-    __syncthreads();
+    __barrier_sync(0);
     LW_UNROLL for (int i = 0; i < R; i++) {
         LW_UNROLL for (int j = 0; j < C; j++) {
             const int row = R == 1 ? 0 : lw_row<THREADS>(i), column = C == 1 ? 0 : lw_column(j);
@@ -52,7 +57,7 @@ LW_INLINE void lw_tile_load(T *fragment, lw_matrix<const T> from, T fill) {
             fragment[i * C + j] = row < rows && column < columns ? *element : fill;
         }
     }
-    __syncthreads();
+    __barrier_sync(0);
 }
 
 // Transposes four words in each of the four threads that share a row.
@@ -395,7 +400,7 @@ template <class Method, int LATER> LW_INLINE void lw_await_fetch() {
 // A product of one slab comes in two halves, so that other work can run between them.
 template <class Method, class Sum, class A, class B>
 LW_INLINE void lw_tile_prefetch(Sum *, A a, B b, i64 depth, u8 *scratch) {
-    __syncthreads();
+    __barrier_sync(0);
     lw_fetch(a, b, lw_first_slab<Method>(scratch), 0, depth);
 }
 
