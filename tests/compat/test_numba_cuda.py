@@ -211,6 +211,22 @@ def test_a_mask_lets_part_of_a_warp_act_alone(cuda, device):
     assert out[2].tolist() == [1] * 32 + [0] * 8
 
 
+def test_calls_on_two_lines_that_would_meet_are_an_error(cuda, device):
+    @cuda.jit
+    def swap(mask, busy, out):
+        i = cuda.threadIdx.x
+        if i % 2 == 0 and i < busy:
+            out[i] = cuda.shfl_sync(mask, i, 2)
+        elif i >= busy:
+            out[i] = cuda.shfl_sync(mask, -i, 2)
+
+    out = np.zeros(32, np.int64)
+    swap[1, 32](FULL, 32, out)  # the odd threads never call, so nobody waits for them
+    assert out.tolist() == [2, 0] * 16
+    with pytest.raises(lw.BarrierError, match=r"do not meet(.|\n)*shfl_sync\(mask, -i, 2\)"):
+        swap[1, 32](FULL, 30, out)
+
+
 def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
     table, kernels = np.arange(3), []
     for step in 1, 2:

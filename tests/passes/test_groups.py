@@ -68,7 +68,7 @@ def test_shuffles_through_memory_see_absent_lanes_as_zero():
     a, masks = build.array(), build.array()
     build.leave_if(build.EQ(build.MOD(LOCAL_ID, 7), 3))
     build.store(a, LOCAL_ID, build.shuffle(build.ADD(LOCAL_ID, 1), build.load(a, LOCAL_ID)))
-    build.store(masks, LOCAL_ID, build.cast(build.live_lanes(), I64))
+    build.store(masks, LOCAL_ID, build.cast(build.ballot(build.LT(2, LOCAL_ID)), I64))
 
     kernel = shuffles_through_memory(build.kernel())
 

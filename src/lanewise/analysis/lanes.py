@@ -134,8 +134,8 @@ class Lanes:
                 self.forms.update(dict.fromkeys(op.results, self[op.buffer]))
             elif op.results:
                 # Where sub-groups still exchange values, a vector is a sub-group.
-                is_read = isinstance(op, ir.Load | ir.AnyItem | ir.SubGroupOp)
-                same = is_read and self.is_uniform(op.args[-1:])
+                is_read = isinstance(op, ir.Load | ir.AnyItem | ir.Shuffle)
+                same = isinstance(op, ir.Ballot) or (is_read and self.is_uniform(op.args[-1:]))
                 self.forms[op.result] = UNIFORM if same else None
 
     def visit_control(self, op: Op, diverged: bool) -> None:

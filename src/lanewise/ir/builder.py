@@ -117,9 +117,9 @@ class Builder:
         site = self._divergence_site("collective", ir.Scope.SUB_GROUP)
         return self.emit(ir.Shuffle, [value, lane], [value.type], site=site)[0]
 
-    def live_lanes(self) -> Value:
+    def ballot(self, flag: Value) -> Value:
         site = self._divergence_site("collective", ir.Scope.SUB_GROUP)
-        return self.emit(ir.LiveLanes, (), [U32], site=site)[0]
+        return self.emit(ir.Ballot, [flag], [U32], site=site)[0]
 
     def _divergence_site(self, what: str, scope: ir.Scope) -> int:
         span, group = self.span, "work-group" if scope is ir.Scope.GROUP else "sub-group"

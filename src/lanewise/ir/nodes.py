@@ -477,8 +477,8 @@ class Shuffle(SubGroupOp):
     __slots__ = ()
 
 
-class LiveLanes(SubGroupOp):
-    """A uint32 with a bit set for each place in this sub-group that has a live item."""
+class Ballot(SubGroupOp):
+    """args: flag. A uint32 with a bit set for each live item of this sub-group whose flag is."""
 
     __slots__ = ()
 

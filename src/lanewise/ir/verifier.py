@@ -89,8 +89,8 @@ class _Verifier:
                 require(results in ([I64], [I32]) and args == results * 2, "works on int64")
             case ir.Shuffle():
                 require(args == [*results, I64], "takes a value and an int64 lane")
-            case ir.LiveLanes():
-                require((args, results) == ([], [U32]), "yields a uint32")
+            case ir.Ballot():
+                require((args, results) == ([BOOL], [U32]), "takes a bool and yields a uint32")
             case ir.Print(site=site) | ir.Exit(site=site):
                 expected = () if site is None else self.kernel.sites[site].types
                 require(tuple(args) == expected, "does not match its site")

@@ -13,6 +13,7 @@ def items_may_return() -> bool:
     return True
 
 
-def live_lanes() -> Any:
-    """A uint32 with a bit set for each live work-item of this sub-group. All of them must ask."""
-    return np.uint32(sum(1 << lane for lane in work_item("a collective").meet(Scope.SUB_GROUP)))
+def ballot(flag: bool) -> Any:
+    """A uint32 with a bit set for each live work-item of this sub-group whose `flag` is true."""
+    flags = work_item("a collective").meet(Scope.SUB_GROUP, flag)
+    return np.uint32(sum(1 << lane for lane, is_set in flags.items() if is_set))

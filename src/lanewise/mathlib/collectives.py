@@ -32,7 +32,7 @@ from lanewise.language import (
     popcount,
     shuffle,
 )
-from lanewise.language.liveness import items_may_return, live_lanes
+from lanewise.language.liveness import ballot, items_may_return
 from lanewise.language.running import work_item
 from lanewise.mathlib.bits import bits_of
 
@@ -60,6 +60,12 @@ def _typed(group: Group | SubGroup, x: Any) -> Any:
     if isinstance(x, tuple):
         raise CompileError("a collective takes a number, not a tuple", help="call it for each part")
     return type(x)(x)
+
+
+@device_func
+def live_lanes() -> Any:
+    """A uint32 with a bit set for each live work-item of this sub-group. All of them must ask."""
+    return ballot(True)
 
 
 @device_func
@@ -334,14 +340,7 @@ def _require_sub_group(group: Any) -> None:
 def group_ballot(group: SubGroup, x: Any) -> Any:
     """A uint32 with the bit of each live work-item of a sub-group set if its `x` is true."""
     _require_sub_group(group)
-    lane, live = group.get_local_linear_id(), live_lanes()
-    bits = np.uint32(bool(x)) << np.uint32(lane)
-    for step in range(_TREE_DEPTH):
-        # Every live lane of the neighbouring block of `width` lanes holds that block's bits.
-        width = 1 << step
-        block = np.uint32((1 << width) - 1) << np.uint32((lane ^ width) & -width)
-        bits |= shuffle(bits, ctz(live & block))
-    return bits
+    return ballot(bool(x))
 
 
 @device_func

@@ -39,11 +39,11 @@ class _ThroughMemory(Rewriter):
         types = {op.result.type: None for op in exchanges if isinstance(op, ir.Shuffle)}
         self.slots = {t: ir.Buffer.dense("shuffle", t, ir.Space.LOCAL, [self.items]) for t in types}
         sub_groups = math.ceil(self.items / SUB_GROUP_SIZE)
-        self.words = ir.Buffer.dense("live", U32, ir.Space.LOCAL, [sub_groups])
+        self.words = ir.Buffer.dense("ballots", U32, ir.Space.LOCAL, [sub_groups])
         self.place = linear_local_id(self, kernel.local_size)
         for type, buffer in self.slots.items():
             self.store(buffer, self.place, Const(type, 0))
-        for op in [op for op in exchanges if isinstance(op, ir.LiveLanes)][:1]:
+        for op in [op for op in exchanges if isinstance(op, ir.Ballot)][:1]:
             self.sub_group = self.apply(Prim.SHR, self.place, SUB_GROUP_SIZE.bit_length() - 1)
             self.atomic(AtomicKind.STORE, self.words, [self.sub_group, Const(U32, 0)])
             self.wait(op)
@@ -51,7 +51,7 @@ class _ThroughMemory(Rewriter):
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if isinstance(op, ir.Shuffle):
             return [self.shuffled(op, *args)]
-        return [self.live(op)] if isinstance(op, ir.LiveLanes) else super().visit(op, args)
+        return [self.voted(op, *args)] if isinstance(op, ir.Ballot) else super().visit(op, args)
 
     def wait(self, op: ir.SubGroupOp) -> None:
         self.emit(ir.Barrier, scope=ir.Scope.SUB_GROUP, site=op.site, when=None)
@@ -68,9 +68,9 @@ class _ThroughMemory(Rewriter):
         self.store(buffer, self.place, zero)
         return apply(Prim.SELECT, present, found, zero)
 
-    def live(self, op: ir.LiveLanes) -> Value:
+    def voted(self, op: ir.Ballot, flag: Value) -> Value:
         lane = self.cast(self.apply(Prim.AND, self.place, SUB_GROUP_SIZE - 1), U32)
-        own_bit = self.sub_group, self.apply(Prim.SHL, 1, lane)
+        own_bit = self.sub_group, self.apply(Prim.SHL, self.cast(flag, U32), lane)
         self.atomic(AtomicKind.XOR, self.words, own_bit)
         self.wait(op)
         found = self.load(self.words, self.sub_group)

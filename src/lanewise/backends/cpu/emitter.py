@@ -73,9 +73,9 @@ class Emitter:
             case ir.Shuffle():
                 exits.check_arrivals(op)
                 values.define(op.result, shuffle(op, masks, self.kernel.local_size or ()))
-            case ir.LiveLanes():
+            case ir.Ballot():
                 exits.check_arrivals(op)
-                values.define(op.result, masks.bits(masks.current()))
+                values.define(op.result, masks.bits(masks.within(values.vector(op.args[0]))))
             case ir.Exit():
                 exits.exit(masks.current(), op.site, op.args, everyone=True)
             case ir.If():

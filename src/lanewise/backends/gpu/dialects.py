@@ -39,7 +39,7 @@ class CDialect(NamedTuple):
     group: str
     barriers: Mapping[Scope, str]
     fences: Mapping[Scope, str]
-    #: The lanes among {a} that are live, and the value {b} of lane {c}. None without sub-groups.
+    #: Of the lanes {a}, those where {b} holds; and the {b} of lane {c}. None without sub-groups.
     ballot: str | None
     shuffle: str | None
 
@@ -130,7 +130,7 @@ typedef unsigned long long u64;"""
         Scope.GROUP: "__threadfence_block()",
         Scope.DEVICE: "__threadfence()",
     },
-    ballot="__ballot_sync({a}, 1)",
+    ballot="__ballot_sync({a}, {b})",
     shuffle="__shfl_sync({a}, {b}, {c})",
     float32_suffix="f",
     prims={

@@ -135,9 +135,10 @@ class Statements:
                 self._barrier(op.scope)
             case ir.Shuffle():
                 self._shuffle(op)
-            case ir.LiveLanes():
+            case ir.Ballot():
                 assert dialect.ballot
-                self._define(op.result, dialect.ballot.format(a="members"))
+                flag = bare(self.value(op.args[0]))
+                self._define(op.result, dialect.ballot.format(a="members", b=flag))
             case ir.TileOp():
                 text.add(self.tiles.statement(op))
             case ir.Print():
@@ -275,7 +276,7 @@ class Statements:
         type, (value, lane) = op.result.type, map(self.value, op.args)
         found = f"(u64){lane} < {ir.SUB_GROUP_SIZE}"
         if not self.whole_sub_groups:
-            live = self.dialect.ballot.format(a="members")
+            live = self.dialect.ballot.format(a="members", b=1)
             found += f" && {self._define(ir.Value(I32.unsigned, 'lanes'), live)} >> {lane} & 1"
         moved = ir.Value(type if type.bits >= 32 else I32)
         operand = f"({C_TYPES[moved.type]}){value}"

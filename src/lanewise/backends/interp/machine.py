@@ -299,7 +299,8 @@ class _GroupBatch:
             self.set(op.result, self.count(op, self.lanes[self.flagged(op.when)]) > 0)
         elif isinstance(op, ir.SubGroupOp):
             teams = self.teams(op, self.lanes)
-            self.set(op.result, np.bincount(teams, 1 << self.lanes - teams)[teams])
+            bits = self.each(op.args[0]) * (1 << self.lanes - teams)
+            self.set(op.result, np.bincount(teams, bits)[teams])
         else:
             if op.when:
                 flagged = self.flagged(op.when)

@@ -6,17 +6,22 @@ Our rule is that every work-item that has not returned must arrive.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from lanewise.analysis.queries import trip_range
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.errors import BarrierError, Span
 from lanewise.ir import nodes as ir
-from lanewise.ir.builder import TRUE
+from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.nodes import SUB_GROUP_SIZE, Block, Const, Op, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I64, U32
 from lanewise.passes.loops import for_to_while
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 from lanewise.passes.shuffles import linear_local_id
+
+#: A warp function starts by storing its mask here, for `reconverge` to find. Nothing loads it.
+NEXT_MASK = ir.Buffer.dense("next_mask", U32, ir.Space.PRIVATE, [1])
 
 
 def exit_when_done(kernel: ir.Kernel) -> ir.Kernel:
@@ -99,7 +104,19 @@ def _is_counted(loop: Op) -> bool:
 class _Reconverge(Rewriter):
     active: Value = TRUE  # whether this work-item is really here
 
+    def __init__(self, kernel: ir.Kernel) -> None:
+        super().__init__(kernel)
+        assert kernel.local_size
+        lane = self.apply(Prim.AND, linear_local_id(self, kernel.local_size), SUB_GROUP_SIZE - 1)
+        self._own_bit = self.apply(Prim.SHL, 1, self.cast(lane, U32))
+        #: Whether a call that this work-item did not make has named it in its mask.
+        self._missed = ir.Buffer.dense("missed", BOOL, ir.Space.PRIVATE, [1])
+        self.store(self._missed, None, FALSE)
+
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if isinstance(op, ir.Store) and op.buffer is NEXT_MASK:
+            self._check_meeting(args[1])
+            return ()
         if isinstance(op, ir.If) and _is_warps(op):
             tests = args[0], self.apply(Prim.NOT, args[0])
             then, otherwise = map(self._under, tests, op.blocks)
@@ -111,8 +128,8 @@ class _Reconverge(Rewriter):
             return super().visit(op, args)
         if isinstance(op, ir.Shuffle):
             return [self.shuffle(self._pick(active, args[0], Const(args[0].type, 0)), args[1])]
-        if isinstance(op, ir.LiveLanes):
-            return [self._ballot(active)]
+        if isinstance(op, ir.Ballot):
+            return [self.ballot(self.apply(Prim.AND, active, args[0]))]
         self.active = TRUE
         copy = super().visit
         results = self.branch(active, lambda: copy(op, args), lambda: placeholders(op.results))
@@ -135,7 +152,7 @@ class _Reconverge(Rewriter):
             holds, *found = self._under(going, head, carried[:count])
             kept = [self._pick(going, *pair) for pair in zip(found, carried[count:], strict=True)]
             still = self.apply(Prim.AND, going, holds)
-            again = self.apply(Prim.NE, self._ballot(still), 0)
+            again = self.apply(Prim.NE, self.ballot(still), 0)
         rest = self.block(lambda: [still, *self._under(still, body), *kept])
         blocks = [Block(head_ops, [again, *kept], params), rest]
         types = [value.type for value in outcome]
@@ -144,16 +161,35 @@ class _Reconverge(Rewriter):
     def _pick(self, test: Value, then: Value, otherwise: Value) -> Value:
         return self.apply(Prim.SELECT, test, then, otherwise)
 
-    def _ballot(self, flag: Value) -> Value:
-        """`group_ballot`, in IR."""
-        assert self.kernel.local_size
-        apply, live = self.apply, self.live_lanes()
-        place = linear_local_id(self, self.kernel.local_size)
-        lane = self.cast(apply(Prim.AND, place, SUB_GROUP_SIZE - 1), U32)
-        bits = apply(Prim.SHL, self.cast(flag, U32), lane)
-        for width in 1, 2, 4, 8, 16:
-            first = apply(Prim.AND, apply(Prim.XOR, lane, width), SUB_GROUP_SIZE - width)
-            block = apply(Prim.AND, live, apply(Prim.SHL, 2**width - 1, first))
-            source = self.cast(apply(Prim.CTZ, block), I64)
-            bits = apply(Prim.OR, bits, self.shuffle(bits, source))
-        return bits
+    def _check_meeting(self, mask: Value) -> None:
+        """Fails an item that calls a warp function after others called one that named it.
+
+        On NVIDIA's GPUs those would have waited for it, and the two calls would have been one.
+        """
+        apply, active = self.apply, self.active
+        site = self.site((), partial(_missed_call, self.span))
+        self.fail_if(apply(Prim.AND, active, self.load(self._missed)), site)
+        if active is TRUE:
+            return
+        absent = self._pick(active, mask, Const(U32, 0))
+        absent = apply(Prim.AND, absent, self.ballot(apply(Prim.NOT, active)))
+
+        def tell_next(waiting: Value) -> list[Value]:
+            names = self.shuffle(absent, self.cast(apply(Prim.CTZ, waiting), I64))
+            is_named = apply(Prim.NE, apply(Prim.AND, names, self._own_bit), 0)
+            self.store(self._missed, None, apply(Prim.OR, self.load(self._missed), is_named))
+            return [apply(Prim.AND, waiting, self.ballot(apply(Prim.NE, absent, names)))]
+
+        first, waiting = self.ballot(apply(Prim.NE, absent, 0)), Value(U32)
+        head = self.block(lambda waiting: [apply(Prim.NE, waiting, 0)], [waiting])
+        self.emit(ir.While, [first], (), [head, self.block(partial(tell_next, waiting))])
+
+
+def _missed_call(span: Span | None) -> BarrierError:
+    return BarrierError(
+        "this thread calls a warp function here, but others have named it in the mask of a call "
+        "that it did not make, and calls on different lines or trips do not meet",
+        span,
+        "choose the arguments in the branches, and call the function once, after them; or leave "
+        "this thread out of the others' mask",
+    )

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.compat.cuda.dialect import compilation
+from lanewise.compat.cuda.divergence import NEXT_MASK
 from lanewise.compat.cuda.threads import lane
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import device_func
@@ -18,8 +19,7 @@ from lanewise.frontend.intrinsics.table import function
 from lanewise.frontend.values import Scalar, kind, known_int
 from lanewise.ir.nodes import SUB_GROUP_SIZE
 from lanewise.language import current_item, shuffle, sub_group_barrier
-from lanewise.language.liveness import live_lanes
-from lanewise.mathlib.collectives import group_ballot, group_match
+from lanewise.mathlib.collectives import group_ballot, group_match, live_lanes
 
 __all__ = [
     "activemask",
@@ -54,6 +54,18 @@ def _note_mask(context: Context, mask: Any) -> Scalar:
     return members
 
 
+def _arrive(mask: Any) -> Any:
+    """`_members`, at the start of a function that waits for them."""
+    return _members(mask)
+
+
+@function(_arrive)
+def _mark_arrival(context: Context, mask: Any) -> Scalar:
+    members = _note_mask(context, mask)
+    context.store(NEXT_MASK, None, members.leaf)
+    return members
+
+
 @device_func
 def activemask() -> Any:
     return _members(live_lanes())
@@ -66,13 +78,13 @@ def lanemask_lt() -> Any:
 
 @device_func
 def syncwarp(mask: Any = _FULL) -> None:
-    _members(mask)
+    _arrive(mask)
     sub_group_barrier()
 
 
 @device_func
 def shfl_sync(mask: Any, value: Any, src_lane: Any) -> Any:
-    _members(mask)
+    _arrive(mask)
     return shuffle(value, int(src_lane) & _LAST)
 
 
@@ -95,7 +107,7 @@ def shfl_xor_sync(mask: Any, value: Any, lane_mask: Any) -> Any:
 
 @device_func
 def _votes(mask: Any, predicate: Any) -> Any:
-    return group_ballot(current_item().get_sub_group(), predicate) & _members(mask)
+    return _arrive(mask) & group_ballot(current_item().get_sub_group(), predicate)
 
 
 @device_func
@@ -121,7 +133,7 @@ def eq_sync(mask: Any, predicate: Any) -> Any:
 
 @device_func
 def match_any_sync(mask: Any, value: Any) -> Any:
-    return np.int32(group_match(current_item().get_sub_group(), value) & _members(mask))
+    return np.int32(_arrive(mask) & group_match(current_item().get_sub_group(), value))
 
 
 @device_func

@@ -81,10 +81,10 @@ def current_item(context: Context) -> Compound:
 function(liveness.items_may_return)(lambda context: context.kernel_returns)
 
 
-@function(liveness.live_lanes)
-def _live_lanes(context: Context) -> Scalar:
+@function(liveness.ballot)
+def _ballot(context: Context, flag: Any) -> Scalar:
     context.need_groups("a sub-group")
-    return Scalar(kind("uint32"), context.live_lanes())
+    return Scalar(kind("uint32"), context.ballot(context.convert(flag, kind("bool")).leaf))
 
 
 def _global_range(context: Context) -> list[ir.Value]:
