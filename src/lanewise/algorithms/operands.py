@@ -36,8 +36,14 @@ class Operands(NamedTuple):
 
     @classmethod
     def of(cls, *values: Any) -> Operands:
-        if len(values) == 1 and type(values[0]) is lw.Array and not values[0].dtype.names:
-            return cls([values[0]], False)
+        for value in values:
+            is_plain = type(value) is lw.Array and not value._dtype.names
+            if not is_plain or value._memory.device is not values[0]._memory.device:
+                return cls._from_any(values)
+        return cls([*values], False)
+
+    @classmethod
+    def _from_any(cls, values: tuple[Any, ...]) -> Operands:
         known = [as_known_array(value) for value in values]
         devices = list({array.device: None for array in known if isinstance(array, lw.Array)})
         if len(devices) > 1:

@@ -6,7 +6,7 @@ The kernels take stacks of matrices. `pairs[n]` names the two that make up produ
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from lanewise.algorithms.work import (
     unchecked_func,
     unchecked_kernel,
 )
+from lanewise.runtime.layout import Ints
 from lanewise.runtime.streams.chaining import chained
 from lanewise.support.frames import public
 
@@ -180,6 +181,14 @@ def _stacked(x: lw.Array, dtype: np.dtype) -> tuple[lw.Array, np.ndarray]:
     return converted(x, dtype).reshape(numbers.size, *x.shape[-2:]), numbers
 
 
+@lru_cache(256)
+def _result_of(left: Ints, right: Ints, *dtypes: np.dtype) -> tuple[Ints, np.dtype]:
+    if not (left and right) or left[-1] != right[-min(len(right), 2)]:
+        raise ValueError(f"cannot multiply matrices of shapes {left} and {right}")
+    shape = np.broadcast_shapes(left[:-2], right[:-2]) + left[-2:-1]
+    return shape + (right[-1:] if len(right) > 1 else ()), np.result_type(*dtypes)
+
+
 @public
 @taping.under_tape(taping.product)
 @chained
@@ -187,12 +196,8 @@ def matmul(a: Any, b: Any) -> Any:
     """As `numpy.matmul`: the product of matrices or vectors, or of stacks that broadcast."""
     operands = Operands.of(a, b)
     a, b = operands.arrays
-    if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
-        raise ValueError(f"cannot multiply matrices of shapes {a.shape} and {b.shape}")
-    shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + a.shape[-2:-1]
-    shape += b.shape[-1:] if b.ndim > 1 else ()
-    dtype = np.result_type(a.dtype, b.dtype)
-    if not (a.size and b.size):
+    shape, dtype = _result_of(a.shape, b.shape, a.dtype, b.dtype)
+    if 0 in a.shape or 0 in b.shape:
         return operands.result(lw.zeros(shape, dtype, device=a.device))
     a, b = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
     if tile_products.suits(a, b, dtype):

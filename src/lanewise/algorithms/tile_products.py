@@ -7,6 +7,7 @@ into parts as well, whose sums a second kernel adds in order.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ import numpy as np
 import lanewise as lw
 from lanewise import tiles
 from lanewise.algorithms.work import ceil_div, is_debugging, unchecked_kernel
+from lanewise.runtime.array import allocate
+from lanewise.runtime.layout import Ints
 
 
 class GroupShape(NamedTuple):
@@ -86,7 +89,6 @@ def _add_parts(item: lw.Item, parts: Any, out: Any) -> None:
     out[at] = out.dtype.type(total)
 
 
-@lru_cache(256)
 def _choose(
     dtype: np.dtype, count: int, rows: int, depth: int, columns: int, units: int
 ) -> tuple[GroupShape, int, int]:
@@ -115,11 +117,11 @@ def _copy(item: lw.Item, x: Any, out: Any) -> None:
 
 def _aligned(x: lw.Array, uses: int) -> lw.Array:
     """`x`, or a copy that can be read 16 bytes at a time, if its many `uses` repay that."""
-    if x.strides[2] != x.itemsize and x.strides[1] == x.itemsize:
+    (apart, down, across), size = x.strides, x.itemsize
+    if across != size and down == size:
         return _aligned(x.transpose(0, 2, 1), uses).transpose(0, 2, 1)
-    places = x._address, x.strides[1], x.strides[0] * (len(x) > 1)
-    is_aligned = x.strides[2] == x.itemsize and not any(at % _ALIGNMENT for at in places)
-    if is_aligned or uses < x.itemsize or x.size < 1 << 14:
+    is_aligned = across == size and not (x._address | down | apart * (len(x) > 1)) % _ALIGNMENT
+    if is_aligned or uses < size or x.size < 1 << 14:
         return x
     width = ceil_div(x.shape[2], _ALIGNMENT) * _ALIGNMENT
     copy = lw.empty((*x.shape[:2], width), x.dtype, device=x.device)[:, :, : x.shape[2]]
@@ -135,21 +137,48 @@ def _pairs(left: tuple[int, ...], right: tuple[int, ...]) -> np.ndarray | None:
     return np.stack(np.broadcast_arrays(*numbers), axis=-1).reshape(-1, 2)
 
 
+class _Plan(NamedTuple):
+    launch: Callable[..., None]
+    pairs: np.ndarray | None
+    uses: tuple[int, int]  # how many groups read each element of either operand
+    length: int  # of a part of the depth
+    parts_shape: Ints
+    parts_type: np.dtype
+
+
+@lru_cache(256)
+def _plan(dtype: np.dtype, left: Ints, right: Ints, units: int) -> _Plan:
+    count = math.prod(np.broadcast_shapes(left[:-2], right[:-2]))
+    (rows, depth), columns, sum_type = left[-2:], right[-1], _METHODS[_name(dtype)][0]
+    shape, number, length = _choose(dtype, count, rows, depth, columns, units)
+    parts = ceil_div(depth, length)
+    return _Plan(
+        _kernel(shape, sum_type)[(parts, count, number * shape.items), (1, 1, shape.items)],
+        _pairs(left[:-2], right[:-2]),
+        (ceil_div(columns, shape.columns), ceil_div(rows, shape.rows)),
+        length,
+        (parts, count, rows, columns),
+        np.dtype(sum_type) if parts > 1 else dtype,
+    )
+
+
+def _stack(x: lw.Array) -> lw.Array:
+    shape = x.shape
+    return (
+        x._view(0, (1, *shape), (0, *x.strides)) if len(shape) == 2 else x.reshape(-1, *shape[-2:])
+    )
+
+
 def multiply(a: lw.Array, b: lw.Array) -> lw.Array:
     """The elements of `a @ b`, for matrices or stacks of one dtype."""
-    pairs = _pairs(a.shape[:-2], b.shape[:-2])
-    a, b = a.reshape(-1, *a.shape[-2:]), b.reshape(-1, *b.shape[-2:])
-    (_, rows, depth), columns, device = a.shape, b.shape[2], a.device
-    count, units = max(len(a), len(b)) if pairs is None else len(pairs), device.limits.compute_units
-    sum_type = _METHODS[_name(a.dtype)][0]
-    shape, number, length = _choose(a.dtype, count, rows, depth, columns, units)
-    a, b = _aligned(a, ceil_div(columns, shape.columns)), _aligned(b, ceil_div(rows, shape.rows))
-    parts = ceil_div(depth, length)
-    out = lw.empty((parts, count, rows, columns), sum_type if parts > 1 else a.dtype, device=device)
-    launch = _kernel(shape, sum_type)[(parts, count, number * shape.items), (1, 1, shape.items)]
-    launch(a, b, None if pairs is None else lw.asarray(pairs, device=device), out, length)
-    if parts == 1:
-        return out
-    total = lw.empty(count * rows * columns, a.dtype, device=device)
-    _add_parts[total.size](out.reshape(parts, -1), total)
+    device, dtype = a.device, a.dtype
+    plan = _plan(dtype, a.shape, b.shape, device.limits.compute_units)
+    a, b = _aligned(_stack(a), plan.uses[0]), _aligned(_stack(b), plan.uses[1])
+    pairs = None if plan.pairs is None else lw.asarray(plan.pairs, device=device)
+    parts = allocate(plan.parts_shape, plan.parts_type, device)
+    plan.launch(a, b, pairs, parts, plan.length)
+    if len(parts) == 1:
+        return parts
+    total = allocate((math.prod(plan.parts_shape[1:]),), dtype, device)
+    _add_parts[total.size](parts.reshape(len(parts), -1), total)
     return total

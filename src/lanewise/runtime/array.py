@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -79,8 +80,8 @@ class Array(Strided, Exporter):
 
     def reshape(self: Self, *shape: int | Iterable[int]) -> Self:
         """The elements in C order, in a new shape: a view if the strides allow it, else a copy."""
-        target = layout.resolve_shape(layout.spread(shape), self.size)
-        strides = layout.reshaped(self._shape, self._strides, self.itemsize, target)
+        target = layout.resolve_shape(layout.spread(shape), math.prod(self._shape))
+        strides = layout.reshaped(self._shape, self._strides, self._dtype.itemsize, target)
         return self.copy().reshape(target) if strides is None else self._view(0, target, strides)
 
     def view(self: Self, dtype: DTypeLike) -> Self:
@@ -282,9 +283,11 @@ allocate = Array._allocate
 
 def copy_of(source: Strided | np.ndarray, dtype: np.dtype, device: Device, order: str) -> Array:
     """A new array with the values of `source`."""
-    target = allocate(source.shape, dtype, device, copying.axes_for(order, source.ndim, source))
-    for listener in on_empty if isinstance(source, Strided) and source._dtype == dtype else ():
-        listener(target._memory)  # what nothing wrote in `source` stays unwritten in the copy
+    shape = source.shape
+    target = allocate(shape, dtype, device, copying.axes_for(order, len(shape), source))
+    if on_empty and isinstance(source, Strided) and source._dtype == dtype:
+        for listener in on_empty:
+            listener(target._memory)  # what nothing wrote in `source` stays unwritten in the copy
     copying.assign(target, source)
     return target
 
@@ -297,6 +300,8 @@ def assign(target: Array, value: Any) -> None:
 
 def as_known_array(data: Any) -> Array | np.ndarray | None:
     """The memory of `data`: a NumPy array on the host, an Array elsewhere, or else None."""
+    if type(data) is Array:
+        return data
     found = exchange.memory_of(data)
     return found if found is None or isinstance(found, Array | np.ndarray) else found._as(Array)
 

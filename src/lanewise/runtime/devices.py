@@ -28,7 +28,7 @@ _KINDS = ("cpu", "gpu")
 _GPU_BACKENDS = ("cuda", "opencl")  # the better one first
 
 _found: dict[str, list[Device] | DeviceError] = {}
-_selected: dict[str, Device] = {}
+_selected: dict[Device | str, Device] = {}
 
 
 def probe(backend: str) -> list[Device] | DeviceError:
@@ -69,7 +69,6 @@ def devices() -> list[Device]:
     return _DeviceList(device for backend in BACKENDS for device in _present(backend))
 
 
-@public
 def get_device(name: DeviceLike = None) -> Device:
     """The device of that name, or the default device.
 
@@ -79,15 +78,18 @@ def get_device(name: DeviceLike = None) -> Device:
     Raises:
         DeviceError: There is no such device. Another one is never used in its place.
     """
-    if isinstance(name, Device):
-        return name
-    if name is None:
-        name = settings.device
-    if not isinstance(name, str):
+    try:
+        return _selected[settings.device if name is None else name]
+    except (KeyError, TypeError):
+        pass
+    return _find(settings.device if name is None else name)
+
+
+@public
+def _find(name: object) -> Device:
+    if not isinstance(name, Device | str):
         raise DeviceError(f"{name!r} is not a device", help='pass a Device or a name like "gpu"')
-    if name not in _selected:
-        _selected[name] = _select(name)
-    return _selected[name]
+    return _selected.setdefault(name, _select(name) if isinstance(name, str) else name)
 
 
 @public

@@ -37,9 +37,10 @@ def dense_strides(shape: Ints, itemsize: int, axes: Iterable[int] | None = None)
     return tuple(strides)
 
 
-def axes_by_stride(strides: Ints) -> list[int]:
+@lru_cache(256)
+def axes_by_stride(strides: Ints) -> Ints:
     """The axes from slowest to fastest."""
-    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    return tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
 
 
 @lru_cache(256)

@@ -73,7 +73,7 @@ class Program(ABC):
         if type(found) is _ByScalars:
             last = found.last
             if last[0] != words:
-                results = found.test(memoryview(words).cast("q"))
+                results = found.test(found.unpack(words))
                 last = found.last = words, found.commands.get(results) or found.add(results, words)
             return last[1]
         return found  # type: ignore[return-value]
@@ -121,8 +121,11 @@ class _Idle(KernelCommand):
 class _ByScalars:
     """The commands for one index space and set of arrays, where guards read scalar arguments."""
 
-    def __init__(self, program: CompiledProgram, known: Assumptions, test: GuardTest) -> None:
+    def __init__(
+        self, program: CompiledProgram, known: Assumptions, test: GuardTest, count: int
+    ) -> None:
         self._program, self._known, self.test = program, known, test
+        self.unpack = struct.Struct(f"{count}q").unpack
         self.commands: dict[tuple[int, ...], Command] = {}
         self.last: tuple[bytes, Any] = b"", None  # the latest words, and their command
 
@@ -175,7 +178,7 @@ class CompiledProgram(Program, Generic[Code]):
         known, test = self._compiler.assumptions(memoryview(words).cast("q"))
         if test is None:
             return self.bind(self.code(known), words)
-        return _ByScalars(self, known, test)
+        return _ByScalars(self, known, test, len(words) // 8)
 
 
 def _with_results(known: Assumptions, results: tuple[int, ...]) -> Assumptions:

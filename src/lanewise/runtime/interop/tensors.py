@@ -53,13 +53,14 @@ def current_streams(index: int) -> list[int]:
     """The streams that PyTorch and CuPy now use on a CUDA device, other than the default one."""
     handles = []
     try:
-        if (torch := _modules.get("torch")) and torch.cuda._initialized:
-            handles.append(torch._C._cuda_getCurrentRawStream(index))
-        if cupy := _modules.get("cupy"):
-            handles.append(cupy.cuda.get_current_stream(index).ptr)
+        torch, cupy = _modules.get("torch"), _modules.get("cupy")
+        if torch and torch.cuda._initialized and (own := torch._C._cuda_getCurrentRawStream(index)):
+            handles.append(own)
+        if cupy and (own := cupy.cuda.get_current_stream(index).ptr):
+            handles.append(own)
     except AttributeError:  # another thread is halfway through importing it
         pass
-    return [*filter(None, handles)] if any(handles) else []
+    return handles
 
 
 @contextmanager

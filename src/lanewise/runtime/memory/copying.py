@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -22,15 +22,15 @@ from lanewise.support.frames import warn
 AnyArray = Strided | np.ndarray
 
 
-def axes_for(order: str, ndim: int, like: Strided | np.ndarray | None = None) -> list[int]:
+def axes_for(order: str, ndim: int, like: Strided | np.ndarray | None = None) -> layout.Ints:
     """The axes from slowest to fastest: in "C" or "F" order, or ("K") in that of `like`."""
     if order == "K" and like is not None:
-        strides = like._strides if isinstance(like, Strided) else like.strides
-        if not any(n > 1 and not stride for n, stride in zip(like.shape, strides, strict=True)):
+        strides = like.strides
+        if all(strides) or all(x or n <= 1 for n, x in zip(like.shape, strides, strict=True)):
             return layout.axes_by_stride(strides)
     if order not in ("C", "F", "K"):
         raise ValueError(f"order must be 'C', 'F' or 'K', not {order!r}")
-    return list(range(ndim))[:: -1 if order == "F" else 1]
+    return tuple(range(ndim))[:: -1 if order == "F" else 1]
 
 
 def assign(target: AnyArray, source: AnyArray) -> None:
@@ -57,34 +57,43 @@ def tasks(target: AnyArray, source: AnyArray) -> Iterator[Task]:
     """The steps of `assign`. Run each before you ask for the next."""
     if not (target._writable if isinstance(target, Strided) else target.flags.writeable):
         raise ValueError("the array is read-only")
-    if source.shape not in ((), target.shape):
-        layout.broadcast(source.shape, source.strides, target.shape)  # or raise
-    if not target.size:
+    shape = target.shape
+    if source.shape not in ((), shape):
+        layout.broadcast(source.shape, source.strides, shape)  # or raise
+    if 0 in shape:
         return
+    steps: Iterable[Task]
+    gpu, is_recorded = _gpu_of(target), dispatch.recorder.get() is not None
+    if gpu and gpu is _gpu_of(source) and kernels.can_convert(source.dtype, target.dtype, gpu):
+        steps = _within_gpu(target, source)  # type: ignore[arg-type]
+    else:
+        is_deferred = is_recorded or (gpu is not None and gpu.is_captured())
+        if is_deferred and isinstance(source, np.ndarray):
+            source = source.copy()
+        steps = _through_host(target, source, is_deferred)
+    lender = lender_of(target)
+    for task in steps:
+        if is_recorded or dispatch.hooks:
+            task.copies = target, source
+        if lender is not None or lender_of(source) is not None:
+            task.notices = [partial(before_write, lender, "the target of a copy")]
+        yield task
+
+
+def _through_host(target: AnyArray, source: AnyArray, is_deferred: bool) -> Iterable[Task]:
     gpu, source_gpu = _gpu_of(target), _gpu_of(source)
-    is_deferred = dispatch.recorder.get() is not None or (gpu is not None and gpu.is_captured())
     if is_deferred and isinstance(source, Strided) and source_gpu is not gpu:
         raise LaunchError(
             "a graph runs on one device, and cannot hold a copy between two",
             help="make this copy before or after running the graph",
         )
-    if is_deferred and isinstance(source, np.ndarray):
-        source = source.copy()
-    copies = (target, source) if dispatch.hooks or is_deferred else None
-    if isinstance(target, Strided) and gpu is not None:
-        steps = _to_gpu(target, source, is_deferred)
-    elif isinstance(source, Strided) and source_gpu and _can_receive(_on_host(target), source):
-        steps = _download(_on_host(target), source)
-    else:
-        if isinstance(source, Strided) and source_gpu:
-            source = to_host(source)
-        steps = iter([_host_task(target, source)])
-    lender = lender_of(target)
-    for task in steps:
-        task.copies = copies
-        if lender is not None or lender_of(source) is not None:
-            task.notices = [partial(before_write, lender, "the target of a copy")]
-        yield task
+    if isinstance(source, Strided) and source_gpu:
+        if gpu is None and _can_receive(_on_host(target), source):
+            return _download(_on_host(target), source)
+        source = to_host(source)
+    if isinstance(target, Strided) and gpu:
+        return _upload(target, _on_host(source), is_deferred)
+    return [_host_task(target, source)]
 
 
 def without_repeats(values: np.ndarray) -> np.ndarray:
@@ -121,17 +130,9 @@ def _host_task(target: AnyArray, source: AnyArray) -> Task:
     return _labelled(task, "host", device, target.nbytes)
 
 
-def _to_gpu(target: Strided, source: AnyArray, is_deferred: bool) -> Iterator[Task]:
+def _upload(target: Strided, source: np.ndarray, is_deferred: bool) -> Iterator[Task]:
     """If the copy is to run later, it takes the values that the host has now."""
     device = target._memory.device
-    if isinstance(source, Strided):
-        if source._memory.device is device and kernels.can_convert(
-            source._dtype, target._dtype, device
-        ):
-            yield from _within_gpu(target, source)
-            return
-        source = source._numpy() if source._memory.device.is_host else to_host(source)
-
     axes = layout.axes_by_stride(target._strides)
     values = source.reshape(source.shape[max(0, source.ndim - target.ndim) :])
     values = without_repeats(np.broadcast_to(values, target.shape).transpose(axes))
@@ -150,18 +151,18 @@ def _to_gpu(target: Strided, source: AnyArray, is_deferred: bool) -> Iterator[Ta
         yield kernels.copy_task(target, landing)
 
 
-def _within_gpu(target: Strided, source: Strided) -> Iterator[Task]:
-    device = target._memory.device
+def _within_gpu(target: Strided, source: Strided) -> list[Task]:
+    into, memory, steps = target._memory, source._memory, []
+    device = into.device
     if source._dtype.kind == "c" and target._dtype.kind not in "cb":
         message = "Casting complex values to real discards the imaginary part"
         warn(message, np.exceptions.ComplexWarning)
-    memories = source._memory, target._memory
-    may_overlap = memories[0] is memories[1] or any(each.lender is not None for each in memories)
+    may_overlap = into is memory or into.lender is not None or memory.lender is not None
     if may_overlap and source._touch(writes=False).conflicts(target._touch(writes=True)):
         aside = Strided._allocate(source._shape, source._dtype, device)
-        yield kernels.copy_task(aside, source)
+        steps.append(kernels.copy_task(aside, source))
         source = aside
-    yield _labelled(kernels.copy_task(target, source), device, device, target.nbytes)
+    return [*steps, _labelled(kernels.copy_task(target, source), device, device, target.nbytes)]
 
 
 def _can_receive(target: np.ndarray, source: Strided) -> bool:

@@ -53,8 +53,12 @@ def can_fill(target: Strided) -> bool:
 def copy_task(target: Strided, source: Strided) -> Task:
     """Copies between arrays of one device that do not overlap, with broadcasting."""
     width = _width(target, source) if source._dtype == target._dtype else None
-    forms = [(array._dtype, array._shape, array._strides) for array in (target, source)]
-    program, size, layouts = _plan(target._memory.device, width, *forms)
+    program, size, layouts = _plan(
+        target._memory.device,
+        width,
+        (target._dtype, target._shape, target._strides),
+        (source._dtype, source._shape, source._strides),
+    )
     words = pack_address(target._address), layouts[0], pack_address(source._address), layouts[1]
     return program.task(size + b"".join(words), (target, source))
 

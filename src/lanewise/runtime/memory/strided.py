@@ -114,7 +114,7 @@ class Strided:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.itemsize
+        return math.prod(self._shape) * self._dtype.itemsize
 
     @property
     def writable(self) -> bool:
@@ -123,7 +123,7 @@ class Strided:
     @property
     def is_contiguous(self) -> bool:
         """Whether the elements are gapless and in C order."""
-        return layout.is_dense(self._shape, self._strides, self.itemsize)
+        return layout.is_dense(self._shape, self._strides, self._dtype.itemsize)
 
     def transpose(self: Self, *axes: int | Iterable[int]) -> Self:
         """A view with the axes in this order, or reversed."""

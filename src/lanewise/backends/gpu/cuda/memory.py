@@ -23,8 +23,8 @@ _POOL_SHARE = 1 / 8
 #: So many bytes, or blocks, that other libraries have let go of are held back before one wait.
 _MOST_HELD_BYTES, _MOST_HELD_BLOCKS = 256 << 20, 1024
 
-#: Free blocks up to this size are kept, within so many bytes in all. That spares two driver calls.
-_SMALL, _MOST_SPARE_BYTES = 1 << 20, 32 << 20
+#: The share that we keep as whole blocks, which spares two driver calls when one is used again.
+_SPARE_SHARE = 1 / 128
 _GRAIN = 256
 
 _PIECE = 4 << 20  # the bytes of a large copy that a thread moves at a time
@@ -40,7 +40,7 @@ class Allocator:
         self._context, self._stream, self._is_captured = context, stream, is_captured
         self._held: list[tuple[int, int]] = []
         self._spare: dict[int, list[int]] = defaultdict(list)  # addresses, by size
-        self._spare_bytes = 0
+        self._spare_bytes, self._most_spare_bytes = 0, int(total * _SPARE_SHARE)
         self._pool = None
         if context.attribute("MEMORY_POOLS_SUPPORTED"):
             properties = api.CUmemPoolProps()
@@ -55,10 +55,12 @@ class Allocator:
     def allocate(self, size: int) -> int | None:
         size += -size % _GRAIN
         if spare := self._spare.get(size):
-            with suppress(IndexError):  # another thread was quicker
+            try:
                 address = spare.pop()
                 self._spare_bytes -= size
                 return address
+            except IndexError:  # another thread was quicker
+                pass
         attempt = self._context.attempt
         if self._pool is None:
             outcome = attempt(api.cuMemAlloc, size)
@@ -70,11 +72,20 @@ class Allocator:
 
     def free(self, address: int, nbytes: int) -> None:
         size = nbytes + -nbytes % _GRAIN or _GRAIN
-        if size <= _SMALL and self._spare_bytes < _MOST_SPARE_BYTES:
-            self._spare_bytes += size
-            self._spare[size].append(address)
-        else:
-            self._give_back(address)
+        if 4 * size > self._most_spare_bytes:
+            return self._give_back(address)
+        if self._spare_bytes > self._most_spare_bytes:  # their sizes may never be wanted again
+            self._give_back_spares()
+        self._spare_bytes += size
+        self._spare[size].append(address)
+
+    def _give_back_spares(self) -> None:
+        self._spare_bytes = 0
+        for size in tuple(self._spare):
+            spare = self._spare.pop(size, [])
+            with suppress(IndexError):
+                while True:
+                    self._give_back(spare.pop())
 
     def _give_back(self, address: int) -> None:
         if self._pool is None:
@@ -101,11 +112,7 @@ class Allocator:
     def trim(self) -> None:
         """Gives all that is free back to the driver."""
         self._free_held()
-        for spare in tuple(self._spare.values()):
-            with suppress(IndexError):
-                while True:
-                    self._give_back(spare.pop())
-        self._spare_bytes = 0
+        self._give_back_spares()
         if self._pool is not None:
             self._stream.finish()
             self._context.call(api.cuMemPoolTrimTo, self._pool, 0)
