@@ -23,56 +23,61 @@ from lanewise.algorithms.work import (
     groups_fit,
     is_debugging,
     launcher,
+    local_room,
     place,
     unchecked_func,
     unchecked_kernel,
 )
+from lanewise.ir.nodes import SUB_GROUP_SIZE
 
-#: The bits in a digit.
-BITS = 4
-#: The elements of a tile that each work-item has. It is odd, which spreads them over memory banks,
-#: and fits in four bits.
-_EACH = 15
-_TILE = GROUP * _EACH
-#: The bytes of local memory that `_move_tile` needs beside the tile's values.
-_EXTRA = 16 << 10
+#: The bits in a digit where a group takes a run, and where a work-item does.
+_TILE_BITS, _RUN_BITS = GROUP.bit_length() - 1, 4
+#: The most elements of a tile that a work-item has, and the most bytes of them in a group.
+_MOST_EACH, _MOST_TILE_BYTES = 24, 32 << 10
+#: The bytes of local memory that a group needs beside its tile.
+_TABLE_BYTES = 14 << 10
 
 
 class Pass(NamedTuple):
+    bits: int  # in a digit
     runs: int  # in a row
     length: int  # of a run
     tally: Callable[..., None]  # of (x, flip, shift, length, counts)
     move: Callable[..., None]  # of (old, flip, shift, length, ends, new)
 
     @classmethod
-    def of(cls, x: lw.Array) -> Pass:
+    def of(cls, x: lw.Array, index_bytes: int) -> Pass:
         (rows, size), device = x.shape, x.device
-        if size >= _TILE // 4 and groups_fit(device, _TILE * x.itemsize + _EXTRA):
-            runs = ceil_div(size, _TILE)
-            space = group_per_block(rows, runs, GROUP)
-            return cls(runs, _TILE, _count_tile[space], _move_tile[space])
+        room = min(_MOST_TILE_BYTES, local_room(device) - _TABLE_BYTES)
+        each = min(_MOST_EACH, room // (GROUP * (x.itemsize + index_bytes)))
+        if size >= 4 * GROUP and each > 0 and groups_fit(device):
+            runs = ceil_div(size, GROUP * each)
+            count, move = (k[group_per_block(rows, runs, GROUP)] for k in _kernels_for_tiles(each))
+            return cls(_TILE_BITS, runs, GROUP * each, count, move)
         # A work-item takes a run, and its digits are found beforehand.
         length = SHORT_RUN if is_debugging() else 32
         shape = len(x), ceil_div(x.shape[1], length), 1
-        count, move = (launcher(k, shape, length, x.device) for k in kernels_for_runs(BITS))
+        count, move = (launcher(k, shape, length, x.device) for k in kernels_for_runs(_RUN_BITS))
         digits = lw.empty(x.shape, np.uint8, device=x.device)
 
         def tally(x: lw.Array, flip: Any, shift: Any, length: int, counts: lw.Array) -> None:
             _find_digits[lw.Range(x.shape)](x, flip, shift, digits)
             count(digits, length, counts)
 
-        return cls(shape[1], length, tally, lambda old, _, __, *rest: move(old, digits, *rest))
+        return cls(
+            _RUN_BITS, shape[1], length, tally, lambda old, _, __, *rest: move(old, digits, *rest)
+        )
 
 
 @unchecked_func
-def _digit(value: Any, flip: Any, shift: Any) -> Any:
-    return np.int32(key_of(value, flip) >> shift) & (1 << BITS) - 1
+def _digit(value: Any, flip: Any, shift: Any, bits: int = _TILE_BITS) -> Any:
+    return np.int32(key_of(value, flip) >> shift) & (1 << bits) - 1
 
 
 @unchecked_kernel
 def _find_digits(item: lw.Item, x: Any, flip: Any, shift: Any, digits: Any) -> None:
     row, at = item.get_id(0), item.get_id(1)
-    digits[row, at] = _digit(x[row, at], flip, shift)
+    digits[row, at] = _digit(x[row, at], flip, shift, _RUN_BITS)
 
 
 @cache
@@ -111,103 +116,120 @@ def kernels_for_runs(bits: int) -> tuple[lw.Kernel, lw.Kernel]:
     return count, move
 
 
-@unchecked_kernel
-def _count_tile(item: lw.NdItem, x: Any, flip: Any, shift: Any, length: int, counts: Any) -> None:
-    group, lane, size = item.get_group(), item.get_local_id(1), x.shape[1]
-    row, run = group.get_group_id(0), group.get_group_id(1)
-    first = run * length + lane
-    values = tuple(x[row, min(first + k * GROUP, size - 1)] for k in range(_EACH))
-    tally = lw.local_array(16, np.uint32)
-    if lane < 16:
-        tally[lane] = 0
-    lw.barrier()
-    for k, value in enumerate(values):
-        if first + k * GROUP < size:
-            lw.atomic_add(tally, _digit(value, flip, shift), 1)
-    lw.barrier()
-    if lane < 16:
-        counts[row, lane * group.get_group_range(1) + run, 0] = tally[lane]
+@unchecked_func
+def _spaced(x: Any, first: int, step: int, count: int) -> tuple[Any, ...]:
+    """`count` elements, which are all loaded at once. The last stands in for those past the end."""
+    if first + step * (count - 1) < len(x):
+        return tuple(x[first + step * k] for k in range(count))
+    return tuple(x[min(first + step * k, len(x) - 1)] for k in range(count))
 
 
 @unchecked_func
-def _padded(at: int) -> int:
-    """Work-items that are eight words apart then use different memory banks."""
-    return at + (at >> 5)
+def _rank(lane: Any, digit: Any, tally: Any, holders: Any) -> Any:
+    """How often a digit has come before in this sub-group: in earlier calls, or in lower lanes.
 
-
-@unchecked_func
-def _scan_tallies(group: lw.Group, tally: Any, starts: Any) -> None:
-    """Finds where each work-item's elements with each digit start in the sorted tile.
-
-    `tally` has four bits for each digit's count. A word of `starts` holds two digits, eight apart.
+    Both tables are the sub-group's own. `holders` is all zeros between calls.
     """
-    lane, low, high = group.get_local_linear_id(), np.uint32(tally), np.uint32(tally >> 32)
-    for digit in range(8):
-        pair = low >> 4 * digit & 15 | (high >> 4 * digit & 15) << 16
-        starts[_padded(digit * GROUP + lane)] = pair
-    lw.barrier()
-    words = tuple(starts[_padded(8 * lane) + k] for k in range(8))
-    mine = np.uint32(sum(words))
-    before = lw.exclusive_scan_over_group(group, mine)
-    if lane == GROUP - 1:
-        starts[len(starts) - 1] = before + mine
-    lw.barrier()
-    before += starts[len(starts) - 1] << 16  # the high digits come after all the low ones
-    for k, word in enumerate(words):
-        starts[_padded(8 * lane) + k] = before
-        before += word
-    lw.barrier()
+    bit = np.uint32(1) << lane
+    lw.atomic_or(holders, digit, bit)
+    lw.sub_group_barrier()
+    lanes = holders[digit]
+    rank = np.uint32(tally[digit]) + np.uint32(lw.popcount(lanes & bit - np.uint32(1)))
+    lw.sub_group_barrier()
+    if lanes >> lane == 1:
+        tally[digit], holders[digit] = rank + 1, 0
+    lw.sub_group_barrier()
+    return rank
 
 
 @unchecked_func
-def _start(starts: Any, digit: Any, lane: int) -> Any:
-    return np.int32(starts[_padded((digit & 7) * GROUP + lane)] >> 2 * (digit & 8) & 0xFFFF)
+def _tallies_to_starts(group: lw.Group, tallies: Any) -> Any:
+    """Turns each sub-group's counts into places in the sorted tile. A work-item takes a digit.
+
+    Returns the first place of that digit.
+    """
+    digit = group.get_local_linear_id()
+    counts = tuple(np.int32(tallies[team, digit]) for team in range(len(tallies)))
+    first = start = lw.exclusive_scan_over_group(group, np.int32(sum(counts)))
+    for team, count in enumerate(counts):
+        tallies[team, digit] = start
+        start += count
+    return first
 
 
-@unchecked_kernel
-def _move_tile(
-    item: lw.NdItem, old: Any, flip: Any, shift: Any, length: int, ends: Any, new: Any
-) -> None:
-    """A group sorts its tile in local memory, so that it writes long stretches of neighbours."""
-    (x, indices), (values, new_indices) = old, new
-    group, lane = item.get_group(), item.get_local_id(1)
-    row, run = group.get_group_id(0), group.get_group_id(1)
-    first = run * length
-    count = min(_TILE, x.shape[1] - first)
-    tile, starts = lw.local_array(_TILE, x.dtype), lw.local_array(8 * GROUP + 64, np.uint32)
-    origins = None if new_indices is None else lw.local_array(_TILE, np.uint16)
-    offsets = lw.local_array(16, ends.dtype)  # from a place in the tile to one in the row
-    for k in range(_EACH):
-        tile[k * GROUP + lane] = x[row, first + min(k * GROUP + lane, count - 1)]
-    lw.barrier()
+@cache
+def _kernels_for_tiles(each: int) -> tuple[lw.Kernel, lw.Kernel]:
+    """Kernels that count and move, in which a group takes a run: a *tile*."""
+    size, teams = GROUP * each, GROUP // SUB_GROUP_SIZE
 
-    own = tuple(tile[lane * _EACH + k] for k in range(_EACH))
-    digits = tuple(  # what is past the end stays there
-        _digit(value, flip, shift) if lane * _EACH + k < count else np.int32(15)
-        for k, value in enumerate(own)
-    )
-    tally = np.uint64(0)
-    for digit in digits:
-        tally += np.uint64(1) << np.uint64(4 * digit)
-    _scan_tallies(group, tally, starts)
+    @unchecked_kernel
+    def count_tile(item: lw.NdItem, x: Any, flip: Any, shift: Any, _: int, counts: Any) -> None:
+        group, own = item.get_group(), item.get_local_id(1)
+        row, run = group.get_group_id(0), group.get_group_id(1)
+        values = _spaced(x[row], run * size + own, GROUP, each)
+        tally = lw.local_array(GROUP, np.uint32)
+        tally[own] = 0
+        lw.barrier()
+        for k, value in enumerate(values):
+            if run * size + own + k * GROUP < x.shape[1]:
+                lw.atomic_add(tally, _digit(value, flip, shift), 1)
+        lw.barrier()
+        counts[row, own * group.get_group_range(1) + run, 0] = tally[own]
 
-    if lane < 16:
-        before = lane * group.get_group_range(1) + run - 1
-        offsets[lane] = (ends[row, before, 0] if before >= 0 else 0) - _start(starts, lane, 0)
-    tally = np.uint64(0)
-    for k, digit in enumerate(digits):
-        to = _start(starts, digit, lane) + (np.int32(tally >> np.uint64(4 * digit)) & 15)
-        tally += np.uint64(1) << np.uint64(4 * digit)
-        tile[to] = own[k]
-        if origins is not None:
-            origins[to] = lane * _EACH + k
-    lw.barrier()
+    @unchecked_kernel
+    def move_tile(
+        item: lw.NdItem, old: Any, flip: Any, shift: Any, _: int, ends: Any, new: Any
+    ) -> None:
+        """A group sorts its tile in local memory, so that it writes stretches of neighbours."""
+        (x, indices), (values, new_indices) = old, new
+        group, own = item.get_group(), item.get_local_id(1)
+        row, run = group.get_group_id(0), group.get_group_id(1)
+        team, lane = divmod(own, SUB_GROUP_SIZE)
+        mine, count = team * SUB_GROUP_SIZE * each + lane, min(size, x.shape[1] - run * size)
+        found = _spaced(x[row], run * size + mine, SUB_GROUP_SIZE, each)
+        before = own * group.get_group_range(1) + run - 1
+        free = ends[row, before, 0] if before >= 0 else ends.dtype.type(0)
 
-    for k in range(_EACH):
-        at = k * GROUP + lane
-        if at < count:
-            to = offsets[_digit(tile[at], flip, shift)] + at
-            values[row, to] = tile[at]
-            if origins is not None:
-                origin = first + origins[at]
-                new_indices[row, to] = origin if indices is None else indices[row, origin]
+        tallies = lw.local_array((teams, GROUP), np.uint16)
+        holders = lw.local_array((teams, GROUP), np.uint32)
+        for digit in range(0, GROUP, SUB_GROUP_SIZE):
+            tallies[team, digit + lane], holders[team, digit + lane] = 0, 0
+        lw.sub_group_barrier()
+        marks = lw.private_array(each, np.uint32)  # a digit, and above it a rank
+        for k, value in enumerate(found):  # what is past the end stays there
+            marks[k] = (
+                _digit(value, flip, shift) if mine + k * SUB_GROUP_SIZE < count else GROUP - 1
+            )
+        for k in range(each):
+            rank = _rank(np.uint32(lane), marks[k], tallies[team], holders[team])
+            marks[k] |= rank << _TILE_BITS
+        lw.barrier()
+        offsets = lw.local_array(GROUP, ends.dtype)  # from a place in the tile to one in the row
+        offsets[own] = free - _tallies_to_starts(group, tallies)
+        lw.barrier()
+
+        tile = lw.local_array(size, x.dtype)
+        if new_indices is not None:
+            if indices is None:
+                first = ends.dtype.type(run * size + mine)
+                labels = tuple(first + k * SUB_GROUP_SIZE for k in range(each))
+            else:
+                labels = _spaced(indices[row], run * size + mine, SUB_GROUP_SIZE, each)
+            tile_labels = lw.local_array(size, type(labels[0]))
+        for k, value in enumerate(found):
+            to = tallies[team, marks[k] & GROUP - 1] + (marks[k] >> _TILE_BITS)
+            tile[to] = value
+            if new_indices is not None:
+                tile_labels[to] = labels[k]
+        lw.barrier()
+
+        for k in range(each):
+            at = k * GROUP + own
+            value = tile[at]
+            to = max(offsets[_digit(value, flip, shift)] + at, 0)  # `max` spares a test of the sign
+            if at < count:
+                values[row, to] = value
+                if new_indices is not None:
+                    new_indices[row, to] = tile_labels[at]
+
+    return count_tile, move_tile

@@ -16,7 +16,7 @@ from lanewise.algorithms import buckets, taping
 from lanewise.algorithms.folding import Lines, fold, fold_runs
 from lanewise.algorithms.keys import flip_for, key_of
 from lanewise.algorithms.operands import Operands, Operation, require_real, working_type
-from lanewise.algorithms.radix import BITS, Pass
+from lanewise.algorithms.radix import Pass
 from lanewise.algorithms.scans import scanned
 from lanewise.algorithms.work import (
     converted,
@@ -27,6 +27,8 @@ from lanewise.algorithms.work import (
 )
 from lanewise.runtime.streams.chaining import chained
 from lanewise.support.frames import public
+
+_SAMPLE = 1024  # elements
 
 
 @unchecked_func
@@ -61,7 +63,7 @@ def sorted_rows(
     (rows, size), device = x.shape, x.device
     index_type = np.int64 if labels is None else labels.dtype
 
-    def allocate() -> tuple[lw.Array, Any]:
+    def allocate(index_type: Any = index_type) -> tuple[lw.Array, Any]:
         indices = lw.empty(x.shape, index_type, device=device) if with_indices else None
         return lw.empty(x.shape, x.dtype, device=device), indices
 
@@ -75,22 +77,30 @@ def sorted_rows(
         buckets.sort_into((x, labels), flip, result)
         return result
 
-    runs, length, tally, move = Pass.of(x)
-    counts = lw.empty(
-        (rows, runs << BITS, 1), np.int32 if size < 2**31 else np.int64, device=device
-    )
-    differences = Lines(_differing_bits, (x, flip), (rows, size, 1), device)
-    differing = np.bitwise_or.reduce(
-        lw.asnumpy(fold(differences, Operation(np.bitwise_or, flip.dtype, True))), axis=None
-    )
-    shifts = [s for s in range(0, 8 * x.itemsize, BITS) if int(differing) >> s & (1 << BITS) - 1]
-    buffers, old = [allocate() for _ in range(1 + (len(shifts) > 1))], (x, labels)
-    for turn, shift in enumerate(map(type(flip), shifts or [0])):
+    place_type = np.dtype(np.int32 if size < 2**31 else np.int64)
+    carried_type = place_type if labels is None else labels.dtype  # until the last pass
+    bits, runs, length, tally, move = Pass.of(x, carried_type.itemsize * with_indices)
+    counts, old = lw.empty((rows, runs << bits, 1), place_type, device=device), (x, labels)
+    shifts = _shifts_that_matter(x, flip, bits) or [0]
+    for shift in map(type(flip), shifts):
+        new = allocate(index_type if shift == shifts[-1] else carried_type)
         tally(old[0], flip, shift, length, counts)
-        ends = scanned(counts, np.add, counts.dtype)
-        move(old, flip, shift, length, ends, buffers[turn % 2])
-        old = buffers[turn % 2]
+        move(old, flip, shift, length, scanned(counts, np.add, place_type), new)
+        old = new
     return old
+
+
+def _shifts_that_matter(x: lw.Array, flip: Any, bits: int) -> list[int]:
+    """Those of the digits that differ within some row. A sample often shows that all do."""
+    every = range(0, 8 * x.itemsize, bits)
+    for part in (x[:1, :_SAMPLE], x) if x.size > _SAMPLE**2 else (x,):
+        differences = Lines(_differing_bits, (part, flip), (*part.shape, 1), x.device)
+        by_row = fold(differences, Operation(np.bitwise_or, flip.dtype, True))
+        differing = int(np.bitwise_or.reduce(lw.asnumpy(by_row), axis=None))
+        shifts = [shift for shift in every if differing >> shift & (1 << bits) - 1]
+        if len(shifts) == len(every):
+            break
+    return shifts
 
 
 @unchecked_kernel

@@ -49,8 +49,13 @@ def groups_fit(device: lw.Device, local_bytes: int = 0) -> bool:
 
     Every such method has a fallback that needs neither groups nor local memory.
     """
-    limits, needed = device.limits, local_bytes + _LOCAL_RESERVE
-    return is_gpu_like(device) and limits.max_group_size >= GROUP and limits.local_memory >= needed
+    has_groups = is_gpu_like(device) and device.limits.max_group_size >= GROUP
+    return has_groups and local_bytes <= local_room(device)
+
+
+def local_room(device: lw.Device) -> int:
+    """The bytes that a kernel's own local arrays may take."""
+    return device.limits.local_memory - _LOCAL_RESERVE
 
 
 def is_debugging() -> bool:
