@@ -79,3 +79,18 @@ def test_nothing_is_written_twice_before_an_exit(device):
     count_then_leave[1000](counts, out)
     np.testing.assert_array_equal(counts, 1)
     np.testing.assert_array_equal(out, np.arange(1000) % 5 != 0)
+
+
+@pytest.mark.parametrize("bits", [1, 5, 10, 12])
+def test_items_of_one_thread_add_to_their_own_sums(device, bits):
+    @lw.kernel
+    def add_up(item, x, by_run, whole):
+        i = item.get_id(0)
+        lw.atomic_add(by_run, i >> bits, x[i])
+        lw.atomic_add(whole, 0, x[i])
+
+    x = np.arange(9001, dtype=np.float32) % 7
+    by_run, whole = lw.zeros((len(x) >> bits) + 1, np.float32), lw.zeros(1, np.float32)
+    add_up[len(x)](lw.asarray(x), by_run, whole)
+    np.testing.assert_array_equal(lw.asnumpy(by_run), np.bincount(np.arange(len(x)) >> bits, x))
+    assert whole[0] == x.sum()

@@ -188,6 +188,28 @@ def test_sums_that_many_work_items_share(device):
     assert_gradients(launching(convolve), numbers(20_011), numbers(3))
 
 
+@pytest.mark.parametrize("size", [3001, 1_200_001])  # the second fills a large GPU
+def test_weights_and_tables_that_are_read_from_everywhere(device, size):
+    @lw.kernel
+    def look_up(item, x, table, gains, out):
+        i = item.get_id(0)
+        for k in range(len(gains)):
+            out[i] += table[(i * i + k) % len(table)] * x[i, k % 3] * gains[k]
+
+    @lw.kernel
+    def dense(item, x, w, out):
+        i, j, total = item.get_id(0), item.get_id(1), 0.0
+        for k in range(len(w)):
+            total += x[i, k] * w[k, j]
+        out[i, j] = total
+
+    assert_gradients(launching(look_up, shape=size), numbers(size, 3), numbers(37), numbers(5))
+    shape = size // 100, 100
+    assert_gradients(
+        launching(dense, lw.Range(shape), shape), numbers(shape[0], 7), numbers(7, 100)
+    )
+
+
 def test_array_values_and_linear_algebra(device):
     @lw.kernel
     def turn(item, m, v, out):

@@ -82,6 +82,8 @@ def split_offset(offset: Value) -> tuple[frozenset[tuple[Value, int]], int]:
             total += factor * number
         elif operands(value, Prim.ADD) and len(terms) + len(pending) < 8:
             pending += ((x, factor) for x in operands(value, Prim.ADD))
+        elif operands(value, Prim.SUB) and len(terms) + len(pending) < 8:
+            pending += zip(operands(value, Prim.SUB), (factor, -factor), strict=True)
         elif product and (number := constant(product[1])) is not None:
             pending.append((product[0], factor * number))
         else:

@@ -66,10 +66,6 @@ class Place(NamedTuple):
     origin: int
 
     @classmethod
-    def of(cls, memory: Memory) -> Place:
-        return cls(memory, memory.address - memory.address % ALIGNMENT)
-
-    @classmethod
     def new(cls, device: Device, low: int, high: int) -> Place:
         """Room for the bytes at these offsets."""
         low -= low % ALIGNMENT

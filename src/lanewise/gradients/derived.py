@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import struct
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from lanewise.analysis.lanes import RECORD_STRIDES
 from lanewise.config import Options, settings
 from lanewise.gradients.moves import add_rows, filled
+from lanewise.gradients.transform.local_sums import GROUP_SIZE, LocalSums
 from lanewise.gradients.transform.passing import Passing
 from lanewise.gradients.transform.sums import Sums
 from lanewise.gradients.transform.sweeps import Role, Storage
@@ -28,10 +29,13 @@ _PRIVATE_ON_HOST, _PRIVATE_ON_GPU = 32 << 10, 2 << 10
 _WINDOW_BYTES = 256 << 20
 #: With fewer atomic additions than this, parts of a sum cost more than they save.
 _MANY_ADDITIONS = 1 << 15
-#: On the CPU: the totals for an element that neighbouring items add to, and the most in a cache.
-_LANES, _MOST_TOTALS = 32, 1 << 17
+#: The totals for an element that neighbouring items add to, and the most of them in a cache.
+_LANES_ON_HOST, _MOST_ON_HOST = 64, 1 << 17
+_LANES_ON_GPU, _MOST_ON_GPU = 32, 1 << 22
 #: On a GPU: the numbers of copies of a shadow that are tried, and the most elements in all.
 _ROWS, _MOST_IN_ROWS = (1024, 128, 16), 1 << 20
+#: On a GPU: the most bytes of totals in local memory, and the groups for each compute unit.
+_LOCAL_BYTES, _GROUPS_PER_UNIT = 24 << 10, 8
 
 
 class Flat(NamedTuple):
@@ -57,6 +61,14 @@ class Flat(NamedTuple):
 Supply = Callable[[Role, Buffer], Flat]
 
 
+class _Split(NamedTuple):
+    """How the sums in some shadows are split into parts."""
+
+    lanes: dict[Buffer, int]  # see `Sums.spread`
+    copies: dict[Buffer, int | None]  # see `Passing`
+    local: dict[Buffer, int]  # see `LocalSums`
+
+
 class Derived:
     """It is compiled for each size of its stacks, and each way of splitting its sums."""
 
@@ -76,20 +88,26 @@ class Derived:
         self._sums = Sums(kernel, storage) if unshared else None
         shadows = self._sums.shadows if self._sums else ()
         self._summed = [shadow for shadow in shadows if self.role(shadow)[1] in unshared]
+        rows = (x for buffer in self._passed if buffer.shape[1:] for x in buffer.strides[-2:-1])
+        self._row_strides = [x for x in dict.fromkeys(rows) if isinstance(x, ir.Param)]
         self._programs: dict[Hashable, tuple[Any, Passing]] = {}
 
     def role(self, buffer: Buffer) -> tuple[Role, Buffer]:
         return self._storage.roles.get(buffer, (Role.SAVED, buffer))
 
     def run(self, words: bytes, trips: Mapping[Op, int], supply: Supply) -> None:
-        size, *others = struct.unpack_from("3q", words)
+        numbers = memoryview(words).cast("q")
+        size, width = numbers[0], numbers[1] * numbers[2]
         flats = {x: supply(*self.role(x)) for x in self._passed}
         capacities = {loop: 1 << max(trips[loop] - 1, 0).bit_length() for loop in self.loops}
-        lanes, copies = self._split_sums(flats, size * math.prod(others))
-        blank = {
-            x: Const(x.type, flat.blank) for x, flat in flats.items() if flat.blank is not None
+        lanes, copies, local = split = self._split_sums(flats, size * width)
+        known: dict[Buffer | Value, float] = {
+            x: flat.blank for x, flat in flats.items() if flat.blank is not None
         }
-        program, passing = self._program(capacities, lanes, copies, blank, len(words) // 8)
+        for stride in self._row_strides if size * width >= _MANY_ADDITIONS else ():
+            if numbers[stride.word] in RECORD_STRIDES:  # the back end sees only flat arrays
+                known[stride] = numbers[stride.word]
+        program, passing = self._program(capacities, split, known, len(numbers))
         parts = []  # each is a shadow, and rows to add to it
         for shadow, count in lanes.items():
             flat, buffer = flats[shadow], self._storage.buffer(Role.TOTALS, self.role(shadow)[1])
@@ -103,13 +121,14 @@ class Derived:
                 parts.insert(0, (flat.array(buffer), made))
                 spares[buffer] = made._address
                 flats[buffer] = Flat.of(made, flat.start) if rows else flat
-        window = self._add_stacks(flats, passing.spilled, size, math.prod(others))
+        window = self._add_stacks(flats, passing.spilled, size, width)
         rest = b"".join(
             struct.pack("Q3qQ", flats[x].address, flats[x].length, 1, flats[x].start, spares[x])
             for x in passing.passed
         )
         for first in range(0, size, window):
-            own = struct.pack("q", min(window, size - first)) + words[8:]
+            count = self._resident_items if local else min(window, size - first)
+            own = struct.pack("q", count) + words[8:]
             where = struct.pack("2q", first // (self.kernel.local_size or (1,))[0], size)
             task = program.task(own + where + rest, (flats, parts))
             task.label = Label("launch", self.kernel.name, {"device": str(self._device)})
@@ -120,29 +139,53 @@ class Derived:
     def _unused(self, shape: tuple[int, int], like: Buffer) -> Array:
         return filled(allocate(shape, like.type.dtype, self._device), -0.0)
 
-    def _split_sums(
-        self, flats: Mapping[Buffer, Flat], items: int
-    ) -> tuple[dict[Buffer, int], dict[Buffer, int | None]]:
-        """The totals for each element of some shadows, and the copies of others: see `Passing`."""
-        lanes, copies, device = {}, dict[Buffer, int | None](), self._device
-        spares = (settings.num_threads or device.limits.compute_units) - 1
+    def _split_sums(self, flats: Mapping[Buffer, Flat], items: int) -> _Split:
+        split = _Split({}, {}, {})
+        choose = self._split_on_host if self._device.backend == "cpu" else self._split_on_gpu
         for shadow in self._summed:
             assert self._sums is not None
-            length, crowded = flats[shadow].length, items * self._sums.crowded[shadow]
-            additions = crowded + items * self._sums.scattered[shadow]
-            if additions < _MANY_ADDITIONS or not length:
-                continue
-            if device.backend != "cpu":
-                fitting = [n for n in _ROWS if n * length <= min(_MOST_IN_ROWS, additions // 4)]
-                if fitting:
-                    copies[shadow] = fitting[0]
-                continue
-            if _LANES * length <= min(_MOST_TOTALS, crowded // 4):
-                lanes[shadow], additions = _LANES, additions - crowded
-                copies[self._storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None
-            if additions and additions >= spares * length // 4:
-                copies[shadow] = None
-        return lanes, copies
+            crowded, scattered = self._sums.crowded[shadow], self._sums.scattered[shadow]
+            if items * (crowded + scattered) >= _MANY_ADDITIONS and flats[shadow].length:
+                choose(split, shadow, flats[shadow].length, items, crowded, scattered)
+        return split
+
+    def _split_on_host(
+        self, split: _Split, shadow: Buffer, length: int, items: int, crowded: int, scattered: int
+    ) -> None:
+        spares = (settings.num_threads or self._device.limits.compute_units) - 1
+        if _LANES_ON_HOST * length <= min(_MOST_ON_HOST, items * crowded // 4):
+            split.lanes[shadow], crowded = _LANES_ON_HOST, 0
+            split.copies[self._storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None
+        if 0 < items * (crowded + scattered) >= spares * length // 4:
+            split.copies[shadow] = None
+
+    def _split_on_gpu(
+        self, split: _Split, shadow: Buffer, length: int, items: int, crowded: int, scattered: int
+    ) -> None:
+        """In a launch that fills the GPU, a warp sums crowded additions, and hides the delay."""
+        assert self._sums is not None
+        additions, room = items * (crowded + scattered), 1 << (length - 1).bit_length()
+        taken = sum(x.type.size * n for x, n in split.local.items())
+        fits = taken + shadow.type.size * room <= _LOCAL_BYTES and self._can_have_groups
+        repays = additions >= 16 * room * self._resident_items // GROUP_SIZE
+        if fits and repays and shadow in self._sums.indirect:
+            split.local[shadow] = room
+        elif items < self._resident_items and _LANES_ON_GPU * length <= min(
+            _MOST_ON_GPU, items * crowded // 4
+        ):
+            split.lanes[shadow] = _LANES_ON_GPU
+        elif rows := [n for n in _ROWS if n * length <= min(_MOST_IN_ROWS, additions // 4)]:
+            split.copies[shadow] = rows[0]
+
+    @property
+    def _resident_items(self) -> int:
+        return GROUP_SIZE * _GROUPS_PER_UNIT * self._device.limits.compute_units
+
+    @property
+    def _can_have_groups(self) -> bool:
+        """Stacks may need windows, which are for the original launch."""
+        is_plain = self.kernel.ndim == 1 and not (self.kernel.local_size or self.loops)
+        return is_plain and self._device.limits.max_group_size >= GROUP_SIZE
 
     def _add_stacks(
         self, flats: dict[Buffer, Flat], lengths: Mapping[Buffer, int], size: int, width: int
@@ -161,32 +204,37 @@ class Derived:
     def _program(
         self,
         capacities: Mapping[Op, int],
-        lanes: Mapping[Buffer, int],
-        copies: Mapping[Buffer, int | None],
-        blank: Mapping[Buffer, Const],
+        split: _Split,
+        known: Mapping[Buffer | Value, float],
         word_count: int,
     ) -> tuple[Any, Passing]:
-        key = *capacities.values(), *lanes.items(), *copies.items(), *blank.items()
+        constants = [(x, repr(number)) for x, number in known.items()]  # the two zeros differ
+        key = *capacities.values(), *[tuple(x.items()) for x in split], *constants
         if key not in self._programs:
             room = _PRIVATE_ON_HOST if self._device.is_host else _PRIVATE_ON_GPU
             with locks.compiler:
                 kernel = self.kernel
-                if self._sums and lanes:
-                    kernel = self._sums.spread(lanes)
-                if blank:
-                    kernel = _Blank(kernel, blank).run()
-                passing = Passing(kernel, self._storage, capacities, copies, word_count, room)
-                program = self._device.compile(KernelSource(passing.run()), self._options)
+                if self._sums and split.lanes:
+                    kernel = self._sums.spread(split.lanes)
+                kernel = _WithConstants(kernel, known).run() if known else kernel
+                passing = Passing(kernel, self._storage, capacities, split.copies, word_count, room)
+                kernel = passing.run()
+                if lengths := {passing.flat(x): length for x, length in split.local.items()}:
+                    kernel = LocalSums(kernel, lengths, passing.whole_size).run()
+                program = self._device.compile(KernelSource(kernel), self._options)
             self._programs[key] = program, passing
         return self._programs[key]
 
 
-class _Blank(Rewriter):
-    def __init__(self, kernel: ir.Kernel, values: Mapping[Buffer, Const]) -> None:
+class _WithConstants(Rewriter):
+    """`known` has the values of some parameters, and of all that is loaded from some buffers."""
+
+    def __init__(self, kernel: ir.Kernel, known: Mapping[Buffer | Value, float]) -> None:
         super().__init__(kernel)
-        self._values = values
+        self._constants = {x: Const(x.type, number) for x, number in known.items()}
+        self.map.update({x: its for x, its in self._constants.items() if isinstance(x, Value)})
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
-        if isinstance(op, ir.Load) and op.buffer in self._values:
-            return [self._values[op.buffer]]
+        if isinstance(op, ir.Load) and op.buffer in self._constants:
+            return [self._constants[op.buffer]]
         return super().visit(op, args)

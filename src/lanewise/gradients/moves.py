@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from lanewise.jit.kernel import Kernel
+from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.jit.launch import Launch
 from lanewise.language import Item, Range, atomic_add
 from lanewise.runtime import layout
@@ -85,6 +85,7 @@ def _set_all(item: Item, target: Any, value: Any) -> None:
 
 def filled(array: Array, value: float) -> Array:
     """Sets a contiguous array. Unlike `Array.fill`, it uses all of a CPU's cores."""
-    flat = array._view(0, (array.size,), (array.itemsize,))
-    _set_all[array.size](flat, array.dtype.type(value))
+    size = array.size
+    flat = array if array.ndim == 1 else array._view(0, (size,), (array.itemsize,))
+    call_kernel(_set_all, Range(size), flat, array.dtype.type(value))
     return array

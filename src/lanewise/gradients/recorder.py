@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from lanewise.errors import GradientError
-from lanewise.gradients.blocks import Allocation, Place, View
+from lanewise.gradients.blocks import ALIGNMENT, Allocation, Place, View
 from lanewise.gradients.history import History
 from lanewise.gradients.moves import copy_launch
 from lanewise.gradients.plans import Plan
@@ -79,14 +79,17 @@ class Recorder:
     def _name(self, arrays: Sequence[Array]) -> tuple[list[View], dict[Allocation, Place]]:
         """Views of the arrays of one step. Constant foreign memory gets a new name each time."""
         views, places = [], dict[Allocation, Place]()
-        foreign = (x for x in arrays if _is_foreign(x._memory))
-        passing = _joined([x._memory for x in foreign if not self.find(x)])
+        unknown = [x._memory for x in arrays if _is_foreign(x._memory) and not self.find(x)]
+        passing = _joined(unknown) if unknown else {}
         names = {memory: Allocation(memory) for memory in passing.values()}
         for array in arrays:
             memory = passing.get(array._memory, array._memory)
-            if not _is_foreign(memory) and memory not in self._allocations:
-                self._allocations[memory] = Allocation(memory)
-            found = self.find(array) or _placed(array, names[memory], memory)
+            if _is_foreign(memory):
+                found = self.find(array) or _placed(array, names[memory], memory)
+            else:
+                if (allocation := self._allocations.get(memory)) is None:
+                    allocation = self._allocations[memory] = Allocation(memory)
+                found = _placed(array, allocation, memory)
             views.append(found[0])
             places[found[0].allocation] = found[1]
         return views, places
@@ -197,7 +200,8 @@ class Recorder:
         step = LaunchStep(Plan.of(launch), launch.words, by_word, self.status)
         step.starts = starts
         step.replaced = [views[0].extent] if replaces and views[0].is_gapless else []
-        self._check_stand_ins(launch, by_word, step)
+        if any([array._memory.stands_in for array in arrays.values()]):
+            self._check_stand_ins(launch, by_word, step)
         self._add(step, places, run)
 
     def _replace(self, view: View) -> list[tuple[Allocation, Type]]:
@@ -389,7 +393,8 @@ def _joined(memories: Sequence[Memory]) -> dict[Memory, Memory]:
 
 
 def _placed(array: Strided, allocation: Allocation, memory: Memory) -> tuple[View, Place]:
-    place, form = Place.of(memory), (array.dtype, array.shape, array.strides)
+    place = Place(memory, memory.address - memory.address % ALIGNMENT)
+    form = array._dtype, array._shape, array._strides
     return View(allocation, array._address - place.origin, *form), place
 
 

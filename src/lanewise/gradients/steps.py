@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 from lanewise.gradients.blocks import Allocation, Extent, Place, Shadows, View
@@ -55,10 +55,8 @@ class LaunchStep(Step):
         reads = {buffer: self._part(buffer, measures.reads) for buffer in plan.read}
         writes = {buffer: self._part(buffer, measures.writes) for buffer in plan.written}
         #: All that is touched of each buffer; and the same, with the buffers that overlap it.
-        self._used = {
-            x: reduce(Extent.hull, (each[x] for each in (reads, writes) if x in each))
-            for x in plan.buffers
-        }
+        self._used = {x: reads.get(x) or writes[x] for x in plan.buffers}
+        self._used |= {x: reads[x].hull(writes[x]) for x in plan.read & plan.written}
         self._joined = _joined(self._used)
         aliases = [[*self._joined.values()].index(self._joined[x]) for x in plan.buffers]
         before = {buffer: status(view, buffer.type) for buffer, view in self._views.items()}
@@ -88,11 +86,18 @@ class LaunchStep(Step):
         high = min(whole.high, view.offset + (last + 1) * size)
         return Extent(view.allocation, *((low, high) if low < high else [whole.low] * 2))
 
-    def _flat(self, buffer: Buffer, extent: Extent, place: Place, scale: int = 1) -> Flat:
+    def _flat(
+        self,
+        buffer: Buffer,
+        extent: Extent,
+        place: Place,
+        scale: int = 1,
+        blank: float | None = None,
+    ) -> Flat:
         size, start = buffer.type.size, self._views[buffer].offset
         low = extent.low + (start - extent.low) % size
         address, length = place.origin + scale * low, (extent.high - low) // size
-        return Flat(place.memory, address, length, (start - low) // size)
+        return Flat(place.memory, address, length, (start - low) // size, blank)
 
     def forward(self, places: Places) -> None:
         def supply(role: Role, buffer: Buffer) -> Flat:
@@ -113,20 +118,20 @@ class LaunchStep(Step):
             shadows.place(allocation, type, writes=True, fills=buffer not in blank)
 
         def supplier() -> Supply:
-            @cache
-            def scratch(extent: Extent) -> Place:
-                source = next(places[x] for x, own in self._saved.items() if own == extent)
-                return Place.new(extent.allocation.device, *extent[1:]).fill(extent, source)
+            scratch: dict[Extent, Place] = {}
 
             def supply(role: Role, buffer: Buffer) -> Flat:
                 if role is Role.SHADOW:
                     extent, scale = self._used[buffer], shadows.scale(buffer.type)
                     place = shadows.place(extent.allocation, buffer.type, writes=False)
-                    flat = self._flat(buffer, extent, place, scale)
-                    return flat._replace(blank=blank.get(buffer))
-                extent = self._saved[buffer]
-                place = scratch(extent) if role is Role.SCRATCH else places[buffer]
-                return self._flat(buffer, extent, place)
+                    return self._flat(buffer, extent, place, scale, blank.get(buffer))
+                extent, place = self._saved[buffer], places[buffer]
+                if role is Role.SCRATCH and extent not in scratch:
+                    copy = Place.new(extent.allocation.device, extent.low, extent.high)
+                    scratch[extent] = copy.fill(extent, place)
+                return self._flat(
+                    buffer, extent, scratch[extent] if role is Role.SCRATCH else place
+                )
 
             return supply
 
@@ -135,6 +140,8 @@ class LaunchStep(Step):
 
 def _joined(extents: Mapping[Buffer, Extent]) -> dict[Buffer, Extent]:
     """For each extent, the hull of all that it overlaps, directly or through others."""
+    if len({extent.allocation for extent in extents.values()}) == len(extents):
+        return dict(extents)
     hulls: list[Extent] = []
     for extent in extents.values():
         met = [hull for hull in hulls if hull.meets(extent)]

@@ -127,7 +127,7 @@ class Tape:
                 help="pass a seed like the result, or one number",
             )
         allocation = view.allocation
-        for (type, part), (_, weights) in zip(view.numbers(), _numbers(seed), strict=True):
+        for (type, part), weights in zip(view.numbers(), _numbers(seed), strict=True):
             status = self._recorder.status(part, type)
             if isinstance(status, Refusal):
                 raise status.error()
@@ -165,7 +165,7 @@ class Tape:
                 add_to(gradient, zeros((), source.dtype, device=allocation.device))
             return gradient
         gradient = zeros(source.shape, source.dtype, device=allocation.device)
-        for (type, part), (_, field) in zip(source.numbers(), _numbers(gradient), strict=True):
+        for (type, part), field in zip(source.numbers(), _numbers(gradient), strict=True):
             if type.is_float:
                 add_to(field, shadows.array(part, writes=False))
         return gradient
@@ -176,9 +176,12 @@ def _outline(array: Array) -> View:
     return View(None, 0, array.dtype, array.shape, array.strides)  # type: ignore[arg-type]
 
 
-def _numbers(array: Array) -> list[tuple[Any, Array]]:
+def _numbers(array: Array) -> list[Array]:
+    """Each field, or the whole if it has none."""
+    if not array.dtype.names:
+        return [array]
     place = Place(array._memory, array._address)
-    return [(type, view.array(place)) for type, view in _outline(array).numbers()]
+    return [view.array(place) for _, view in _outline(array).numbers()]
 
 
 class _Watcher:

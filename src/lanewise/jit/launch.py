@@ -194,6 +194,9 @@ class Launch(Task):
     @cached_property
     def arrays(self) -> dict[int, Array]:
         """Those arrays, by the launch word that holds their address."""
+        given = [value for value in self.keep if type(value) is Array]
+        if len(given) == len(self.variant.program.arrays):  # as usual, and none needs converting
+            return dict(zip(self.variant.program.arrays, given, strict=True))
         return {word: array for word, (_, array) in self._arguments.arrays().items()}
 
     @cached_property

@@ -1,7 +1,8 @@
 """Thread coarsening: one thread runs several work-items of a kernel without groups, in lockstep.
 
 The items' ops are interleaved, so their loads are in flight together, and what they have in common
-is done once. Items that do not race cannot tell this from any other order.
+is done once. Items that do not race cannot tell this from any other order, except that what they
+add atomically to one element is summed first, which rounds floats in another way.
 
 Lockstep has no way for one item to leave. So an exit in it means "start again, one item at a
 time", which is sound only while nothing has been written.
@@ -10,12 +11,13 @@ time", which is sound only while nothing has been written.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 
 from lanewise.analysis.polling import polls
-from lanewise.analysis.queries import private_bytes, reachable
+from lanewise.analysis.queries import constant, operands, private_bytes, reachable, uses
 from lanewise.ir import nodes as ir
-from lanewise.ir.builder import TRUE
+from lanewise.ir.builder import TRUE, Builder
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, I64
 
@@ -25,8 +27,11 @@ _MAX_PRIVATE_BYTES = 64
 _MONOTONE = (Prim.LT, Prim.LE, Prim.AND, Prim.ADD, Prim.SUB, Prim.MUL, Prim.CAST)
 
 
-def interleave(kernel: ir.Kernel, dim: int, factor: int) -> ir.Block | None:
-    """The code of `factor` items, whose ids in `dim` are its params. None if unsound or useless."""
+def interleave(kernel: ir.Kernel, dim: int, factor: int, span: int = 0) -> ir.Block | None:
+    """The code of `factor` items, whose ids in `dim` are its params. None if unsound or useless.
+
+    A `span` promises that all of those ids give the same quotient when divided by it.
+    """
     ops = list(kernel.body.walk())
     private = private_bytes(kernel)
     from_first_loop = itertools.dropwhile(lambda op: not isinstance(op, ir.For), ops)
@@ -42,7 +47,7 @@ def interleave(kernel: ir.Kernel, dim: int, factor: int) -> ir.Block | None:
         return None
     own_id = ir.Id(ir.IdKind.GLOBAL, dim)
     items = [_Item(own_id, private) for _ in range(factor)]
-    interleaver = _Interleaver()
+    interleaver = _Interleaver(uses(kernel.body), own_id, span)
     body = ir.Block(interleaver.ops(kernel.body, items), (), [item[own_id] for item in items])
     return None if interleaver.has_ragged_loop else body
 
@@ -102,7 +107,8 @@ class _Item:
 
 
 class _Interleaver:
-    def __init__(self) -> None:
+    def __init__(self, used: set[ir.Value], own_id: ir.Id, span: int) -> None:
+        self._used, self._own_id, self._span = used, own_id, span
         #: Whether some loop had to be run for one item after another, which gains nothing.
         self.has_ragged_loop = False
 
@@ -124,15 +130,32 @@ class _Interleaver:
         if alike and isinstance(op, ir.For) and op.blocks[0].results[:1] == (TRUE,):
             return [self._loop(op, items)]
         is_read = isinstance(op, ir.Load) and op.buffer not in first.buffers
-        if alike and (is_read or isinstance(op, (ir.Apply, ir.Index))):
+        if (alike and (is_read or isinstance(op, (ir.Apply, ir.Index)))) or self._numbers_spans(op):
             shared = first.copy(op)
             for item in items:
                 item.values[op.result] = shared.result
             return [shared]
         if isinstance(op, ir.Exit):
             return [first.copy(op)]
+        is_sum = isinstance(op, ir.Atomic) and op.kind is ir.AtomicKind.ADD
+        if is_sum and op.result not in self._used and len({x[op.args[0]] for x in items}) == 1:
+            build = Builder()
+            build.span = op.span
+            total = build.reduce(Prim.ADD, _joined(items, op.args[1:]))
+            return [*build.ops, op.rebuilt([first[op.args[0]], total])]
         self.has_ragged_loop |= bool(ir.Block([op]).find(ir.For))
         return [item.copy(op) for item in items]
+
+    def _numbers_spans(self, op: ir.Op) -> bool:
+        """Whether an op shifts away all the bits in which the items' ids differ."""
+        if not (isinstance(op, ir.Apply) and op.prim is Prim.SHR and op.result.type.is_int):
+            return False
+        source, count = (operands(op.args[0], Prim.CAST) or op.args)[0], constant(op.args[1]) or 0
+        return (
+            source == self._own_id
+            and 0 < count < 32
+            and math.gcd(self._span, 1 << count) == self._span
+        )
 
     def _guard(self, op: ir.Op, guarded: ir.Block, items: Sequence[_Item]) -> list[ir.Op]:
         """Runs the arm in lockstep if every item takes it, and else for each item that does."""

@@ -6,7 +6,7 @@ import ctypes
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,12 +14,16 @@ from lanewise._version import __version__
 from lanewise.config import settings
 from lanewise.errors import OutOfMemoryError
 from lanewise.runtime.backend import Device, Limits, Memory, format_bytes
+from lanewise.runtime.memory.spares import SpareBlocks
 from lanewise.runtime.streams.events import Stream
 from lanewise.runtime.streams.host import HostStream
 
 ALIGNMENT = 64
 #: Programs that need the checks off write a little past their arrays, and must not hit the heap.
 _ROOM_FOR_OVERRUNS = 1 << 16
+#: The system maps a block of this size anew each time, and each page faults when it is first used.
+_LARGE_BLOCK = 128 << 10
+_MOST_SPARE_BYTES = 256 << 20
 MAX_GROUP_SIZE = 8192
 LOCAL_MEMORY = 4 << 20
 
@@ -76,6 +80,14 @@ def _second_level_cache() -> int:
     return (int(kibibytes) if kibibytes.isdecimal() else 256) << 10
 
 
+_spare = SpareBlocks[np.ndarray](min(_MOST_SPARE_BYTES, _physical_memory() // 64), lambda _: None)
+
+
+class _LargeMemory(Memory):
+    def __del__(self, put: Callable[[np.ndarray, int], None] = _spare.put) -> None:
+        put(self.owner, len(self.owner))
+
+
 class HostDevice(Device):
     """A device whose memory is the host's. A subclass sets `backend` and fills in `compile`."""
 
@@ -97,9 +109,15 @@ class HostDevice(Device):
         )
 
     def allocate(self, nbytes: int) -> Memory:
+        size = nbytes + (ALIGNMENT if settings.boundscheck else _ROOM_FOR_OVERRUNS)
+        if (storage := _spare.take(size)) is None:
+            storage = self._new_block(size, nbytes)
+        address, kind = storage.ctypes.data, _LargeMemory if size >= _LARGE_BLOCK else Memory
+        return kind(self, address + -address % ALIGNMENT, nbytes, storage)
+
+    def _new_block(self, size: int, nbytes: int) -> np.ndarray:
         try:
-            slack = ALIGNMENT if settings.boundscheck else _ROOM_FOR_OVERRUNS
-            storage = np.empty(nbytes + slack, np.uint8)  # NumPy asks for huge pages
+            return np.empty(size, np.uint8)  # NumPy asks for huge pages
         except (MemoryError, ValueError):
             limit = self.limits.global_memory
             raise OutOfMemoryError(
@@ -109,12 +127,10 @@ class HostDevice(Device):
                 requested=nbytes,
                 limit=limit,
             ) from None
-        address = storage.ctypes.data
-        return Memory(self, address + -address % ALIGNMENT, nbytes, storage)
 
     def allocate_pinned(self, nbytes: int) -> np.ndarray:
-        memory = self.allocate(nbytes)
-        return memory.owner[memory.address - memory.owner.ctypes.data :][:nbytes]
+        block = self._new_block(nbytes + ALIGNMENT, nbytes)
+        return block[-block.ctypes.data % ALIGNMENT :][:nbytes]
 
     def new_stream(self) -> Stream:
         return HostStream(self)

@@ -22,7 +22,8 @@ def dimension_to_block(kernel: ir.Kernel, dim: int) -> int | None:
     if kernel.local_size or kernel.ndim == 1 or kernel.body.effects & (ir.EXITS | ir.SPINS):
         return None
     ops = list(weighted(kernel.body))
-    if len(ops) > _MOST_OPS or kernel.body.find(ir.Print, ir.Atomic):
+    is_locking = any(op.buffer.spare_word is None for op in kernel.body.find(ir.Atomic))
+    if len(ops) > _MOST_OPS or is_locking or kernel.body.find(ir.Print):
         return None
     loads = [op for op, weight in ops if isinstance(op, ir.Load) and weight > 1]
     lanes = Lanes(kernel, dim)

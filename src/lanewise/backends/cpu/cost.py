@@ -116,7 +116,9 @@ class CostModel:
     def of_access(self, op: ir.Access) -> float:
         form, each = self.lanes[op.args[0]], 0.5 if isinstance(op, ir.Load) else 1
         if isinstance(op, ir.Atomic):
-            return 4 * self.width
+            if op.buffer.spare_word is None:
+                return 4 * self.width
+            each = 2  # a thread's own copy needs no lock
         if self.lanes.is_per_lane(op.buffer):
             is_plain = form == UNIFORM
         elif form == UNIFORM:

@@ -22,7 +22,7 @@ from lanewise.passes.rewrite import new_values
 from lanewise.passes.simplify import Simplifier
 
 _RUN = 4  # the most fields that are transposed together
-_LARGEST_BODY = 30  # ops
+_LARGEST_BODY = 40  # ops
 
 
 class RecordAccesses(NamedTuple):
@@ -61,7 +61,8 @@ def _search(block: Block, lanes: Lanes, disjoint: bool, found: RecordAccesses) -
     loads, stores = (defaultdict[Any, dict[int, Any]](dict) for _ in range(2))
     for op in block.ops:
         if not isinstance(op, ir.Load | ir.Store):
-            if op.effects:
+            is_apart = isinstance(op, ir.Atomic) and op.buffer.spare_word is not None
+            if op.effects and not is_apart:
                 loads.clear()
                 stores.clear()
             continue
@@ -106,8 +107,9 @@ def _follows_rows(loop: ir.For, lanes: Lanes) -> bool:
     is_plain = constant(loop.args[2]) == 1 and body.results[0] == TRUE and not lanes.diverges(loop)
     if not is_plain or body.size > _LARGEST_BODY or any(op.blocks for op in body.ops):
         return False
+    along = {(body.params[0], 1), (body.params[0], -1)}
     return not body.effects & ir.EXITS and any(
-        (body.params[0], 1) in split_offset(op.args[0])[0]
+        not along.isdisjoint(split_offset(op.args[0])[0])
         for op in body.find(ir.Load, ir.Store)
         if _field_count(op, lanes) and not is_contiguous(op, lanes)
     )

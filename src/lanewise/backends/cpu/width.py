@@ -28,7 +28,7 @@ class _OpCounts:
             is_math = isinstance(op, ir.Apply) and op.prim.approximate
             ops = _MATH_OPS if is_math else 1
             self.length += ops
-            self.has_slow_ops |= is_math
+            self.has_slow_ops |= is_math or (isinstance(op, ir.Atomic) and weight > 1)
             if is_scattered(op, lanes):
                 form = lanes[op.args[0]]
                 self.strided += weight * (form is not None and form.stride is None)

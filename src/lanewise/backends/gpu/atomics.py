@@ -42,7 +42,7 @@ def spell_atomic(scalars: Scalars, op: Atomic, pointer: str, operands: Sequence[
     if kind is AtomicKind.SUB:
         kind, operands = AtomicKind.ADD, [scalars.apply(Prim.NEG, operands, type, type)]
     is_float_arithmetic = type.is_float and kind not in _EXCHANGES
-    if kind is AtomicKind.ADD and space is Space.LOCAL and dialect.warp_total:
+    if kind is AtomicKind.ADD and space is Space.LOCAL and dialect.sums_in_warps:
         is_float_arithmetic = False  # in CUDA's shared memory, addition keeps denormals
     if is_float_arithmetic or (kind, type.unsigned) not in dialect.atomics:
         return f"{_retry_loop(scalars, kind, type, space)}({', '.join([pointer, *operands])})"
@@ -62,16 +62,40 @@ def crowded_sums(kernel: Kernel) -> set[Buffer]:
     return {op.buffer for op in floats if lanes[op.args[0]] == UNIFORM}
 
 
-def spell_joint_sum(scalars: Scalars, op: Atomic, pointer: str, operand: str) -> str:
-    """An addition whose result is not used. If a whole warp adds to one place, it does so once."""
+def spell_joint_sums(
+    scalars: Scalars, op: Atomic, pointers: Sequence[str], operands: Sequence[str]
+) -> str:
+    """Additions like `op`, whose results are not used. Their number is a power of two.
+
+    If a whole warp has the same pointers, it adds once to each. Each of the first exchanges halves
+    the sums that a lane takes part in, so four sums take six exchanges where one takes five.
+    """
     name, qualifier = C_TYPES[op.buffer.type], scalars.dialect.pointers[op.buffer.space]
-    assert scalars.dialect.warp_total
-    add = spell_atomic(scalars, op, "p", ["a"])
-    params = [f"{qualifier}{name} *p", f"{name} a"]
-    label = f"joint_sum_{op.buffer.space.value}_{name}"
-    lines = (line.replace("{add}", add) for line in scalars.dialect.warp_total)
-    function = scalars.helper(label, "void", params, *lines)
-    return f"{function}({pointer}, {operand})"
+    each = range(len(pointers))
+    adds = [spell_atomic(scalars, op, f"p{n}", [f"a{n}"]) for n in each]
+    halving, left, step = [], len(each), SUB_GROUP_SIZE // 2
+    while left := left // 2:
+        for low, high in enumerate(range(left, 2 * left)):
+            given = f"__shfl_xor_sync(~0U, lane & {step} ? a{low} : a{high}, {step})"
+            halving.append(f"    a{low} = (lane & {step} ? a{high} : a{low}) + {given};")
+            halving.append(f"    p{low} = lane & {step} ? p{high} : p{low};")
+        step //= 2
+    agree = " & ".join(f"!!__match_all_sync(~0U, (u64)p{n}, &unused)" for n in each)
+    function = scalars.helper(
+        f"joint_sums_{len(each)}_{op.buffer.space.value}_{name}",
+        "void",
+        [*(f"{qualifier}{name} *p{n}" for n in each), *(f"{name} a{n}" for n in each)],
+        "int unused, lane;",
+        f"if (__activemask() == ~0U && {agree}) {{",
+        '    asm("mov.u32 %0, %%laneid;" : "=r"(lane));',
+        *halving,
+        f"    for (int step = {step}; step; step /= 2) a0 += __shfl_xor_sync(~0U, a0, step);",
+        f"    if (lane % {2 * step} == 0) {adds[0]};",
+        "    return __syncwarp();",  # or the other lanes may run ahead of a retry loop for good
+        "}",
+        *(f"{add};" for add in adds),
+    )
+    return f"{function}({', '.join([*pointers, *operands])})"
 
 
 def _native(

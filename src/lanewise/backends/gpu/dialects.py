@@ -56,8 +56,8 @@ class CDialect(NamedTuple):
     loops_over_items: bool = False
     #: The bodies of functions of `a` that convert a float16's bits to a float, and back.
     float16: tuple[str, str] | None = None
-    #: Lines that do {add}, of `a` at `p`. If a whole warp has one `p`, one lane adds their sum.
-    warp_total: tuple[str, ...] = ()
+    #: Whether it has the CUDA functions that `atomics.spell_joint_sums` uses.
+    sums_in_warps: bool = False
     matrix_units: MatrixUnits | None = None
     widen_int8: str | None = None  # to an `int`, where a plain cast is miscompiled
 
@@ -155,17 +155,7 @@ typedef unsigned long long u64;"""
         **_atomics({AtomicKind.ADD: "atomicAdd"}, F32, F64),
     },
     float16=_PTX_FLOAT16,
-    warp_total=(
-        "int is_shared = 0, lane;",
-        "if (__activemask() == ~0U) __match_all_sync(~0U, (u64)p, &is_shared);",
-        "if (is_shared) {",
-        "    for (int step = 16; step; step /= 2) a += __shfl_xor_sync(~0U, a, step);",
-        '    asm("mov.u32 %0, %%laneid;" : "=r"(lane));',
-        "    if (lane == 0) {add};",
-        "    return __syncwarp();",  # or the other lanes may run ahead of a retry loop for good
-        "}",
-        "{add};",
-    ),
+    sums_in_warps=True,
 )
 
 _OPENCL_BARRIER = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"

@@ -72,6 +72,7 @@ class _Function:
         # An index that still needs a check most likely comes from the data.
         gathers = not self.together and any(isinstance(op, ir.Index) for op in self.ops)
         threads = min(GATHERING_BLOCK_THREADS if gathers else BLOCK_THREADS, max_threads)
+        threads = 1 << threads.bit_length() - 1  # as `Mapping.span` assumes
         factor = len(self.together.params) if self.together else 1
         return Mapping(dims, None, threads, factor, self.is_adjacent)
 
@@ -207,7 +208,7 @@ class _Function:
         statements = Statements(
             self.text, self.scalars, self.layout, *names, whole_sub_groups, self.mapping.threads
         )
-        statements.crowded = crowded_sums(self.kernel) if self.dialect.warp_total else ()
+        statements.crowded = crowded_sums(self.kernel) if self.dialect.sums_in_warps else ()
         return statements
 
     def _work_item(self, statements: Statements, ids: Sequence[str]) -> None:

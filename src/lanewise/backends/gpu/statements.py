@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
+from typing import Any
 
 from lanewise.analysis.queries import carried
 from lanewise.backends.gpu import records
-from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sum
+from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.tiles.calls import TileCalls
@@ -20,6 +22,7 @@ from lanewise.ir.types import BOOL, I32, U64
 
 #: A longer expression gets a variable, even if it has no name and one use.
 _INLINE_LENGTH = 48
+_MOST_JOINT_SUMS = 8
 _RELEASING = (ir.Order.RELEASE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
 _ACQUIRING = (ir.Order.ACQUIRE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
 
@@ -107,9 +110,27 @@ class Statements:
         # end of one, so it still means the same there.
         simple = (ir.Apply, ir.Access, ir.If)
         used_here = {arg for op in block.ops if isinstance(op, simple) for arg in op.args}
-        for op in block.ops:
-            self.text.span, self.used_here = op.span, used_here
-            self.op(op)
+        for buffer, ops in groupby(block.ops, self._crowded_target):
+            if buffer is not None:
+                self._joint_sums([*ops])
+            for op in ops:
+                self.text.span, self.used_here = op.span, used_here
+                self.op(op)
+
+    def _crowded_target(self, op: ir.Op) -> ir.Buffer | None:
+        """The buffer of an addition that a warp may sum first."""
+        if not (isinstance(op, ir.Atomic) and op.buffer in self.crowded):
+            return None
+        is_sum = op.kind is ir.AtomicKind.ADD and op.order is ir.Order.RELAXED
+        return op.buffer if is_sum and not self.uses[op.result] else None
+
+    def _joint_sums(self, ops: Sequence[Any]) -> None:
+        while ops:
+            count = min(_MOST_JOINT_SUMS, 1 << len(ops).bit_length() - 1)
+            some, ops, self.text.span = ops[:count], ops[count:], ops[0].span
+            pointers = [f"&{self._element(op)}" for op in some]
+            operands = [self.value(op.args[1]) for op in some]
+            self.text.add(f"{spell_joint_sums(self.scalars, some[0], pointers, operands)};")
 
     def op(self, op: ir.Op) -> None:
         text, dialect = self.text, self.dialect
@@ -251,10 +272,6 @@ class Statements:
     def _atomic(self, op: ir.Atomic) -> None:
         fence = f"{self.dialect.fences[op.scope]};"
         operands = [self.value(arg) for arg in op.args[1:]]
-        is_sum = op.kind is ir.AtomicKind.ADD and op.order is ir.Order.RELAXED
-        if is_sum and op.buffer in self.crowded and not self.uses[op.result]:
-            joint = spell_joint_sum(self.scalars, op, f"&{self._element(op)}", operands[0])
-            return self.text.add(f"{joint};")
         update = spell_atomic(self.scalars, op, f"&{self._element(op)}", operands)
         if op.order in _RELEASING:
             self.text.add(fence)

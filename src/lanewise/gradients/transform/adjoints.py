@@ -28,28 +28,30 @@ class Adjoint(NamedTuple):
     number: Value
     #: Where this is false the number means nothing. If it is None, the number itself tells.
     is_used: Value | None = None
+    #: Whether the number still tells that too.
+    is_marked: bool = False
 
     def tested(self, build: Builder) -> Adjoint:
         if self.is_used is not None:
             return self
         bits = build.bitcast(self.number, self.number.type.unsigned)
-        return Adjoint(self.number, build.apply(Prim.NE, bits, 1 << (bits.type.bits - 1)))
+        return Adjoint(self.number, build.apply(Prim.NE, bits, 1 << (bits.type.bits - 1)), True)
 
     def stored(self, build: Builder) -> Value:
         """As one number."""
-        if self.is_used is None:
+        if self.is_used is None or self.is_marked:
             return self.number
         used = build.apply(Prim.ADD, self.number, 0.0)  # which is never -0.0
         return build.apply(Prim.SELECT, self.is_used, used, unused(used.type))
 
     def only_if(self, build: Builder, condition: Value) -> Adjoint:
-        number, is_used = self.tested(build)
+        number, is_used, _ = self.tested(build)
         return Adjoint(number, build.apply(Prim.AND, is_used or condition, condition))
 
     def times(self, build: Builder, slope: Value) -> Adjoint:
         if slope == Const(slope.type, 1):
             return self
-        number, is_used = self.tested(build)
+        number, is_used, _ = self.tested(build)
         return Adjoint(build.apply(Prim.MUL, number, slope), is_used)
 
     def plus(self, build: Builder, other: Adjoint) -> Adjoint:

@@ -64,19 +64,25 @@ class Passing(Rewriter):
         self._overflow = self.site((I64, I64), _overflow)
         if self._rows:
             self._team = self._number_team()
+        self.whole_size = Param(I64, word_count + 1, "size", is_size=True)
         if self.spilled:
-            self._enter_window(Param(I64, word_count, "first"), Param(I64, word_count + 1, "size"))
+            self._enter_window(Param(I64, word_count, "first"))
+
+    def flat(self, buffer: Buffer) -> Buffer:
+        """What stands for a global buffer afterwards."""
+        return self._new[buffer]
 
     def _number_team(self) -> Value:
-        """A number that a group, or a run of neighbouring work-items, shares."""
-        kernel, lanes = self.kernel, lane_dimension(self.kernel)
-        kind = IdKind.GROUP if kernel.local_size else IdKind.GLOBAL
-        ids: list[Value] = [Id(kind, dim) for dim in range(kernel.ndim)]
-        if not kernel.local_size:
-            ids[lanes] = self.apply(Prim.FLOOR_DIV, ids[lanes], ir.SUB_GROUP_SIZE)
+        """A number that a group shares, or neighbouring work-items and those of one thread."""
+        kernel, dims = self.kernel, range(self.kernel.ndim)
+        if kernel.local_size:
+            return self.reduce(Prim.ADD, [Id(IdKind.GROUP, dim) for dim in dims])
+        lanes = lane_dimension(kernel)
+        shifts = [10] if kernel.ndim == 1 else [5 if dim == lanes else 2 for dim in dims]
+        ids = (self.apply(Prim.SHR, Id(IdKind.GLOBAL, dim), shifts[dim]) for dim in dims)
         return self.reduce(Prim.ADD, ids)
 
-    def _enter_window(self, first: Value, whole_size: Value) -> None:
+    def _enter_window(self, first: Value) -> None:
         apply, local_size = self.apply, self.kernel.local_size
         self._item: Value = ZERO
         self._items: Value = ONE
@@ -88,7 +94,7 @@ class Passing(Rewriter):
                 own = apply(Prim.ADD, apply(Prim.MUL, own, local_size[dim]), Id(IdKind.LOCAL, dim))
             self._item = apply(Prim.ADD, apply(Prim.MUL, self._item, ir.global_size(dim)), own)
             self._items = apply(Prim.MUL, self._items, ir.global_size(dim))
-        self.map[ir.global_size(0)] = whole_size
+        self.map[ir.global_size(0)] = self.whole_size
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if isinstance(op, ir.Index) and op.args[1] in self._capacities:

@@ -145,7 +145,7 @@ class Reverse(_Recompute):
         """What each operand gets of the adjoint of a primitive's result."""
         args, type = [*map(self.value, op.args)], adjoint.number.type
         if op.prim is Prim.CAST:
-            return [adjoint._replace(number=self.cast(adjoint.number, shadow_type(args[0].type)))]
+            return [Adjoint(self.cast(adjoint.number, shadow_type(args[0].type)), adjoint.is_used)]
         if op.prim is Prim.SELECT:
             conditions = args[0], self.apply(Prim.NOT, args[0])
             return [adjoint, *(adjoint.only_if(self, condition) for condition in conditions)]

@@ -1,9 +1,9 @@
 """Keeps work-items from queueing at the atomic additions to a shadow.
 
-On the CPU, where neighbouring items add to one element, as they do for a weight that all of them
-read, each lane gets a total of its own. A whole shadow can also have copies: one for each thread of
-the CPU, which then needs no locks, or so many on a GPU that its additions spread over the cache.
-The host adds these parts up after the launch.
+Where neighbouring items add to one element, as they do for a weight that all of them read, each lane
+can get a total of its own. A whole shadow can also have copies: one for each thread of the CPU,
+which then needs no locks, or so many on a GPU that its additions spread over the cache. The host
+adds these parts up after the launch. See also `local_sums`.
 """
 
 from __future__ import annotations
@@ -30,6 +30,8 @@ class Sums:
         #: For each of them, a guess at the additions that a work-item makes: where its neighbours
         #: add too, and elsewhere.
         self.crowded, self.scattered = Counter[Buffer](), Counter[Buffer]()
+        #: Those in which the data chooses the element.
+        self.indirect: set[Buffer] = set()
         self._crowded_ops: set[Op] = set()
         others: set[Buffer] = set()
         for op, count in weighted(kernel.body):
@@ -40,6 +42,7 @@ class Sums:
                 self._crowded_ops.add(op)
             else:
                 self.scattered[op.buffer] += int(count)
+                self.indirect.update([op.buffer] * (lanes[op.args[0]] is None))
         self.shadows = [
             buffer
             for buffer in kernel.buffers(ir.Space.GLOBAL)

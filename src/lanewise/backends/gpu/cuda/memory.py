@@ -5,9 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 import threading
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +15,7 @@ from cuda.bindings import driver as api
 from lanewise.backends.gpu.cuda.driver import CudaContext, CudaStream, check
 from lanewise.runtime.backend import Memory
 from lanewise.runtime.host import usable_cores
+from lanewise.runtime.memory.spares import SpareBlocks
 
 #: The share of a GPU's memory that stays in our pool when it is free, away from other libraries.
 _POOL_SHARE = 1 / 8
@@ -39,8 +38,7 @@ class Allocator:
     ) -> None:
         self._context, self._stream, self._is_captured = context, stream, is_captured
         self._held: list[tuple[int, int]] = []
-        self._spare: dict[int, list[int]] = defaultdict(list)  # addresses, by size
-        self._spare_bytes, self._most_spare_bytes = 0, int(total * _SPARE_SHARE)
+        self._spare = SpareBlocks[int](int(total * _SPARE_SHARE), self._give_back)
         self._pool = None
         if context.attribute("MEMORY_POOLS_SUPPORTED"):
             properties = api.CUmemPoolProps()
@@ -54,13 +52,8 @@ class Allocator:
 
     def allocate(self, size: int) -> int | None:
         size += -size % _GRAIN
-        if spare := self._spare.get(size):
-            try:
-                address = spare.pop()
-                self._spare_bytes -= size
-                return address
-            except IndexError:  # another thread was quicker
-                pass
+        if address := self._spare.take(size):
+            return address
         attempt = self._context.attempt
         if self._pool is None:
             outcome = attempt(api.cuMemAlloc, size)
@@ -71,21 +64,7 @@ class Allocator:
         return None if outcome[0] == api.CUresult.CUDA_ERROR_OUT_OF_MEMORY else check(outcome)
 
     def free(self, address: int, nbytes: int) -> None:
-        size = nbytes + -nbytes % _GRAIN or _GRAIN
-        if 4 * size > self._most_spare_bytes:
-            return self._give_back(address)
-        if self._spare_bytes > self._most_spare_bytes:  # their sizes may never be wanted again
-            self._give_back_spares()
-        self._spare_bytes += size
-        self._spare[size].append(address)
-
-    def _give_back_spares(self) -> None:
-        self._spare_bytes = 0
-        for size in tuple(self._spare):
-            spare = self._spare.pop(size, [])
-            with suppress(IndexError):
-                while True:
-                    self._give_back(spare.pop())
+        self._spare.put(address, nbytes + -nbytes % _GRAIN or _GRAIN)
 
     def _give_back(self, address: int) -> None:
         if self._pool is None:
@@ -112,7 +91,7 @@ class Allocator:
     def trim(self) -> None:
         """Gives all that is free back to the driver."""
         self._free_held()
-        self._give_back_spares()
+        self._spare.clear()
         if self._pool is not None:
             self._stream.finish()
             self._context.call(api.cuMemPoolTrimTo, self._pool, 0)
