@@ -227,6 +227,35 @@ def test_calls_on_two_lines_that_would_meet_are_an_error(cuda, device):
         swap[1, 32](FULL, 30, out)
 
 
+def test_debug_makes_a_float_division_by_zero_an_error(cuda):
+    def invert(x):
+        x[0] = 1 / x[0]
+
+    with pytest.raises(ZeroDivisionError):
+        cuda.jit(debug=True)(invert)[1, 1](x := np.zeros(1))
+    cuda.jit(invert)[1, 1](x)
+    assert x[0] == np.inf
+
+
+def test_bfloat16_conversions_round_once_in_each_mode(cuda, device):
+    from numba.cuda import bf16
+
+    @cuda.jit
+    def convert(x, out):
+        i = cuda.grid(1)
+        out[i, 0], out[i, 1] = bf16.int64_to_bfloat16_rn(x[i]), bf16.int64_to_bfloat16_rz(x[i])
+        out[i, 2], out[i, 3] = bf16.int64_to_bfloat16_rd(x[i]), bf16.int64_to_bfloat16_ru(x[i])
+        out[i, 4] = bf16.bfloat16_to_int16_rd(bf16.hfma_sat(x[i], 0.125, 0.5))
+
+    low, high = 2**60, 2**60 + 2**53  # neighbours, and by way of a float64 the first is a tie
+    convert[1, 3](np.array([low + 2**52 + 1, -low - 1, 3]), out := np.zeros((3, 5)))
+    assert out.tolist() == [
+        [high, low, low, high, 1],
+        [-low, -low, -high, -low, 0],
+        [3, 3, 3, 3, 0],
+    ]
+
+
 def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
     table, kernels = np.arange(3), []
     for step in 1, 2:

@@ -85,6 +85,7 @@ IN_THE_FRONT_END = {
     "np.full((2, len(x)), x)",
     "ranges": "n = len(x)\nreturn np.arange(n), np.arange(1, n, 0.5), "
     "np.arange(2.0), np.linspace(x[0], y[0], n)",
+    "nanprod": "return np.nanprod(np.where(m > m.mean(), np.nan, m), 0)",
     "reshape": "t = m * 2\nreturn m.reshape(-1), t.reshape(1, -1), m.T.ravel(), t.T.flatten()",
     "views": "m.ravel()[1] = 7\nm.T[0] *= 2\nnp.flip(x)[0] = 5\nm.T.reshape(-1)[2] = 9\nreturn x",
     "rows": "m[1:].reshape(-1)[:] = m[:-1].reshape(-1)\nm[1, 1:] = m[0, :-1]\nreturn x",
@@ -220,6 +221,19 @@ def test_errors_give_the_line_and_the_numbers(reference, body, error, message):
     with pytest.raises(error, match=message) as caught:
         run(body)
     assert caught.value.span.chain()[0].text.strip() in body
+
+
+def test_a_length_that_is_an_argument_may_be_minus_one(device):
+    @lw.kernel
+    def row_sums(item, x, rows, columns, out):
+        out[:] = x.reshape(rows, columns).sum(1)
+
+    x = np.arange(12)
+    for shape in (3, 4), (-1, 4), (3, -1):
+        row_sums[1](x, *shape, out := np.zeros(3, int))
+        assert out.tolist() == [6, 22, 38]
+    with pytest.raises(KernelValueError, match="negative length"):
+        row_sums[1](x, -1, -1, out)
 
 
 def test_raise(device):

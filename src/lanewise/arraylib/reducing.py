@@ -169,6 +169,11 @@ def nansum(a, axis=None, dtype=None, *, keepdims=False):
     return sum(np.where(a == a, a, a.dtype.type(0)), axis, dtype, keepdims=keepdims)
 
 
+def nanprod(a, axis=None, dtype=None, *, keepdims=False):
+    a = _array(a)
+    return prod(np.where(a == a, a, a.dtype.type(1)), axis, dtype, keepdims=keepdims)
+
+
 def nanmean(a, axis=None, dtype=None, *, keepdims=False):
     a = floating(_array(a))
     return nansum(a, axis, dtype, keepdims=keepdims) / sum(a == a, axis, keepdims=keepdims)

@@ -52,6 +52,7 @@ _MODULES |= {
         "refusals names",
         ".api": "arrays streams devices",
         ".args": "arguments",
+        ".bf16": "bf16",
         ".cg": "refusals:cg",
         ".config": "names:config",
         ".core": "",

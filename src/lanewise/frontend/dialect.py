@@ -26,6 +26,8 @@ class Dialect:
     strict_atomics = False
     #: Whether a variable reads as zero on a path that gave it no number, rather than failing.
     zeroes_unassigned = False
+    #: Whether dividing a float by zero fails, as in Python.
+    checks_float_division = False
 
     def resolve(self, captured: Any) -> Any:
         """What a captured object stands for inside a kernel."""

@@ -339,6 +339,12 @@ def polar(z):
 
 
 def rect(size, phase):
+    if size == 0 and not isfinite(phase):
+        return complex(abs(size), abs(size))
+    if phase == 0 and not isfinite(size):
+        return complex(size, -phase if size < 0 else phase)
+    if isinf(size) and not isfinite(phase):
+        return complex(abs(size), phase - phase)
     return complex(size * math.cos(phase), size * math.sin(phase))
 
 
@@ -368,6 +374,28 @@ def complex_isinf(z):
 
 def complex_isfinite(z):
     return isfinite(z.real) & isfinite(z.imag)
+
+
+def complex_less(a, b):
+    """NumPy's order, which goes by the real parts first."""
+    are_ordered = not (isnan(a.imag) | isnan(b.imag))
+    return are_ordered and (a.real < b.real or (a.real == b.real and a.imag < b.imag))
+
+
+def complex_minimum(a, b):
+    return a if isnan(a) or a == b or complex_less(a, b) else b
+
+
+def complex_maximum(a, b):
+    return a if isnan(a) or a == b or complex_less(b, a) else b
+
+
+def complex_fmin(a, b):
+    return a if isnan(b) or a == b or complex_less(a, b) else b
+
+
+def complex_fmax(a, b):
+    return a if isnan(b) or a == b or complex_less(b, a) else b
 
 
 def complex_rint(z):

@@ -290,6 +290,11 @@ def compute(context: Context, symbol: str, kind: Kind, left: Any, right: Any) ->
         return _power(context, operand(context, left, kind), right)
     a, b = operand(context, left, kind), operand(context, right, kind)
     prim = BINARY[symbol][1]
+    if kind.is_float and symbol in ("/", "//", "%") and context.dialect.checks_float_division:
+        context.fail(
+            context.apply(Prim.EQ, b.leaf, 0),
+            lambda: DivisionError("division by zero", help="test the divisor first"),
+        )
     if kind.is_bool:
         prim = {Prim.ADD: Prim.OR, Prim.MUL: Prim.AND}.get(prim, prim)  # as in NumPy
     elif kind.is_complex and symbol in ("*", "/"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,6 +73,10 @@ class DeviceNDArray(Array):
     def alloc_size(self) -> int:
         low, high = self._extent()
         return high - low
+
+    @property
+    def device_ctypes_pointer(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(self.__cuda_array_interface__["data"][0])
 
     @property
     def flags(self) -> dict[str, bool]:

@@ -45,7 +45,16 @@ class CudaDialect(NumbaDialect):
         return "CUDA"
 
 
-CUDA = CudaDialect()
+class DebugDialect(CudaDialect):
+    """That of a function with `debug=True`."""
+
+    checks_float_division = True
+
+    def __reduce__(self) -> str:
+        return "CUDA_DEBUG"
+
+
+CUDA, CUDA_DEBUG = CudaDialect(), DebugDialect()
 
 
 def cuda_func(body: Callable[..., Any]) -> DeviceFunction[..., Any]:

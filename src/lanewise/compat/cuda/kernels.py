@@ -15,6 +15,7 @@ from lanewise.compat.cuda.arguments import PLAIN_TYPES, adapted, any_exported
 from lanewise.compat.cuda.capture import copied, frozen
 from lanewise.compat.cuda.dialect import (
     CUDA,
+    CUDA_DEBUG,
     CapturedArrayError,
     Compilation,
     NarrowerViewError,
@@ -82,7 +83,8 @@ class CUDADispatcher(Kernel):
         self._captured: tuple[Any, ...] = ()
         fastmath = bool(options.get("fastmath")) or None
         plain = getattr(function, "py_func", function)
-        super().__init__(plain, dialect=CUDA, fastmath=fastmath, source=source_of(plain))
+        dialect = CUDA_DEBUG if options.get("debug") and not fastmath else CUDA
+        super().__init__(plain, dialect=dialect, fastmath=fastmath, source=source_of(plain))
         #: Objects whose `prepare_args(ty, val, ...)` may replace an argument. The type is None.
         self.extensions = [*options.get("extensions", ())]
         if declared:
@@ -312,7 +314,7 @@ def _extents(given: Any, name: str) -> list[int]:
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """Use it bare, with options, or with a signature or a list of them.
 
-    Of the options `fastmath`, `inline` and `extensions` matter. The rest steer Numba's compiler.
+    Of the options `debug`, `fastmath`, `inline` and `extensions` matter. The rest steer Numba.
     """
 
     def apply(function: Any, declared: Sequence[DeclaredSignature] = ()) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from lanewise.compat.cuda import devices, kernels, refusals, streams
 from lanewise.errors import DeviceError, KernelError
+from lanewise.runtime.memory.dtypes import as_dtype
 
 __all__ = ["HAS_NUMBA", "KernelRuntimeError", "implementation", "types"]
 
@@ -21,6 +22,8 @@ KernelRuntimeError, implementation = KernelError, "lanewise"
 def find(name: str) -> Any:
     if name in ("devicearray", "devices", "driver"):
         return import_module(f"numba.cuda.cudadrv.{name}")
+    if name == "bfloat16":
+        return as_dtype(name).type
     return getattr(types, name, np.float16 if name in ("float16", "f2") else NotImplemented)
 
 

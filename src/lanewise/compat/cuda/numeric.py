@@ -57,15 +57,18 @@ def literal_unroll(items: Any) -> Any:
     return items
 
 
-def _in_half(compute: Callable[..., Any], result: Any = np.float16) -> Any:
+def in_half(compute: Callable[..., Any], half: Any = np.float16, result: Any = None) -> Any:
+    """`compute` on operands of a 16-bit type, which is also that of the result by default."""
+    result = result or half
+
     @device_func
     def on_halves(*operands: Any) -> Any:
-        return result(compute(*tuple(np.float32(np.float16(x)) for x in operands)))
+        return result(compute(*tuple(np.float32(half(x)) for x in operands)))
 
     return on_halves
 
 
-_ON_HALVES: dict[str, Callable[..., Any]] = {
+ON_HALVES: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
     **{name: getattr(np, name) for name in ("sin", "cos", "log", "log2", "log10", "exp", "exp2")},
     **{name: getattr(np, name) for name in ("sqrt", "floor", "ceil", "rint", "trunc", "tanh")},
@@ -77,12 +80,10 @@ _ON_HALVES: dict[str, Callable[..., Any]] = {
     "max": lambda a, b: a if a > b else b,
     "min": lambda a, b: a if a < b else b,
 }
+COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 fp16 = SimpleNamespace(
-    **{f"h{name}": _in_half(compute) for name, compute in _ON_HALVES.items()},
-    **{
-        f"h{name}": _in_half(getattr(operator, name), bool)
-        for name in ("eq", "ne", "lt", "le", "gt", "ge")
-    },
+    **{f"h{name}": in_half(compute) for name, compute in ON_HALVES.items()},
+    **{f"h{name}": in_half(compute, result=bool) for name, compute in COMPARISONS.items()},
 )
 
 #: CUDA's names for the elements of vectors, as in `float4`.

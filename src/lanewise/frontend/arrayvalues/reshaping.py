@@ -39,6 +39,7 @@ def reshape(context: Context, view: View, lengths: Shape) -> View:
     if lengths.count(_UNKNOWN) > 1:
         raise CompileError("only one length can be -1", help="give the others")
     size = shapes.product(context, view.shape)
+    lengths = [_worked_out(context, lengths, at, size) for at in range(len(lengths))]
     given = shapes.checked(context, [length for length in lengths if length != _UNKNOWN])
     shape, asked = [*given], [*given]
     if _UNKNOWN in lengths:
@@ -58,6 +59,16 @@ def reshape(context: Context, view: View, lengths: Shape) -> View:
         (offset,) = context.emit(ir.Apply, [offset, ZERO], [I64], prim=Prim.XOR)
     strides = [context.apply(Prim.MUL, n, step) for n in shapes.dense_strides(context, shape)]
     return view.part(offset, shape, strides)
+
+
+def _worked_out(context: Context, lengths: Shape, at: int, size: ir.Value) -> ir.Value:
+    """One of the lengths, which may be an argument of the launch that is -1."""
+    length, apply = lengths[at], context.apply
+    if not isinstance(length, ir.Param) or length.is_size or _UNKNOWN in lengths:
+        return length
+    others = shapes.product(context, [*lengths[:at], *lengths[at + 1 :]])
+    is_unknown = apply(Prim.AND, apply(Prim.EQ, length, -1), apply(Prim.LT, 0, others))
+    return apply(Prim.SELECT, is_unknown, apply(Prim.FLOOR_DIV, size, others), length)
 
 
 def diagonal(context: Context, view: View, shift: ir.Value) -> View:

@@ -52,7 +52,7 @@ _ELEMENTWISE = {
 #: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
 _LIBRARY = {
     reducing: "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod ptp "
-    "nanmin nanmax nansum nanmean count_nonzero average allclose array_equal",
+    "nanmin nanmax nansum nanprod nanmean count_nonzero average allclose array_equal",
     making: "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
     "linspace diag triu tril concatenate stack hstack vstack column_stack append atleast_1d "
     "atleast_2d moveaxis *swapaxes expand_dims flip diff roll *repeat tile",

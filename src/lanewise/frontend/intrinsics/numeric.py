@@ -177,7 +177,15 @@ def _operator_ufunc(symbol: str, context: Context, left: Any, right: Any, /) -> 
 
 
 def _comparison_ufunc(symbol: str, context: Context, left: Any, right: Any, /) -> Scalar:
-    return Scalar(BOOLEAN, operators.compare(context, symbol, *_numbers(context, (left, right))))
+    numbers = _numbers(context, (left, right))
+    if symbol[0] not in "<>" or not any(kind_of(number).is_complex for number in numbers):
+        return Scalar(BOOLEAN, operators.compare(context, symbol, *numbers))
+    to = context.available(_common(context, numbers))
+    pair = [context.convert(number, to) for number in numbers[:: 1 if symbol[0] == "<" else -1]]
+    holds = context.convert(operators.helper(context, library.complex_less, *pair), BOOLEAN).leaf
+    if symbol[1:]:
+        holds = context.apply(Prim.OR, holds, operators.compare(context, "==", *pair))
+    return Scalar(BOOLEAN, holds)
 
 
 def _logical(prim: Prim, context: Context, *values: Any) -> Scalar:
