@@ -113,6 +113,7 @@ class Statements:
         for buffer, ops in groupby(block.ops, self._crowded_target):
             if buffer is not None:
                 self._joint_sums([*ops])
+                continue
             for op in ops:
                 self.text.span, self.used_here = op.span, used_here
                 self.op(op)

@@ -1,6 +1,6 @@
 """Keeps work-items from queueing at the atomic additions to a shadow.
 
-Where neighbouring items add to one element, as they do for a weight that all of them read, each lane
+Where neighbouring items add to one element, as for a weight that all of them read, each lane
 can get a total of its own. A whole shadow can also have copies: one for each thread of the CPU,
 which then needs no locks, or so many on a GPU that its additions spread over the cache. The host
 adds these parts up after the launch. See also `local_sums`.
