@@ -7,6 +7,7 @@ several calls, and includes allocating the result and waiting for it. Every resu
 """
 
 import argparse
+import functools
 import math
 import time
 
@@ -71,21 +72,23 @@ JOBS = {
 }
 
 
-def make_inputs(size):
-    rng = np.random.default_rng(0)
-    floats, side = rng.standard_normal(size, np.float32), math.isqrt(size)
-    return {
-        "floats": floats,
-        "integers": rng.integers(0, 1000, size, np.int32),
-        "table": floats[: side * side].reshape(side, side),
-        "narrow": floats[: size - size % 16].reshape(-1, 16),
-        "square": (square := floats[: (side // 4) ** 2].reshape(side // 4, side // 4)),
-        "doubles": square.astype(np.float64),
-        "mask": floats > 0,
-        "indices": rng.integers(0, size, size),
-        "rising": np.sort(floats[: size // 256]),
-        "offsets": np.unique(np.r_[0, rng.integers(0, size, size // 50), size]),
+def input_maker(size):
+    """A function from the name of an input to its array."""
+    rng, side = np.random.default_rng(0), math.isqrt(size)
+    makers = {
+        "floats": lambda: rng.standard_normal(size, np.float32),
+        "integers": lambda: rng.integers(0, 1000, size, np.int32),
+        "table": lambda: get("floats")[: side * side].reshape(side, side),
+        "narrow": lambda: get("floats")[: size - size % 16].reshape(-1, 16),
+        "square": lambda: get("floats")[: (side // 4) ** 2].reshape(side // 4, side // 4),
+        "doubles": lambda: get("square").astype(np.float64),
+        "mask": lambda: get("floats") > 0,
+        "indices": lambda: rng.integers(0, size, size),
+        "rising": lambda: np.sort(get("floats")[: size // 256]),
+        "offsets": lambda: np.unique(np.r_[0, rng.integers(0, size, size // 50), size]),
     }
+    get = functools.cache(lambda name: makers[name]())
+    return get
 
 
 def check(ours, theirs):
@@ -137,12 +140,12 @@ def main():
         except ImportError:
             print("CuPy is not installed, so the peer is NumPy")
     size = options.size or 2 ** (28 if device.kind == "gpu" else 24)
-    inputs = make_inputs(size)
+    get_input = input_maker(size)
     print(f"{device.name}, {size} elements, {xp.__name__} {xp.__version__}\n")
     print(f"| Job | lanewise, ms | {xp.__name__}, ms | Times as fast |\n|---|---|---|---|")
     for name, (kinds, job) in JOBS.items():
         if name.startswith(tuple(options.jobs or [""])):
-            data = [inputs[kind] for kind in kinds.split()]
+            data = [*map(get_input, kinds.split())]
             ours, theirs = compare(job, data, device, xp, options.seconds, clock)
             print(
                 f"| {name} | {1e3 * ours:.3g} | {1e3 * theirs:.3g} | {theirs / ours:.2f} |",

@@ -8,7 +8,7 @@ import lanewise as lw
 from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, Linear, lane_dimension
 from lanewise.analysis.polling import polls
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
-from lanewise.backends.gpu.batching import TRIPS, batch_loads
+from lanewise.backends.gpu.batching import TRIPS, batch_loads, batch_updates
 from lanewise.backends.gpu.lowering import coarsen
 from lanewise.ir import nodes as ir
 from lanewise.ir.types import I64
@@ -123,3 +123,25 @@ def test_batched_loads_leave_wraps_and_last_trips_to_the_original_loop(last_key)
     assert len(ops(kernel, ir.Load)) == 2 * TRIPS + 2
     keys = np.array([0, 1, 2, 3, 2, 1, last_key, 0, 1, 2])
     assert_same_results(build.kernel(), kernel, 11, np.zeros(11, int), np.arange(5, 9), keys)
+
+
+@pytest.mark.parametrize(("shift", "together"), [(0, 2 * TRIPS), (1, TRIPS)])
+def test_batched_updates_load_early_only_what_no_earlier_trip_writes(shift, together):
+    build = Sketch()
+    cells, x, total = build.array(), build.array(), build.array()
+
+    def trip(k):
+        at, value = build.SHR(k, shift) if shift else k, build.load(x, k)
+        build.atomic(ir.AtomicKind.ADD, total, [ir.Const(I64, 0), value])
+        build.store(cells, at, build.ADD(build.MUL(build.load(cells, at), 3), value))
+        return []
+
+    build.loop(ir.Const(I64, 11), trip)
+    plain = build.kernel()._replace(disjoint=True)
+
+    kernel = batch_updates(plain)
+
+    kinds = [type(op) for op in ops(kernel, ir.While)[0].blocks[1].find(ir.Access)]
+    assert kinds[:together] == [ir.Load] * together
+    assert kinds[-TRIPS:] == [ir.Atomic] * TRIPS
+    assert_same_results(plain, kernel, 1, np.arange(11), np.arange(11) ** 2, np.zeros(1, int))

@@ -71,6 +71,7 @@ class Pass(NamedTuple):
 
 @unchecked_func
 def _digit(value: Any, flip: Any, shift: Any, bits: int = _TILE_BITS) -> Any:
+    shift &= 8 * flip.dtype.itemsize - 1  # spares a test for long shifts
     return np.int32(key_of(value, flip) >> shift) & (1 << bits) - 1
 
 
@@ -167,11 +168,11 @@ def _kernels_for_tiles(each: int) -> tuple[lw.Kernel, lw.Kernel]:
         group, own = item.get_group(), item.get_local_id(1)
         row, run = group.get_group_id(0), group.get_group_id(1)
         values = _spaced(x[row], run * size + own, GROUP, each)
-        tally = lw.local_array(GROUP, np.uint32)
+        tally, count = lw.local_array(GROUP, np.uint32), min(size, x.shape[1] - run * size)
         tally[own] = 0
         lw.barrier()
         for k, value in enumerate(values):
-            if run * size + own + k * GROUP < x.shape[1]:
+            if count == size or own + k * GROUP < count:
                 lw.atomic_add(tally, _digit(value, flip, shift), 1)
         lw.barrier()
         counts[row, own * group.get_group_range(1) + run, 0] = tally[own]
@@ -186,9 +187,13 @@ def _kernels_for_tiles(each: int) -> tuple[lw.Kernel, lw.Kernel]:
         row, run = group.get_group_id(0), group.get_group_id(1)
         team, lane = divmod(own, SUB_GROUP_SIZE)
         mine, count = team * SUB_GROUP_SIZE * each + lane, min(size, x.shape[1] - run * size)
-        found = _spaced(x[row], run * size + mine, SUB_GROUP_SIZE, each)
+        # What is loaded goes to local memory, or each load would be put off until its first use.
+        tile = lw.local_array(size, x.dtype)
+        for k, value in enumerate(_spaced(x[row], run * size + mine, SUB_GROUP_SIZE, each)):
+            tile[mine + k * SUB_GROUP_SIZE] = value
         before = own * group.get_group_range(1) + run - 1
-        free = ends[row, before, 0] if before >= 0 else ends.dtype.type(0)
+        offsets = lw.local_array(GROUP, ends.dtype)  # from a place in the tile to one in the row
+        offsets[own] = ends[row, max(before, 0), 0] * (before >= 0)
 
         tallies = lw.local_array((teams, GROUP), np.uint16)
         holders = lw.local_array((teams, GROUP), np.uint32)
@@ -196,19 +201,16 @@ def _kernels_for_tiles(each: int) -> tuple[lw.Kernel, lw.Kernel]:
             tallies[team, digit + lane], holders[team, digit + lane] = 0, 0
         lw.sub_group_barrier()
         marks = lw.private_array(each, np.uint32)  # a digit, and above it a rank
-        for k, value in enumerate(found):  # what is past the end stays there
-            marks[k] = (
-                _digit(value, flip, shift) if mine + k * SUB_GROUP_SIZE < count else GROUP - 1
-            )
         for k in range(each):
-            rank = _rank(np.uint32(lane), marks[k], tallies[team], holders[team])
-            marks[k] |= rank << _TILE_BITS
+            at = mine + k * SUB_GROUP_SIZE  # what is past the end must stay there
+            digit = _digit(tile[at], flip, shift) | np.int32(at >= count) * (GROUP - 1)
+            rank = _rank(np.uint32(lane), digit, tallies[team], holders[team])
+            marks[k] = np.uint32(digit) | rank << _TILE_BITS
         lw.barrier()
-        offsets = lw.local_array(GROUP, ends.dtype)  # from a place in the tile to one in the row
-        offsets[own] = free - _tallies_to_starts(group, tallies)
+        offsets[own] -= _tallies_to_starts(group, tallies)
+        found = tuple(tile[mine + k * SUB_GROUP_SIZE] for k in range(each))
         lw.barrier()
 
-        tile = lw.local_array(size, x.dtype)
         if new_indices is not None:
             if indices is None:
                 first = ends.dtype.type(run * size + mine)
@@ -223,13 +225,17 @@ def _kernels_for_tiles(each: int) -> tuple[lw.Kernel, lw.Kernel]:
                 tile_labels[to] = labels[k]
         lw.barrier()
 
-        for k in range(each):
-            at = k * GROUP + own
-            value = tile[at]
-            to = max(offsets[_digit(value, flip, shift)] + at, 0)  # `max` spares a test of the sign
-            if at < count:
-                values[row, to] = value
-                if new_indices is not None:
-                    new_indices[row, to] = tile_labels[at]
+        def write(at: int) -> None:
+            to = max(offsets[_digit(tile[at], flip, shift)] + at, 0)  # spares a test of the sign
+            values[row, to] = tile[at]
+            if new_indices is not None:
+                new_indices[row, to] = tile_labels[at]
+
+        if count == size:
+            for k in range(each):
+                write(k * GROUP + own)
+        else:
+            for at in range(own, count, GROUP):
+                write(at)
 
     return count_tile, move_tile

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from lanewise.analysis.lanes import Lanes, lane_dimension
 from lanewise.analysis.queries import exits_before_sync, operands, size
-from lanewise.backends.gpu.batching import batch_loads
+from lanewise.backends.gpu.batching import batch_loads, batch_updates
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import Mapping
 from lanewise.backends.gpu.vectors import find_runs
@@ -38,6 +38,7 @@ def stages(options: Options, dialect: CDialect, factor: int) -> list[Stage]:
         *stage(merge_stores, when=enabled("coarsen", options)),
         *stage(choose_tiling, dialect),
         *stage(coarsen, options.lanes, factor, when=enabled("coarsen", options)),
+        *stage(batch_updates, when=enabled("unroll", options)),
     ]
 
 
