@@ -154,28 +154,31 @@ def rms_norm(x, gain):
     return y
 
 
-def time_rms_norm():
+def time_rms_norm(rows):
     import torch
 
     def eager(x, gain):
         return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-5) * gain
 
-    x, seed = torch.randn(2, 32768, 4096, device="cuda")
+    x, seed = torch.randn(2, rows, 4096, device="cuda")
     inputs = x.requires_grad_(), torch.randn(4096, device="cuda", requires_grad=True)
 
     def job(function):
         def run():
-            for _ in range(5):
+            for _ in range(10):
                 gradients = torch.autograd.grad(function(*inputs), inputs, seed)
             torch.cuda.synchronize()
             return gradients
 
         return run
 
-    jobs = [job(function) for function in (lw.torch.op(rms_norm), eager, torch.compile(eager))]
+    jobs = [
+        job(function)
+        for function in (lw.torch.op(rms_norm), eager, torch.compile(eager, dynamic=False))
+    ]
     torch.testing.assert_close(jobs[0](), jobs[1](), rtol=1e-3, atol=1e-2)
-    ours, plain, compiled = (200 * seconds for seconds in best_times(*jobs))
-    print(f"RMSNorm, both ways: {ours:.2f} ms; eager {plain:.2f}; torch.compile {compiled:.2f}")
+    ours, plain, compiled = (100 * seconds for seconds in best_times(*jobs))
+    print(f"{rows} rows: {ours:.2f} ms; eager {plain:.2f}; torch.compile {compiled:.2f}")
 
 
 def main():
@@ -187,7 +190,9 @@ def main():
     parser.add_argument("--rms-norm", action="store_true")
     options = parser.parse_args()
     if options.rms_norm:
-        return time_rms_norm()
+        for rows in (16384, 32768, 65536):
+            time_rms_norm(rows)
+        return
     print(f"{'':16}{'forward, ms':>12}{'both, ms':>10}{'ratio':>7}{'Warp / ours':>13}")
     rows = []
     for name, make in cases(options.scale).items():

@@ -33,6 +33,18 @@ def test_only_a_launch_that_can_fail_gets_a_report(device):
     assert "report" in scale.inspect(9, x, 0.5, lw.zeros_like(x)).source
 
 
+def test_a_barrier_does_not_promise_that_warps_are_whole(device):
+    @lw.kernel
+    def after_a_check(item, x):
+        if item.get_local_id(0) % 3:
+            x[x[item.get_global_id(0)]] = 0
+        lw.barrier()
+
+    source = after_a_check.inspect(lw.NdRange(70, 35), lw.zeros(70, np.int32)).source
+    assert "barrier" in source.partition("after_a_check_")[2]
+    assert "__syncthreads" not in source
+
+
 def test_only_disjoint_arrays_are_restricted(device):
     x = lw.zeros(9, np.float32)
     assert "restrict" in scale.inspect(8, x, 0.5, lw.zeros_like(x)).source

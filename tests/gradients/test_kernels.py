@@ -178,6 +178,25 @@ def test_long_loops_keep_their_stacks_in_global_memory(device, space, monkeypatc
     assert_gradients(launching(creep, space), numbers(6))
 
 
+@pytest.mark.parametrize(
+    ("width", "start", "last"), [(80, 0, 0), (70, 0, 0), (80, 1, 0), (80, 0, 1)]
+)
+def test_gradients_of_rows_are_zeroed_unless_the_last_pass_reads_all(device, width, start, last):
+    @lw.kernel
+    def normalise(item: lw.NdItem, x, out):
+        row, lane, total = item.get_group().get_group_id(0), item.get_local_id(0), 0.0
+        for j in range(lane, width, 40):
+            total += x[row, j] ** 2
+        scale = lw.reduce_over_group(item.get_group(), total)
+        for j in range(40 * start + lane, width, 40):
+            out[row, j] = x[row, j] / scale
+        for j in range(lane, width * last, 40):  # these loads have no adjoint
+            out[row, j] *= 2 if x[row, j] > 0 else 3
+
+    for _ in range(2):  # the second gradient is likely to get the memory of the first
+        assert_gradients(launching(normalise, GROUPS), numbers(2, width))
+
+
 def test_sums_that_many_work_items_share(device):
     @lw.kernel
     def convolve(item, x, taps, out):

@@ -45,7 +45,7 @@ class Flat(NamedTuple):
     address: int
     length: int
     start: int = 0
-    #: If it is not set yet, the value that the kernel's one load of each element is to find.
+    #: If it is not set yet, what the kernel's first load from it is to find in each element.
     blank: float | None = None
 
     @classmethod
@@ -227,7 +227,7 @@ class Derived:
 
 
 class _WithConstants(Rewriter):
-    """`known` has the values of some parameters, and of all that is loaded from some buffers."""
+    """`known` has the values of some parameters, and what the first load from some buffers finds."""
 
     def __init__(self, kernel: ir.Kernel, known: Mapping[Buffer | Value, float]) -> None:
         super().__init__(kernel)
@@ -236,5 +236,5 @@ class _WithConstants(Rewriter):
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if isinstance(op, ir.Load) and op.buffer in self._constants:
-            return [self._constants[op.buffer]]
+            return [self._constants.pop(op.buffer)]
         return super().visit(op, args)

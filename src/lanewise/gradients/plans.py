@@ -109,7 +109,7 @@ class Derivative:
         needs: The buffers whose values from before the launch it takes.
         rewritten: Those of them that it writes again, in a copy.
         changed_shadows: The buffers whose gradients it adds to or clears.
-        one_each: Those of which each work-item adds to one element of its own, and does no more.
+        openers: For some of those, a load whose adjoint reaches each element before any other.
     """
 
     def __init__(
@@ -124,7 +124,7 @@ class Derivative:
         self.needs: set[Buffer] = set()
         self.rewritten: set[Buffer] = set()
         self.changed_shadows: set[Buffer] = set()
-        self.one_each: set[Buffer] = set()
+        self.openers: dict[Buffer, Op] = {}
         self._counters: dict[tuple[Op, ...], Derived] = {}
         if VARIED in self.outcomes.values():
             self._derive(*self._private_accesses(measures, given))
@@ -139,13 +139,14 @@ class Derivative:
             return any(x is not op.buffer and memory(x) == memory(op.buffer) for x in among)
 
         alone = {x for x in measures.alone if not shares(x, plan.read if x.reads else plan.written)}
-        once = {op for op in measures.once if not (shares(op, plan.buffers) or given[op.writes[0]])}
-        return alone, once
+        once = {op for op in measures.once if not shares(op, plan.buffers)}
+        return alone, {op for op in once if not any(given[x] for x in op.writes)}
 
     def _derive(self, alone: set[Op], once: set[Op]) -> None:
         plan, storage, activity = self._plan, self._storage, self._activity
         stacks = {op: storage.stack(op.result, loops) for op, loops in self._changed.items()}
-        kernel = simplify(Reverse(plan.kernel, storage, stacks, activity, alone, once).run())
+        reverse = Reverse(plan.kernel, storage, stacks, activity, alone, once)
+        kernel = simplify(unfolded := reverse.run())
         taken = set(kernel.buffers())
         if stacks := {op: stack for op, stack in stacks.items() if stack.buffer in taken}:
             sweep = Sweep(plan.kernel, storage, self._changed, stacks).run()
@@ -174,12 +175,13 @@ class Derivative:
         changed = map(self._backward.role, kernel.written())
         self.changed_shadows = {own for role, own in changed if role is Role.SHADOW}
 
-        counts = Counter(op.buffer for op in kernel.body.find(ir.Access))
-        for store in kernel.body.ops:
-            if isinstance(store, ir.Store) and counts[store.buffer] == 2:
-                role, own = self._backward.role(store.buffer)
-                if role is Role.SHADOW and own in unshared and own not in plan.written:
-                    self.one_each.add(own)
+        before, after = (
+            Counter(op.buffer for op in each.body.find(ir.Access)) for each in (unfolded, kernel)
+        )
+        for own, load in reverse.first_loads.items():
+            shadow = storage.buffer(Role.SHADOW, own)
+            if load in once and load in alone and before[shadow] == after[shadow]:
+                self.openers[own] = load
 
     def _counter(self, loops: tuple[Op, ...]) -> Derived:
         if loops not in self._counters:

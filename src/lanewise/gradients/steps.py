@@ -62,7 +62,7 @@ class LaunchStep(Step):
         before = {buffer: status(view, buffer.type) for buffer, view in self._views.items()}
         kinds = [each if each in (None, VARIED) else buffer for buffer, each in before.items()]
         self._derivative = derivative = plan.derivative(aliases, kinds, measures)
-        self._trips = measures.trips
+        self._trips, self._repeats = measures.trips, measures.repeats
         self.reads, self.writes = [*reads.values()], [*writes.values()]
         #: What `backward` takes of each buffer. One that it writes is copied with its aliases.
         self._saved = {
@@ -111,9 +111,11 @@ class LaunchStep(Step):
         items, blank = math.prod(memoryview(self._words).cast("q")[:SIZE_WORDS]), {}
         for buffer in self._derivative.changed_shadows.intersection(self._views):
             allocation, type = self._views[buffer].allocation, buffer.type
-            is_new = (allocation, type) not in shadows and buffer in self._derivative.one_each
+            is_new = (allocation, type) not in shadows
             is_only = sum(view.allocation is allocation for view in self._views.values()) == 1
-            if is_new and is_only and items * type.size == allocation.high - allocation.low:
+            opener = self._derivative.openers.get(buffer)
+            opened = items * self._repeats[opener] if opener else 0  # elements, all different
+            if is_new and is_only and 0 < opened * type.size == allocation.high - allocation.low:
                 blank[buffer] = shadows.first_value(allocation)
             shadows.place(allocation, type, writes=True, fills=buffer not in blank)
 

@@ -6,8 +6,9 @@ loops make at most, which sizes their stacks; and at which accesses work-items n
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from lanewise.analysis.formulas import Number
@@ -36,8 +37,11 @@ class Measures(NamedTuple):
     trips: dict[Op, int]  # a loop is missing if it must be counted
     #: The loads that meet no other item's load of their buffer, and likewise the stores.
     alone: frozenset[Op]
-    #: The stores that are their buffer's only access, and that write no element twice.
+    #: The stores that are their buffer's only access, and that write no element twice. Also
+    #: those of `_last_loads` that read none twice.
     once: frozenset[Op]
+    #: How often each work-item makes each of `_last_loads`, at least.
+    repeats: dict[Op, int]
 
 
 class Bounds:
@@ -45,7 +49,8 @@ class Bounds:
 
     def __init__(self, kernel: ir.Kernel) -> None:
         build = Builder()
-        self._alone, self._once = _conditions(kernel, build)
+        self._last = _last_loads(kernel)
+        self._alone, self._once = _conditions(kernel, self._last, build)
         ranges = _Ranges(kernel)
         ranges.visit_block(Block([*build.ops, *kernel.body.ops]))
         self._read, self._written = list(ranges.reads), list(ranges.writes)
@@ -55,6 +60,7 @@ class Bounds:
         numbers += ranges.trips.values()
         for guard in (*self._alone.values(), *self._once.values()):
             numbers.append(ranges.guards.get((guard.op, True), 0))
+        numbers += (ranges.least_trips[x] for loops in self._last.values() for x in loops)
         limited = " or ".join(f"abs(w[{word}]) > {SIZE_LIMIT}" for word in ranges.size_words)
         lines = [
             "def evaluate(w):",
@@ -68,7 +74,7 @@ class Bounds:
 
     def measure(self, words: Sequence[int]) -> Measures:
         if (found := self._evaluate(words)) is None:
-            return Measures({}, {}, {}, frozenset(), frozenset())
+            return Measures({}, {}, {}, frozenset(), frozenset(), {})
         take = iter(found).__next__
         reads = {buffer: (take(), take()) for buffer in self._read}
         writes = {buffer: (take(), take()) for buffer in self._written}
@@ -78,7 +84,9 @@ class Bounds:
             if (most := take()) <= (SIZE_LIMIT if is_tight else _FEW_TRIPS)
         }
         alone = frozenset([op for op in self._alone if take()])
-        return Measures(reads, writes, trips, alone, frozenset([op for op in self._once if take()]))
+        once = frozenset([op for op in self._once if take()])
+        repeats = {op: math.prod([max(take(), 0) for _ in x]) for op, x in self._last.items()}
+        return Measures(reads, writes, trips, alone, once, repeats)
 
 
 class _Ranges(RangeAnalysis):
@@ -86,9 +94,12 @@ class _Ranges(RangeAnalysis):
         super().__init__(kernel)
         self.reads: dict[Buffer, list[Interval]] = defaultdict(list)
         self.writes: dict[Buffer, list[Interval]] = defaultdict(list)
+        self.least_trips: dict[Op, Number] = {}  # unless the loop breaks
 
     def visit_block(self, block: Block) -> None:
         for op in block.ops:
+            if isinstance(op, ir.For):
+                self.least_trips[op] = self.range(op.args[1]).low
             super().visit_block(Block([op]))
             if isinstance(op, ir.Access) and op.buffer.space is ir.Space.GLOBAL:
                 for table in [self.reads] * bool(op.reads) + [self.writes] * bool(op.writes):
@@ -104,7 +115,29 @@ def _is_tight(loop: Op, kernel: ir.Kernel) -> bool:
     )
 
 
-def _conditions(kernel: ir.Kernel, build: Builder) -> tuple[dict[Op, ir.Value], ...]:
+def _last_loads(kernel: ir.Kernel) -> dict[Op, tuple[Op, ...]]:
+    """Each comes after all other loads of its read-only array, and nothing can skip it.
+
+    Its adjoint is therefore the first to reach the shadow. Each has the loops around it.
+    """
+    loads: dict[Buffer, list[tuple[Op, tuple[Op, ...]]]] = defaultdict(list)
+    for op, loops in with_loops(kernel.body):
+        if isinstance(op, ir.Load) and op.buffer.space is ir.Space.GLOBAL:
+            loads[op.buffer].append((op, loops))
+    skippable = {op for each in kernel.body.find(ir.If) for op in Block([each]).walk()}
+    written = kernel.written()
+    return {
+        op: loops
+        for buffer, (*others, (op, loops)) in loads.items()
+        if buffer.type.is_float and buffer not in written
+        if not (op in skippable or any(map(may_break, loops)))
+        if not (loops and any(loops[0] in theirs for _, theirs in others))
+    }
+
+
+def _conditions(
+    kernel: ir.Kernel, last_loads: Collection[Op], build: Builder
+) -> tuple[dict[Op, ir.Value], ...]:
     """Emits the guards under which accesses are in `Measures.alone`, and in `Measures.once`."""
     kinds = (ir.IdKind.LOCAL, ir.IdKind.GROUP) if kernel.local_size else (ir.IdKind.GLOBAL,)
     ids = [ir.Id(kind, dim) for kind in kinds for dim in range(kernel.ndim)]
@@ -124,11 +157,12 @@ def _conditions(kernel: ir.Kernel, build: Builder) -> tuple[dict[Op, ir.Value], 
     for ops in peers.values():
         for op in ops if len(ops) <= _MOST_COMPARED else ():
             note(alone, op, overlaps, all_of(*(overlaps.apart(op, other) for other in ops)))
-    for store, loops in with_loops(kernel.body):
-        if not (isinstance(store, ir.Store) and store.buffer.space is ir.Space.GLOBAL):
+    for op, loops in with_loops(kernel.body):
+        if not (isinstance(op, ir.Access) and op in alone and op.buffer.space is ir.Space.GLOBAL):
             continue
-        if store in alone and peers[store.buffer, False] + peers[store.buffer, True] == [store]:
+        is_only = peers[op.buffer, False] + peers[op.buffer, True] == [op]
+        if op in last_loads or (is_only and isinstance(op, ir.Store)):
             counters = [*ids, *(loop.blocks[0].params[0] for loop in loops)]
             by_trips = Overlaps(kernel.body, counters, kernel.local_size) if loops else overlaps
-            note(once, store, by_trips, by_trips.apart(store, store))
+            note(once, op, by_trips, by_trips.apart(op, op))
     return alone, once

@@ -80,6 +80,8 @@ class Reverse(_Recompute):
         super().__init__(kernel, storage, swept)
         self._is_varied, self._alone, self._final = activity.is_varied, alone, final
         self._exchanges: dict[Type, Buffer] = {}
+        #: For each buffer, the first of its loads to be reversed.
+        self.first_loads: dict[Buffer, Op] = {}
 
     def run(self) -> ir.Kernel:
         self._clear_shadows()
@@ -167,6 +169,7 @@ class Reverse(_Recompute):
         kind = op.kind if isinstance(op, ir.Atomic) else None
         if isinstance(op, ir.Load) and op.result in adjoints:
             part = adjoints[op.result].stored(self)
+            self.first_loads.setdefault(op.buffer, op)
             if is_alone:
                 self.store(shadow, offset, self.apply(Prim.ADD, self.load(shadow, offset), part))
             else:
