@@ -99,14 +99,16 @@ def check(ours, theirs):
 
 
 def best_times(calls, seconds, clock):
-    best, end = [math.inf] * len(calls), time.perf_counter() + seconds
-    turns = 0
-    while turns < 2 or time.perf_counter() < end:
-        turns += 1
-        for which, call in enumerate(calls):
+    """Each gets two long turns, since OpenBLAS's threads go on spinning for a while after a call."""
+    best = [math.inf] * len(calls)
+    for which, call in 2 * [*enumerate(calls)]:
+        end = time.perf_counter() + seconds / 4
+        while True:
             start = clock()
             call()
             best[which] = min(best[which], clock() - start)
+            if time.perf_counter() > end:
+                break
     return best
 
 
@@ -129,7 +131,7 @@ def main():
     parser.add_argument("jobs", nargs="*", help="the starts of the names to run; all by default")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--size", type=int, help="elements; 2**24 on a CPU and 2**28 on a GPU")
-    parser.add_argument("--seconds", type=float, default=0.5, help="to spend timing each job")
+    parser.add_argument("--seconds", type=float, default=1.2, help="to spend timing each job")
     parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     options = parser.parse_args()
     clock = time.process_time if options.cpu_time else time.perf_counter

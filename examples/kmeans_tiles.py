@@ -58,16 +58,21 @@ def main():
     options = parser.parse_args()
 
     points = np.random.default_rng(0).standard_normal((options.points, 32), np.float32)
-    centres, on_device = points[:60], lw.asarray(points, device=options.device)
-    step(on_device, centres)  # compiles the kernel
+    start, on_device = points[:60], lw.asarray(points, device=options.device)
+
+    def fit(iterations):
+        started = time.perf_counter()
+        model = KMeans(60, init=start, n_init=1, max_iter=iterations, tol=0).fit(points)
+        return model.cluster_centers_, time.perf_counter() - started
+
+    centres = step(on_device, start)  # this also compiles the kernel
     started = time.perf_counter()
-    for _ in range(10):
+    for _ in range(20):
         centres = step(on_device, centres)
-    between = time.perf_counter()
-    reference = KMeans(60, init=points[:60], n_init=1, max_iter=10, tol=0).fit(points)
-    print(f"ten iterations take {between - started:.3f} s")
-    print(f"scikit-learn's take {time.perf_counter() - between:.3f} s")
-    print(f"the centres differ by {np.abs(centres - reference.cluster_centers_).mean():.1e}")
+    print(f"an iteration takes {1000 * (time.perf_counter() - started) / 20:.1f} ms")
+    difference = np.abs(step(on_device, start) - fit(1)[0]).mean()
+    print(f"scikit-learn's takes {1000 * (fit(21)[1] - fit(1)[1]) / 20:.1f} ms")
+    print(f"after the first, the centres differ by {difference:.1e}")
 
 
 if __name__ == "__main__":

@@ -31,9 +31,9 @@ from lanewise.runtime.streams.chaining import chained
 from lanewise.support.frames import public
 
 # On the CPU, a group keeps a block of the result in vector registers.
-_ROWS, _PANEL_BYTES = 6, 64
+_ROWS, _PANEL_BYTES, _WIDEST_PANEL = 6, 128, 64
 #: The panels of the left matrix that take turns with one of the right.
-_BAND = 32
+_BAND = 24
 # On a GPU, a group of 16 x 16 work-items makes a square tile, from slabs of the operands.
 _SIDE, _EACH, _SLAB = 16, 8, 8
 _TILE = _SIDE * _EACH
@@ -124,7 +124,8 @@ def _multiply_panels(item: lw.NdItem, a: Any, b: Any, pairs: Any, bands: int, ou
 
 
 def _by_panels(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
-    width = _PANEL_BYTES // a.itemsize
+    is_narrow = b.shape[2] * b.itemsize < 4 * _PANEL_BYTES  # then less of it is padding
+    width = min(_PANEL_BYTES // a.itemsize >> is_narrow, _WIDEST_PANEL)
     left, right = _panels(a.transpose(0, 2, 1), _ROWS), _panels(b, width)
     out = lw.empty((len(pairs), a.shape[1], b.shape[2]), a.dtype, device=a.device)
     bands = ceil_div(left.shape[1], _BAND)
