@@ -44,16 +44,18 @@ def _compact_runs(
 ) -> None:
     """Writes every element, but moves on only after one that is kept, so it needs no branch."""
     run, _, _ = place(item, grid)
-    at, to, end = run * length, np.int64(ends[run - 1] if run else 0), ends[run]
+    unsigned = np.uint64  # such an index needs no test of its sign
+    at, to, end = unsigned(run * length), unsigned(ends[run - 1] if run else 0), unsigned(ends[run])
     while to + _BATCH <= end:
-        flags = tuple(mask[at + k] for k in range(_BATCH))
-        for k, flag in enumerate(flags):
-            out[max(to, 0)] = at + k if x is None else x[at + k]  # `max` spares a test of the sign
-            to += np.int64(flag)
+        places = tuple(at + unsigned(k) for k in range(_BATCH))
+        flags = tuple(unsigned(mask[each]) for each in places)
+        for each, flag in zip(places, flags, strict=True):
+            out[to] = each if x is None else x[each]
+            to += flag
         at += _BATCH
     while to < end:
         out[to] = at if x is None else x[at]
-        to += np.int64(mask[at])
+        to += unsigned(mask[at])
         at += 1
 
 
