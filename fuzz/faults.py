@@ -106,7 +106,7 @@ FAULTS = [Fault(*row) for row in (
     ("gradient: a return in a loop only breaks", "gradients/transform/structure.py",
      "again), stays, *following]", "again), TRUE, *following]"),
     ("gradient: slope of a divisor", "gradients/transform/rules.py",
-     "(1 / b, -y * (1 / b))", "(1 / b, -y)"),
+     "-a * (1 / b) * (1 / b))", "-a * (1 / b))"),
     ("gradient: overwritten values are not saved", "gradients/history.py",
      "for extent in step.writes:\n", "for extent in step.writes[1:]:\n"),
     ("gradient: merged checkpoints lose an input", "gradients/history.py",

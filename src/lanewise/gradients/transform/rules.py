@@ -46,9 +46,9 @@ def _digamma(x):
 _RULES: dict[Prim, Any] = {
     Prim.MUL: lambda a, b, y: (b, a),
     Prim.FMA: lambda a, b, c, y: (b, a, 1),
-    Prim.DIV: lambda a, b, y: (1 / b, -y * (1 / b)),
+    Prim.DIV: lambda a, b, y: (1 / b, -a * (1 / b) * (1 / b)),  # `y` would be a second division
     Prim.ABS: lambda a, y: np.sign(a),
-    Prim.SQRT: lambda a, y: 0.5 / y,
+    Prim.SQRT: lambda a, y: 0.5 * (1 / y),  # kernels often have that reciprocal already
     Prim.COPYSIGN: lambda a, b, y: math.copysign(1, a) * math.copysign(1, b),
     Prim.FMOD: lambda a, b, y: (1, np.rint((y - a) / b)),
     Prim.EXP: lambda a, y: y,
