@@ -107,6 +107,36 @@ def normalise_rows(item, x, gain, out):
         out[i, j] = x[i, j] * scale * gain[j]
 
 
+def fall(item, x, v, out):
+    i = item.get_id(0)
+    drag = 1 / (1 + 0.1 * math.sqrt(v[i, 0] ** 2 + v[i, 1] ** 2 + v[i, 2] ** 2))
+    for axis in range(3):
+        out[i, axis] = x[i, axis] + 0.01 * drag * v[i, axis]
+
+
+def cross_entropy(item, logits, labels, out):
+    i, total = item.get_id(0), f32(0)
+    for k in range(logits.shape[1]):
+        total += math.exp(logits[i, k])
+    out[i] = math.log(total) - logits[i, labels[i]]
+
+
+def ray_march(item, u, v, ball, out):
+    i, depth = item.get_id(0), f32(0)
+    for _ in range(8):
+        x, y, z = depth * u[i] - ball[0], depth * v[i] - ball[1], depth - 3 * ball[2]
+        depth += 0.5 * (math.sqrt(x * x + y * y + z * z) - ball[3])
+    out[i] = depth
+
+
+def reproject(item, seen_by, cameras, points, out):
+    i = item.get_id(0)
+    angle, shift, focus = cameras[seen_by[i], 0], cameras[seen_by[i], 1], cameras[seen_by[i], 2]
+    x = math.cos(angle) * points[i, 0] + math.sin(angle) * points[i, 2] + shift
+    z = math.cos(angle) * points[i, 2] - math.sin(angle) * points[i, 0] + 3
+    out[i] = (focus * x / z) ** 2 + (focus * points[i, 1] / z) ** 2
+
+
 def best_times(*jobs, turns=7):
     best = [math.inf] * len(jobs)
     for _ in range(turns + 1):
@@ -206,7 +236,7 @@ def main():
             times = f"{1e3 * forward:12.3f}{1e3 * both:10.3f}"
             print(f"{name:16}{times}{rows[-1][0]:7.1f}{rows[-1][1]:13.1f}", flush=True)
     cost, lead = np.exp(np.log(rows).mean(axis=0))
-    print(f"{'geometric mean':38}{cost:7.1f}{lead:13.1f}")
+    print(f"{'geometric mean':38}{cost:7.2f}{lead:13.1f}")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,9 @@ def cases(scale):
         first = np.arange(n, dtype=np.int32) // 3
         return np.stack([first, (first + np.int32([1, 500, 501])[np.arange(n) % 3]) % (n // 3)], 1)
 
+    def labels(count, kinds):
+        return np.random.default_rng(1).integers(0, kinds, count, np.int32)
+
     return {
         "swiglu": lambda: Case(n, n, n),
         "call_price": lambda: Case(n, n, n, n),
@@ -38,6 +41,10 @@ def cases(scale):
         "resample": lambda: Case(n, 4096, n),
         "splat": lambda: Case(n, n, n, shape=(4096,)),
         "normalise_rows": lambda: Case(n // 256, (n // 256, 256), 256, shape=(n // 256, 256)),
+        "fall": lambda: Case(n // 2, (n // 2, 3), (n // 2, 3), shape=(n // 2, 3)),
+        "cross_entropy": lambda: Case(n // 8, (n // 8, 10), labels(n // 8, 10)),
+        "ray_march": lambda: Case(n // 2, n // 2, n // 2, 4),
+        "reproject": lambda: Case(n // 2, labels(n // 2, 500), (500, 3), (n // 2, 3)),
     }
 
 

@@ -141,6 +141,49 @@ def normalise_rows_end(x: Grid, gain: Row, sums: Row, out: Grid):
         out[i, j] = x[i, j] * scale * gain[j]
 
 
+@wp.kernel
+def fall(x: Grid, v: Grid, out: Grid):
+    i = wp.tid()
+    drag = 1.0 / (1.0 + 0.1 * wp.length(wp.vec3(v[i, 0], v[i, 1], v[i, 2])))
+    for axis in range(3):
+        out[i, axis] = x[i, axis] + 0.01 * drag * v[i, axis]
+
+
+@wp.kernel
+def cross_entropy(logits: Grid, labels: wp.array(dtype=int), sums: Row):
+    i = wp.tid()
+    total = float(0.0)  # noqa: UP018
+    for k in range(logits.shape[1]):
+        total += wp.exp(logits[i, k])
+    sums[i] = total
+
+
+@wp.kernel
+def cross_entropy_end(logits: Grid, labels: wp.array(dtype=int), sums: Row, out: Row):
+    i = wp.tid()
+    out[i] = wp.log(sums[i]) - logits[i, labels[i]]
+
+
+@wp.kernel
+def ray_march(u: Row, v: Row, ball: Row, out: Row):
+    i = wp.tid()
+    depth = 0.0
+    for _ in range(8):
+        away = wp.vec3(depth * u[i] - ball[0], depth * v[i] - ball[1], depth - 3.0 * ball[2])
+        depth = depth + 0.5 * (wp.length(away) - ball[3])
+    out[i] = depth
+
+
+@wp.kernel
+def reproject(seen_by: wp.array(dtype=int), cameras: Grid, points: Grid, out: Row):
+    i = wp.tid()
+    angle, shift, focus = cameras[seen_by[i], 0], cameras[seen_by[i], 1], cameras[seen_by[i], 2]
+    x = wp.cos(angle) * points[i, 0] + wp.sin(angle) * points[i, 2] + shift
+    z = wp.cos(angle) * points[i, 2] - wp.sin(angle) * points[i, 0] + 3.0
+    across, up = focus * x / z, focus * points[i, 1] / z
+    out[i] = across * across + up * up
+
+
 def main(name, scale):
     wp.set_device("cpu")
     case, end = cases(float(scale))[name](), globals().get(f"{name}_end")

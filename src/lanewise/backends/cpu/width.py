@@ -53,9 +53,11 @@ def choose_width(
 ) -> int:
     """Several registers' worth of lanes hides latency and overhead, until the registers run out."""
     counts = _OpCounts(kernel, lanes)
+    # AVX-512 has twice the registers, and slow ops have the most latency to hide.
+    room = 5 if processor.has_mask_registers and counts.has_slow_ops else 2
     if counts.length > LARGE:
         registers = 1
-    elif blocked or counts.length > LARGE / 4 or counts.most_held > 2:
+    elif blocked or counts.length > LARGE / 4 or counts.most_held > room:
         registers = 2
     else:
         registers = 4 if counts.most_held or counts.has_slow_ops or kernel.local_size else 2
