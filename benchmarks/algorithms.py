@@ -99,7 +99,7 @@ def check(ours, theirs):
 
 
 def best_times(calls, seconds, clock):
-    """Each gets two long turns, since OpenBLAS's threads go on spinning for a while after a call."""
+    """Each gets two long turns, since OpenBLAS's threads spin for a while after a call."""
     best = [math.inf] * len(calls)
     for which, call in 2 * [*enumerate(calls)]:
         end = time.perf_counter() + seconds / 4

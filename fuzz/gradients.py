@@ -149,6 +149,10 @@ class Writer:
             self.add(1, f"lane, tile = item.get_local_id(0), lw.local_array({self.group}, float)")
             self.add(1, "tile[lane] = y")
         self.block(1, True)
+        if self.rng.random() < 0.3:  # a last pass over a row, which may spare its gradient's zeros
+            column = self.rng.choice(["k", "k", "2 - k", "k // 2"])
+            self.add(1, f"for k in range({self.rng.choice([2, 3, 3])}):")
+            self.add(2, f"z += 0.1 * y * b[i, {column}]")
         self.add(1, f"own[i, {self.integer()} % {COLUMNS}] = math.sin(x + y * z + kept[i % 4])")
         return "\n".join(self.lines) + "\n"
 

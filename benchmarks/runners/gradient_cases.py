@@ -43,7 +43,7 @@ def cases(scale):
         "normalise_rows": lambda: Case(n // 256, (n // 256, 256), 256, shape=(n // 256, 256)),
         "fall": lambda: Case(n // 2, (n // 2, 3), (n // 2, 3), shape=(n // 2, 3)),
         "cross_entropy": lambda: Case(n // 8, (n // 8, 10), labels(n // 8, 10)),
-        "ray_march": lambda: Case(n // 2, n // 2, n // 2, 4),
+        "ray_march": lambda: Case(n // 2, n // 2, n // 2, 4, low=-1),
         "reproject": lambda: Case(n // 2, labels(n // 2, 500), (500, 3), (n // 2, 3)),
     }
 

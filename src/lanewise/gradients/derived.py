@@ -227,7 +227,7 @@ class Derived:
 
 
 class _WithConstants(Rewriter):
-    """`known` has the values of some parameters, and what the first load from some buffers finds."""
+    """`known` has the values of some parameters, and of the first load from some buffers."""
 
     def __init__(self, kernel: ir.Kernel, known: Mapping[Buffer | Value, float]) -> None:
         super().__init__(kernel)

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, is_scattered, run_length
+from lanewise.analysis.lanes import (
+    CONSECUTIVE,
+    RECORD_STRIDES,
+    UNIFORM,
+    Lanes,
+    is_scattered,
+    run_length,
+)
 from lanewise.analysis.queries import carried, weighted
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
@@ -13,6 +20,7 @@ from lanewise.ir.types import BOOL
 
 LARGE = 1000  # ops, beyond which compile time matters more than the last few percent of speed
 MOST_LANES = 64  # the bits of a mask fit in a word
+_MANY_FIELDS = 8  # of records; they are moved together, and so fill the registers
 _MATH_OPS = 30  # in an inlined math function
 
 
@@ -21,7 +29,7 @@ class _OpCounts:
 
     def __init__(self, kernel: ir.Kernel, lanes: Lanes) -> None:
         self.arithmetic = self.strided = 0.0
-        self.length = self.most_held = 0
+        self.length = self.most_held = self.fields = 0
         self.has_slow_ops = False
         self.runs: list[float] = []  # the `n` of each `id // n` and `id % n`
         for op, weight in weighted(kernel.body):
@@ -32,6 +40,7 @@ class _OpCounts:
             if is_scattered(op, lanes):
                 form = lanes[op.args[0]]
                 self.strided += weight * (form is not None and form.stride is None)
+                self.fields += form is not None and form.stride in RECORD_STRIDES
             elif isinstance(op, ir.Apply) and lanes[op.result] is None:
                 self.has_slow_ops |= op.prim in DIVISIONS and op.result.type.size == 8
                 self.arithmetic += weight * ops * (1 if op.result.type.is_float else 0.25)
@@ -55,14 +64,14 @@ def choose_width(
     counts = _OpCounts(kernel, lanes)
     # AVX-512 has twice the registers, and slow ops have the most latency to hide.
     room = 5 if processor.has_mask_registers and counts.has_slow_ops else 2
-    if counts.length > LARGE:
+    if counts.length > LARGE or (counts.fields > _MANY_FIELDS and not kernel.local_size):
         registers = 1
     elif blocked or counts.length > LARGE / 4 or counts.most_held > room:
         registers = 2
     else:
         registers = 4 if counts.most_held or counts.has_slow_ops or kernel.local_size else 2
     width = min(registers * processor.lanes * 4 // lane_bytes(kernel, lanes), MOST_LANES)
-    if not blocked and counts.strided > max(counts.arithmetic / 4, 8):
+    if not blocked and counts.strided > max(counts.arithmetic / 20, 8):
         width = min(width, processor.lanes)  # each lane's row needs its own prefetch stream
     for run in counts.runs:  # `id // 16` is a row and `id % 16` a column, if a vector is no longer
         while width > run >= 8:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lanewise.analysis.queries import operands
 from lanewise.gradients.transform.sweeps import shadow_type
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Const, Value
@@ -20,6 +21,16 @@ from lanewise.ir.types import Type
 def unused(type: Type) -> Const:
     """The adjoint of a value of this type that nothing has used."""
     return Const(shadow_type(type), -0.0)
+
+
+def fused_sum(build: Builder, a: Value, b: Value) -> Value:
+    """`a + b` in one step with a product, if either is one."""
+    if a is b:
+        return build.apply(Prim.MUL, a, 2.0)
+    for product, other in (b, a), (a, b):
+        if factors := operands(product, Prim.MUL):
+            return build.apply(Prim.FMA, *factors, other)
+    return build.apply(Prim.ADD, a, b)
 
 
 class Adjoint(NamedTuple):
@@ -55,8 +66,8 @@ class Adjoint(NamedTuple):
         return Adjoint(build.apply(Prim.MUL, number, slope), is_used)
 
     def plus(self, build: Builder, other: Adjoint) -> Adjoint:
-        if self.is_used is other.is_used:
-            return Adjoint(build.apply(Prim.ADD, self.number, other.number), self.is_used)
+        if self.is_used is other.is_used and self.is_used is not None:
+            return Adjoint(fused_sum(build, self.number, other.number), self.is_used)
         return Adjoint(build.apply(Prim.ADD, self.stored(build), other.stored(build)))
 
 

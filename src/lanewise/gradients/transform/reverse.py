@@ -17,7 +17,7 @@ from functools import partial
 
 from lanewise.gradients.transform import rules
 from lanewise.gradients.transform.activity import LINEAR_ATOMICS, Activity, inputs
-from lanewise.gradients.transform.adjoints import Adjoint, Adjoints, unused
+from lanewise.gradients.transform.adjoints import Adjoint, Adjoints, fused_sum, unused
 from lanewise.gradients.transform.structure import ZERO, may_break
 from lanewise.gradients.transform.sweeps import Role, Stack, Storage, counted_loop, shadow_type
 from lanewise.ir import nodes as ir
@@ -108,8 +108,11 @@ class Reverse(_Recompute):
         if self._is_varied(value) and part.number != unused(value.type):
             adjoints[value] = adjoints[value].plus(self, part) if value in adjoints else part
 
+    def _stored(self, adjoints: Adjoints, value: Value) -> Value:
+        return adjoints[value].stored(self) if value in adjoints else unused(value.type)
+
     def _numbers(self, adjoints: Adjoints, values: Sequence[Value]) -> list[Value]:
-        return [adjoints[x].stored(self) if x in adjoints else unused(x.type) for x in values]
+        return [self._stored(adjoints, value) for value in values]
 
     def _reverse_block(
         self, block: Block, adjoints: Adjoints, given: Sequence[tuple[Value, Adjoint]]
@@ -224,28 +227,43 @@ class Reverse(_Recompute):
         adjoints.update(zip(outer, map(Adjoint, numbers), strict=True))
 
     def _reverse_loop(self, op: ir.For, adjoints: Adjoints) -> None:
-        """It carries the adjoints of what the loop carried, and then of what that used."""
+        """It carries the adjoints of what the loop carried, and then of what that used.
+
+        Often one test, made before the loop, says whether all of them are used on every trip.
+        """
         (body,), (trips, stacks), outer = op.blocks, self.trails[op], self._from_outside(op)
         varied = [at for at, param in enumerate(body.params[1:]) if self._is_varied(param)]
-
-        def pick(values: Sequence[Value]) -> list[Value]:
-            return [values[at] for at in varied]
+        results, params, passed_on, firsts = (
+            [values[at] for at in varied]
+            for values in (op.results, body.params[1:], body.results[1:], op.args[3:])
+        )
+        given = [adjoints[x].tested(self) for x in results if x in adjoints]
+        tests = {adjoint.is_used for adjoint in given}
+        test = tests.pop() if len(tests) == 1 and len(given) == len(results) else None
+        #: The values whose adjoints go by that test, and not by their own sign.
+        plain: set[Value] = set()
 
         def trip(done: Value, *numbers: Value) -> list[Value]:
-            carried = [*map(Adjoint, numbers)]
             self.map[body.params[0]] = self.apply(Prim.SUB, last, done)
             self.map.update(zip(body.params[1:], map(self.pop, stacks), strict=True))
-            own = dict(zip(outer, carried[len(varied) :], strict=True))
-            self._reverse_block(body, own, [*zip(pick(body.results[1:]), carried, strict=False)])
-            return [TRUE, *self._numbers(own, [*pick(body.params[1:]), *outer])]
+            own, carried = Adjoints(), [Adjoint(number, test) for number in numbers]
+            self._reverse_block(body, own, [*zip(passed_on, carried, strict=False)])
+            plain.clear()
+            plain.update(x for x, its in own.items() if test and its.is_used is test)
+            new = [own[x].number if x in plain else self._stored(own, x) for x in params + outer]
+            sums = zip(numbers[len(params) :], new[len(params) :], strict=True)
+            return [TRUE, *new[: len(params)], *(fused_sum(self, *pair) for pair in sums)]
 
-        last, initial = (
-            self.apply(Prim.SUB, trips, 1),
-            self._numbers(adjoints, pick(op.results) + outer),
-        )
-        block = self.block(trip, [Value(I64, "trip"), *new_values(initial)])
-        args = [ZERO, trips, Const(I64, 1), *initial]
-        results = [*map(Adjoint, self.emit(ir.For, args, [x.type for x in initial], [block]))]
-        adjoints.update(zip(outer, results[len(varied) :], strict=True))
-        for value, adjoint in zip(pick(op.args[3:]), results, strict=False):
-            self._give(adjoints, value, adjoint)
+        last, starts = self.apply(Prim.SUB, trips, 1), [unused(x.type) for x in params + outer]
+        block = self.block(trip, [Value(I64, "trip"), *new_values(starts)])
+        if test and not plain.issuperset(params):
+            test = None
+            block = self.block(trip, [Value(I64, "trip"), *new_values(starts)])
+        numbers = [x.number for x in given] if test else self._numbers(adjoints, results)
+        args = [ZERO, trips, Const(I64, 1), *numbers, *starts[len(params) :]]
+        ends = self.emit(ir.For, args, [x.type for x in starts], [block])
+        for value, number in zip(firsts, ends, strict=False):
+            self._give(adjoints, value, Adjoint(number, test))
+        has_run = test and self.apply(Prim.AND, test, self.apply(Prim.LT, ZERO, trips))
+        for value, number in zip(outer, ends[len(params) :], strict=True):
+            self._give(adjoints, value, Adjoint(number, has_run if value in plain else None))
