@@ -29,7 +29,7 @@ class Fault(NamedTuple):
 # fmt: off
 FAULTS = [Fault(*row) for row in (
     ("bounds proof off by one", "analysis/guards.py",
-     "self.lt(index.high, size.low)", "self.le(index.high, size.low)"),
+     "self.lt(index.high, extent.low)", "self.le(index.high, extent.low)"),
     ("`<=` learnt as `<`", "analysis/conditions.py",
      "int(prim is Prim.LT)", "1"),
     ("floor fix-up dropped for negatives", "analysis/guards.py",
@@ -45,9 +45,9 @@ FAULTS = [Fault(*row) for row in (
     ("trip count rounded up", "passes/assume.py",
      "apply(Prim.SUB, distance, 1)", "distance"),
     ("large operands narrowed", "passes/narrow.py",
-     "prim in _IF_SMALL and fits and", "prim in _IF_SMALL and"),
+     "self.common_type(*op.args, result) if prim in", "self.target if prim in"),
     ("load reused across trips", "passes/simplify.py",
-     "self.epoch += bool(op.effects & ir.WRITES)  # a later", "# a later"),
+     "self.clobber(inner)  # a later", "pass  # a later"),
     ("`not (a < b)` with NaN", "passes/fold.py",
      "if not left.type.is_float:", "if True:"),
     ("stride of a negation", "analysis/lanes.py",

@@ -73,3 +73,12 @@ def test_gradients_of_generated_programs():
     command = [sys.executable, "-m", "fuzz.gradients", "--seeds", "0:10"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0 and not done.stdout.startswith("0 right"), done.stdout + done.stderr
+
+
+def test_every_fault_can_still_be_planted(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from fuzz.faults import FAULTS
+
+    source = Path(lw.__file__).parent
+    places = {x.name: (source / x.file).read_text("utf-8").count(x.right) for x in FAULTS}
+    assert places == dict.fromkeys(places, 1)

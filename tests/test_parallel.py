@@ -242,6 +242,11 @@ def test_expressions_fuse_across_statements_with_numpys_types_and_bits(device):
     assert len(agrees(price, x, x[0], x[:, :1], k)) == 1
 
 
+def test_an_array_expression_keeps_its_operands_order_in_memory():
+    x = np.ones((300, 400), order="F")
+    assert lw.parallel(lambda a: a * 2 + 1)(x).flags.f_contiguous
+
+
 def test_powers_that_numpy_computes_otherwise_have_its_values(device):
     agrees(lambda x: (x**0.5, 1 / x**0.5, x**-1), np.array([-np.inf, -0.0, 3.3, 49]))
 

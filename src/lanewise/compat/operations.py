@@ -139,7 +139,7 @@ def _ravel(cls: type[PlacedArray], a: Any, order: str | None = "C") -> Any:
     return a.reshape(-1, order=order)
 
 
-def _axes_in_memory_order(a: Array) -> list[int]:
+def _axes_in_memory_order(a: Array) -> layout.Ints:
     """The axes in NumPy's order "K", which ignores those of stride 0."""
     dummy = _dummy([min(size, 2) for size in a.shape], a._strides)
     walk = np.nditer([dummy, None], ["zerosize_ok"], op_dtypes=[None, np.uint8], order="K")

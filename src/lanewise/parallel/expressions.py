@@ -210,7 +210,7 @@ def _allocate(expression: Expression) -> Any:
     axes = layout.axes_by_stride(strides) if like.shape == shape and all(strides) else None
     if isinstance(like, Array):
         return like._derived(allocate(shape, expression.dtype, expression.device, axes))
-    columns_first = axes == sorted(axes or (), reverse=True)
+    columns_first = axes == tuple(reversed(range(len(shape))))
     return np.empty(shape, expression.dtype, "F" if columns_first else "C")
 
 

@@ -157,8 +157,9 @@ def _conditions(
     for ops in peers.values():
         for op in ops if len(ops) <= _MOST_COMPARED else ():
             note(alone, op, overlaps, all_of(*(overlaps.apart(op, other) for other in ops)))
-    for op, loops in with_loops(kernel.body):
-        if not (isinstance(op, ir.Access) and op in alone and op.buffer.space is ir.Space.GLOBAL):
+    accesses = ((x, loops) for x, loops in with_loops(kernel.body) if isinstance(x, ir.Access))
+    for op, loops in accesses:
+        if op not in alone or op.buffer.space is not ir.Space.GLOBAL:
             continue
         is_only = peers[op.buffer, False] + peers[op.buffer, True] == [op]
         if op in last_loads or (is_only and isinstance(op, ir.Store)):
