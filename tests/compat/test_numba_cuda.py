@@ -9,6 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -349,6 +350,22 @@ def test_device_arrays_are_apart_from_the_host(cuda, device):
     assert [part.copy_to_host().tolist() for part in array[1].split(2)] == [[3, 9], [5]]
     with pytest.raises(TypeError, match="float64 and float32"):
         array.copy_to_device(host.astype(np.float32))
+
+
+def test_a_wrapper_of_a_device_array_shares_it_on_every_device(cuda, device):
+    @cuda.jit
+    def double(x):
+        x[cuda.grid(1)] *= 2
+
+    array = cuda.to_device(np.arange(6))
+    interface = array[::-2].__cuda_array_interface__
+    launch = double[3, 1]
+    launch(SimpleNamespace(__cuda_array_interface__=interface))
+    assert array.copy_to_host().tolist() == [0, 2, 2, 6, 4, 10]
+    assert (launch.griddim, launch.blockdim) == ((3, 1, 1), (1, 1, 1))
+    if array.device.backend != "cuda":
+        with pytest.raises(lw.LaunchError, match="does not fit"):
+            cuda.from_cuda_array_interface(interface | {"shape": (4,)})
 
 
 def test_host_arguments_are_written_unless_marked(cuda, device):

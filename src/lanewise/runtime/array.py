@@ -208,9 +208,12 @@ class Array(Strided, Exporter):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self._memory.device.backend != "cuda":
             raise AttributeError(f"an array on {self._memory.device} is not in CUDA memory")
+        return self._cuda_interface(exported(self)._address if self.size else 0)
+
+    def _cuda_interface(self, address: int) -> dict[str, Any]:
         return {
             "version": 3,
-            "data": (exported(self)._address if self.size else 0, not self._writable),
+            "data": (address, not self._writable),
             "shape": self._shape,
             "strides": None if self.is_contiguous else self._strides,
             "typestr": self._dtype.str,

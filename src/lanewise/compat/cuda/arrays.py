@@ -17,6 +17,7 @@ from lanewise.compat.cuda.signatures import as_dtype
 from lanewise.compat.cuda.streams import as_stream
 from lanewise.runtime import creation, layout
 from lanewise.runtime.array import Array, as_known_array, on_empty
+from lanewise.runtime.interop.exchange import MockAddress
 from lanewise.runtime.memory import copying
 from lanewise.runtime.memory.strided import numpy_view
 from lanewise.support.frames import public
@@ -73,6 +74,13 @@ class DeviceNDArray(Array):
     def alloc_size(self) -> int:
         low, high = self._extent()
         return high - low
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """On other devices it serves the classes that wrap a device array for a kernel."""
+        if self.device.backend == "cuda":
+            return super().__cuda_array_interface__
+        return self._cuda_interface(MockAddress.of(self._plain()))
 
     @property
     def device_ctypes_pointer(self) -> ctypes.c_void_p:

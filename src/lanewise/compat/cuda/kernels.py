@@ -67,6 +67,7 @@ class _Geometry(NamedTuple):
 
     flat: Range
     grouped: NdRange
+    sizes: dict[str, tuple[int, ...]]  # by CUDA's names
 
 
 class CUDADispatcher(Kernel):
@@ -142,7 +143,9 @@ class CUDADispatcher(Kernel):
         except TypeError:  # a list cannot be hashed
             geometry = _geometry(griddim, blockdim)
         kernel = self._with_shared(sharedmem) if sharedmem else self
-        return functools.partial(kernel._launch, geometry, stream)
+        launch = functools.partial(kernel._launch, geometry, stream)
+        vars(launch).update(geometry.sizes, stream=stream, sharedmem=sharedmem)
+        return launch
 
     @public
     def forall(
@@ -289,7 +292,8 @@ def _geometry(griddim: Any, blockdim: Any) -> _Geometry:
     while axes[1:] and axes[-1] == (1, 1):
         axes.pop()
     whole, block = zip(*reversed(axes), strict=True)
-    return _Geometry(Range(*whole), NdRange(whole, block))
+    sizes = {"griddim": tuple(blocks), "blockdim": tuple(threads)}
+    return _Geometry(Range(*whole), NdRange(whole, block), sizes)
 
 
 _known_geometry = functools.lru_cache(256, typed=True)(_geometry)

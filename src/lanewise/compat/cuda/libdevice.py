@@ -58,6 +58,8 @@ _OTHERS: dict[str, tuple[Any, ...]] = {
     "int_as_float": (lambda x: language.bitcast(x, _F32), _F32, _I32),
     "double_as_longlong": (lambda x: language.bitcast(x, _I64), _I64, _F64),
     "longlong_as_double": (lambda x: language.bitcast(x, _F64), _F64, _I64),
+    "sad": (lambda a, b, c: abs(_I64(a) - b) + c, _I32, _I32, _I32, _U32),
+    "usad": (lambda a, b, c: abs(_I64(a) - b) + c, _U32, _U32, _U32, _U32),
     "mulhi": (lambda a, b: a * b >> 32, _I32, lambda x: _I64(_I32(x)), lambda x: _I64(_I32(x))),
     "umulhi": (lambda a, b: a * b >> 32, _U32, lambda x: _U64(_U32(x)), lambda x: _U64(_U32(x))),
 }

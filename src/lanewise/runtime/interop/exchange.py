@@ -8,14 +8,31 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import DeviceError, LaunchError
+from lanewise.runtime import layout
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device, probe
 from lanewise.runtime.interop.dlpack import adopt, consume
 from lanewise.runtime.interop.tensors import TRACED_HELP, is_traced
+from lanewise.runtime.layout import Ints
 from lanewise.runtime.memory.dtypes import element_dtype
 from lanewise.runtime.memory.strided import Strided, is_addressable
 
 _NOT_ARRAYS = (int, float, complex, str, list, tuple, type, np.generic)
+
+
+class MockAddress(int):
+    """Stands in `__cuda_array_interface__` for the address of an array on another device.
+
+    Its number is in no memory, so another library that uses it fails, and never misreads.
+    """
+
+    array: Strided
+
+    @classmethod
+    def of(cls, array: Strided) -> MockAddress:
+        address = cls(0 if 0 in array._shape else 1 << 62 | array._address)
+        address.array = array
+        return address
 
 
 def memory_of(data: Any) -> Strided | np.ndarray | None:
@@ -72,11 +89,29 @@ def _from_cuda_interface(owner: Any, interface: dict[str, Any]) -> Strided:
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     if dtype.kind == "V" and "descr" in interface:
         dtype = np.lib.format.descr_to_dtype(interface["descr"])
+    strides = tuple(interface.get("strides") or ())
+    if isinstance(address, MockAddress):
+        return _within(address.array, dtype, shape, strides, not read_only)
     device = get_device("cuda") if 0 in shape else _owner_of(address)
     if interface.get("stream"):
         device.follow(interface["stream"])
-    strides = tuple(interface.get("strides") or ())
     return adopt(owner, owner, device, address, dtype, shape, strides, not read_only)
+
+
+def _within(array: Strided, dtype: np.dtype, shape: Ints, strides: Ints, writes: bool) -> Strided:
+    """Another view that starts where an array does."""
+    dtype = element_dtype(dtype)
+    memory, strides = array._memory, strides or layout.dense_strides(shape, dtype.itemsize)
+    view = Strided(memory, array._address, dtype, shape, strides, writes and array._writable)
+    low, high = view._extent()
+    is_inside = memory.address <= low and high <= memory.address + memory.nbytes
+    if not (is_inside and is_addressable(array._address, shape, strides, dtype)):
+        raise LaunchError(
+            f"a CUDA array of {dtype} with shape {shape} and strides {strides} does not fit the "
+            "memory at its address",
+            help="correct the entries of its `__cuda_array_interface__`",
+        )
+    return view
 
 
 def _owner_of(address: int) -> Device:
