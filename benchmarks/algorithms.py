@@ -92,10 +92,12 @@ def input_maker(size):
 
 
 def check(ours, theirs):
+    """Both are the peer's arrays."""
+    assert ours.shape == theirs.shape
     if ours.dtype.kind == "f":  # the peers' long float32 sums drift
-        assert np.abs(ours - theirs).max() <= 1e-3 * np.abs(theirs).max()
+        assert abs(ours - theirs).max() <= 1e-3 * abs(theirs).max()
     else:
-        np.testing.assert_array_equal(ours, theirs)
+        assert (ours == theirs).all()
 
 
 def best_times(calls, seconds, clock):
@@ -122,7 +124,9 @@ def compare(job, data, device, xp, seconds, clock):
             xp.cuda.get_current_stream().synchronize()
         return result
 
-    check(lw.asnumpy(job(algorithms, *mine)), lw.asnumpy(peer()))
+    ours = job(algorithms, *mine)
+    check(lw.asnumpy(ours) if xp is np else xp.asarray(ours), peer())
+    del ours
     return best_times([lambda: job(algorithms, *mine), peer], seconds, clock)
 
 

@@ -157,7 +157,7 @@ class Writer:
         return "\n".join(self.lines) + "\n"
 
 
-def check(seed, device):
+def check(seed, device, copies=64):
     """Gives None if the gradients are right, "tie" if the oracle cannot tell, or else the fault."""
     rng, values = random.Random(seed), np.random.default_rng(seed)
     writer = Writer(rng)
@@ -196,7 +196,7 @@ def check(seed, device):
     kernel = lw.kernel(names["program"], source=source, opt=rng.choice([0, 3, 3, 3]))
     arrays = [lw.asarray(start, device=device, copy=True) for start in starts]
     # With this limit the longest programs need checkpoints.
-    limit = 64 * (starts[0].nbytes + 16) if rng.random() < 0.5 else None
+    limit = copies * (starts[0].nbytes + 16) if rng.random() < 0.5 else None
     with lw.Tape(*(arrays[at] for at in varied), memory_limit=limit) as tape:
         run(arrays, kernel[lw.NdRange(size, group) if group else lw.Range(size)])
         outputs = [arrays[at].copy() for at in results]
@@ -209,7 +209,12 @@ def check(seed, device):
 
 def try_seed(seed, device, deadline):
     try:
-        return "late" if time.time() > deadline else check(seed, device)
+        try:
+            return "late" if time.time() > deadline else check(seed, device)
+        except lw.GradientError as error:
+            if "memory limit" not in error.message:
+                raise
+            return check(seed, device, 64 * ARRAYS)  # the manual promises only this much
     except Exception:
         return traceback.format_exc(-3)
 
