@@ -17,20 +17,6 @@ def pairwise_distances(a, b):
     return out
 
 
-def nearest_centre(points, centres):
-    labels = np.empty(len(points), np.int64)
-    for i in prange(len(points)):
-        labels[i] = np.argmin(((centres - points[i]) ** 2).sum(axis=1))
-    return labels
-
-
-def cosine_similarity(x, query):
-    out = np.empty(len(x))
-    for i in prange(len(x)):
-        out[i] = np.dot(x[i], query) / (np.linalg.norm(x[i]) * np.linalg.norm(query))
-    return out
-
-
 def standardise(x):
     out = np.empty_like(x)
     for i in prange(x.shape[0]):
@@ -46,27 +32,11 @@ def column_ranges(x):
     return out
 
 
-def rolling_deviation(x, width):
-    out = np.full(len(x), np.nan)
-    for i in prange(width, len(x)):
-        out[i] = np.std(x[i - width : i])
-    return out
-
-
 def median_filter(image):
     out = np.zeros_like(image)
     for i in prange(1, image.shape[0] - 1):
         for j in range(1, image.shape[1] - 1):
             out[i, j] = np.median(image[i - 1 : i + 2, j - 1 : j + 2])
-    return out
-
-
-def correlate(image, weights):
-    h, w = weights.shape
-    out = np.zeros((image.shape[0] - h + 1, image.shape[1] - w + 1))
-    for i in prange(out.shape[0]):
-        for j in range(out.shape[1]):
-            out[i, j] = (image[i : i + h, j : j + w] * weights).sum()
     return out
 
 
@@ -77,15 +47,6 @@ def nearest_neighbours(points, k):
         for j in range(len(points)):
             distances[j] = np.abs(points[i] - points[j]).sum()
         out[i] = np.argsort(distances)[1 : k + 1]
-    return out
-
-
-def face_normals(vertices, faces):
-    out = np.empty((len(faces), 3))
-    for f in prange(len(faces)):
-        a, b, c = vertices[faces[f, 0]], vertices[faces[f, 1]], vertices[faces[f, 2]]
-        normal = np.cross(b - a, c - a)
-        out[f] = normal / (np.linalg.norm(normal) + 1e-12)
     return out
 
 
@@ -156,21 +117,6 @@ def entropies(symbols, kinds):
     return out
 
 
-def sample_rows(weights, draws):
-    out = np.empty(len(weights), np.int64)
-    for i in prange(len(weights)):
-        totals = np.cumsum(weights[i])
-        out[i] = np.searchsorted(totals, draws[i] * totals[-1])
-    return out
-
-
-def perceptron(x, first, second):
-    out = np.empty((len(x), len(second)))
-    for i in prange(len(x)):
-        out[i] = second @ np.maximum(first @ x[i], 0.0)
-    return out
-
-
 def forward_algorithm(observed, moves, emissions):
     out = np.empty(len(observed))
     for i in prange(len(observed)):
@@ -191,24 +137,6 @@ def trimmed_means(x):
     return out
 
 
-def bootstrap(x, picks):
-    out = np.empty(len(picks))
-    for i in prange(len(picks)):
-        sample = x[picks[i]]
-        out[i] = sample.mean() / sample.std()
-    return out
-
-
-def dominated(scores):
-    out = np.zeros(len(scores), np.bool_)
-    for i in prange(len(scores)):
-        for j in range(len(scores)):
-            if np.all(scores[j] >= scores[i]) and np.any(scores[j] > scores[i]):
-                out[i] = True
-                break
-    return out
-
-
 def row_medians(x):
     out = np.empty(len(x))
     for i in prange(len(x)):
@@ -223,6 +151,95 @@ def matrix_products(a, b):
     return out
 
 
+def markov_entropy(states, kinds):
+    out = np.empty(len(states))
+    for i in prange(len(states)):
+        moves = np.zeros((kinds, kinds))
+        for t in range(1, states.shape[1]):
+            moves[states[i, t - 1], states[i, t]] += 1
+        p = moves / (moves.sum(axis=1).reshape(-1, 1) + 1e-9)
+        out[i] = -np.sum(moves * np.log(p + 1e-12)) / states.shape[1]
+    return out
+
+
+def drawdowns(returns):
+    out = np.empty(len(returns))
+    for i in prange(len(returns)):
+        wealth = np.cumprod(1 + returns[i])
+        peak, worst = wealth[0], 0.0
+        for value in wealth:
+            peak = max(peak, value)
+            worst = max(worst, 1 - value / peak)
+        out[i] = worst
+    return out
+
+
+def autocorrelation(x, lags):
+    out = np.empty((len(x), lags))
+    for i in prange(len(x)):
+        centred = x[i] - np.mean(x[i])
+        for lag in range(lags):
+            out[i, lag] = np.dot(centred[lag:], centred[: len(centred) - lag])
+        out[i] /= out[i, 0]
+    return out
+
+
+def box_overlaps(boxes, others):
+    out = np.empty((len(boxes), len(others)))
+    for i in prange(len(boxes)):
+        low = np.maximum(boxes[i, :2], others[:, :2])
+        high = np.minimum(boxes[i, :2] + boxes[i, 2:], others[:, :2] + others[:, 2:])
+        sides = np.clip(high - low, 0.0, 1.0)
+        shared = sides[:, 0] * sides[:, 1]
+        out[i] = shared / (boxes[i, 2] * boxes[i, 3] + others[:, 2] * others[:, 3] - shared)
+    return out
+
+
+def scatter_matrix(x):
+    total = np.zeros((x.shape[1], x.shape[1]))
+    for i in prange(len(x)):
+        total += np.outer(x[i], x[i])
+    return total
+
+
+def mahalanobis(points, centre, precision):
+    out = np.empty(len(points))
+    for i in prange(len(points)):
+        away = points[i] - centre
+        out[i] = np.sqrt(away @ precision @ away)
+    return out
+
+
+def gini_splits(values, labels, cuts):
+    out = np.empty(len(cuts))
+    for c in prange(len(cuts)):
+        left = values < cuts[c]
+        size, hits = left.sum(), (labels * left).sum()
+        p, q = hits / (size + 1), (labels.sum() - hits) / (len(values) - size + 1)
+        out[c] = size * p * (1 - p) + (len(values) - size) * q * (1 - q)
+    return out
+
+
+def total_variation(images):
+    out = np.empty(len(images))
+    for i in prange(len(images)):
+        image = images[i]
+        down, across = image[1:, :] - image[:-1, :], image[:, 1:] - image[:, :-1]
+        out[i] = np.abs(down).sum() + np.abs(across).sum()
+    return out
+
+
+def power_iteration(matrices):
+    out = np.empty(len(matrices))
+    for i in prange(len(matrices)):
+        v = np.ones(matrices.shape[1])
+        for _ in range(10):
+            v = matrices[i] @ v
+            v /= np.abs(v).max()
+        out[i] = v @ (matrices[i] @ v) / (v @ v)
+    return out
+
+
 def whole(limit, size):
     return (limit * random(size)).astype(np.int64)
 
@@ -230,27 +247,27 @@ def whole(limit, size):
 LOOPS = {}
 ARRAYS = {
     pairwise_distances: (random((200, 32)), random((300, 32))),
-    nearest_centre: (random((5000, 10)), random((16, 10))),
-    cosine_similarity: (random((5000, 128)), random(128)),
     standardise: (random((2000, 300)),),
     column_ranges: (random((2000, 200)),),
-    rolling_deviation: (random(20_000), 50),
     median_filter: (random((130, 130)),),
-    correlate: (random((150, 150)), random((5, 5))),
     nearest_neighbours: (random((300, 4)), 5),
-    face_normals: (random((3000, 3)), whole(3000, (20_000, 3))),
     lorenz: (random((500, 3)), 50),
     least_squares: (random((2000, 20, 4)), random((2000, 20))),
     kalman: (random((200, 50)),),
     flatness: (random((2000, 16, 3)),),
     edit_distances: (whole(4, (200, 30)), whole(4, (200, 40))),
     entropies: (whole(32, (3000, 100)), 32),
-    sample_rows: (random((5000, 100)), random(5000)),
-    perceptron: (random((3000, 32)), random((64, 32)) - 0.5, random((10, 64))),
     forward_algorithm: (whole(6, (200, 60)), random((12, 12)), random((12, 6))),
     trimmed_means: (random((500, 500)),),
-    bootstrap: (random(1000), whole(1000, (500, 1000))),
-    dominated: (random((1000, 5)),),
     row_medians: (random((200, 2001)),),
     matrix_products: (random((300, 32, 32)), random((300, 32, 32))),
+    markov_entropy: (whole(8, (2000, 200)), 8),
+    drawdowns: (0.04 * random((2000, 250)) - 0.02,),
+    autocorrelation: (random((300, 1000)), 20),
+    box_overlaps: (random((500, 4)), random((500, 4))),
+    scatter_matrix: (random((20_000, 12)),),
+    mahalanobis: (random((20_000, 8)), random(8), np.eye(8) + 0.1),
+    gini_splits: (random(5000), whole(2, 5000), random(200)),
+    total_variation: (random((500, 40, 40)),),
+    power_iteration: (random((1000, 12, 12)),),
 }
