@@ -4,27 +4,31 @@ site_description: Data-parallel kernels in Python, at native speed on CPUs and G
 nav:
   - Overview: index.md
   - Tutorial: tutorial.md
+  - Examples: examples.md
   - Writing kernels:
-      - Language and semantics: language.md
+      - The kernel language: language.md
       - NumPy inside kernels: array-values.md
-      - Math, collectives and random numbers: math.md
+      - Math, random numbers and collectives: math.md
       - Tiles and matrix units: tiles.md
+  - Running kernels:
+      - Arrays: arrays.md
+      - Devices and launches: devices.md
+      - GPUs: gpus.md
+  - Built on kernels:
       - Parallel loops: parallel.md
       - Algorithms: algorithms.md
-  - Running them:
-      - Arrays: arrays.md
-      - Devices: devices.md
-      - GPUs: gpus.md
       - Gradients, PyTorch and JAX: gradients.md
-      - Tuning, profiling and Dask: tools.md
+  - Debugging and tuning:
       - Debugging: debugging.md
       - Performance: performance.md
-  - Moving over from numba-dpex: moving-over.md
-  - Moving over from Numba: numba-cuda.md
-  - Examples: examples.md
-  - API reference: api.md
-  - Architecture: architecture.md
-  - Testing: testing.md
+      - Tuning, profiling and Dask: tools.md
+  - Moving over:
+      - From Numba: numba-cuda.md
+      - From numba-dpex: moving-over.md
+  - Reference and internals:
+      - API reference: api.md
+      - Architecture: architecture.md
+      - Testing: testing.md
 
 theme:
   name: readthedocs
