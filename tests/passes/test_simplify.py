@@ -17,6 +17,7 @@ from passes.small_ir import (
 
 from lanewise.analysis.dependencies import dependencies
 from lanewise.analysis.queries import reachable
+from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F32, I8, I64, U8
@@ -154,3 +155,21 @@ def test_only_memory_that_is_read_first_is_zeroed():
     zeroed = [op.buffer for op in ops(kernel, ir.Store) if op.args[1] == const(0)]
     assert zeroed == [shared, build.kernel().buffers()[0]]
     assert interpret(kernel, 4, np.zeros(4, int))[0].tolist() == [3] * 4
+
+
+def test_a_check_that_is_speculated_past_counts_only_in_its_own_arm():
+    build = Sketch()
+    x = build.array()
+    value = build.load(x, ID)
+
+    def odd():
+        build.leave_if(build.LT(const(1), value))
+        return [build.MUL(value, 3)]
+
+    (new,) = build.when(build.EQ(build.AND(value, 1), 1), odd, lambda: [build.SHR(value, 1)])
+    build.store(x, ID, new)
+
+    kernel = speculate_past_checks(build.kernel())
+
+    assert [op.results for op in ops(kernel, ir.If)] == [()]
+    assert interpret(kernel, len(X), X)[0].tolist() == [-9, -1, -3, 0, 3, 1, 3, 2]

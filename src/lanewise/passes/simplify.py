@@ -14,7 +14,7 @@ from lanewise.passes.dead_code import remove_dead_code
 from lanewise.passes.fold import fold
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
-_SPECULATION_LIMIT = 10  # ops that may run needlessly, to save a branch
+SPECULATION_LIMIT = 10  # ops that may run needlessly, to save a branch
 _SLOW = {*DIVISIONS, Prim.DIV, Prim.SQRT, Prim.FMOD}
 
 
@@ -134,7 +134,7 @@ class Simplifier(Rewriter):
             return a
         if not (isinstance(first, ir.Apply) and isinstance(second, ir.Apply) and depth):
             return None
-        if (first.prim, a.type) != (second.prim, b.type) or not _is_cheap(first):
+        if (first.prim, a.type) != (second.prim, b.type) or not is_cheap(first):
             return None
         args = [
             self.outside(*pair, depth - 1) for pair in zip(first.args, second.args, strict=True)
@@ -144,7 +144,7 @@ class Simplifier(Rewriter):
     def join(self, op: ir.If, condition: Value, then: Block, otherwise: Block) -> Sequence[Value]:
         """Emits a branch between two finished blocks, or selects."""
         ops = then.ops + otherwise.ops
-        if len(ops) <= _SPECULATION_LIMIT and all(map(_is_cheap, ops)):
+        if len(ops) <= SPECULATION_LIMIT and all(map(is_cheap, ops)):
             moved = [self.inline(block) for block in (then, otherwise)]
             return [self.apply(Prim.SELECT, condition, *pair) for pair in zip(*moved, strict=True)]
         outputs = new_values(op.results) + new_values(then.results[len(op.results) :])
@@ -193,5 +193,5 @@ class Simplifier(Rewriter):
         return self.add(op.rebuilt(args, [head, body]))
 
 
-def _is_cheap(op: Op) -> bool:
+def is_cheap(op: Op) -> bool:
     return isinstance(op, ir.Apply) and not op.prim.approximate and op.prim not in _SLOW

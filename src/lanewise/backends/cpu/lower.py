@@ -13,6 +13,7 @@ from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
 from lanewise.backends.cpu.cost import CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.records import unroll_rows
+from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.backends.cpu.width import choose_width, lane_bytes
 from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
@@ -43,6 +44,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(simplify, when=enabled("simplify", options) and not unrolls),
         *stage(hoist_invariants, when=unrolls),
         *stage(unroll_rows, when=unrolls),
+        *stage(speculate_past_checks, when=unrolls),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),
         *stage(split_at_barriers, True),

@@ -122,7 +122,7 @@ class Findings:
 _UNWRITTEN_HELP = {
     ir.Space.GLOBAL: "an `empty` array holds no values; make it with `zeros`, or write it first",
     ir.Space.LOCAL: "local memory starts with no values; write the element, then call a barrier",
-    ir.Space.PRIVATE: "a private array starts with no values; write it, or pass fill_zeros=True",
+    ir.Space.PRIVATE: "it starts with no values; write it, or use np.zeros or fill_zeros=True",
 }
 
 

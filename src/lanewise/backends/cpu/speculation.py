@@ -1,0 +1,47 @@
+"""Turns a short branch into selects although an arm has a check, in code that has one lane.
+
+A branch on the data is mispredicted often, and a check hardly ever. Both arms are computed, and
+each check then fails only if its own arm was to be taken.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.passes.rewrite import Rewriter
+from lanewise.passes.simplify import SPECULATION_LIMIT, is_cheap
+
+
+def speculate_past_checks(kernel: ir.Kernel) -> ir.Kernel:
+    branches = kernel.body.find(ir.If) if kernel.tiling.width == 1 else []
+    return _Speculator(kernel).run() if any(map(_is_short, branches)) else kernel
+
+
+def _is_short(op: ir.If) -> bool:
+    ops = [inner for arm in op.blocks for inner in arm.ops]
+    is_plain = all(is_cheap(inner) or _is_bare_check(inner) for inner in ops)
+    return bool(op.results) and is_plain and len(ops) <= SPECULATION_LIMIT
+
+
+def _is_bare_check(op: ir.Op) -> bool:
+    """Whether an op is `if condition: exit`."""
+    kinds = [[type(inner) for inner in arm.ops] for arm in op.blocks]
+    return isinstance(op, ir.If) and not op.results and kinds == [[ir.Exit], []]
+
+
+class _Speculator(Rewriter):
+    def visit(self, op: ir.Op, args: list[ir.Value]) -> Sequence[ir.Value]:
+        if not (isinstance(op, ir.If) and _is_short(op)):
+            return super().visit(op, args)
+        conditions = args[0], self.apply(Prim.NOT, args[0])
+        for arm, is_taken in zip(op.blocks, conditions, strict=True):
+            for inner in arm.ops:
+                if isinstance(inner, ir.If):
+                    fails = self.apply(Prim.AND, self.value(inner.args[0]), is_taken)
+                    super().visit(inner, [fails])
+                else:
+                    self.inline(ir.Block([inner]))
+        pairs = zip(*(map(self.value, arm.results) for arm in op.blocks), strict=True)
+        return [self.apply(Prim.SELECT, args[0], *pair) for pair in pairs]
