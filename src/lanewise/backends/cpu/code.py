@@ -27,7 +27,8 @@ class Slot(NamedTuple):
 
     @property
     def align(self) -> int:
-        return 32 if self.type[0] in "<[" else 8
+        """An array starts a cache line, so that none of its whole vectors lies in two."""
+        return {"[": 64, "<": 32}.get(self.type[0], 8)
 
 
 YES, NO = Operand("i1", "true"), Operand("i1", "false")
