@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import copy
 import enum
 import importlib
 import math
@@ -257,6 +258,21 @@ def test_bfloat16_conversions_round_once_in_each_mode(cuda, device):
     ]
 
 
+def test_half_floats_round_once_also_just_beside_a_tie(cuda, device):
+    from numba.cuda import bf16
+
+    @cuda.jit
+    def compute(x, out):
+        out[0], out[1] = bf16.hfma(x[0], x[0], x[1]), bf16.hfma(x[0], x[0], -x[1])
+        out[2], out[3] = bf16.float64_to_bfloat16(x[2]), cuda.fp16.hfma(x[3], x[4], x[5])
+        out[4], out[5] = bf16.hmax(x[6], -x[6]), bf16.hmin(x[6], -x[6])
+
+    x = np.array([17 / 16, 2**-40, 1 + 2**-8 + 2**-40, 2 + 2**-4, 2 + 2**-5, 2**-24, 0])
+    compute[1, 1](x, out := np.ones(6))
+    assert out.tolist() == [1 + 17 / 128, 1 + 16 / 128, 1 + 2**-7, 4 + 49 / 256, 0, 0]
+    assert np.signbit(out[4:]).tolist() == [False, True]
+
+
 def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
     table, kernels = np.arange(3), []
     for step in 1, 2:
@@ -358,7 +374,7 @@ def test_a_wrapper_of_a_device_array_shares_it_on_every_device(cuda, device):
         x[cuda.grid(1)] *= 2
 
     array = cuda.to_device(np.arange(6))
-    interface = array[::-2].__cuda_array_interface__
+    interface = copy.deepcopy(array[::-2].__cuda_array_interface__)
     launch = double[3, 1]
     launch(SimpleNamespace(__cuda_array_interface__=interface))
     assert array.copy_to_host().tolist() == [0, 2, 2, 6, 4, 10]

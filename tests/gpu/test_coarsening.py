@@ -81,6 +81,15 @@ def test_nothing_is_written_twice_before_an_exit(device):
     np.testing.assert_array_equal(out, np.arange(1000) % 5 != 0)
 
 
+def test_items_of_one_thread_keep_the_signs_of_their_narrowed_ids(device):
+    @lw.kernel
+    def signs(item, out):
+        out[item.get_id(0)] = np.int8(item.get_id(0)) >> 10
+
+    signs[1500](out := lw.zeros(1500, np.int8))
+    np.testing.assert_array_equal(lw.asnumpy(out), np.arange(1500).astype(np.int8) >> 7)
+
+
 @pytest.mark.parametrize("bits", [1, 5, 10, 12])
 def test_items_of_one_thread_add_to_their_own_sums(device, bits):
     @lw.kernel

@@ -1,6 +1,7 @@
 """Arrays behave as NumPy's do, on every device."""
 
 import copy
+import gc
 import pickle
 
 import ml_dtypes
@@ -158,3 +159,19 @@ def test_running_out_of_memory_leaves_the_device_usable(device):
         lw.empty(2**60, np.uint8)
     assert caught.value.requested == 2**60 > caught.value.limit
     same(lw.ones(3), np.ones(3))
+
+
+def test_an_array_that_a_finaliser_brings_back_keeps_its_memory(device):
+    pool = []
+
+    class Lease:
+        def __init__(self):
+            self.array, self.cycle = lw.ones(100_000), self
+
+        def __del__(self):
+            pool.append(self.array)
+
+    Lease()
+    gc.collect()
+    other = lw.full(100_000, 2.0)
+    assert (pool[0][0], other[0]) == (1, 2)

@@ -156,13 +156,13 @@ class Derived:
         if _LANES_ON_HOST * length <= min(_MOST_ON_HOST, items * crowded // 4):
             split.lanes[shadow], crowded = _LANES_ON_HOST, 0
             split.copies[self._storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None
-        if 0 < items * (crowded + scattered) >= spares * length // 4:
+        if items * (crowded + scattered) >= max(1, spares * length // 4):
             split.copies[shadow] = None
 
     def _split_on_gpu(
         self, split: _Split, shadow: Buffer, length: int, items: int, crowded: int, scattered: int
     ) -> None:
-        """In a launch that fills the GPU, a warp sums crowded additions, and hides the delay."""
+        """Totals for each lane pay only in a launch too small to hide the delay of atomics."""
         assert self._sums is not None
         additions, room = items * (crowded + scattered), 1 << (length - 1).bit_length()
         taken = sum(x.type.size * n for x, n in split.local.items())

@@ -109,7 +109,8 @@ class Derivative:
         needs: The buffers whose values from before the launch it takes.
         rewritten: Those of them that it writes again, in a copy.
         changed_shadows: The buffers whose gradients it adds to or clears.
-        openers: For some of those, a load whose adjoint reaches each element before any other.
+        last_loads: For some of those, a load whose adjoint reaches each element before any other.
+            If it reads all of a buffer, a new gradient needs no zeroing.
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class Derivative:
         self.needs: set[Buffer] = set()
         self.rewritten: set[Buffer] = set()
         self.changed_shadows: set[Buffer] = set()
-        self.openers: dict[Buffer, Op] = {}
+        self.last_loads: dict[Buffer, Op] = {}
         self._counters: dict[tuple[Op, ...], Derived] = {}
         if VARIED in self.outcomes.values():
             self._derive(*self._private_accesses(measures, given))
@@ -175,13 +176,14 @@ class Derivative:
         changed = map(self._backward.role, kernel.written())
         self.changed_shadows = {own for role, own in changed if role is Role.SHADOW}
 
+        # `Derived` takes a shadow's first load for that adjoint's, so none may have been dropped.
         before, after = (
             Counter(op.buffer for op in each.body.find(ir.Access)) for each in (unfolded, kernel)
         )
-        for own, load in reverse.first_loads.items():
+        for own, load in reverse.last_loads.items():
             shadow = storage.buffer(Role.SHADOW, own)
             if load in once and load in alone and before[shadow] == after[shadow]:
-                self.openers[own] = load
+                self.last_loads[own] = load
 
     def _counter(self, loops: tuple[Op, ...]) -> Derived:
         if loops not in self._counters:

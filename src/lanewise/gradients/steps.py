@@ -113,10 +113,10 @@ class LaunchStep(Step):
             allocation, type = self._views[buffer].allocation, buffer.type
             is_new = (allocation, type) not in shadows
             is_only = sum(view.allocation is allocation for view in self._views.values()) == 1
-            opener = self._derivative.openers.get(buffer)
-            opened = items * self._repeats[opener] if opener else 0  # elements, all different
-            if is_new and is_only and 0 < opened * type.size == allocation.high - allocation.low:
-                blank[buffer] = shadows.first_value(allocation)
+            load = self._derivative.last_loads.get(buffer)
+            loaded = items * self._repeats[load] if load else 0  # elements, all different
+            if is_new and is_only and 0 < loaded * type.size == allocation.high - allocation.low:
+                blank[buffer] = shadows.first_value(allocation)  # in place of zeroing it
             shadows.place(allocation, type, writes=True, fills=buffer not in blank)
 
         def supplier() -> Supply:

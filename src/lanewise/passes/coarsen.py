@@ -27,10 +27,10 @@ _MAX_PRIVATE_BYTES = 64
 _MONOTONE = (Prim.LT, Prim.LE, Prim.AND, Prim.ADD, Prim.SUB, Prim.MUL, Prim.CAST)
 
 
-def interleave(kernel: ir.Kernel, dim: int, factor: int, span: int = 0) -> ir.Block | None:
+def interleave(kernel: ir.Kernel, dim: int, factor: int, stretch: int = 0) -> ir.Block | None:
     """The code of `factor` items, whose ids in `dim` are its params. None if unsound or useless.
 
-    A `span` promises that all of those ids give the same quotient when divided by it.
+    All of those ids must give the same quotient when divided by `stretch`, if that is given.
     """
     ops = list(kernel.body.walk())
     private = private_bytes(kernel)
@@ -47,7 +47,7 @@ def interleave(kernel: ir.Kernel, dim: int, factor: int, span: int = 0) -> ir.Bl
         return None
     own_id = ir.Id(ir.IdKind.GLOBAL, dim)
     items = [_Item(own_id, private) for _ in range(factor)]
-    interleaver = _Interleaver(uses(kernel.body), own_id, span)
+    interleaver = _Interleaver(uses(kernel.body), own_id, stretch)
     body = ir.Block(interleaver.ops(kernel.body, items), (), [item[own_id] for item in items])
     return None if interleaver.has_ragged_loop else body
 
@@ -107,8 +107,8 @@ class _Item:
 
 
 class _Interleaver:
-    def __init__(self, used: set[ir.Value], own_id: ir.Id, span: int) -> None:
-        self._used, self._own_id, self._span = used, own_id, span
+    def __init__(self, used: set[ir.Value], own_id: ir.Id, stretch: int) -> None:
+        self._used, self._own_id, self._stretch = used, own_id, stretch
         #: Whether some loop had to be run for one item after another, which gains nothing.
         self.has_ragged_loop = False
 
@@ -130,7 +130,7 @@ class _Interleaver:
         if alike and isinstance(op, ir.For) and op.blocks[0].results[:1] == (TRUE,):
             return [self._loop(op, items)]
         is_read = isinstance(op, ir.Load) and op.buffer not in first.buffers
-        if (alike and (is_read or isinstance(op, (ir.Apply, ir.Index)))) or self._numbers_spans(op):
+        if (alike and (is_read or isinstance(op, (ir.Apply, ir.Index)))) or self._is_common(op):
             shared = first.copy(op)
             for item in items:
                 item.values[op.result] = shared.result
@@ -146,15 +146,15 @@ class _Interleaver:
         self.has_ragged_loop |= bool(ir.Block([op]).find(ir.For))
         return [item.copy(op) for item in items]
 
-    def _numbers_spans(self, op: ir.Op) -> bool:
+    def _is_common(self, op: ir.Op) -> bool:
         """Whether an op shifts away all the bits in which the items' ids differ."""
         if not (isinstance(op, ir.Apply) and op.prim is Prim.SHR and op.result.type.is_int):
             return False
         source, count = (operands(op.args[0], Prim.CAST) or op.args)[0], constant(op.args[1]) or 0
         return (
             source == self._own_id
-            and 0 < count < 32
-            and math.gcd(self._span, 1 << count) == self._span
+            and 0 < count < op.result.type.bits
+            and math.gcd(self._stretch, 1 << count) == self._stretch
         )
 
     def _guard(self, op: ir.Op, guarded: ir.Block, items: Sequence[_Item]) -> list[ir.Op]:

@@ -7,6 +7,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lanewise._version import __version__
 from lanewise.config import settings
 from lanewise.errors import OutOfMemoryError
 from lanewise.runtime.backend import Device, Limits, Memory, format_bytes
-from lanewise.runtime.memory.spares import SpareBlocks
+from lanewise.runtime.memory.spares import SpareBlocks, once_gone
 from lanewise.runtime.streams.events import Stream
 from lanewise.runtime.streams.host import HostStream
 
@@ -84,8 +85,9 @@ _spare = SpareBlocks[np.ndarray](min(_MOST_SPARE_BYTES, _physical_memory() // 64
 
 
 class _LargeMemory(Memory):
-    def __del__(self, put: Callable[[np.ndarray, int], None] = _spare.put) -> None:
-        put(self.owner, len(self.owner))
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            once_gone(self, partial(_spare.put, self.owner, len(self.owner)))
 
 
 class HostDevice(Device):

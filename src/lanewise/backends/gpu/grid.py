@@ -39,7 +39,7 @@ class Mapping(NamedTuple):
         return 0 if self.is_adjacent else min(1, len(self.dims) - 1)
 
     @property
-    def span(self) -> int:
+    def stretch(self) -> int:
         """A thread's ids on that axis all give the same quotient when divided by this."""
         are_strided = self.coarse_axis == 0 and not self.is_adjacent
         return self.factor * (BLOCK_THREADS if are_strided else 1)

@@ -78,7 +78,7 @@ def coarsen(kernel: ir.Kernel, forced: int | None, if_large: int) -> ir.Kernel:
     together = _adjacent_items(kernel, factor)
     mapping = Mapping(hardware_dims(kernel), None, 1, factor, is_adjacent=together is not None)
     dim = mapping.dims[mapping.coarse_axis]
-    if (together := together or interleave(kernel, dim, factor, mapping.span)) is None:
+    if (together := together or interleave(kernel, dim, factor, mapping.stretch)) is None:
         return kernel
     op = ir.Lockstep(blocks=[together, kernel.body], dim=dim, is_adjacent=mapping.is_adjacent)
     return kernel._replace(body=ir.Block([op]))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.compat.cuda.numeric import COMPARISONS, ON_HALVES, in_half
+from lanewise.compat.cuda.numeric import COMPARISONS, ON_HALVES, in_half, to_odd
 from lanewise.frontend.function import device_func
 from lanewise.language import bitcast, clz
 from lanewise.runtime.memory.dtypes import as_dtype
@@ -44,6 +44,22 @@ def _to_bfloat16(source: Any, mode: str) -> Any:
     return convert
 
 
+@device_func
+def _from_float64(x: Any) -> Any:
+    return bfloat16(to_odd(np.float32(x), x - np.float32(x)))
+
+
+def _signed(choose: Callable[..., Any], join_signs: Callable[..., Any]) -> Callable[..., Any]:
+    """In CUDA's extremes, -0.0 is less than 0.0."""
+
+    @device_func
+    def extreme(a: Any, b: Any) -> Any:
+        both = join_signs(bitcast(a, np.uint32), bitcast(b, np.uint32))
+        return bitcast(both, np.float32) if a == b else choose(a, b)
+
+    return extreme
+
+
 def _with_bits(source: Any, target: Any) -> Any:
     @device_func
     def reinterpret(x: Any) -> Any:
@@ -62,7 +78,8 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     **ON_HALVES,
     **{f"{name}_rn": ON_HALVES[name] for name in ("add", "sub", "mul")},
     **{f"{name}_sat": _saturating(ON_HALVES[name]) for name in ("add", "sub", "mul", "fma")},
-    **{"max": np.fmax, "min": np.fmin, "max_nan": np.maximum, "min_nan": np.minimum},
+    **{"max": _signed(np.fmax, np.bitwise_and), "max_nan": _signed(np.maximum, np.bitwise_and)},
+    **{"min": _signed(np.fmin, np.bitwise_or), "min_nan": _signed(np.minimum, np.bitwise_or)},
     "fma_relu": lambda a, b, c: np.maximum(_fma(a, b, c), 0),
     "tanh_approx": np.tanh,
 }
@@ -72,7 +89,8 @@ _FUNCTIONS = {
     "hisnan": in_half(math.isnan, bfloat16, bool),
     "hisinf": in_half(lambda x: np.sign(x) if math.isinf(x) else 0, bfloat16, np.int32),
     "bfloat16_to_float32": in_half(np.float32, bfloat16, np.float32),
-    **dict.fromkeys(("float32_to_bfloat16", "float64_to_bfloat16"), bfloat16),
+    "float32_to_bfloat16": bfloat16,
+    "float64_to_bfloat16": _from_float64,
 }
 for _name in "int16", "uint16":
     _FUNCTIONS[f"bfloat16_as_{_name}"] = _with_bits(bfloat16, getattr(np, _name))

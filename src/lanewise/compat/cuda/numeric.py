@@ -68,12 +68,29 @@ def in_half(compute: Callable[..., Any], half: Any = np.float16, result: Any = N
     return on_halves
 
 
+@device_func(fma=False)
+def to_odd(rounded: Any, error: Any) -> Any:
+    """A float32 that rounds again as if for the first time. The exact value is their sum."""
+    bits = language.bitcast(rounded, np.uint32)
+    if abs(error) > 0 and 0 < abs(rounded) < math.inf:
+        bits = bits - np.uint32((error > 0) != (rounded > 0)) | 1
+    return language.bitcast(bits, np.float32)
+
+
+@device_func(fma=False)
+def _fma_to_odd(a: Any, b: Any, c: Any) -> Any:
+    """The product of two 16-bit floats is exact, so only the sum has an error."""
+    total = language.fma(a, b, c)
+    part = total - a * b
+    return to_odd(total, (a * b - (total - part)) + (c - part))
+
+
 ON_HALVES: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
     **{name: getattr(np, name) for name in ("sin", "cos", "log", "log2", "log10", "exp", "exp2")},
     **{name: getattr(np, name) for name in ("sqrt", "floor", "ceil", "rint", "trunc", "tanh")},
     "div": operator.truediv,
-    "fma": language.fma,
+    "fma": _fma_to_odd,
     "exp10": lambda x: math.pow(10, x),
     "rcp": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / math.sqrt(x),

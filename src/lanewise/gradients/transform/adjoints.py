@@ -39,7 +39,7 @@ class Adjoint(NamedTuple):
     number: Value
     #: Where this is false the number means nothing. If it is None, the number itself tells.
     is_used: Value | None = None
-    #: Whether the number still tells that too.
+    #: Whether the number is also still -0.0 exactly where it is not used.
     is_marked: bool = False
 
     def tested(self, build: Builder) -> Adjoint:

@@ -78,6 +78,7 @@ class Passing(Rewriter):
         if kernel.local_size:
             return self.reduce(Prim.ADD, [Id(IdKind.GROUP, dim) for dim in dims])
         lanes = lane_dimension(kernel)
+        # 1,024 items are a coarsened block, and 4 rows of 32 a coarsened warp. See `Mapping`.
         shifts = [10] if kernel.ndim == 1 else [5 if dim == lanes else 2 for dim in dims]
         ids = (self.apply(Prim.SHR, Id(IdKind.GLOBAL, dim), shifts[dim]) for dim in dims)
         return self.reduce(Prim.ADD, ids)

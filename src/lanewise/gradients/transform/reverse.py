@@ -66,7 +66,7 @@ class _Recompute(Rewriter):
 
 
 class Reverse(_Recompute):
-    """The accesses in `alone` meet no other work-item's. The stores in `final` need not clear."""
+    """The accesses in `alone` meet no other work-item's. Stores in `once` need not clear."""
 
     def __init__(
         self,
@@ -75,13 +75,13 @@ class Reverse(_Recompute):
         swept: Mapping[Op, Stack],
         activity: Activity,
         alone: Collection[Op],
-        final: Collection[Op],
+        once: Collection[Op],
     ) -> None:
         super().__init__(kernel, storage, swept)
-        self._is_varied, self._alone, self._final = activity.is_varied, alone, final
+        self._is_varied, self._alone, self._once = activity.is_varied, alone, once
         self._exchanges: dict[Type, Buffer] = {}
-        #: For each buffer, the first of its loads to be reversed.
-        self.first_loads: dict[Buffer, Op] = {}
+        #: For each buffer, its last load that has an adjoint, which is the first to be reversed.
+        self.last_loads: dict[Buffer, Op] = {}
 
     def run(self) -> ir.Kernel:
         self._clear_shadows()
@@ -172,13 +172,13 @@ class Reverse(_Recompute):
         kind = op.kind if isinstance(op, ir.Atomic) else None
         if isinstance(op, ir.Load) and op.result in adjoints:
             part = adjoints[op.result].stored(self)
-            self.first_loads.setdefault(op.buffer, op)
+            self.last_loads.setdefault(op.buffer, op)
             if is_alone:
                 self.store(shadow, offset, self.apply(Prim.ADD, self.load(shadow, offset), part))
             else:
                 self.atomic(AtomicKind.ADD, shadow, [offset, part])
         elif isinstance(op, ir.Store) or kind in LINEAR_ATOMICS:
-            if op in self._final or kind in (AtomicKind.ADD, AtomicKind.SUB):
+            if op in self._once or kind in (AtomicKind.ADD, AtomicKind.SUB):
                 taken = self.load(shadow, offset)
             elif is_alone:
                 taken = self.load(shadow, offset)
@@ -239,31 +239,31 @@ class Reverse(_Recompute):
         )
         given = [adjoints[x].tested(self) for x in results if x in adjoints]
         tests = {adjoint.is_used for adjoint in given}
-        test = tests.pop() if len(tests) == 1 and len(given) == len(results) else None
+        is_used = tests.pop() if len(tests) == 1 and len(given) == len(results) else None
         #: The values whose adjoints go by that test, and not by their own sign.
-        plain: set[Value] = set()
+        covered: set[Value] = set()
 
         def trip(done: Value, *numbers: Value) -> list[Value]:
             self.map[body.params[0]] = self.apply(Prim.SUB, last, done)
             self.map.update(zip(body.params[1:], map(self.pop, stacks), strict=True))
-            own, carried = Adjoints(), [Adjoint(number, test) for number in numbers]
+            own, carried = Adjoints(), [Adjoint(number, is_used) for number in numbers]
             self._reverse_block(body, own, [*zip(passed_on, carried, strict=False)])
-            plain.clear()
-            plain.update(x for x, its in own.items() if test and its.is_used is test)
-            new = [own[x].number if x in plain else self._stored(own, x) for x in params + outer]
+            covered.clear()
+            covered.update(x for x, its in own.items() if is_used and its.is_used is is_used)
+            new = [own[x].number if x in covered else self._stored(own, x) for x in params + outer]
             sums = zip(numbers[len(params) :], new[len(params) :], strict=True)
             return [TRUE, *new[: len(params)], *(fused_sum(self, *pair) for pair in sums)]
 
         last, starts = self.apply(Prim.SUB, trips, 1), [unused(x.type) for x in params + outer]
         block = self.block(trip, [Value(I64, "trip"), *new_values(starts)])
-        if test and not plain.issuperset(params):
-            test = None
+        if is_used and not covered.issuperset(params):  # it does not last, so start again
+            is_used = None
             block = self.block(trip, [Value(I64, "trip"), *new_values(starts)])
-        numbers = [x.number for x in given] if test else self._numbers(adjoints, results)
+        numbers = [x.number for x in given] if is_used else self._numbers(adjoints, results)
         args = [ZERO, trips, Const(I64, 1), *numbers, *starts[len(params) :]]
         ends = self.emit(ir.For, args, [x.type for x in starts], [block])
         for value, number in zip(firsts, ends, strict=False):
-            self._give(adjoints, value, Adjoint(number, test))
-        has_run = test and self.apply(Prim.AND, test, self.apply(Prim.LT, ZERO, trips))
+            self._give(adjoints, value, Adjoint(number, is_used))
+        has_run = is_used and self.apply(Prim.AND, is_used, self.apply(Prim.LT, ZERO, trips))
         for value, number in zip(outer, ends[len(params) :], strict=True):
-            self._give(adjoints, value, Adjoint(number, has_run if value in plain else None))
+            self._give(adjoints, value, Adjoint(number, has_run if value in covered else None))

@@ -34,6 +34,12 @@ class MockAddress(int):
         address.array = array
         return address
 
+    def __deepcopy__(self, memo: Any) -> MockAddress:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)
+
 
 def memory_of(data: Any) -> Strided | np.ndarray | None:
     """The memory of `data`: a NumPy array on the host, or None if it has none.

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
+import numpy as np
+
 Block = TypeVar("Block")
+
+_waiting: dict[int, weakref.ref[np.ndarray]] = {}
+
+
+def once_gone(owner: object, free: Callable[[], object]) -> None:
+    """For `owner.__del__`, which may run too early: another finaliser can bring `owner` back.
+
+    The collector does not look at NumPy's arrays, so the one made here lasts as long as its owner.
+    """
+    token = vars(owner)["token"] = np.empty(0)
+    key, waiting = id(token), _waiting
+    waiting[key] = weakref.ref(token, lambda _: (waiting.pop(key), free()))
 
 
 class SpareBlocks(Generic[Block]):

@@ -6,7 +6,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from cuda.bindings import driver as api
 from lanewise.backends.gpu.cuda.driver import CudaContext, CudaStream, check
 from lanewise.runtime.backend import Memory
 from lanewise.runtime.host import usable_cores
-from lanewise.runtime.memory.spares import SpareBlocks
+from lanewise.runtime.memory.spares import SpareBlocks, once_gone
 
 #: The share of a GPU's memory that stays in our pool when it is free, away from other libraries.
 _POOL_SHARE = 1 / 8
@@ -101,12 +101,9 @@ class CudaMemory(Memory):
     """Its `owner` is the allocator."""
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if is_finalizing():
-            return
-        if self.is_exported:
-            self.owner.free_exported(self.address, self.nbytes)
-        else:
-            self.owner.free(self.address, self.nbytes)
+        if not is_finalizing():
+            free = self.owner.free_exported if self.is_exported else self.owner.free
+            once_gone(self, partial(free, self.address, self.nbytes))
 
 
 def allocate_pinned(context: CudaContext, nbytes: int) -> np.ndarray:
