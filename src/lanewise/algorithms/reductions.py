@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -124,19 +125,24 @@ def _divide(item: lw.Item, totals: Any, count: Any, out: Any) -> None:
     out[item.get_id(0)] = out.dtype.type(totals[item.get_id(0)] / count)
 
 
+@lru_cache(256)
+def _types_of_mean(element: np.dtype, wanted: Any, has_float64: bool) -> tuple[np.dtype, Any]:
+    """That of the result, and that of the sum if it is not the elements' own."""
+    wide = np.float64 if has_float64 else np.float32
+    dtype = np.dtype((wide if element.kind in "biu" else element) if wanted is None else wanted)
+    if dtype.kind in "biu":
+        raise TypeError(f"a mean needs a floating-point `dtype`, not {dtype}")
+    return dtype, None if working_type(dtype) == element else working_type(dtype)
+
+
 @public
 @chained
 def mean(x: Any, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False) -> Any:
     """As `numpy.mean`. That of integers is a float64, or a float32 on a device that has none."""
     operands = Operands.of(x)
     (array,) = operands.arrays
-    wide = np.float64 if array.device.limits.float64 else np.float32
-    dtype = np.dtype(
-        (wide if array.dtype.kind in "biu" else array.dtype) if dtype is None else dtype
-    )
-    if dtype.kind in "biu":
-        raise TypeError(f"a mean needs a floating-point `dtype`, not {dtype}")
-    totals = sum(array, axis, dtype=working_type(dtype), keepdims=keepdims)
+    dtype, total_type = _types_of_mean(array.dtype, dtype, array.device.limits.float64)
+    totals = reduce(array, np.add, axis, dtype=total_type, keepdims=keepdims)
     count = math.prod(array.shape[each] for each in _axes(axis, array.ndim))
     out = lw.empty(totals.size, dtype, device=array.device)
     _divide[out.size](totals.reshape(-1), np.finfo(totals.dtype).dtype.type(count), out)
