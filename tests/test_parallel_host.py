@@ -120,3 +120,15 @@ def test_a_pending_expression_is_computed_before_other_code_writes(use):
     return before * 2
 """
     np.testing.assert_array_equal(*run(source, np.ones(3)))
+
+
+def test_arrays_are_multiplied_as_matrices_where_they_are(device):
+    @lw.parallel
+    def walk(moves, state):
+        for _ in "abc":
+            state = moves @ (state + 1)
+        return state, float(state @ state)
+
+    moves = np.array([[0.0, 1], [2, 1]])
+    state, size = walk(lw.asarray(moves), lw.zeros(2))
+    assert (state.device, state.tolist(), size) == (device, [9, 19], 442)

@@ -259,7 +259,19 @@ class Host:
 
     def _in_python(self, found: Operator, operands: tuple[Any, ...], form: str = "") -> Any:
         function: Callable[..., Any] = getattr(operator, found.special(form))
-        return function(*self._rules.scalars(found, [*map(value_of, operands)]))
+        values = self._rules.scalars(found, [*map(value_of, operands)])
+        if function is operator.matmul and _is_beyond_numpy(values):
+            from lanewise.algorithms import matmul
+
+            self._met += 1
+            return matmul(*values)
+        return function(*values)
+
+
+def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
+    """Whether they are all plain Arrays, or one is in memory that NumPy cannot reach."""
+    arrays = [x for x in operands if type(x) is Array]
+    return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
 
 
 def _fails(name: str, right: Any) -> bool:
