@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -91,7 +92,7 @@ def reduce(
     operands = Operands.of(x)
     (array,) = operands.arrays
     operation = Operation.of(op, array, dtype, commutative)
-    size, itemsize = array.size, array.itemsize
+    size, itemsize = math.prod(array._shape), array._dtype.itemsize
     if axis is None and size and array.is_contiguous:  # one line, which needs no rearranging
         line = array._view(0, (1, size, 1), (size * itemsize, itemsize, itemsize))
         totals = fold(Lines.of(line), operation, operation.start(initial))
@@ -125,6 +126,10 @@ def _divide(item: lw.Item, totals: Any, count: Any, out: Any) -> None:
     out[item.get_id(0)] = out.dtype.type(totals[item.get_id(0)] / count)
 
 
+#: `reduce`, without the wait at its end.
+_reduce_unawaited = taping.under_tape(taping.reduction)(inspect.unwrap(reduce))
+
+
 @lru_cache(256)
 def _types_of_mean(element: np.dtype, wanted: Any, has_float64: bool) -> tuple[np.dtype, Any]:
     """That of the result, and that of the sum if it is not the elements' own."""
@@ -141,8 +146,8 @@ def mean(x: Any, axis: Axes = None, *, dtype: Any = None, keepdims: bool = False
     """As `numpy.mean`. That of integers is a float64, or a float32 on a device that has none."""
     operands = Operands.of(x)
     (array,) = operands.arrays
-    dtype, total_type = _types_of_mean(array.dtype, dtype, array.device.limits.float64)
-    totals = reduce(array, np.add, axis, dtype=total_type, keepdims=keepdims)
+    dtype, total_type = _types_of_mean(array._dtype, dtype, array._memory.device.limits.float64)
+    totals = _reduce_unawaited(array, np.add, axis, dtype=total_type, keepdims=keepdims)
     count = math.prod(array.shape[each] for each in _axes(axis, array.ndim))
     out = lw.empty(totals.size, dtype, device=array.device)
     _divide[out.size](totals.reshape(-1), np.finfo(totals.dtype).dtype.type(count), out)

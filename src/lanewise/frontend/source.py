@@ -23,6 +23,7 @@ from lanewise.frontend.bytecode import (
     recompiled,
     same_behaviour,
 )
+from lanewise.support import locks
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -83,7 +84,7 @@ class Source:
             text = "".join(lines)
             indented = next((line[0] in " \t" for line in lines if line.strip()), False)
             try:
-                tree = ast.parse("\n" * (start - indented) + "if 1:\n" * indented + text)
+                tree = locks.parse("\n" * (start - indented) + "if 1:\n" * indented + text)
             except (SyntaxError, ValueError):
                 continue
             except (RecursionError, MemoryError):
@@ -119,7 +120,7 @@ def compile_alone(
 ) -> CodeType:
     """The code of one function, whose enclosing scope defines the names `free`."""
     header = "".join(f"import {name}\n" for name in imports if name.isidentifier())
-    module = ast.parse(f"{header}def _({', '.join(free)}): pass")
+    module = locks.parse(f"{header}def _({', '.join(free)}): pass")
     shell = module.body[-1]
     assert isinstance(shell, ast.FunctionDef)
     if isinstance(node, ast.Lambda):

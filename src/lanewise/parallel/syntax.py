@@ -13,6 +13,7 @@ from typing import Any
 
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.source import compile_alone
+from lanewise.support import locks
 
 
 class Copier(ast.NodeTransformer):
@@ -45,7 +46,7 @@ def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:
             fields.update(place)
         return node.value if type(node) is ast.Expr and type(fields["value"]) is list else node
 
-    return spliced(ast.parse(template)).body
+    return spliced(locks.parse(template)).body
 
 
 def expression(template: str, at: ast.AST, **parts: Any) -> ast.expr:

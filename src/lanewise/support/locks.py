@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import threading
 from collections.abc import Callable
@@ -13,6 +14,14 @@ _FORK_TIMEOUT = 60  # seconds, in case the compile itself waits for the thread t
 compiler = threading.RLock()
 #: Held while reading or changing the record of the memory that queued tasks use.
 ledgers = threading.RLock()
+#: Held by `parse`.
+parser = threading.RLock()
+
+
+def parse(text: str) -> ast.Module:
+    """`ast.parse`, which in Python 3.11 and 3.12 can fail if two threads are in it at once."""
+    with parser:
+        return ast.parse(text)
 
 
 def after_fork(reset: Callable[[], None]) -> Callable[[], None]:
@@ -24,8 +33,8 @@ def after_fork(reset: Callable[[], None]) -> Callable[[], None]:
 
 @after_fork
 def _renew() -> None:
-    global compiler, ledgers
-    compiler, ledgers = threading.RLock(), threading.RLock()
+    global compiler, ledgers, parser
+    compiler, ledgers, parser = (threading.RLock() for _ in range(3))
 
 
 def _finish_compiling() -> None:

@@ -18,6 +18,7 @@ from lanewise.frontend.intrinsics import numeric
 from lanewise.frontend.intrinsics.table import FUNCTIONS, function
 from lanewise.frontend.values import Compound, is_known
 from lanewise.ir.types import I64
+from lanewise.support import locks
 
 _BEST = (
     "_best_ = _combine_(_best_, _item_) if _total_ else _item_; _total_ = True",
@@ -64,7 +65,7 @@ def _loops(callee: Any, origin: ast.AST) -> ast.FunctionDef:
         step, result = _OF_WHOLE_LIST.get(callee, (step, result))
 
     def parse(text: str) -> Any:
-        tree = ast.parse(text)
+        tree = locks.parse(text)
         for node in ast.walk(tree):
             ast.copy_location(node, origin)
             if isinstance(node, ast.Name):
