@@ -65,14 +65,15 @@ def main():
         model = KMeans(60, init=start, n_init=1, max_iter=iterations, tol=0).fit(points)
         return model.cluster_centers_, time.perf_counter() - started
 
-    centres = step(on_device, start)  # this also compiles the kernel
-    started = time.perf_counter()
-    for _ in range(20):
+    step(on_device, start)  # compiles the kernel
+    centres, started = start, time.perf_counter()
+    for _ in range(10):
         centres = step(on_device, centres)
-    print(f"an iteration takes {1000 * (time.perf_counter() - started) / 20:.1f} ms")
-    difference = np.abs(step(on_device, start) - fit(1)[0]).mean()
+    print(f"an iteration takes {1000 * (time.perf_counter() - started) / 10:.1f} ms")
+    reference = fit(10)[0]
+    # The difference of two fits leaves out scikit-learn's set-up.
     print(f"scikit-learn's takes {1000 * (fit(21)[1] - fit(1)[1]) / 20:.1f} ms")
-    print(f"after the first, the centres differ by {difference:.1e}")
+    print(f"after ten, the centres differ by {np.abs(centres - reference).mean():.1e}")
 
 
 if __name__ == "__main__":
