@@ -158,7 +158,10 @@ class Writer:
 
 
 def check(seed, device, copies=64):
-    """Gives None if the gradients are right, "tie" if the oracle cannot tell, or else the fault."""
+    """Gives None if the gradients are right, "tie" if the oracle cannot tell, or else the fault.
+
+    Half the seeds get a memory limit, with room for that many `copies` of one array.
+    """
     rng, values = random.Random(seed), np.random.default_rng(seed)
     writer = Writer(rng)
     source, size, group = writer.source(), writer.size, writer.group

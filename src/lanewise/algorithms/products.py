@@ -124,8 +124,10 @@ def _multiply_panels(item: lw.NdItem, a: Any, b: Any, pairs: Any, bands: int, ou
 
 
 def _by_panels(a: lw.Array, b: lw.Array, pairs: lw.Array) -> lw.Array:
-    is_narrow = b.shape[2] * b.itemsize < 4 * _PANEL_BYTES  # then less of it is padding
-    width = min(_PANEL_BYTES // a.itemsize >> is_narrow, _WIDEST_PANEL)
+    # The last panel is padded. If there are only a few, narrower ones waste less work on that.
+    is_narrow = b.shape[2] * b.itemsize < 4 * _PANEL_BYTES
+    panel_bytes = _PANEL_BYTES // 2 if is_narrow else _PANEL_BYTES
+    width = min(panel_bytes // a.itemsize, _WIDEST_PANEL)
     left, right = _panels(a.transpose(0, 2, 1), _ROWS), _panels(b, width)
     out = lw.empty((len(pairs), a.shape[1], b.shape[2]), a.dtype, device=a.device)
     bands = ceil_div(left.shape[1], _BAND)

@@ -132,7 +132,7 @@ _reduce_unawaited = taping.under_tape(taping.reduction)(inspect.unwrap(reduce))
 
 @lru_cache(256)
 def _types_of_mean(element: np.dtype, wanted: Any, has_float64: bool) -> tuple[np.dtype, Any]:
-    """That of the result, and that of the sum if it is not the elements' own."""
+    """The mean's dtype, and the dtype to sum in, which is None if it is the elements' own."""
     wide = np.float64 if has_float64 else np.float32
     dtype = np.dtype((wide if element.kind in "biu" else element) if wanted is None else wanted)
     if dtype.kind in "biu":

@@ -176,7 +176,8 @@ class Derivative:
         changed = map(self._backward.role, kernel.written())
         self.changed_shadows = {own for role, own in changed if role is Role.SHADOW}
 
-        # `Derived` takes a shadow's first load for that adjoint's, so none may have been dropped.
+        # `Derived` finds the adjoint of a last load by position: it is the shadow's first load.
+        # That holds only if optimising has dropped none of the shadow's accesses.
         before, after = (
             Counter(op.buffer for op in each.body.find(ir.Access)) for each in (unfolded, kernel)
         )

@@ -200,7 +200,7 @@ class Recorder:
         step = LaunchStep(Plan.of(launch), launch.words, by_word, self.status)
         step.starts = starts
         step.replaced = [views[0].extent] if replaces and views[0].is_gapless else []
-        if any([array._memory.stands_in for array in arrays.values()]):
+        if any(array._memory.stands_in for array in arrays.values()):
             self._check_stand_ins(launch, by_word, step)
         self._add(step, places, run)
 

@@ -478,7 +478,7 @@ class Shuffle(SubGroupOp):
 
 
 class Ballot(SubGroupOp):
-    """args: flag. A uint32 with a bit set for each live item of this sub-group whose flag is."""
+    """args: flag. A uint32 with a 1 bit for each live item of this sub-group with a true flag."""
 
     __slots__ = ()
 

@@ -130,7 +130,8 @@ class _Interleaver:
         if alike and isinstance(op, ir.For) and op.blocks[0].results[:1] == (TRUE,):
             return [self._loop(op, items)]
         is_read = isinstance(op, ir.Load) and op.buffer not in first.buffers
-        if (alike and (is_read or isinstance(op, (ir.Apply, ir.Index)))) or self._is_common(op):
+        is_repeatable = is_read or isinstance(op, (ir.Apply, ir.Index))
+        if (alike and is_repeatable) or self._shifts_away_difference(op):
             shared = first.copy(op)
             for item in items:
                 item.values[op.result] = shared.result
@@ -146,7 +147,7 @@ class _Interleaver:
         self.has_ragged_loop |= bool(ir.Block([op]).find(ir.For))
         return [item.copy(op) for item in items]
 
-    def _is_common(self, op: ir.Op) -> bool:
+    def _shifts_away_difference(self, op: ir.Op) -> bool:
         """Whether an op shifts away all the bits in which the items' ids differ."""
         if not (isinstance(op, ir.Apply) and op.prim is Prim.SHR and op.result.type.is_int):
             return False

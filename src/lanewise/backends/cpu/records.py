@@ -61,8 +61,8 @@ def _search(block: Block, lanes: Lanes, disjoint: bool, found: RecordAccesses) -
     loads, stores = (defaultdict[Any, dict[int, Any]](dict) for _ in range(2))
     for op in block.ops:
         if not isinstance(op, ir.Load | ir.Store):
-            is_apart = isinstance(op, ir.Atomic) and op.buffer.spare_word is not None
-            if op.effects and not is_apart:
+            adds_to_own_copy = isinstance(op, ir.Atomic) and op.buffer.spare_word is not None
+            if op.effects and not adds_to_own_copy:
                 loads.clear()
                 stores.clear()
             continue

@@ -63,10 +63,10 @@ def choose_width(
     """Several registers' worth of lanes hides latency and overhead, until the registers run out."""
     counts = _OpCounts(kernel, lanes)
     # AVX-512 has twice the registers, and slow ops have the most latency to hide.
-    room = 5 if processor.has_mask_registers and counts.has_slow_ops else 2
+    held_limit = 5 if processor.has_mask_registers and counts.has_slow_ops else 2
     if counts.length > LARGE or (counts.fields > _MANY_FIELDS and not kernel.local_size):
         registers = 1
-    elif blocked or counts.length > LARGE / 4 or counts.most_held > room:
+    elif blocked or counts.length > LARGE / 4 or counts.most_held > held_limit:
         registers = 2
     else:
         registers = 4 if counts.most_held or counts.has_slow_ops or kernel.local_size else 2

@@ -72,7 +72,7 @@ class _Function:
         # An index that still needs a check most likely comes from the data.
         gathers = not self.together and any(isinstance(op, ir.Index) for op in self.ops)
         threads = min(GATHERING_BLOCK_THREADS if gathers else BLOCK_THREADS, max_threads)
-        threads = 1 << threads.bit_length() - 1  # as `Mapping.span` assumes
+        threads = 1 << threads.bit_length() - 1  # as `Mapping.stretch` assumes
         factor = len(self.together.params) if self.together else 1
         return Mapping(dims, None, threads, factor, self.is_adjacent)
 

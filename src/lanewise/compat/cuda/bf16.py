@@ -22,8 +22,8 @@ _TO_WHOLE = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
 
 
 @device_func
-def _rounded_to_odd(number: Any) -> Any:
-    """An integer as a float32 from which it can be rounded again, as if for the first time."""
+def _integer_to_odd(number: Any) -> Any:
+    """What `numeric.to_odd` does for a sum of floats, for an integer of up to 64 bits."""
     size = np.uint64(0) - np.uint64(number) if number < 0 else np.uint64(number)
     dropped = np.uint64(max(0, 40 - int(clz(size))))
     kept = size >> dropped << dropped
@@ -34,7 +34,7 @@ def _rounded_to_odd(number: Any) -> Any:
 def _to_bfloat16(source: Any, mode: str) -> Any:
     @device_func
     def convert(x: Any) -> Any:
-        real = source(x) if source is np.float32 else _rounded_to_odd(source(x))
+        real = source(x) if source is np.float32 else _integer_to_odd(source(x))
         if mode == "rn" or real != real:
             return bfloat16(real)
         bits = bitcast(real, np.uint32)

@@ -70,7 +70,10 @@ def in_half(compute: Callable[..., Any], half: Any = np.float16, result: Any = N
 
 @device_func(fma=False)
 def to_odd(rounded: Any, error: Any) -> Any:
-    """A float32 that rounds again as if for the first time. The exact value is their sum."""
+    """`rounded + error` as a float32 whose last bit is 1 if it is inexact.
+
+    Rounding that to a narrower float gives the same result as rounding the exact sum once.
+    """
     bits = language.bitcast(rounded, np.uint32)
     if abs(error) > 0 and 0 < abs(rounded) < math.inf:
         bits = bits - np.uint32((error > 0) != (rounded > 0)) | 1

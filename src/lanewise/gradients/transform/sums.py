@@ -42,7 +42,8 @@ class Sums:
                 self._crowded_ops.add(op)
             else:
                 self.scattered[op.buffer] += int(count)
-                self.indirect.update([op.buffer] * (lanes[op.args[0]] is None))
+                if lanes[op.args[0]] is None:
+                    self.indirect.add(op.buffer)
         self.shadows = [
             buffer
             for buffer in kernel.buffers(ir.Space.GLOBAL)
