@@ -19,25 +19,24 @@ _BUDGET = 160  # ops in an unrolled loop
 _PRIVATE_BUDGET = 640  # where unrolling lets a private array live in registers
 
 
-def unroll(kernel: ir.Kernel) -> ir.Kernel:
+def unroll(kernel: ir.Kernel, budget: int = _BUDGET) -> ir.Kernel:
     """Replaces short loops with constant bounds by their trips, and simplifies."""
-    return remove_dead_code(_Unroll(kernel).run())
+    return remove_dead_code(_Unroll(kernel, budget).run())
 
 
-def _unrolled_size(block: Block) -> int:
+def _unrolled_size(block: Block, budget: int) -> int:
     total = 0
     for op in block.ops:
-        inner = sum(map(_unrolled_size, op.blocks))
-        total += 1 + (_trips_to_unroll(op, op.args, inner) or 1) * inner
+        inner = sum(_unrolled_size(each, budget) for each in op.blocks)
+        total += 1 + (_trips_to_unroll(op, op.args, inner, budget) or 1) * inner
     return total
 
 
-def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int) -> int:
+def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int, budget: int) -> int:
     """The trips of a loop that is worth unrolling, else 0."""
     if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE or op.lanes or op.threaded:
         return 0
     trips = len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
-    budget = _BUDGET
     for inner in op.blocks[0].walk():
         is_open_ended = isinstance(inner, ir.For) and not trip_range(inner.args)
         if is_open_ended or isinstance(inner, ir.Barrier | ir.While):
@@ -49,9 +48,13 @@ def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int) -> int:
 
 
 class _Unroll(Simplifier):
+    def __init__(self, kernel: ir.Kernel, budget: int) -> None:
+        super().__init__(kernel)
+        self.budget = budget
+
     def visit_for(self, op: ir.For, args: list[Value]) -> Sequence[Value]:
         (body,), values = op.blocks, args[3:]
-        if not _trips_to_unroll(op, args, _unrolled_size(body)):
+        if not _trips_to_unroll(op, args, _unrolled_size(body, self.budget), self.budget):
             return super().visit_for(op, args)
         for counter in trip_range(args) or ():
             values = self.inline(body, [Const(args[0].type, counter), *values])[1:]
