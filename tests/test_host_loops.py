@@ -321,7 +321,7 @@ def test_explain_says_which_loops_stay_and_why(device):
 
     x = np.ones((2, 3))
     lines = str(collect.explain(x, [])).splitlines()
-    assert lines[1].endswith("for row in x:") and lines[2] == "    python: `found` is a list"
+    assert lines[1].endswith("for row in x:") and "python: `.insert` of a list" in lines[2]
     assert lines[3].endswith("for value in row:") and lines[4].startswith("    compiled:")
 
 

@@ -44,7 +44,7 @@ class Captures(Recording):
 
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self.context = context
+        self.context, self.has_lists = context, False
         #: Each tuple that was converted, and the result. A long one is converted only once.
         self._tuples: dict[tuple[int, object], tuple[tuple, tuple]] = {}
 
@@ -114,6 +114,7 @@ class Captures(Recording):
             if len(plain_tuple(value)) > arrays.TABLE_LIMIT:
                 return value  # only an index can reach its items, and converts them then
             return self._tuple(value, name)
+        self.has_lists |= isinstance(value, list)
         if type(value) is list and not exceeds(value, arrays.UNROLL_LIMIT):
             return FrozenList(self._tuple(self.read(tuple, value), name))
         if isinstance(value, range | slice):

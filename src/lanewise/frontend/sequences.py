@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import MutableSequence, Set
+from collections.abc import Callable, MutableSequence, Set
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,12 @@ from lanewise.ir.types import I64
 _LARGEST_SELECT = 8  # a longer tuple of constants becomes a table
 #: The tag of a record's field that a loop has not reached yet, and so has not read.
 _UNREAD_FIELD = object()
+
+
+class Computed(NamedTuple):
+    """The tag of a sequence whose first part is its length, and whose items a rule gives."""
+
+    item: Callable[[Context, Compound, ir.Value], Any]
 
 
 def as_sequence(context: Context, value: Any) -> Any:
@@ -78,6 +84,8 @@ def length(context: Context, value: Any) -> ir.Value:
             return ir.Const(I64, len(value))
         case View(shape=[first, *_]):
             return first
+        case Compound(tag=Computed()):
+            return value.items[0].leaf
         case Compound() if value.tag is range:
             return arrays.count(context, *(end.leaf for end in value.items))
         case Compound() if value.tag in (enumerate, reversed, list):
@@ -99,6 +107,8 @@ def item(context: Context, value: Any, at: ir.Value) -> Any:
     if isinstance(value, View):
         return arrays.read(context, arrays.row(context, value, at))
     first, *rest = value.items
+    if isinstance(value.tag, Computed):
+        return value.tag.item(context, value, at)
     if value.tag is list:
         return cells.Element(arrays.row(context, first, at), "").read(context)
     if value.tag is np.ndindex:

@@ -32,7 +32,7 @@ class Scope:
     def __init__(self, function: UserFunction, definition: Any, rules: Rules | None) -> None:
         self.function, self.rules = function, rules
         self.kernel_name = function.__name__ if function.__name__.isidentifier() else "loop"
-        self._body = body = [] if isinstance(definition, ast.Lambda) else definition.body
+        self.body = body = [] if isinstance(definition, ast.Lambda) else definition.body
         self._nodes = list(flow.walk(*body))
         self.stores = Counter(name for name, _ in flow.assignments(definition.args, *body))
         declarations = (x.names for x in self._nodes if isinstance(x, ast.Global | ast.Nonlocal))
@@ -49,7 +49,7 @@ class Scope:
 
     @cached_property
     def _liveness(self) -> flow.Liveness:
-        return flow.Liveness(self._body)
+        return flow.Liveness(self.body)
 
     def live_after(self, node: ast.stmt) -> flow.Names:
         return self._liveness.after[node] | self.shared
@@ -57,7 +57,7 @@ class Scope:
     @cached_property
     def inspected(self) -> flow.Names:
         """All the variables, if the function can reach them by name as it runs."""
-        looks = not flow.reads(*self._body).isdisjoint(
+        looks = not flow.reads(*self.body).isdisjoint(
             ("locals", "vars", "eval", "exec", "breakpoint")
         )
         return flow.Names(self.stores if looks else ())
@@ -73,7 +73,7 @@ class Scope:
     def literals(self) -> dict[str, ast.expr]:
         """The variables that are assigned just once, at the top, an expression of numbers."""
         found = {}
-        for node in self._body:
+        for node in self.body:
             match node:
                 case ast.Assign([ast.Name(name)], value) if _is_literal(value):
                     if self.stores[name] == 1 and name not in self.shared:
@@ -91,7 +91,7 @@ class Scope:
     @cached_property
     def rebound_elsewhere(self) -> flow.Names:
         """The names that some other code may assign while the function runs."""
-        nodes = (part for node in self._body for part in ast.walk(node))
+        nodes = (part for node in self.body for part in ast.walk(node))
         names = (
             x.names if isinstance(x, ast.Nonlocal) else [x.target.id]
             for x in nodes
@@ -103,6 +103,11 @@ class Scope:
         """Whether the function may go on after `node` has raised an exception."""
         guards = (x for x in self._nodes if isinstance(x, ast.With) or hasattr(x, "handlers"))
         return any(node in flow.walk(guard) for guard in guards)
+
+    def is_nested(self, node: ast.stmt) -> bool:
+        """Whether `node` is inside a loop."""
+        loops = (x for x in self._nodes if isinstance(x, ast.For | ast.While) and x is not node)
+        return any(node in flow.walk(loop) for loop in loops)
 
     def is_variable(self, name: str) -> bool:
         return name in self.stores and name not in self.outer

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from types import FunctionType
@@ -16,17 +17,18 @@ from lanewise.frontend.arrayvalues import shapes
 from lanewise.frontend.context import Context, tested
 from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.numba_rules import JittedFunction
-from lanewise.frontend.values import FLOAT64, WEAK, Compound, View, describe, kind, retuple
+from lanewise.frontend.values import FLOAT64, WEAK, Compound, View, describe, has_tag, kind, retuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import arithmetic, operations
+from lanewise.parallel.hostloops import arithmetic, library, lists, operations
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     boxed,
     combinations,
     converted,
+    either,
     number,
     split,
     unboxed,
@@ -58,6 +60,10 @@ _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
+    if args and lists.is_list(args[0]) and not kwargs and (callee is len or _is_of_lists(callee)):
+        return _on_list(context, respell, callee, *args)
+    if has_tag(callee, partial) and lists.is_list(callee.items[-1]):
+        return context._invoke(callee, args, kwargs)  # type: ignore[attr-defined]
     if isinstance(callee, Compound | np.ufunc | np.dtype) or module == "numpy":
         return boxed(context, _numpy(context, callee, args, kwargs))
     if module in ("builtins", "math", "cmath") and not kwargs and args:
@@ -70,7 +76,7 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
     function = getattr(callee._in_kernel if rules else callee, "python_function", callee)
     if (
         not isinstance(function, FunctionType)
-        or module == "lanewise"
+        or (module == "lanewise" and function.__module__ != library.__name__)
         or intrinsics.is_host_only(callee)
     ):
         raise not_compiled(f"a call of {describe(callee)}")
@@ -91,10 +97,37 @@ def _for_numba(context: Context, values: Sequence[Any]) -> list[Any]:
     return [*map(typed, values)]
 
 
-def _total(items: Any, total: Any = 0) -> Any:
-    for item in items:
-        total = total + item
-    return total
+def _is_of_lists(callee: Any) -> bool:
+    return any(callee is function for function in library.OF_LISTS)
+
+
+def _inline(context: Context, respell: Respell, function: Any, *args: Any) -> Any:
+    """A call of a function in `library`."""
+    return context._invoke(respell(function, function.__code__, None), args, {})  # type: ignore[attr-defined]
+
+
+def _on_list(context: Context, respell: Respell, callee: Any, items: Any, *rest: Any) -> Any:
+    function = library.OF_LISTS.get(callee)
+    if rest and function in (None, library.least, library.greatest):
+        raise not_compiled(f"this call of {describe(callee)}")
+    if callee is len:
+        return lists.length(context, items)
+    if callee is sum and sys.version_info >= (3, 12) and float in lists.classes_in(context, items):
+        raise not_compiled("a compensated `sum` of floats")
+    return _inline(context, respell, function, items, *rest)
+
+
+@rule
+def contains(context: Context, respell: Respell, item: Any, container: Any) -> Any:
+    if lists.is_list(container):
+        found = _inline(context, respell, library.contains, container, item)
+        return tested(arithmetic.truth(context, found))
+    if not isinstance(container, tuple) or isinstance(container, HostNumber):
+        raise not_compiled(f"`in` on {describe(container)}")
+    if isinstance(item, View):
+        raise not_compiled("`in` with an array")
+    tests = (arithmetic.truth(context, operate(context, "Eq", item, x)) for x in container)
+    return tested(either(context, *tests))
 
 
 def _builtin(context: Context, respell: Respell, callee: Any, args: Sequence[Any]) -> Any:
@@ -106,7 +139,7 @@ def _builtin(context: Context, respell: Respell, callee: Any, args: Sequence[Any
         if callee is len:
             return as_python(context, context.call(len, *args))
         if callee is sum and isinstance(first, View):
-            return context.call(respell(_total, _total.__code__, None), *args)
+            return _inline(context, respell, library.total, *args)
         if callee in (min, max) and len(args) == 1 and isinstance(first, tuple) and first:
             return _builtin(context, respell, callee, first) if first[1:] else first[0]
         if callee in (min, max, any, all, abs) and isinstance(first, View) and len(args) == 1:
@@ -161,6 +194,8 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     name = getattr(callee.items[0] if isinstance(callee, Compound) else callee, "__name__", "")
     if name in _DIFFERENT:
         raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
+    if len(args) == 1 and not kwargs and lists.is_list(args[0]) and callee not in _TAKE_A_SHAPE:
+        args = [lists.as_array(context, args[0])]
     if name in ("reshape", "ravel"):
         source = callee.items[1] if isinstance(callee, Compound) else args[0]
         result = context.call(callee, *operations.position(context, tuple(args)), **kwargs)

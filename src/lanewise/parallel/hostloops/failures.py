@@ -33,7 +33,7 @@ class PythonRaises:
         try:
             self.operation(*numbers)
             raised: Exception = OverflowError("math range error")  # by less than a rounding error
-        except (ArithmeticError, ValueError) as error:
+        except (ArithmeticError, ValueError, IndexError) as error:
             raised = error.with_traceback(None)
         return KernelError(str(raised), self.span, in_python=raised)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from lanewise.frontend import flow
@@ -13,7 +13,7 @@ from lanewise.frontend.values import View
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
-from lanewise.parallel.hostloops import lists, operations, pranges, replaced, results
+from lanewise.parallel.hostloops import operations, pranges, replaced, results
 from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
@@ -31,22 +31,9 @@ _MOST_TRANSLATIONS = 24
 
 
 class _LoopRespeller(Respeller):
-    def __init__(
-        self, scope: Scope, inputs: Sequence[str], adopted: Sequence[str], appended: Collection[str]
-    ) -> None:
+    def __init__(self, scope: Scope, inputs: Sequence[str], adopted: Sequence[str]) -> None:
         super().__init__(scope)
-        self._inputs, self._adopted, self._appended = inputs, adopted, appended
-
-    def _value(self, node: Any) -> Any:
-        match node:
-            case ast.Call(ast.Attribute(ast.Name(name) as words, "append"), [item]) if (
-                name in self._appended
-            ):
-                items = item.elts if isinstance(item, ast.Tuple) and item.elts else [item]
-                return rule_call(lists.append, node, words, *map(self._value, items))
-            case ast.Call(_, [ast.Name(name) as words]) if name in self._appended:
-                return rule_call(lists.length, node, words)
-        return super()._value(node)
+        self._inputs, self._adopted = inputs, adopted
 
     def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
         if isinstance(target, ast.Name) and target.id in self._adopted:
@@ -74,7 +61,7 @@ def _share_lengths(context: Context, replaced: flow.Names) -> None:
     views = {
         name: x
         for name, x in variables.items()
-        if isinstance(x, View) and x.first.word > SIZE_WORDS
+        if isinstance(x, View) and x.first.word > SIZE_WORDS and name != "_lw_heap"
     }
     if not (lengths := [n for name in sorted(replaced & views.keys()) for n in views[name].shape]):
         return
@@ -95,7 +82,7 @@ def _share_lengths(context: Context, replaced: flow.Names) -> None:
 
 
 class HostLoopKernel(Kernel):
-    """It takes the array for its results, and then `inputs`."""
+    """It takes the array for its results, the heap or None, and then `inputs`."""
 
     def __init__(
         self,
@@ -103,17 +90,18 @@ class HostLoopKernel(Kernel):
         loop: ast.stmt,
         inputs: Sequence[str],
         outputs: Sequence[str],
-        appended: Collection[str],
     ) -> None:
         assert scope.rules
-        header = f"def {scope.kernel_name}(_lw_item: 'Item', _lw_results, {', '.join(inputs)}):"
+        parameters = ", ".join(["_lw_item: 'Item'", "_lw_results", "_lw_heap", *inputs])
+        header = f"def {scope.kernel_name}({parameters}):"
         left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
         adopted = replaced.candidates(loop, inputs)
         body = [
             rule_statement(operations.box_parameters, loop),
+            rule_statement(operations.take_lists, loop, expression("_lw_heap", loop)),
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
             *(rule_statement(replaced.adopt, loop, name) for name in adopted),
-            *_LoopRespeller(scope, inputs, adopted, appended).block([loop]),
+            *_LoopRespeller(scope, inputs, adopted).block([loop]),
             rule_statement(results.finish, loop, expression("_lw_results", loop), False, left),
         ]
         definition = statements(f"{header} LOOP", loop, LOOP=[loop])[0]

@@ -1,137 +1,325 @@
-"""Lists in a compiled host loop: short ones that it reads, and any that it appends to.
+"""Lists of numbers, or of tuples of numbers, in a compiled host loop. See `heap` for their memory.
 
-The first kind is passed as a tuple. For the second the kernel gets an array of words, to which it
-adds the class and the bits of each number. Python extends the list afterwards.
+A list is a `Compound` of its family's name, its row and its generation. A place that makes lists
+has two rows, which take turns. If a list is used once its row has gone to another, the loop gives
+up. A family's layout widens as items are added, and the loop is then translated again.
 """
 
 from __future__ import annotations
 
-import ast
+import operator
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lanewise.frontend import arrays, flow
-from lanewise.frontend.context import Context
-from lanewise.frontend.values import INT64, Scalar, View, kind
+from lanewise.frontend import arrays, sequences
+from lanewise.frontend.arrayvalues import elementwise
+from lanewise.frontend.arrayvalues.state import Lessons
+from lanewise.frontend.context import ZERO, Context
+from lanewise.frontend.expressions import UnassignedRead
+from lanewise.frontend.values import (
+    FLOAT64,
+    INT64,
+    Choice,
+    Compound,
+    Scalar,
+    View,
+    Within,
+    describe,
+    has_tag,
+    kind,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import I64
-from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
-from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, has_class, number, with_class
-from lanewise.parallel.hostloops.operations import rule
-from lanewise.parallel.hostloops.results import as_word
-from lanewise.parallel.scope import Scope
+from lanewise.ir.types import F64, I64
+from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.heap import (
+    CLASSES,
+    END,
+    FIRST,
+    GENERATION,
+    HEADER,
+    Family,
+    Layout,
+    Table,
+)
+from lanewise.parallel.hostloops.numbers import (
+    SLOT,
+    HostNumber,
+    as_word,
+    boxed,
+    converted,
+    either,
+    has_class,
+    with_class,
+)
 
-LONGEST_READ = 64
-FULL = "a list needs more room"
-_CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
-#: The words start with the list's length before the loop, and the number of items since.
-_BEFORE, _COUNT, _FIRST = 0, 1, 2
-
-
-class ListUses:
-    """How a loop uses its variables, in case they hold lists.
-
-    Attributes:
-        appended: For those that it only appends to and takes the length of: the length of the
-            tuples that it appends, or 0 for numbers.
-        read: Those of which it only reads items.
-    """
-
-    def __init__(self, loop: ast.stmt, scope: Scope) -> None:
-        arities: dict[str, set[int]] = {}
-        appends, lengths, reads, parallel = set(), set(), set(), set[str]()
-        for node in flow.walk(loop):
-            match node:
-                case ast.Expr(ast.Call(ast.Attribute(ast.Name() as name, "append"), [item], [])):
-                    appends.add(name)
-                    arity = len(item.elts) if isinstance(item, ast.Tuple) else 0
-                    arities.setdefault(name.id, set()).add(arity)
-                case ast.Call(function, [argument]) if scope.resolve(function) is len:
-                    lengths.add(argument)
-                case ast.Call(function, arguments) if scope.resolve(function) in (enumerate, zip):
-                    reads.update(arguments)
-                case ast.Subscript(holder, index, ast.Load()) if not isinstance(index, ast.Slice):
-                    reads.add(holder)
-                case ast.For(iter=items) if scope.is_prange(items):
-                    parallel |= flow.reads(*node.body)
-                case (
-                    ast.For(iter=items)
-                    | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[items])
-                ):
-                    reads.add(items)
-        uses, assigned = list(flow.uses(loop)), flow.writes(loop)
-        self.read = flow.reads(loop) - assigned - {x.id for x in uses if x not in reads | lengths}
-        others = assigned.union(parallel, (x.id for x in uses if x not in appends | lengths))
-        self.appended = {
-            name: min(found)
-            for name, found in arities.items()
-            if len(found) == 1 and name not in others and scope.is_variable(name)
-        }
+FULL, NO_HEAP = "a list needs more room", "a list on a GPU"
 
 
-def room_for(items: list[Any], arity: int, count: int) -> np.ndarray:
-    """The words for `count` more items."""
-    words = np.empty(_FIRST + 2 * max(arity, 1) * count, np.int64)
-    words[_BEFORE], words[_COUNT] = len(items), 0
+#: The tag of a list. The front end has `list` itself for those of a fixed length.
+_LIST = type("list", (), {})
+
+
+class ShortList(tuple):
+    """A list that the loop only reads, and takes as a tuple."""
+
+    _fields = ("",)  # so that the class reaches the kernel
+    _make: Any = classmethod(tuple.__new__)
+
+
+class _State:
+    """The table outlives a translation. The rest is that of the present one."""
+
+    heap: View | None
+    used: set[str]  # the families on whose layout some code relies
+
+    def __init__(self) -> None:
+        self.table = Table()
+        self.names: dict[object, str] = {}  # of the families that the loop makes, by place
+
+
+_states: WeakKeyDictionary[Lessons, _State] = WeakKeyDictionary()
+
+
+def is_list(value: Any) -> bool:
+    return has_tag(value, _LIST)
+
+
+def take(context: Context, heap: View | None) -> None:
+    """Starts a translation. Each variable that holds a `Layout` gets its list."""
+    state = _states.setdefault(context.array_values.lessons, _State())
+    state.heap, state.used = heap, set()
+    context.site((), state.table)
+    for name, layout in context.frame.variables.items():
+        if isinstance(layout, Layout):
+            row = ir.Const(I64, _family(state, name, 1, layout).rows[0])
+            context.frame.variables[name] = _handle(name, row, ZERO)
+
+
+def new(context: Context, *items: Any) -> Compound:
+    state = _states[context.array_values.lessons]
+    if state.heap is None:
+        raise not_compiled(NO_HEAP)
+    name = state.names.setdefault(context.path, f"#{len(state.names)}")
+    rows = [ir.Const(I64, row) for row in _family(state, name, 2, Layout()).rows]
+    last = (_Row(context, _handle(name, row, ZERO))[GENERATION] for row in rows)
+    generation = context.apply(Prim.ADD, context.apply(Prim.MAX, *last), 1)
+    at = context.apply(Prim.ADD, context.apply(Prim.AND, generation, 1), rows[0])
+    row, made = _Row(context, _handle(name, at, ZERO)), _handle(name, at, generation)
+    row[END], row[FIRST], row[GENERATION] = ZERO, ZERO, generation
+    for value in items:
+        append(context, made, value)
+    return made
+
+
+def _family(state: _State, name: str, rows: int, layout: Layout) -> Family:
+    start = state.table.rows
+    return state.table.families.setdefault(name, Family(range(start, start + rows), layout))
+
+
+def _handle(name: str, row: ir.Value, generation: ir.Value) -> Compound:
+    return Compound(_LIST, name, Scalar(INT64, row), Scalar(INT64, generation))
+
+
+class _Row:
+    """The words of one list."""
+
+    def __init__(self, context: Context, handle: Compound) -> None:
+        name, row, generation = handle.items
+        self.context, self.state = context, _states[context.array_values.lessons]
+        self.names = [*name.options.values()] if isinstance(name, Choice) else [name]
+        assert self.state.heap
+        self.words = arrays.row(context, self.state.heap, row.leaf)
+        if generation.leaf != ZERO:
+            is_gone = context.apply(Prim.NE, self[GENERATION], generation.leaf)
+            give_up_if(context, is_gone, "a list outlives the next two from its line")
+
+    def _word(self, at: ir.Value | int) -> View:
+        return arrays.row(self.context, self.words, ir.Const(I64, at) if type(at) is int else at)  # type: ignore[arg-type]
+
+    def __getitem__(self, at: ir.Value | int) -> ir.Value:
+        return arrays.read(self.context, self._word(at)).leaf
+
+    def __setitem__(self, at: ir.Value | int, word: ir.Value) -> None:
+        arrays.write(self.context, self._word(at), Scalar(INT64, word))
+
+    def length(self) -> ir.Value:
+        return self.context.apply(Prim.SUB, self[END], self[FIRST])
+
+    def will_change(self) -> None:
+        for name in self.names:
+            self.state.table.families[name].is_changed = True
+
+    def layout(self, also: Layout | None = None) -> Layout:
+        """The layout, once it suits each family that the list may be of, and `also`."""
+        families, joined = self.state.table.families, also or Layout()
+        for name in self.names:
+            if (wider := joined.union(families[name].layout)) is None:
+                raise not_compiled("a list of tuples of several lengths, or of tuples and numbers")
+            joined = wider
+        for name in self.names:
+            if families[name].layout != joined and name in self.state.used:
+                self.context.array_values.has_learnt = True
+            families[name].layout = joined
+        self.state.used.update(self.names)
+        if not joined.columns:
+            raise UnassignedRead(
+                "nothing is added to this list before it is read", self.context.span
+            )
+        return joined
+
+    def _start(self, at: ir.Value, layout: Layout) -> ir.Value:
+        return arrays.advance(self.context, ir.Const(I64, HEADER), at, ir.Const(I64, layout.width))
+
+    def load(self, at: ir.Value) -> Any:
+        context, layout = self.context, self.layout()
+        start, numbers = self._start(at, layout), []
+        for classes, place in layout.places():
+            bits = self[context.apply(Prim.ADD, start, place)]
+            code = self[context.apply(Prim.ADD, start, place - 1)] if classes[1:] else ZERO
+            codes = [*map(CLASSES.index, classes)]
+            numbers.append(context.search(code, codes, partial(_number, context, bits)))
+        return tuple(numbers) if layout.is_tuple else numbers[0]
+
+    def store(self, at: ir.Value, value: Any, may_overflow: bool = False) -> None:
+        context, is_tuple = self.context, type(value) is tuple and bool(value)
+        numbers = boxed(context, value if is_tuple else (value,))
+        for x in numbers:
+            if not (isinstance(x, HostNumber) and {*x.classes}.issubset(CLASSES)):
+                what = "a complex number" if isinstance(x, HostNumber) else describe(x)
+                raise not_compiled(f"a list that holds {what}")
+        layout = self.layout(Layout(tuple(frozenset(x.classes) for x in numbers), is_tuple))
+        start = self._start(at, layout)
+        if may_overflow:
+            end = context.apply(Prim.ADD, start, layout.width)
+            give_up_if(context, context.apply(Prim.LT, self.words.shape[0], end), FULL)
+        self.will_change()
+        for x, (classes, place) in zip(numbers, layout.places(), strict=True):
+            code, bits = _words(context, x)
+            self[context.apply(Prim.ADD, start, place)] = bits
+            if classes[1:]:
+                self[context.apply(Prim.ADD, start, place - 1)] = code
+
+    def place(self, index: ir.Value, failure: Callable[..., Any]) -> ir.Value:
+        """Where an item is. `failure` takes an empty list, and raises Python's `IndexError`."""
+        apply, first, end = self.context.apply, self[FIRST], self[END]
+        at = apply(Prim.ADD, apply(Prim.SELECT, apply(Prim.LT, index, 0), end, first), index)
+        outside = either(self.context, apply(Prim.LT, at, first), apply(Prim.LE, end, at))
+        raise_if(self.context, outside, partial(failure, []))
+        return at
+
+
+def _number(context: Context, bits: ir.Value, code: int) -> HostNumber:
+    is_float = kind(CLASSES[code]).is_float
+    value = Scalar(FLOAT64, context.bitcast(bits, F64)) if is_float else Scalar(INT64, bits)
+    return with_class(context, value, CLASSES[code])
+
+
+def _words(context: Context, x: HostNumber) -> list[ir.Value]:
+    """The code of its class, and its bits."""
+    words: list[ir.Value] = []
+    for cls in x.classes:
+        own = [ir.Const(I64, CLASSES.index(cls)), as_word(context, x[SLOT[cls]].leaf).leaf]
+        is_this = has_class(context, x, [cls])
+        words = [
+            context.apply(Prim.SELECT, is_this, *pair)
+            for pair in zip(own, words or own, strict=True)
+        ]
     return words
 
 
-def extend(items: list[Any], arity: int, words: np.ndarray) -> None:
-    """Appends what the kernel has stored."""
-    width = max(arity, 1)
-    records = words[_FIRST : _FIRST + 2 * width * words[_COUNT]].reshape(-1, width, 2)
-    if len(records):
-        columns = [_numbers(*records[:, at].T) for at in range(width)]
-        items.extend(zip(*columns, strict=True) if arity else columns[0])
+def row_of(context: Context, handle: Compound) -> ir.Value:
+    """The row of a list that leaves the loop."""
+    _Row(context, handle)
+    return handle.items[1].leaf
 
 
-def _numbers(codes: np.ndarray, bits: np.ndarray) -> Any:
-    if (codes != codes[0]).any():
-        mixed = np.empty(len(codes), object)
-        for code in np.unique(codes):
-            chosen = codes == code
-            mixed[chosen] = np.fromiter(_numbers(codes[chosen], bits[chosen]), object)
-        return mixed
-    cls = _CLASSES[codes[0]]
-    values = (bits.view(np.float64) if kind(cls).is_float else bits).astype(cls)
-    return values if issubclass(cls, np.generic) else values.tolist()
+def length(context: Context, handle: Compound) -> HostNumber:
+    return with_class(context, Scalar(INT64, _Row(context, handle).length()), int)
 
 
-def _word(context: Context, words: View, at: ir.Value | int) -> View:
-    return arrays.row(context, words, at if isinstance(at, ir.Value) else ir.Const(I64, at))
+def item(context: Context, handle: Compound, index: Any) -> Any:
+    row = _Row(context, handle)
+    return row.load(row.place(context.integer(index, "an index"), operator.itemgetter(0)))
 
 
-@rule
-def append(context: Context, words: View, *values: Any) -> None:
-    count = arrays.read(context, _word(context, words, _COUNT)).leaf
-    start = arrays.advance(context, ir.Const(I64, _FIRST), count, ir.Const(I64, 2 * len(values)))
-    give_up_if(context, context.apply(Prim.LE, words.shape[0], start), FULL)
-    parts = [part for value in values for part in _parts(context, number(context, value))]
-    for at, part in enumerate(parts):
-        place = _word(context, words, context.apply(Prim.ADD, start, at))
-        arrays.write(context, place, Scalar(INT64, part))
-    following = Scalar(INT64, context.apply(Prim.ADD, count, 1))
-    arrays.write(context, _word(context, words, _COUNT), following)
+def store(context: Context, handle: Compound, index: Any, value: Any) -> None:
+    row, failure = _Row(context, handle), operator.methodcaller("__setitem__", 0, 0)
+    row.store(row.place(context.integer(index, "an index"), failure), value)
 
 
-def _parts(context: Context, x: HostNumber) -> list[ir.Value]:
-    """The number of its class, and its bits."""
-    parts: list[ir.Value] = []
-    for cls in x.classes:
-        if cls not in _CLASSES:
-            raise not_compiled("a list of complex numbers")
-        own = [ir.Const(I64, _CLASSES.index(cls)), as_word(context, x[SLOT[cls]].leaf).leaf]
-        is_this = has_class(context, x, [cls])
-        parts = [
-            context.apply(Prim.SELECT, is_this, *pair)
-            for pair in zip(own, parts or own, strict=True)
-        ]
-    return parts
+def append(context: Context, handle: Compound, value: Any) -> None:
+    row = _Row(context, handle)
+    row.store(end := row[END], value, may_overflow=True)
+    row[END] = context.apply(Prim.ADD, end, 1)
 
 
-@rule
-def length(context: Context, words: View) -> Any:
-    counts = (arrays.read(context, _word(context, words, at)).leaf for at in (_BEFORE, _COUNT))
-    return with_class(context, Scalar(INT64, context.apply(Prim.ADD, *counts)), int)
+def pop(context: Context, handle: Compound, index: Any = None) -> Any:
+    at = -1 if index is None else isinstance(index, HostNumber) and index.constant()
+    if type(at) is not int or at not in (0, -1):
+        raise not_compiled("`pop` from the middle of a list")
+    row = _Row(context, handle)
+    place = row.place(ir.Const(I64, at), list.pop)
+    row.will_change()
+    row[END if at else FIRST] = place if at else context.apply(Prim.ADD, place, 1)
+    return row.load(place)
+
+
+def clear(context: Context, handle: Compound) -> None:
+    row = _Row(context, handle)
+    row.will_change()
+    row[END] = row[FIRST] = ZERO
+
+
+METHODS: Mapping[str, Callable[..., Any]] = {"append": append, "pop": pop, "clear": clear}
+
+
+def classes_in(context: Context, handle: Compound) -> frozenset[type]:
+    return frozenset().union(*_Row(context, handle).layout().columns)
+
+
+def as_array(context: Context, handle: Compound) -> View:
+    """`np.array` of a list of numbers."""
+    row = _Row(context, handle)
+    kinds, count = {*map(kind, classes_in(context, handle))}, row.length()
+    if row.layout().is_tuple or len(kinds) > 1:
+        raise not_compiled("an array of a list of tuples, or of numbers of several types")
+    (to,), first = kinds, row[FIRST]
+    if to.dtype != np.float64:
+        give_up_if(context, context.apply(Prim.EQ, count, 0), "an empty list gives float64")
+    context.limits[count] = Within(ZERO, row.words.shape[0])
+
+    def element(at: ir.Value) -> Scalar:
+        return converted(context, row.load(context.apply(Prim.ADD, first, at)), to)
+
+    return elementwise.tabulate(context, [count], element)
+
+
+# A loop over a list relies on its length, which is checked at each item and again at the end.
+
+
+def watch(context: Context, value: Any) -> Any:
+    """What a loop goes through, if `value` is a list."""
+    if not is_list(value):
+        return None
+    return Compound(_ITEMS, Scalar(INT64, _Row(context, value).length()), value)
+
+
+def check(context: Context, watched: Any) -> None:
+    if watched is not None:
+        count, handle = watched.items
+        differs = context.apply(Prim.NE, _Row(context, handle).length(), count.leaf)
+        give_up_if(context, differs, "a list changes its length in a loop over it")
+
+
+def _next_item(context: Context, watched: Compound, at: ir.Value) -> Any:
+    check(context, watched)
+    row = _Row(context, watched.items[1])
+    return row.load(context.apply(Prim.ADD, row[FIRST], at))
+
+
+_ITEMS = sequences.Computed(_next_item)

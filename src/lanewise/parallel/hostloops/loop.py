@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import count, repeat
 from time import perf_counter
 from types import ModuleType
@@ -25,7 +25,9 @@ from lanewise.jit.variants import Variant
 from lanewise.language import Range
 from lanewise.parallel.hostloops import failures, lists, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
+from lanewise.parallel.hostloops.heap import HEADER, Heap, Layout, layout_of
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
+from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.objects import as_argument, attributes_used
@@ -38,11 +40,14 @@ from lanewise.runtime.streams import dispatch
 _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a launch takes
 #: Copying takes longer than Python would if a second of compiled code needs so many bytes saved.
 _BYTES_PER_SECOND = 1e12
-_MOST_ITEMS = 1 << 26  # that it makes room for in a list
+_BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
+_SHORT_LIST = 64  # items
+_MOST_WORDS = 1 << 30  # in the heap
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
 _STATIC = (type(None), str, Enum, np.dtype, type)
+_as_static = lru_cache(256)(StaticArg)  # a launch tells such arguments apart by identity
 
 #: While `explain` runs a function: what became of each loop, and why.
 verdicts: ContextVar[dict[tuple[Span, str, str], None] | None] = ContextVar(
@@ -59,7 +64,7 @@ class HostLoop:
 
     Attributes:
         inputs: The variables whose values `run` takes.
-        outputs: Those that the loop assigns, and that are read after it.
+        outputs: Those that the loop assigns, and that are read after it; then the packed lists.
         rest: How often a loop around it in Python should now do without `run`, since that declined
             or took longer than Python would.
     """
@@ -68,13 +73,15 @@ class HostLoop:
         self.span = scope.function.source.span(node)
         self._node, self._scope = node, scope
         assigned = flow.writes(node)
-        self.outputs = sorted(assigned & (scope.live_after(node) | scope.inspected))
+        self._left = sorted(assigned & (scope.live_after(node) | scope.inspected))
+        self._lists = ListUses(node, scope)
+        self.outputs = self._left + self._lists.packed
         needed = flow.Liveness([node]).at_entry.union(self.outputs) - scope.literals.keys()
         self.inputs = sorted(x for x in needed if scope.is_variable(x) or scope.is_array(x))
         self._used = cache(lambda at: attributes_used(self.inputs[at], [node]))
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
-        self._items = 1 << 12  # that there is room to append to each list
+        self._rows, self._columns = 0, 1 << 12  # of the heap
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
@@ -85,13 +92,8 @@ class HostLoop:
         return sizes.of_pranges(self._node, self._scope)
 
     @cached_property
-    def _lists(self) -> lists.ListUses:
-        return lists.ListUses(self._node, self._scope)
-
-    @cached_property
-    def _appended(self) -> dict[int, int]:
-        """`ListUses.appended`, by the place among the inputs."""
-        return {self.inputs.index(name): arity for name, arity in self._lists.appended.items()}
+    def _is_nested(self) -> bool:
+        return self._scope.is_nested(self._node)
 
     @cached_property
     def _is_simple(self) -> bool:
@@ -111,9 +113,7 @@ class HostLoop:
             seen = self._scope.enclosed & flow.writes(self._node)
             if seen and not all(map(self._scope.is_pure_call, calls)):
                 raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
-            return HostLoopKernel(
-                self._scope, self._node, self.inputs, self.outputs, self._lists.appended
-            )
+            return HostLoopKernel(self._scope, self._node, self.inputs, self._left)
         except CompileError as error:
             return _Declined(error.message, error.span)
         except SyntaxError:
@@ -140,10 +140,8 @@ class HostLoop:
             arrays: list[Any] = []
             given = [*map(self._argument, values, count(), repeat(arrays))]
             device = self._device(values, arrays)
-            if self._appended:
-                outcome = self._launch_with_lists(kernel, values, given, device)
-            else:
-                outcome = self._launch(kernel, given, device)
+            in_heap = self._in_heap(values, given) if list in map(type, values) else {}
+            outcome = self._launch(kernel, given, device, in_heap)
         except _Declined as reason:
             self.note("python", *reason.args)
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
@@ -155,14 +153,9 @@ class HostLoop:
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
         cls = type(value)
-        if at in self._appended:
-            if cls is not list:
-                raise _Declined(f"`{self.inputs[at]}` is a {cls.__name__}")
-        elif cls is list and at is not None and self.inputs[at] in self._lists.read:
-            if len(value) > lists.LONGEST_READ:
-                raise _Declined(f"`{self.inputs[at]}` is a list of over {lists.LONGEST_READ} items")
-            return self._argument(tuple(value), None, arrays)
-        elif cls in SLOT:
+        if cls is list and at is not None:
+            return self._list(value, self.inputs[at], arrays)
+        if cls in SLOT:
             if cls in (int, np.int64) and not -MODERATE <= value <= MODERATE:
                 if at is None or not -(2**63) <= value < 2**63:
                     raise _Declined("an integer has outgrown 64 bits, or nearly")
@@ -183,6 +176,31 @@ class HostLoop:
                 raise _Declined(f"{name} a {cls.__name__}")
             return self._argument(taken, None, arrays)
         return value
+
+    def _list(self, items: list[Any], name: str, arrays: list[Any]) -> Any:
+        """A list as the kernel takes it: a tuple, or the layout of a list in the heap."""
+        if name in self._lists.appended:
+            return _as_static(Layout())
+        if len(items) <= _SHORT_LIST:
+            if name in self._lists.read:
+                return self._argument(lists.ShortList(items), None, arrays)
+        elif self._is_nested:
+            raise _Declined(f"`{name}` is a long list, which each outer trip would copy")
+        if (layout := layout_of(items)) is None:
+            raise _Declined(f"`{name}` is a list of other things than numbers or tuples of them")
+        return _as_static(layout)
+
+    def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> dict[str, list[Any]]:
+        inputs = zip(self.inputs, values, given, strict=True)
+        found = {
+            name: x for name, x, taken in inputs if type(x) is list and type(taken) is StaticArg
+        }
+        if sum(x is y for x in found.values() for y in values) > len(found):
+            raise _Declined("a list has two names")
+        longest = max((len(x) for x in values if type(x) is np.ndarray), default=0)
+        self._rows = max(self._rows, len(found))
+        self._columns = max(self._columns, HEADER + longest)
+        return found
 
     def _device(self, values: Sequence[Any], arrays: Sequence[Any]) -> Device:
         if dispatch.hooks or dispatch.recorder.get():
@@ -205,37 +223,39 @@ class HostLoop:
                 raise _Declined("its `prange` loops are large enough to be launches")
         return device
 
-    def _launch_with_lists(
-        self, kernel: HostLoopKernel, values: Sequence[Any], given: list[Any], device: Device
-    ) -> tuple[bool, Any]:
-        appended = [values[at] for at in self._appended]
-        if not device.is_host or sum(x is y for x in appended for y in values) > len(appended):
-            raise _Declined("it appends to a list on a GPU, or to one that has two names")
-        self._items = max([self._items, *(len(x) for x in values if type(x) is np.ndarray)])
-        while True:
-            for at, arity in self._appended.items():
-                given[at] = lists.room_for(values[at], arity, self._items)
-            rooms = [given[at] for at in self._appended]
-            try:
-                return self._launch(kernel, given, device, rooms)
-            except _Declined as reason:
-                rooms.clear()  # nothing has happened
-                if not reason.args[0].endswith(lists.FULL) or self._items > _MOST_ITEMS:
-                    raise
-                self._items *= 8
-            finally:
-                for (at, arity), words in zip(self._appended.items(), rooms, strict=False):
-                    lists.extend(values[at], arity, words)
-
     def _launch(
         self,
         kernel: HostLoopKernel,
         given: Sequence[Any],
         device: Device,
-        scratch: Sequence[Any] = (),
+        in_heap: dict[str, list[Any]],
     ) -> tuple[bool, Any]:
-        room = (self._words,), _INT64
-        args: Any = np.empty(*room) if device.is_host else allocate(*room, device), *given
+        """Launches the kernel until it has had enough room."""
+        while True:
+            if in_heap and not device.is_host:
+                raise _Declined(f"a list is not compiled on {device}")
+            if self._rows * self._columns > _MOST_WORDS:
+                self._columns = 1 << 12
+                raise _Declined("its lists are too long")
+            room = (self._words,), _INT64
+            results = np.empty(*room) if device.is_host else allocate(*room, device)
+            has_heap = self._rows and device.is_host
+            words = np.empty((self._rows, self._columns), _INT64) if has_heap else None
+            try:
+                if outcome := self._attempt(kernel, (results, words, *given), device, in_heap):
+                    return outcome
+            except _Declined as reason:
+                if reason.args[0].endswith(lists.FULL):
+                    self._columns *= 8
+                elif reason.args[0].startswith(lists.NO_HEAP) and device.is_host:
+                    self._rows = 2
+                else:
+                    raise
+
+    def _attempt(
+        self, kernel: HostLoopKernel, args: Any, device: Device, in_heap: dict[str, list[Any]]
+    ) -> tuple[bool, Any] | None:
+        """None if the kernel needs more room for its results, or more rows."""
         key = (device, pack(args)[0]) if self._refusals else None
         try:
             if key in self._refusals:
@@ -249,30 +269,53 @@ class HostLoop:
         launch: Any = task if isinstance(task, Launch) else task.keep
         if (plan := self._plans.get(launch.variant)) is None:
             plan = self._plans[launch.variant] = LoopPlan(launch)
-        if plan.words > len(args[0]):
-            self._words = plan.words
-            return self._launch(kernel, given, device, scratch)
+        if plan.words > len(args[0]) or plan.lists.rows > (0 if args[1] is None else len(args[1])):
+            self._words, self._rows = max(self._words, plan.words), max(self._rows, plan.lists.rows)
+            return None
         if plan.has_parallel_work and not device.is_host:
             raise _Declined(f"its array statements are launches on {device}")
-        at_risk = plan.at_risk(launch, args, self._is_watched)
-        saved = [(x, x.copy()) for x in at_risk if not any(x is words for words in scratch)]
+        heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.families else None
+        saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
+        copied = sum(x.nbytes for x, _ in saved)
+        for name, items in in_heap.items():
+            copied += _BYTES_PER_ITEM * len(items) * (name not in self._lists.appended)
         try:
             start = perf_counter()
             dispatch.run(task)
-            self._weigh(plan, launch, perf_counter() - start, sum(x.nbytes for x, _ in saved))
-            if plan.has_tables and not launch.variant.is_current():
-                raise KernelError("the loop changes an array that a function in it captures")
+            self._weigh(plan, launch, perf_counter() - start, copied)
         except KernelError as error:
-            if not self._is_watched:
-                if pranges.is_in_prange(error.span):
+            exception, is_kernels = (
+                failures.python_exception(error),
+                pranges.is_in_prange(error.span),
+            )
+            if (exception or is_kernels) and error.span and not self._is_watched:
+                for name in in_heap:
+                    heap.update(name)
+                if is_kernels or not exception:
                     error.work_item = None
                     raise
-                if (exception := failures.python_exception(error)) and error.span:
-                    raise failures.raised_at(exception, error.span.chain()[0]) from None
-            for array, copy in saved:
-                array[...] = copy
+                raise failures.raised_at(exception, error.span.chain()[0]) from None
+            _restore(saved)
             raise _Declined(f"started again, since {error.message}", error.span) from None
-        return plan.outcome(launch, args)
+        before = [(x, x[:]) for x in in_heap.values() if plan.has_tables]
+        for name in in_heap.keys() - self._lists.packed:
+            heap.update(name)
+        if plan.has_tables and not launch.variant.is_current():
+            _restore(saved + before)
+            raise _Declined("started again, since it changes what a function in it captures")
+        returns, left = plan.outcome(launch, args, heap)
+        if self._lists.packed and not returns:
+            left = (*left, *map(heap.packed, self._lists.packed))
+        return returns, left
+
+    def _filled(self, words: np.ndarray, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
+        heap = Heap(words, plan.lists, in_heap, self._lists.appended)
+        try:
+            if not heap.fill():
+                raise _Declined(lists.FULL)
+        except OverflowError:
+            raise _Declined("an integer in a list has outgrown 64 bits") from None
+        return heap
 
     def _weigh(self, plan: LoopPlan, launch: Launch, running: float, copied: int) -> None:
         """Leaves the next runs to Python if that would have been quicker, with the same bits."""
@@ -285,3 +328,8 @@ class HostLoop:
             self._skips = self.rest * is_wasteful
         else:
             self.rest = 0
+
+
+def _restore(saved: Sequence[tuple[Any, Any]]) -> None:
+    for original, copy in saved:
+        original[:] = copy

@@ -17,6 +17,7 @@ import numpy as np
 
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import (
+    INT64,
     STRONG,
     UNREACHED,
     WEAK,
@@ -33,7 +34,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import I64
+from lanewise.ir.types import F64, I64
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.failures import not_compiled
 
@@ -153,6 +154,13 @@ def unboxed(context: Context, x: HostNumber) -> Any:
     if x[0] in PYTHON_CLASSES and (constant := x.constant()) is not None:
         return constant
     return converted(context, x, kind_for(x[0]))
+
+
+def as_word(context: Context, leaf: ir.Value) -> Scalar:
+    """An integer as an int64, or the bits of a float as a float64."""
+    if leaf.type.is_float:
+        leaf = context.bitcast(context.cast(leaf, F64), I64)
+    return Scalar(INT64, context.cast(leaf, I64))
 
 
 def combinations(numbers: Sequence[HostNumber]) -> list[tuple[type, ...]]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from functools import partial
+from operator import getitem
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from lanewise.frontend import arrays, intrinsics, operators, sequences
 from lanewise.frontend.arrayvalues import elementwise, indexing
-from lanewise.frontend.context import Context, tested
+from lanewise.frontend.context import Context, tested, truth
 from lanewise.frontend.dialect import Dialect
 from lanewise.frontend.intrinsics.table import FUNCTIONS
 from lanewise.frontend.values import (
@@ -37,19 +38,20 @@ from lanewise.frontend.values import (
     overloads,
     retuple,
 )
+from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import arithmetic
-from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled
+from lanewise.parallel.hostloops import arithmetic, lists
+from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     PYTHON_CLASSES,
     HostNumber,
     boxed,
     converted,
-    either,
     kind_for,
     number,
+    outside,
     split,
     unboxed,
     with_class,
@@ -110,6 +112,10 @@ def array_types(context: Context) -> Iterator[None]:
 
 
 box = rule(boxed)
+take_lists, new_list = rule(lists.take), rule(lists.new)
+watch_list, check_list = rule(lists.watch), rule(lists.check)
+for _method in lists.METHODS.values():
+    rule(_method)
 
 
 @rule
@@ -206,6 +212,8 @@ def _beside_large_constant(context: Context, name: str, operands: Sequence[Any])
 
 
 def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
+    if OPERATORS[name].compares and all(type(x) is tuple for x in operands):
+        return tested(_compare_tuples(context, name, *operands))
     if not any(isinstance(x, View) for x in operands):
         is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
         if not (is_static and name in ("Eq", "NotEq")):
@@ -215,6 +223,23 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
     apply: Any = operators.comparison if found.compares else operators.binary
     with array_types(context):
         return (apply if values[1:] else operators.unary)(context, found.symbol, *values)
+
+
+def _compare_tuples(context: Context, name: str, left: tuple, right: tuple) -> ir.Value:
+    """The first items that differ decide."""
+    if not (left and right):
+        return truth(OPERATORS[name].function(len(left), len(right)))
+    a, b = left[0], right[0]
+    if not all(isinstance(x, HostNumber) or type(x) is tuple for x in (a, b)):
+        raise not_compiled(f"comparing tuples that hold {describe(a)} and {describe(b)}")
+
+    def holds(name: str, *operands: Any) -> ir.Value:
+        return arithmetic.truth(context, operate(context, name, *operands))
+
+    if isinstance(a, HostNumber) and not a.is_exact:  # Python takes one object to equal itself
+        give_up_if(context, holds("NotEq", a, a), "a tuple that is compared holds a NaN")
+    rest = _compare_tuples(context, name, left[1:], right[1:])
+    return context.apply(Prim.SELECT, holds("Eq", a, b), rest, holds(name, a, b))
 
 
 @rule
@@ -251,16 +276,6 @@ def _is_int(value: Any) -> bool:
 
 
 @rule
-def contains(context: Context, item: Any, container: Any) -> Any:
-    if not isinstance(container, tuple) or isinstance(container, HostNumber):
-        raise not_compiled(f"`in` on {describe(container)}")
-    if isinstance(item, View):
-        raise not_compiled("`in` with an array")
-    tests = (arithmetic.truth(context, operate(context, "Eq", item, x)) for x in container)
-    return tested(either(context, *tests))
-
-
-@rule
 def is_none(context: Context, value: Any) -> bool:
     return value is None
 
@@ -268,6 +283,8 @@ def is_none(context: Context, value: Any) -> bool:
 @rule
 def update(context: Context, name: str, target: Any, value: Any) -> Any:
     """The value that `target += value`, or another operator, assigns."""
+    if lists.is_list(target):
+        raise not_compiled(f"`{OPERATORS[name].symbol}=` on a list")
     if not isinstance(target, View):
         return operate(context, name, target, value)
     operand = for_numpy(context, boxed(context, value), [target])
@@ -282,16 +299,22 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
 @rule
 def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     """`holder[index]`, where `name` is the user's text for `holder`."""
+    if lists.is_list(holder):
+        return lists.item(context, holder, position(context, index))
     if isinstance(holder, HostNumber) or not (
         isinstance(holder, View | tuple) or type(holder) in (dict, list)
     ):
         raise not_compiled(f"indexing {describe(holder)}")
+    index = position(context, index)
     if isinstance(holder, tuple | list):
+        if isinstance(index, Scalar) and index.kind.is_int:
+            at, size = context.integer(index, "an index"), len(holder)
+            empty: Any = [] if isinstance(holder, list | FrozenList | lists.ShortList) else ()
+            raise_if(context, outside(context, at, -size, size - 1), partial(getitem, empty, 0))
         if len(holder) <= _LONGEST_BOXED:
             holder = boxed(context, holder)
         elif len({type(x) for x in holder}) > 1:
             raise not_compiled("a long sequence with items of several types")
-    index = position(context, index)
     if not isinstance(holder, View) and not isinstance(known(index), Dynamic):
         index = known(index)
     return boxed(context, sequences.subscript(context, holder, index, name))
@@ -299,6 +322,8 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
 
 @rule
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
+    if lists.is_list(holder):
+        return lists.store(context, holder, position(context, index), value)
     if not isinstance(holder, View):
         raise not_compiled(f"assigning to an item of {describe(holder)}")
     value, index = boxed(context, value), position(context, index)
@@ -340,6 +365,8 @@ def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any)
 
 @rule
 def attribute(context: Context, holder: Any, name: str) -> Any:
+    if lists.is_list(holder) and name in lists.METHODS:
+        return Compound(partial, lists.METHODS[name], holder)
     if isinstance(holder := boxed(context, holder), HostNumber):
         if name not in ("real", "imag"):
             raise not_compiled(f"`.{name}` of a number")
@@ -380,8 +407,10 @@ def as_python(context: Context, value: Any) -> Any:
 
 
 @rule
-def iterable(context: Context, value: Any) -> Any:
-    """An array or a tuple to loop over."""
+def iterable(context: Context, value: Any, watched: Any = None) -> Any:
+    """An array or a tuple to loop over, or a list as `watch_list` gave it."""
+    if watched is not None:
+        return watched
     if isinstance(value, HostNumber) or not isinstance(value, View | tuple) or overloads(value):
         raise not_compiled(f"a loop over {describe(value)}")
     return boxed(context, value)

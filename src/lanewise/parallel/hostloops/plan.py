@@ -13,6 +13,7 @@ from lanewise.analysis.queries import most_trips
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.parallel.hostloops import pranges, results
+from lanewise.parallel.hostloops.heap import Heap, Table
 from lanewise.parallel.hostloops.kernel import may_give_up
 from lanewise.runtime.memory.strided import touch_of
 
@@ -27,9 +28,9 @@ class LoopPlan:
     def __init__(self, launch: Launch) -> None:
         kernel = launch.ir
         ops = list(kernel.body.walk())
-        #: The way to each array among the arguments, but for the results, by its launch word.
+        #: The way to each array among the arguments, but for our own two, by its launch word.
         self.paths = {
-            word: path for word, (path, _) in launch._arguments.arrays().items() if path[0]
+            word: path for word, (path, _) in launch._arguments.arrays().items() if path[0] > 1
         }
         self.written = [word for word in self.paths if word in launch.variant.program.written]
         self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
@@ -37,6 +38,7 @@ class LoopPlan:
             x.render for x in kernel.sites if isinstance(x.render, results.Reader)
         ]
         self.words = max((reader.words for reader in readers), default=1)
+        self.lists = next(x.render for x in kernel.sites if isinstance(x.render, Table))
         self.has_tables = any(reader.has_tables for reader in readers)
         #: Whether its floats have the bits that Python's have.
         self.is_exact = not any(
@@ -75,7 +77,7 @@ class LoopPlan:
         is_large = sum(array.nbytes for array in found) > 16 * _CHEAP_COPY
         return [] if is_large and not self._may_give_up_in(launch) else found
 
-    def outcome(self, launch: Launch, args: Sequence[Any]) -> tuple[bool, Any]:
+    def outcome(self, launch: Launch, args: Sequence[Any], heap: Heap | None) -> tuple[bool, Any]:
         """As `HostLoop.run`, once the launch has ended."""
         reader: Any = self.readers[0]
         if self.words == len(self.readers) == 1:  # then a GPU need send nothing back
@@ -83,7 +85,8 @@ class LoopPlan:
         words = (args[0] if type(args[0]) is np.ndarray else args[0]._to_host()).data.cast("B")
         ints = words.cast("q")
         reader = launch.ir.sites[ints[0]].render
-        return reader.returns, reader.read(ints, words.cast("d"), self.arrays(args))
+        arguments = self.arrays(args) | {results.HEAP: heap}
+        return reader.returns, reader.read(ints, words.cast("d"), arguments)
 
 
 def _may_overlap(one: Any, other: Any) -> bool:

@@ -17,6 +17,7 @@ import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.frontend import flow
+from lanewise.frontend.context import Context
 from lanewise.frontend.function import DeviceFunction
 from lanewise.language import prange, private_array
 from lanewise.parallel.hostloops import calls, operations, pranges
@@ -30,7 +31,8 @@ from lanewise.parallel.syntax import sibling, statements
 #: The low bits of the results of these depend only on the low bits of their operands.
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
 _PLAIN_PYTHON = Rules()
-_NAMES = {"JoinedStr": "an f-string", "ListComp": "a comprehension", "GeneratorExp": "a generator"}
+_NAMES = {"JoinedStr": "an f-string", "ListComp": "this comprehension"}
+_NAMES |= {"GeneratorExp": "this generator"}
 _NAMES |= dict.fromkeys(("DictComp", "SetComp"), "a comprehension")
 _NAMES |= {"FunctionDef": "`def`", "Starred": "`*`", "Attribute": "assigning to an attribute"}
 
@@ -78,6 +80,11 @@ def respelled(function: FunctionType, code: object, rules: Rules | None) -> Devi
     made: DeviceFunction = DeviceFunction(original, boundscheck=True, fma=False, dialect=dialect)
     made.source.definition = _placed(new, definition)
     return made
+
+
+@operations.rule
+def _call_nested(context: Context, definition: list[ast.FunctionDef], reads: Any) -> Any:
+    return context.inline_nested(definition[0], context.frame, {})
 
 
 class Respeller:
@@ -137,11 +144,15 @@ class Respeller:
             case ast.For() if self.scope.is_prange(node.iter):
                 return self._prange(node)
             case ast.For(target, sequence, body, orelse):
-                name, (items, counts) = self._temporary(), self._items(sequence)
+                watches: list[Any] = []
+                name, (items, counts) = self._temporary(), self._items(sequence, watches)
                 item = rule_call(operations.loop_item, target, _name(name, target), counts)
                 body = [*self._assign(target, item), *self.block(body)]
-                loop = ast.For(_name(name, target, ast.Store), items, body, self.block(orelse))
-                return [_placed(loop, node)]
+                names = (_name(x.targets[0].id, x) for x in watches)
+                checks = [rule_statement(operations.check_list, x, x) for x in names]
+                rest = checks + self.block(orelse) if orelse else []
+                loop = ast.For(_name(name, target, ast.Store), items, body, rest)
+                return [*watches, _placed(loop, node), *(() if orelse else checks)]
             case ast.Return(value):
                 return self.returning(self._boxed(value or _tree(None, node)), node)
             case ast.Expr(value) if not isinstance(value, ast.Constant):
@@ -209,25 +220,33 @@ class Respeller:
         raise self.refusal(target)
 
     def _place(self, node: ast.Subscript) -> tuple[ast.expr, ast.expr, str]:
-        return self._value(node.value), self._value(node.slice), ast.unparse(node.value)
+        return self._value(node.value), self._argument(node.slice), ast.unparse(node.value)
 
-    def _items(self, node: ast.expr) -> tuple[ast.expr, Any]:
-        """What a `for` loop goes through, and which parts of each item are counters."""
+    def _items(self, node: ast.expr, watches: list[ast.stmt]) -> tuple[ast.expr, Any]:
+        """What a `for` loop goes through, and which parts of each item are counters.
+
+        `watches` gets the statements that must come first, in case a variable holds a list.
+        """
         if isinstance(node, ast.Call) and node.args and not node.keywords:
             callee, (first, *rest) = self.scope.resolve(node.func), node.args
             if callee is range or callee is prange or _PLAIN_PYTHON.is_prange(callee):
                 ends = (rule_call(operations.position, x, self._value(x)) for x in node.args)
                 return rule_call(range, node, *ends), True
             if callee is enumerate:
-                items, counts = self._items(first)
+                items, counts = self._items(first, watches)
                 start = (rule_call(operations.position, x, self._value(x)) for x in rest)
                 return rule_call(enumerate, node, items, *start), (True, counts)
             if callee is zip or (callee is reversed and not rest):
-                parts, counts = zip(*map(self._items, node.args), strict=True)
+                parts, counts = zip(*(self._items(x, watches) for x in node.args), strict=True)
                 return rule_call(callee, node, *parts), counts if callee is zip else counts[0]
         if isinstance(node, ast.Attribute) and node.attr == "flat":
             return rule_call(calls.flat, node, self._value(node.value)), False
-        return rule_call(operations.iterable, node, self._argument(node)), False
+        watched = None
+        if isinstance(node, ast.Name):
+            watched, watch = self._temporary(), rule_call(operations.watch_list, node, node)
+            watches += self._assign(_name(watched, node, ast.Store), watch)
+        given = self._argument(node), watched and _name(watched, node)
+        return rule_call(operations.iterable, node, *given), False
 
     def _prange(self, node: ast.For) -> list[ast.stmt]:
         scope, loop = self.scope, self.scope.prange_loop(node)
@@ -309,6 +328,10 @@ class Respeller:
                 return node if literal is None else self._value(literal)
             case ast.Tuple(items):
                 return _tuple([*map(self._value, items)], node)
+            case ast.List(items):
+                return rule_call(operations.new_list, node, *map(self._value, items))
+            case ast.ListComp():
+                return self._comprehension(node)
             case ast.Slice(lower, upper, step):
                 return _placed(ast.Slice(*map(self._value, (lower, upper, step))), node)
             case ast.Subscript():
@@ -341,9 +364,8 @@ class Respeller:
                     else _placed(ast.UnaryOp(ast.Not(), holds), node)
                 )
             case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
-                holds = rule_call(
-                    operations.contains, node, self._value(left), self._argument(right)
-                )
+                operands = self._value(left), self._argument(right)
+                holds = rule_call(calls.contains, node, respelled, *operands)
                 return (
                     holds
                     if isinstance(op, ast.In)
@@ -363,13 +385,34 @@ class Respeller:
             case ast.NamedExpr(target, value) if target.id not in self.scope.outer:
                 return _placed(ast.NamedExpr(target, self._boxed(value)), node)
             case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
-                if self.scope.resolve(function) in (print, private_array):
+                if (callee := self.scope.resolve(function)) in (print, private_array):
                     raise self.refusal(node, f"`{ast.unparse(function)}`")
+                if args and isinstance(args[0], ast.GeneratorExp) and callee in (sum, min, max):
+                    whole = ast.ListComp(args[0].elt, args[0].generators)
+                    args = [_placed(whole, args[0]), *args[1:]]
                 values = self._value(function), *map(self._argument, args)
                 call = rule_call(calls.call, node, respelled, *values)
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call
         raise self.refusal(node)
+
+    def _comprehension(self, node: ast.ListComp) -> ast.expr:
+        """A call of a function that appends each item to a new list."""
+        hidden = flow.writes(*(clause.target for clause in node.generators))
+        has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
+        if has_walrus or hidden & flow.reads(node.generators[0].iter):
+            raise self.refusal(node)
+        body = statements("_lw_list.append(ITEM)", node, ITEM=node.elt)
+        for clause in reversed(node.generators):
+            if self.scope.is_prange(clause.iter):
+                raise self.refusal(node)
+            for test in reversed(clause.ifs):
+                body = [_placed(ast.If(test, body, []), node)]
+            body = [_placed(ast.For(clause.target, clause.iter, body, []), node)]
+        made = statements("def _(): _lw_list = []; BODY; return _lw_list", node, BODY=body)[0]
+        made.body = [*self.block(made.body[:-1]), made.body[-1]]
+        reads = _placed(ast.Lambda(made.args, node), node)  # it keeps the variables alive
+        return rule_call(_call_nested, node, [made], reads)
 
     def _formula(self, node: ast.expr) -> ast.expr:
         """See `operations.masked`."""

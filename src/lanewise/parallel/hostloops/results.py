@@ -18,20 +18,22 @@ from lanewise.frontend import arrays
 from lanewise.frontend.arrayvalues import elementwise, shapes
 from lanewise.frontend.arrayvalues.ops import Temporary, is_small, temporaries_of
 from lanewise.frontend.context import ZERO, Context
-from lanewise.frontend.values import INT64, Choice, Dynamic, Scalar, View, describe, kind
+from lanewise.frontend.values import Choice, Dynamic, Scalar, View, describe, kind
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import F64, I64
-from lanewise.parallel.hostloops import replaced
+from lanewise.ir.types import I64
+from lanewise.parallel.hostloops import lists, replaced
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
-from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, both, boxed, either
+from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
 from lanewise.runtime.array import Array, copy_of
 from lanewise.runtime.memory.strided import numpy_view
 
 _MOST_ELEMENTS = 1 << 28
+HEAP = -1
 
 #: Takes the words as integers and as floats, and each array argument by its launch word.
+#: Among those, the `Heap` has the key `HEAP`.
 Read = Callable[[Any, Any, Mapping[int, Any]], Any]
 
 
@@ -39,7 +41,7 @@ class Reader(NamedTuple):
     returns: bool  # whether the function returns the value
     read: Read
     words: int  # that the kernel needs
-    has_tables: bool  # whether it has made a constant of a captured array
+    has_tables: bool  # whether it has made a constant of a captured array or list
 
     def __call__(self) -> str:
         return ""
@@ -51,15 +53,8 @@ def finish(context: Context, results: View, returns: bool, value: Any) -> None:
     writer = _Writer(context, results)
     read = writer.value(boxed(context, value))
     has_tables = any(x.space is ir.Space.CONSTANT for _, x in context.buffers.values())
-    reader: Any = Reader(returns, read, writer.used, has_tables)
+    reader: Any = Reader(returns, read, writer.used, has_tables or context.captures.has_lists)
     writer.store(0, ir.Const(I64, context.site((), reader)))
-
-
-def as_word(context: Context, leaf: ir.Value) -> Scalar:
-    """An integer as an int64, or the bits of a float as a float64."""
-    if leaf.type.is_float:
-        leaf = context.bitcast(context.cast(leaf, F64), I64)
-    return Scalar(INT64, context.cast(leaf, I64))
 
 
 class _Writer:
@@ -87,6 +82,9 @@ class _Writer:
             return lambda ints, *rest: options[ints[at]](ints, *rest)
         if isinstance(value, View) and value.shape:
             return self.view(value)
+        if lists.is_list(value):
+            row = self.leaves(lists.row_of(self.context, value))
+            return lambda ints, floats, arguments: arguments[HEAP][ints[row]]
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
             items, make = [*map(self.value, value)], getattr(type(value), "_make", tuple)
             return lambda *words: make([read(*words) for read in items])

@@ -1,0 +1,191 @@
+"""The memory in which a compiled host loop keeps its lists, as Python fills it and reads it back.
+
+The *heap* is a matrix of int64, with a row for each list. A row has a header, and then the items.
+An item is a number or a tuple of numbers. Each number takes a word for its bits, and before that
+one for its class if the numbers in that column have several.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.values import kind
+from lanewise.parallel.hostloops.numbers import SLOT
+
+#: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
+#: had the row before. If Python has left its own items out, FIRST is minus their number.
+END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
+#: A class is stored as its place here.
+CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the items of a list may be. It has no columns until something is known of them."""
+
+    columns: tuple[frozenset[type], ...] = ()
+    is_tuple: bool = False
+
+    @property
+    def width(self) -> int:
+        return sum(1 + (len(classes) > 1) for classes in self.columns)
+
+    def places(self) -> Iterator[tuple[list[type], int]]:
+        """Each column's classes, in the order of their codes, and the word that has its bits."""
+        at = -1
+        for classes in self.columns:
+            at += 1 + (len(classes) > 1)
+            yield sorted(classes, key=CLASSES.index), at
+
+    def union(self, other: Layout) -> Layout | None:
+        if not (self.columns and other.columns):
+            return self if self.columns else other
+        if (self.is_tuple, len(self.columns)) != (other.is_tuple, len(other.columns)):
+            return None
+        return Layout(tuple(map(frozenset.union, self.columns, other.columns)), self.is_tuple)
+
+
+def layout_of(items: list[Any]) -> Layout | None:
+    """None unless the items are numbers, or tuples of one length that hold numbers."""
+    if not (classes := frozenset(map(type, items))):
+        return Layout()
+    layout = Layout((classes,))
+    if classes == {tuple} and items[0] and len(set(map(len, items))) == 1:
+        layout = Layout(tuple(frozenset(map(type, x)) for x in zip(*items, strict=True)), True)
+    return layout if all(x.issubset(CLASSES) for x in layout.columns) else None
+
+
+@dataclass
+class Family:
+    """The lists that one variable brings to the loop, or that one place in it makes."""
+
+    rows: range
+    layout: Layout
+    is_changed: bool = False
+
+
+class Table:
+    """The families of one kernel, by name. Like a `Reader`, it is the `render` of a site."""
+
+    def __init__(self) -> None:
+        self.families: dict[str, Family] = {}
+
+    @property
+    def rows(self) -> int:
+        return sum(len(family.rows) for family in self.families.values())
+
+    def __call__(self) -> str:
+        return ""
+
+
+class Numbers:
+    """Stands for a list that the function only takes the length of, and makes an array of."""
+
+    def __init__(self, values: np.ndarray, cls: type) -> None:
+        self._values, self._class = values, cls
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if dtype is None or dtype == self._values.dtype:
+            return self._values.copy()
+        return np.array(list(_objects(self._values, self._class)), dtype)
+
+
+class Heap:
+    """The lists of one run. `given` has those that are inputs, and `unread` those only added to."""
+
+    def __init__(
+        self, words: np.ndarray, table: Table, given: dict[str, list[Any]], unread: Collection[str]
+    ) -> None:
+        self._words, self._table, self._given, self._unread = words, table, given, unread
+        self._lists = {table.families[name].rows[0]: items for name, items in given.items()}
+
+    def fill(self) -> bool:
+        """False if the rows are too short.
+
+        Raises:
+            OverflowError: If a Python integer does not fit in a word.
+        """
+        self._words[:, :HEADER] = 0
+        for name, items in self._given.items():
+            family = self._table.families[name]
+            row, layout = self._words[family.rows[0]], family.layout
+            if name in self._unread:
+                row[FIRST] = -len(items)
+            elif HEADER + len(items) * layout.width > len(row):
+                return False
+            elif items:
+                row[END] = len(items)
+                columns = zip(*items, strict=True) if layout.is_tuple else [items]
+                for column, (classes, at) in zip(columns, layout.places(), strict=True):
+                    _encode(column, classes, _records(row, layout), at)
+        return True
+
+    def update(self, name: str) -> None:
+        """Makes Python's list what the kernel has made it."""
+        items, family = self._given[name], self._table.families[name]
+        if family.is_changed:
+            items[len(items) if name in self._unread else 0 :] = self._items(family.rows[0])
+
+    def packed(self, name: str) -> Any:
+        """`Numbers` for a list that started empty, if they have one class, or else the list."""
+        family = self._table.families[name]
+        records = _records(self._words[family.rows[0]], family.layout)
+        if len(records) and len(classes := frozenset().union(*family.layout.columns)) == 1:
+            (cls,) = classes
+            return Numbers(_values(records if family.layout.is_tuple else records[:, 0], cls), cls)
+        self.update(name)
+        return self._given[name]
+
+    def __getitem__(self, row: int) -> list[Any]:
+        """The list in a row. It is the same object each time."""
+        if row not in self._lists:
+            self._lists[row] = list(self._items(row))
+        return self._lists[row]
+
+    def _items(self, row: int) -> Any:
+        layout = next(x.layout for x in self._table.families.values() if row in x.rows)
+        if not len(records := _records(self._words[row], layout)):
+            return ()
+        columns = [_decode(records, classes, at) for classes, at in layout.places()]
+        return zip(*columns, strict=True) if layout.is_tuple else columns[0]
+
+
+def _records(row: np.ndarray, layout: Layout) -> np.ndarray:
+    records = row[HEADER : HEADER + row[END] * layout.width].reshape(row[END], layout.width)
+    return records[max(row[FIRST], 0) :]
+
+
+def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at: int) -> None:
+    for cls in classes:
+        chosen: Any = slice(None)
+        own = numbers
+        if classes[1:]:
+            chosen = [place for place, x in enumerate(numbers) if type(x) is cls]
+            own, records[chosen, at - 1] = [numbers[place] for place in chosen], CLASSES.index(cls)
+        values = np.array(own, kind(cls).dtype)
+        records[chosen, at] = values.astype("f8").view("i8") if kind(cls).is_float else values
+
+
+def _decode(records: np.ndarray, classes: list[type], at: int) -> Any:
+    if not classes[1:]:
+        return _objects(_values(records[:, at], *classes), *classes)
+    mixed = np.empty(len(records), object)
+    for cls in classes:
+        chosen = records[:, at - 1] == CLASSES.index(cls)
+        mixed[chosen] = np.fromiter(_decode(records[chosen], [cls], at), object)
+    return mixed
+
+
+def _values(bits: np.ndarray, cls: type) -> np.ndarray:
+    return (bits.view("f8") if kind(cls).is_float else bits).astype(kind(cls).dtype, copy=False)
+
+
+def _objects(values: np.ndarray, cls: type) -> Any:
+    return values if issubclass(cls, np.generic) else values.tolist()

@@ -1,0 +1,60 @@
+"""What a loop's source says of the variables that may hold lists."""
+
+from __future__ import annotations
+
+import ast
+
+import numpy as np
+
+from lanewise.frontend import flow
+from lanewise.parallel.scope import Scope
+
+
+class ListUses:
+    """A list that is none of these is copied to the kernel, and back if that changes it.
+
+    Attributes:
+        read: The variables of which the loop only reads items. A short list is passed as a tuple.
+        appended: Those that it only appends to and takes the length of. Their items stay behind.
+        packed: Those of `appended` that start empty, and of which the function only makes an array
+            afterwards. Their numbers never become Python's objects.
+    """
+
+    def __init__(self, loop: ast.stmt, scope: Scope) -> None:
+        appends, lengths, reads = set(), set(), set()
+        for node in flow.walk(loop):
+            match node:
+                case ast.Call(ast.Attribute(ast.Name() as name, "append")):
+                    appends.add(name)
+                case ast.Call(function, [argument]) if scope.resolve(function) is len:
+                    lengths.add(argument)
+                case ast.Call(function, arguments) if scope.resolve(function) in (enumerate, zip):
+                    reads.update(arguments)
+                case ast.Subscript(holder, index, ast.Load()) if not isinstance(index, ast.Slice):
+                    reads.add(holder)
+                case (
+                    ast.For(iter=items)
+                    | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[items])
+                ):
+                    reads.add(items)
+        uses, assigned = list(flow.uses(loop)), flow.writes(loop)
+        self.read = flow.reads(loop) - assigned - {x.id for x in uses if x not in reads | lengths}
+        others = assigned.union(x.id for x in uses if x not in appends | lengths)
+        self.appended = flow.Names(x.id for x in appends) - others
+        self.packed = sorted(x for x in self.appended if _only_becomes_an_array(x, loop, scope))
+
+
+def _only_becomes_an_array(name: str, loop: ast.stmt, scope: Scope) -> bool:
+    if scope.stores[name] != 1 or name in scope.shared | scope.inspected:
+        return False
+    if scope.is_guarded(loop) or scope.is_nested(loop):
+        return False
+    starts_empty, allowed = False, set(flow.uses(loop))
+    for node in flow.walk(*scope.body):
+        match node:
+            case ast.Assign([ast.Name(target)], ast.List([])) if target == name:
+                starts_empty = node in scope.body and node.lineno < loop.lineno
+            case ast.Call(function, [ast.Name() as first, *_]):
+                if any(scope.resolve(function) is x for x in (np.array, np.asarray, len)):
+                    allowed.add(first)
+    return starts_empty and all(x in allowed for x in flow.uses(*scope.body) if x.id == name)

@@ -1,0 +1,160 @@
+"""Lists in the serial loops of parallel functions. Plain Python gives every expected answer."""
+
+import copy
+import heapq
+import textwrap
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+
+pytestmark = [
+    pytest.mark.parametrize("device", ["cpu"], indirect=True),
+    pytest.mark.usefixtures("device"),
+]
+
+X = np.random.default_rng(0).integers(0, 20, 60) / 4
+SHARED = [1]
+
+
+def split(items, at):
+    items.append(at + 0.5)
+    return [item for item in items if item > at]
+
+
+def shared_length():
+    return len(SHARED)
+
+
+def compare(body, *args):
+    """Runs `body` both ways, on `x` and `given`. Returns what `explain` says."""
+    source = "def f(x, given=None):\n" + textwrap.indent(textwrap.dedent(body), " ")
+    names = {"np": np, "heapq": heapq, "split": split, "shared_length": shared_length}
+    exec(source, names)
+    ours, outcomes = lw.parallel(source=source)(names["f"]), []
+    for function in ours, ours, names["f"]:
+        copies = copy.deepcopy((X, *args))
+        try:
+            result = function(*copies)
+        except Exception as error:
+            result = error
+        with np.printoptions(floatmode="unique", threshold=10**6):
+            outcomes.append(repr((result, copies)))
+    assert outcomes[0] == outcomes[1] == outcomes[2]
+    if not isinstance(result, Exception):
+        return [
+            f"{note.kind}: {note.text}" for note in ours.explain(*copy.deepcopy((X, *args))).notes
+        ]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """
+        stack, last = [], []
+        for i in range(len(x)):
+            while stack and x[stack[-1]] < x[i]: last.append((stack.pop(), x[i]))
+            stack.append(i)
+        return stack, last""",
+        """
+        queue = [(0, 1.5)]
+        while len(queue) > 0 and queue[0][0] < 40:
+            a, b = queue.pop(0)
+            queue.append((a + 1, b * x[a]))
+            if a % 9 == 0: queue.append((a + 7, a))
+        return queue""",
+        """
+        level, total = [1], 0
+        while level:
+            following = []
+            for n in level:
+                total += n
+                if n < 50: following.append(2 * n); following.append(3 * n)
+            if not following: return total, level, level, following
+            level = following""",
+        """
+        heap, out = [], []
+        for i, v in enumerate(x):
+            heapq.heappush(heap, (v, i % 2 if i % 4 else i % 2 * 1.0))
+            if i % 3 == 2: out.append(heapq.heappop(heap))
+        return heap, out""",
+        """
+        for i in range(40):
+            near = [x[j] * k for j in range(i + 1) for k in (1, 2) if j % 2 == 0]
+            x[i] = (sum(near) - min(near) + max(v % 3 for v in near) + np.array(near)[-1]) % 5
+        return near, 2.0 in near, sum(j for j in range(i))""",
+        """
+        for i in range(40):
+            given[i % 3] += given[-1 - i]
+            if i in given or x[i] not in given: given[i] = True
+            for a, b in zip(given, reversed(given)): x[i] += a > b
+        return given""",
+        """
+        for i in range(40):
+            if i % 7 == 0: given.clear()
+            other = given
+            above = split(given, i % 5)
+        return above, other is given""",
+        """
+        for i in range(40):
+            for k in range(300): given.append(np.uint64(2**63 + 1) if k else np.float32(len(given)))
+        """,
+    ],
+)
+def test_a_loop_with_lists_is_compiled(body):
+    notes = compare(body, [*range(90), np.int16(-3), 0.25])
+    assert notes[0] == "compiled: as one launch on cpu"
+
+
+@pytest.mark.parametrize("item", ["i", "x[i]", "i > 3", "(i, 2 * i)", "(i, x[i])", "np.uint8(i)"])
+@pytest.mark.parametrize("rest", ["", ", np.float32", ", np.int8"])
+@pytest.mark.parametrize("test", ["x[i] > 2", "x[i] > 9"])
+def test_a_list_that_only_becomes_an_array(item, rest, test):
+    body = f"found = []\nfor i in range(60):\n if {test}: found.append({item})\n"
+    notes = compare(f"{body}return np.array(found{rest}), len(found), np.asarray(found)")
+    assert notes[0].startswith("compiled")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "given[i]",
+        "(1, 2.5)[i]",
+        "given[-i] = 0",
+        "given.pop()",
+        "given.pop(0)",
+        "heapq.heappop(given)",
+    ],
+)
+def test_index_errors_are_pythons(step):
+    compare(f"for i in range(40):\n x[i] += 1\n given[0] += 1\n {step}", [*range(9)])
+    compare(f"for i in range(40):\n x[i] += 1\n {step}", [*range(9)])
+
+
+@pytest.mark.parametrize(
+    "step, reason",
+    [
+        ("new = [i]\n if i == 3: given = new\n x[i] += given[0]", "outlives"),
+        ("for v in given:\n  if v == 2: given.append(7)\n  x[i] += v", "changes its length"),
+        ("given.append((i, i)); given[0] += 1", "tuples and numbers"),
+        ("given[0] *= 1000; x[i] += 1", "outgrow"),
+        ("given += x[:3]", "`+=` on a list"),
+        ("x[i] += np.array([j for j in range(i)]).itemsize + given.pop(1); given.append(1)", "pop"),
+        ("x[i] += np.sum([j for j in range(i)])", "an empty list"),
+    ],
+)
+def test_python_runs_what_compiled_code_cannot_follow(step, reason):
+    notes = compare(f"for i in range(40):\n {step}\nreturn given", [1, 0, 2])
+    assert notes[0].startswith("python") and reason in notes[0]
+
+
+def test_a_function_sees_changes_to_the_list_that_it_captures(monkeypatch):
+    @lw.parallel
+    def grow(items):
+        for _ in range(40):
+            items.append(shared_length())
+
+    monkeypatch.setitem(globals(), "SHARED", [1])
+    grow(SHARED)
+    assert [1, *range(1, 41)] == SHARED
