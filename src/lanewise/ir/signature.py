@@ -57,6 +57,6 @@ class Signature(NamedTuple):
     local_size: tuple[int, ...] | None
     args: tuple[Arg, ...]  # one per parameter of the kernel, the work-item's left out
     float64: bool = True  # whether the device has it
-    is_cpu: bool = False  # whether it is device `cpu`, where tiles have a layout of their own
+    is_cpu: bool = False  # whether it is device `cpu`, where tiles and host loops take other forms
     #: For gradients: the floats in records of mixed types get buffers of their own types.
     typed_fields: bool = False

@@ -61,11 +61,9 @@ class Arguments:
 
     def signature(self, space: Range | NdRange) -> Signature:
         types, float64 = tuple(map(arguments.describe, self.values)), self.device.limits.float64
-        if isinstance(space, NdRange):
-            local, is_cpu = tuple(space.local_range), self.device.backend == "cpu"
-            plain = Signature(len(local), local, types, float64, is_cpu)
-        else:
-            plain = Signature(len(space), None, types, float64)
+        local = tuple(space.local_range) if isinstance(space, NdRange) else None
+        ndim = len(space.local_range if isinstance(space, NdRange) else space)
+        plain = Signature(ndim, local, types, float64, self.device.backend == "cpu")
         return LaunchSignature.of(plain, space._words + self.words)
 
     def check(self, kernel_name: str, space: Range | NdRange) -> None:
