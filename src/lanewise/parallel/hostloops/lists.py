@@ -25,6 +25,7 @@ from lanewise.frontend.values import (
     INT64,
     Choice,
     Compound,
+    FrozenList,
     Scalar,
     View,
     Within,
@@ -64,13 +65,6 @@ FULL, NO_HEAP = "a list needs more room", "a list on a GPU"
 _LIST = type("list", (), {})
 
 
-class ShortList(tuple):
-    """A list that the loop only reads, and takes as a tuple."""
-
-    _fields = ("",)  # so that the class reaches the kernel
-    _make: Any = classmethod(tuple.__new__)
-
-
 class _State:
     """The table outlives a translation. The rest is that of the present one."""
 
@@ -90,14 +84,20 @@ def is_list(value: Any) -> bool:
 
 
 def take(context: Context, heap: View | None) -> None:
-    """Starts a translation. Each variable that holds a `Layout` gets its list."""
+    """Starts a translation. Each variable that holds a `Layout` gets its list.
+
+    A short list that the loop only reads comes as `FrozenList` and a tuple of its items.
+    """
     state = _states.setdefault(context.array_values.lessons, _State())
     state.heap, state.used = heap, set()
     context.site((), state.table)
-    for name, layout in context.frame.variables.items():
-        if isinstance(layout, Layout):
-            row = ir.Const(I64, _family(state, name, 1, layout).rows[0])
-            context.frame.variables[name] = _handle(name, row, ZERO)
+    variables = context.frame.variables
+    for name, given in variables.items():
+        if isinstance(given, Layout):
+            row = ir.Const(I64, _family(state, name, 1, given).rows[0])
+            variables[name] = _handle(name, row, ZERO)
+        elif type(given) is tuple and given and given[0] is FrozenList:
+            variables[name] = FrozenList(given[1])
 
 
 def new(context: Context, *items: Any) -> Compound:

@@ -17,6 +17,7 @@ import numpy as np
 
 from lanewise.errors import CompileError, InternalError, KernelError, LanewiseError, Span
 from lanewise.frontend import flow
+from lanewise.frontend.values import FrozenList
 from lanewise.ir.signature import StaticArg
 from lanewise.jit.arguments import pack
 from lanewise.jit.kernel import prepare
@@ -183,7 +184,7 @@ class HostLoop:
             return _as_static(Layout())
         if len(items) <= _SHORT_LIST:
             if name in self._lists.read:
-                return self._argument(lists.ShortList(items), None, arrays)
+                return FrozenList, self._argument(tuple(items), None, arrays)
         elif self._is_nested:
             raise _Declined(f"`{name}` is a long list, which each outer trip would copy")
         if (layout := layout_of(items)) is None:

@@ -309,7 +309,7 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     if isinstance(holder, tuple | list):
         if isinstance(index, Scalar) and index.kind.is_int:
             at, size = context.integer(index, "an index"), len(holder)
-            empty: Any = [] if isinstance(holder, list | FrozenList | lists.ShortList) else ()
+            empty: Any = [] if isinstance(holder, list | FrozenList) else ()
             raise_if(context, outside(context, at, -size, size - 1), partial(getitem, empty, 0))
         if len(holder) <= _LONGEST_BOXED:
             holder = boxed(context, holder)
