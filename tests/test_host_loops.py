@@ -11,6 +11,9 @@ import pytest
 
 import lanewise as lw
 from lanewise import prange
+from lanewise.ir import nodes as ir
+from lanewise.parallel.hostloops import loop
+from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.runtime.streams import dispatch
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
@@ -143,6 +146,31 @@ def test_exceptions_are_pythons(device, step):
     ours = lw.parallel(source=source)(plain)
     assert "Error" in outcome(plain, BYTES)[0]
     assert outcome(ours, BYTES) == outcome(plain, BYTES)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step, is_ahead",
+    [
+        ("s = s / 2 + math.sqrt(abs(x[i])) / (i + 1)", True),
+        ("d = 0.0\n for k in range(3): d += x[i - k] ** 2\n s += 1 / np.sqrt(d)", True),
+        ("if i % 3:\n  y[i % 7] += math.sqrt(x[i] + 3) / 3 if i > 9 else s\n s += 1.5", True),
+        ("s += np.sqrt(i) / x[i + 1] if i < len(x) - 1 else -s", True),
+        ("y[i] = s; s += math.sqrt(4.9 - x[i]) / 3", True),  # it raises in the last strip
+        ("y[i] += 1; y[2 * i] += 1; s += 2 / x[i + 9] / x[i]", True),  # the late check fails first
+        ("s += math.sqrt(4.9 - x[i]) / 3\n if x[i] > 4.8: return i, s", False),
+        ("s += math.sqrt(4.9 - x[i]) / 3\n if x[i] > 4.8: break", False),
+        ("s = math.sqrt(abs(s)) / x[i]", False),
+    ],
+)
+def test_slow_operations_are_done_ahead_with_the_same_results(device, monkeypatch, step, is_ahead):
+    plain, source = define(f"s = 0.0\nfor i in range(len(x)):\n {step}\nreturn s", "x, y")
+    ours, x, kernels = lw.parallel(source=source)(plain), np.linspace(-3, 5, 300), []
+    monkeypatch.setattr(loop, "LoopPlan", lambda x: kernels.append(x.ir) or LoopPlan(x))
+    assert outcome(ours, x, x / 7) == outcome(plain, x, x / 7)
+    assert any(op.independent for op in kernels[0].body.find(ir.For)) == is_ahead
+    assert outcome(lambda x: ours(x[1:], x[:-1]), x) == outcome(lambda x: plain(x[1:], x[:-1]), x)
+    assert outcome(lambda x: ours(x[:-1], x[1:]), x) == outcome(lambda x: plain(x[:-1], x[1:]), x)
 
 
 @on_cpu

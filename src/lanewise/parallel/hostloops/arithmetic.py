@@ -241,7 +241,11 @@ def check_fit(context: Context, x: HostNumber, to: Kind, cast: Callable[[Any], A
         value = converted(context, x.taken_as(cls), own)
         if own.is_float:
             leaf = context.cast(value.leaf, F64)
-            limits = context.apply(Prim.LT, low - 1.0, leaf), context.apply(Prim.LT, leaf, high + 1)
+            limits = [
+                context.apply(Prim.LT, *pair) for pair in ((low - 1.0, leaf), (leaf, high + 1))
+            ]
+            if low - 1.0 == -(high + 1):
+                limits = [context.apply(Prim.LT, context.apply(Prim.ABS, leaf), high + 1)]
             misfit = context.negate(both(context, *limits))
             give_up_if(context, both(context, misfit, is_this), f"a float does not fit in {to}")
         elif own.is_int and not np.can_cast(own.dtype, to.dtype):

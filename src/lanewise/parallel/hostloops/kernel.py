@@ -14,6 +14,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.hostloops import operations, pranges, replaced, results
+from lanewise.parallel.hostloops.ahead import compute_ahead
 from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
@@ -119,7 +120,8 @@ class HostLoopKernel(Kernel):
             raise not_compiled("a loop whose types or captured values keep changing")
         translation = super()._translate(signature)
         kernel = drop_counter_checks(translation.kernel)
-        return translation._replace(kernel=shorten_recurrences(pranges.protect_updates(kernel)))
+        kernel = shorten_recurrences(pranges.protect_updates(kernel))
+        return translation._replace(kernel=compute_ahead(kernel) if signature.is_cpu else kernel)
 
 
 def may_give_up(kernel: ir.Kernel) -> bool:
