@@ -11,6 +11,7 @@ import numpy as np
 
 from lanewise.errors import LaunchError, Span
 from lanewise.parallel.fusion import Step, run
+from lanewise.parallel.resident import TYPES, Resident, current
 from lanewise.parallel.rules import OperandType, Rules
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array, allocate
@@ -35,7 +36,6 @@ _COMPLEX = {getattr(np, name) for name in _ON_COMPLEX.split()} | {np.where}
 _POWERS: dict[Any, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}
 
 _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
-_TYPES = {np.dtype(code) for code in "?bhilqBHILQfdFD"}
 
 
 class Expression:
@@ -74,7 +74,7 @@ class Expression:
 def is_array(value: Any) -> bool:
     """Whether `value` is an array with dimensions, whose elements kernels can compute with."""
     plain = isinstance(value, Array) or type(value) is np.ndarray
-    return plain and bool(value.shape) and value.dtype in _TYPES
+    return plain and bool(value.shape) and value.dtype in TYPES
 
 
 def is_elementwise(function: Any) -> bool:
@@ -116,7 +116,7 @@ def apply(
     if sum(isinstance(x, _NUMBERS) for x in operands) + len(arrays) < len(operands):
         return None
     new = Expression()
-    likes = [x.like if isinstance(x, Expression) else x for x in arrays]
+    likes = [current(x.like) if isinstance(x, Expression) else x for x in arrays]
     new.span, (new.like, new.device) = span, _result_placement(likes, span)
     new.shape = arrays[0].shape
     if any(x.shape != new.shape for x in arrays):
@@ -134,7 +134,7 @@ def apply(
         exact = [np.array(x)[()] if type(x) is int else x for x in operands]
         return None if int in map(type, exact) else apply(function, exact, rules, span)
     *new.types, new.dtype = (rules.computed_in(dtype, new.device) for dtype in chosen)
-    if not _TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in _COMPLEX):
+    if not TYPES.issuperset(chosen) or (new.types[0].kind == "c" and function not in _COMPLEX):
         return None
     if function is np.power and isinstance(operands[1], np.generic):
         simpler = _POWERS.get(operands[1].item())
@@ -201,7 +201,7 @@ def _result_placement(arrays: Sequence[Any], span: Span | None) -> tuple[Any, De
                 "move one of them with `to_device`",
                 devices=(device, other),
             )
-    return placed[0], device
+    return next((array for array in placed if type(array) is not Resident), placed[0]), device
 
 
 def _allocate(expression: Expression) -> Any:
@@ -223,7 +223,7 @@ def _compute(expression: Expression, target: Any, is_new: bool = False) -> None:
 
     def visit(node: Any) -> str:
         if isinstance(node, Expression) and node.value is not None:
-            node = node.value
+            node = current(node.value)
         if id(node) not in names:
             if isinstance(node, Expression):
                 operands = tuple(map(visit, node.operands))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import BuiltinFunctionType
 from typing import Any
 from weakref import ref
@@ -11,6 +12,7 @@ from weakref import ref
 import numpy as np
 
 from lanewise.errors import Span
+from lanewise.parallel import on_device, resident
 from lanewise.parallel.expressions import (
     Expression,
     apply,
@@ -22,6 +24,7 @@ from lanewise.parallel.expressions import (
 )
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
+from lanewise.parallel.resident import Resident, current, is_element
 from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, wrap
 from lanewise.runtime.devices import get_device
@@ -31,6 +34,7 @@ from lanewise.runtime.streams import chaining, dispatch, events
 _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
 _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
 _SPECIAL = (*_LAZY, np.generic)
+_STORED = (*_LAZY, int, float, np.generic, np.ndarray)  # an Array takes these as NumPy does
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -73,23 +77,28 @@ class Host:
     queued: Any = False  # once a view is in use, the streams that have work
     _met = 0  # counts the operations on arrays that plain Python would not have done alike
     _typed = 0  # and those on numbers
+    _kept = 0  # and the uses of a `Resident` that plain Python will do alike once it has moved
 
-    def __init__(self, rules: Rules, readers: Sequence[Sequence[Sequence[int]]]) -> None:
+    def __init__(
+        self, rules: Rules, readers: Sequence[Sequence[Sequence[int]]], arguments: Sequence[Any]
+    ) -> None:
+        """`arguments` are the call's, if it may make a `Resident`."""
+        self._home = resident.home(arguments) if arguments else None
         self._rules, self._plain, self._readers = rules, rules.plain_numbers, readers
         self._pending: list[ref[Expression]] = []
         self.slow, self.checked_steps = [True] * len(readers), [False] * len(readers)
-        self._marks: dict[int, tuple[int, int]] = {}
+        self._marks: dict[int, tuple[int, int, int]] = {}
         self._pinned: set[int] = set()  # the steps that stay slow
 
     as_argument = staticmethod(as_argument)
 
     def begin(self, step: int) -> int:
-        self._marks[step] = self._met, self._typed
+        self._marks[step] = self._met, self._typed, self._kept
         return step
 
     def settle(self, step: int, *assigned: Any) -> None:
         """Ends a step, given the values of the variables that it assigns."""
-        met, typed = self._marks[step]
+        met, typed, kept = self._marks[step]
         if met != self._met:
             self._pinned.add(step)
         self.checked_steps[step] |= typed != self._typed
@@ -101,7 +110,7 @@ class Host:
                     self.slow[reader] |= has_arrays or not self.checked_steps[reader]
                     self.checked_steps[reader] = True
                 self._pinned.update(readers if has_arrays else ())
-        self.slow[step] = step in self._pinned
+        self.slow[step] = step in self._pinned or kept != self._kept
 
     def settled(self, step: int, value: Any) -> Any:
         """Ends a step that is an expression, whose value may go to the variables of a statement."""
@@ -110,6 +119,8 @@ class Host:
 
     def elements(self, value: Any) -> Any:
         """What has the same elements as `value`, and is quicker to index if it can be."""
+        if type(value) is Resident:
+            return current(value)
         if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
             return value
         is_direct = value._memory.device.is_host and dispatch.is_unwatched()
@@ -124,7 +135,7 @@ class Host:
         That needs an Array among the first `count`, and no value that is long or has other rules.
         """
         views = [*map(self.elements, values)]
-        if not any(map(operator.is_not, views[:count], values)):
+        if Resident in map(type, values) or not any(map(operator.is_not, views[:count], values)):
             return None
         for view in views:
             if type(view) is np.ndarray:
@@ -161,11 +172,88 @@ class Host:
                 return False
         return True
 
-    def force(self, value: Any) -> Any:
+    def computed(self, value: Any) -> Any:
+        """`value`, which is then no `Expression`."""
         if type(value) in self._plain or not isinstance(value, _LAZY):
             return value
         self._met += 1
         return value_of(value)
+
+    def unkept(self, value: Any) -> Any:
+        """`value`, which is then no `Resident`."""
+        if type(value) is not Resident:
+            return value
+        self._met += 1
+        if value.moved is None:
+            self._compute_pending()
+        return resident.on_host(value)
+
+    def force(self, value: Any) -> Any:
+        return value if type(value) in self._plain else self.unkept(self.computed(value))
+
+    def _settled(self, operands: Sequence[Any]) -> Sequence[Any]:
+        """The operands, without a `Resident` that has moved or that is on the wrong device."""
+        placed = [x.like if isinstance(x, Expression) else x for x in operands]
+        if Resident not in map(type, placed):
+            return operands
+        self._met += 1
+        devices = {x._memory.device for x in map(current, placed) if isinstance(x, Array)}
+        return [
+            self.force(x)
+            if type(like) is Resident and (len(devices) > 1 or like.moved is not None)
+            else x
+            for x, like in zip(operands, placed, strict=True)
+        ]
+
+    def make(self, maker: Any, /, *args: Any, **options: Any) -> Any:
+        """A call that may give a new NumPy array, for a variable that can hold a `Resident`."""
+        if not (self._home and any(maker is known for known in resident.MAKERS)):
+            return self.before_call(maker)(*map(self.unkept, args), **options)
+        self._met += 1
+        self._compute_pending()
+        return resident.make(self._home, maker, [*map(current, args)], options)
+
+    def owner(self, value: Any) -> Any:
+        """What has one of `on_device.ATTRIBUTES`."""
+        self._met += type(value) is Resident
+        return current(value)
+
+    def method(self, holder: Any, name: str) -> Any:
+        """One of `on_device.METHODS`, which is called at once."""
+        if type(holder) is Resident or (type(holder) is Array and not hasattr(holder, name)):
+            self._met += 1
+            return partial(self._call_method, holder, name)
+        return getattr(holder, name)
+
+    def _call_method(self, holder: Array, name: str, /, *args: Any, **options: Any) -> Any:
+        result = on_device.apply(name, [current(holder), *args], options)
+        if result is NotImplemented:
+            return getattr(np.asarray(self.unkept(holder)), name)(*args, **options)
+        return result
+
+    def reduce(self, callee: Any, /, *args: Any, **options: Any) -> Any:
+        """A call of what may be a function that `on_device` has."""
+        if (name := on_device.function_name(callee)) and isinstance(args[0], Array):
+            self._met += 1
+            result = on_device.apply(name, [*map(current, args)], options)
+            if result is not NotImplemented:
+                return result
+        values = map(self.unkept if options else self._argument, args)
+        return self.before_call(callee)(*values, **options)
+
+    def item(self, container: Any, index: Any) -> Any:
+        return (self._indexed(container, index) if type(container) is Resident else container)[
+            index
+        ]
+
+    def _indexed(self, container: Any, index: Any) -> Any:
+        """What to index in place of `container`."""
+        if type(container) is Resident and container.moved is None:
+            if not (is_basic(index) and container.is_worth_keeping(index)):
+                self._compute_pending()
+                return resident.on_host(container)
+            self._kept += 1
+        return current(container)
 
     def operate(self, span: Span | None, name: str, *operands: Any) -> Any:
         numbers = self._rules.plainly_compared if name in _COMPARISONS else None
@@ -177,6 +265,9 @@ class Host:
         if _NUMBERS.issuperset(map(type, operands)):
             self._typed += 1
             return self._in_python(found, operands)
+        settled = self._settled(operands)
+        if any(map(operator.is_not, settled, operands)):
+            return self.operate(span, name, *settled)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
     def checked(self, name: str, left: Any, right: Any, in_place: bool = False) -> Any:
@@ -192,13 +283,20 @@ class Host:
 
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
-        may_fuse = is_elementwise(function) and not self._are_ordinary(
-            args, _FEW_FOR_FUNCTION, _NUMBERS
+        if is_elementwise(function):
+            args = tuple(self._settled(args))
+            is_ordinary = self._are_ordinary(args, _FEW_FOR_FUNCTION, _NUMBERS)
+            if not is_ordinary and (fused := self._fuse(span, function, args)):
+                return fused
+        values = (
+            args if callee is len and type(args[0]) is Resident else [*map(self._argument, args)]
         )
-        if may_fuse and (fused := self._fuse(span, function, args)):
-            return fused
-        values = [x if isinstance(x, Array) and x._shape else self.force(x) for x in args]
-        return self.force(self.before_call(callee)(*values))
+        return self.computed(self.before_call(callee)(*values))
+
+    def _argument(self, value: Any) -> Any:
+        return (
+            self.unkept(value) if isinstance(value, Array) and value._shape else self.force(value)
+        )
 
     def before_call(self, callee: Any) -> Any:
         """Returns `callee`, once it is safe to call."""
@@ -215,10 +313,22 @@ class Host:
         return value
 
     def store(self, value: Any, container: Any, index: Any) -> None:
-        if isinstance(value, Expression) and is_array(container) and is_basic(index):
-            view = container[index]
-            if is_array(view) and assign(view, value, "unsafe"):
+        if type(container) is Resident and not isinstance(value, _STORED):
+            container = self.unkept(container)
+        container = self._indexed(container, index)
+        if isinstance(value, _LAZY) and is_array(container) and is_basic(index):
+            container, value = self._settled((container, value))
+            if not is_element(container.ndim, index):
+                view = container[index]
+                if (
+                    isinstance(value, Expression)
+                    and is_array(view)
+                    and assign(view, value, "unsafe")
+                ):
+                    return
+                container[index] = self.computed(value)
                 return
+            container = self.unkept(container)
         container[index] = self.force(value)
 
     def update(self, span: Span | None, name: str, target: Any, value: Any) -> Any:
@@ -226,6 +336,7 @@ class Host:
         found = OPERATORS[name]
         if type(target) in _NUMBERS and type(value) in _NUMBERS:
             return self.operate(span, name, target, value)
+        target, value = self._settled((target, value))
         if self._are_ordinary((target, value)):
             return getattr(operator, found.special("i"))(target, value)
         self._met += 1
@@ -237,13 +348,14 @@ class Host:
 
     def read_item(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
         """The first half of `container[index] += value`, which comes before `value`."""
-        return container, index, self.force(container[index])
+        return container, index, self.computed(self.item(container, index))
 
     def update_item(self, span: Span, name: str, item: tuple[Any, Any, Any], value: Any) -> None:
         container, index, old = item
         new = self.update(span, name, old, value)
+        container = current(container)
         if not (new is old and is_array(container) and is_array(old) and is_basic(index)):
-            container[index] = new
+            container[index] = current(new)
 
     def _fuse(
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
@@ -259,18 +371,17 @@ class Host:
 
     def _in_python(self, found: Operator, operands: tuple[Any, ...], form: str = "") -> Any:
         function: Callable[..., Any] = getattr(operator, found.special(form))
-        values = self._rules.scalars(found, [*map(value_of, operands)])
+        values = [*map(value_of, operands)]
         if function is operator.matmul and _is_beyond_numpy(values):
-            from lanewise.algorithms import matmul
-
             self._met += 1
-            return matmul(*values)
+            return on_device.matmul(*values)
+        values = self._rules.scalars(found, [*map(self.unkept, values)])
         return function(*values)
 
 
 def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     """Whether they are all plain Arrays, or one is in memory that NumPy cannot reach."""
-    arrays = [x for x in operands if type(x) is Array]
+    arrays = [x for x in operands if type(x) in (Array, Resident)]
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
 
 

@@ -19,7 +19,8 @@ from lanewise.parallel.expressions import is_array, value_of
 from lanewise.parallel.kernel import LoopKernel
 from lanewise.parallel.loops import MOST_TOTALS, SHORTEST_DIMENSION, Loop
 from lanewise.parallel.placement import device_of
-from lanewise.parallel.reductions import LANES, Reduction, join
+from lanewise.parallel.reductions import LANES, Reduction, join, joined_in
+from lanewise.parallel.resident import for_launch, is_allowed
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
@@ -62,7 +63,9 @@ class OutlinedLoop:
         ranges = self._ranges(bounds)
         if not all(ranges):
             return ranges[0], initial
-        passed, modules = {}, {}
+        passed, modules, count = {}, {}, len(values)
+        inputs = for_launch((*values, *initial))
+        values, initial = inputs[:count], inputs[count:]
         for name, value in zip(self._names, values, strict=True):
             if isinstance(value, ModuleType):
                 if name in self._own:
@@ -228,12 +231,17 @@ def _join(combine: np.ufunc, initial: Any, totals: Array) -> Any:
         fewer = allocate((-(-len(totals) // (16 * LANES)) * LANES,), totals.dtype, totals.device)
         call_kernel(_folder(combine), Range(len(fewer)), totals, fewer)
         totals = fewer
+    dtype, device = totals.dtype, totals.device
     if (tape := dispatch.tape.get()) is None:
-        return join(combine, initial, totals._to_host())
+        if len(totals) > LANES and dtype.kind != "c" and is_allowed(device):
+            columns = allocate((LANES,), joined_in(dtype), device)
+            call_kernel(_folder(combine), Range(LANES), totals, columns)
+            totals = columns
+        return join(combine, initial, totals._to_host(), dtype)
     parts, total = (allocate((n,), totals.dtype, totals.device) for n in (len(totals) + 1, 1))
     parts[:1], parts[1:] = initial, totals
     call_kernel(_folder(combine), Range(1), parts, total)
-    return tape.stands_for(join(combine, initial, totals._to_host()), total)
+    return tape.stands_for(join(combine, initial, totals._to_host(), dtype), total)
 
 
 @cache
@@ -241,7 +249,7 @@ def _folder(combine: np.ufunc) -> Kernel:
     @Kernel
     def join_totals(item: Item, totals: Any, fewer: Any) -> None:
         first = item.get_id(0)
-        total = totals[first]
+        total = fewer.dtype.type(totals[first])
         for at in range(first + len(fewer), len(totals), len(fewer)):
             total = combine(total, totals[at])
         fewer[first] = total

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
-from lanewise.runtime.array import Array
+from lanewise.parallel.resident import arrays_in
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device
 
@@ -20,12 +20,4 @@ def narrowed(dtype: np.dtype, device: Device) -> np.dtype:
 
 def device_of(values: Iterable[object]) -> Device:
     """The device of the first Array, or else the default one."""
-    return next(_devices(values), None) or get_device()
-
-
-def _devices(values: Iterable[object]) -> Iterator[Device]:
-    for value in values:
-        if isinstance(value, Array):
-            yield value._memory.device
-        elif isinstance(value, tuple):
-            yield from _devices(value)
+    return next((array._memory.device for array in arrays_in(values)), None) or get_device()

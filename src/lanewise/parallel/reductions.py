@@ -35,13 +35,13 @@ def joined_in(dtype: np.dtype) -> np.dtype:
     return np.result_type(dtype, np.float64) if dtype.kind in "fc" else dtype
 
 
-def join(combine: np.ufunc, initial: Any, totals: np.ndarray) -> Any:
-    """Joins rows of `LANES` totals in order, then the columns, and then `initial`."""
-    wide = joined_in(totals.dtype)
+def join(combine: np.ufunc, initial: Any, totals: np.ndarray, dtype: np.dtype) -> Any:
+    """Joins rows of `LANES` totals in order, then the columns, and then `initial`, as `dtype`."""
+    wide = joined_in(dtype)
     with np.errstate(all="ignore"):
         columns = combine.reduce(totals.reshape(-1, min(len(totals), LANES)), axis=0, dtype=wide)
-        total = combine.accumulate(columns, dtype=wide)[-1].astype(totals.dtype)
-        return combine(np.array(initial).astype(totals.dtype), total)
+        total = combine.accumulate(columns, dtype=wide)[-1].astype(dtype)
+        return combine(np.array(initial).astype(dtype), total)
 
 
 # Each work-item applies the user's own update, so the totals of `s -= x` are added.

@@ -19,12 +19,13 @@ from lanewise.errors import CompileError, Span
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.values import UNASSIGNED
+from lanewise.parallel import on_device
 from lanewise.parallel.host import Host
 from lanewise.parallel.launch import OutlinedLoop
 from lanewise.parallel.objects import attributes_used
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
-from lanewise.parallel.scope import Scope
+from lanewise.parallel.scope import Scope, paired
 from lanewise.parallel.steps import Steps
 from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements
 
@@ -49,7 +50,8 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
             )
     rewriter = _Rewriter(function, definition, rules)
     body = rewriter.block(definition.body)
-    setup = "_lw_host = _lw_Host(_lw_rules, _lw_readers)\n"
+    given = _tuple(sorted(flow.writes(definition.args)) if rewriter.keepers else ())
+    setup = f"_lw_host = _lw_Host(_lw_rules, _lw_readers, {given})\n"
     setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
     setup += "".join(f"_lw_rest{number} = 0\n" for number in range(len(rewriter.loops)))
     definition.body = [*statements(setup, definition.body[0]), *body]
@@ -77,6 +79,8 @@ class _Rewriter(Copier):
         self._stores, self._shared = self._scope.stores, self._scope.shared
         self._loads = Counter(name.id for name in flow.uses(*definition.body))
         self._temporaries: set[str] = set()
+        self.keepers = self._scope.keepers
+        self._is_kept = False  # whether one of those is to get the value that is being rewritten
         self.steps = Steps(self._scope, self.visit)
         self._is_in_loop = False
 
@@ -249,12 +253,24 @@ class _Rewriter(Copier):
 
     def visit_Assign(self, node: ast.Assign) -> Any:
         match node.targets:
-            case [ast.Name(id=name)] if name in self._temporaries:
-                return ast.copy_location(ast.Assign(node.targets, self._lazy(node.value)), node)
             case [ast.Subscript() as target]:
                 call = self._host("store", node, self._lazy(node.value), *self._place(target))
                 return ast.copy_location(ast.Expr(call), node)
+            case [target] if pairs := paired(node):
+                values = [self._assigned(name, value) for name, value in pairs]
+                whole = ast.copy_location(ast.Tuple(values, ast.Load()), node.value)
+                new = ast.Assign([target], values[0] if isinstance(target, ast.Name) else whole)
+                return ast.copy_location(new, node)
         return self.generic_visit(node)
+
+    def _assigned(self, name: str, value: ast.expr) -> ast.expr:
+        self._is_kept = name in self.keepers
+        if name in self._temporaries:
+            new = self._lazy(value)
+        else:
+            new = self._kept(value) if self._is_kept else self.visit(value)
+        self._is_kept = False
+        return new
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         operator, target = type(node.op).__name__, node.target
@@ -270,23 +286,35 @@ class _Rewriter(Copier):
 
     def _place(self, target: ast.Subscript) -> tuple[ast.expr, ast.expr]:
         index = expression("_lw_host.index[INDEX]", target, INDEX=self.visit(target.slice))
-        return self.visit(target.value), index
+        return self._kept(target.value), index
 
     # Expressions
 
     def visit(self, node: ast.AST) -> Any:
-        """`node`, rewritten so that its value is never an `Expression`."""
+        """`node`, rewritten so that its value is never an `Expression` or a `Resident`."""
         if not (isinstance(node, _OPERATIONS) or _is_load(node)):
             return super().visit(node)
-        temporary = isinstance(node, ast.Name) and node.id in self._temporaries
-        if temporary or isinstance(node, _OPERATIONS):
+        if self._may_be_lazy(node):
             return self._host("force", node, self._lazy(node))
-        return self._lazy(node)
+        is_ordinary = isinstance(node, ast.Name) and node.id not in self.keepers
+        return self._lazy(node) if is_ordinary else self._host("unkept", node, self._lazy(node))
+
+    def _kept(self, node: ast.expr) -> Any:
+        """`node`, rewritten so that its value may be a `Resident`."""
+        lazy = self._lazy(node)
+        return self._host("computed", node, lazy) if self._may_be_lazy(node) else lazy
+
+    def _may_be_lazy(self, node: ast.AST) -> bool:
+        is_temporary = isinstance(node, ast.Name) and node.id in self._temporaries
+        return is_temporary or isinstance(node, _OPERATIONS)
 
     def _lazy(self, node: ast.AST) -> Any:
-        """`node`, rewritten so that its value may be an `Expression`."""
+        """`node`, rewritten so that its value may be an `Expression` or a `Resident`."""
         operands: Sequence[ast.expr]
         match node:
+            case ast.Attribute(holder, attribute) if attribute in on_device.ATTRIBUTES:
+                owner = self._host("owner", node, self._kept(holder))
+                return self._host("before_use", node, expression(f"X.{attribute}", node, X=owner))
             case ast.Name() | ast.Attribute():
                 return self._host("before_use", node, self.generic_visit(node))
             case ast.BinOp(left=left, op=op, right=right):
@@ -295,22 +323,36 @@ class _Rewriter(Copier):
                 name, operands = type(unary).__name__, (operand,)
             case ast.Compare(left=left, ops=[order], comparators=[right]):
                 name, operands = type(order).__name__, (left, right)
-            case ast.Call(func=func, args=[_, *_] as args, keywords=[]) if not any(
-                isinstance(arg, ast.Starred) for arg in args
-            ):
-                return self._operation("call", node, self.visit(func), *map(self._lazy, args))
             case ast.Call():
-                new: Any = self.generic_visit(node)
-                new.func = self._host("before_call", new.func, new.func)
-                return new
+                return self._call(node)
             case ast.Subscript():
-                item = self._host("before_use", node, self.generic_visit(node))
-                return self._host("force", node, item)
+                item = self._host("item", node, *self._place(node))
+                return self._host("computed", node, self._host("before_use", node, item))
             case _:
                 return super().visit(node)
         if name not in OPERATORS:
             return self.generic_visit(node)
         return self._operation("operate", node, name, *map(self._lazy, operands))
+
+    def _call(self, node: ast.Call) -> ast.expr:
+        func, args = node.func, node.args
+        is_plain = not any(isinstance(arg, ast.Starred) for arg in args)
+        if isinstance(func, ast.Attribute) and func.attr in on_device.METHODS:
+            callee = self._host("method", func, self._kept(func.value), func.attr)
+        else:
+            callee = self.visit(func)
+        call: Any
+        if is_plain and self._is_kept and self._scope.is_maker(node):
+            call = self._host("make", node, callee, *map(self._kept, args))
+        elif is_plain and args and on_device.function_name(self._scope.callee(node)):
+            call = self._host("reduce", node, callee, *map(self._kept, args))
+        elif is_plain and args and not node.keywords:
+            call = self._operation("call", node, callee, *map(self._lazy, args))
+        else:
+            call = copy(node)
+            call.func, call.args = self._host("before_call", func, callee), [*map(self.visit, args)]
+        call.keywords = [*map(self.visit, node.keywords)]
+        return call
 
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""

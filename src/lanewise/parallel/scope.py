@@ -13,6 +13,7 @@ import numpy as np
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.parallel.loops import Loop
+from lanewise.parallel.resident import MAKERS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import cells_of
 from lanewise.runtime.array import Array
@@ -99,6 +100,21 @@ class Scope:
         )
         return self.outer.union(*names)
 
+    @cached_property
+    def keepers(self) -> flow.Names:
+        """The variables that may hold a `Resident`: what a maker gives, or what comes of that."""
+        if self.inspected or any(isinstance(x, ast.With) for x in self._nodes):
+            return flow.Names()
+        pairs = [pair for x in self._nodes if isinstance(x, ast.Assign) for pair in paired(x)]
+        found = {name for name, value in pairs if any(map(self.is_maker, flow.walk(value)))}
+        while more := {name for name, value in pairs if found & flow.reads(value)} - found:
+            found |= more
+        return flow.Names(found - self.shared)
+
+    def is_maker(self, node: ast.AST) -> bool:
+        callee = self.callee(node) if isinstance(node, ast.Call) else None
+        return any(callee is maker for maker in MAKERS)
+
     def is_guarded(self, node: ast.stmt) -> bool:
         """Whether the function may go on after `node` has raised an exception."""
         guards = (x for x in self._nodes if isinstance(x, ast.With) or hasattr(x, "handlers"))
@@ -136,18 +152,19 @@ class Scope:
                 return None
         return function.__globals__.get(name, vars(builtins).get(name))
 
-    def _callee(self, call: ast.Call) -> Any:
+    def callee(self, call: ast.Call) -> Any:
         """As `resolve`, but it runs no property of the user's."""
-        holder = call.func.value if isinstance(call.func, ast.Attribute) else None
-        if holder is None or (
-            isinstance(holder, ast.Name) and type(self.resolve(holder)) is type(np)
-        ):
-            return self.resolve(call.func)
-        return None
+
+        def is_safe(node: ast.expr) -> bool:
+            return not isinstance(node, ast.Attribute) or (
+                is_safe(node.value) and type(self.resolve(node.value)) is type(np)
+            )
+
+        return self.resolve(call.func) if is_safe(call.func) else None
 
     def is_pure_call(self, call: ast.Call) -> bool:
         """Whether this calls a cheap function of numbers or lengths, which changes nothing."""
-        callee = self._callee(call)
+        callee = self.callee(call)
         if isinstance(callee, type) and issubclass(callee, np.generic):
             return True
         return any(callee is x for x in _PURE) or getattr(callee, "__module__", None) == "math"
@@ -164,6 +181,18 @@ class Scope:
             live = self._liveness.at_else[node] | self.shared
             self._loops[node] = Loop(node, self.function.source, live, self.resolve, self.is_prange)
         return self._loops[node]
+
+
+def paired(node: ast.Assign) -> list[tuple[str, ast.expr]]:
+    """Each variable with its value, if the statement is `a = x` or `a, b = x, y`."""
+    targets, values = node.targets, [node.value]
+    if isinstance(targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple) and not targets[1:]:
+        targets, values = targets[0].elts, node.value.elts
+    names = [target.id for target in targets if isinstance(target, ast.Name)]
+    is_plain = len(names) == len(targets) == len(values)
+    if not is_plain or any(isinstance(value, ast.Starred) for value in values):
+        return []
+    return list(zip(names, values, strict=True))
 
 
 def _is_literal(node: ast.expr) -> bool:

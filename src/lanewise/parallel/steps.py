@@ -149,7 +149,8 @@ class Steps(Copier):
         return statements(f"_lw_host.settle({', '.join([step, *names])})" * bool(names), at)
 
     def of_expression(self, node: ast.expr) -> ast.expr:
-        if isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and not self._targets):
+        is_name = isinstance(node, ast.Name) and node.id not in self._scope.keepers
+        if isinstance(node, ast.Constant) or (is_name and not self._targets):
             return node
         if self._checks:  # that version suits any value
             return self.visit(node)

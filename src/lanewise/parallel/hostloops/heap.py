@@ -98,10 +98,13 @@ class Numbers:
 
 
 class Heap:
-    """The lists of one run. `given` has those that are inputs, and `unread` those only added to."""
+    """The lists of one run. `given` has those that are inputs, and `unread` those only added to.
+
+    `words` may be an Array on a GPU, to and from which only the items in use are copied.
+    """
 
     def __init__(
-        self, words: np.ndarray, table: Table, given: dict[str, list[Any]], unread: Collection[str]
+        self, words: Any, table: Table, given: dict[str, list[Any]], unread: Collection[str]
     ) -> None:
         self._words, self._table, self._given, self._unread = words, table, given, unread
         self._lists = {table.families[name].rows[0]: items for name, items in given.items()}
@@ -121,10 +124,11 @@ class Heap:
             elif HEADER + len(items) * layout.width > len(row):
                 return False
             elif items:
-                row[END] = len(items)
+                records = np.empty((len(items), layout.width), np.int64)
                 columns = zip(*items, strict=True) if layout.is_tuple else [items]
                 for column, (classes, at) in zip(columns, layout.places(), strict=True):
-                    _encode(column, classes, _records(row, layout), at)
+                    _encode(column, classes, records, at)
+                row[END], row[HEADER : HEADER + records.size] = len(items), records.reshape(-1)
         return True
 
     def update(self, name: str) -> None:
@@ -157,9 +161,12 @@ class Heap:
         return zip(*columns, strict=True) if layout.is_tuple else columns[0]
 
 
-def _records(row: np.ndarray, layout: Layout) -> np.ndarray:
-    records = row[HEADER : HEADER + row[END] * layout.width].reshape(row[END], layout.width)
-    return records[max(row[FIRST], 0) :]
+def _records(row: Any, layout: Layout) -> np.ndarray:
+    header = np.asarray(row[:HEADER])
+    first, end, width = max(int(header[FIRST]), 0), int(header[END]), layout.width
+    return np.asarray(row[HEADER + first * width : HEADER + end * width]).reshape(
+        end - first, width
+    )
 
 
 def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at: int) -> None:

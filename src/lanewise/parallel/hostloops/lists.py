@@ -58,7 +58,7 @@ from lanewise.parallel.hostloops.numbers import (
     with_class,
 )
 
-FULL, NO_HEAP = "a list needs more room", "a list on a GPU"
+FULL, NO_HEAP = "a list needs more room", "a list with no heap"
 
 
 #: The tag of a list. The front end has `list` itself for those of a fixed length.

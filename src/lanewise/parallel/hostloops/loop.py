@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from enum import Enum
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import count, repeat
 from time import perf_counter
 from types import ModuleType
@@ -24,6 +24,7 @@ from lanewise.jit.kernel import prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
+from lanewise.parallel.expressions import is_array
 from lanewise.parallel.hostloops import failures, lists, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.heap import HEADER, Heap, Layout, layout_of
@@ -32,6 +33,7 @@ from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.objects import as_argument, attributes_used
+from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host
 from lanewise.parallel.scope import Scope
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
@@ -139,6 +141,7 @@ class HostLoop:
                 self.note("python", "copying its arrays, to start again from, takes longer")
                 return None
             arrays: list[Any] = []
+            values = self._placed(values) if Resident in map(type, values) else values
             given = [*map(self._argument, values, count(), repeat(arrays))]
             device = self._device(values, arrays)
             in_heap = self._in_heap(values, given) if list in map(type, values) else {}
@@ -149,7 +152,23 @@ class HostLoop:
             return None
         if verdicts.get() is not None:
             self.note("compiled", f"as one launch on {device}")
-        return outcome
+        return outcome if device.is_host else self._handed_over(*outcome)
+
+    def _placed(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """The inputs. A serial loop goes to the host if the program has no Array in it."""
+        values = tuple(for_launch(values))
+        if self._pranges or any(type(x) is not Resident for x in arrays_in(values)):
+            return values
+        return on_host(values) if any(type(x) in (list, np.ndarray) for x in values) else values
+
+    def _handed_over(self, returns: bool, left: Any) -> tuple[bool, Any]:
+        """An outcome in which only the variables that may hold a `Resident` get one."""
+        if returns:
+            return returns, on_host(left)
+        return returns, [
+            x if type(x) is Resident and name in self._scope.keepers else on_host(x)
+            for name, x in zip(self.outputs, left, strict=True)
+        ]
 
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
@@ -198,7 +217,7 @@ class HostLoop:
         }
         if sum(x is y for x in found.values() for y in values) > len(found):
             raise _Declined("a list has two names")
-        longest = max((len(x) for x in values if type(x) is np.ndarray), default=0)
+        longest = max((len(x) for x in values if is_array(x)), default=0)
         self._rows = max(self._rows, len(found))
         self._columns = max(self._columns, HEADER + longest)
         return found
@@ -233,22 +252,19 @@ class HostLoop:
     ) -> tuple[bool, Any]:
         """Launches the kernel until it has had enough room."""
         while True:
-            if in_heap and not device.is_host:
-                raise _Declined(f"a list is not compiled on {device}")
             if self._rows * self._columns > _MOST_WORDS:
                 self._columns = 1 << 12
                 raise _Declined("its lists are too long")
-            room = (self._words,), _INT64
-            results = np.empty(*room) if device.is_host else allocate(*room, device)
-            has_heap = self._rows and device.is_host
-            words = np.empty((self._rows, self._columns), _INT64) if has_heap else None
+            new = np.empty if device.is_host else partial(allocate, device=device)
+            results = new((self._words,), _INT64)
+            words = new((self._rows, self._columns), _INT64) if self._rows else None
             try:
                 if outcome := self._attempt(kernel, (results, words, *given), device, in_heap):
                     return outcome
             except _Declined as reason:
                 if reason.args[0].endswith(lists.FULL):
                     self._columns *= 8
-                elif reason.args[0].startswith(lists.NO_HEAP) and device.is_host:
+                elif reason.args[0].startswith(lists.NO_HEAP):
                     self._rows = 2
                 else:
                     raise
@@ -273,7 +289,7 @@ class HostLoop:
         if plan.words > len(args[0]) or plan.lists.rows > (0 if args[1] is None else len(args[1])):
             self._words, self._rows = max(self._words, plan.words), max(self._rows, plan.lists.rows)
             return None
-        if plan.has_parallel_work and not device.is_host:
+        if not device.is_host and plan.has_parallel_work(launch):
             raise _Declined(f"its array statements are launches on {device}")
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.families else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
@@ -309,7 +325,7 @@ class HostLoop:
             left = (*left, *map(heap.packed, self._lists.packed))
         return returns, left
 
-    def _filled(self, words: np.ndarray, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
+    def _filled(self, words: Any, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
         heap = Heap(words, plan.lists, in_heap, self._lists.appended)
         try:
             if not heap.fill():

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.analysis.queries import most_trips
+from lanewise.analysis.queries import constant, most_trips
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.parallel.hostloops import pranges, results
@@ -37,6 +37,7 @@ class LoopPlan:
         readers = self.readers = [
             x.render for x in kernel.sites if isinstance(x.render, results.Reader)
         ]
+        self.leaves = max((reader.leaves for reader in readers), default=1)
         self.words = max((reader.words for reader in readers), default=1)
         self.lists = next(x.render for x in kernel.sites if isinstance(x.render, Table))
         self.has_tables = any(reader.has_tables for reader in readers)
@@ -46,11 +47,23 @@ class LoopPlan:
             for op in ops
         )
         self.may_give_up = may_give_up(kernel)
-        self.has_parallel_work = any(map(pranges.is_prange, ops)) or any(
-            isinstance(op, ir.For) and op.independent and most_trips(op) > _FEW_TRIPS for op in ops
-        )
+        self._long_loops = [
+            op
+            for op in kernel.body.find(ir.For)
+            if pranges.is_prange(op) or (op.independent and most_trips(op) > _FEW_TRIPS)
+        ]
         #: `may_give_up`, once the checks are gone that these assumptions make needless.
         self._by_assumptions: dict[Hashable, bool] = {}
+
+    def has_parallel_work(self, launch: Launch) -> bool:
+        """Whether a GPU had better run some of its loops as launches."""
+
+        def is_short(loop: ir.For) -> bool:
+            start, stop = loop.args[:2]
+            is_known = constant(start) == 0 and isinstance(stop, ir.Param)
+            return is_known and memoryview(launch.words).cast("q")[stop.word] <= _FEW_TRIPS  # type: ignore[attr-defined]
+
+        return any(pranges.is_prange(loop) or not is_short(loop) for loop in self._long_loops)
 
     def _may_give_up_in(self, launch: Launch) -> bool:
         program: Any = launch.variant.program
@@ -82,10 +95,11 @@ class LoopPlan:
         reader: Any = self.readers[0]
         if self.words == len(self.readers) == 1:  # then a GPU need send nothing back
             return reader.returns, reader.read((), (), {})
-        words = (args[0] if type(args[0]) is np.ndarray else args[0]._to_host()).data.cast("B")
+        leaves = args[0] if type(args[0]) is np.ndarray else args[0][: self.leaves]._to_host()
+        words = leaves.data.cast("B")
         ints = words.cast("q")
         reader = launch.ir.sites[ints[0]].render
-        arguments = self.arrays(args) | {results.HEAP: heap}
+        arguments = self.arrays(args) | {results.HEAP: heap, results.WORDS: args[0]}
         return reader.returns, reader.read(ints, words.cast("d"), arguments)
 
 

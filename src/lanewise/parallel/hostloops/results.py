@@ -1,8 +1,8 @@
 """Hands the values that a compiled host loop leaves, or returns, back to Python.
 
-The kernel stores their leaves, and the elements of the arrays that it made, in an array of int64.
-The first word is the number of a site that never reports, and whose `render` is the `Reader` that
-turns the rest into Python's objects.
+The kernel stores their leaves at the start of an array of int64, and the elements of the arrays
+that it made at the end, so that those can stay on a GPU. The first word is the number of a site
+that never reports, and whose `render` is the `Reader` that turns the rest into Python's objects.
 """
 
 from __future__ import annotations
@@ -26,20 +26,22 @@ from lanewise.parallel.hostloops import lists, replaced
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
-from lanewise.runtime.array import Array, copy_of
+from lanewise.parallel.resident import Resident
+from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.memory.strided import numpy_view
 
 _MOST_ELEMENTS = 1 << 28
-HEAP = -1
+HEAP, WORDS = -1, -2
 
 #: Takes the words as integers and as floats, and each array argument by its launch word.
-#: Among those, the `Heap` has the key `HEAP`.
+#: Among those are the `Heap` and the array of words itself, under `HEAP` and `WORDS`.
 Read = Callable[[Any, Any, Mapping[int, Any]], Any]
 
 
 class Reader(NamedTuple):
     returns: bool  # whether the function returns the value
     read: Read
+    leaves: int  # the words at the start
     words: int  # that the kernel needs
     has_tables: bool  # whether it has made a constant of a captured array or list
 
@@ -53,13 +55,15 @@ def finish(context: Context, results: View, returns: bool, value: Any) -> None:
     writer = _Writer(context, results)
     read = writer.value(boxed(context, value))
     has_tables = any(x.space is ir.Space.CONSTANT for _, x in context.buffers.values())
-    reader: Any = Reader(returns, read, writer.used, has_tables or context.captures.has_lists)
+    has_tables |= context.captures.has_lists
+    reader: Any = Reader(returns, read, writer.used, writer.used + writer.at_end, has_tables)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
 class _Writer:
     def __init__(self, context: Context, results: View) -> None:
         self.context, self.results, self.used = context, results, 1
+        self.at_end = 0  # words
         self.made: list[View] = []
 
     def store(self, at: int, leaf: ir.Value) -> None:
@@ -122,20 +126,13 @@ class _Writer:
                 return arguments[ints[given]]
             if selector in words:
                 return _view_of(arguments[words[selector]], unit * offset, shape, strides, dtype)
-            source, new = ints if kind(dtype).is_exact else floats, np.empty(shape, dtype)
-            for part, start in zip((new.real, new.imag), starts, strict=False):
-                part[...] = np.asarray(source[start : start + math.prod(shape)]).reshape(shape)
-            like = next((x for x in arguments.values() if isinstance(x, Array)), None)
-            return (
-                new
-                if like is None
-                else like._derived(copy_of(new, dtype, like._memory.device, "C"))
-            )
+            return _made(arguments, starts, shape, dtype)
 
         return read
 
     def elements(self, view: View) -> list[int]:
-        """Stores an array if the kernel made it. Returns where each part of its numbers starts."""
+        """Stores an array if the kernel made it. Returns where each part of its numbers starts,
+        counting from the end."""
         context, state, made = self.context, self.context.array_values, temporaries_of(view)
         joins = [
             x
@@ -153,15 +150,16 @@ class _Writer:
         if (room := 1 << facts.peek(bound).bit_length()) > _MOST_ELEMENTS:
             raise not_compiled("a loop that leaves an array of unlimited size")
         facts.ask(facts.le(bound, room))
-        starts = [self.used + part * room for part in range(kind(view.dtype).width)]
-        self.used += room * len(starts)
+        starts = [self.at_end + (part + 1) * room for part in range(kind(view.dtype).width)]
+        self.at_end = starts[-1]
         is_made = either(context, *(context.apply(Prim.EQ, view.selector, x.number) for x in made))
 
         def store() -> None:
             strides = shapes.dense_strides(context, view.shape)
             for part, start in enumerate(starts):
                 words = elementwise.apply(context, partial(self.part, part), [view])
-                room = self.results.part(ir.Const(I64, start), view.shape, strides)
+                first = context.apply(Prim.SUB, self.results.shape[0], start)
+                room = self.results.part(first, view.shape, strides)
                 elementwise.assign(context, room, words)
 
         self.keep_apart(view, is_made)
@@ -181,6 +179,21 @@ class _Writer:
             for buffer in set(temporaries_of(other)).difference(temporaries_of(view)):
                 context.store(buffer, ZERO, ir.Const(buffer.type, 0))
         self.made.append(view)
+
+
+def _made(arguments: Mapping[int, Any], starts: list[int], shape: tuple, dtype: np.dtype) -> Any:
+    """An array that the kernel made. It is like an argument that is an Array, if there is one."""
+    words, size = arguments[WORDS], math.prod(shape)
+    placed = [x for word, x in arguments.items() if word >= 0 and isinstance(x, Array)]
+    like = next((x for x in placed if type(x) is not Resident), placed[0] if placed else None)
+    device = words.device if isinstance(words, Array) else like is not None and like._memory.device
+    new = allocate(shape, dtype, device) if device else np.empty(shape, dtype)
+    real = kind(dtype).real.dtype
+    numbers = new.reshape(-1).view(real).reshape(size, len(starts))
+    for part, start in enumerate(starts):
+        own = words[len(words) - start :][:size]
+        numbers[:, part] = own if kind(dtype).is_exact else own.view(np.float64)
+    return np.array(new, copy=bool(device) or None) if like is None else like._derived(new)
 
 
 def _view_of(array: Any, offset: int, shape: tuple, strides: tuple, dtype: np.dtype) -> Any:

@@ -1,0 +1,82 @@
+"""NumPy's reductions of whole arrays in host code, done on the GPU where an array is."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.parallel import expressions
+from lanewise.parallel.expressions import is_array, value_of
+from lanewise.parallel.resident import Resident, adopt, is_allowed, is_plain_on_gpu
+from lanewise.parallel.rules import Rules
+from lanewise.runtime.array import Array
+
+#: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
+REDUCTIONS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all")
+_NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot")}
+_NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
+#: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
+_ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
+METHODS = (*REDUCTIONS, "var", "std", *_ALIKE)
+#: The attributes of which the same holds.
+ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
+
+
+def function_name(callee: Any) -> str | None:
+    return _NAMES.get(callee) if isinstance(callee, Hashable) else None
+
+
+def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """The function or method of this name, or NotImplemented if NumPy must do it."""
+    from lanewise import algorithms
+
+    arrays = args[: 1 + (name == "dot")]
+    first, rest = args[0], [*args[len(arrays) :], *options.values()]
+    if not all(is_plain_on_gpu(x) and is_array(x) and x.size for x in arrays):
+        return NotImplemented
+    if not is_allowed(first.device) or arrays[-1].device is not first.device:
+        return NotImplemented
+    if name in _ALIKE:
+        is_plain = not options and len(rest) in _ALIKE[name] and _suits(name, rest)
+        return getattr(first, name)(*rest) if is_plain else NotImplemented
+    plain, is_real = [x._as(Array) for x in arrays], first.dtype.kind != "c"
+    if name == "dot" and len(plain) == 2 and not rest:
+        result = algorithms.dot(*plain)
+    elif name in ("norm", "var", "std") and not rest and first.dtype.kind == "f":
+        (x,) = plain
+        if name != "norm":
+            x = value_of(expressions.apply(np.subtract, (x, algorithms.mean(x)), Rules()))
+        squares = value_of(expressions.apply(np.square, (x,), Rules()))
+        total = value_of((algorithms.sum if name == "norm" else algorithms.mean)(squares))
+        return total if name == "var" else np.sqrt(total)
+    elif name in REDUCTIONS and is_real and options.keys() <= {"axis"} and _is_axis(rest, first):
+        result = getattr(algorithms, name)(*plain, *rest)
+    else:
+        return NotImplemented
+    return adopt(result) if result.shape else value_of(result)
+
+
+def _suits(name: str, args: Sequence[Any]) -> bool:
+    if name == "copy":
+        return True
+    if name == "astype":
+        return any(args[0] is cls for cls in (float, np.float32, np.float64))
+    if name == "fill":
+        return isinstance(args[0], int | float | np.integer | np.floating)
+    lengths = args[0] if len(args) == 1 and type(args[0]) is tuple else args
+    return bool(lengths) and all(type(n) is int or isinstance(n, np.integer) for n in lengths)
+
+
+def _is_axis(args: Sequence[Any], array: Array) -> bool:
+    return len(args) <= 1 and all(type(x) is int and -array.ndim <= x < array.ndim for x in args)
+
+
+def matmul(left: Any, right: Any) -> Any:
+    """The result is a NumPy array to the program, unless an operand is an Array to it."""
+    from lanewise import algorithms
+
+    result = algorithms.matmul(*(x._as(Array) if type(x) is Resident else x for x in (left, right)))
+    has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
+    return result if has_array or not result.shape else adopt(result)

@@ -1,0 +1,109 @@
+"""NumPy arrays that a parallel function makes beside Arrays on a GPU.
+
+The expected answers are plain Python's, on NumPy arrays.
+"""
+
+import textwrap
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+
+pytestmark = pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+
+X = np.arange(200.0).reshape(2, 100) % 17
+START = """
+out = np.zeros(x.shape[1])
+tail = out[60:]
+for i in prange(len(out)):
+    out[i] = x[0, i] + i
+"""
+AGAIN = """
+for k in prange(len(tail)):
+    tail[k] += x[1, k]
+return out, tail, np.shares_memory(out, tail), seen
+"""
+
+
+def bump(array):
+    assert type(array) is np.ndarray
+    array[-1] += 1
+    return 2
+
+
+def text(value):
+    with np.printoptions(floatmode="unique", threshold=10**6):
+        return repr(value)
+
+
+def compare(body, device):
+    """Returns the bytes that a second call copies to the host."""
+    source = "def f(x):\n" + textwrap.indent(body, " ")
+    names = {"np": np, "lw": lw, "prange": lw.prange, "bump": bump}
+    exec(source, names)
+    ours = lw.parallel(source=source)(names["f"])
+    expected = text(names["f"](X.copy()))
+    assert text(ours(lw.asarray(X, device=device))) == expected
+    x = lw.asarray(X, device=device)
+    with lw.profile() as profile:
+        assert text(ours(x)) == expected
+    return sum(row.bytes for row in profile.rows if row.name.endswith(" to host"))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "seen = None",
+        "out[1:] += 2 * out[:-1]; out -= x[1]; seen = out[3], tail[-1]",
+        "out[0] = 7; out[1] += out[2]; tail[:3] = np.arange(3); seen = out.shape, len(tail)",
+        "old = out.copy(); out.fill(1); out[::-1] = old; seen = float(old @ out)",
+        "grid = out.reshape(10, 10).T; grid[2] = grid.sum(axis=0); seen = np.argmax(grid), x.max()",
+        "a, b = np.ones_like(x), np.full(100, 2); a[1] = a[0] + b; out += np.sum(a, 0); seen = 1",
+        "for _ in 'abc': out, tail = out * 2, np.sqrt(tail * tail)\ntail, seen = out[60:], 0",
+        "for j in range(1, 100): out[j] += out[j - 1] % 3\nseen = np.var(out[:1]), out.any()",
+        "seen = 0.0\nfor j in prange(100): seen += out[j]",
+        "part = np.zeros(100)\nfor j in prange(2): part += x[j]\nout += part; seen = 0",
+    ],
+)
+def test_only_the_result_and_numbers_come_to_the_host(device, step):
+    assert 800 <= compare(START + step + AGAIN, device) <= 800 + 512
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "seen = bump(tail)",
+        "seen = [out, tail.T]; seen[0][0] = -1",
+        "seen = out + bump(out)",
+        "twice = out * 2; n = bump(out); seen = twice + n",
+        "twice = out * 2; pair = (out, 1); pair[0][0] = 5; seen = twice",
+        "out[bump(out)] += bump(tail); seen = out[:3]",
+        "out[out > 50] = 0; seen = out[[1, 2]], out[0, ...]",
+        "out += [1] * 100; seen = out.cumsum(), out.sum(dtype=int), out.astype(np.int8)",
+        "seen = {}\nfor j in range(100): seen[j % 3] = out[j]; out[j] += 1; tail *= 1",
+        "seen = []\nfor j in range(100): seen.append(str(0 if j < 5 else j < 50 or tail))",
+        "seen = []\nfor j in 'ab':\n for row in tail: seen.append(f'{row}')",
+        "seen = [v for v in out], (lambda: tail[0])()",
+        "out.fill(out.tolist()[5]); seen = np.array(out), np.zeros_like(tail, object)",
+        "seen = []\nfor j in range(100):\n if out[j] % 2: seen.append((j, x[0, j]))",
+        "for j in range(40): pair = tail, out[j:]\nseen = bump(pair[0]), pair",
+        "for j in range(40):\n if j == 30: return tail[j:], j",
+        "for j in range(40): seen = x[0, :3] * 1j + out[j]\nseen = np.asarray(seen).tolist()",
+        "column = np.ones((3, 4), order='F'); seen = column * 2, (column + 1).flags.f_contiguous",
+    ],
+)
+def test_any_other_use_sees_a_numpy_array(device, step):
+    compare(START + step + AGAIN, device)
+
+
+def test_it_may_meet_an_array_on_another_device(device):
+    @lw.parallel
+    def mix(x):
+        first, second, near = np.ones(3), np.ones(3), lw.ones(3, device="cpu")
+        for i in lw.prange(3):
+            near[i] += first[i]
+        return near + 2 * second
+
+    result = mix(lw.zeros(1))
+    assert (str(result.device), result.tolist()) == ("cpu", [4, 4, 4])
