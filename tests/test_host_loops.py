@@ -1,5 +1,6 @@
 """The serial loops of parallel functions. Plain Python gives every expected answer."""
 
+import copy
 import math
 import sys
 import textwrap
@@ -375,6 +376,38 @@ def test_a_loop_that_stays_in_python_makes_no_calls_of_ours(device):
 
     assert outcome(count, FLOATS, 100) == outcome(count.__wrapped__, FLOATS, 100)
     assert calls(100) == calls(200)
+
+
+@on_cpu
+@pytest.mark.parametrize("start", ["ab", (1,), [1], np.arange(3.0)])
+def test_a_loop_in_python_reads_the_items_of_a_variable_that_it_updates(device, start):
+    plain, source = define("""
+        seen = {}
+        for k in range(6):
+            x += x[-1:] * 2
+            seen[k] = x[-1], x[len(x) - 1]
+        return seen""")
+    expected = plain(copy.copy(start))
+    assert lw.parallel(source=source)(plain)(copy.copy(start)) == expected
+    if isinstance(start, np.ndarray):
+        assert lw.parallel(source=source)(plain)(lw.asarray(start, copy=True)) == expected
+
+
+def test_a_branch_that_runs_late_may_bring_arrays(device):
+    @lw.parallel
+    def late(x):
+        kept, value = {}, 1.0
+        for k in range(9):
+            if k == 6:
+                value = x
+            kept[k] = value * 2
+            if k == 7:
+                kept[-1] = value + 1
+                break
+        return kept
+
+    kept = late(lw.asarray(TABLE))
+    assert [kept[5], kept[6].tolist(), kept[-1].tolist()] == [2, [0, 2, 4], [1, 2, 3]]
 
 
 def test_a_step_that_has_seen_numbers_may_meet_arrays_later(device):

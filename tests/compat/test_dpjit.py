@@ -138,6 +138,31 @@ def test_a_loop_in_python_computes_with_short_arrays(dpex, dpnp, device):
     np.testing.assert_equal({key: x.asnumpy() for key, x in ours.items()}, smooth(u, v))
 
 
+@pytest.mark.parametrize("dtypes", ["BB", "bB", "Hq", "ff", "fh", "fd", "Qi"])
+@pytest.mark.parametrize("part", ["[k % 5]", "[:5]"])
+def test_a_loop_in_python_has_the_types_of_straight_code(dpex, dpnp, device, dtypes, part):
+    """Only loops have shortcuts, so the same statement outside one gives the expected values."""
+    values = ", ".join(
+        f"a{part} {symbol} {right}"
+        for symbol in ("+", "-", "*", "/", "//", "%", "<")
+        for right in (f"b{part}", "3", "0.1")
+    )
+    source = f"""def f(a, b, k):
+    seen = {{-1: ({values})}}
+    for k in range(k, k + 15, 5):
+        seen[k] = ({values})
+        c = a{part} * 0.1 - b{part}
+        seen[k + 1] = c
+    return seen[-1], seen[k], seen[k + 1], a{part} * 0.1 - b{part}"""
+    exec(source, names := {})
+    a, b = (
+        dpnp.asarray(np.arange(100, 125, 5)[::way], x)
+        for x, way in zip(dtypes, (1, -1), strict=True)
+    )
+    expected, *found, last = dpex.dpjit(source=source)(names["f"])(a, b, 2)
+    assert repr(found) == repr([expected, last])
+
+
 def test_host_loops_have_numbas_types_compiled_or_not(dpex, dpnp, device):
     @dpex.dpjit
     def squares(x, log):

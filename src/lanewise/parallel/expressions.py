@@ -124,7 +124,7 @@ def apply(
     given = [*map(_type_of, operands)]
     if function is np.where:  # the condition has no say in the result's type
         given[0] = np.dtype(bool)
-    chosen = _ufunc_types(function, *rules.operand_types(given))
+    chosen = ufunc_types(function, *rules.operand_types(given))
     try:
         operands = _converted(operands, chosen, rules, new.device)
     except OverflowError:
@@ -169,7 +169,7 @@ def _type_of(operand: Any) -> OperandType:
 
 
 @lru_cache(1024, typed=True)
-def _ufunc_types(function: Any, *types: OperandType) -> tuple[np.dtype, ...]:
+def ufunc_types(function: Any, *types: OperandType) -> tuple[np.dtype, ...]:
     """The types that NumPy converts the operands to, and then the result's."""
     if function is np.where:
         common = np.result_type(*(t() if isinstance(t, type) else t for t in types[1:]))

@@ -6,13 +6,13 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinFunctionType
-from typing import Any
+from typing import Any, cast
 from weakref import ref
 
 import numpy as np
 
 from lanewise.errors import Span
-from lanewise.parallel import on_device, resident
+from lanewise.parallel import conversions, on_device, resident
 from lanewise.parallel.expressions import (
     Expression,
     apply,
@@ -24,8 +24,9 @@ from lanewise.parallel.expressions import (
 )
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
-from lanewise.parallel.resident import Resident, current, is_element
+from lanewise.parallel.resident import TYPES, Resident, current, is_element
 from lanewise.parallel.rules import Rules
+from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.streams import chaining, dispatch, events
@@ -40,28 +41,6 @@ _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
 
 
-class _OnNumbers(dict[tuple[Any, ...], Any]):
-    """By the class of the rules, an operator and its operands' classes: a function that does it."""
-
-    def __missing__(self, key: tuple[Any, ...]) -> Callable[[Any, Any], Any] | None:
-        rules, name, *classes = key
-        if not all(cls in _NUMBERS and np.dtype(cls).kind in "biufc" for cls in classes):
-            is_builtin = all(cls.__module__ == "builtins" for cls in classes)  # so they are few
-            return self.setdefault(key, None) if is_builtin else None
-        function = _FUNCTIONS[name]
-        left, right = map(type, rules().scalars(OPERATORS[name], [cls(1) for cls in classes]))
-        self[key] = {
-            (True, True): function,
-            (True, False): lambda a, b: function(a, right(b)),
-            (False, True): lambda a, b: function(left(a), b),
-            (False, False): lambda a, b: function(left(a), right(b)),
-        }[left is classes[0], right is classes[1]]
-        return self[key]
-
-
-_ON_NUMBERS = _OnNumbers()
-
-
 class Host:
     """One call of a parallel function.
 
@@ -71,24 +50,27 @@ class Host:
     Attributes:
         slow: For each of the function's `steps`, whether it must go through this object.
         checked_steps: For each of the others, whether its operators must.
+        plain: For each group of steps, whether all of them run as the user wrote them.
     """
 
     index = np.s_
+    is_unwatched = staticmethod(dispatch.is_unwatched)
     queued: Any = False  # once a view is in use, the streams that have work
     _met = 0  # counts the operations on arrays that plain Python would not have done alike
     _typed = 0  # and those on numbers
     _kept = 0  # and the uses of a `Resident` that plain Python will do alike once it has moved
 
-    def __init__(
-        self, rules: Rules, readers: Sequence[Sequence[Sequence[int]]], arguments: Sequence[Any]
-    ) -> None:
+    def __init__(self, rules: Rules, steps: StepTable, arguments: Sequence[Any]) -> None:
         """`arguments` are the call's, if it may make a `Resident`."""
+        readers, self._groups, self._groups_of = steps
+        self.plain = [False] * len(self._groups)
         self._home = resident.home(arguments) if arguments else None
         self._rules, self._plain, self._readers = rules, rules.plain_numbers, readers
         self._pending: list[ref[Expression]] = []
         self.slow, self.checked_steps = [True] * len(readers), [False] * len(readers)
         self._marks: dict[int, tuple[int, int, int]] = {}
         self._pinned: set[int] = set()  # the steps that stay slow
+        self._finished: set[int] = set()  # those of them whose readers all do too
 
     as_argument = staticmethod(as_argument)
 
@@ -98,6 +80,10 @@ class Host:
 
     def settle(self, step: int, *assigned: Any) -> None:
         """Ends a step, given the values of the variables that it assigns."""
+        if step in self._pinned and (
+            step in self._finished or not assigned or (assigned[0] is None and not assigned[1:])
+        ):
+            return
         met, typed, kept = self._marks[step]
         if met != self._met:
             self._pinned.add(step)
@@ -109,8 +95,16 @@ class Host:
                 for reader in readers:  # its next run passes the news on to its own readers
                     self.slow[reader] |= has_arrays or not self.checked_steps[reader]
                     self.checked_steps[reader] = True
+                    for group in self._groups_of[reader]:
+                        self.plain[group] = False
                 self._pinned.update(readers if has_arrays else ())
         self.slow[step] = step in self._pinned or kept != self._kept
+        for group in () if self.slow[step] else self._groups_of[step]:
+            self.plain[group] = not any(
+                self.slow[x] or self.checked_steps[x] for x in self._groups[group]
+            )
+        if step in self._pinned and all(map(self._pinned.issuperset, self._readers[step])):
+            self._finished.add(step)
 
     def settled(self, step: int, value: Any) -> Any:
         """Ends a step that is an expression, whose value may go to the variables of a statement."""
@@ -132,30 +126,32 @@ class Host:
     def short(self, count: int, *values: Any) -> list[Any] | None:
         """The values with NumPy's views of the Arrays, if plain Python had best compute with them.
 
-        That needs an Array among the first `count`, and no value that is long or has other rules.
+        That needs an Array among the first `count`, and no value that is long. Last comes whether
+        some value has other rules, so that the operators must be checked.
         """
-        views = [*map(self.elements, values)]
+        views, is_plain = [*map(self.elements, values)], True
         if Resident in map(type, values) or not any(map(operator.is_not, views[:count], values)):
             return None
         for view in views:
             if type(view) is np.ndarray:
-                if (
-                    not view.shape
-                    or view.size >= _FEW_FOR_OPERATOR
-                    or view.dtype.type not in self._plain
-                ):
+                if not view.shape or view.size >= _FEW_FOR_OPERATOR or view.dtype not in TYPES:
                     return None
-            elif type(view) not in self._plain:
+                is_plain &= view.dtype.type in self._plain
+            elif type(view) in _NUMBERS:
+                is_plain &= type(view) in self._plain
+            else:
                 return None
         self._met += 1
-        return views
+        return [*views, not is_plain]
 
     def like(self, result: Any, *operands: Any) -> Any:
         """A result of NumPy's, as the first Array among the operands would have given it."""
         if type(result) is not np.ndarray:
             return result
         first = next(x for x in operands if isinstance(x, Array))
-        return first._derived(wrap(result, first._memory.device))
+        array = first._derived(wrap(result, first._memory.device))
+        array._in_numpy = result
+        return array
 
     def _are_ordinary(
         self, values: Sequence[Any], few: int = _FEW_FOR_OPERATOR, numbers: Any = None
@@ -166,7 +162,7 @@ class Host:
             cls = type(value)
             if cls is np.ndarray:
                 is_small = value.size < few and value.dtype.type in self._plain
-                if not (is_small and _is_unobserved() and get_device().backend == "cpu"):
+                if not (is_small and _is_for_numpy()):
                     return False
             elif cls not in numbers and isinstance(value, _SPECIAL):
                 return False
@@ -270,13 +266,16 @@ class Host:
             return self.operate(span, name, *settled)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
-    def checked(self, name: str, left: Any, right: Any, in_place: bool = False) -> Any:
-        """An operator on any values, which is quick for numbers."""
-        key = type(self._rules), name, type(left), type(right)
-        if function := _ON_NUMBERS[key]:
+    def checked(self, name: str, in_place: bool) -> conversions.ByClasses:
+        """An operator on any values, which is quick for numbers and short NumPy arrays."""
+        return conversions.ByClasses(self._rules, name, partial(self._on_any, name, in_place))
+
+    def _on_any(self, name: str, in_place: bool, left: Any, right: Any) -> Any:
+        a, b, rules = _short_type(left), _short_type(right), cast(Any, type(self._rules))
+        if a is not None and b is not None and _is_for_numpy():
             try:
-                if right or name not in _DIVISIONS:
-                    return function(left, right)
+                if with_numpy := conversions.on_arrays(rules, name, in_place, a, b):
+                    return with_numpy(left, right)
             except OverflowError:
                 pass  # a Python integer does not fit
         return self.force((self.update if in_place else self.operate)(None, name, left, right))
@@ -392,9 +391,16 @@ def _fails(name: str, right: Any) -> bool:
     return name in _DIVISIONS and isinstance(right, _INTEGERS) and not right
 
 
-def _is_unobserved() -> bool:
-    """Whether the host may use an array at once, with no queue or graph that must know of it."""
-    return not events.active and dispatch.recorder.get() is None
+def _short_type(value: Any) -> Any:
+    """The class of a number, the dtype of a short NumPy array, or else None."""
+    if type(value) is np.ndarray:
+        return value.dtype if value.ndim and value.size < _FEW_FOR_OPERATOR else None
+    return type(value) if type(value) in _NUMBERS else None
+
+
+def _is_for_numpy() -> bool:
+    """Whether NumPy may compute at once: on the CPU, with no queue or graph that must know."""
+    return not events.active and dispatch.recorder.get() is None and get_device().backend == "cpu"
 
 
 def _is_ours(callee: Any) -> bool:

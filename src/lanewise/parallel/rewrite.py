@@ -51,15 +51,17 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
     rewriter = _Rewriter(function, definition, rules)
     body = rewriter.block(definition.body)
     given = _tuple(sorted(flow.writes(definition.args)) if rewriter.keepers else ())
-    setup = f"_lw_host = _lw_Host(_lw_rules, _lw_readers, {given})\n"
+    setup = f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {given})\n"
     setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
+    setup += "_lw_plain, _lw_numbers = _lw_host.plain, _lw_rules.plain_numbers\n"
+    setup += "".join(f"{name} = {value}\n" for name, value in rewriter.steps.variables.items())
     setup += "".join(f"_lw_rest{number} = 0\n" for number in range(len(rewriter.loops)))
     definition.body = [*statements(setup, definition.body[0]), *body]
     extra = {
         "_lw_Host": Host,
         "_lw_rules": rules,
         "_lw_loops": rewriter.loops,
-        "_lw_readers": rewriter.steps.readers,
+        "_lw_steps": rewriter.steps.table,
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
         "_lw_spans": rewriter.spans,
@@ -88,28 +90,36 @@ class _Rewriter(Copier):
 
     def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
         last_used: dict[int, list[str]] = {}  # the temporaries to delete after each statement
+        ends: dict[int, int] = {}  # for each statement that assigns one, its last use
         for at in range(len(block)):
             if found := self._temporary(block, at):
                 self._temporaries.add(found[0])
+                ends[at] = found[1]
                 last_used.setdefault(found[1], []).append(found[0])
         result: list[ast.stmt] = []
         for is_simple, run in groupby(enumerate(block), lambda x: isinstance(x[1], _SIMPLE)):
-            places, written = zip(*run, strict=True)
+            parts: list[ast.stmt] = []
+            written: list[ast.stmt] = []
             new: list[ast.stmt] = []
-            for at, statement in zip(places, written, strict=True):
+            is_step, last = is_simple and self._is_in_loop, -1
+            for at, statement in run:
                 is_loop = not self._is_in_loop and _is_comprehending(statement)
                 if is_loop:
                     self.steps.enter(statement)
                 rewritten = self.visit(statement)
                 new += self.steps.leave(statement) if is_loop else []
                 rewritten = rewritten if isinstance(rewritten, list) else [rewritten]
-                new += (
-                    self.steps.or_in_numpy(statement, rewritten) if self._is_in_loop else rewritten
-                )
+                new += self.steps.or_in_numpy(statement, rewritten) if is_step else rewritten
                 if at in last_used:
                     new += statements(f"del {', '.join(last_used[at])}", statement)
-            is_step = is_simple and self._is_in_loop
-            result += self.steps.of_statements(written, new, self._temporaries) if is_step else new
+                written.append(statement)
+                last = max(last, ends.get(at, at))
+                if is_step and at == last:  # no temporary is left
+                    parts += self.steps.of_statements(written, new, self._temporaries)
+                    written, new = [], []
+            if is_step and written:
+                parts += self.steps.of_statements(written, new, self._temporaries)
+            result += self.steps.grouped(parts) if is_step else new
         return result
 
     def _temporary(self, block: Sequence[ast.stmt], at: int) -> tuple[str, int] | None:
@@ -177,8 +187,10 @@ class _Rewriter(Copier):
         else:
             new.iter = self.steps.of_expression(new.iter) if was_in_loop else self.visit(new.iter)
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
+        has_loops = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
+        in_python = [new] if has_loops else [*self.steps.innermost(new), new]
         self._is_in_loop = was_in_loop
-        in_python = [new] if was_in_loop else [*self.steps.leave(node), new]
+        in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
         lines = [
             f"try: _lw_in_{name} = {name}\nexcept _lw_NameError: _lw_in_{name} = _lw_unassigned"
             for name in loop.inputs

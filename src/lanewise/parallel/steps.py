@@ -7,6 +7,9 @@ Each *step* of it, a run of simple statements or an expression, has up to three 
 - But if it meets numbers for which the rules differ from Python's, each operator is *checked*.
 
 A step that assigns such an array or number moves the steps that read the variable to that version.
+
+Choosing a version takes a test. So a *group* of steps, such as a loop's body, also has a copy with
+no tests, which runs while all its steps are plain.
 """
 
 from __future__ import annotations
@@ -14,7 +17,9 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
+from itertools import count
+from typing import Any, NamedTuple
 
 from lanewise.frontend import flow
 from lanewise.parallel.operators import OPERATORS
@@ -24,50 +29,143 @@ from lanewise.parallel.syntax import Copier, expression, statements
 _ARITHMETIC: tuple[type, ...] = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Slice, ast.Tuple)
 _ARITHMETIC += (ast.Name, ast.Constant, ast.operator, ast.unaryop, ast.expr_context)
 _DIVISIONS = (ast.FloorDiv, ast.Mod)
+_VIEW = "_lw_of_{0} = {0}; _lw_view_{0} = _lw_host.elements({0})"
+_LEAVING = (ast.Break, ast.Return)
 
 
 def _is_sliced(node: ast.Subscript) -> bool:
     return any(isinstance(x, ast.Slice) for x in getattr(node.slice, "elts", [node.slice]))
 
 
+class StepTable(NamedTuple):
+    readers: list[list[list[int]]]  # for each step and each variable that it assigns
+    groups: list[list[int]]
+    groups_of: list[list[int]]  # for each step
+
+
 class _Renamer(Copier):
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
     def visit_Name(self, node: ast.Name) -> ast.Name:
-        return ast.copy_location(ast.Name(f"_lw_short_{node.id}", node.ctx), node)
+        return ast.copy_location(ast.Name(self._prefix + node.id, node.ctx), node)
+
+
+class _Untested(Copier):
+    """Copies code with the plain version of each step, and collects those `steps`.
+
+    It leaves a branch that ends the loop as it is, since that may never have run.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[int] = []
+
+    def visit(self, node: Any) -> Any:
+        if (members := getattr(node, "members", None)) is not None:
+            self.steps += members
+            return node.body
+        if (step := getattr(node, "step_number", None)) is None:
+            return super().visit(node)
+        self.steps.append(step)
+        is_statement, new = isinstance(node, ast.If), copy(node)
+        versions = node.orelse[0] if is_statement else node.orelse
+        plain = versions.body if getattr(versions.test, "value", None) is True else versions.orelse
+        new.orelse = self.block(plain) if is_statement else self.visit(plain)
+        if not isinstance(node.test, ast.BoolOp):
+            return new.orelse
+        new.test = node.test.values[-1]  # a queue may have work at any time
+        return new
+
+    def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+        made = map(self.visit, block)
+        return [x for new in made for x in (new if type(new) is list else [new])]
+
+    def visit_If(self, node: ast.If) -> ast.If:
+        arms = (
+            arm if arm and isinstance(arm[-1], _LEAVING) else self.block(arm)
+            for arm in (node.body, node.orelse)
+        )
+        return ast.copy_location(ast.If(self.visit(node.test), *arms), node)
+
+    def visit_FunctionDef(self, node: ast.AST) -> ast.AST:
+        return node
+
+    visit_Lambda = visit_ClassDef = visit_FunctionDef
 
 
 class Steps(Copier):
     """Makes the steps of one function. Visiting a tree gives its plain version.
 
     Attributes:
-        readers: For each step and each variable that it assigns, the steps that read that.
         viewed: The variables whose elements plain code takes from `_lw_view_{name}`.
+        variables: Those that the steps need from the start, each with the text of its value.
     """
 
     def __init__(self, scope: Scope, through_host: Callable[[ast.expr], ast.expr]) -> None:
         self._scope, self._through_host = scope, through_host
         self._assigned: list[Sequence[str]] = []
+        self._groups: list[list[int]] = []
+        self._count = count()  # numbers the variables that generated code adds
+        self._in_comprehension = False
+        self.variables: dict[str, str] = {}
         self._reading: dict[str, list[int]] = defaultdict(list)
         self._targets: Sequence[str] = ()  # what the statements that are being visited assign
         self._checks = False  # whether it is the checked version that is being made
         self._viewable = flow.Names()
+        self._updated = flow.Names()  # those of them that `+=` or the like may rebind
         self._may_queue = False  # whether the loop may call code that queues a launch
         self.viewed: set[str] = set()
 
     @property
-    def readers(self) -> list[list[list[int]]]:
-        return [[self._reading[name] for name in names] for names in self._assigned]
+    def table(self) -> StepTable:
+        readers = [[self._reading[name] for name in names] for names in self._assigned]
+        groups_of: list[list[int]] = [[] for _ in readers]
+        for number, group in enumerate(self._groups):
+            for step in group:
+                groups_of[step].append(number)
+        return StepTable(readers, self._groups, groups_of)
+
+    def grouped(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        """Statements that hold steps and no loop, with a copy for when all the steps are plain."""
+        untested = _Untested()
+        plain = untested.block(block)
+        if len(untested.steps) < 2 or (len(block) == 1 and hasattr(block[0], "members")):
+            return block
+        template = f"if _lw_plain[{len(self._groups)}]: PLAIN\nelse: TESTED"
+        self._groups.append(untested.steps)
+        (group,) = statements(template, block[0], PLAIN=plain, TESTED=block)
+        group.members = untested.steps
+        return [group]
+
+    def innermost(self, loop: ast.For | ast.While) -> list[ast.stmt]:
+        """Groups a loop's body, which stays plain once it is. Returns what must come first."""
+        loop.body = self.grouped(loop.body)
+        group: Any = loop.body[0]
+        if loop.body[1:] or not hasattr(group, "members"):
+            return []
+        flag = f"_lw_plain{next(self._count)}"
+        group.test = expression(f"{flag} or ({flag} := TEST)", group, TEST=group.test)
+        return statements(f"{flag} = False", loop)
 
     def enter(self, loop: ast.stmt) -> None:
         """Starts an outermost loop."""
         scope, nodes = self._scope, list(ast.walk(loop))
-        fixed = scope.stores.keys() - flow.writes(loop) - scope.rebound_elsewhere
-        self._viewable = flow.Names(() if any(isinstance(x, ast.With) for x in nodes) else fixed)
+        updates = {x.target for x in nodes if isinstance(x, ast.AugAssign)}
+        rebound = {name for name, node in flow.assignments(loop) if node not in updates}
+        fixed = scope.stores.keys() - rebound - scope.rebound_elsewhere
+        if any(isinstance(x, ast.With) for x in nodes):
+            fixed = set()
+        indexed = {getattr(x.value, "id", "") for x in nodes if isinstance(x, ast.Subscript)}
+        self._viewable = flow.Names(fixed & indexed)
+        self._updated = self._viewable & flow.writes(loop)
+        self.viewed = set(self._updated)
         self._may_queue = not all(scope.is_pure_call(x) for x in nodes if isinstance(x, ast.Call))
 
     def leave(self, loop: ast.stmt) -> list[ast.stmt]:
         """Ends it, and returns the statements that must come before it."""
-        template = "try: _lw_view_{0} = _lw_host.elements({0})\nexcept _lw_NameError: pass"
-        names, self._viewable, self.viewed = sorted(self.viewed), flow.Names(), set()
+        template = f"try: {_VIEW}\nexcept _lw_NameError: _lw_of_{{0}} = None"
+        names, self.viewed = sorted(self.viewed), set()
+        self._viewable = self._updated = flow.Names()
         lines = [*map(template.format, names), "_lw_queued = _lw_host.queued"]
         return statements("\n".join(lines), loop)
 
@@ -78,14 +176,23 @@ class Steps(Copier):
         targets += [x.target for x in block if isinstance(x, ast.AugAssign)]
         names = sorted(flow.writes(*targets) - temporaries)
         step, test = self._new(block, names)
+        new_values = (
+            f"None if {x} is _lw_of_{x} else {x}" if x in self._updated else x for x in names
+        )
         template = (
             f"if {test}:\n _lw_host.begin({step})\n HOST\n"
-            f" _lw_host.settle({', '.join([str(step), *names])})\n"
+            f" _lw_host.settle({', '.join([str(step), *new_values])})\n"
             f"elif {self._is_checked(step, block)}: CHECKED\nelse: PLAIN"
         )
         self._targets = names
         versions, self._targets = self._versions(block), ()
-        return statements(template, block[0], HOST=rewritten, **versions)
+        (new,) = statements(template, block[0], HOST=rewritten, **versions)
+        new.step_number = step
+        return [new, *self._new_views(names, block[0])]
+
+    def _new_views(self, assigned: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
+        template = f"if {{0}} is not _lw_of_{{0}}: {_VIEW}"
+        return statements("\n".join(template.format(x) for x in assigned if x in self._updated), at)
 
     def _is_checked(self, step: int, nodes: Sequence[ast.AST]) -> str:
         """The test for running the checked version. Python compiles a constant one away."""
@@ -134,19 +241,32 @@ class Steps(Copier):
             return rewritten
         # The names that may stand for whole arrays come first. One of them must be an Array.
         names = sorted(flow.reads(node), key=lambda name: (name not in whole, name))
-        plain: Any = _Renamer().visit(node)
-        given, views = ", ".join(names), "".join(f"_lw_short_{name}, " for name in names)
-        statement = f"{first} = _lw_host.like(VALUE, {given})" if is_new else "PLAIN"
-        test = f"_lw_views := _lw_host.short({len(whole)}, {given})"
-        template = f"if {test}: {views} = _lw_views; {statement}"
-        return statements(
-            f"{template}\nelse: HOST", node, VALUE=plain.value, PLAIN=[plain], HOST=rewritten
+        own = f"_lw_short{next(self._count)}_"
+        plain: Any = _Renamer(own).visit(node)
+        if is_new:
+            given = f"_lw_host.like(VALUE, {', '.join(names)})"
+            plain = statements(f"{first} = {given}", node, VALUE=plain.value)[0]
+        assert self._scope.rules
+        has_own_types = self._scope.rules.has_own_types
+        checked = self._versions([plain])["CHECKED"] if has_own_types else []
+        # The views last for as long as the variables hold the same objects.
+        given, seen = "".join(f"{x}, " for x in names), "".join(f"{own}0{x}, " for x in names)
+        is_same = " and ".join(f"{name} is {own}0{name}" for name in names)
+        self.variables[own] = "None"
+        template = (
+            f"if not ({own} and {is_same} and _lw_host.is_unwatched()):\n"
+            f" if {own} := _lw_host.short({len(whole)}, {given}):\n"
+            f"  {seen} = {given}; {''.join(f'{own}{x}, ' for x in names)} {own}0 = {own}\n"
+            f"if not {own}: HOST\n"
         )
+        template += f"elif {own}0: CHECKED\n" * has_own_types + "else: PLAIN"
+        return statements(template, node, HOST=rewritten, PLAIN=[plain], CHECKED=checked)
 
     def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         """The statements that must follow compiled code which has assigned these variables."""
         step = f"_lw_host.begin({self._new((), names)[0]})"
-        return statements(f"_lw_host.settle({', '.join([step, *names])})" * bool(names), at)
+        settle = statements(f"_lw_host.settle({', '.join([step, *names])})" * bool(names), at)
+        return settle + self._new_views(names, at)
 
     def of_expression(self, node: ast.expr) -> ast.expr:
         is_name = isinstance(node, ast.Name) and node.id not in self._scope.keepers
@@ -157,7 +277,11 @@ class Steps(Copier):
         step, test = self._new([node], self._targets)
         template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test}"
         template += f" else CHECKED if {self._is_checked(step, [node])} else PLAIN"
-        return expression(template, node, HOST=self._through_host(node), **self._versions([node]))
+        new: Any = expression(
+            template, node, HOST=self._through_host(node), **self._versions([node])
+        )
+        new.step_number = step
+        return new
 
     def _new(self, nodes: Sequence[ast.AST], assigned: Sequence[str]) -> tuple[int, str]:
         """The number of a new step, and the test for running it through the `Host`."""
@@ -214,8 +338,7 @@ class Steps(Copier):
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
                 type(op).__name__ in OPERATORS
             ):
-                template = f"_lw_host.checked({type(op).__name__!r}, LEFT, RIGHT)"
-                return expression(template, node, LEFT=left, RIGHT=right)
+                return self._checked(node, op, (left, right), divides)
             case ast.UnaryOp(unary, operand) if not isinstance(unary, ast.Not) and not isinstance(
                 operand, ast.Constant
             ):
@@ -224,6 +347,45 @@ class Steps(Copier):
         return new
 
     visit_UnaryOp = visit_Compare = visit_BinOp
+
+    def _checked(self, node: Any, op: ast.AST, operands: Sequence[ast.expr], divides: bool) -> Any:
+        """An operator that is Python's own if its operands turn out to be plain numbers."""
+        name, parts = type(op).__name__, dict(zip(("LEFT", "RIGHT"), operands, strict=True))
+        symbol, table = OPERATORS[name].symbol, self._table(name, False)
+        right = node.comparators[0] if isinstance(node, ast.Compare) else node.right
+        if self._is_pythons(node.left) and self._is_pythons(right):
+            return expression(f"LEFT {symbol} RIGHT", node, **parts)
+        if self._in_comprehension:  # where `:=` is limited
+            return expression(f"{table}.apply(LEFT, RIGHT)", node, **parts)
+        a, b = (
+            part if isinstance(new, ast.Constant) else f"_lw_x{next(self._count)}"
+            for part, new in parts.items()
+        )
+        first = [
+            x if x in parts else f"({x} := {part})" for x, part in zip((a, b), parts, strict=True)
+        ]
+        if divides:
+            template = f"{table}[{first[0]}.__class__, {first[1]}.__class__]({a}, {b})"
+        else:
+            tests = " & ".join(f"({x}.__class__ in _lw_numbers)" for x in first if x not in parts)
+            template = f"{a} {symbol} {b} if {tests or True}"
+            template += f" else {table}[{a}.__class__, {b}.__class__]({a}, {b})"
+        return expression(template, node, **parts)
+
+    def _table(self, name: str, in_place: bool) -> str:
+        """The variable that holds `Host.checked` for an operator."""
+        variable = f"_lw_{name}{'_in_place' * in_place}"
+        self.variables[variable] = f"_lw_host.checked({name!r}, {in_place})"
+        return variable
+
+    def _is_pythons(self, node: ast.expr) -> bool:
+        """Whether this is sure to be one of Python's own numbers."""
+        match node:
+            case ast.BinOp(left, _, right):
+                return self._is_pythons(left) and self._is_pythons(right)
+            case ast.Call():
+                return any(self._scope.callee(node) is x for x in (int, float, len))
+        return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         new: Any = self.generic_visit(node)
@@ -235,8 +397,10 @@ class Steps(Copier):
         if isinstance(new.target, ast.Subscript):
             first = "_lw_holder = HOLDER; _lw_key = _lw_host.index[KEY]; "
             parts = {"HOLDER": new.target.value, "KEY": new.target.slice}
-        update = f"{place} = _lw_host.checked({type(node.op).__name__!r}, {place}, VALUE, True)"
-        return statements(first + update, node, VALUE=new.value, **parts)
+        table = self._table(type(node.op).__name__, True)
+        template = f"{first}_lw_old = {place}; _lw_new = VALUE; "
+        template += f"{place} = {table}[_lw_old.__class__, _lw_new.__class__](_lw_old, _lw_new)"
+        return statements(template, node, VALUE=new.value, **parts)
 
     def visit_Lambda(self, node: ast.Lambda) -> Any:
         return node
@@ -253,7 +417,8 @@ class Steps(Copier):
 
     def visit_ListComp(self, node: Any) -> Any:
         hidden = flow.writes(*(clause.target for clause in node.generators))
-        outer = self._viewable
+        outer, was_inside = self._viewable, self._in_comprehension
+        self._in_comprehension = True
         self._viewable -= outer if isinstance(node, ast.GeneratorExp) else hidden  # it runs later
         fields = ("key", "value") if isinstance(node, ast.DictComp) else ("elt",)
         parts = [self.of_expression(getattr(node, field)) for field in fields]
@@ -263,7 +428,7 @@ class Steps(Copier):
             )
             for x in node.generators
         ]
-        self._viewable = outer
+        self._viewable, self._in_comprehension = outer, was_inside
         return ast.copy_location(type(node)(*parts, clauses), node)
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
