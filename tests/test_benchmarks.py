@@ -73,6 +73,24 @@ def test_a_program_is_timed_beside_numba():
     assert done.stdout.count("| shortest_paths ") == 2  # its run and its first call
 
 
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+def test_a_copy_to_the_host_that_no_program_asks_for_is_counted(device, tmp_path):
+    (tmp_path / "batch.py").write_text(
+        "import numpy as np\n"
+        "def fill(x):\n"
+        "    out = np.zeros(len(x))\n"
+        "    for i in prange(len(x)): out[i] = x[i]\n"
+        "    return out\n"
+        "def peek(x):\n"
+        "    return np.median(x)\n"
+        "LOOPS = {fill: (np.ones(100),), peek: (np.ones(100),)}\n"
+    )
+    command = [sys.executable, "-m", "benchmarks.devices", str(device), "--path", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+
+    assert done.returncode == 1 and "2 are right, and 1 make no unasked copy" in done.stdout
+
+
 def test_each_shape_of_kernel_is_right(workload):
     growth = importlib.import_module("benchmarks.growth")
     for shape in growth.SHAPES.values():
