@@ -20,7 +20,7 @@ import numpy as np
 import lanewise as lw
 from fuzz import duals
 from lanewise.config import settings
-from lanewise.gradients import derived
+from lanewise.gradients import derived, plans
 
 COLUMNS, DIRECTIONS, ARRAYS = 3, 2, 4
 FLOATS = ("x", "y", "z")
@@ -193,6 +193,7 @@ def check(seed, device, copies=64):
     lanes = rng.choice([None, 1, 1, 4, 4, 8]) if device == "cpu" else None
     settings.options, names = settings.options._replace(lanes=lanes), {}
     derived._MANY_ADDITIONS = rng.choice([1, 1 << 15])  # small launches split their sums too
+    plans._LARGE_LAUNCH = 1 if seed % 2 else 1 << 15  # and get fitted kernels
     settings.verify_ir = rng.random() < 0.2
     exec(source, names)
     names["helper"] = lw.device_func(names["helper"], source=source)

@@ -77,9 +77,11 @@ class _Operator:
 
     def __init__(self, function: Callable[..., Any], count: int) -> None:
         self._function, self.count = function, count
-        self._signature = signature = inspect.signature(function)
+        parameters = inspect.signature(function).parameters
+        self._defaults = [each.default for each in parameters.values()]
+        self._keywords = [name for name, x in parameters.items() if x.kind is x.KEYWORD_ONLY]
         entries, self._places = [], []  # of the tensors among the arguments
-        for at, (name, parameter) in enumerate(signature.parameters.items()):
+        for at, (name, parameter) in enumerate(parameters.items()):
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 raise LaunchError(f"an op cannot take `{parameter}`", help="name each parameter")
             annotation, default = parameter.annotation, parameter.default
@@ -92,14 +94,14 @@ class _Operator:
 
     def _bind(self, args: Sequence[Any]) -> tuple[operations.Function, list[torch.Tensor]]:
         """PyTorch leaves out the last arguments if they have their defaults."""
-        parameters = self._signature.parameters.values()
-        values = [*args, *(each.default for each in [*parameters][len(args) :])]
+        values = [*args, *self._defaults[len(args) :]]
 
         def bound(*arrays: Array) -> Any:
-            given = dict(zip(self._places, arrays, strict=True))
-            named = {x.name: given.get(at, values[at]) for at, x in enumerate(parameters)}
-            call = inspect.BoundArguments(self._signature, named)
-            return self._function(*call.args, **call.kwargs)
+            given, count = values.copy(), len(values) - len(self._keywords)
+            for at, array in zip(self._places, arrays, strict=True):
+                given[at] = array
+            keywords = dict(zip(self._keywords, given[count:], strict=True))
+            return self._function(*given[:count], **keywords)
 
         return bound, [values[at] for at in self._places]
 

@@ -31,6 +31,7 @@ class Allocation:
         self.device, skipped = memory.device, memory.address % ALIGNMENT
         #: The offsets of its first byte, and of the one after its last.
         self.low, self.high = skipped, skipped + memory.nbytes
+        self.nbytes = memory.nbytes
         #: Of the numbers of each type in it, unless they are constant.
         self.statuses: dict[Type, Status] = {}
         #: The views through which they got that status.
@@ -50,10 +51,10 @@ class Extent(NamedTuple):
     high: int
 
     def contains(self, other: Extent) -> bool:
-        return self[0] is other[0] and self.low <= other.low and other.high <= self.high
+        return self[0] == other[0] and self.low <= other.low and other.high <= self.high
 
     def meets(self, other: Extent) -> bool:
-        return self[0] is other[0] and max(self.low, other.low) < min(self.high, other.high)
+        return self[0] == other[0] and max(self.low, other.low) < min(self.high, other.high)
 
     def hull(self, other: Extent) -> Extent:
         return Extent(self.allocation, min(self.low, other.low), max(self.high, other.high))
@@ -106,6 +107,12 @@ class View(NamedTuple):
         """Whether every byte of its extent is in just one element."""
         return _is_gapless(self.shape, self.strides, self.dtype.itemsize)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether that holds for every byte of its allocation."""
+        allocation, _, dtype, shape, _ = self
+        return math.prod(shape) * dtype.itemsize == allocation.nbytes and self.is_gapless
+
     def array(self, place: Place) -> Array:
         return Array(place.memory, place.origin + self.offset, *self[2:])
 
@@ -148,7 +155,7 @@ class Shadows:
 
     @staticmethod
     def scale(type: Type) -> int:
-        return shadow_type(type).size // type.size
+        return 2 if type.is_half else 1
 
     def borrow(self, allocation: Allocation, type: Type, place: Place) -> None:
         """Takes memory of the user's as a shadow, until that has to change."""
@@ -166,25 +173,26 @@ class Shadows:
 
     def place(self, allocation: Allocation, type: Type, writes: bool, fills: bool = True) -> Place:
         """The caller must set all of a new shadow, if this does not."""
-        key, scale = (allocation, type), self.scale(type)
+        key = allocation, type
         old = self._places.get(key)
         if old is not None and not (writes and key in self._borrowed):
             return old
-        low, high = (scale * (end - end % type.size) for end in allocation.whole[1:])
-        self.drop(key)
+        scale, low, high = self.scale(type), allocation.low, allocation.high
+        low, high = scale * (low - low % type.size), scale * (high - high % type.size)
+        self._borrowed.discard(key)
         new = self._places[key] = Place.new(allocation.device, low, high)
         if old is not None:
             return new.fill(Extent(allocation, low, high), old)
-        element = shadow_type(type)
-        form = element.dtype, ((high - low) // element.size,), (element.size,)
         if fills:
+            element = shadow_type(type)
+            form = element.dtype, ((high - low) // element.size,), (element.size,)
             filled(Array(new.memory, new.origin + low, *form), self.first_value(allocation))
         return new
 
     def array(self, view: View, writes: bool) -> Array:
         """The gradient of a view of real or complex numbers."""
-        ((type, _),) = view.numbers()
-        place, scale = self.place(view.allocation, type, writes), self.scale(type)
-        dtype = shadow_type(type).dtype if type.is_half else view.dtype
-        strides = tuple(scale * stride for stride in view.strides)
-        return Array(place.memory, place.origin + scale * view.offset, dtype, view.shape, strides)
+        type = _part_type(view.dtype)
+        if type.is_half:
+            strides, dtype = tuple(2 * x for x in view.strides), shadow_type(type).dtype
+            view = View(view.allocation, 2 * view.offset, dtype, view.shape, strides)
+        return view.array(self.place(view.allocation, type, writes))

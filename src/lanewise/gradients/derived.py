@@ -1,26 +1,23 @@
-"""Launches a kernel that was made from a user's, with the memory that it needs beside theirs."""
+"""Compiles a kernel that was made from a user's, and lays out the memory that it needs."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lanewise.analysis.lanes import RECORD_STRIDES
 from lanewise.config import Options, settings
-from lanewise.gradients.moves import add_rows, filled
+from lanewise.gradients.launcher import Flat, Launcher
 from lanewise.gradients.transform.local_sums import GROUP_SIZE, LocalSums
 from lanewise.gradients.transform.passing import Passing
 from lanewise.gradients.transform.sums import Sums
 from lanewise.gradients.transform.sweeps import Role, Storage
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Const, Op, Value
-from lanewise.passes.rewrite import Rewriter
-from lanewise.runtime.array import Array, allocate
-from lanewise.runtime.backend import Device, Memory
+from lanewise.passes.simplify import Simplifier
+from lanewise.runtime.backend import Device
 from lanewise.runtime.program import KernelSource
-from lanewise.runtime.streams import dispatch
-from lanewise.runtime.tasks import Label
 from lanewise.support import locks
 
 #: The most bytes of stacks that a work-item keeps in private memory.
@@ -36,29 +33,6 @@ _LANES_ON_GPU, _MOST_ON_GPU = 32, 1 << 22
 _ROWS, _MOST_IN_ROWS = (1024, 128, 16), 1 << 20
 #: On a GPU: the most bytes of totals in local memory, and the groups for each compute unit.
 _LOCAL_BYTES, _GROUPS_PER_UNIT = 24 << 10, 8
-
-
-class Flat(NamedTuple):
-    """What a derived kernel is passed for a global buffer: see `transform.passing`."""
-
-    memory: Memory
-    address: int
-    length: int
-    start: int = 0
-    #: If it is not set yet, what the kernel's first load from it is to find in each element.
-    blank: float | None = None
-
-    @classmethod
-    def of(cls, array: Array, start: int = 0) -> Flat:
-        return cls(array._memory, array._address, array.size, start)
-
-    def array(self, buffer: Buffer) -> Array:
-        type = buffer.type
-        return Array(self.memory, self.address, type.dtype, (self.length,), (type.size,))
-
-
-#: Finds the memory for one of the launch's buffers, in some role.
-Supply = Callable[[Role, Buffer], Flat]
 
 
 class _Split(NamedTuple):
@@ -81,63 +55,73 @@ class Derived:
         unshared: Collection[Buffer] = (),
     ) -> None:
         """No other buffer overlaps those of the launch's that are `unshared`."""
-        self.kernel, self._storage, self._device, self._options = kernel, storage, device, options
-        used, self._passed = set(kernel.buffers()), kernel.buffers(ir.Space.GLOBAL)
+        self.kernel, self.storage, self._device, self._options = kernel, storage, device, options
+        used, self._buffers = set(kernel.buffers()), kernel.buffers(ir.Space.GLOBAL)
+        #: The role of each global buffer, and the launch's buffer that it stands for.
+        self.passed = [*map(self.role, self._buffers)]
         #: The loops of the user's kernel that have stacks here.
         self.loops = [*{x: 0 for each in storage.stacks if each.buffer in used for x in each.loops}]
         self._sums = Sums(kernel, storage) if unshared else None
         shadows = self._sums.shadows if self._sums else ()
         self._summed = [shadow for shadow in shadows if self.role(shadow)[1] in unshared]
-        rows = (x for buffer in self._passed if buffer.shape[1:] for x in buffer.strides[-2:-1])
+        rows = (x for buffer in self._buffers if buffer.shape[1:] for x in buffer.strides[-2:-1])
         self._row_strides = [x for x in dict.fromkeys(rows) if isinstance(x, ir.Param)]
         self._programs: dict[Hashable, tuple[Any, Passing]] = {}
 
     def role(self, buffer: Buffer) -> tuple[Role, Buffer]:
-        return self._storage.roles.get(buffer, (Role.SAVED, buffer))
+        return self.storage.roles.get(buffer, (Role.SAVED, buffer))
 
-    def run(self, words: bytes, trips: Mapping[Op, int], supply: Supply) -> None:
-        numbers = memoryview(words).cast("q")
+    def capacities(self, trips: Mapping[Op, int]) -> dict[Op, int]:
+        """The trips that the stacks get room for."""
+        return {loop: 1 << max(trips[loop] - 1, 0).bit_length() for loop in self.loops}
+
+    def launcher(
+        self,
+        words: bytes,
+        capacities: Mapping[Op, int],
+        given: Sequence[Flat],
+        blanks: Mapping[Buffer, float],
+    ) -> Launcher:
+        """`given` goes with `passed`. `blanks` has the value that each unset shadow stands for."""
+        numbers, flats = memoryview(words).cast("q"), dict(zip(self._buffers, given, strict=True))
         size, width = numbers[0], numbers[1] * numbers[2]
-        flats = {x: supply(*self.role(x)) for x in self._passed}
-        capacities = {loop: 1 << max(trips[loop] - 1, 0).bit_length() for loop in self.loops}
-        lanes, copies, local = split = self._split_sums(flats, size * width)
-        known: dict[Buffer | Value, float] = {
-            x: flat.blank for x, flat in flats.items() if flat.blank is not None
-        }
+        split = self._split_sums(flats, size * width)
+        known: dict[Value, float] = {}
+        for buffer, (is_unset, blank) in self.storage.blanks.items():
+            known |= {is_unset: buffer in blanks, blank: blanks.get(buffer, 0.0)}
         for stride in self._row_strides if size * width >= _MANY_ADDITIONS else ():
             if numbers[stride.word] in RECORD_STRIDES:  # the back end sees only flat arrays
                 known[stride] = numbers[stride.word]
         program, passing = self._program(capacities, split, known, len(numbers))
-        parts = []  # each is a shadow, and rows to add to it
-        for shadow, count in lanes.items():
-            flat, buffer = flats[shadow], self._storage.buffer(Role.TOTALS, self.role(shadow)[1])
-            totals = self._unused((flat.length, count), buffer)
-            flats[buffer] = Flat.of(totals, flat.start * count)
-            parts.append((flat.array(shadow), totals.T))
-        spares = dict.fromkeys(passing.passed, 0)
-        for buffer, rows in copies.items():
-            if (flat := flats[buffer]).length and (rows or program.threads > 1):
-                made = self._unused((rows or program.threads - 1, flat.length), buffer)
-                parts.insert(0, (flat.array(buffer), made))
-                spares[buffer] = made._address
-                flats[buffer] = Flat.of(made, flat.start) if rows else flat
-        window = self._add_stacks(flats, passing.spilled, size, width)
-        rest = b"".join(
-            struct.pack("Q3qQ", flats[x].address, flats[x].length, 1, flats[x].start, spares[x])
-            for x in passing.passed
-        )
+        launcher = Launcher(program, self.kernel.name, len(given))
+        spares = self._add_parts(launcher, flats, split, getattr(program, "threads", 1))
+        window = self._add_stacks(launcher, flats, passing.spilled, size, width)
+        for buffer in passing.passed:
+            launcher.pass_buffer(flats[buffer], spares.get(buffer))
         for first in range(0, size, window):
-            count = self._resident_items if local else min(window, size - first)
-            own = struct.pack("q", count) + words[8:]
+            count = self._resident_items if split.local else min(window, size - first)
             where = struct.pack("2q", first // (self.kernel.local_size or (1,))[0], size)
-            task = program.task(own + where + rest, (flats, parts))
-            task.label = Label("launch", self.kernel.name, {"device": str(self._device)})
-            dispatch.run(task)
-        for target, part in parts:
-            add_rows(target, part)
+            launcher.windows.append((struct.pack("q", count), where))
+        return launcher
 
-    def _unused(self, shape: tuple[int, int], like: Buffer) -> Array:
-        return filled(allocate(shape, like.type.dtype, self._device), -0.0)
+    def _add_parts(
+        self, launcher: Launcher, flats: dict[Buffer, Flat], split: _Split, threads: int
+    ) -> dict[Buffer, Flat]:
+        """Makes the parts of the sums. Gives the copies for all threads but the first."""
+        spares = {}
+        for shadow in self._summed:
+            flat, type = flats[shadow], shadow.type
+            if lanes := split.lanes.get(shadow):
+                totals = self.storage.buffer(Role.TOTALS, self.role(shadow)[1])
+                parts, length = launcher.parts(type, flat, threads, lanes), flat.length * lanes
+                flats[totals] = parts._replace(length=length)
+                if threads > 1:
+                    spares[totals] = parts._replace(offset=parts.offset + length * type.size)
+            if rows := split.copies.get(shadow):
+                flats[shadow] = launcher.parts(type, flat, rows)
+            elif shadow in split.copies and threads > 1:
+                spares[shadow] = launcher.parts(type, flat, threads - 1)
+        return spares
 
     def _split_sums(self, flats: Mapping[Buffer, Flat], items: int) -> _Split:
         split = _Split({}, {}, {})
@@ -155,7 +139,7 @@ class Derived:
         spares = (settings.num_threads or self._device.limits.compute_units) - 1
         if _LANES_ON_HOST * length <= min(_MOST_ON_HOST, items * crowded // 4):
             split.lanes[shadow], crowded = _LANES_ON_HOST, 0
-            split.copies[self._storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None
+            split.copies[self.storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None
         if items * (crowded + scattered) >= max(1, spares * length // 4):
             split.copies[shadow] = None
 
@@ -188,7 +172,12 @@ class Derived:
         return is_plain and self._device.limits.max_group_size >= GROUP_SIZE
 
     def _add_stacks(
-        self, flats: dict[Buffer, Flat], lengths: Mapping[Buffer, int], size: int, width: int
+        self,
+        launcher: Launcher,
+        flats: dict[Buffer, Flat],
+        lengths: Mapping[Buffer, int],
+        size: int,
+        width: int,
     ) -> int:
         """Makes the stacks that are in global memory. Gives the size of a window."""
         if not lengths:
@@ -197,15 +186,14 @@ class Derived:
         each = sum(buffer.type.size * length for buffer, length in lengths.items())
         window = min(size, unit * max(1, _WINDOW_BYTES // (each * unit * width)))
         for buffer, length in lengths.items():
-            shape = (length * window * width,)
-            flats[buffer] = Flat.of(allocate(shape, buffer.type.dtype, self._device))
+            flats[buffer] = launcher.stack(buffer.type, length * window * width)
         return window
 
     def _program(
         self,
         capacities: Mapping[Op, int],
         split: _Split,
-        known: Mapping[Buffer | Value, float],
+        known: Mapping[Value, float],
         word_count: int,
     ) -> tuple[Any, Passing]:
         constants = [(x, repr(number)) for x, number in known.items()]  # the two zeros differ
@@ -216,8 +204,8 @@ class Derived:
                 kernel = self.kernel
                 if self._sums and split.lanes:
                     kernel = self._sums.spread(split.lanes)
-                kernel = _WithConstants(kernel, known).run() if known else kernel
-                passing = Passing(kernel, self._storage, capacities, split.copies, word_count, room)
+                kernel = _with_constants(kernel, known)
+                passing = Passing(kernel, self.storage, capacities, split.copies, word_count, room)
                 kernel = passing.run()
                 if lengths := {passing.flat(x): length for x, length in split.local.items()}:
                     kernel = LocalSums(kernel, lengths, passing.whole_size).run()
@@ -226,15 +214,7 @@ class Derived:
         return self._programs[key]
 
 
-class _WithConstants(Rewriter):
-    """`known` has the values of some parameters, and of the first load from some buffers."""
-
-    def __init__(self, kernel: ir.Kernel, known: Mapping[Buffer | Value, float]) -> None:
-        super().__init__(kernel)
-        self._constants = {x: Const(x.type, number) for x, number in known.items()}
-        self.map.update({x: its for x, its in self._constants.items() if isinstance(x, Value)})
-
-    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
-        if isinstance(op, ir.Load) and op.buffer in self._constants:
-            return [self._constants.pop(op.buffer)]
-        return super().visit(op, args)
+def _with_constants(kernel: ir.Kernel, known: Mapping[Value, float]) -> ir.Kernel:
+    rewriter = Simplifier(kernel)
+    rewriter.map.update({param: Const(param.type, number) for param, number in known.items()})
+    return rewriter.run()

@@ -65,7 +65,11 @@ def add_to(target: Array, source: Array) -> None:
 def _add_rows(item: Item, target: Any, rows: Any, step: Any) -> None:
     first, at, total = item.get_id(0), item.get_id(1), target.dtype.type(-0.0)
     for row in range(first, len(rows), 1 if step is None else step):
-        total += rows[row, at]
+        if rows.ndim == 2:
+            total += rows[row, at]
+        else:
+            for lane in range(rows.shape[2]):
+                total += rows[row, at, lane]
     if step is None:
         target[at] += total
     else:
@@ -73,9 +77,9 @@ def _add_rows(item: Item, target: Any, rows: Any, step: Any) -> None:
 
 
 def add_rows(target: Array, rows: Array) -> None:
-    """`target += rows.sum(axis=0)`. On a GPU, several work-items share a column."""
-    step = None if target.device.kind == "cpu" else 16
-    _add_rows[Range(step or 1, len(target))](target, rows, step)
+    """Adds the sums over all axes of `rows` but the second. On a GPU, work-items share a column."""
+    step = None if target.device.kind == "cpu" or len(rows) == 1 else 16
+    call_kernel(_add_rows, Range(step or 1, len(target)), target, rows, step)
 
 
 @Kernel

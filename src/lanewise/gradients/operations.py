@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from lanewise.errors import LaunchError
+from lanewise.config import settings
+from lanewise.errors import LanewiseError, LaunchError
+from lanewise.gradients.replays import Trace, Untraceable
 from lanewise.gradients.tape import Tape
 from lanewise.runtime.array import Array
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Task, Touch
 from lanewise.support.frames import users_line
+from lanewise.support.trace import listeners
 
 #: The user's function, with all but its arrays bound.
 Function = Callable[..., Any]
+
+#: By the trace of a function. One that has been seen only once has None.
+_backward_passes: dict[Hashable, Trace | None] = {}
+_MOST_PASSES = 256
 
 
 def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
@@ -55,7 +62,46 @@ class _Nowhere:
 def gradients(
     function: Function, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
 ) -> tuple[Array, ...]:
-    """Runs the function again, under a tape. A result whose seed is None does not count."""
+    """Runs the function again, under a tape. A result whose seed is None does not count.
+
+    From the third time that the function does the same, the tape's launches are only replayed.
+    """
+    given = [*arrays, *(seed for seed in seeds if seed is not None)]
+    trace = _trace(function, arrays, given)
+    if trace is None:
+        return _by_tape(function, arrays, wanted, seeds)
+    key = trace.key(), *wanted, *(seed is None for seed in seeds), settings.num_threads
+    if (backward := _backward_passes.get(key)) is not None and backward.is_complete:
+        return backward.replay(given)
+    if backward is not None or key not in _backward_passes:
+        if len(_backward_passes) >= _MOST_PASSES:
+            _backward_passes.clear()
+        _backward_passes.setdefault(key)
+        return _by_tape(function, arrays, wanted, seeds)
+    with dispatch.intercept(backward := Trace(given)):
+        found = _by_tape(function, arrays, wanted, seeds)
+    backward.finish(found)
+    _backward_passes[key] = backward
+    return found
+
+
+def _trace(function: Function, arrays: Sequence[Array], given: Sequence[Array]) -> Trace | None:
+    """What the function would launch, if it can be told and no tool has to see the launches."""
+    if dispatch.hooks or listeners or dispatch.recorder.get() is not None:
+        return None
+    token = dispatch.recorder.set(trace := Trace(given))
+    try:
+        trace.finish(results(function, arrays)[0])
+    except (Untraceable, LanewiseError):
+        return None
+    finally:
+        dispatch.recorder.reset(token)
+    return trace if trace.is_complete else None
+
+
+def _by_tape(
+    function: Function, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
+) -> tuple[Array, ...]:
     tape = Tape(*(array for array, is_wanted in zip(arrays, wanted, strict=True) if is_wanted))
     tape._recorder.is_for_op = True
     with tape:

@@ -57,7 +57,7 @@ class Recorder:
     def find(self, array: Strided) -> tuple[View, Place] | None:
         """An array in the terms of the tape, if it knows that memory."""
         memory = array._memory
-        if _is_foreign(memory) and not (self._is_closed and memory in self._allocations):
+        if memory.is_foreign and not (self._is_closed and memory in self._allocations):
             if memory in self._foreign:
                 return _placed(array, self._foreign[memory], memory)
             touch = array._touch(writes=True)
@@ -78,13 +78,14 @@ class Recorder:
 
     def _name(self, arrays: Sequence[Array]) -> tuple[list[View], dict[Allocation, Place]]:
         """Views of the arrays of one step. Constant foreign memory gets a new name each time."""
-        views, places = [], dict[Allocation, Place]()
-        unknown = [x._memory for x in arrays if _is_foreign(x._memory) and not self.find(x)]
+        views: list[View] = []
+        places: dict[Allocation, Place] = {}
+        unknown = [x._memory for x in arrays if x._memory.is_foreign and not self.find(x)]
         passing = _joined(unknown) if unknown else {}
         names = {memory: Allocation(memory) for memory in passing.values()}
         for array in arrays:
             memory = passing.get(array._memory, array._memory)
-            if _is_foreign(memory):
+            if memory.is_foreign:
                 found = self.find(array) or _placed(array, names[memory], memory)
             else:
                 if (allocation := self._allocations.get(memory)) is None:
@@ -111,7 +112,7 @@ class Recorder:
     def status(self, view: View, type: Type) -> Status:
         """That of the numbers that a kernel finds in a view, through a buffer of this type."""
         statuses = view.allocation.statuses
-        for other in statuses.keys() - {type}:
+        for other in statuses.keys() - {type} if len(statuses) > (type in statuses) else ():
             own = _numbers(view, type)
             theirs = (part for x in view.allocation.views[other] for part in _numbers(x, other))
             if any(_share_bytes(mine, part) for part in theirs for mine in own):
@@ -122,9 +123,10 @@ class Recorder:
     def _set_status(self, view: View, type: Type, status: Status, memory: Memory) -> None:
         allocation = view.allocation
         if status is not None:
-            allocation.statuses[type] = worst([allocation.statuses.get(type), status])
+            old = allocation.statuses.get(type)
+            allocation.statuses[type] = status if old is None else worst([old, status])
             allocation.views.setdefault(type, set()).add(view)
-            if _is_foreign(memory):
+            if memory.is_foreign:
                 self._foreign[memory] = self._allocations[memory] = allocation
 
     def _has_status(self, array: Strided | np.ndarray) -> bool:
@@ -207,7 +209,7 @@ class Recorder:
     def _replace(self, view: View) -> list[tuple[Allocation, Type]]:
         """Forgets an allocation's statuses if this view, which is to be set, is all of it."""
         allocation = view.allocation
-        if not (view.is_gapless and view.extent == allocation.whole):
+        if not view.is_whole:
             return []
         forgotten = [(allocation, type) for type in allocation.statuses]
         allocation.statuses, allocation.views = {}, {}
@@ -252,7 +254,7 @@ class Recorder:
             allocation.is_written = True
             self._blank.discard(memory)
         for allocation, place in places.items():
-            if _is_foreign(place.memory) and not allocation.statuses:
+            if place.memory.is_foreign and not allocation.statuses:
                 self._save(place.memory)
         self.history.keep_limit()
 
@@ -280,7 +282,7 @@ class Recorder:
         target, source = (x._as(Array) if isinstance(x, Strided) else x for x in (target, source))
         if not isinstance(target, Array):
             if self._has_status(source):
-                self.before_host_access(source._touch(writes=False), leaves=True)
+                self.before_reading(source._touch(writes=False), leaves=True)
             return self._unknown([touch_of(target, writes=True)], run)
         if self._is_plain([target, source], [target._touch(writes=True)]):
             return self._pass_over([target], run)
@@ -293,7 +295,7 @@ class Recorder:
             there = partial(Array.to_device, device=device)
             back = partial(Array.to_device, device=source.device)
             source = self.apply(there, [back], [source], is_linear=True)
-        elif source._memory is target._memory or _is_foreign(source._memory):
+        elif source._memory is target._memory or source._memory.is_foreign:
             aside = allocate(source.shape, source.dtype, device)
             launch = copy_launch(aside, source)
             self._launch(launch, partial(dispatch.run, launch), replaces=True)
@@ -328,7 +330,7 @@ class Recorder:
 
     # The host
 
-    def before_host_access(self, touch: Touch, leaves: bool) -> None:
+    def before_reading(self, touch: Touch, leaves: bool) -> None:
         """With `leaves`, another library gets the array. Otherwise some numbers are read."""
         with self._lock:
             self.catch_up()
@@ -361,10 +363,6 @@ class Recorder:
         with dispatch.without_watchers():
             for memory in self._foreign:
                 self._save(memory)
-
-
-def _is_foreign(memory: Memory) -> bool:
-    return memory.is_borrowed or memory.is_exported or memory.stands_in
 
 
 def _whole(memory: Memory) -> Touch:

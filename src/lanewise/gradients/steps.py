@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from lanewise.gradients.blocks import Allocation, Extent, Place, Shadows, View
-from lanewise.gradients.derived import Flat, Supply
 from lanewise.gradients.moves import add_to
+from lanewise.gradients.patterns import Pattern, Supply
 from lanewise.gradients.plans import Plan
 from lanewise.gradients.transform.activity import VARIED, Status, worst
 from lanewise.gradients.transform.sweeps import Role
 from lanewise.ir.nodes import Buffer
-from lanewise.ir.signature import SIZE_WORDS
 from lanewise.ir.types import Type
 from lanewise.runtime.array import Array
 
@@ -49,106 +46,58 @@ class LaunchStep(Step):
         self, plan: Plan, words: bytes, views: Mapping[int, View], status: Callable[..., Status]
     ) -> None:
         """`views` has the array at each word. `status(view, type)` is that of its numbers."""
-        self._plan, self._words, self.is_repeatable = plan, words, plan.is_repeatable
-        self._views = {buffer: views[buffer.word] for buffer in plan.buffers}
-        measures = plan.bounds.measure(memoryview(words).cast("q"))
-        reads = {buffer: self._part(buffer, measures.reads) for buffer in plan.read}
-        writes = {buffer: self._part(buffer, measures.writes) for buffer in plan.written}
-        #: All that is touched of each buffer; and the same, with the buffers that overlap it.
-        self._used = {x: reads.get(x) or writes[x] for x in plan.buffers}
-        self._used |= {x: reads[x].hull(writes[x]) for x in plan.read & plan.written}
-        self._joined = _joined(self._used)
-        aliases = [[*self._joined.values()].index(self._joined[x]) for x in plan.buffers]
-        before = {buffer: status(view, buffer.type) for buffer, view in self._views.items()}
-        kinds = [each if each in (None, VARIED) else buffer for buffer, each in before.items()]
-        self._derivative = derivative = plan.derivative(aliases, kinds, measures)
-        self._trips, self._repeats = measures.trips, measures.repeats
-        self.reads, self.writes = [*reads.values()], [*writes.values()]
-        #: What `backward` takes of each buffer. One that it writes is copied with its aliases.
-        self._saved = {
-            buffer: (self._joined if buffer in derivative.rewritten else reads)[buffer]
-            for buffer in plan.buffers
-            if buffer in derivative.needs
+        numbers: dict[Allocation, Any] = {}
+        numbered = {
+            word: View(numbers.setdefault(view[0], len(numbers)), *view[1:])
+            for word, view in views.items()
         }
-        self.needs = [*self._saved.values()]
+        before = {buffer: status(views[buffer.word], buffer.type) for buffer in plan.buffers}
+        kinds = {x: each if each is None or each is VARIED else x for x, each in before.items()}
+        self._pattern = pattern = Pattern.of(plan, words, numbered, kinds)
+        self._words, self._views, self._allocations = words, views, [*numbers]
+        self.is_repeatable = pattern.plan.is_repeatable
+        self.needs, self.writes = self._own(pattern.saved.values()), self._own(pattern.writes)
         self.outcomes = [
-            (buffer.type, self._views[buffer], before[x] if isinstance(x, Buffer) else x)
-            for buffer, x in derivative.outcomes.items()
+            (buffer.type, views[buffer.word], before[x] if isinstance(x, Buffer) else x)
+            for buffer, x in pattern.derivative.outcomes.items()
         ]
 
-    def _part(self, buffer: Buffer, offsets: Mapping[Buffer, tuple[int, int]]) -> Extent:
-        view, size = self._views[buffer], buffer.type.size
-        whole = view.extent
-        if buffer not in offsets:
-            return whole
-        first, last = offsets[buffer]
-        low = max(whole.low, view.offset + first * size)
-        high = min(whole.high, view.offset + (last + 1) * size)
-        return Extent(view.allocation, *((low, high) if low < high else [whole.low] * 2))
+    @property
+    def reads(self) -> Sequence[Extent]:  # type: ignore[override]
+        return self._own(self._pattern.reads)
 
-    def _flat(
-        self,
-        buffer: Buffer,
-        extent: Extent,
-        place: Place,
-        scale: int = 1,
-        blank: float | None = None,
-    ) -> Flat:
-        size, start = buffer.type.size, self._views[buffer].offset
-        low = extent.low + (start - extent.low) % size
-        address, length = place.origin + scale * low, (extent.high - low) // size
-        return Flat(place.memory, address, length, (start - low) // size, blank)
+    def _own(self, extents: Iterable[Any]) -> list[Extent]:
+        """A pattern's extents, in this launch's allocations."""
+        return [Extent(self._allocations[number], low, high) for number, low, high in extents]
 
     def forward(self, places: Places) -> None:
-        def supply(role: Role, buffer: Buffer) -> Flat:
-            extent = self._used[buffer]
-            return self._flat(buffer, extent, places[extent.allocation])
-
-        self._plan.forward.run(self._words, {}, supply)
+        self._pattern.forward(self._words, lambda _, x: places[self._views[x.word].allocation])
 
     def backward(self, saved: Sequence[Place], shadows: Shadows) -> None:
-        places = dict(zip(self._saved, saved, strict=True))
-        items, blank = math.prod(memoryview(self._words).cast("q")[:SIZE_WORDS]), {}
-        for buffer in self._derivative.changed_shadows.intersection(self._views):
-            allocation, type = self._views[buffer].allocation, buffer.type
-            is_new = (allocation, type) not in shadows
-            is_only = sum(view.allocation is allocation for view in self._views.values()) == 1
-            load = self._derivative.last_loads.get(buffer)
-            loaded = items * self._repeats[load] if load else 0  # elements, all different
-            if is_new and is_only and 0 < loaded * type.size == allocation.high - allocation.low:
-                blank[buffer] = shadows.first_value(allocation)  # in place of zeroing it
-            shadows.place(allocation, type, writes=True, fills=buffer not in blank)
+        pattern, views, blanks = self._pattern, self._views, {}
+        for buffer in pattern.derivative.changed_shadows:
+            allocation, type = views[buffer.word].allocation, buffer.type
+            is_covered = 0 < pattern.covered.get(buffer, 0) == allocation.nbytes
+            if is_covered and (allocation, type) not in shadows:
+                blanks[buffer] = shadows.first_value(allocation)  # in place of zeroing it
+            shadows.place(allocation, type, writes=True, fills=buffer not in blanks)
+        kept = dict(zip(pattern.saved, zip(self.needs, saved, strict=True), strict=True))
 
         def supplier() -> Supply:
             scratch: dict[Extent, Place] = {}
 
-            def supply(role: Role, buffer: Buffer) -> Flat:
+            def supply(role: Role, buffer: Buffer) -> Place:
                 if role is Role.SHADOW:
-                    extent, scale = self._used[buffer], shadows.scale(buffer.type)
-                    place = shadows.place(extent.allocation, buffer.type, writes=False)
-                    return self._flat(buffer, extent, place, scale, blank.get(buffer))
-                extent, place = self._saved[buffer], places[buffer]
+                    return shadows.place(views[buffer.word].allocation, buffer.type, writes=False)
+                extent, place = kept[buffer]
                 if role is Role.SCRATCH and extent not in scratch:
                     copy = Place.new(extent.allocation.device, extent.low, extent.high)
                     scratch[extent] = copy.fill(extent, place)
-                return self._flat(
-                    buffer, extent, scratch[extent] if role is Role.SCRATCH else place
-                )
+                return scratch[extent] if role is Role.SCRATCH else place
 
             return supply
 
-        self._derivative.run(self._words, self._trips, supplier)
-
-
-def _joined(extents: Mapping[Buffer, Extent]) -> dict[Buffer, Extent]:
-    """For each extent, the hull of all that it overlaps, directly or through others."""
-    if len({extent.allocation for extent in extents.values()}) == len(extents):
-        return dict(extents)
-    hulls: list[Extent] = []
-    for extent in extents.values():
-        met = [hull for hull in hulls if hull.meets(extent)]
-        hulls = [*(hull for hull in hulls if hull not in met), reduce(Extent.hull, met, extent)]
-    return {x: next(hull for hull in hulls if hull.contains(own)) for x, own in extents.items()}
+        pattern.backward(self._words, supplier, blanks)
 
 
 #: Takes the gradient of a result, and the arguments. Gives the gradient of one of those.

@@ -5,8 +5,10 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from lanewise.errors import GradientError
 from lanewise.gradients.blocks import Place, Shadows, View
@@ -38,7 +40,7 @@ class Tape:
                     f"argument {at} is a {type(array).__name__}, and a tape follows only Arrays",
                     help="make one with lanewise.asarray(), and pass that to the kernels too",
                 )
-            if not any(type.is_float for type, _ in _outline(array).numbers()):
+            if not _has_floats(array._dtype):
                 raise GradientError(
                     f"argument {at} holds {array.dtype}, and only floats have gradients",
                     help="leave it out, or convert it with `astype`",
@@ -47,12 +49,11 @@ class Tape:
             raise GradientError(f"`memory_limit` is {memory_limit!r}", help="give it in bytes")
         self._arrays, self._sources = arrays, list[View]()
         self._recorder = Recorder(None if memory_limit is None else int(memory_limit))
-        self._undo: ExitStack | None = None
-        self._is_recording = False
+        self._has_started = self._is_recording = False
 
     @public
     def __enter__(self) -> Tape:
-        if self._undo is not None:
+        if self._has_started:
             raise GradientError("this tape has recorded already", help="make a new tape")
         if dispatch.tape.get() is not None or dispatch.recorder.get() is not None:
             raise GradientError(
@@ -61,21 +62,19 @@ class Tape:
             )
         recorder = self._recorder
         self._sources = [*map(recorder.watch, self._arrays)]
-        self._undo = undo = ExitStack()
-        undo.enter_context(dispatch.intercept(recorder))
-        undo.callback(dispatch.tape.reset, dispatch.tape.set(recorder))
+        self._interception = dispatch.intercept(recorder)
+        self._interception.__enter__()
+        self._token = dispatch.tape.set(recorder)
         on_empty.append(recorder.made)
-        undo.callback(on_empty.remove, recorder.made)
-        watcher = _Watcher(self)
-        dispatch.watchers.append(watcher)
-        weakref.finalize(self, dispatch.watchers.remove, watcher)
-        self._is_recording = True
+        dispatch.watchers.append(_Watcher(self))
+        self._has_started = self._is_recording = True
         return self
 
     def __exit__(self, *details: object) -> None:
-        assert self._undo is not None
         self._is_recording = False
-        self._undo.close()
+        on_empty.remove(self._recorder.made)
+        dispatch.tape.reset(self._token)
+        self._interception.__exit__(None, None, None)
         self._recorder.close()
 
     @public
@@ -87,7 +86,7 @@ class Tape:
             seed: The weight of each element of `result`, or a sequence with one for each array.
                 It can be left out for an array of one real number.
         """
-        if self._undo is None:
+        if not self._has_started:
             raise GradientError("this tape has recorded nothing", help="use it in a `with` block")
         is_many = isinstance(result, tuple | list)
         results = [*map(self._recorder.array_for, result if is_many else [result])]
@@ -119,7 +118,8 @@ class Tape:
                 help="reduce it with lanewise.algorithms.sum in the block, or pass a `seed` that "
                 "weights its elements",
             )
-        seed = asarray(1 if seed is None else seed, device=result.device)
+        if not (isinstance(seed, Array) and seed.device is result.device):
+            seed = asarray(1 if seed is None else seed, device=result.device)
         if seed.shape not in ((), result.shape) or seed.dtype.names != result.dtype.names:
             raise GradientError(
                 f"the seed is {seed.dtype} of shape {seed.shape}, and the result is {result.dtype} "
@@ -133,8 +133,8 @@ class Tape:
                 raise status.error()
             if status is not VARIED:
                 continue
-            is_whole = view.is_gapless and view.extent == allocation.whole and not type.is_half
-            if may_borrow and is_whole and _outline(seed)[2:] == part[2:] == view[2:]:
+            is_alike = (seed._dtype, seed._shape, seed._strides) == part[2:] == view[2:]
+            if may_borrow and is_alike and view.is_whole and not type.is_half:
                 shadows.borrow(allocation, type, Place(seed._memory, seed._address - view.offset))
             else:
                 shadow = shadows.array(part, writes=True)
@@ -144,7 +144,7 @@ class Tape:
         recorder = self._recorder
         found = recorder.find(result) if isinstance(result, Array) else None
         if found and (found[0].allocation.statuses or found[0].allocation.is_written):
-            if any(type.is_float for type, _ in found[0].numbers()):
+            if _has_floats(result._dtype):
                 return found[0]
             raise GradientError(f"the result holds {result.dtype}, and only floats have gradients")
         if recorder.lost:
@@ -157,9 +157,8 @@ class Tape:
 
     def _harvest(self, shadows: Shadows, source: View) -> Array:
         allocation = source.allocation
-        is_alone = sum(other.allocation is allocation for other in self._sources) == 1
-        is_whole = is_alone and source.is_gapless and source.extent == allocation.whole
-        if is_whole and source.dtype.kind in "fc" and source.dtype.itemsize > 2:
+        is_alone = [other.allocation for other in self._sources].count(allocation) == 1
+        if is_alone and source.is_whole and source.dtype.kind in "fc" and source.dtype.itemsize > 2:
             gradient = shadows.array(source, writes=True)
             if allocation.is_written:  # this turns -0.0 into 0.0
                 add_to(gradient, zeros((), source.dtype, device=allocation.device))
@@ -169,6 +168,12 @@ class Tape:
             if type.is_float:
                 add_to(field, shadows.array(part, writes=False))
         return gradient
+
+
+@cache
+def _has_floats(dtype: np.dtype) -> bool:
+    whole = View(None, 0, dtype, (), ())  # type: ignore[arg-type]
+    return any(type.is_float for type, _ in whole.numbers())
 
 
 def _outline(array: Array) -> View:
@@ -188,7 +193,7 @@ class _Watcher:
     """Tells a tape of what the host does, and of the writes that come after its block."""
 
     def __init__(self, tape: Tape) -> None:
-        self._tape = weakref.ref(tape)
+        self._tape = weakref.ref(tape, lambda _: dispatch.watchers.remove(self))
 
     def before_task(self, touches: Sequence[Touch]) -> None:
         if (tape := self._tape()) and not tape._is_recording:
@@ -197,7 +202,7 @@ class _Watcher:
     def before_host_access(self, touch: Touch, leaves: bool) -> None:
         if tape := self._tape():
             if tape._is_recording:
-                tape._recorder.before_host_access(touch, leaves)
+                tape._recorder.before_reading(touch, leaves)
             self._save(tape, [touch])
 
     def _save(self, tape: Tape, touches: Sequence[Touch]) -> None:

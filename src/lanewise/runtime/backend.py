@@ -6,6 +6,7 @@ reason and what to install, if it cannot run here.
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from lanewise.runtime.program import KernelSource, Program
     from lanewise.runtime.streams.events import Stream
     from lanewise.runtime.tasks import Command, Task
+
+#: They tell which of two allocations was made first.
+memory_numbers = itertools.count()
 
 
 class Memory:
@@ -39,6 +43,12 @@ class Memory:
 
     def __init__(self, device: Device, address: int, nbytes: int, owner: Any) -> None:
         self.device, self.address, self.nbytes, self.owner = device, address, nbytes, owner
+        self.number = next(memory_numbers)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether another library can write it."""
+        return self.is_borrowed or self.is_exported or self.stands_in
 
 
 #: While this is set, it allocates CUDA memory in our place. It takes the device and the bytes.

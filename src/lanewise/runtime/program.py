@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
@@ -60,6 +60,13 @@ class Program(ABC):
         pattern = "".join(f"{8 * len(list(run))}{code}" for code, run in runs)
         self._without_scalars = struct.Struct(pattern).unpack if "x" in pattern else None
         self._commands: dict[object, Command | _ByScalars] = {}
+
+    @cached_property
+    def address_words(self) -> list[int]:
+        """All the launch words that hold an address."""
+        buffers = self.source.ir.buffers(Space.GLOBAL) if self.source.ir else ()
+        spares = (buffer.spare_word for buffer in buffers if buffer.spare_word is not None)
+        return sorted({*self.arrays, *self.used, *spares})
 
     def command(self, words: bytes) -> Command:
         """What runs a launch. Launches that differ only in their scalars usually share one."""

@@ -1,30 +1,33 @@
 """What the host can tell of a launch from its words, before it runs.
 
 That is: which elements it may read and write, so that a tape saves no others; how many trips its
-loops make at most, which sizes their stacks; and at which accesses work-items never meet.
+loops make at most, which sizes their stacks; at which accesses work-items never meet; and what
+`fitting` and `covers` need to know.
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from lanewise.analysis.formulas import Number
 from lanewise.analysis.guards import RangeAnalysis
 from lanewise.analysis.overlap import Overlaps
-from lanewise.analysis.polynomials import Condition, all_of
-from lanewise.analysis.queries import reachable
+from lanewise.analysis.polynomials import all_of
+from lanewise.analysis.queries import operands, reachable
 from lanewise.analysis.ranges import SIZE_LIMIT, Interval
+from lanewise.gradients.transform.covers import Cover, find_covers
+from lanewise.gradients.transform.fitting import MOST_COMPARED, MOST_TRIPS
 from lanewise.gradients.transform.structure import may_break
 from lanewise.gradients.transform.sweeps import with_loops
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Block, Buffer, Op
+from lanewise.ir.prims import Prim
 
-#: Past so many accesses of one kind to a buffer, comparing all pairs takes too long.
-_MOST_COMPARED = 32
 #: A bound that may be far too high is still worth having if it is at most this.
 _FEW_TRIPS = 64
 
@@ -37,11 +40,13 @@ class Measures(NamedTuple):
     trips: dict[Op, int]  # a loop is missing if it must be counted
     #: The loads that meet no other item's load of their buffer, and likewise the stores.
     alone: frozenset[Op]
-    #: The stores that are their buffer's only access, and that write no element twice. Also
-    #: those of `_last_loads` that read none twice.
+    #: The stores to a buffer that is never read, if together they write no element twice.
     once: frozenset[Op]
-    #: How often each work-item makes each of `_last_loads`, at least.
-    repeats: dict[Op, int]
+    #: For each cover that reads no element twice, how many each work-item reads at least.
+    covered: dict[Buffer, int]
+    #: The short loops that always make the same number of trips, and the guards that always hold.
+    fixed_trips: tuple[tuple[Op, int], ...] = ()
+    taken: tuple[Op, ...] = ()
 
 
 class Bounds:
@@ -49,18 +54,20 @@ class Bounds:
 
     def __init__(self, kernel: ir.Kernel) -> None:
         build = Builder()
-        self._last = _last_loads(kernel)
-        self._alone, self._once = _conditions(kernel, self._last, build)
+        self.covers = find_covers(kernel)
+        self._alone, self._once, self._covered = tables = _conditions(kernel, self.covers, build)
         ranges = _Ranges(kernel)
         ranges.visit_block(Block([*build.ops, *kernel.body.ops]))
         self._read, self._written = list(ranges.reads), list(ranges.writes)
         self._loops = {loop: _is_tight(loop, kernel) for loop in ranges.trips}
+        self._guards = list(ranges.always_taken)
         hulls = [ranges.hull(each) for each in (*ranges.reads.values(), *ranges.writes.values())]
         numbers: list[Number] = [end for hull in hulls for end in hull]
-        numbers += ranges.trips.values()
-        for guard in (*self._alone.values(), *self._once.values()):
-            numbers.append(ranges.guards.get((guard.op, True), 0))
-        numbers += (ranges.least_trips[x] for loops in self._last.values() for x in loops)
+        numbers += (
+            x for loop in self._loops for x in (ranges.least_trips[loop], ranges.trips[loop])
+        )
+        numbers += (ranges.guards.get((x.op, True), 0) for each in tables for x in each.values())
+        numbers += ranges.always_taken.values()
         limited = " or ".join(f"abs(w[{word}]) > {SIZE_LIMIT}" for word in ranges.size_words)
         lines = [
             "def evaluate(w):",
@@ -78,15 +85,21 @@ class Bounds:
         take = iter(found).__next__
         reads = {buffer: (take(), take()) for buffer in self._read}
         writes = {buffer: (take(), take()) for buffer in self._written}
-        trips = {
-            loop: most
-            for loop, is_tight in self._loops.items()
-            if (most := take()) <= (SIZE_LIMIT if is_tight else _FEW_TRIPS)
-        }
+        least, trips, fixed = {}, {}, []
+        for loop, is_tight in self._loops.items():
+            least[loop], most = max(take(), 0), take()
+            if most <= (SIZE_LIMIT if is_tight else _FEW_TRIPS):
+                trips[loop] = most
+            if 0 < least[loop] == most <= MOST_TRIPS and not may_break(loop):
+                fixed.append((loop, most))
         alone = frozenset([op for op in self._alone if take()])
         once = frozenset([op for op in self._once if take()])
-        repeats = {op: math.prod([max(take(), 0) for _ in x]) for op, x in self._last.items()}
-        return Measures(reads, writes, trips, alone, once, repeats)
+        covers = [(buffer, self.covers[buffer]) for buffer in self._covered if take()]
+        covered = {
+            x: len(its.loads) * math.prod(map(least.__getitem__, its.loops)) for x, its in covers
+        }
+        taken = tuple([op for op in self._guards if take()])
+        return Measures(reads, writes, trips, alone, once, covered, tuple(fixed), taken)
 
 
 class _Ranges(RangeAnalysis):
@@ -95,11 +108,16 @@ class _Ranges(RangeAnalysis):
         self.reads: dict[Buffer, list[Interval]] = defaultdict(list)
         self.writes: dict[Buffer, list[Interval]] = defaultdict(list)
         self.least_trips: dict[Op, Number] = {}  # unless the loop breaks
+        #: For each `If` with one arm and no results, whether every work-item takes that arm.
+        self.always_taken: dict[Op, Number] = {}
 
     def visit_block(self, block: Block) -> None:
         for op in block.ops:
             if isinstance(op, ir.For):
                 self.least_trips[op] = self.range(op.args[1]).low
+            elif isinstance(op, ir.If) and not (op.results or op.blocks[1].ops):
+                parts = [self.impossible(each, False) for each in _conjuncts(op.args[0])]
+                self.always_taken[op] = self.both(*parts)
             super().visit_block(Block([op]))
             if isinstance(op, ir.Access) and op.buffer.space is ir.Space.GLOBAL:
                 for table in [self.reads] * bool(op.reads) + [self.writes] * bool(op.writes):
@@ -115,30 +133,15 @@ def _is_tight(loop: Op, kernel: ir.Kernel) -> bool:
     )
 
 
-def _last_loads(kernel: ir.Kernel) -> dict[Op, tuple[Op, ...]]:
-    """Each comes after all other loads of its read-only array, and nothing can skip it.
-
-    Its adjoint is therefore the first to reach the shadow. Each has the loops around it.
-    """
-    loads: dict[Buffer, list[tuple[Op, tuple[Op, ...]]]] = defaultdict(list)
-    for op, loops in with_loops(kernel.body):
-        if isinstance(op, ir.Load) and op.buffer.space is ir.Space.GLOBAL:
-            loads[op.buffer].append((op, loops))
-    skippable = {op for each in kernel.body.find(ir.If) for op in Block([each]).walk()}
-    written = kernel.written()
-    return {
-        op: loops
-        for buffer, (*others, (op, loops)) in loads.items()
-        if buffer.type.is_float and buffer not in written
-        if not (op in skippable or any(map(may_break, loops)))
-        if not (loops and any(loops[0] in theirs for _, theirs in others))
-    }
+def _conjuncts(condition: ir.Value) -> list[ir.Value]:
+    parts = reachable([condition], lambda value: operands(value, Prim.AND))
+    return [value for value in parts if not operands(value, Prim.AND)]
 
 
 def _conditions(
-    kernel: ir.Kernel, last_loads: Collection[Op], build: Builder
-) -> tuple[dict[Op, ir.Value], ...]:
-    """Emits the guards under which accesses are in `Measures.alone`, and in `Measures.once`."""
+    kernel: ir.Kernel, covers: Mapping[Buffer, Cover], build: Builder
+) -> tuple[dict[Any, ir.Value], ...]:
+    """Emits the guards for the members of `alone`, `once` and `covered` in `Measures`."""
     kinds = (ir.IdKind.LOCAL, ir.IdKind.GROUP) if kernel.local_size else (ir.IdKind.GLOBAL,)
     ids = [ir.Id(kind, dim) for kind in kinds for dim in range(kernel.ndim)]
     overlaps = Overlaps(kernel.body, ids, kernel.local_size)
@@ -147,23 +150,30 @@ def _conditions(
         if op.buffer.type.is_float and op.buffer.space in (ir.Space.GLOBAL, ir.Space.LOCAL):
             peers[op.buffer, isinstance(op, ir.Load)].append(op)
 
-    alone: dict[Op, ir.Value] = {}
-    once: dict[Op, ir.Value] = {}
-
-    def note(table: dict[Op, ir.Value], op: Op, by: Overlaps, condition: Condition) -> None:
-        if condition is not False:
-            table[op] = by.emit(build, condition)
-
+    alone: dict[Any, ir.Value] = {}
     for ops in peers.values():
-        for op in ops if len(ops) <= _MOST_COMPARED else ():
-            note(alone, op, overlaps, all_of(*(overlaps.apart(op, other) for other in ops)))
-    accesses = ((x, loops) for x, loops in with_loops(kernel.body) if isinstance(x, ir.Access))
-    for op, loops in accesses:
-        if op not in alone or op.buffer.space is not ir.Space.GLOBAL:
-            continue
-        is_only = peers[op.buffer, False] + peers[op.buffer, True] == [op]
-        if op in last_loads or (is_only and isinstance(op, ir.Store)):
-            counters = [*ids, *(loop.blocks[0].params[0] for loop in loops)]
-            by_trips = Overlaps(kernel.body, counters, kernel.local_size) if loops else overlaps
-            note(once, op, by_trips, by_trips.apart(op, op))
-    return alone, once
+        for op in ops if len(ops) <= MOST_COMPARED else ():
+            if (condition := all_of(*(overlaps.apart(op, other) for other in ops))) is not False:
+                alone[op] = overlaps.emit(build, condition)
+
+    loops_around = dict(with_loops(kernel.body))
+
+    def no_element_twice(ops: Sequence[ir.Access]) -> ir.Value | None:
+        loops = loops_around[ops[0]]
+        if any(op not in alone or loops_around[op] != loops for op in ops):
+            return None
+        counters = [*ids, *(loop.blocks[0].params[0] for loop in loops)]
+        by_trips = Overlaps(kernel.body, counters, kernel.local_size) if loops else overlaps
+        condition = all_of(
+            *(by_trips.apart(a, b) for a in ops for b in ops),
+            *(by_trips.distinct(a, b) for a, b in combinations(ops, 2)),
+        )
+        return None if condition is False else by_trips.emit(build, condition)
+
+    once: dict[Any, ir.Value] = {}
+    for (buffer, _), ops in peers.items():
+        is_output = (buffer, True) not in peers and all(isinstance(op, ir.Store) for op in ops)
+        if is_output and buffer.space is ir.Space.GLOBAL and (guard := no_element_twice(ops)):
+            once |= dict.fromkeys(ops, guard)
+    covered = {x: guard for x, cover in covers.items() if (guard := no_element_twice(cover.loads))}
+    return alone, once, covered

@@ -12,12 +12,13 @@ clears it, atomically unless work-items are known not to meet. Barriers stay whe
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from lanewise.gradients.transform import rules
 from lanewise.gradients.transform.activity import LINEAR_ATOMICS, Activity, inputs
 from lanewise.gradients.transform.adjoints import Adjoint, Adjoints, fused_sum, unused
+from lanewise.gradients.transform.covers import Cover
 from lanewise.gradients.transform.structure import ZERO, may_break
 from lanewise.gradients.transform.sweeps import Role, Stack, Storage, counted_loop, shadow_type
 from lanewise.ir import nodes as ir
@@ -76,16 +77,22 @@ class Reverse(_Recompute):
         activity: Activity,
         alone: Collection[Op],
         once: Collection[Op],
+        covers: Collection[Cover],
     ) -> None:
         super().__init__(kernel, storage, swept)
         self._is_varied, self._alone, self._once = activity.is_varied, alone, once
         self._exchanges: dict[Type, Buffer] = {}
-        #: For each buffer, its last load that has an adjoint, which is the first to be reversed.
-        self.last_loads: dict[Buffer, Op] = {}
+        self._covering = {op for cover in covers for op in cover.loads}
+        self._waiting = {op for cover in covers for op in cover.later}
+        #: The loads whose adjoints have been added to a shadow.
+        self.reversed_loads: set[Op] = set()
+        self._put_off: list[Callable[[], None]] = []
 
     def run(self) -> ir.Kernel:
         self._clear_shadows()
         self._reverse_block(self.kernel.body, {}, ())
+        for addition in self._put_off:
+            addition()
         return self.kernel._replace(body=Block(self.ops), sites=tuple(self.sites))
 
     def _clear_shadows(self) -> None:
@@ -168,25 +175,40 @@ class Reverse(_Recompute):
 
     def _reverse_access(self, op: ir.Access, adjoints: Adjoints) -> None:
         shadow, offset = self.storage.buffer(Role.SHADOW, op.buffer), self.value(op.args[0])
-        is_alone = op in self._alone or shadow.space is ir.Space.PRIVATE
         kind = op.kind if isinstance(op, ir.Atomic) else None
         if isinstance(op, ir.Load) and op.result in adjoints:
-            part = adjoints[op.result].stored(self)
-            self.last_loads.setdefault(op.buffer, op)
-            if is_alone:
-                self.store(shadow, offset, self.apply(Prim.ADD, self.load(shadow, offset), part))
+            addition = partial(self._add_to, op, offset, adjoints[op.result].stored(self))
+            if op in self._waiting:
+                self._put_off.append(addition)
             else:
-                self.atomic(AtomicKind.ADD, shadow, [offset, part])
+                addition()
         elif isinstance(op, ir.Store) or kind in LINEAR_ATOMICS:
             if op in self._once or kind in (AtomicKind.ADD, AtomicKind.SUB):
                 taken = self.load(shadow, offset)
-            elif is_alone:
+            elif self._is_alone(op):
                 taken = self.load(shadow, offset)
                 self.store(shadow, offset, unused(shadow.type))
             else:  # several items may store one value, and only one of them must get its adjoint
                 (taken,) = self.atomic(AtomicKind.EXCHANGE, shadow, [offset, unused(shadow.type)])
             sign = Const(shadow.type, -1 if kind is AtomicKind.SUB else 1)
             self._give(adjoints, op.args[1], Adjoint(taken).times(self, sign))
+
+    def _is_alone(self, op: ir.Access) -> bool:
+        return op in self._alone or op.buffer.space is ir.Space.PRIVATE
+
+    def _add_to(self, op: ir.Load, offset: Value, part: Value) -> None:
+        """Adds to the shadow of the element that a load read."""
+        shadow, self.span = self.storage.buffer(Role.SHADOW, op.buffer), op.span
+        self.reversed_loads.add(op)
+        if not self._is_alone(op):
+            self.atomic(AtomicKind.ADD, shadow, [offset, part])
+            return
+        if op in self._covering:
+            is_unset, blank = self.storage.blanks[op.buffer]
+            (old,) = self.branch(is_unset, lambda: [blank], lambda: [self.load(shadow, offset)])
+        else:
+            old = self.load(shadow, offset)
+        self.store(shadow, offset, self.apply(Prim.ADD, old, part))
 
     def _unshuffle(self, op: ir.Shuffle, adjoint: Value) -> Value:
         """Several items may have read one lane, so their adjoints are added in local memory."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from enum import Enum
+from itertools import count
 from typing import NamedTuple
 
 from lanewise.analysis.queries import uses
@@ -19,7 +20,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Block, Buffer, Const, Op, Value
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import F32, I32, I64, Type
+from lanewise.ir.types import BOOL, F32, I32, I64, Type
 from lanewise.passes.dead_code import remove_dead_code
 from lanewise.passes.rewrite import Rewriter, new_values
 
@@ -51,9 +52,16 @@ class Storage:
         self.roles: dict[Buffer, tuple[Role, Buffer]] = {}
         self._by_role: dict[tuple[Role, Buffer], Buffer] = {}
         self.stacks: list[Stack] = []
+        words = count(-1, -1)  # which no launch has
         #: For each loop, a stand-in for the most trips that its stacks have room for.
         self.capacities: dict[Op, ir.Param] = {
-            loop: ir.Param(I64, -1 - at) for at, loop in enumerate(kernel.body.find(ir.For))
+            loop: ir.Param(I64, next(words)) for loop in kernel.body.find(ir.For)
+        }
+        #: For each buffer, stand-ins for whether its shadow is still unset, and for what it means
+        #: in that case. See `covers`.
+        self.blanks: dict[Buffer, tuple[ir.Param, ir.Param]] = {
+            own: (ir.Param(BOOL, next(words)), ir.Param(shadow_type(own.type), next(words)))
+            for own in kernel.buffers(ir.Space.GLOBAL)
         }
 
     def buffer(self, role: Role, own: Buffer) -> Buffer:

@@ -105,13 +105,14 @@ def tell_of_host_access(touch: Touch, leaves: bool) -> None:
         watcher.before_host_access(touch, leaves)
 
 
-@contextmanager
-def without_watchers() -> Iterator[None]:
-    token = unwatched.set(True)
-    try:
-        yield
-    finally:
-        unwatched.reset(token)
+class without_watchers:
+    """A block whose work tapes ignore."""
+
+    def __enter__(self) -> None:
+        self._token = unwatched.set(True)
+
+    def __exit__(self, *details: object) -> None:
+        unwatched.reset(self._token)
 
 
 def _through(remaining: Sequence[Hook], task: Task) -> None:
@@ -128,7 +129,8 @@ def _through(remaining: Sequence[Hook], task: Task) -> None:
 def intercept(hook: Hook) -> Iterator[None]:
     """Sends the tasks of all threads through `hook`. The last one installed is outermost.
 
-    One whose attribute `is_outermost` is true stays outside those that come later.
+    One whose attribute `is_outermost` is true stays outside those that come later. One with a
+    method `before_host_access` also hears when the host itself uses an array.
     """
     hooks.append(hook)
     hooks.sort(key=lambda each: getattr(each, "is_outermost", False))
@@ -152,6 +154,9 @@ def before_host_access(touch: Touch) -> None:
         )
     if hooks and (recording := tape.get()) is not None:
         recording.catch_up()
+    for hook in tuple(hooks):
+        if hasattr(hook, "before_host_access"):
+            hook.before_host_access()
     if _active:
         events.wait_for([touch])
 
