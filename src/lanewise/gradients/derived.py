@@ -35,6 +35,13 @@ _ROWS, _MOST_IN_ROWS = (1024, 128, 16), 1 << 20
 _LOCAL_BYTES, _GROUPS_PER_UNIT = 24 << 10, 8
 
 
+class Start(NamedTuple):
+    """How a kernel finds a shadow that it changes."""
+
+    is_unset: bool  # see `covers`
+    is_marked: bool  # whether -0.0 means "not used" in it: see `Shadows.first_value`
+
+
 class _Split(NamedTuple):
     """How the sums in some shadows are split into parts."""
 
@@ -80,15 +87,16 @@ class Derived:
         words: bytes,
         capacities: Mapping[Op, int],
         given: Sequence[Flat],
-        blanks: Mapping[Buffer, float],
+        starts: Mapping[Buffer, Start],
     ) -> Launcher:
-        """`given` goes with `passed`. `blanks` has the value that each unset shadow stands for."""
+        """`given` goes with `passed`."""
         numbers, flats = memoryview(words).cast("q"), dict(zip(self._buffers, given, strict=True))
         size, width = numbers[0], numbers[1] * numbers[2]
         split = self._split_sums(flats, size * width)
         known: dict[Value, float] = {}
         for buffer, (is_unset, blank) in self.storage.blanks.items():
-            known |= {is_unset: buffer in blanks, blank: blanks.get(buffer, 0.0)}
+            start = starts.get(buffer, Start(is_unset=False, is_marked=True))
+            known |= {is_unset: start.is_unset, blank: -0.0 if start.is_marked else 0.0}
         for stride in self._row_strides if size * width >= _MANY_ADDITIONS else ():
             if numbers[stride.word] in RECORD_STRIDES:  # the back end sees only flat arrays
                 known[stride] = numbers[stride.word]

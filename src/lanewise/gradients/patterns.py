@@ -7,14 +7,14 @@ an allocation is only a number: its place among those of the launch.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
 from lanewise.config import settings
 from lanewise.gradients.blocks import Extent, Place, Shadows, View
-from lanewise.gradients.derived import Derived
+from lanewise.gradients.derived import Derived, Start
 from lanewise.gradients.launcher import Flat, Launcher
 from lanewise.gradients.plans import Plan
 from lanewise.gradients.transform.activity import Status
@@ -93,12 +93,12 @@ class Pattern:
 
     def forward(self, words: bytes, supply: Supply) -> None:
         """Runs the kernel itself again."""
-        self._run(self.plan.forward, words, supply, {}, {})
+        self._run(self.plan.forward, words, supply, {}, ())
 
     def backward(
-        self, words: bytes, supplier: Callable[[], Supply], blanks: Mapping[Buffer, float]
+        self, words: bytes, supplier: Callable[[], Supply], starts: Sequence[Start]
     ) -> None:
-        """Each kernel gets a new supply. `blanks` has what each unset shadow stands for."""
+        """Each kernel gets a new supply. `starts` goes with `Derivative.changed_shadows`."""
         backward, trips = self.derivative.backward, self._trips
         if unknown := tuple([loop for loop in backward.loops if loop not in trips]):
             counts, supply = zeros(len(unknown), np.int32, device=self.plan.device), supplier()
@@ -106,10 +106,10 @@ class Pattern:
             with locks.compiler:
                 counter = self.derivative.counter(unknown)
             self._run(
-                counter, words, lambda *x: place if x[0] is Role.COUNTS else supply(*x), {}, {}
+                counter, words, lambda *x: place if x[0] is Role.COUNTS else supply(*x), {}, ()
             )
             trips = {**trips, **dict(zip(unknown, asnumpy(counts).tolist(), strict=True))}
-        self._run(backward, words, supplier(), backward.capacities(trips), blanks)
+        self._run(backward, words, supplier(), backward.capacities(trips), starts)
 
     def _run(
         self,
@@ -117,13 +117,13 @@ class Pattern:
         words: bytes,
         supply: Supply,
         capacities: Mapping[Op, int],
-        blanks: Mapping[Buffer, float],
+        starts: Sequence[Start],
     ) -> None:
-        signs = map(repr, blanks.values())  # the two zeros are equal
-        key = kernel, settings.num_threads, *capacities.values(), *blanks, *signs
+        key = kernel, settings.num_threads, *capacities.values(), *starts
         if (launcher := self._launchers.get(key)) is None:
             flats = [self._flat(kernel, at) for at in range(len(kernel.passed))]
-            launcher = self._launchers[key] = kernel.launcher(words, capacities, flats, blanks)
+            named = dict(zip(self.derivative.changed_shadows, starts, strict=False))
+            launcher = self._launchers[key] = kernel.launcher(words, capacities, flats, named)
         launcher.run(words, [supply(role, buffer) for role, buffer in kernel.passed])
 
     def _flat(self, kernel: Derived, at: int) -> Flat:

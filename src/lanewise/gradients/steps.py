@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from lanewise.gradients.blocks import Allocation, Extent, Place, Shadows, View
+from lanewise.gradients.derived import Start
 from lanewise.gradients.moves import add_to
 from lanewise.gradients.patterns import Pattern, Supply
 from lanewise.gradients.plans import Plan
@@ -74,13 +75,13 @@ class LaunchStep(Step):
         self._pattern.forward(self._words, lambda _, x: places[self._views[x.word].allocation])
 
     def backward(self, saved: Sequence[Place], shadows: Shadows) -> None:
-        pattern, views, blanks = self._pattern, self._views, {}
+        pattern, views, starts = self._pattern, self._views, []
         for buffer in pattern.derivative.changed_shadows:
             allocation, type = views[buffer.word].allocation, buffer.type
             is_covered = 0 < pattern.covered.get(buffer, 0) == allocation.nbytes
-            if is_covered and (allocation, type) not in shadows:
-                blanks[buffer] = shadows.first_value(allocation)  # in place of zeroing it
-            shadows.place(allocation, type, writes=True, fills=buffer not in blanks)
+            is_unset = is_covered and (allocation, type) not in shadows
+            starts.append(Start(is_unset, allocation.is_written))
+            shadows.place(allocation, type, writes=True, fills=not is_unset)
         kept = dict(zip(pattern.saved, zip(self.needs, saved, strict=True), strict=True))
 
         def supplier() -> Supply:
@@ -97,7 +98,7 @@ class LaunchStep(Step):
 
             return supply
 
-        pattern.backward(self._words, supplier, blanks)
+        pattern.backward(self._words, supplier, starts)
 
 
 #: Takes the gradient of a result, and the arguments. Gives the gradient of one of those.

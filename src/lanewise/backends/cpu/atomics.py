@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial, reduce
 
-from lanewise.analysis.lanes import UNIFORM
+from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM
+from lanewise.analysis.neighbours import Neighbours, find_neighbours
 from lanewise.analysis.queries import uses
 from lanewise.analysis.reductions import identity
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import YES, Operand, i64, zero
+from lanewise.backends.cpu.code import NO, YES, Operand, i64, zero
 from lanewise.backends.cpu.memory import Buffers
 from lanewise.backends.cpu.traffic import ACCUMULATING, accumulators
 from lanewise.ir import nodes as ir
@@ -33,6 +35,10 @@ class Atomics:
         self.memory, self.used = memory, uses(memory.plan.kernel.body)
         self.code, self.values, self.masks = memory.code, memory.values, memory.masks
         self.copies = memory.routine.totals
+        kernel, lanes = memory.plan.kernel, memory.lanes
+        own = [op for op in kernel.body.find(ir.Atomic) if op.buffer.spare_word is not None]
+        buffers = {op.buffer for op in own if lanes[op.args[0]] == CONSECUTIVE}
+        self.neighbours = find_neighbours(kernel, buffers, memory.width - 1)
 
     @contextmanager
     def accumulating(self, items: Operand) -> Iterator[None]:
@@ -77,16 +83,51 @@ class Atomics:
         if op.buffer.spare_word is None:
             # One thread runs a whole group, so local memory needs no lock.
             return self.update(op, start, op.buffer.space is ir.Space.GLOBAL)
-        form = self.values.lanes[op.args[0]]
-        if self.values.width == 1 or form is None or form.stride != 1:
-            return self.update(op, start, False)
+        if op not in self.neighbours:
+            self.add_to_own_copy(op)
+        elif sums := self.neighbours[op]:
+            offset = sums[0][0].args[0]
+            is_linear = self.memory.is_linear(offset) if self.is_adjacent(offset) else NO
+            self.code.either(
+                self.code.both(is_linear, self.masks.all_on()),
+                lambda: self.add_shifted(sums),
+                lambda: [self.add_to_own_copy(each) for each, _ in sums],
+                likely=True,
+            )
+        return None
+
+    def is_adjacent(self, offset: ir.Value) -> bool:
+        form = self.values.lanes[offset]
+        return self.values.width > 1 and form is not None and form.stride == 1
+
+    def add_to_own_copy(self, op: ir.Atomic) -> None:
+        start = self.memory.start(op.buffer)
 
         def lane_by_lane() -> None:
             with self.masks.rarely():
                 self.update(op, start, False)
 
-        self.memory.add_adjacent(op, lane_by_lane)
-        return None
+        if self.is_adjacent(op.args[0]):
+            self.memory.add_adjacent(op, lane_by_lane)
+        else:
+            self.update(op, start, False)
+
+    def add_shifted(self, sums: Neighbours) -> None:
+        """Sums in registers first, since a load that overlaps a recent store has to wait for it."""
+        code, values, first, width = self.code, self.values, sums[0][0], self.values.width
+        neutral = values.many.constant(first.buffer.type, -0.0)
+        start = values.wide(values.scalar(first.args[0]))
+        for skipped, count in (0, width), (width, sums[-1][1]):
+            shifted = [
+                code.shuffle(
+                    code.concatenate([neutral, values.vector(op.args[1]), neutral]),
+                    range(width + skipped - by, width + skipped - by + count),
+                )
+                for op, by in sums
+            ]
+            total = reduce(partial(code.binary, "fadd"), shifted)
+            place = self.memory.element(first.buffer, code.binary("add", start, skipped))
+            code.store(code.binary("fadd", code.load(total.type, place), total), place)
 
     def update(self, op: ir.Atomic, start: Operand, shared: bool) -> Operand:
         code, values, type = self.code, self.values, op.buffer.type

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lanewise.analysis.lanes import UNIFORM, Lanes
+from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes
+from lanewise.analysis.neighbours import Neighbours, find_neighbours
+from lanewise.analysis.queries import item_body
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars
 from lanewise.errors import CompileError
-from lanewise.ir.nodes import SUB_GROUP_SIZE, Atomic, AtomicKind, Buffer, Const, Kernel, Space
+from lanewise.ir.nodes import SUB_GROUP_SIZE, Atomic, AtomicKind, Buffer, Const, Kernel, Op, Space
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F32, U32, Type
 
@@ -60,6 +62,48 @@ def crowded_sums(kernel: Kernel) -> set[Buffer]:
         return set()
     lanes = Lanes(kernel, kernel.tiling.dim, SUB_GROUP_SIZE)
     return {op.buffer for op in floats if lanes[op.args[0]] == UNIFORM}
+
+
+def shifted_sums(kernel: Kernel) -> dict[Op, Neighbours]:
+    """The additions that neighbouring threads can pass to each other."""
+    alone = kernel._replace(body=item_body(kernel))
+    adds = [op for op in alone.body.find(Atomic) if op.buffer.type.is_float]
+    lanes = Lanes(alone, kernel.tiling.dim, SUB_GROUP_SIZE) if adds[1:] else None
+    buffers = {op.buffer for op in adds if lanes and lanes[op.args[0]] == CONSECUTIVE}
+    return find_neighbours(kernel, buffers, SUB_GROUP_SIZE - 1)
+
+
+def spell_shifted_sums(
+    scalars: Scalars, sums: Neighbours, pointer: str, operands: Sequence[str]
+) -> str:
+    """If a whole warp's pointers are consecutive, each lane adds to its own and to one beyond."""
+    op, distances = sums[0][0], [distance for _, distance in sums]
+    name, qualifier = C_TYPES[op.buffer.type], scalars.dialect.pointers[op.buffer.space]
+
+    def add(pointer: str, operand: str) -> str:
+        return f"{spell_atomic(scalars, op, pointer, [operand])};"
+
+    passing = [
+        f"    got = __shfl_sync(~0U, a{n}, lane - {by}); "
+        f"if (lane < {by}) beyond += got; else a0 += got;"
+        for n, by in enumerate(distances)
+    ]
+    function = scalars.helper(
+        f"shifted_sums_{'_'.join(map(str, distances))}_{op.buffer.space.value}_{name}",
+        "void",
+        [f"{qualifier}{name} *p", *(f"{name} a{n}" for n in range(len(sums)))],
+        "int unused, lane;",
+        'asm("mov.u32 %0, %%laneid;" : "=r"(lane));',
+        "if (__activemask() == ~0U && __match_all_sync(~0U, (u64)(p - lane), &unused)) {",
+        f"    {name} got, beyond = -0.0;",
+        *passing[1:],
+        f"    {add('p', 'a0')}",
+        f"    if (lane < {distances[-1]}) {add(f'(p + {SUB_GROUP_SIZE})', 'beyond')}",
+        "    return __syncwarp();",
+        "}",
+        *(add(f"(p + {by})", f"a{n}") for n, by in enumerate(distances)),
+    )
+    return f"{function}({', '.join([pointer, *operands])})"
 
 
 def spell_joint_sums(

@@ -13,7 +13,7 @@ from typing import Any
 
 from lanewise.analysis.queries import exits_before_sync, item_body, uses
 from lanewise.backends.gpu import records
-from lanewise.backends.gpu.atomics import crowded_sums
+from lanewise.backends.gpu.atomics import crowded_sums, shifted_sums
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, Mapping
 from lanewise.backends.gpu.lowering import hardware_dims, uses_sub_groups
@@ -54,6 +54,7 @@ class _Function:
         #: The code of a thread's several work-items, if it has more than one.
         self.together = None if self.kernel.body is kernel.body else kernel.body.ops[0].blocks[0]
         self.is_adjacent = any(op.is_adjacent for op in kernel.body.find(ir.Lockstep))
+        self.shifted = shifted_sums(kernel) if dialect.sums_in_warps else {}
         self.mapping = self._map(max_threads)
         self.layout = records.Layout(
             max((1 + len(op.args) for op in self.ops if is_failure(op)), default=0),
@@ -208,7 +209,9 @@ class _Function:
         statements = Statements(
             self.text, self.scalars, self.layout, *names, whole_sub_groups, self.mapping.threads
         )
-        statements.crowded = crowded_sums(self.kernel) if self.dialect.sums_in_warps else ()
+        if self.dialect.sums_in_warps:
+            statements.crowded = crowded_sums(self.kernel)
+            statements.shifted = self.shifted
         return statements
 
     def _work_item(self, statements: Statements, ids: Sequence[str]) -> None:

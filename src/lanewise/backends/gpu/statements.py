@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
+from lanewise.analysis.neighbours import Neighbours
 from lanewise.analysis.queries import carried
 from lanewise.backends.gpu import records
-from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums
+from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums, spell_shifted_sums
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.tiles.calls import TileCalls
@@ -55,6 +56,7 @@ class Statements:
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
         self.crowded: Collection[ir.Buffer] = ()  # see `atomics.crowded_sums`
+        self.shifted: Mapping[ir.Op, Neighbours] = {}
         self.runs: dict[ir.Op, Run] = {}
         self.leave: Callable[[int | None, Sequence[ir.Value]], None]
 
@@ -120,7 +122,7 @@ class Statements:
 
     def _crowded_target(self, op: ir.Op) -> ir.Buffer | None:
         """The buffer of an addition that a warp may sum first."""
-        if not (isinstance(op, ir.Atomic) and op.buffer in self.crowded):
+        if not (isinstance(op, ir.Atomic) and op.buffer in self.crowded) or op in self.shifted:
             return None
         is_sum = op.kind is ir.AtomicKind.ADD and op.order is ir.Order.RELAXED
         return op.buffer if is_sum and not self.uses[op.result] else None
@@ -147,6 +149,11 @@ class Statements:
                 self._load(op)
             case ir.Store():
                 text.add(f"{self._element(op)} = {bare(self.value(op.args[1]))};")
+            case ir.Atomic() if op in self.shifted:
+                if sums := self.shifted[op]:
+                    pointer = f"&{self._element(sums[0][0])}"
+                    operands = [self.value(each.args[1]) for each, _ in sums]
+                    text.add(f"{spell_shifted_sums(self.scalars, sums, pointer, operands)};")
             case ir.Atomic():
                 self._atomic(op)
             case ir.Fence():

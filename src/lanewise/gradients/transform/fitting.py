@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lanewise.analysis.queries import computed_from, reachable
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Buffer, Const, Op, Value
@@ -34,10 +35,19 @@ class Fit(NamedTuple):
 
 def fitted(kernel: ir.Kernel, fit: Fit) -> ir.Kernel:
     rolled = _Fitted(kernel, fit).run()
+    if any(map(_chains_functions, rolled.body.find(ir.For))):
+        return remove_dead_code(rolled)
     unrolled = remove_dead_code(_Fitted(unroll(rolled, _MOST_OPS), fit).run())
     accesses = [op for op in unrolled.body.find(ir.Access) if op.buffer.space is ir.Space.GLOBAL]
     counts = Counter((op.buffer, isinstance(op, ir.Load)) for op in accesses)
     return remove_dead_code(rolled) if max([0, *counts.values()]) > MOST_COMPARED else unrolled
+
+
+def _chains_functions(loop: ir.For) -> bool:
+    """Whether each trip's math function waits for the last one's. Only a loop gets enough lanes."""
+    (body,) = loop.blocks
+    arguments = [x for op in body.find(ir.Apply) if op.prim.approximate for x in op.args]
+    return not set(body.params[1:]).isdisjoint(reachable(arguments, computed_from))
 
 
 class _Fitted(Simplifier):

@@ -177,7 +177,8 @@ class Reverse(_Recompute):
         shadow, offset = self.storage.buffer(Role.SHADOW, op.buffer), self.value(op.args[0])
         kind = op.kind if isinstance(op, ir.Atomic) else None
         if isinstance(op, ir.Load) and op.result in adjoints:
-            addition = partial(self._add_to, op, offset, adjoints[op.result].stored(self))
+            _, blank = self.storage.blanks.get(op.buffer, (None, unused(shadow.type)))
+            addition = partial(self._add_to, op, offset, adjoints[op.result].added_to(self, blank))
             if op in self._waiting:
                 self._put_off.append(addition)
             else:

@@ -57,8 +57,8 @@ class Storage:
         self.capacities: dict[Op, ir.Param] = {
             loop: ir.Param(I64, next(words)) for loop in kernel.body.find(ir.For)
         }
-        #: For each buffer, stand-ins for whether its shadow is still unset, and for what it means
-        #: in that case. See `covers`.
+        #: For each buffer, stand-ins for whether its shadow is still unset (see `covers`), and for
+        #: the zero that it starts as.
         self.blanks: dict[Buffer, tuple[ir.Param, ir.Param]] = {
             own: (ir.Param(BOOL, next(words)), ir.Param(shadow_type(own.type), next(words)))
             for own in kernel.buffers(ir.Space.GLOBAL)
