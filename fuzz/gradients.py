@@ -20,7 +20,7 @@ import numpy as np
 import lanewise as lw
 from fuzz import duals
 from lanewise.config import settings
-from lanewise.gradients import derived, plans
+from lanewise.gradients import bands, derived, plans
 
 COLUMNS, DIRECTIONS, ARRAYS = 3, 2, 4
 FLOATS = ("x", "y", "z")
@@ -194,6 +194,7 @@ def check(seed, device, copies=64):
     settings.options, names = settings.options._replace(lanes=lanes), {}
     derived._MANY_ADDITIONS = rng.choice([1, 1 << 15])  # small launches split their sums too
     plans._LARGE_LAUNCH = 1 if seed % 2 else 1 << 15  # and get fitted kernels
+    bands._LANES = lanes or 1  # and run in bands
     settings.verify_ir = rng.random() < 0.2
     exec(source, names)
     names["helper"] = lw.device_func(names["helper"], source=source)

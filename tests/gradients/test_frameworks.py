@@ -11,6 +11,7 @@ from gradients.differences import numbers
 import lanewise as lw
 import lanewise.jax
 import lanewise.torch
+from lanewise.gradients import operations
 
 pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 
@@ -64,6 +65,83 @@ def test_torch_autograd_also_compiled(tensors):
     for loss in (loss_of(torch_op), compiled):
         torch.testing.assert_close(torch.autograd.grad(loss(*tensors), tensors), expected)
     torch.library.opcheck(torch_op, tuple(tensors))
+
+
+@lw.kernel
+def halve_until_small(item, x, y):
+    i, value = item.get_id(0), x[item.get_id(0)]
+    while abs(value) > 0.01:
+        value = 0.5 * math.sin(value)
+    y[i] = value
+
+
+@lw.kernel
+def multiply(item, x, y, by, out):
+    out[item.get_id(0)] = x[item.get_id(0)] * y[item.get_id(0)] * by
+
+
+def product(x, y):
+    out = lw.empty(len(x), x.dtype, device=x.device)
+    multiply[len(x)](x, y, 1.0, out)
+    return out
+
+
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda x: (x, x),
+        lambda x: (x, x.detach()),
+        lambda x: (x[1:], x[:-1]),
+        lambda x: (x[:1].expand(4), x[1:]),
+    ],
+    ids=["same", "detached", "overlapping", "expanded"],
+)
+def test_arguments_that_share_memory(tensors, views):
+    x = tensors[1]
+    found, expected = (
+        torch.autograd.grad(function(*views(x)).sum(), x)
+        for function in (lanewise.torch.op(product), torch.mul)
+    )
+    torch.testing.assert_close(found, expected)
+
+
+def test_a_repeated_backward_pass_needs_no_tape_and_follows_the_function(device, monkeypatch):
+    options, tapes = {"by": 2.0, "is_looping": False}, []
+    monkeypatch.setattr(operations, "Tape", lambda *x: tapes.append(1) or lw.Tape(*x))
+
+    def function(x, y):
+        half, out = lw.empty_like(x), lw.empty_like(x)
+        multiply[len(x)](x, y, options["by"], half)
+        if options["is_looping"]:  # its trips must be counted each time
+            halve_until_small[len(x)](half, out)
+        else:
+            multiply[len(x)](half, y, 1.0, out)
+        return out
+
+    def reference(x, y):
+        value = x * y * options["by"]
+        while options["is_looping"] and (is_large := value.abs() > 0.01).any():
+            value = torch.where(is_large, 0.5 * value.sin(), value)
+        return value if options["is_looping"] else value * y
+
+    def count_tapes():
+        tapes.clear()
+        for seed in range(5):
+            place = str(device).removesuffix(":0")
+            x, y, weights = torch.tensor(numbers(3, 8, seed=seed) * 0.1 ** (4 - seed), device=place)
+            x, y, weights = x.clone().requires_grad_(), y.clone().requires_grad_(), weights.clone()
+            found, expected = (
+                torch.autograd.grad(f(x, y), (x, y), weights) for f in (op, reference)
+            )
+            torch.testing.assert_close(found, expected, rtol=1e-9, atol=0)
+        return len(tapes)
+
+    op = lanewise.torch.op(function)
+    assert count_tapes() == 2
+    options["by"] = 3.0
+    assert count_tapes() == 2
+    options["is_looping"] = True
+    assert count_tapes() == 5
 
 
 def test_torch_refusals(tensors):

@@ -33,7 +33,8 @@ def find_neighbours(
                 base, at = split_offset(op.args[0])
                 pending[op.buffer, base] += [(op, at)] * (op.buffer in buffers)
             elif op.effects and not _is_unrelated(op, kernel, buffers):
-                sets.append(pending := defaultdict(list))
+                pending = defaultdict(list)
+                sets.append(pending)
         for members in (members for each in sets for members in each.values() if members[1:]):
             ordered = sorted(members, key=lambda member: member[1])
             if 0 < ordered[-1][1] - (first := ordered[0][1]) <= reach:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lanewise.analysis.lanes import RECORD_STRIDES
 from lanewise.config import Options, settings
+from lanewise.gradients.bands import Banding, Bands
 from lanewise.gradients.launcher import Flat, Launcher
 from lanewise.gradients.transform.local_sums import GROUP_SIZE, LocalSums
 from lanewise.gradients.transform.passing import Passing
@@ -59,7 +60,8 @@ class Derived:
         storage: Storage,
         device: Device,
         options: Options,
-        unshared: Collection[Buffer] = (),
+        unshared: Collection[Buffer],
+        bands: Callable[[], Bands],
     ) -> None:
         """No other buffer overlaps those of the launch's that are `unshared`."""
         self.kernel, self.storage, self._device, self._options = kernel, storage, device, options
@@ -73,6 +75,7 @@ class Derived:
         self._summed = [shadow for shadow in shadows if self.role(shadow)[1] in unshared]
         rows = (x for buffer in self._buffers if buffer.shape[1:] for x in buffer.strides[-2:-1])
         self._row_strides = [x for x in dict.fromkeys(rows) if isinstance(x, ir.Param)]
+        self._bands = bands
         self._programs: dict[Hashable, tuple[Any, Passing]] = {}
 
     def role(self, buffer: Buffer) -> tuple[Role, Buffer]:
@@ -93,6 +96,8 @@ class Derived:
         numbers, flats = memoryview(words).cast("q"), dict(zip(self._buffers, given, strict=True))
         size, width = numbers[0], numbers[1] * numbers[2]
         split = self._split_sums(flats, size * width)
+        banding = self._banding(numbers, flats, split)
+        split.copies.update((x, None) for x in self._summed if self._is_banded(x, banding))
         known: dict[Value, float] = {}
         for buffer, (is_unset, blank) in self.storage.blanks.items():
             start = starts.get(buffer, Start(is_unset=False, is_marked=True))
@@ -102,6 +107,7 @@ class Derived:
                 known[stride] = numbers[stride.word]
         program, passing = self._program(capacities, split, known, len(numbers))
         launcher = Launcher(program, self.kernel.name, len(given))
+        launcher.banding = None if passing.spilled else banding  # stacks may need windows
         spares = self._add_parts(launcher, flats, split, getattr(program, "threads", 1))
         window = self._add_stacks(launcher, flats, passing.spilled, size, width)
         for buffer in passing.passed:
@@ -127,9 +133,30 @@ class Derived:
                     spares[totals] = parts._replace(offset=parts.offset + length * type.size)
             if rows := split.copies.get(shadow):
                 flats[shadow] = launcher.parts(type, flat, rows)
-            elif shadow in split.copies and threads > 1:
+            elif (
+                shadow in split.copies
+                and threads > 1
+                and not self._is_banded(shadow, launcher.banding)
+            ):
                 spares[shadow] = launcher.parts(type, flat, threads - 1)
         return spares
+
+    def _banding(
+        self, numbers: Sequence[int], flats: Mapping[Buffer, Flat], split: _Split
+    ) -> Banding | None:
+        """On the CPU, bands take the place of the threads' copies of large shadows."""
+        large = [x for x in self._summed if flats[x].length >= _MANY_ADDITIONS]
+        buffers = [self.role(shadow)[1] for shadow in large if shadow not in split.lanes]
+        if self._device.backend != "cpu" or self._threads == 1 or not buffers:
+            return None
+        return self._bands().find(numbers, buffers, self._threads)
+
+    def _is_banded(self, shadow: Buffer, banding: Banding | None) -> bool:
+        return banding is not None and self.role(shadow)[1] in banding.buffers
+
+    @property
+    def _threads(self) -> int:
+        return settings.num_threads or self._device.limits.compute_units
 
     def _split_sums(self, flats: Mapping[Buffer, Flat], items: int) -> _Split:
         split = _Split({}, {}, {})
@@ -144,7 +171,7 @@ class Derived:
     def _split_on_host(
         self, split: _Split, shadow: Buffer, length: int, items: int, crowded: int, scattered: int
     ) -> None:
-        spares = (settings.num_threads or self._device.limits.compute_units) - 1
+        spares = self._threads - 1
         if _LANES_ON_HOST * length <= min(_MOST_ON_HOST, items * crowded // 4):
             split.lanes[shadow], crowded = _LANES_ON_HOST, 0
             split.copies[self.storage.buffer(Role.TOTALS, self.role(shadow)[1])] = None

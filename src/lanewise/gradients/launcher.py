@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lanewise.gradients.bands import Banding
 from lanewise.gradients.blocks import Place
 from lanewise.gradients.moves import add_rows, filled
 from lanewise.ir.types import Type
@@ -49,6 +50,7 @@ class Launcher:
         self._addresses: list[tuple[int, int, int]] = []
         #: For each launch, the size of dimension 0 and the words of its window.
         self.windows: list[tuple[bytes, bytes]] = []
+        self.banding: Banding | None = None
 
     def stack(self, type: Type, length: int) -> Flat:
         self._blocks.append((type, length, False))
@@ -86,6 +88,8 @@ class Launcher:
         for size, window in self.windows:
             task = self._program.task(size + words[8:] + window + rest, places)
             task.label = self._label
+            if self.banding:
+                task.command = task.command.in_bands(*self.banding[:2])  # type: ignore[attr-defined]
             dispatch.run(task)
         for type, shadow, parts, shape, strides in self._sums:
             target = _array(places, shadow, type, (shadow.length,), (type.size,))

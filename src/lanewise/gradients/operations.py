@@ -9,6 +9,7 @@ from lanewise.config import settings
 from lanewise.errors import LanewiseError, LaunchError
 from lanewise.gradients.replays import Trace, Untraceable
 from lanewise.gradients.tape import Tape
+from lanewise.runtime import layout
 from lanewise.runtime.array import Array
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Task, Touch
@@ -64,8 +65,9 @@ def gradients(
 ) -> tuple[Array, ...]:
     """Runs the function again, under a tape. A result whose seed is None does not count.
 
-    From the third time that the function does the same, the tape's launches are only replayed.
+    From the third time that the function does the same, the tape's launches are replayed.
     """
+    arrays = _apart(arrays)
     given = [*arrays, *(seed for seed in seeds if seed is not None)]
     trace = _trace(function, arrays, given)
     if trace is None:
@@ -82,6 +84,26 @@ def gradients(
         found = _by_tape(function, arrays, wanted, seeds)
     backward.finish(found)
     _backward_passes[key] = backward
+    return found
+
+
+def _apart(arrays: Sequence[Array]) -> list[Array]:
+    """The arrays, with copies of those whose elements may share memory.
+
+    A tape gives the gradient of memory. A framework wants that of each element of each argument,
+    and itself adds up those that are the same.
+    """
+    found: list[Array] = []
+    touches: list[Touch] = []
+    for array in arrays:
+        touch = array._touch(writes=True)
+        repeats = layout.may_self_overlap(array._shape, array._strides, array._dtype.itemsize)
+        if repeats or any(map(touch.conflicts, touches)):
+            with dispatch.without_watchers():
+                array = read_only(array.copy())
+        else:
+            touches.append(touch)
+        found.append(array)
     return found
 
 

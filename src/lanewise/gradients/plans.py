@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from lanewise.analysis.queries import uses
 from lanewise.frontend.launches import LaunchSignature
+from lanewise.gradients.bands import Bands
 from lanewise.gradients.derived import Derived
 from lanewise.gradients.transform.activity import VARIED, Activity, Refusal, Status
 from lanewise.gradients.transform.bounds import Bounds, Measures
@@ -100,7 +101,7 @@ class Plan:
             return self, measures
         if fit not in self._fitted:
             with locks.compiler:
-                kernel = fitted(self.kernel, fit)
+                kernel = fitted(self.kernel, fit, self.device.kind == "gpu")
                 self._fitted[fit] = Plan(self._translation, kernel, self.device, self.options)
         return self._fitted[fit], self._fitted[fit].bounds.measure(words)
 
@@ -124,11 +125,15 @@ class Plan:
         """The kernel itself, to run again on copies. They are all passed as SAVED."""
         return self.derived(self.kernel, Storage(self.kernel), "repeated")
 
+    @cached_property
+    def _bands(self) -> Bands:
+        return Bands(self.kernel)
+
     def derived(
         self, kernel: ir.Kernel, storage: Storage, purpose: str, unshared: Collection[Buffer] = ()
     ) -> Derived:
         named = kernel._replace(name=f"{kernel.name}_{purpose}")
-        return Derived(named, storage, self.device, self.options, unshared)
+        return Derived(named, storage, self.device, self.options, unshared, lambda: self._bands)
 
 
 def _order_dependent(kernel: ir.Kernel) -> list[ir.Atomic]:

@@ -113,6 +113,7 @@ class Buffer:
 
     On the CPU, a flat buffer that only has atomic additions may have a `spare_word`. Each thread
     but the first then adds to a copy of its own. The copies are side by side, from that address.
+    If it is zero there are none, and the launch must keep its threads apart.
     """
 
     __slots__ = (

@@ -91,7 +91,7 @@ class Atomics:
             self.code.either(
                 self.code.both(is_linear, self.masks.all_on()),
                 lambda: self.add_shifted(sums),
-                lambda: [self.add_to_own_copy(each) for each, _ in sums],
+                lambda: [*map(self.add_to_own_copy, dict(sums))],
                 likely=True,
             )
         return None

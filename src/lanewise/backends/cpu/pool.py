@@ -99,6 +99,7 @@ class Pool:
         self.launch = returning_log(library.address("lanewise_launch"))
         self.run_batch = returning_log(library.address("lanewise_run_batch"))
         self.launch.argtypes = self.run_batch.argtypes = None  # type: ignore[assignment]
+        self.run_bands = library.address("lanewise_run_bands")
         self._free = ctypes.PYFUNCTYPE(None, c_void_p)(imports["PyMem_RawFree"])
         #: What kernels call.
         self.exports = {name: library.address(name) for name in _EXPORTS}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lanewise.backends.cpu import pool
+from lanewise.backends.cpu.bands import BandedCommand, Phase
 from lanewise.backends.cpu.target import CpuTarget
 from lanewise.backends.native import loader
 from lanewise.config import MAX_THREADS, Options, settings, thread_limit
@@ -26,6 +27,7 @@ class _CpuCode(NamedTuple):
     descriptor: bytes  # a `pool.NativeKernel`
     scratch: int
     library: loader.Library
+    slowest_dim: int  # in the order of the tasks
 
 
 class CpuProgram(CompiledProgram[_CpuCode]):
@@ -47,7 +49,7 @@ class CpuProgram(CompiledProgram[_CpuCode]):
         entry, shape = library.address("kernel"), tuple(code["task_shape"])
         descriptor = pool.NativeKernel(entry, scratch, code["cost"], threads, shape, code["waits"])
         descriptor.estimate = None if code["cost"] else library.address("estimate")
-        return _CpuCode(bytes(descriptor), scratch, library)
+        return _CpuCode(bytes(descriptor), scratch, library, code["slowest_dim"])
 
     def bind(self, code: _CpuCode, words: bytes) -> Command:
         return _CpuCommand(self, code, words)
@@ -93,13 +95,18 @@ class _CpuCommand(KernelCommand):
         super().__init__(program, words)
         self.code, self.descriptor, self._launch = code, code.descriptor, pool.pool().launch
 
-    def run(self, task: Task) -> None:
+    def run(self, task: Task, job: tuple[bytes, bytes] | None = None) -> None:
+        """A `job` has the descriptor and the words of an entry that calls the kernel's."""
+        descriptor, words = job or (self.descriptor, task.words)
         try:
-            log = self._launch(self.descriptor, task.words, thread_limit.get() or MAX_THREADS)
+            log = self._launch(descriptor, words, thread_limit.get() or MAX_THREADS)
         except MemoryError:
             raise self.program.shortage(OutOfMemoryError, self.code.scratch) from None
         if log:
             self.program.deliver(log, task.words)
+
+    def in_bands(self, dim: int, phases: tuple[Phase, ...]) -> Command:
+        return BandedCommand(self, dim, phases)
 
 
 class CpuBatch(Batch):

@@ -45,7 +45,11 @@ class Routine:
         skipped = make("i64", f"mul {make('i64', f'sub {number}, 1')}, {size.text}")
         spares = self.word("ptr", buffer.spare_word)
         copy = make("ptr", f"getelementptr i{buffer.type.bits}, {spares}, {skipped}")
-        is_first = make("i1", f"icmp eq {number}, 0")
+        is_first, has_none = (
+            make("i1", f"icmp eq {number}, 0"),
+            make("i1", f"icmp eq {spares}, null"),
+        )
+        is_first = make("i1", f"or {is_first}, {has_none.text}")
         return make("ptr", f"select {is_first}, {self.word('ptr', buffer.word)}, {copy}")
 
     def receive(self, x: Operand, source: Routine) -> Operand:

@@ -39,6 +39,7 @@ class CpuTarget(Target):
             "scratch": module.scratch,
             "cost": module.cost,
             "task_shape": plan.task_shape,
+            "slowest_dim": (*plan.outer_dims, plan.dim)[0],
             "waits": waits(kernel),
         }
 

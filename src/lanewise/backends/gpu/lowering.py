@@ -6,8 +6,15 @@ sub-groups of a known size, and every thread must reach every barrier.
 
 from __future__ import annotations
 
-from lanewise.analysis.lanes import Lanes, lane_dimension
-from lanewise.analysis.queries import exits_before_sync, operands, size
+from lanewise.analysis.lanes import UNIFORM, Lanes, lane_dimension
+from lanewise.analysis.queries import (
+    exits_before_sync,
+    operands,
+    private_bytes,
+    size,
+    uses,
+    weighted,
+)
 from lanewise.backends.gpu.batching import batch_loads, batch_updates
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import Mapping
@@ -26,6 +33,8 @@ from lanewise.passes.shuffles import shuffles_through_memory
 #: With more math functions than this, a kernel waits for arithmetic rather than for memory.
 _MOST_FUNCTIONS_TO_COARSEN = 2
 _MOST_COPIED_OPS = 1600
+#: The most floats that a thread's work-items may hold between them.
+_MOST_HELD = 140
 
 
 def stages(options: Options, dialect: CDialect, factor: int) -> list[Stage]:
@@ -75,6 +84,8 @@ def coarsen(kernel: ir.Kernel, forced: int | None, if_large: int) -> ir.Kernel:
     functions = sum(op.prim.approximate for op in kernel.body.find(ir.Apply))
     if kernel.local_size or factor == 1 or functions > _MOST_FUNCTIONS_TO_COARSEN:
         return kernel
+    if not forced and _crowds_a_thread(kernel, factor):
+        return kernel
     together = _adjacent_items(kernel, factor)
     mapping = Mapping(hardware_dims(kernel), None, 1, factor, is_adjacent=together is not None)
     dim = mapping.dims[mapping.coarse_axis]
@@ -82,6 +93,26 @@ def coarsen(kernel: ir.Kernel, forced: int | None, if_large: int) -> ir.Kernel:
         return kernel
     op = ir.Lockstep(blocks=[together, kernel.body], dim=dim, is_adjacent=mapping.is_adjacent)
     return kernel._replace(body=ir.Block([op]))
+
+
+def _crowds_a_thread(kernel: ir.Kernel, factor: int) -> bool:
+    """Whether more items would run out of registers, or of cache for the rows that they write."""
+    lanes = Lanes(kernel, kernel.tiling.dim)
+    accesses = strided_stores = 0.0
+    for op, weight in weighted(kernel.body):
+        if isinstance(op, ir.Access) and op.buffer.space is ir.Space.GLOBAL:
+            is_strided = (form := lanes[op.args[0]]) is not None and form.stride not in (-1, 0, 1)
+            accesses += weight
+            strided_stores += weight * (is_strided and isinstance(op, ir.Store))
+    if 5 * strided_stores > accesses:
+        return True
+    last_uses = {x: op for op in kernel.body.ops for x in uses(ir.Block([op]))}
+    held, most = set[ir.Value](), 0
+    for op in kernel.body.ops:
+        held.update(x for x in op.results if x.type.is_float and lanes[x] != UNIFORM)
+        held = {x for x in held if last_uses.get(x, op) is not op}
+        most = max(most, len(held))
+    return factor * (most + sum(private_bytes(kernel).values()) // 4) > _MOST_HELD
 
 
 def _adjacent_items(kernel: ir.Kernel, least: int) -> ir.Block | None:

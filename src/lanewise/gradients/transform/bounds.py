@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -68,16 +68,7 @@ class Bounds:
         )
         numbers += (ranges.guards.get((x.op, True), 0) for each in tables for x in each.values())
         numbers += ranges.always_taken.values()
-        limited = " or ".join(f"abs(w[{word}]) > {SIZE_LIMIT}" for word in ranges.size_words)
-        lines = [
-            "def evaluate(w):",
-            f"if {limited or False}: return None",
-            *ranges.statements(numbers).values(),
-            f"return [{', '.join(map(str, numbers))}]",
-        ]
-        names: dict[str, Any] = {}
-        exec("\n  ".join(lines), names)
-        self._evaluate = names["evaluate"]
+        self._evaluate = ranges.evaluator(numbers)
 
     def measure(self, words: Sequence[int]) -> Measures:
         if (found := self._evaluate(words)) is None:
@@ -102,6 +93,25 @@ class Bounds:
         return Measures(reads, writes, trips, alone, once, covered, tuple(fixed), taken)
 
 
+class BandReads:
+    """What the work-items read whose ids along `dim`, or whose groups' ids, lie in a range."""
+
+    def __init__(self, kernel: ir.Kernel, dim: int) -> None:
+        ranges = _Ranges(kernel)
+        ends = (ranges.term(f"w[{at}]", (), 0, SIZE_LIMIT) for at in (-2, -1))
+        kind = ir.IdKind.GROUP if kernel.local_size else ir.IdKind.GLOBAL
+        ranges.define(ir.Id(kind, dim), Interval(*ends))
+        ranges.visit_block(kernel.body)
+        self._read = list(ranges.reads)
+        self._evaluate = ranges.evaluator(
+            [x for y in ranges.reads.values() for x in ranges.hull(y)]
+        )
+
+    def measure(self, words: Sequence[int], first: int, last: int) -> Offsets:
+        found = self._evaluate([*words, first, last]) or ()
+        return dict(zip(self._read, zip(found[::2], found[1::2], strict=True), strict=False))
+
+
 class _Ranges(RangeAnalysis):
     def __init__(self, kernel: ir.Kernel) -> None:
         super().__init__(kernel)
@@ -110,6 +120,19 @@ class _Ranges(RangeAnalysis):
         self.least_trips: dict[Op, Number] = {}  # unless the loop breaks
         #: For each `If` with one arm and no results, whether every work-item takes that arm.
         self.always_taken: dict[Op, Number] = {}
+
+    def evaluator(self, numbers: Sequence[Number]) -> Callable[[Sequence[int]], list[int] | None]:
+        """A function from a launch's words to these numbers, or to None if its sizes are huge."""
+        limited = " or ".join(f"abs(w[{word}]) > {SIZE_LIMIT}" for word in self.size_words)
+        lines = [
+            "def evaluate(w):",
+            f"if {limited or False}: return None",
+            *self.statements(numbers).values(),
+            f"return [{', '.join(map(str, numbers))}]",
+        ]
+        names: dict[str, Any] = {}
+        exec("\n  ".join(lines), names)
+        return names["evaluate"]
 
     def visit_block(self, block: Block) -> None:
         for op in block.ops:

@@ -33,9 +33,9 @@ class Fit(NamedTuple):
     constant: frozenset[Buffer]  # nothing writes these, under any name
 
 
-def fitted(kernel: ir.Kernel, fit: Fit) -> ir.Kernel:
+def fitted(kernel: ir.Kernel, fit: Fit, is_for_gpu: bool) -> ir.Kernel:
     rolled = _Fitted(kernel, fit).run()
-    if any(map(_chains_functions, rolled.body.find(ir.For))):
+    if any(_is_better_rolled(loop, is_for_gpu) for loop in rolled.body.find(ir.For)):
         return remove_dead_code(rolled)
     unrolled = remove_dead_code(_Fitted(unroll(rolled, _MOST_OPS), fit).run())
     accesses = [op for op in unrolled.body.find(ir.Access) if op.buffer.space is ir.Space.GLOBAL]
@@ -43,11 +43,15 @@ def fitted(kernel: ir.Kernel, fit: Fit) -> ir.Kernel:
     return remove_dead_code(rolled) if max([0, *counts.values()]) > MOST_COMPARED else unrolled
 
 
-def _chains_functions(loop: ir.For) -> bool:
-    """Whether each trip's math function waits for the last one's. Only a loop gets enough lanes."""
+def _is_better_rolled(loop: ir.For, is_for_gpu: bool) -> bool:
+    """Math functions make straight code too long to get several vectors, or items, at a time.
+
+    A GPU always needs those. The CPU does if each trip's function waits for the last one's.
+    """
     (body,) = loop.blocks
     arguments = [x for op in body.find(ir.Apply) if op.prim.approximate for x in op.args]
-    return not set(body.params[1:]).isdisjoint(reachable(arguments, computed_from))
+    is_chained = not set(body.params[1:]).isdisjoint(reachable(arguments, computed_from))
+    return is_chained or bool(is_for_gpu and arguments)
 
 
 class _Fitted(Simplifier):

@@ -12,8 +12,10 @@ clears it, atomically unless work-items are known not to meet. Barriers stay whe
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 from lanewise.gradients.transform import rules
 from lanewise.gradients.transform.activity import LINEAR_ATOMICS, Activity, inputs
@@ -86,7 +88,11 @@ class Reverse(_Recompute):
         self._waiting = {op for cover in covers for op in cover.later}
         #: The loads whose adjoints have been added to a shadow.
         self.reversed_loads: set[Op] = set()
+        #: Additions that wait for the end of the kernel, and for the end of some straight code.
         self._put_off: list[Callable[[], None]] = []
+        self._sums: dict[Buffer, list[Callable[[], None]]] = defaultdict(list)
+        written = set(map(activity.memory, kernel.written()))
+        self._read_only = {x for x in storage.blanks if activity.memory(x) not in written}
 
     def run(self) -> ir.Kernel:
         self._clear_shadows()
@@ -129,6 +135,8 @@ class Reverse(_Recompute):
         for result, adjoint in given:
             self._give(adjoints, result, adjoint)
         for op in reversed(block.ops):
+            if op.blocks or op.effects & ir.SYNCS:
+                self._make_sums()
             self.span = op.span
             if isinstance(op, ir.Barrier):
                 self.add(op.rebuilt(()))
@@ -145,6 +153,13 @@ class Reverse(_Recompute):
                 parts = self._parts(op, adjoints[op.result])
                 for at in inputs(op):
                     self._give(adjoints, op.args[at], parts[at])
+        self._make_sums()
+
+    def _make_sums(self) -> None:
+        """No load moves past an atomic, so these come last. Side by side they can be joined."""
+        sums, self._sums = self._sums, defaultdict(list)
+        for addition in chain(*sums.values()):
+            addition()
 
     def _matters(self, op: Op, adjoints: Adjoints) -> bool:
         return (
@@ -181,6 +196,8 @@ class Reverse(_Recompute):
             addition = partial(self._add_to, op, offset, adjoints[op.result].added_to(self, blank))
             if op in self._waiting:
                 self._put_off.append(addition)
+            elif op.buffer in self._read_only and not self._is_alone(op):
+                self._sums[op.buffer].append(addition)
             else:
                 addition()
         elif isinstance(op, ir.Store) or kind in LINEAR_ATOMICS:

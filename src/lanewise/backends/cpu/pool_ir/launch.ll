@@ -116,6 +116,33 @@ define i64 @lanewise_run_loop(ptr %thread, ptr %entry, ptr %words, i64 %width, i
   ret i64 %is_cut_short
 }
 
+; An entry whose tasks are ranges of another entry's, and stay on one thread each. After its three
+; sizes, its words hold that entry, the two ends of each range, and then that entry's words.
+define void @lanewise_run_bands(ptr %words, ptr %thread, ptr %scratch, i64 %begin, i64 %end) nounwind {
+entry:
+  %job = load Thread.job of %thread
+  %limit.at = address Job.thread_limit of %job
+  store atomic i64 1, ptr %limit.at monotonic, align 8 ; for the kernel's own loops
+  %count = load i64, ptr %words, align 1
+  %run.at = getelementptr i64, ptr %words, i64 3
+  %run = load ptr, ptr %run.at, align 1
+  %ranges = getelementptr i64, ptr %words, i64 4
+  %its_words = getelementptr [2 x i64], ptr %ranges, i64 %count
+  br label %each
+each:
+  %band = phi i64 [ %begin, %entry ], [ %next, %each ]
+  %range.at = getelementptr [2 x i64], ptr %ranges, i64 %band
+  %range = load [2 x i64], ptr %range.at, align 1
+  %first = extractvalue [2 x i64] %range, 0
+  %stop = extractvalue [2 x i64] %range, 1
+  call void %run(ptr %its_words, ptr %thread, ptr %scratch, i64 %first, i64 %stop)
+  %next = add i64 %band, 1
+  %more = icmp ult i64 %next, %end
+  br i1 %more, label %each, label %done
+done:
+  ret void
+}
+
 define internal i64 @nanoseconds(i1 %is_wanted) nounwind {
 entry:
   %now = alloca { i64, i64 }
