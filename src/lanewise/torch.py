@@ -128,7 +128,7 @@ class _Operator:
         ]
         found = operations.outline(function, [*map(operations.read_only, arrays)])[0]
         make = tensors[0].new_empty
-        return self._returned([make(x.shape, dtype=getattr(torch, x.dtype.name)) for x in found])
+        return self._returned([make(x.shape, dtype=_torch_dtype(x.dtype)) for x in found])
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.save_for_backward(*(inputs[at] for at in self._places))
@@ -155,6 +155,11 @@ class _Operator:
 @cache
 def _dtype(dtype: torch.dtype) -> Any:
     return as_dtype(str(dtype).removeprefix("torch."))
+
+
+@cache
+def _torch_dtype(dtype: Any) -> torch.dtype:
+    return getattr(torch, dtype.name)
 
 
 @cache
@@ -208,6 +213,6 @@ def _tensors(arrays: Sequence[Array]) -> list[torch.Tensor]:
             tensors.append(torch.from_dlpack(array).contiguous())
         else:
             owner = array._memory.owner
-            tensor = owner.new_empty(0, dtype=getattr(torch, array.dtype.name))
+            tensor = owner.new_empty(0, dtype=_torch_dtype(array.dtype))
             tensors.append(tensor.set_(owner.untyped_storage(), 0, array.shape))
     return tensors

@@ -122,6 +122,8 @@ class Intervals(Formulas):
         a, b = operands[0], operands[-1]
         count = b.low if b.low == b.high and isinstance(b.low, int) else -1
         match prim:
+            case Prim.ADD | Prim.SUB if whole(type) in operands:
+                return whole(type)
             case Prim.ADD:
                 exact = Interval(self.add(a.low, b.low), self.add(a.high, b.high))
             case Prim.SUB:
