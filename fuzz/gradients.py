@@ -153,6 +153,8 @@ class Writer:
             column = self.rng.choice(["k", "k", "2 - k", "k // 2"])
             self.add(1, f"for k in range({self.rng.choice([2, 3, 3])}):")
             self.add(2, f"z += 0.1 * y * b[i, {column}]")
+            if column == "k":  # and then an element that the data chooses
+                self.add(1, "z += 0.1 * b[i, int(y < 0.019)]")
         self.add(1, f"own[i, {self.integer()} % {COLUMNS}] = math.sin(x + y * z + kept[i % 4])")
         return "\n".join(self.lines) + "\n"
 

@@ -186,6 +186,25 @@ def test_float_atomics_keep_denormals(device):
     assert totals[0] == 100 * tiny
 
 
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("shape", [(3, 20), (2100, 1001)])  # the second fills a large GPU
+def test_additions_to_neighbouring_elements(device, shape, step):
+    @lw.kernel
+    def spread(item, x, totals):
+        i, j = item.get_id(0), item.get_id(1)
+        lw.atomic_add(totals, (i, j + 31), x[i, j])
+        lw.atomic_add(totals, (i, j), 2 * x[i, j])
+        lw.atomic_add(totals, (i, j + 2), 4 * x[i, j])
+
+    x = np.random.default_rng(0).integers(-9, 9, shape).astype(np.float32)
+    totals = lw.zeros((shape[0], step * (shape[1] + 31)), np.float32)[:, ::step]
+    spread[lw.Range(shape)](x, totals)
+
+    shifted = (np.pad(x, [(0, 0), (by, 31 - by)]) for by in (31, 0, 2))
+    expected = sum(weight * each for weight, each in zip((1, 2, 4), shifted, strict=True))
+    np.testing.assert_array_equal(lw.asnumpy(totals), expected)
+
+
 def test_arrays_of_two_types_may_share_memory(device):
     @lw.kernel
     def pun(item, ints, floats, out):

@@ -36,6 +36,14 @@ def test_the_table_counts_what_happened_inside_the_block(device, tmp_path, monke
     )
 
 
+@pytest.mark.parametrize("tool", [lw.check, lw.verify])
+def test_launches_are_counted_under_the_debugging_tools(tool):
+    with tool(), lw.profile() as profile:
+        new_kernel()[4](np.ones(4))
+
+    assert [row.calls for row in profile.rows if row.kind == "launch"] == [1]
+
+
 def test_a_failed_launch_still_ends_the_profile():
     double = new_kernel()
     with pytest.raises(lw.BoundsError), lw.profile() as profile:

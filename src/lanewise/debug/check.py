@@ -16,6 +16,7 @@ from lanewise.runtime.array import on_empty
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.memory.strided import Strided
 from lanewise.runtime.tasks import Task
+from lanewise.support import trace
 from lanewise.support.frames import warn
 
 
@@ -64,8 +65,10 @@ class Check(Session):
         kernel = launch.ir
         unwritten = self._empty.flags(launch.device, Invocation(kernel, launch.words))
         on_host = launch if launch.device.is_host else launch.copied(get_device("interp"))
+        label = launch.label
         try:
-            sanitize(Invocation(kernel, on_host.words), self._findings, unwritten)
+            with trace.record(label.kind, label.name, **label.facts):
+                sanitize(Invocation(kernel, on_host.words), self._findings, unwritten)
         except KernelError as error:
             self._findings.raised(error)
             raise
