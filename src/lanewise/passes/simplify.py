@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from lanewise.analysis.queries import carried, constant, operands, trip_range
+from lanewise.analysis.queries import carried, constant, operands, split_offset, trip_range
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.nodes import Block, Const, Op, Value
@@ -15,6 +15,7 @@ from lanewise.passes.fold import fold
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
 SPECULATION_LIMIT = 10  # ops that may run needlessly, to save a branch
+_FIELDS = 4  # of a record whose stores are all remembered
 _SLOW = {*DIVISIONS, Prim.DIV, Prim.SQRT, Prim.FMOD}
 
 
@@ -34,6 +35,7 @@ class Simplifier(Rewriter):
         self.epoch = 0
         #: A plain store ends only the epoch of the buffers that it may overlap.
         self.stores = Counter[object]()
+        self.latest: dict[ir.Buffer, list[ir.Store]] = {}
 
     def value(self, old: Value) -> Value:
         new = self.map.get(old, old)
@@ -63,6 +65,16 @@ class Simplifier(Rewriter):
         elif op.own_effects & ir.WRITES:
             self.epoch += 1
 
+    def stores_beside(self, op: ir.Store) -> list[ir.Store]:
+        """The latest stores whose values are still known, and that are just beside this one."""
+
+        def is_beside(other: ir.Store) -> bool:
+            (base, at), (other_base, other_at) = (split_offset(x.args[0]) for x in (op, other))
+            return base == other_base and 0 < abs(at - other_at) < _FIELDS
+
+        latest = self.latest.get(op.buffer, ())
+        return [x for x in latest if self.known.get(self.element(x)) is x.args[1] and is_beside(x)]
+
     def add(self, op: Op) -> tuple[Value, ...]:
         key: object
         if isinstance(op, ir.Apply):
@@ -76,11 +88,15 @@ class Simplifier(Rewriter):
             key = (op.site is None, index, size)
         elif isinstance(op, ir.Load):
             key = self.element(op)
+        elif isinstance(op, ir.Store):
+            kept = [*self.stores_beside(op), op]
+            self.clobber(op)
+            self.known.update((self.element(store), store.args[1]) for store in kept)
+            self.latest[op.buffer] = kept[1 - _FIELDS :]
+            return super().add(op)
         else:
             self.clobber(op)
             self.epoch += bool(op.blocks and op.effects & ir.WRITES)
-            if isinstance(op, ir.Store):
-                self.known[self.element(op)] = op.args[1]
             return super().add(op)
         if key not in self.known:
             self.known[key] = super().add(op)[0]

@@ -148,12 +148,12 @@ class Emitter:
     def emit_loop(self, op: ir.For | ir.While) -> None:
         if not self.masks.scopes:  # the group's own loop, whose regions see an earlier trip's exits
             self.group.may_have_exits |= bool(op.effects & ir.EXITS)
-        memory, outer = self.memory, self.memory.is_in_long_loop
+        streams, outer = self.memory.streams, self.memory.streams.is_in_long_loop
         is_short = isinstance(op, ir.For) and op.short
-        memory.is_in_long_loop |= bool(self.masks.scopes) and not is_short
+        streams.is_in_long_loop |= bool(self.masks.scopes) and not is_short
         with self.fuel.in_register(op):
             if isinstance(op, ir.For):
                 self.control.emit_for(op)
             else:
                 self.control.emit_while(op)
-        memory.is_in_long_loop = outer
+        streams.is_in_long_loop = outer

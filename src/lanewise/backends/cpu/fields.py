@@ -88,7 +88,10 @@ class Fields:
         def adjacent() -> None:
             picks = [at % count * self.width + at // count for at in range(count * self.width)]
             place = memory.element(first.buffer, values.wide(values.scalar(first.args[0])))
-            code.store(code.shuffle(code.concatenate(vectors()), picks), place)
+            parts = vectors()
+            memory.streams.store(
+                first, lambda: code.shuffle(code.concatenate(parts), picks), place, count
+            )
 
         def apart() -> None:
             rows = self._transposed(vectors())

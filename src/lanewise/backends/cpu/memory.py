@@ -16,12 +16,12 @@ from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64, literal, suffix, zero
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
+from lanewise.backends.cpu.streaming import Streams
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Buffer, Space, Value
 from lanewise.ir.prims import Prim
 
-_STREAM_BYTES = 32 << 20
-_LINE, _PAGE = 64, 4096
+_PAGE = 4096
 
 
 class Buffers:
@@ -32,7 +32,7 @@ class Buffers:
         self.lanes, self.width, self.many = plan.lanes, plan.width, masks.many
         #: Which of the group's vectors is running.
         self.vector_number = i64(0)
-        self.is_in_long_loop = False  # one that each vector runs by itself
+        self.streams = Streams(plan, masks)
         self.starts: dict[Buffer, Operand] = {}
         self.across_regions = _across_regions(plan.kernel)
 
@@ -126,7 +126,7 @@ class Buffers:
         def strided() -> Operand:
             first = self.element(buffer, values.wide(values.scalar(offset)))
             if stride == 1:
-                self._prefetch_next(buffer, first)
+                self.streams.visit(op, first)
             if maskable and not may_overread and not self.masks.scope.full:
                 name, align = f"llvm.masked.load.{suffix(whole)}.p0", Operand("i32", "1")
                 return code.call(whole, name, first, align, self.masks.test(), zero(whole))
@@ -147,17 +147,6 @@ class Buffers:
             lambda: self.many.from_memory(strided(), type),
             lambda: self.masks.each_lane([offset], type, one_lane),
         )
-
-    def _prefetch_next(self, buffer: Buffer, first: Operand) -> None:
-        """Prefetches the next vector's elements, in a grid-stride loop or one down a column.
-
-        The hardware does not follow such long jumps.
-        """
-        size, code = self.width * buffer.type.size, self.code
-        if self.is_in_long_loop and buffer.space is Space.GLOBAL and not self.masks.is_rare:
-            flags = [Operand("i32", flag) for flag in "031"]  # to read, into every cache, data
-            for ahead in range(max(size, _LINE), max(size, _LINE) + size, _LINE):
-                code.call("void", "llvm.prefetch.p0", code.offset(first, "i8", i64(ahead)), *flags)
 
     def _is_in_one_page(self, op: ir.Load, stride: int) -> Operand:
         """If so, reading the whole vector cannot fault, since one of its lanes is on."""
@@ -276,8 +265,10 @@ class Buffers:
     def _store_adjacent(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
         code, masks, processor = self.code, self.masks, self.plan.processor
         first = self.element(op.buffer, self.values.wide(self.values.scalar(op.args[0])))
+        self.streams.visit(op, first)
 
-        self._prefetch_next(op.buffer, first)
+        def whole() -> None:
+            self.streams.store(op, lambda: x, first, 1)
 
         def masked() -> None:
             name, align = f"llvm.masked.store.{suffix(x.type)}.p0", Operand("i32", "1")
@@ -290,22 +281,7 @@ class Buffers:
             self._blend(x, first, others_matter=True)
         else:  # masked stores are slow without mask registers
             partial = masked if processor.has_masked_access(op.buffer.type.size) else lane_by_lane
-            code.either(masks.all_on(), lambda: self._store_whole(op, x, first), partial, True)
-
-    def _store_whole(self, op: ir.Store, x: Operand, first: Operand) -> None:
-        """An output too large for the caches bypasses them, which saves reading it first."""
-        code, buffer = self.code, op.buffer
-        if op not in self.plan.outputs or self.masks.is_rare:
-            code.store(x, first)
-            return
-        size = i64(buffer.type.size)
-        for extent in buffer.shape:
-            size = code.binary("mul", size, self.values.scalar(extent))
-        misalignment = code.binary("and", code.convert("ptrtoint", first, "i64"), 15)
-        is_large = code.compare("uge", size, _STREAM_BYTES)
-        stream = code.both(is_large, code.compare("eq", misalignment, 0))
-        around = f"store {x}, {first}, align 16, !nontemporal !3"
-        code.either(stream, lambda: code.do(around), lambda: code.store(x, first))
+            code.either(masks.all_on(), whole, partial, likely=True)
 
     def _blend(self, x: Operand, pointer: Operand, others_matter: bool) -> None:
         """Stores a whole vector, with the old elements in the lanes that are off if need be."""

@@ -75,7 +75,7 @@ class Plan(NamedTuple):
 def make_plan(kernel: ir.Kernel, options: Options, processor: Processor) -> Plan:
     plan = _plan(kernel, Lanes.of_items(kernel), kernel.tiling.width, options, processor)
     streams = options.opt >= 2 and processor.is_x86 and plan.width >= 16
-    return plan._replace(outputs=outputs(kernel)) if streams else plan
+    return plan._replace(outputs=outputs(kernel, plan.records)) if streams else plan
 
 
 def _plan(

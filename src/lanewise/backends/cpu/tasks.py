@@ -49,6 +49,8 @@ def emit_module(plan: Plan) -> LlvmModule:
 def _emit_kernel(emitter: Emitter) -> None:
     code, plan = emitter.code, emitter.plan
     items = code.binary("mul", code.binary("sub", END, BEGIN), math.prod(plan.task_shape))
+    if plan.outputs:
+        emitter.memory.streams.measure()
     with emitter.atomics.accumulating(items), _each_row(emitter) as (place, stop):
         (_run_groups if plan.kernel.local_size else _run_items)(emitter, place, stop)
     if plan.outputs:  # nothing else orders the stores that bypass the caches
