@@ -65,7 +65,7 @@ FAULTS = [Fault(*row) for row in (
     ("aliased updates taken to be apart", "analysis/overlap.py",
      "return self.disjoint(a.buffer, b.buffer)", "return True"),
     ("row block runs past the end", "backends/cpu/blocking.py",
-     "build.apply(Prim.SUB, rows, ROWS)", "build.apply(Prim.SUB, rows, ROWS - 1)"),
+     "build.apply(Prim.SUB, rows, count)", "build.apply(Prim.SUB, rows, count - 1)"),
     ("`i % n` test off by one", "backends/cpu/values.py",
      'code.binary("add", place, self.width - 1)', 'code.binary("add", place, self.width - 2)'),
     ("store ignores the mask", "backends/cpu/memory.py",

@@ -24,37 +24,50 @@ def unroll(kernel: ir.Kernel, budget: int = _BUDGET) -> ir.Kernel:
     return remove_dead_code(_Unroll(kernel, budget).run())
 
 
-def _unrolled_size(block: Block, budget: int) -> int:
-    total = 0
-    for op in block.ops:
-        inner = sum(_unrolled_size(each, budget) for each in op.blocks)
-        total += 1 + (_trips_to_unroll(op, op.args, inner, budget) or 1) * inner
-    return total
-
-
-def _trips_to_unroll(op: Op, args: Sequence[Value], body_size: int, budget: int) -> int:
-    """The trips of a loop that is worth unrolling, else 0."""
-    if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE or op.lanes or op.threaded:
-        return 0
-    trips = len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
-    for inner in op.blocks[0].walk():
-        is_open_ended = isinstance(inner, ir.For) and not trip_range(inner.args)
-        if is_open_ended or isinstance(inner, ir.Barrier | ir.While):
-            return int(trips == 1)
-        if isinstance(inner, ir.Access) and inner.buffer.space is ir.Space.PRIVATE:
-            sources = islice(reachable(inner.args[:1], computed_from), 8)
-            budget = _PRIVATE_BUDGET if op.blocks[0].params[0] in sources else budget
-    return trips if trips == 1 or trips * body_size <= budget else 0
+def _indexed_by(loop: ir.For) -> set[ir.Buffer]:
+    """The private arrays whose offsets depend on a loop's counter."""
+    (body,) = loop.blocks
+    accesses = (op for op in body.find(ir.Access) if op.buffer.space is ir.Space.PRIVATE)
+    return {
+        op.buffer
+        for op in accesses
+        if body.params[0] in islice(reachable(op.args[:1], computed_from), 8)
+    }
 
 
 class _Unroll(Simplifier):
     def __init__(self, kernel: ir.Kernel, budget: int) -> None:
         super().__init__(kernel)
         self.budget = budget
+        #: The private arrays that cannot live in registers, since too long a loop indexes them.
+        self.in_memory: set[ir.Buffer] = set()
+        counted = (loop for loop in kernel.body.find(ir.For) if trip_range(loop.args))
+        staying = [loop for loop in counted if not self.trips_to_unroll(loop, loop.args)]
+        self.in_memory.update(*map(_indexed_by, staying))
+
+    def unrolled_size(self, block: Block) -> int:
+        total = 0
+        for op in block.ops:
+            inner = sum(map(self.unrolled_size, op.blocks))
+            total += 1 + (self.trips_to_unroll(op, op.args, inner) or 1) * inner
+        return total
+
+    def trips_to_unroll(self, op: Op, args: Sequence[Value], body_size: int | None = None) -> int:
+        """The trips of a loop that is worth unrolling, else 0."""
+        if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE or op.lanes or op.threaded:
+            return 0
+        (body,), trips = op.blocks, len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
+        if trips < 2:
+            return trips
+        for inner in body.find(ir.For, ir.Barrier, ir.While):
+            if not (isinstance(inner, ir.For) and trip_range(inner.args)):
+                return 0
+        budget = _PRIVATE_BUDGET if _indexed_by(op) - self.in_memory else self.budget
+        return trips if trips * (body_size or self.unrolled_size(body)) <= budget else 0
 
     def visit_for(self, op: ir.For, args: list[Value]) -> Sequence[Value]:
         (body,), values = op.blocks, args[3:]
-        if not _trips_to_unroll(op, args, _unrolled_size(body, self.budget), self.budget):
+        if not self.trips_to_unroll(op, args):
             return super().visit_for(op, args)
         for counter in trip_range(args) or ():
             values = self.inline(body, [Const(args[0].type, counter), *values])[1:]

@@ -1,12 +1,15 @@
 """Register blocking: runs several rows of a launch together, so that they share their loads.
 
 In a product or a distance matrix, every row reads the same columns of the second operand.
+And where each of a few work-items waits for a chain of results, two chains take no longer than one.
 """
 
 from __future__ import annotations
 
 from lanewise.analysis.lanes import UNIFORM, Lanes
 from lanewise.analysis.queries import weighted
+from lanewise.backends.cpu.cost import CostModel
+from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Value
 from lanewise.ir.prims import Prim
@@ -15,16 +18,30 @@ from lanewise.passes.rewrite import Rewriter
 
 ROWS = 4
 _MOST_OPS = 60
+_PAIR_COST = 1.25  # times one work-item's, up to which two run together
+
+
+def _may_block(kernel: ir.Kernel) -> bool:
+    body = kernel.body
+    if kernel.local_size or body.effects & (ir.EXITS | ir.SPINS) or body.size > _MOST_OPS:
+        return False
+    is_locking = any(op.buffer.spare_word is None for op in body.find(ir.Atomic))
+    return not (is_locking or body.find(ir.Print))
+
+
+def suits_pairs(kernel: ir.Kernel, processor: Processor) -> bool:
+    """Whether two work-items on one lane take about as long as one, so that no thread loses."""
+    has_several = kernel.ndim == 1 and (kernel.most_items or 0) > 1
+    pair = interleave(kernel, 0, 2) if has_several and _may_block(kernel) else None
+    cost = CostModel(Lanes(kernel, None), 1, processor).of_block
+    return pair is not None and cost(pair) <= _PAIR_COST * cost(kernel.body)
 
 
 def dimension_to_block(kernel: ir.Kernel, dim: int) -> int | None:
     """A dimension along which the vectors that a loop loads stay the same."""
-    if kernel.local_size or kernel.ndim == 1 or kernel.body.effects & (ir.EXITS | ir.SPINS):
+    if kernel.ndim == 1 or not _may_block(kernel):
         return None
-    ops = list(weighted(kernel.body))
-    is_locking = any(op.buffer.spare_word is None for op in kernel.body.find(ir.Atomic))
-    if len(ops) > _MOST_OPS or is_locking or kernel.body.find(ir.Print):
-        return None
+    ops = weighted(kernel.body)
     loads = [op for op, weight in ops if isinstance(op, ir.Load) and weight > 1]
     lanes = Lanes(kernel, dim)
     vectors = [op.result for op in loads if lanes[op.args[0]] != UNIFORM]
@@ -37,22 +54,22 @@ def dimension_to_block(kernel: ir.Kernel, dim: int) -> int | None:
 
 
 def block_rows(kernel: ir.Kernel) -> ir.Kernel:
-    """Makes one id count blocks of ROWS rows, if the tiling asks. The last block may be short."""
+    """Makes one id count blocks of rows, if the tiling asks. The last block may be short."""
     lanes, width, items = kernel.tiling
-    dim = next((dim for dim, count in enumerate(items) if count > 1 and dim != lanes), None)
-    if dim is None or (interleaved := interleave(kernel, dim, ROWS)) is None:
-        items = tuple(width if other == lanes else 1 for other in range(kernel.ndim))
-        return kernel._replace(tiling=ir.Tiling(lanes, width, items))
+    plain = tuple(width if dim == lanes else 1 for dim in range(kernel.ndim))
+    dim = next((dim for dim, count in enumerate(items) if count > plain[dim]), None)
+    if dim is None or (interleaved := interleave(kernel, dim, count := items[dim])) is None:
+        return kernel._replace(tiling=ir.Tiling(lanes, width, plain))
     build, row = Rewriter(kernel), ir.Id(ir.IdKind.GLOBAL, dim)
-    first, rows = build.apply(Prim.MUL, row, ROWS), ir.global_size(dim)
+    first, rows = build.apply(Prim.MUL, row, count), ir.global_size(dim)
 
     def together() -> list[Value]:
-        return build.inline(interleaved, [build.apply(Prim.ADD, first, n) for n in range(ROWS)])
+        return build.inline(interleaved, [build.apply(Prim.ADD, first, n) for n in range(count)])
 
     def one_row(number: Value) -> None:
         build.map[row], number.name = number, "row"
         build.inline(kernel.body)
 
-    is_full = build.apply(Prim.LE, first, build.apply(Prim.SUB, rows, ROWS))
+    is_full = build.apply(Prim.LE, first, build.apply(Prim.SUB, rows, count))
     build.branch(is_full, together, lambda: build.for_range(first, rows, 1, one_row))
     return kernel._replace(body=Block(build.ops))

@@ -9,7 +9,7 @@ from lanewise.analysis.lanes import Lanes, lane_dimension
 from lanewise.analysis.queries import most_trips
 from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
-from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
+from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block, suits_pairs
 from lanewise.backends.cpu.cost import CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.records import unroll_rows
@@ -66,7 +66,10 @@ def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> 
         # One lane wins a close call, as it compiles sooner, unless barriers make it slower still.
         if cost <= choice.cost * (1.3 if kernel.body.effects & ir.SYNCS else 0.95):
             return tiled
-    return choice.marked()
+    marked = choice.marked()
+    if marked is kernel and enabled("coarsen", options) and suits_pairs(kernel, processor):
+        return kernel._replace(tiling=ir.Tiling(0, 1, (2,)))
+    return marked
 
 
 def _tile_items(kernel: ir.Kernel, options: Options, processor: Processor) -> ir.Kernel:
