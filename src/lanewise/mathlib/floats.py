@@ -86,10 +86,11 @@ def polynomial(x: Real, terms: tuple[Real, ...]) -> Real:
     else:
         parts, power = terms[:-1], x
         for _ in (1, 2, 4, 8, 16):
-            odd = len(parts) % 2
-            pairs = zip(parts[odd::2], parts[odd + 1 :: 2], strict=True)
-            parts = parts[:odd] + tuple(fma(high, power, low) for high, low in pairs)
-            power = power * power
+            if len(parts) > 1:
+                odd = len(parts) % 2
+                pairs = zip(parts[odd::2], parts[odd + 1 :: 2], strict=True)
+                parts = parts[:odd] + tuple(fma(high, power, low) for high, low in pairs)
+                power = power * power
         (total,) = parts
     return fma(total, x, terms[-1])
 
