@@ -196,18 +196,23 @@ class Arithmetic:
         So is `(a + 0.5) * (1 / b)`, whose division leaves the loop if `b` is uniform.
         """
         code, shift = self.code, self.constant(F64, 2.0**52)  # adding it leaves a whole number
+        converts = not self.lacks_long_casts
 
         def real(x: Operand) -> Operand:
+            if converts:
+                return code.convert("uitofp", x, "double")
             bits = code.binary("or", code.convert("zext", x, "i64"), 0x433 << 52)
             return code.binary("fsub", code.convert("bitcast", bits, "double"), shift)
 
         if is_uniform:
-            inverse = code.binary("fdiv", self.constant(F64, 1), real(b))
-            ratio = code.binary(
-                "fmul", code.binary("fadd", real(a), self.constant(F64, 0.5)), inverse
-            )
+            divisor = code.convert("uitofp", code.shuffle(b, [0]), "double")
+            inverse = code.binary("fdiv", Operand(divisor.type, "splat (double 1.0)"), divisor)
+            middle = code.binary("fadd", real(a), self.constant(F64, 0.5))
+            ratio = code.binary("fmul", middle, code.shuffle(inverse, [0] * self.width))
         else:
             ratio = code.binary("fdiv", real(a), real(b))
+        if converts:
+            return code.convert("fptoui", ratio, element_of(a.type))
         whole = code.binary("fadd", code.intrinsic("floor", ratio), shift)
         bits = code.binary("and", code.convert("bitcast", whole, "i64"), 2**52 - 1)
         return code.convert("trunc", bits, element_of(a.type))

@@ -179,6 +179,15 @@ class LlvmFunction:
             a, b = self.fenced(a), self.fenced(b)
         return self.pure(a.type, f"select {test}, {a}, {b}")
 
+    def extreme(self, a: Operand, b: Operand, is_least: bool) -> Operand:
+        """For floats, `a if a < b else b` or the reverse choice, which is one instruction on x86.
+
+        LLVM sees that only if the test and the select have the same operands, fences included.
+        """
+        a, b = (self.fenced(x) if self.fence_selects else x for x in (a, b))
+        first, second = (a, b) if is_least else (b, a)
+        return self.pure(a.type, f"select {self.compare('olt', a, b)}, {first}, {second}")
+
     def fenced(self, x: Operand) -> Operand:
         """`x`, with the op that made it hidden from whatever uses it.
 

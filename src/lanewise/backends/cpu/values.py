@@ -100,6 +100,12 @@ class Values:
         if isinstance(op, ir.Index):
             return self.wrapped(*map(self.vector, op.args))
         assert isinstance(op, ir.Apply)
+        is_choice = op.prim is Prim.SELECT and op.result.type.is_float
+        if is_choice and (compared := operands(op.args[0], Prim.LT)) in (
+            op.args[1:],
+            op.args[:0:-1],
+        ):
+            return self.code.extreme(*map(self.vector, compared), is_least=compared == op.args[1:])
         if op.prim is Prim.SELECT and self.lanes[op.args[0]] == UNIFORM:
             args = [self.scalar(op.args[0]), *map(self.vector, op.args[1:])]
         else:
