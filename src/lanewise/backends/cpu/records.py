@@ -8,7 +8,8 @@ is unrolled to that end.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from lanewise.analysis.lanes import RECORD_STRIDES, Lanes, is_scattered
@@ -51,12 +52,24 @@ def _field_count(op: ir.Access, lanes: Lanes) -> int:
 
 def find_records(kernel: ir.Kernel, lanes: Lanes) -> RecordAccesses:
     found = RecordAccesses({}, {})
+
+    def in_pairs(op: ir.Access) -> int:
+        is_left = isinstance(op, ir.Load) and op not in found.loads and not is_contiguous(op, lanes)
+        return 2 * (is_left and _field_count(op, lanes) == _RUN)
+
     for block in [kernel.body, *(x for op in kernel.body.walk() for x in op.blocks)]:
-        _search(block, lanes, kernel.disjoint, found)
+        for field_count in partial(_field_count, lanes=lanes), in_pairs:
+            _search(block, lanes, kernel.disjoint, field_count, found)
     return found
 
 
-def _search(block: Block, lanes: Lanes, disjoint: bool, found: RecordAccesses) -> None:
+def _search(
+    block: Block,
+    lanes: Lanes,
+    disjoint: bool,
+    field_count: Callable[[ir.Access], int],
+    found: RecordAccesses,
+) -> None:
     # For loads and for stores: by buffer and base, the accesses so far at each distance from it.
     loads, stores = (defaultdict[Any, dict[int, Any]](dict) for _ in range(2))
     for op in block.ops:
@@ -66,7 +79,7 @@ def _search(block: Block, lanes: Lanes, disjoint: bool, found: RecordAccesses) -
                 loads.clear()
                 stores.clear()
             continue
-        count, is_store = _field_count(op, lanes), isinstance(op, ir.Store)
+        count, is_store = field_count(op), isinstance(op, ir.Store)
         base, at = split_offset(op.args[0]) if count else (None, 0)
         key = op.buffer, base, count, is_contiguous(op, lanes)
         for pending in (stores, loads) if is_store else (stores,):
