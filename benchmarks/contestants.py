@@ -45,6 +45,10 @@ def contestants(options):
         peer("Numba", "numba_loops", "numba"),
         peer("Taichi", "taichi_cpu", "taichi"),
         *(peer(t, "ispc", chosen={"target": t}, PATH=path) for t in ISPC_TARGETS),
+        *(
+            peer(f"{t}, alike", "ispc", chosen={"target": t, "suffix": "_alike"}, PATH=path)
+            for t in ISPC_TARGETS
+        ),
         peer("OpenMP", "openmp", OMP_NUM_THREADS=str(CORES)),
         peer("OpenMP, 1 core", "openmp", OMP_NUM_THREADS="1"),
         peer("Triton", "triton_gpu", "triton"),

@@ -193,6 +193,13 @@ ON_THE_CPU = {
     "ispc": against(
         "Against the best of ISPC's targets", "ISPC", variants=ISPC_TARGETS, mean=1, each=0.8
     ),
+    "ispc-alike": against(
+        "The same where a second ISPC version keeps the kernel's float64s and its order of sums",
+        "ISPC, alike",
+        ours=CPU[:1],
+        variants=[f"{target}, alike" for target in ISPC_TARGETS],
+        each=0.8,
+    ),
     "numba": against("Against the same loop under Numba's prange", "Numba", each=0.9),
     "taichi": against("Against Taichi", "Taichi", mean=1.5),
     "pocl": against("Against PoCL on our OpenCL output", "PoCL", ours=CPU[:1], mean=2),

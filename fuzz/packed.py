@@ -60,7 +60,8 @@ class _Writer:
 
         if depth and kind < 0.3:
             stop = rng.choice(["a.shape[1]", "a.shape[1]", self.fields, "min(p, a.shape[1])"])
-            return [f"for k{depth} in range({stop}):", *block(f"k{depth}")]
+            bounds = rng.choice([stop, stop, f"{stop} - 1, -1, -1"])
+            return [f"for k{depth} in range({bounds}):", *block(f"k{depth}")]
         if depth and kind < 0.4:
             return [f"if {self.value(1, counter)} > v:", *block(counter), "else:", *block(counter)]
         if kind < 0.5:
@@ -73,12 +74,12 @@ class _Writer:
 def disagreement(seed: int) -> str | None:
     """The kernel of a seed, if the results differ."""
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    writer = _Writer(rng, rng.randint(2, 4))
+    writer = _Writer(rng, rng.choice([2, 3, 4, 2, 3, 4, 8]))
     lines = ["i = item.get_id(0)", f"u, v = {rng.choice(['0', 'p', 'np.int64(a[i, 0])'])}, 1"]
     lines += [line for _ in range(rng.randint(1, 3)) for line in writer.statement(2, None)]
     lines += ["b[i, 0] += b.dtype.type(u)", "b[i, 1] ^= b.dtype.type(min(v, 200))"]
     source = "\n    ".join(["def kernel(item, a, b, rows, p):", *lines])
-    shape = ITEMS, rng.choice([writer.fields] * 2 + [11])
+    shape = ITEMS, rng.choice([writer.fields] * 2 + [11, 21])
     types = rng.choices(_TYPES[: rng.choice([4, 7])], k=2)
     a, b = (numbers.integers(0, 2**64, shape, np.uint64).astype(type) for type in types)
     rows, p = numbers.integers(-rng.randint(0, 1), ITEMS, ITEMS), rng.choice(_NUMBERS)

@@ -45,6 +45,8 @@ def grid_and_block(launch):
 class LibraryRunner(HostRunner):
     """Calls the functions of a shared library."""
 
+    suffix = ""  # of their names
+
     def build(self, folder, source, *objects):
         """Compiles C with the system's compiler, or with $CC."""
         compiler, path = os.environ.get("CC", "cc"), os.path.join(folder, "library.so")
@@ -56,7 +58,7 @@ class LibraryRunner(HostRunner):
         self.library = ctypes.CDLL(path)
 
     def bind(self, launch, args):
-        if not hasattr(self.library, name := f"run_{launch.kernel.__name__}"):
+        if not hasattr(self.library, name := f"run_{launch.kernel.__name__}{self.suffix}"):
             raise Unavailable(f"no version of {launch.kernel.__name__}")
         values = [
             arg.ctypes if arg.ndim else np.ctypeslib.as_ctypes_type(arg.dtype)(arg)

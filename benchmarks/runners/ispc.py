@@ -45,7 +45,9 @@ def with_launchers(source):
 
 
 class Runner(LibraryRunner):
-    def __init__(self, target, text=None):
+    def __init__(self, target, text=None, suffix=""):
+        """`suffix` chooses the versions whose names end in it."""
+        self.suffix = suffix
         if not shutil.which("ispc"):
             raise Unavailable("no program named 'ispc'")
         if not is_supported(target):

@@ -281,3 +281,23 @@ task void demodulate(IN(float) iq, OUT(float) out, INT n) {
 task void subtract_dark(IN(uint16) frame, IN(uint16) dark, OUT(uint16) out, INT n) {
   FOR_LANES(i, n) out[i] = saturating_sub(frame[i], dark[i]);
 }
+
+// Second versions, with the arithmetic that numba-dpex's typing asks for: a Python float makes a
+// float64, and each sum is taken in the kernel's order.
+
+task void row_moments_alike(IN(float) x, OUT(float) mean, OUT(float) variance, INT rows, INT cols) {
+  foreach (i = FIRST(rows, programCount) ... END(rows, programCount)) {
+    double total = 0, squares = 0;
+    for (uniform int j = 0; j < cols; j++) total += x[i * cols + j];
+    double m = total / cols;
+    for (uniform int j = 0; j < cols; j++) {
+      double deviation = x[i * cols + j] - m;
+      squares += deviation * deviation;
+    }
+    mean[i] = m, variance[i] = squares / cols;
+  }
+}
+
+task void silu_gate_alike(IN(float) gate, IN(float) up, OUT(float) out, INT n) {
+  FOR_LANES(i, n) out[i] = gate[i] / (1.0d0 + exp(-gate[i])) * up[i];
+}

@@ -170,9 +170,42 @@ def test_an_output_larger_than_the_caches_is_written_whole(skip):
     def count(item, out):
         out[item.get_id(0)] = item.get_id(0)
 
-    out = np.full(9_000_001, -1, np.int32)[skip:]
+    out = np.full(11_000_001, -1, np.int32)[skip:]
     count[len(out)](out)
     assert np.array_equal(out, np.arange(len(out)))
+
+
+def _negate_rows(item, x, out):
+    i, j = item.get_id(0), item.get_id(1)
+    out[i, j] = -x[i, j]
+
+
+def _negate_records(item, x, out):
+    for k in range(3):
+        out[item.get_id(0), k] = -x[item.get_id(0), k]
+
+
+def _negate_in_strides(item, x, out):
+    for i in range(item.get_global_id(0), len(x), item.get_global_range(0)):
+        out[i] = -x[i]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 bypasses its caches")
+@pytest.mark.parametrize(
+    ("function", "shape", "space"),
+    [
+        (_negate_rows, (3000, 2000), lw.Range(3000, 2000)),
+        (_negate_rows, (3000, 2001), lw.Range(3000, 2001)),
+        (_negate_records, (2_000_001, 3), lw.Range(2_000_001)),
+        (_negate_in_strides, (6_000_001,), lw.NdRange((1024,), (256,))),
+    ],
+)
+def test_rows_records_and_strided_trips_may_bypass_the_caches(function, shape, space):
+    x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    kernel, out = lw.kernel(function), np.ones_like(x)
+    lw.call_kernel(kernel, space, x, out)
+    assert np.array_equal(out, -x)
+    assert "nontemporal" in kernel.inspect(space, x, out).source
 
 
 @pytest.mark.parametrize("opt", [0, 3])

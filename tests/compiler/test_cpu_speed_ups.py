@@ -1,5 +1,6 @@
 """The CPU's ways of making common code quick, each at the inputs where it could go wrong."""
 
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import lanewise as lw
+from lanewise.backends.native.machine import host
 from lanewise.config import Options, settings
 
 N = 203  # some whole vectors, and a rest
@@ -148,6 +150,11 @@ def test_records_are_loaded_and_stored_whole(fields, dtype):
     assert f"store <{fields * lanes} x" in accumulate.inspect(N, p).source
 
 
+def trips_together(x):
+    """AVX-512 takes 32 bytes of a long row at a time."""
+    return 8 if host().lanes == 16 and x.dtype == np.float32 and x.shape[1] > 20 else 4
+
+
 @pytest.mark.parametrize(("length", "dtype"), [(1, float), (23, float), (23, np.float32)])
 def test_rows_are_walked_several_elements_at_a_time(length, dtype, monkeypatch):
     @lw.kernel
@@ -162,8 +169,71 @@ def test_rows_are_walked_several_elements_at_a_time(length, dtype, monkeypatch):
     monkeypatch.setattr(settings, "options", Options(lanes=8))
     x, keep = RNG.random((N, 23)).astype(dtype)[:, :length], np.arange(N) % 19 == 0
     want = np.where(keep[:, None], x, np.c_[x[:, :2], x[:, 2:].cumsum(1)])
-    assert optimized(running_total, x, keep).count("store @x") == 5
+    assert optimized(running_total, x, keep).count("store @x") == trips_together(x) + 1
     assert_array_equal(x, want)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+@pytest.mark.parametrize("length", [2, 5, 30])
+def test_rows_are_walked_backwards_several_elements_at_a_time(length, dtype, monkeypatch):
+    @lw.kernel
+    def total_from_the_end(item, x):
+        i = item.get_id(0)
+        for j in range(x.shape[1] - 2, -1, -1):
+            x[i, j] += x[i, j + 1]
+
+    monkeypatch.setattr(settings, "options", Options(lanes=16))
+    x = RNG.random((N, 31)).astype(dtype)[:, :length]
+    want = x[:, ::-1].cumsum(1)[:, ::-1]
+    assert optimized(total_from_the_end, x).count("store @x") == trips_together(x) + 1
+    assert_array_equal(x, want)
+
+
+def test_two_neighbouring_elements_are_loaded_together_wherever_they_are():
+    @lw.kernel
+    def larger(item, x, places, out):
+        i = item.get_id(0)
+        at = places[i] & 127
+        if i % 5:
+            out[i] = max(x[at], x[at + 1])
+
+    x, places = RNG.random(129, np.float32), RNG.integers(0, 128, N)
+    places[1] = 127
+    out = np.zeros(N, np.float32)
+    larger[N](x, places, out)
+    assert_array_equal(out, np.maximum(x[places], x[places + 1]) * (np.arange(N) % 5 > 0))
+    assert "load <2 x float>" in larger.inspect(N, x, places, out).source
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_a_choice_between_compared_floats_keeps_nans_and_zeros_as_python_does(dtype):
+    @lw.kernel
+    def order(item, a, b, low, high):
+        i = item.get_id(0)
+        low[i], high[i] = min(a[i], b[i]), max(a[i], b[i])
+
+    a, b = RNG.choice(np.array([np.nan, -0.0, 0, 1, -np.inf], dtype), (2, N))
+    low, high = np.ones((2, N), dtype)
+    order[N](a, b, low, high)
+    assert low.tobytes() == np.array([*map(min, a, b)]).tobytes()
+    assert high.tobytes() == np.array([*map(max, a, b)]).tobytes()
+    if platform.machine() == "x86_64":
+        assert "minp" in order.inspect(N, a, b, low, high).assembly
+
+
+@pytest.mark.parametrize("rows", [2, 3, 7])
+def test_a_few_long_sums_run_in_pairs(rows):
+    @lw.kernel
+    def energy(item, x, out):
+        i, total = item.get_id(0), 0.0
+        for t in range(x.shape[1]):
+            total += x[i, t] * x[i, t]
+        out[i] += total
+
+    x, out = np.float64(RNG.integers(-9, 9, (rows, 50_000))), np.ones(rows + 1)
+    energy[rows](x, out)
+    assert_array_equal(out, [*1 + (x * x).sum(1), 1])
+    assert energy.inspect(rows, x, out).optimized.count("= fma") == 3  # a pair's, and an odd row's
 
 
 @pytest.mark.parametrize("trips", [0, 40])

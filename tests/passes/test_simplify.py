@@ -173,3 +173,32 @@ def test_a_check_that_is_speculated_past_counts_only_in_its_own_arm():
 
     assert [op.results for op in ops(kernel, ir.If)] == [()]
     assert interpret(kernel, len(X), X)[0].tolist() == [-9, -1, -3, 0, 3, 1, 3, 2]
+
+
+@pytest.mark.parametrize(("between", "loads"), [("beside", 0), ("same", 0), ("unknown", 1)])
+def test_a_stored_value_is_remembered_past_a_store_to_another_field(between, loads):
+    build = Sketch()
+    fields, out = build.array(), build.array()
+    first = build.MUL(ID, 2)
+    other = {"beside": build.ADD(first, 1), "same": first, "unknown": build.MUL(ID, ID)}[between]
+    build.store(fields, first, ID)
+    build.store(fields, other, const(9))
+    build.store(out, ID, build.load(fields, first))
+    kernel = build.kernel()
+    assert len(ops(simplify(kernel), ir.Load)) == loads
+    assert_same_results(kernel, simplify(kernel), 2, X, X)
+
+
+@pytest.mark.parametrize(("first_trips", "loops"), [(50, 0), (1000, 2)])
+def test_a_long_loop_is_unrolled_only_if_that_frees_its_private_array(first_trips, loops):
+    build = Sketch()
+    out, cells = build.array(), build.private(1000)
+    build.loop(first_trips, lambda k: build.store(cells, k, build.ADD(k, ID)))
+
+    def step(k, total):
+        return [build.XOR(build.ADD(build.MUL(total, 3), build.load(cells, k)), k)]
+
+    build.store(out, ID, *build.loop(50, step, ID))
+    kernel = build.kernel()
+    assert len(ops(unroll(kernel), ir.For)) == loops
+    assert_same_results(kernel, unroll(kernel), 2, X)

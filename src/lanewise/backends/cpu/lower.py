@@ -43,7 +43,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(unroll, when=unrolls),
         *stage(simplify, when=enabled("simplify", options) and not unrolls),
         *stage(hoist_invariants, when=unrolls),
-        *stage(unroll_rows, when=unrolls),
+        *stage(unroll_rows, processor, when=unrolls),
         *stage(speculate_past_checks, when=unrolls),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),

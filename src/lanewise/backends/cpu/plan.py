@@ -83,5 +83,5 @@ def _plan(
 ) -> Plan:
     accesses = sum(op.buffer.space is ir.Space.GLOBAL for op in kernel.body.find(ir.Access))
     is_large = size(kernel.body) + 2 * accesses > LARGE
-    element, records = lane_bytes(kernel, lanes), find_records(kernel, lanes)
+    element, records = lane_bytes(kernel, lanes), find_records(kernel, lanes, processor)
     return Plan(kernel, lanes, width, element, is_large, options, processor, set(), records)

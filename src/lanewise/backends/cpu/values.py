@@ -105,7 +105,8 @@ class Values:
             op.args[1:],
             op.args[:0:-1],
         ):
-            return self.code.extreme(*map(self.vector, compared), is_least=compared == op.args[1:])
+            a, b = map(self.vector, compared)
+            return self.code.extreme(a, b, is_least=compared == op.args[1:])
         if op.prim is Prim.SELECT and self.lanes[op.args[0]] == UNIFORM:
             args = [self.scalar(op.args[0]), *map(self.vector, op.args[1:])]
         else:
