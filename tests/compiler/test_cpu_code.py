@@ -194,7 +194,7 @@ def _negate_in_strides(item, x, out):
 @pytest.mark.parametrize(
     ("function", "shape", "space"),
     [
-        (_negate_rows, (3000, 2000), lw.Range(3000, 2000)),
+        (_negate_rows, (3000, 2048), lw.Range(3000, 2048)),
         (_negate_rows, (3000, 2001), lw.Range(3000, 2001)),
         (_negate_records, (2_000_001, 3), lw.Range(2_000_001)),
         (_negate_in_strides, (6_000_001,), lw.NdRange((1024,), (256,))),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from lanewise.analysis.lanes import RECORD_STRIDES
 from lanewise.analysis.queries import split_offset
-from lanewise.backends.cpu.code import NO, Operand, i64
+from lanewise.backends.cpu.code import NO, YES, Operand, i64
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.traffic import grid_loops
@@ -73,27 +73,37 @@ class Streams:
         whose result is used in another block.
 
         If the launch is too large for the caches, an output bypasses them, which saves reading it
-        first. Rows that are not aligned for that are prefetched, and so are the inputs.
+        first. Rows that cannot are prefetched, and so are the inputs.
         """
         code, buffer = self.code, op.buffer
         size = self.plan.width * fields * buffer.type.size
         if op not in self.plan.outputs or self.masks.is_rare or size < _LINE:
             code.store(x(), first)
             return
-        has_rows, places = self.plan.kernel.ndim > 1, code.convert("ptrtoint", first, "i64")
-        for stride in buffer.strides[: -1 - (fields > 1)] if has_rows else ():
-            pitch = code.binary("mul", self.values.scalar(stride), buffer.type.size * buffer.width)
-            places = code.binary("or", places, pitch)
-        is_aligned = code.compare("eq", code.binary("and", places, _ALIGNMENT - 1), 0)
+        has_rows = self.plan.kernel.ndim > 1
         with code.escapable() as done:
             with code.when(self.exceeds_caches):
-                with code.when(is_aligned):
+                with code.when(self._may_bypass(buffer, first, fields)):
                     code.do(f"store {x()}, {first}, align {_ALIGNMENT}, !nontemporal !3")
                     code.jump(done)
                 if has_rows:
                     self._prefetch(first, _LEAD, size)
                     self._prefetch_inputs()
             code.store(x(), first)
+
+    def _may_bypass(self, buffer: ir.Buffer, first: Operand, fields: int) -> Operand:
+        """Each row must be aligned, and whole vectors: a plain store among the others is slow."""
+        code, plan, scalar = self.code, self.plan, self.values.scalar
+        places, is_whole = code.convert("ptrtoint", first, "i64"), YES
+        if plan.kernel.ndim > 1:
+            rest = code.binary("urem", scalar(ir.global_size(plan.dim)), plan.width)
+            is_whole = code.compare("eq", rest, 0)
+            for stride in buffer.strides[: -1 - (fields > 1)]:
+                pitch = code.binary("mul", scalar(stride), buffer.type.size * buffer.width)
+                places = code.binary("or", places, pitch)
+        return code.both(
+            is_whole, code.compare("eq", code.binary("and", places, _ALIGNMENT - 1), 0)
+        )
 
     def _prefetch_inputs(self) -> None:
         for key, row in list(self.code.available.items()):
