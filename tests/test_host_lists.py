@@ -91,6 +91,12 @@ def compare(body, *args):
             for a, b in zip(given, reversed(given)): x[i] += a > b
         return given""",
         """
+        k = 3
+        for i in range(40):
+            x = x * 0.5 + k
+            given.append(sum(k for k in range(i)) + max([x[0] for x in (np.ones(60),) if k]))
+        return x""",
+        """
         for i in range(40):
             if i % 7 == 0: given.clear()
             other = given

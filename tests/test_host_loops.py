@@ -1,5 +1,6 @@
 """The serial loops of parallel functions. Plain Python gives every expected answer."""
 
+import contextlib
 import copy
 import math
 import sys
@@ -100,6 +101,18 @@ def kinds(function, *args):
         ("for i in range(40): x[i] = x[i] // (i % 3) + round(i / 4) + (i in (3, 4))", WORDS),
         ("for i in range(40): x[1:] = x[:-1] / 2 + i; x[x > 9] -= x.max()", FLOATS),
         ("y = x[:3]\nfor i in range(40):\n if x[i] > 9: y = y * 2\ny[0] = 9\nreturn y", FLOATS),
+        ("for v in x: z = (v + 1j).conjugate() * (2j).conjugate()\nreturn z", SINGLES),
+        (
+            "by, seen = 2, [0]\ndef put(i, v): x[i] = half(v) + by; seen.append(by)\n"
+            "def half(by): return by // 2\nfor i in range(40): by += 1; put(i, x[i - 1])\n"
+            "return seen",
+            WORDS,
+        ),
+        (
+            "a, b = x, -x\ndef first(): return a[0]\n"
+            "for i in range(41): b[0] = first() + sum([b[j] for j in (1, 2)]); a, b = b, a",
+            WORDS,
+        ),
         ("y = z = x\nfor i in range(40): y, z = z[::-1] * i % 7, y.copy()\nreturn y, z", BYTES),
     ],
 )
@@ -172,6 +185,32 @@ def test_slow_operations_are_done_ahead_with_the_same_results(device, monkeypatc
     assert any(op.independent for op in kernels[0].body.find(ir.For)) == is_ahead
     assert outcome(lambda x: ours(x[1:], x[:-1]), x) == outcome(lambda x: plain(x[1:], x[:-1]), x)
     assert outcome(lambda x: ours(x[:-1], x[1:]), x) == outcome(lambda x: plain(x[:-1], x[1:]), x)
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "r.random() + r.rand() * r.uniform(-i, 2) + r.uniform()",
+        "r.randint(1 + i % 9) + r.randint(-3, 2**32 - 3) + r.randint(-5, i)",
+        "r.randn() + r.normal(i, 2) * r.standard_normal() + r.exponential(3)",
+        "r.rand(2, 3)[1, 0] + r.normal(size=3)[2] + r.randint(0, 9, (2, 1)).sum() + r.random(1)[0]",
+        "r.random() + r.randint(300 - i)",  # it raises
+        "r.random() / (300 - i)",
+    ],
+)
+def test_a_loop_continues_numpys_random_stream(device, draw):
+    plain, source = define(f"for i in range(len(x)): x[i] = {draw.replace('r.', 'np.random.')}")
+    ours, found = lw.parallel(source=source)(plain), []
+    for function, x in (plain, np.zeros(401)), (ours, lw.zeros(401)):
+        np.random.seed(1)
+        np.random.randn()  # it leaves a number for later
+        with pytest.raises(Exception) if "300" in draw else contextlib.nullcontext() as caught:
+            function(x)
+        found.append(([*x.tolist(), np.random.randn(), np.random.rand()], caught and caught.type))
+    np.testing.assert_allclose(found[1][0], found[0][0], rtol=1e-12)
+    assert found[0][1] is found[1][1]
+    assert "300" in draw or kinds(ours, lw.zeros(401)) == ["compiled"]
 
 
 @on_cpu

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.analysis.queries import reachable
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.parallel.loops import Loop
@@ -65,10 +66,10 @@ class Scope:
 
     @cached_property
     def enclosed(self) -> flow.Names:
-        """The variables that nested functions and classes read."""
-        return flow.reads(
-            *(x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef)))
-        )
+        """The variables that nested functions and classes read, if other code may call them."""
+        nested = [x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef))]
+        are_private = all(isinstance(x, ast.FunctionDef) and self._is_plain(x) for x in nested)
+        return flow.Names() if are_private else flow.reads(*nested)
 
     @cached_property
     def literals(self) -> dict[str, ast.expr]:
@@ -88,6 +89,30 @@ class Scope:
         names = {x.name for x in self._nodes if isinstance(x, ast.FunctionDef)}
         lambdas = (x for x in self._nodes if isinstance(getattr(x, "value", None), ast.Lambda))
         return flow.writes(*lambdas) | names
+
+    def helpers_of(self, loop: ast.stmt) -> list[ast.FunctionDef]:
+        """The nested functions that a loop calls, if a copy of each `def` can stand for it."""
+        plain = {
+            x.name: x
+            for x in self.body
+            if isinstance(x, ast.FunctionDef) and x.lineno < loop.lineno and self._is_plain(x)
+        }
+
+        def called_by(node: ast.stmt) -> list[ast.FunctionDef]:
+            return [plain[name] for name in flow.reads(node) & plain.keys()]
+
+        return sorted(reachable(called_by(loop), called_by), key=lambda x: x.lineno)
+
+    def _is_plain(self, helper: ast.FunctionDef) -> bool:
+        nodes = list(ast.walk(helper))[1:]
+        called = {x.func for node in self.body for x in ast.walk(node) if isinstance(x, ast.Call)}
+        return (
+            self.stores[helper.name] == 1
+            and helper.name not in self.rebound_elsewhere
+            and not (helper.decorator_list or helper.args.defaults or helper.args.kwonlyargs)
+            and not any(isinstance(x, (ast.Nonlocal, ast.Global, *flow.FUNCTIONS)) for x in nodes)
+            and called.issuperset(x for x in flow.uses(*self.body) if x.id == helper.name)
+        )
 
     @cached_property
     def rebound_elsewhere(self) -> flow.Names:

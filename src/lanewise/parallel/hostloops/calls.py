@@ -14,14 +14,24 @@ import numpy as np
 
 from lanewise.frontend import intrinsics, operators
 from lanewise.frontend.arrayvalues import shapes
-from lanewise.frontend.context import Context, tested
+from lanewise.frontend.context import Context, Nested, tested
 from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.numba_rules import JittedFunction
-from lanewise.frontend.values import FLOAT64, WEAK, Compound, View, describe, has_tag, kind, retuple
+from lanewise.frontend.values import (
+    FLOAT64,
+    INT64,
+    WEAK,
+    Compound,
+    View,
+    describe,
+    has_tag,
+    kind,
+    retuple,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import arithmetic, library, lists, operations
+from lanewise.parallel.hostloops import arithmetic, draws, library, lists, operations
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
@@ -62,7 +72,14 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
     if args and lists.is_list(args[0]) and not kwargs and (callee is len or _is_of_lists(callee)):
         return _on_list(context, respell, callee, *args)
-    if has_tag(callee, partial) and lists.is_list(callee.items[-1]):
+    if name := draws.name_of(callee):
+        return _draw(context, name, args, kwargs)
+    if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
+        return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]
+    if has_tag(callee, partial) and callee.items[0] in (
+        *lists.METHODS.values(),
+        operations.conjugate,
+    ):
         return context._invoke(callee, args, kwargs)  # type: ignore[attr-defined]
     if isinstance(callee, Compound | np.ufunc | np.dtype) or module == "numpy":
         return boxed(context, _numpy(context, callee, args, kwargs))
@@ -82,8 +99,30 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
         raise not_compiled(f"a call of {describe(callee)}")
     code = context.captures.read(getattr, function, "__code__")
     result = context._invoke(respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
-    result = context.require_value(result, "the result", "is missing")  # type: ignore[attr-defined]
+    result = _result(context, result)
     return as_python(context, result) if rules and rules.returns_python_numbers else result
+
+
+def _result(context: Context, value: Any) -> Any:
+    return context.require_value(value, "the result", "is missing")  # type: ignore[attr-defined]
+
+
+def _draw(context: Context, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A function of `np.random`, whose parameters are numbers."""
+    (function, count), to = draws.FUNCTIONS[name], INT64 if name == "randint" else FLOAT64
+    given, sizes = args[: count or 0], [*args[count or 0 :]]
+    sizes = [tuple(sizes)] if count is None and sizes else sizes
+    if count is not None and kwargs.keys() == {"size"}:
+        sizes.append(kwargs.pop("size"))
+    numbers = [number(context, x) for x in given]
+    is_wrong = to is INT64 and not all(x.is_exact and np.uint64 not in x.classes for x in numbers)
+    if kwargs or sizes[1:] or is_wrong:
+        raise not_compiled(f"this call of `{name}`")
+    parameters = lists.generator_row(context), *(converted(context, x, to) for x in numbers)
+    if not sizes or sizes[0] is None:
+        return as_python(context, context.call(function, *parameters))
+    array = context.call(np.empty, operations.position(context, sizes[0]), to.dtype)
+    return context.call(draws.filled, array, function, *parameters)
 
 
 def _for_numba(context: Context, values: Sequence[Any]) -> list[Any]:

@@ -3,13 +3,15 @@
 The *heap* is a matrix of int64, with a row for each list. A row has a header, and then the items.
 An item is a number or a tuple of numbers. Each number takes a word for its bits, and before that
 one for its class if the numbers in that column have several.
+
+A loop that calls `np.random` has one more row, for the state of NumPy's global generator.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,6 +21,10 @@ from lanewise.parallel.hostloops.numbers import SLOT
 #: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
 #: had the row before. If Python has left its own items out, FIRST is minus their number.
 END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
+#: The generator's row has its words, room for the next ones, the place of the first unused word,
+#: and a normal number that may be left over.
+GENERATOR, STATE_WORDS = "#generator", 624
+PLACE, HAS_SPARE, SPARE = range(2 * STATE_WORDS, 2 * STATE_WORDS + 3)
 #: A class is stored as its place here.
 CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
 
@@ -116,6 +122,11 @@ class Heap:
             OverflowError: If a Python integer does not fit in a word.
         """
         self._words[:, :HEADER] = 0
+        if generator := self._table.families.get(GENERATOR):
+            _, words, place, has_spare, spare = cast(Any, np.random.get_state())
+            row = self._words[generator.rows[0]]
+            row[:STATE_WORDS] = words
+            row[PLACE : SPARE + 1] = place, has_spare, np.float64(spare).view(np.int64)
         for name, items in self._given.items():
             family = self._table.families[name]
             row, layout = self._words[family.rows[0]], family.layout
@@ -136,6 +147,14 @@ class Heap:
         items, family = self._given[name], self._table.families[name]
         if family.is_changed:
             items[len(items) if name in self._unread else 0 :] = self._items(family.rows[0])
+
+    def update_generator(self) -> None:
+        if generator := self._table.families.get(GENERATOR):
+            row = self._words[generator.rows[0]]
+            words, rest = np.asarray(row[:STATE_WORDS]), np.asarray(row[PLACE : SPARE + 1])
+            spare = float(rest.view(np.float64)[2])
+            place, has_spare = rest[:2].tolist()
+            np.random.set_state(("MT19937", words.astype(np.uint32), place, has_spare, spare))
 
     def packed(self, name: str) -> Any:
         """`Numbers` for a list that started empty, if they have one class, or else the list."""

@@ -18,7 +18,7 @@ from lanewise.parallel.hostloops.ahead import compute_ahead
 from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
-from lanewise.parallel.hostloops.respell import Respeller, rule_call, rule_statement
+from lanewise.parallel.hostloops.respell import Respeller, nested, rule_call, rule_statement
 from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import expression, sibling, statements
@@ -91,17 +91,19 @@ class HostLoopKernel(Kernel):
         loop: ast.stmt,
         inputs: Sequence[str],
         outputs: Sequence[str],
+        helpers: Sequence[ast.FunctionDef],
     ) -> None:
         assert scope.rules
         parameters = ", ".join(["_lw_item: 'Item'", "_lw_results", "_lw_heap", *inputs])
         header = f"def {scope.kernel_name}({parameters}):"
         left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
-        adopted = replaced.candidates(loop, inputs)
+        adopted = [x for x in replaced.candidates(loop, inputs) if x not in flow.reads(*helpers)]
         body = [
             rule_statement(operations.box_parameters, loop),
             rule_statement(operations.take_lists, loop, expression("_lw_heap", loop)),
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
             *(rule_statement(replaced.adopt, loop, name) for name in adopted),
+            *(nested(scope, helper) for helper in helpers),
             *_LoopRespeller(scope, inputs, adopted).block([loop]),
             rule_statement(results.finish, loop, expression("_lw_results", loop), False, left),
         ]

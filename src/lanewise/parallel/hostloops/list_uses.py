@@ -37,7 +37,7 @@ class ListUses:
                     | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[items])
                 ):
                     reads.add(items)
-        uses, assigned = list(flow.uses(loop)), flow.writes(loop)
+        uses, assigned = list(flow.uses(loop, *scope.helpers_of(loop))), flow.writes(loop)
         self.read = flow.reads(loop) - assigned - {x.id for x in uses if x not in reads | lengths}
         others = assigned.union(x.id for x in uses if x not in appends | lengths)
         self.appended = flow.Names(x.id for x in appends) - others

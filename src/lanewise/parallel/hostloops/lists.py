@@ -42,6 +42,7 @@ from lanewise.parallel.hostloops.heap import (
     END,
     FIRST,
     GENERATION,
+    GENERATOR,
     HEADER,
     Family,
     Layout,
@@ -58,7 +59,7 @@ from lanewise.parallel.hostloops.numbers import (
     with_class,
 )
 
-FULL, NO_HEAP = "a list needs more room", "a list with no heap"
+FULL, NO_HEAP = "a list needs more room", "code that needs the heap"
 
 
 #: The tag of a list. The front end has `list` itself for those of a fixed length.
@@ -114,6 +115,14 @@ def new(context: Context, *items: Any) -> Compound:
     for value in items:
         append(context, made, value)
     return made
+
+
+def generator_row(context: Context) -> View:
+    state = _states[context.array_values.lessons]
+    if state.heap is None:
+        raise not_compiled(NO_HEAP)
+    row = _family(state, GENERATOR, 1, Layout()).rows[0]
+    return arrays.row(context, state.heap, ir.Const(I64, row))
 
 
 def _family(state: _State, name: str, rows: int, layout: Layout) -> Family:

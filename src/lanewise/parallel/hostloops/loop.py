@@ -27,7 +27,7 @@ from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
 from lanewise.parallel.hostloops import failures, lists, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
-from lanewise.parallel.hostloops.heap import HEADER, Heap, Layout, layout_of
+from lanewise.parallel.hostloops.heap import GENERATOR, HEADER, Heap, Layout, layout_of
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
@@ -79,9 +79,11 @@ class HostLoop:
         self._left = sorted(assigned & (scope.live_after(node) | scope.inspected))
         self._lists = ListUses(node, scope)
         self.outputs = self._left + self._lists.packed
-        needed = flow.Liveness([node]).at_entry.union(self.outputs) - scope.literals.keys()
+        self._helpers = scope.helpers_of(node)
+        needed = flow.Liveness([*self._helpers, node]).at_entry - {x.name for x in self._helpers}
+        needed = needed.union(self.outputs) - scope.literals.keys()
         self.inputs = sorted(x for x in needed if scope.is_variable(x) or scope.is_array(x))
-        self._used = cache(lambda at: attributes_used(self.inputs[at], [node]))
+        self._used = cache(lambda at: attributes_used(self.inputs[at], [*self._helpers, node]))
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
         self._rows, self._columns = 0, 1 << 12  # of the heap
@@ -110,13 +112,14 @@ class HostLoop:
     @cached_property
     def _kernel(self) -> HostLoopKernel | _Declined:
         try:
-            if nested := self._scope.nested_functions & flow.reads(self._node):
+            own, nodes = {x.name for x in self._helpers}, (*self._helpers, self._node)
+            if nested := (self._scope.nested_functions - own) & flow.reads(*nodes):
                 raise failures.not_compiled(f"a call of the nested function `{min(nested)}`")
-            calls = (x for x in flow.walk(self._node) if isinstance(x, ast.Call))
+            calls = (x for node in nodes for x in ast.walk(node) if isinstance(x, ast.Call))
             seen = self._scope.enclosed & flow.writes(self._node)
             if seen and not all(map(self._scope.is_pure_call, calls)):
                 raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
-            return HostLoopKernel(self._scope, self._node, self.inputs, self._left)
+            return HostLoopKernel(self._scope, self._node, self.inputs, self._left, self._helpers)
         except CompileError as error:
             return _Declined(error.message, error.span)
         except SyntaxError:
@@ -308,6 +311,8 @@ class HostLoop:
             if (exception or is_kernels) and error.span and not self._is_watched:
                 for name in in_heap:
                     heap.update(name)
+                if heap:
+                    heap.update_generator()
                 if is_kernels or not exception:
                     error.work_item = None
                     raise
@@ -320,12 +325,16 @@ class HostLoop:
         if plan.has_tables and not launch.variant.is_current():
             _restore(saved + before)
             raise _Declined("started again, since it changes what a function in it captures")
+        if heap:
+            heap.update_generator()
         returns, left = plan.outcome(launch, args, heap)
         if self._lists.packed and not returns:
             left = (*left, *map(heap.packed, self._lists.packed))
         return returns, left
 
     def _filled(self, words: Any, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
+        if GENERATOR in plan.lists.families and not _has_mersenne_twister():
+            raise _Declined("`np.random` has another bit generator")
         heap = Heap(words, plan.lists, in_heap, self._lists.appended)
         try:
             if not heap.fill():
@@ -345,6 +354,10 @@ class HostLoop:
             self._skips = self.rest * is_wasteful
         else:
             self.rest = 0
+
+
+def _has_mersenne_twister() -> bool:
+    return type(np.random.get_bit_generator()) is np.random.MT19937  # type: ignore[attr-defined]
 
 
 def _restore(saved: Sequence[tuple[Any, Any]]) -> None:

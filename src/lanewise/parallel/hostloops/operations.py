@@ -368,6 +368,8 @@ def attribute(context: Context, holder: Any, name: str) -> Any:
     if lists.is_list(holder) and name in lists.METHODS:
         return Compound(partial, lists.METHODS[name], holder)
     if isinstance(holder := boxed(context, holder), HostNumber):
+        if name == "conjugate":
+            return Compound(partial, conjugate, holder)
         if name not in ("real", "imag"):
             raise not_compiled(f"`.{name}` of a number")
         return _part(context, name, holder)
@@ -380,6 +382,13 @@ def attribute(context: Context, holder: Any, name: str) -> Any:
     if isinstance(holder, View) and name in ("shape", "size") and not holder.is_record:
         return as_python(context, value)
     return value
+
+
+@rule
+def conjugate(context: Context, x: HostNumber) -> Any:
+    if not all(kind(cls).is_complex for cls in x.classes) or len(x.classes) > 1:
+        raise not_compiled("`conjugate` of what may not be complex")
+    return with_class(context, context.call(np.conjugate, unboxed(context, x)), x[0])
 
 
 def _part(context: Context, name: str, x: HostNumber) -> Any:

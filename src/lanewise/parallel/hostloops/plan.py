@@ -12,7 +12,7 @@ import numpy as np
 from lanewise.analysis.queries import constant, most_trips
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
-from lanewise.parallel.hostloops import pranges, results
+from lanewise.parallel.hostloops import draws, pranges, results
 from lanewise.parallel.hostloops.heap import Heap, Table
 from lanewise.parallel.hostloops.kernel import may_give_up
 from lanewise.runtime.memory.strided import touch_of
@@ -51,6 +51,7 @@ class LoopPlan:
             op
             for op in kernel.body.find(ir.For)
             if pranges.is_prange(op) or (op.independent and most_trips(op) > _FEW_TRIPS)
+            if not (op.span and op.span.file == draws.__file__)
         ]
         #: `may_give_up`, once the checks are gone that these assumptions make needless.
         self._by_assumptions: dict[Hashable, bool] = {}

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import count
 from types import FunctionType
@@ -80,6 +81,17 @@ def respelled(function: FunctionType, code: object, rules: Rules | None) -> Devi
     made: DeviceFunction = DeviceFunction(original, boundscheck=True, fma=False, dialect=dialect)
     made.source.definition = _placed(new, definition)
     return made
+
+
+def nested(outer: Scope, definition: ast.FunctionDef) -> ast.stmt:
+    """A function that is defined inside another, and follows its rules."""
+    scope = Scope(outer.function, definition, outer.rules)
+    scope.stores.update(dict.fromkeys(outer.stores.keys() - scope.stores.keys(), 2))
+    if any(isinstance(x, ast.For) and scope.is_prange(x.iter) for x in flow.walk(*scope.body)):
+        raise Respeller(scope).refusal(definition, "a `prange` loop in a nested function")
+    new = copy(definition)
+    new.body = [rule_statement(operations.box_parameters, new), *Respeller(scope).block(new.body)]
+    return new
 
 
 @operations.rule
@@ -404,15 +416,12 @@ class Respeller:
             raise self.refusal(node)
         body = statements("_lw_list.append(ITEM)", node, ITEM=node.elt)
         for clause in reversed(node.generators):
-            if self.scope.is_prange(clause.iter):
-                raise self.refusal(node)
             for test in reversed(clause.ifs):
                 body = [_placed(ast.If(test, body, []), node)]
             body = [_placed(ast.For(clause.target, clause.iter, body, []), node)]
         made = statements("def _(): _lw_list = []; BODY; return _lw_list", node, BODY=body)[0]
-        made.body = [*self.block(made.body[:-1]), made.body[-1]]
         reads = _placed(ast.Lambda(made.args, node), node)  # it keeps the variables alive
-        return rule_call(_call_nested, node, [made], reads)
+        return rule_call(_call_nested, node, [nested(self.scope, made)], reads)
 
     def _formula(self, node: ast.expr) -> ast.expr:
         """See `operations.masked`."""
