@@ -460,3 +460,16 @@ def test_a_step_that_has_seen_numbers_may_meet_arrays_later(device):
 
     *numbers, array = grow(lw.asarray(TABLE))
     assert numbers == [2, 6, 6] and array.tolist() == [4, 6, 8]
+
+
+@on_cpu
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_tiny_loop_makes_each_trip_once_whatever_their_number(device, step):
+    plain, source = define(f"""
+        for n in range(60):
+            s = 0.5
+            for k in range(n % 7, n % 7 + {step} * (n // 2), {step}):
+                s = s / 2 + x[k]
+                if k == 23: break
+            x[n % 40] = s""")
+    assert outcome(lw.parallel(source=source)(plain), FLOATS) == outcome(plain, FLOATS)

@@ -20,6 +20,7 @@ from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Op, Value
 
 _COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
+_TINY_LOOP = 14  # ops
 _ENDS = ir.EXITS | ir.SYNCS  # a shuffle that lanes miss fails those that reach it
 
 
@@ -160,23 +161,41 @@ class Control:
         firsts = (self.values.as_form_of(param, first) for param, first, _ in carried(op))
         return [param for param, _, _ in carried(op)], [*map(self.code.variable, firsts)]
 
+    def is_tiny(self, loop: ir.For) -> bool:
+        """Whether a scalar loop is so small that it pays to count four trips at a time."""
+        (body,), is_scalar = loop.blocks, self.plan.copies and self.values.many.width == 1
+        is_small = size(body) <= _TINY_LOOP and not body.find(ir.For, ir.While)
+        return is_scalar and is_small and not loop.short and constant(loop.args[2]) in (1, -1)
+
     def emit_for(self, op: ir.For) -> None:
         code, values, (body,) = self.code, self.values, op.blocks
         start, stop, step = map(values.scalar, op.args[:3])
         before = "sgt" if (constant(op.args[2]) or 0) < 0 else "slt"
         params, slots = self.enter_loop(op)
         counter = code.variable(start)
-        with code.when(code.compare(before, start, stop)), code.loop() as done:
+
+        def trips(count: int) -> None:
             if not is_brief(op):
-                self.fuel.spend(work(body))
-            self.fetch([body.params[0], *params], [counter, *slots])
-            self.emit_ops(body.ops)
-            if not body.always_exits:
-                self.assign(params, slots, body.results[1:])
-                if body.results[0] != TRUE:
-                    code.jump_unless(values.scalar(body.results[0]), done)
-                code.set(counter, following := code.binary("add nsw", code.get(counter), step))
-                code.jump_unless(code.compare(before, following, stop), done)
+                self.fuel.spend(count * work(body))
+            for _ in range(count):
+                self.fetch([body.params[0], *params], [counter, *slots])
+                self.emit_ops(body.ops)
+                if not body.always_exits:
+                    self.assign(params, slots, body.results[1:])
+                    if body.results[0] != TRUE:
+                        code.jump_unless(values.scalar(body.results[0]), done)
+                    code.set(counter, code.binary("add nsw", code.get(counter), step))
+
+        with code.escapable() as done:
+            for count in (4, 1) if self.is_tiny(op) else (1,):
+                end = stop
+                if count > 1:
+                    ahead = code.binary("mul", step, count - 1)
+                    end = code.intrinsic("ssub.sat", stop, ahead)
+                with code.when(code.compare(before, code.get(counter), end)), code.loop() as rest:
+                    trips(count)
+                    if not body.always_exits:
+                        code.jump_unless(code.compare(before, code.get(counter), end), rest)
         self.fetch(op.results, slots)
 
     def emit_while(self, op: ir.While) -> None:
