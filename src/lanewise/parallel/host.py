@@ -238,9 +238,7 @@ class Host:
         return self.before_call(callee)(*values, **options)
 
     def item(self, container: Any, index: Any) -> Any:
-        return (self._indexed(container, index) if type(container) is Resident else container)[
-            index
-        ]
+        return self._indexed(container, index)[index]
 
     def _indexed(self, container: Any, index: Any) -> Any:
         """What to index in place of `container`."""

@@ -20,12 +20,14 @@ from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.values import UNASSIGNED
 from lanewise.parallel import on_device
+from lanewise.parallel.groups import Groups
 from lanewise.parallel.host import Host
 from lanewise.parallel.launch import OutlinedLoop
 from lanewise.parallel.objects import attributes_used
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope, paired
+from lanewise.parallel.short import or_in_numpy
 from lanewise.parallel.steps import Steps
 from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements
 
@@ -61,7 +63,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_Host": Host,
         "_lw_rules": rules,
         "_lw_loops": rewriter.loops,
-        "_lw_steps": rewriter.steps.table,
+        "_lw_steps": rewriter.steps.table(rewriter.groups),
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
         "_lw_spans": rewriter.spans,
@@ -83,7 +85,7 @@ class _Rewriter(Copier):
         self._temporaries: set[str] = set()
         self.keepers = self._scope.keepers
         self._is_kept = False  # whether one of those is to get the value that is being rewritten
-        self.steps = Steps(self._scope, self.visit)
+        self.steps, self.groups = Steps(self._scope, self.visit), Groups()
         self._is_in_loop = False
 
     # Statements
@@ -109,7 +111,11 @@ class _Rewriter(Copier):
                 rewritten = self.visit(statement)
                 new += self.steps.leave(statement) if is_loop else []
                 rewritten = rewritten if isinstance(rewritten, list) else [rewritten]
-                new += self.steps.or_in_numpy(statement, rewritten) if is_step else rewritten
+                new += (
+                    or_in_numpy(self.steps, self._rules, statement, rewritten)
+                    if is_step
+                    else rewritten
+                )
                 if at in last_used:
                     new += statements(f"del {', '.join(last_used[at])}", statement)
                 written.append(statement)
@@ -119,7 +125,7 @@ class _Rewriter(Copier):
                     written, new = [], []
             if is_step and written:
                 parts += self.steps.of_statements(written, new, self._temporaries)
-            result += self.steps.grouped(parts) if is_step else new
+            result += self.groups.grouped(parts) if is_step else new
         return result
 
     def _temporary(self, block: Sequence[ast.stmt], at: int) -> tuple[str, int] | None:
@@ -188,7 +194,7 @@ class _Rewriter(Copier):
             new.iter = self.steps.of_expression(new.iter) if was_in_loop else self.visit(new.iter)
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
         has_loops = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
-        in_python = [new] if has_loops else [*self.steps.innermost(new), new]
+        in_python = [new] if has_loops else [*self.groups.innermost(new), new]
         self._is_in_loop = was_in_loop
         in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
         lines = [

@@ -1,15 +1,12 @@
 """Lets a loop that stays in Python run at Python's own speed.
 
-Each *step* of it, a run of simple statements or an expression, has up to three versions:
+Each *step* of it, a statement or an expression, has up to three versions:
 
 - The first time, the one runs that goes through the `Host`. It stays if it meets arrays to fuse.
 - Otherwise the step runs as the user wrote it, for the rest of the call.
 - But if it meets numbers for which the rules differ from Python's, each operator is *checked*.
 
 A step that assigns such an array or number moves the steps that read the variable to that version.
-
-Choosing a version takes a test. So a *group* of steps, such as a loop's body, also has a copy with
-no tests, which runs while all its steps are plain.
 """
 
 from __future__ import annotations
@@ -17,7 +14,6 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from copy import copy
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -26,14 +22,11 @@ from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import Copier, expression, statements
 
-_ARITHMETIC: tuple[type, ...] = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Slice, ast.Tuple)
-_ARITHMETIC += (ast.Name, ast.Constant, ast.operator, ast.unaryop, ast.expr_context)
 _DIVISIONS = (ast.FloorDiv, ast.Mod)
 _VIEW = "_lw_of_{0} = {0}; _lw_view_{0} = _lw_host.elements({0})"
-_LEAVING = (ast.Break, ast.Return)
 
 
-def _is_sliced(node: ast.Subscript) -> bool:
+def is_sliced(node: ast.Subscript) -> bool:
     return any(isinstance(x, ast.Slice) for x in getattr(node.slice, "elts", [node.slice]))
 
 
@@ -41,56 +34,6 @@ class StepTable(NamedTuple):
     readers: list[list[list[int]]]  # for each step and each variable that it assigns
     groups: list[list[int]]
     groups_of: list[list[int]]  # for each step
-
-
-class _Renamer(Copier):
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
-
-    def visit_Name(self, node: ast.Name) -> ast.Name:
-        return ast.copy_location(ast.Name(self._prefix + node.id, node.ctx), node)
-
-
-class _Untested(Copier):
-    """Copies code with the plain version of each step, and collects those `steps`.
-
-    It leaves a branch that ends the loop as it is, since that may never have run.
-    """
-
-    def __init__(self) -> None:
-        self.steps: list[int] = []
-
-    def visit(self, node: Any) -> Any:
-        if (members := getattr(node, "members", None)) is not None:
-            self.steps += members
-            return node.body
-        if (step := getattr(node, "step_number", None)) is None:
-            return super().visit(node)
-        self.steps.append(step)
-        is_statement, new = isinstance(node, ast.If), copy(node)
-        versions = node.orelse[0] if is_statement else node.orelse
-        plain = versions.body if getattr(versions.test, "value", None) is True else versions.orelse
-        new.orelse = self.block(plain) if is_statement else self.visit(plain)
-        if not isinstance(node.test, ast.BoolOp):
-            return new.orelse
-        new.test = node.test.values[-1]  # a queue may have work at any time
-        return new
-
-    def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
-        made = map(self.visit, block)
-        return [x for new in made for x in (new if type(new) is list else [new])]
-
-    def visit_If(self, node: ast.If) -> ast.If:
-        arms = (
-            arm if arm and isinstance(arm[-1], _LEAVING) else self.block(arm)
-            for arm in (node.body, node.orelse)
-        )
-        return ast.copy_location(ast.If(self.visit(node.test), *arms), node)
-
-    def visit_FunctionDef(self, node: ast.AST) -> ast.AST:
-        return node
-
-    visit_Lambda = visit_ClassDef = visit_FunctionDef
 
 
 class Steps(Copier):
@@ -104,8 +47,7 @@ class Steps(Copier):
     def __init__(self, scope: Scope, through_host: Callable[[ast.expr], ast.expr]) -> None:
         self._scope, self._through_host = scope, through_host
         self._assigned: list[Sequence[str]] = []
-        self._groups: list[list[int]] = []
-        self._count = count()  # numbers the variables that generated code adds
+        self.numbers = count()  # numbers the variables that generated code adds
         self._in_comprehension = False
         self.variables: dict[str, str] = {}
         self._reading: dict[str, list[int]] = defaultdict(list)
@@ -116,36 +58,13 @@ class Steps(Copier):
         self._may_queue = False  # whether the loop may call code that queues a launch
         self.viewed: set[str] = set()
 
-    @property
-    def table(self) -> StepTable:
+    def table(self, groups: list[list[int]]) -> StepTable:
         readers = [[self._reading[name] for name in names] for names in self._assigned]
         groups_of: list[list[int]] = [[] for _ in readers]
-        for number, group in enumerate(self._groups):
+        for number, group in enumerate(groups):
             for step in group:
                 groups_of[step].append(number)
-        return StepTable(readers, self._groups, groups_of)
-
-    def grouped(self, block: list[ast.stmt]) -> list[ast.stmt]:
-        """Statements that hold steps and no loop, with a copy for when all the steps are plain."""
-        untested = _Untested()
-        plain = untested.block(block)
-        if len(untested.steps) < 2 or (len(block) == 1 and hasattr(block[0], "members")):
-            return block
-        template = f"if _lw_plain[{len(self._groups)}]: PLAIN\nelse: TESTED"
-        self._groups.append(untested.steps)
-        (group,) = statements(template, block[0], PLAIN=plain, TESTED=block)
-        group.members = untested.steps
-        return [group]
-
-    def innermost(self, loop: ast.For | ast.While) -> list[ast.stmt]:
-        """Groups a loop's body, which stays plain once it is. Returns what must come first."""
-        loop.body = self.grouped(loop.body)
-        group: Any = loop.body[0]
-        if loop.body[1:] or not hasattr(group, "members"):
-            return []
-        flag = f"_lw_plain{next(self._count)}"
-        group.test = expression(f"{flag} or ({flag} := TEST)", group, TEST=group.test)
-        return statements(f"{flag} = False", loop)
+        return StepTable(readers, groups, groups_of)
 
     def enter(self, loop: ast.stmt) -> None:
         """Starts an outermost loop."""
@@ -185,7 +104,7 @@ class Steps(Copier):
             f"elif {self._is_checked(step, block)}: CHECKED\nelse: PLAIN"
         )
         self._targets = names
-        versions, self._targets = self._versions(block), ()
+        versions, self._targets = self.versions(block), ()
         (new,) = statements(template, block[0], HOST=rewritten, **versions)
         new.step_number = step
         return [new, *self._new_views(names, block[0])]
@@ -201,7 +120,7 @@ class Steps(Copier):
         assert self._scope.rules
         return f"_lw_checked[{step}]" if self._scope.rules.has_own_types else "False"
 
-    def _versions(self, nodes: Sequence[Any]) -> dict[str, Any]:
+    def versions(self, nodes: Sequence[Any]) -> dict[str, Any]:
         is_checked, outer = self._is_checked(0, nodes), self._checks
         versions: dict[str, Any] = {}
         for name, self._checks in ("PLAIN", False), ("CHECKED", True):
@@ -211,56 +130,6 @@ class Steps(Copier):
                 versions[name] = made[0] if isinstance(nodes[0], ast.expr) else versions[name]
         self._checks = outer
         return versions
-
-    def or_in_numpy(self, node: ast.stmt, rewritten: list[ast.stmt]) -> list[ast.stmt]:
-        """`rewritten`, unless `node` is arithmetic on short `Array`s that NumPy can do in place."""
-        match node:
-            case ast.Assign([ast.Name() | ast.Subscript() as target], value) | ast.AugAssign(
-                ast.Name() | ast.Subscript() as target, _, value
-            ):
-                is_new = isinstance(node, ast.Assign) and isinstance(target, ast.Name)
-            case _:
-                return rewritten
-        parts = list(flow.walk(node))[1:]
-        if not all(isinstance(x, _ARITHMETIC) for x in parts) or (
-            is_new and not isinstance(value, ast.BinOp)
-        ):
-            return rewritten
-        if any(
-            self._divides(x.op, getattr(x, "right", value))
-            for x in (node, *parts)
-            if hasattr(x, "op")
-        ):
-            return rewritten
-        first = getattr(getattr(target, "value", target), "id", None)
-        indices = [x.slice for x in parts if isinstance(x, ast.Subscript)]
-        holders = [x.value for x in parts if isinstance(x, ast.Subscript) and not _is_sliced(x)]
-        whole = {use.id for use in set(flow.uses(node)).difference(flow.uses(*indices), holders)}
-        whole &= whole if is_new else {first}
-        if not whole or not first:
-            return rewritten
-        # The names that may stand for whole arrays come first. One of them must be an Array.
-        names = sorted(flow.reads(node), key=lambda name: (name not in whole, name))
-        own = f"_lw_short{next(self._count)}_"
-        plain: Any = _Renamer(own).visit(node)
-        if is_new:
-            given = f"_lw_host.like(VALUE, {', '.join(names)})"
-            plain = statements(f"{first} = {given}", node, VALUE=plain.value)[0]
-        assert self._scope.rules
-        has_own_types = self._scope.rules.has_own_types
-        checked = self._versions([plain])["CHECKED"] if has_own_types else []
-        # The views last for as long as the variables hold the same objects.
-        given, seen = "".join(f"{x}, " for x in names), "".join(f"{own}0{x}, " for x in names)
-        is_same = " and ".join(f"{name} is {own}0{name}" for name in names)
-        self.variables[own] = "None"
-        template = (
-            f"if not ({own} and {is_same} and _lw_host.is_unwatched()):\n"
-            f" if {own} := _lw_host.short({len(whole)}, {given}):\n"
-            f"  {seen} = {given}; {''.join(f'{own}{x}, ' for x in names)} {own}0 = {own}\n"
-            f"if not {own}: HOST\n"
-        )
-        template += f"elif {own}0: CHECKED\n" * has_own_types + "else: PLAIN"
-        return statements(template, node, HOST=rewritten, PLAIN=[plain], CHECKED=checked)
 
     def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         """The statements that must follow compiled code which has assigned these variables."""
@@ -278,7 +147,7 @@ class Steps(Copier):
         template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test}"
         template += f" else CHECKED if {self._is_checked(step, [node])} else PLAIN"
         new: Any = expression(
-            template, node, HOST=self._through_host(node), **self._versions([node])
+            template, node, HOST=self._through_host(node), **self.versions([node])
         )
         new.step_number = step
         return new
@@ -302,7 +171,7 @@ class Steps(Copier):
     def _is_element(self, node: ast.AST) -> bool:
         match node:
             case ast.Subscript(ast.Name(name)) if name in self._viewable:
-                return not _is_sliced(node)
+                return not is_sliced(node)
         return False
 
     def _needs_check(self, node: ast.AST) -> bool:
@@ -318,7 +187,7 @@ class Steps(Copier):
         ]
         return not all(isinstance(getattr(arm, "operand", arm), ast.Constant) for arm in arms)
 
-    def _divides(self, op: ast.operator, divisor: ast.expr) -> bool:
+    def divides(self, op: ast.operator, divisor: ast.expr) -> bool:
         """Whether the rules must see this operation, in case its divisor is zero."""
         is_safe = isinstance(divisor, ast.Constant) and divisor.value
         assert self._scope.rules
@@ -333,7 +202,7 @@ class Steps(Copier):
 
     def visit_BinOp(self, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Any:
         new = self.generic_visit(node)
-        divides = isinstance(node, ast.BinOp) and self._divides(node.op, node.right)
+        divides = isinstance(node, ast.BinOp) and self.divides(node.op, node.right)
         match new if self._checks or divides else None:
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
                 type(op).__name__ in OPERATORS
@@ -358,7 +227,7 @@ class Steps(Copier):
         if self._in_comprehension:  # where `:=` is limited
             return expression(f"{table}.apply(LEFT, RIGHT)", node, **parts)
         a, b = (
-            part if isinstance(new, ast.Constant) else f"_lw_x{next(self._count)}"
+            part if isinstance(new, ast.Constant) else f"_lw_x{next(self.numbers)}"
             for part, new in parts.items()
         )
         first = [
@@ -389,7 +258,7 @@ class Steps(Copier):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         new: Any = self.generic_visit(node)
-        if not (self._checks or self._divides(node.op, node.value)) or isinstance(
+        if not (self._checks or self.divides(node.op, node.value)) or isinstance(
             new.target, ast.Attribute
         ):
             return new

@@ -13,9 +13,10 @@ import numpy as np
 
 from lanewise.frontend.function import DeviceFunction
 from lanewise.language.ranges import independent_range
-from lanewise.parallel.hostloops.heap import HAS_SPARE, PLACE, SPARE, STATE_WORDS
+from lanewise.parallel.hostloops.heap import BLOCK, HAS_SPARE, PLACE, SPARE
 
 _SHIFT = 397  # a new word depends on the old one in its place, the next, and the one so far ahead
+_RUN = BLOCK - _SHIFT  # so many new words do not depend on each other
 
 
 def _device(function: Any) -> Any:
@@ -23,18 +24,24 @@ def _device(function: Any) -> Any:
 
 
 @_device
-def _word(state: Any) -> Any:
+def _take(state: Any, count: Any) -> Any:
+    """The place of the next few words. A second block is always ready, so they may run into it."""
     at = state[PLACE]
-    if at == STATE_WORDS:
-        # The new words go after the old ones, in runs that are too short to depend on themselves.
-        for first in range(0, STATE_WORDS, STATE_WORDS - _SHIFT):
-            for i in independent_range(first, min(first + STATE_WORDS - _SHIFT, STATE_WORDS)):
+    if at >= BLOCK:
+        for i in independent_range(BLOCK):
+            state[i] = state[BLOCK + i]
+        for first in range(0, BLOCK, _RUN):
+            for k in independent_range(min(BLOCK - first, _RUN)):
+                i = first + k
                 mixed = state[i] & 0x80000000 | state[i + 1] & 0x7FFFFFFF
-                state[STATE_WORDS + i] = state[i + _SHIFT] ^ mixed >> 1 ^ -(mixed & 1) & 0x9908B0DF
-        for i in independent_range(STATE_WORDS):
-            state[i] = state[STATE_WORDS + i]
-        at = np.int64(0)
-    state[PLACE] = at + 1
+                state[BLOCK + i] = state[i + _SHIFT] ^ mixed >> 1 ^ -(mixed & 1) & 0x9908B0DF
+        at -= BLOCK
+    state[PLACE] = at + count
+    return at
+
+
+@_device
+def _word(state: Any, at: Any) -> Any:
     word = state[at]
     word ^= word >> 11
     word ^= word << 7 & 0x9D2C5680
@@ -43,9 +50,13 @@ def _word(state: Any) -> Any:
 
 
 @_device
+def _fraction_at(state: Any, at: Any) -> Any:
+    return np.float64(_word(state, at) >> 5 << 26 | _word(state, at + 1) >> 6) * 2.0**-53
+
+
+@_device
 def _fraction(state: Any) -> Any:
-    high = _word(state) >> 5
-    return np.float64(high << 26 | _word(state) >> 6) * 2.0**-53
+    return _fraction_at(state, _take(state, 2))
 
 
 @_device
@@ -61,8 +72,8 @@ def _standard_normal(state: Any) -> Any:
         state[HAS_SPARE] = 0
         return state[SPARE].view(np.float64)
     while True:
-        x = 2.0 * _fraction(state) - 1.0
-        y = 2.0 * _fraction(state) - 1.0
+        at = _take(state, 4)
+        x, y = 2.0 * _fraction_at(state, at) - 1.0, 2.0 * _fraction_at(state, at + 2) - 1.0
         if 0.0 < (square := x * x + y * y) < 1.0:
             break
     scale = math.sqrt(-2.0 * math.log(square) / square)
@@ -92,7 +103,7 @@ def _integer(state: Any, first: Any, second: Any = None) -> Any:
     for shift in 1, 2, 4, 8, 16:
         mask |= mask >> shift
     while most:
-        if (drawn := _word(state) & mask) <= most:
+        if (drawn := _word(state, _take(state, 1)) & mask) <= most:
             break
     return low + drawn
 

@@ -21,10 +21,10 @@ from lanewise.parallel.hostloops.numbers import SLOT
 #: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
 #: had the row before. If Python has left its own items out, FIRST is minus their number.
 END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
-#: The generator's row has its words, room for the next ones, the place of the first unused word,
+#: The generator's row has two blocks of its words, the place of the first unused word,
 #: and a normal number that may be left over.
-GENERATOR, STATE_WORDS = "#generator", 624
-PLACE, HAS_SPARE, SPARE = range(2 * STATE_WORDS, 2 * STATE_WORDS + 3)
+GENERATOR, BLOCK = "#generator", 624
+PLACE, HAS_SPARE, SPARE = range(2 * BLOCK, 2 * BLOCK + 3)
 #: A class is stored as its place here.
 CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
 
@@ -125,8 +125,8 @@ class Heap:
         if generator := self._table.families.get(GENERATOR):
             _, words, place, has_spare, spare = cast(Any, np.random.get_state())
             row = self._words[generator.rows[0]]
-            row[:STATE_WORDS] = words
-            row[PLACE : SPARE + 1] = place, has_spare, np.float64(spare).view(np.int64)
+            row[BLOCK:PLACE] = words
+            row[PLACE : SPARE + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64)
         for name, items in self._given.items():
             family = self._table.families[name]
             row, layout = self._words[family.rows[0]], family.layout
@@ -150,11 +150,11 @@ class Heap:
 
     def update_generator(self) -> None:
         if generator := self._table.families.get(GENERATOR):
-            row = self._words[generator.rows[0]]
-            words, rest = np.asarray(row[:STATE_WORDS]), np.asarray(row[PLACE : SPARE + 1])
-            spare = float(rest.view(np.float64)[2])
-            place, has_spare = rest[:2].tolist()
-            np.random.set_state(("MT19937", words.astype(np.uint32), place, has_spare, spare))
+            row = np.asarray(self._words[generator.rows[0]][: SPARE + 1])
+            start = BLOCK * int(row[PLACE] >= BLOCK)
+            words, place = row[start : start + BLOCK].astype(np.uint32), int(row[PLACE]) - start
+            spare = int(row[HAS_SPARE]), float(row.view(np.float64)[SPARE])
+            np.random.set_state(("MT19937", words, place, *spare))
 
     def packed(self, name: str) -> Any:
         """`Numbers` for a list that started empty, if they have one class, or else the list."""

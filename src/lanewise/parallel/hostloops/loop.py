@@ -45,7 +45,7 @@ _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a 
 _BYTES_PER_SECOND = 1e12
 _BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
 _SHORT_LIST = 64  # items
-_MOST_WORDS = 1 << 30  # in the heap
+_FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been full, and in the heap
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
@@ -222,7 +222,7 @@ class HostLoop:
             raise _Declined("a list has two names")
         longest = max((len(x) for x in values if is_array(x)), default=0)
         self._rows = max(self._rows, len(found))
-        self._columns = max(self._columns, HEADER + longest)
+        self._columns = max(self._columns, min(HEADER + longest, _FIRST_WORDS))
         return found
 
     def _device(self, values: Sequence[Any], arrays: Sequence[Any]) -> Device:
@@ -304,10 +304,8 @@ class HostLoop:
             dispatch.run(task)
             self._weigh(plan, launch, perf_counter() - start, copied)
         except KernelError as error:
-            exception, is_kernels = (
-                failures.python_exception(error),
-                pranges.is_in_prange(error.span),
-            )
+            exception = failures.python_exception(error)
+            is_kernels = pranges.is_in_prange(error.span)
             if (exception or is_kernels) and error.span and not self._is_watched:
                 for name in in_heap:
                     heap.update(name)

@@ -1,0 +1,71 @@
+"""In a loop that stays in Python, lets NumPy do the arithmetic on short Arrays in host memory."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from lanewise.frontend import flow
+from lanewise.parallel.rules import Rules
+from lanewise.parallel.steps import Steps, is_sliced
+from lanewise.parallel.syntax import Copier, statements
+
+_ARITHMETIC: tuple[type, ...] = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Slice, ast.Tuple)
+_ARITHMETIC += (ast.Name, ast.Constant, ast.operator, ast.unaryop, ast.expr_context)
+
+
+class _Renamer(Copier):
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        return ast.copy_location(ast.Name(self._prefix + node.id, node.ctx), node)
+
+
+def or_in_numpy(
+    steps: Steps, rules: Rules, node: ast.stmt, rewritten: list[ast.stmt]
+) -> list[ast.stmt]:
+    """`rewritten`, unless `node` is arithmetic on short `Array`s that NumPy can do in place."""
+    match node:
+        case ast.Assign([ast.Name() | ast.Subscript() as target], value) | ast.AugAssign(
+            ast.Name() | ast.Subscript() as target, _, value
+        ):
+            is_new = isinstance(node, ast.Assign) and isinstance(target, ast.Name)
+        case _:
+            return rewritten
+    parts = list(flow.walk(node))[1:]
+    if not all(isinstance(x, _ARITHMETIC) for x in parts) or (
+        is_new and not isinstance(value, ast.BinOp)
+    ):
+        return rewritten
+    if any(
+        steps.divides(x.op, getattr(x, "right", value)) for x in (node, *parts) if hasattr(x, "op")
+    ):
+        return rewritten
+    first = getattr(getattr(target, "value", target), "id", None)
+    indices = [x.slice for x in parts if isinstance(x, ast.Subscript)]
+    holders = [x.value for x in parts if isinstance(x, ast.Subscript) and not is_sliced(x)]
+    whole = {use.id for use in set(flow.uses(node)).difference(flow.uses(*indices), holders)}
+    whole &= whole if is_new else {first}
+    if not whole or not first:
+        return rewritten
+    # The names that may stand for whole arrays come first. One of them must be an Array.
+    names = sorted(flow.reads(node), key=lambda name: (name not in whole, name))
+    own = f"_lw_short{next(steps.numbers)}_"
+    plain: Any = _Renamer(own).visit(node)
+    if is_new:
+        given = f"_lw_host.like(VALUE, {', '.join(names)})"
+        plain = statements(f"{first} = {given}", node, VALUE=plain.value)[0]
+    checked = steps.versions([plain])["CHECKED"] if rules.has_own_types else []
+    # The views last for as long as the variables hold the same objects.
+    given, seen = "".join(f"{x}, " for x in names), "".join(f"{own}0{x}, " for x in names)
+    is_same = " and ".join(f"{name} is {own}0{name}" for name in names)
+    steps.variables[own] = "None"
+    template = (
+        f"if not ({own} and {is_same} and _lw_host.is_unwatched()):\n"
+        f" if {own} := _lw_host.short({len(whole)}, {given}):\n"
+        f"  {seen} = {given}; {''.join(f'{own}{x}, ' for x in names)} {own}0 = {own}\n"
+        f"if not {own}: HOST\n"
+    )
+    template += f"elif {own}0: CHECKED\n" * rules.has_own_types + "else: PLAIN"
+    return statements(template, node, HOST=rewritten, PLAIN=[plain], CHECKED=checked)
