@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from lanewise.ir.prims import COMPARISONS, MODULAR, Prim
 from lanewise.ir.types import I16, I32, I64, U16, U32, U64, Type
 
 DISJOINT, FITS, EQUALS, SHORT, ITEMS = "disjoint", "fits", "equals", "short", "items"
+TRIPS = "trips"
 SHORT_TRIPS = 16
 FEW_ITEMS = (1, 7)
 _NARROW_TYPES = (I16, U16, I32, U32)
@@ -42,9 +44,9 @@ class GuardSet(NamedTuple):
     If its guard holds, an `Index` is in range; a division has a positive divisor and no negative
     operand; an `If` never takes its failing arm; a `For` counts upwards, or by a constant, without
     overflow; and a `Guard` has the value that it is paired with. `(FITS, value, type)` and
-    `(EQUALS, param, n)` say just that. For DISJOINT see `Kernel.disjoint`. Two kinds only steer the
-    speed: `(SHORT, loop)` says that a `For` makes few trips, and `(ITEMS, n)` that the launch has
-    at most `n` work-items.
+    `(EQUALS, param, n)` say just that. For DISJOINT see `Kernel.disjoint`, and for
+    `(TRIPS, loop, n)` see `For.trips`. Two kinds only steer the speed: `(SHORT, loop)` says that a
+    `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -68,6 +70,8 @@ def find_guards(kernel: ir.Kernel, for_vectors: bool = False) -> GuardSet:
     if for_vectors:
         ranges.add_counts(kernel)
         ranges.add_data_widths(kernel)
+    elif kernel.local_size:
+        ranges.add_row_trips()
     ranges.guards[DISJOINT] = ranges.disjoint(kernel)
     # The guards that read a scalar argument go last, since a function of their own tests them.
     late = ranges.depending_on(ranges.scalars)
@@ -119,6 +123,18 @@ class RangeAnalysis(Conditions):
                 for n in RECORD_STRIDES if isinstance(param, ir.Param) else ():
                     equal = self.term("{} == {}", (self.of_leaf(param).low, n), 0, 1)
                     self.guards[EQUALS, param, n] = self.both(equal, is_large)
+
+    def add_row_trips(self) -> None:
+        """Asks for the trips of loops in which a group passes over the same range again."""
+        loops = [op for op in self.trips if isinstance(op, ir.For)]
+        passes = Counter(loop.args[:3] for loop in loops)
+        for loop in loops:
+            (start, stop), step = map(self.range, loop.args[:2]), constant(loop.args[2]) or 0
+            if passes[loop.args[:3]] > 1 and step >= ir.SUB_GROUP_SIZE:
+                least, most = self.sub(stop.low, start.high), self.sub(stop.high, start.low)
+                for n in range(1, SHORT_TRIPS + 1):
+                    tests = self.lt((n - 2) * step, least), self.le(most, n * step)
+                    self.guards[TRIPS, loop, n] = self.both(self.guards[loop], *tests)
 
     def add_data_widths(self, kernel: ir.Kernel) -> None:
         """Asks which narrower types hold the loaded data, where more than its low bits matter."""

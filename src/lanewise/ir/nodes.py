@@ -604,13 +604,16 @@ class For(Op):
     The other attributes are set by passes, and only steer the speed. A `short` loop makes few
     trips. The CPU runs so many trips at once as `lanes` says, and may share those of a `threaded`
     loop among its threads.
+
+    If `assume` sets `trips`, every work-item makes that many, or one fewer.
     """
 
-    __slots__ = attributes = ("independent", "lanes", "short", "threaded")
+    __slots__ = attributes = ("independent", "lanes", "short", "threaded", "trips")
     independent: bool | None
     lanes: int | None
     short: bool | None
     threaded: bool | None
+    trips: int | None
 
     def __init__(self, *args: Any, **attributes: Any) -> None:
         attributes = dict.fromkeys(self.attributes) | attributes

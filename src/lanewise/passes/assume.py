@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from lanewise.analysis.guards import DISJOINT, EQUALS, FEW_ITEMS, FITS, ITEMS, SHORT, GuardSet
+from lanewise.analysis.guards import (
+    DISJOINT,
+    EQUALS,
+    FEW_ITEMS,
+    FITS,
+    ITEMS,
+    SHORT,
+    SHORT_TRIPS,
+    TRIPS,
+    GuardSet,
+)
 from lanewise.analysis.queries import constant
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Const, Op, Value
@@ -63,7 +73,9 @@ class _Assume(Rewriter):
             args, body = (
                 (args, self.copy_block(*op.blocks)) if is_plain else self.counted(op, *args)
             )
-            return self.add(op.rebuilt(args, [body], short=(SHORT, op) in self.proved or None))
+            trips = next((n for n in range(SHORT_TRIPS + 1) if (TRIPS, op, n) in self.proved), None)
+            is_short = (SHORT, op) in self.proved
+            return self.add(op.rebuilt(args, [body], short=is_short or None, trips=trips))
         return super().visit(op, args)
 
     def take(self, op: ir.If, truth: bool) -> Sequence[Value]:

@@ -18,6 +18,7 @@ from lanewise.analysis.queries import (
 from lanewise.backends.gpu.batching import batch_loads, batch_updates
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import Mapping
+from lanewise.backends.gpu.rows import keep_rows
 from lanewise.backends.gpu.vectors import find_runs
 from lanewise.config import Options
 from lanewise.driver.target import VECTOR_BYTES
@@ -41,6 +42,7 @@ def stages(options: Options, dialect: CDialect, factor: int) -> list[Stage]:
     """In a large launch, a thread runs `factor` work-items."""
     return [
         *stage(narrow_offsets, when=enabled("narrow", options)),
+        *stage(keep_rows, when=enabled("coarsen", options)),
         *stage(batch_loads, when=enabled("unroll", options)),
         *stage(shuffles_through_memory, when=not dialect.shuffle),
         *stage(lower_barriers, dialect, when=not dialect.shuffle),
