@@ -54,6 +54,8 @@ def op(function: Callable[..., Any], /) -> Callable[..., Any]:
 
 
 def _differentiable(function: operations.Function) -> Callable[..., Any]:
+    backward_pass = operations.BackwardPass()
+
     def run(*values: Any) -> Any:
         device = get_device("cuda" if jax.default_backend() == "gpu" else "cpu")
         blanks = [operations.read_only(allocate(x.shape, x.dtype, device)) for x in values]
@@ -74,7 +76,7 @@ def _differentiable(function: operations.Function) -> Callable[..., Any]:
         def pull_back(*arrays: Array) -> Sequence[Array]:
             given = iter(arrays[len(wanted) :])
             weights = [next(given) if each else None for each in counts]
-            return operations.gradients(function, arrays[: len(wanted)], wanted, weights)
+            return backward_pass(function, arrays[: len(wanted)], wanted, weights)
 
         # For complex numbers JAX's gradients are the conjugates of ours.
         inputs = [*values, *(seed.conj() for seed in compress(seeds, counts))]

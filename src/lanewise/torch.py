@@ -77,6 +77,7 @@ class _Operator:
 
     def __init__(self, function: Callable[..., Any], count: int) -> None:
         self._function, self.count = function, count
+        self._backward_pass = operations.BackwardPass()
         parameters = inspect.signature(function).parameters
         self._defaults = [each.default for each in parameters.values()]
         self._keywords = [name for name, x in parameters.items() if x.kind is x.KEYWORD_ONLY]
@@ -146,7 +147,7 @@ class _Operator:
         function, tensors = self._bind(args)
         with _on_current_stream([*tensors, *seeds]) as arrays:
             inputs, weights = arrays[: len(tensors)], arrays[len(tensors) :]
-            return _tensors(operations.gradients(function, inputs, wanted, weights))
+            return _tensors(self._backward_pass(function, inputs, wanted, weights))
 
     def outline_backward(self, seeds: Any, wanted: Sequence[bool], *args: Any) -> list[Any]:
         return [x.new_empty(x.shape) for x in itertools.compress(self._bind(args)[1], wanted)]

@@ -1,6 +1,8 @@
 """Functions of kernels as PyTorch's and JAX's operations."""
 
+import functools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -142,6 +144,49 @@ def test_a_repeated_backward_pass_needs_no_tape_and_follows_the_function(device,
     assert count_tapes() == 2
     options["is_looping"] = True
     assert count_tapes() == 5
+
+
+@pytest.mark.parametrize("work", ["its own", "unrelated"])
+def test_launches_from_another_thread_are_never_left_out(tensors, work):
+    x = tensors[1]
+    spare = lw.asarray(x.detach().clone())
+
+    def function(x, by: float = 1.0):
+        half, out = lw.empty_like(x), lw.empty_like(x)
+        multiply[len(x)](x, x, 1.0, half)
+        args = (half, x, by, out) if work == "its own" else (spare, spare, 1.0, spare.copy())
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(multiply[len(x)], *args).result()
+        if work == "unrelated":
+            multiply[len(x)](half, x, by, out)
+        return out
+
+    op = lanewise.torch.op(function)
+    for by in 1.0, 1.0, 1.0, 2.0, 3.0:
+        (found,) = torch.autograd.grad(op(x, by), x, torch.ones_like(x))
+        torch.testing.assert_close(found, 3 * by * x.detach() ** 2)
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_a_table_that_the_function_keeps_is_always_filled(device, tensors, is_traced):
+    @lw.kernel
+    def count_from(item, first, out):
+        out[item.get_id(0)] = first + item.get_id(0)
+
+    @functools.lru_cache(1)
+    def table(size):
+        count_from[size](size, out := lw.empty(size, device=device))
+        return out
+
+    op = lanewise.torch.op(lambda x: product(x, table(len(x))))
+    run = torch.compile(op, fullgraph=True, backend="aot_eager", dynamic=False) if is_traced else op
+    x = tensors[1]
+
+    loss = run(x).sum() + op(x[:4]).sum()  # the second call pushes the first one's table out
+
+    expected = torch.tensor([5 + 4, 6 + 5, 7 + 6, 8 + 7, 9]).to(x)
+    torch.testing.assert_close(loss, x @ expected)
+    torch.testing.assert_close(torch.autograd.grad(loss, x)[0], expected)
 
 
 def test_torch_refusals(tensors):

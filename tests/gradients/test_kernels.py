@@ -197,6 +197,22 @@ def test_gradients_of_rows_are_zeroed_unless_the_last_pass_reads_all(device, wid
         assert_gradients(launching(normalise, GROUPS), numbers(2, width))
 
 
+def test_a_load_sees_a_store_to_its_array_under_another_name(device):
+    @lw.kernel
+    def square_and_pick(item, x, y, labels, out):
+        i = item.get_id(0)
+        for k in range(x.shape[1]):
+            y[i, k] = x[i, k] * x[i, k]
+        out[i] = x[i, labels[i]]
+
+    def function(x):
+        x, out = x.copy(), lw.zeros(len(x))
+        square_and_pick[len(x)](x, x, np.arange(len(x)) % 3, out)
+        return out
+
+    assert_gradients(function, numbers(4, 3))
+
+
 def test_sums_that_many_work_items_share(device):
     @lw.kernel
     def convolve(item, x, taps, out):
@@ -311,3 +327,16 @@ def test_detach_and_a_derivative_of_ones_own(device):
     np.testing.assert_allclose(y, [0.25**2 + 0.09, 0.75**2 + 0.64])
     np.testing.assert_allclose(tape.gradient(y, 1)[0], [0.5 + 0.3, 1.5 + 0.8])
     assert quantize(0.3, 4) == 0.25
+
+
+def test_a_function_with_a_derivative_must_return_a_float(device):
+    @lw.device_func(derivative=lambda x: (1.0,))
+    def whole_part(x):
+        return math.floor(x)
+
+    @lw.kernel
+    def round_down(item, x):
+        x[0] = whole_part(x[0])
+
+    with pytest.raises(lw.CompileError, match="has a derivative, and returns"):
+        round_down[1](np.ones(1))

@@ -28,6 +28,12 @@ GuardTest = Callable[[Sequence[int]], tuple[int, ...]]
 _SHORT = 8  # items, below which a dimension does not fill a vector
 
 
+def short_dims(kernel: Kernel, words: Sequence[int]) -> tuple[int, ...]:
+    """See `Kernel.short_dims`."""
+    dims = range(kernel.ndim if kernel.ndim > 1 else 0)
+    return tuple([dim for dim in dims if words[dim] < _SHORT])
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """The passes make many objects and free few, so searching them for garbage is a waste."""
@@ -65,11 +71,9 @@ class Compiler:
             self._warn_of_races(words)
         if kernel.local_size is not None:
             return Assumptions(results), test_scalars
-        dims = range(kernel.ndim if kernel.ndim > 1 else 0)
-        short = tuple([dim for dim in dims if words[dim] < _SHORT]) if dims else ()
         is_large = self.target.is_large(words[: kernel.ndim])
         aligned = self._aligned(words) if is_large or self.options.lanes else ()
-        return Assumptions(results, short, is_large, aligned), test_scalars
+        return Assumptions(results, short_dims(kernel, words), is_large, aligned), test_scalars
 
     def compile(self, assumptions: Assumptions) -> Artifact:
         """The code for launches of which `assumptions` hold, from the cache if it is there."""
@@ -173,7 +177,7 @@ class Compiler:
         from lanewise.passes.assume import assume
         from lanewise.passes.pipeline import run_stages, stage
 
-        _, short_dims, is_large, aligned = assumptions
-        kernel = kernel._replace(short_dims=short_dims, is_large=is_large, aligned=aligned)
+        _, short, is_large, aligned = assumptions
+        kernel = kernel._replace(short_dims=short, is_large=is_large, aligned=aligned)
         stages = stage(assume, guards, assumptions.results) + self.target.stages(self.options)
         return run_stages(kernel, stages, check)

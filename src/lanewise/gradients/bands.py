@@ -11,7 +11,6 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from lanewise.analysis.lanes import lane_dimension
 from lanewise.gradients.transform.bounds import BandReads, Offsets
 from lanewise.ir import nodes as ir
 
@@ -33,8 +32,8 @@ class Banding(NamedTuple):
 class Bands:
     """For a kernel in reversible form."""
 
-    def __init__(self, kernel: ir.Kernel) -> None:
-        self._dim = 0 if lane_dimension(kernel) else kernel.ndim - 1  # the slowest
+    def __init__(self, kernel: ir.Kernel, dim: int) -> None:
+        self._dim = dim
         self._group = kernel.local_size[self._dim] if kernel.local_size else 1
         self._step = self._group if kernel.local_size else _ROWS if kernel.ndim > 1 else _LANES
         self._reads = BandReads(kernel, self._dim)

@@ -6,8 +6,9 @@ import struct
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from lanewise.analysis.lanes import RECORD_STRIDES
+from lanewise.analysis.lanes import RECORD_STRIDES, lane_dimension
 from lanewise.config import Options, settings
+from lanewise.driver.compiler import short_dims
 from lanewise.gradients.bands import Banding, Bands
 from lanewise.gradients.launcher import Flat, Launcher
 from lanewise.gradients.transform.local_sums import GROUP_SIZE, LocalSums
@@ -61,7 +62,7 @@ class Derived:
         device: Device,
         options: Options,
         unshared: Collection[Buffer],
-        bands: Callable[[], Bands],
+        bands: Callable[[int], Bands],
     ) -> None:
         """No other buffer overlaps those of the launch's that are `unshared`."""
         self.kernel, self.storage, self._device, self._options = kernel, storage, device, options
@@ -99,9 +100,9 @@ class Derived:
         banding = self._banding(numbers, flats, split)
         split.copies.update((x, None) for x in self._summed if self._is_banded(x, banding))
         known: dict[Value, float] = {}
-        for buffer, (is_unset, blank) in self.storage.blanks.items():
+        for buffer, (is_unset, zero) in self.storage.starts.items():
             start = starts.get(buffer, Start(is_unset=False, is_marked=True))
-            known |= {is_unset: start.is_unset, blank: -0.0 if start.is_marked else 0.0}
+            known |= {is_unset: start.is_unset, zero: -0.0 if start.is_marked else 0.0}
         for stride in self._row_strides if size * width >= _MANY_ADDITIONS else ():
             if numbers[stride.word] in RECORD_STRIDES:  # the back end sees only flat arrays
                 known[stride] = numbers[stride.word]
@@ -149,7 +150,9 @@ class Derived:
         buffers = [self.role(shadow)[1] for shadow in large if shadow not in split.lanes]
         if self._device.backend != "cpu" or self._threads == 1 or not buffers:
             return None
-        return self._bands().find(numbers, buffers, self._threads)
+        kernel = self.kernel._replace(short_dims=short_dims(self.kernel, numbers))
+        slowest = 0 if lane_dimension(kernel) else kernel.ndim - 1  # as the back end will choose
+        return self._bands(slowest).find(numbers, buffers, self._threads)
 
     def _is_banded(self, shadow: Buffer, banding: Banding | None) -> bool:
         return banding is not None and self.role(shadow)[1] in banding.buffers

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.gradients.bands import Banding
 from lanewise.gradients.blocks import Place
@@ -28,6 +28,12 @@ class Flat(NamedTuple):
     start: int = 0
 
 
+class _Block(NamedTuple):
+    type: Type
+    length: int
+    holds_sums: bool  # or else a stack
+
+
 class _Sum(NamedTuple):
     type: Type
     shadow: Flat
@@ -42,8 +48,7 @@ class Launcher:
     def __init__(self, program: Program, name: str, given: int) -> None:
         self._program, self._given = program, given
         self._label = Label("launch", name, {"device": str(program.device)})
-        #: The type and length of each block, and whether it holds parts of sums.
-        self._blocks: list[tuple[Type, int, bool]] = []
+        self._blocks: list[_Block] = []
         self._sums: list[_Sum] = []
         #: The words of the buffers; and for each address among them, its place and its offset.
         self._words: list[int] = []
@@ -53,16 +58,17 @@ class Launcher:
         self.banding: Banding | None = None
 
     def stack(self, type: Type, length: int) -> Flat:
-        self._blocks.append((type, length, False))
+        self._blocks.append(_Block(type, length, holds_sums=False))
         return Flat(self._given + len(self._blocks) - 1, 0, length)
 
     def parts(self, type: Type, shadow: Flat, copies: int, lanes: int = 1) -> Flat:
-        """Room for totals, which are added to the shadow after the launch. One fill serves all."""
-        if not self._blocks or self._blocks[-1][::2] != (type, True):
-            self._blocks.append((type, 0, True))
-        used, length = self._blocks[-1][1], copies * shadow.length * lanes
-        used += -used % (_LINE // type.size)
-        self._blocks[-1] = type, used + length, True
+        """Room for parts of a sum, which are added to the shadow after the launch."""
+        last = self._blocks[-1] if self._blocks else None
+        if not (last and last.holds_sums and last.type is type):  # shared blocks save launches
+            self._blocks.append(last := _Block(type, 0, holds_sums=True))
+        used = last.length + -last.length % (_LINE // type.size)
+        length = copies * shadow.length * lanes
+        self._blocks[-1] = last._replace(length=used + length)
         parts = Flat(self._given + len(self._blocks) - 1, used * type.size, length)
         shape = (copies, shadow.length, lanes)[: 2 + (lanes > 1)]
         self._sums.append(_Sum(type, shadow, parts, shape, dense_strides(shape, type.size)))
@@ -77,10 +83,10 @@ class Launcher:
     def run(self, words: bytes, given: Sequence[Place]) -> None:
         """`words` are those of the user's launch."""
         places, numbers = [*given], self._words.copy()
-        for type, length, is_sum in self._blocks:
+        for type, length, holds_sums in self._blocks:
             block = allocate((length,), type.dtype, self._program.device)
             places.append(Place(block._memory, block._address))
-            if is_sum:
+            if holds_sums:
                 filled(block, -0.0)
         for at, place, offset in self._addresses:
             numbers[at] = places[place].origin + offset
@@ -88,8 +94,9 @@ class Launcher:
         for size, window in self.windows:
             task = self._program.task(size + words[8:] + window + rest, places)
             task.label = self._label
-            if self.banding:
-                task.command = task.command.in_bands(*self.banding[:2])  # type: ignore[attr-defined]
+            if banding := self.banding:
+                whole: Any = task.command
+                task.command = whole.in_bands(banding.dim, banding.phases)
             dispatch.run(task)
         for type, shadow, parts, shape, strides in self._sums:
             target = _array(places, shadow, type, (shadow.length,), (type.size,))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 from lanewise.config import settings
-from lanewise.errors import LanewiseError, LaunchError
-from lanewise.gradients.replays import Trace, Untraceable
+from lanewise.errors import LaunchError
+from lanewise.gradients.replays import Script
 from lanewise.gradients.tape import Tape
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array
@@ -19,9 +20,7 @@ from lanewise.support.trace import listeners
 #: The user's function, with all but its arrays bound.
 Function = Callable[..., Any]
 
-#: By the trace of a function. One that has been seen only once has None.
-_backward_passes: dict[Hashable, Trace | None] = {}
-_MOST_PASSES = 256
+_MOST_SCRIPTS, _MOST_FAILURES = 64, 4  # of one op
 
 
 def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
@@ -40,19 +39,34 @@ def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], b
 
 
 def outline(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
-    """As `results`, but no kernel runs: only the shapes and types of the results mean anything."""
-    token = dispatch.recorder.set(_Nowhere())
+    """As `results`, for arrays without values. The results have only their shapes and types."""
+    token = dispatch.recorder.set(_Unknowns(arrays))
     try:
         return results(function, arrays)
     finally:
         dispatch.recorder.reset(token)
 
 
-class _Nowhere:
+class _Unknowns:
+    """Skips the work that depends on some arrays. The rest may fill a table that is kept."""
+
+    def __init__(self, arrays: Sequence[Array]) -> None:
+        self._unknown = [array._touch(writes=True) for array in arrays]
+        self._skipped: list[Task] = []  # so that no other array gets their addresses
+
     def add(self, task: Task) -> None:
-        pass
+        if any(map(self._is_unknown, task.command.touches)):
+            self._unknown += (touch for touch in task.command.touches if touch.writes)
+            self._skipped.append(task)
+        else:
+            dispatch.run_unrecorded(task)
+
+    def _is_unknown(self, touch: Touch) -> bool:
+        return any(map(touch.conflicts, self._unknown))
 
     def will_write(self, touch: Touch) -> bool:
+        if not self._is_unknown(touch):
+            return False
         raise LaunchError(
             "an op's function reads an array's values here, which are not known while it is traced",
             users_line(),
@@ -60,34 +74,59 @@ class _Nowhere:
         )
 
 
-def gradients(
-    function: Function, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
-) -> tuple[Array, ...]:
-    """Runs the function again, under a tape. A result whose seed is None does not count.
+class BackwardPass:
+    """Runs an op's function again, under a tape, or replays what the tape launched before."""
 
-    From the third time that the function does the same, the tape's launches are replayed.
-    """
-    arrays = _apart(arrays)
-    given = [*arrays, *(seed for seed in seeds if seed is not None)]
-    trace = _trace(function, arrays, given)
-    if trace is None:
-        return _by_tape(function, arrays, wanted, seeds)
-    key = trace.key(), *wanted, *(seed is None for seed in seeds), settings.num_threads
-    if (backward := _backward_passes.get(key)) is not None and backward.is_complete:
-        return backward.replay(given)
-    if backward is not None or key not in _backward_passes:
-        if len(_backward_passes) >= _MOST_PASSES:
-            _backward_passes.clear()
-        _backward_passes.setdefault(key)
-        return _by_tape(function, arrays, wanted, seeds)
-    with dispatch.intercept(backward := Trace(given)):
-        found = _by_tape(function, arrays, wanted, seeds)
-    backward.finish(found)
-    _backward_passes[key] = backward
-    return found
+    def __init__(self) -> None:
+        #: By the script of the function. One that has been seen only once has None.
+        self._scripts: dict[Hashable, Script | None] = {}
+        self._failures = 0  # the dry runs in a row that were of no use
+
+    def __call__(
+        self,
+        function: Function,
+        arrays: Sequence[Array],
+        wanted: Sequence[bool],
+        seeds: Sequence[Any],
+    ) -> tuple[Array, ...]:
+        """The gradients of the wanted arrays. A result whose seed is None does not count."""
+        arrays = _unshared(arrays)
+        given = [*arrays, *(seed for seed in seeds if seed is not None)]
+        by_tape = partial(_by_tape, function, arrays, wanted, seeds)
+        if self._failures >= _MOST_FAILURES or dispatch.hooks or listeners:
+            return by_tape()  # tools must see the tape's own launches
+        self._failures += 1
+        if not (forward := _dry_run(function, arrays, given)).can_replay:
+            return by_tape()
+        key = forward.key(), *wanted, *(seed is None for seed in seeds), settings.num_threads
+        if (backward := self._scripts.get(key)) is not None:
+            self._failures = 0
+            return backward.replay(given)
+        if key not in self._scripts:
+            if len(self._scripts) >= _MOST_SCRIPTS:
+                self._scripts.clear()
+            self._scripts[key], self._failures = None, self._failures - 1
+            return by_tape()
+        with dispatch.intercept(backward := Script(given)):
+            found = by_tape()
+        backward.finish(found)
+        if backward.can_replay:
+            self._scripts[key], self._failures = backward, 0
+        return found
 
 
-def _apart(arrays: Sequence[Array]) -> list[Array]:
+def _dry_run(function: Function, arrays: Sequence[Array], given: Sequence[Array]) -> Script:
+    with dispatch.intercept(script := Script(given, is_dry=True)):
+        try:
+            script.finish(results(function, arrays)[0])
+        except BaseException:
+            script.catch_up()
+            raise
+    script.drop_launches(given)
+    return script
+
+
+def _unshared(arrays: Sequence[Array]) -> list[Array]:
     """The arrays, with copies of those whose elements may share memory.
 
     A tape gives the gradient of memory. A framework wants that of each element of each argument,
@@ -105,20 +144,6 @@ def _apart(arrays: Sequence[Array]) -> list[Array]:
             touches.append(touch)
         found.append(array)
     return found
-
-
-def _trace(function: Function, arrays: Sequence[Array], given: Sequence[Array]) -> Trace | None:
-    """What the function would launch, if it can be told and no tool has to see the launches."""
-    if dispatch.hooks or listeners or dispatch.recorder.get() is not None:
-        return None
-    token = dispatch.recorder.set(trace := Trace(given))
-    try:
-        trace.finish(results(function, arrays)[0])
-    except (Untraceable, LanewiseError):
-        return None
-    finally:
-        dispatch.recorder.reset(token)
-    return trace if trace.is_complete else None
 
 
 def _by_tape(

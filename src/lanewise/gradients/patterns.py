@@ -35,7 +35,7 @@ class Pattern:
 
     Attributes:
         saved: What the backward kernel takes of each buffer, with its aliases if it writes it.
-        covered: The bytes of each buffer whose gradient the backward kernel can set unseen.
+        covered_bytes: How much of each buffer its cover reads: see `transform.covers`.
     """
 
     def __init__(
@@ -62,8 +62,8 @@ class Pattern:
             if buffer in self.derivative.needs
         }
         words_used = [buffer.word for buffer in plan.buffers]
-        self.covered = {
-            x: items * measures.covered[x] * x.type.size
+        self.covered_bytes = {
+            x: items * measures.loads_per_item[x] * x.type.size
             for x in self.derivative.covered
             if owners.count(self.views[x].allocation) == 1 == words_used.count(x.word)
         }

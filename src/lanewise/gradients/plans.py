@@ -62,6 +62,7 @@ class Plan:
         self.is_repeatable = not _order_dependent(self.kernel)
         self._derivatives: dict[Hashable, Derivative] = {}
         self._fitted: dict[Fit, Plan] = {}
+        self._bands_by_dim: dict[int, Bands] = {}
         #: See `patterns`.
         self.patterns: dict[Hashable, Any] = {}
         params = (x for x in uses(kernel.body) if isinstance(x, ir.Param) and not x.type.is_float)
@@ -114,7 +115,7 @@ class Plan:
         self, aliases: Sequence[int], statuses: Sequence[Status], measures: Measures
     ) -> Derivative:
         """For `buffers` with these statuses, of which those with equal `aliases` overlap."""
-        key = *aliases, *statuses, measures.alone, measures.once, frozenset(measures.covered)
+        key = *aliases, *statuses, measures.alone, measures.once, frozenset(measures.loads_per_item)
         if key not in self._derivatives:
             with locks.compiler:
                 self._derivatives[key] = Derivative(self, aliases, statuses, measures)
@@ -125,15 +126,16 @@ class Plan:
         """The kernel itself, to run again on copies. They are all passed as SAVED."""
         return self.derived(self.kernel, Storage(self.kernel), "repeated")
 
-    @cached_property
-    def _bands(self) -> Bands:
-        return Bands(self.kernel)
+    def _bands(self, dim: int) -> Bands:
+        if dim not in self._bands_by_dim:
+            self._bands_by_dim[dim] = Bands(self.kernel, dim)
+        return self._bands_by_dim[dim]
 
     def derived(
         self, kernel: ir.Kernel, storage: Storage, purpose: str, unshared: Collection[Buffer] = ()
     ) -> Derived:
         named = kernel._replace(name=f"{kernel.name}_{purpose}")
-        return Derived(named, storage, self.device, self.options, unshared, lambda: self._bands)
+        return Derived(named, storage, self.device, self.options, unshared, self._bands)
 
 
 def _order_dependent(kernel: ir.Kernel) -> list[ir.Atomic]:
@@ -150,7 +152,7 @@ class Derivative:
         needs: The buffers whose values from before the launch it takes.
         rewritten: Those of them that it writes again, in a copy.
         changed_shadows: The buffers whose gradients it adds to or clears.
-        covered: Those of them whose new gradients it can set unseen: see `covers`.
+        covered: Those of them that have a cover, so that a new gradient may need no zeroing.
     """
 
     def __init__(
@@ -169,7 +171,12 @@ class Derivative:
         self._counters: dict[tuple[Op, ...], Derived] = {}
         if VARIED in self.outcomes.values():
             alone, once = self._private_accesses(measures, given)
-            covers = {x: plan.bounds.covers[x] for x in measures.covered}
+            written = set(map(activity.memory, plan.written))
+            covers = {
+                buffer: plan.bounds.covers[buffer]
+                for buffer in measures.loads_per_item
+                if activity.memory(buffer) not in written
+            }
             self._derive(
                 alone, once, {x: y for x, y in covers.items() if alone.issuperset(y.loads)}
             )

@@ -160,9 +160,10 @@ class Recorder:
                 self._unknown(writes, run)
 
     def catch_up(self) -> None:
-        if self._put_off:
-            with dispatch.without_watchers():
-                self._put_off.pop()()
+        with self._lock:
+            if self._put_off:
+                with dispatch.without_watchers():
+                    self._put_off.pop()()
 
     @contextmanager
     def _recording(self) -> Iterator[None]:

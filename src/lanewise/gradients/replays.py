@@ -2,14 +2,14 @@
 
 A tape costs more on the host than most kernels take on a GPU. What it launches depends only on
 what the op's function launches and on the layout of the arrays, unless the host looks at their
-values. So a *trace* of the function, with each address made relative, finds the trace of the pass.
+values. So the function's *script*, in which addresses are relative, finds that of the pass.
 """
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -22,11 +22,7 @@ from lanewise.runtime.backend import Memory, memory_numbers
 from lanewise.runtime.memory.strided import Strided
 from lanewise.runtime.program import KernelCommand, Program
 from lanewise.runtime.streams import dispatch
-from lanewise.runtime.tasks import Task, Touch
-
-
-class Untraceable(BaseException):
-    """Stops a function that is being traced. No handler of the user's is to catch it."""
+from lanewise.runtime.tasks import Task
 
 
 class _Launch(NamedTuple):
@@ -36,14 +32,16 @@ class _Launch(NamedTuple):
     is_detached: bool
 
 
-class Trace:
-    """Launches that use only the given arrays' memory, and memory that is allocated after that.
+class Script:
+    """A hook that notes launches on the given arrays' memory, and on memory allocated since.
 
-    Those *blocks* are numbered in the order in which they turn up. As a hook, a trace watches one
-    thread's work. As a recorder, it takes that work in place of the device.
+    Those *blocks* are numbered in the order in which they turn up. In a *dry run* the launches are
+    held back, until there is other work or the host uses an array.
     """
 
-    def __init__(self, given: Sequence[Array]) -> None:
+    def __init__(self, given: Sequence[Array], is_dry: bool = False) -> None:
+        self._held: list[Callable[[], None]] | None = [] if is_dry else None
+        self._lock = threading.RLock()
         self._thread, self._start = threading.get_ident(), next(memory_numbers)
         self._device = given[0]._memory.device
         self._blocks = WeakKeyDictionary({array._memory: at for at, array in enumerate(given)})
@@ -52,7 +50,7 @@ class Trace:
         self._results: tuple[Any, ...] = ()
         spans = sorted([(x._memory.address, x._memory.nbytes) for x in given])
         #: False once there is work that a replay would not do alike.
-        self.is_complete = all(low + size <= other for (low, size), (other, _) in pairwise(spans))
+        self.can_replay = all(low + size <= other for (low, size), (other, _) in pairwise(spans))
         self._inputs = [(x._memory.address % ALIGNMENT, self._outline(x)) for x in given]
 
     def key(self) -> Hashable:
@@ -62,8 +60,8 @@ class Trace:
         if (block := self._blocks.get(memory)) is None:
             block = self._blocks[memory] = len(self._sizes)
             self._sizes.append(memory.nbytes)
-            self.is_complete &= memory.number > self._start and not memory.is_foreign
-        self.is_complete &= memory.device is self._device
+            self.can_replay &= memory.number > self._start and not memory.is_foreign
+        self.can_replay &= memory.device is self._device
         return block
 
     def _outline(self, array: Array) -> tuple[Any, ...]:
@@ -73,10 +71,10 @@ class Trace:
     def _note(self, task: Task) -> None:
         command = task.command
         if not isinstance(command, KernelCommand) or not command.program.device.takes_ir:
-            self.is_complete = False
+            self.can_replay = False
             return
         words, memories = bytearray(task.words), [*_memories(task.keep)]
-        self.is_complete &= None not in memories
+        self.can_replay &= None not in memories
         numbers, addresses = memoryview(words).cast("Q"), []
         for word in command.program.address_words:
             address, numbers[word] = numbers[word], 0
@@ -84,25 +82,39 @@ class Trace:
             if home is not None:
                 addresses.append((word, self._block(home), address - home.address))
             elif address:
-                self.is_complete = False
+                self.can_replay = False
         launch = _Launch(command.program, bytes(words), (*addresses,), dispatch.unwatched.get())
         self._launches.append(launch)
 
-    def add(self, task: Task) -> None:
-        self._note(task)
-        if not self.is_complete:
-            raise Untraceable
-
-    def will_write(self, touch: Touch) -> bool:
-        raise Untraceable
-
     def __call__(self, task: Task, proceed: Callable[[Task], None]) -> None:
-        if threading.get_ident() == self._thread:
-            self._note(task)
+        with self._lock:
+            self.can_replay &= threading.get_ident() == self._thread
+            if self.can_replay:
+                self._note(task)
+            if self.can_replay and self._held is not None:
+                return self._held.append(partial(proceed, task))
+            self.catch_up()
         proceed(task)
 
     def before_host_access(self) -> None:
-        self.is_complete = False
+        self.can_replay = False
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Ends a dry run by making the launches that it held back."""
+        with self._lock:
+            held, self._held = self._held, None
+            for launch in held or ():
+                launch()
+
+    def drop_launches(self, given: Sequence[Array]) -> None:
+        """Ends a dry run without them, unless the program has kept an array that they may write."""
+        with self._lock:
+            held, self._held = bool(self._held), None
+        kept = {block: memory for memory, block in self._blocks.items()}
+        if held and len(kept) > len(given):
+            self.can_replay = False
+            self._launch(kept)
 
     def finish(self, results: Sequence[Array]) -> None:
         self._results = tuple(map(self._outline, results))
@@ -113,27 +125,29 @@ class Trace:
         return {**uses, **dict.fromkeys(block for block, _, _ in self._results)}
 
     def replay(self, given: Sequence[Array]) -> tuple[Array, ...]:
-        """Does the work again. Each new block lasts from its first use to its last."""
-        device, blocks = self._device, {at: array._memory for at, array in enumerate(given)}
+        """Does the work again, with other arrays in place of those that were given."""
+        blocks = {at: array._memory for at, array in enumerate(given)}
+        self._launch(blocks)
+        places = ((self._memory(blocks, block), at, form) for block, at, form in self._results)
+        return tuple([Array(memory, memory.address + at, *form) for memory, at, form in places])
 
-        def memory(block: int) -> Memory:
-            if block not in blocks:
-                blocks[block] = device.allocate(self._sizes[block])
-            return blocks[block]
-
+    def _launch(self, blocks: dict[int, Memory]) -> None:
+        """Each block that is missing is allocated at its first use, and freed after its last."""
         for launch in self._launches:
-            words = bytearray(launch.words)
+            words, used = bytearray(launch.words), []
             numbers = memoryview(words).cast("Q")
             for word, block, offset in launch.addresses:
-                numbers[word] = memory(block).address + offset
-            kept = tuple([blocks[block] for _, block, _ in launch.addresses])
-            dispatch.run(launch.program.task(bytes(words), kept))
+                used.append(memory := self._memory(blocks, block))
+                numbers[word] = memory.address + offset
+            dispatch.run(launch.program.task(bytes(words), tuple(used)))
             for _, block, _ in launch.addresses:
                 if self._last_uses[block] is launch:
                     blocks.pop(block, None)
-        return tuple(
-            [Array(memory(x), memory(x).address + at, *form) for x, at, form in self._results]
-        )
+
+    def _memory(self, blocks: dict[int, Memory], block: int) -> Memory:
+        if block not in blocks:
+            blocks[block] = self._device.allocate(self._sizes[block])
+        return blocks[block]
 
 
 def _memories(kept: Any) -> Iterator[Memory | None]:

@@ -78,7 +78,7 @@ class LaunchStep(Step):
         pattern, views, starts = self._pattern, self._views, []
         for buffer in pattern.derivative.changed_shadows:
             allocation, type = views[buffer.word].allocation, buffer.type
-            is_covered = 0 < pattern.covered.get(buffer, 0) == allocation.nbytes
+            is_covered = 0 < pattern.covered_bytes.get(buffer, 0) == allocation.nbytes
             is_unset = is_covered and (allocation, type) not in shadows
             starts.append(Start(is_unset, allocation.is_written))
             shadows.place(allocation, type, writes=True, fills=not is_unset)

@@ -22,7 +22,7 @@ from lanewise.ir.types import Type
 
 _LONGEST_COPY = 1 << 16  # elements
 _EXTREMES = (Kind.MIN, Kind.MAX, Kind.MINIMUM, Kind.MAXIMUM)
-#: A compare-and-exchange that fails stores neutral, so it releases neutral.
+#: A compare-and-exchange that fails stores nothing, so it releases nothing.
 _ON_FAILURE = {Order.RELEASE: Order.RELAXED, Order.ACQ_REL: Order.ACQUIRE}
 
 

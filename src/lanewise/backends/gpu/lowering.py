@@ -133,7 +133,8 @@ def _adjacent_items(kernel: ir.Kernel, least: int) -> ir.Block | None:
     if not streams or min(streams) > 2:
         return None
     factor = max(least, VECTOR_BYTES // max(streams))
-    factor *= 1 + (factor * sum(streams) < 2 * VECTOR_BYTES)  # or too few bytes are under way
+    if factor < VECTOR_BYTES and factor * sum(streams) < 2 * VECTOR_BYTES:
+        factor *= 2  # a thread needs about 32 bytes in flight to keep the memory busy
     while factor > least and factor * size(kernel.body) > _MOST_COPIED_OPS:
         factor //= 2
     together = interleave(kernel, kernel.tiling.dim, factor)

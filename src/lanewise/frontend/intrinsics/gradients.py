@@ -36,7 +36,10 @@ def _with_slope(context: Context, value: Any, x: Any, slope: Any) -> Any:
             )
     result = context.scalar(value)
     if not result.kind.type.is_float:
-        return value
+        raise CompileError(
+            f"this function has a derivative, and returns {describe(value)}, which cannot have one",
+            help="return a float, as `np.floor` does in place of `math.floor`",
+        )
     wide = _widened(context, result)
     others = (context.convert(number, wide.kind).leaf for number in (x, slope))
     marked = Scalar(wide.kind, context.apply(Prim.SLOPE, wide.leaf, *others))

@@ -55,12 +55,12 @@ class Adjoint(NamedTuple):
         used = build.apply(Prim.ADD, self.number, 0.0)  # which is never -0.0
         return build.apply(Prim.SELECT, self.is_used, used, unused(used.type))
 
-    def added_to(self, build: Builder, blank: Value) -> Value:
-        """As `stored`, for a shadow that starts as `blank`. If that is 0.0, it needs no marks."""
+    def added_to(self, build: Builder, zero: Value) -> Value:
+        """As `stored`, for a shadow that starts as `zero`. If that is 0.0, it needs no marks."""
         if self.is_used is None or self.is_marked:
             return self.number
-        used = build.apply(Prim.ADD, self.number, build.apply(Prim.NEG, blank))
-        return build.apply(Prim.SELECT, self.is_used, used, blank)
+        used = build.apply(Prim.ADD, self.number, build.apply(Prim.NEG, zero))
+        return build.apply(Prim.SELECT, self.is_used, used, zero)
 
     def only_if(self, build: Builder, condition: Value) -> Adjoint:
         number, is_used, _ = self.tested(build)

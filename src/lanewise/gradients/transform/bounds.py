@@ -43,7 +43,7 @@ class Measures(NamedTuple):
     #: The stores to a buffer that is never read, if together they write no element twice.
     once: frozenset[Op]
     #: For each cover that reads no element twice, how many each work-item reads at least.
-    covered: dict[Buffer, int]
+    loads_per_item: dict[Buffer, int]
     #: The short loops that always make the same number of trips, and the guards that always hold.
     fixed_trips: tuple[tuple[Op, int], ...] = ()
     taken: tuple[Op, ...] = ()
@@ -55,7 +55,7 @@ class Bounds:
     def __init__(self, kernel: ir.Kernel) -> None:
         build = Builder()
         self.covers = find_covers(kernel)
-        self._alone, self._once, self._covered = tables = _conditions(kernel, self.covers, build)
+        self._alone, self._once, self._distinct = tables = _conditions(kernel, self.covers, build)
         ranges = _Ranges(kernel)
         ranges.visit_block(Block([*build.ops, *kernel.body.ops]))
         self._read, self._written = list(ranges.reads), list(ranges.writes)
@@ -85,12 +85,12 @@ class Bounds:
                 fixed.append((loop, most))
         alone = frozenset([op for op in self._alone if take()])
         once = frozenset([op for op in self._once if take()])
-        covers = [(buffer, self.covers[buffer]) for buffer in self._covered if take()]
-        covered = {
+        covers = [(buffer, self.covers[buffer]) for buffer in self._distinct if take()]
+        loads = {
             x: len(its.loads) * math.prod(map(least.__getitem__, its.loops)) for x, its in covers
         }
         taken = tuple([op for op in self._guards if take()])
-        return Measures(reads, writes, trips, alone, once, covered, tuple(fixed), taken)
+        return Measures(reads, writes, trips, alone, once, loads, tuple(fixed), taken)
 
 
 class BandReads:
@@ -164,7 +164,7 @@ def _conjuncts(condition: ir.Value) -> list[ir.Value]:
 def _conditions(
     kernel: ir.Kernel, covers: Mapping[Buffer, Cover], build: Builder
 ) -> tuple[dict[Any, ir.Value], ...]:
-    """Emits the guards for the members of `alone`, `once` and `covered` in `Measures`."""
+    """Emits the guards for the members of `alone`, `once` and `loads_per_item` in `Measures`."""
     kinds = (ir.IdKind.LOCAL, ir.IdKind.GROUP) if kernel.local_size else (ir.IdKind.GLOBAL,)
     ids = [ir.Id(kind, dim) for kind in kinds for dim in range(kernel.ndim)]
     overlaps = Overlaps(kernel.body, ids, kernel.local_size)
@@ -198,5 +198,5 @@ def _conditions(
         is_output = (buffer, True) not in peers and all(isinstance(op, ir.Store) for op in ops)
         if is_output and buffer.space is ir.Space.GLOBAL and (guard := no_element_twice(ops)):
             once |= dict.fromkeys(ops, guard)
-    covered = {x: guard for x, cover in covers.items() if (guard := no_element_twice(cover.loads))}
-    return alone, once, covered
+    distinct = {x: guard for x, cover in covers.items() if (guard := no_element_twice(cover.loads))}
+    return alone, once, distinct

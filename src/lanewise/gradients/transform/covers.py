@@ -37,15 +37,15 @@ def find_covers(kernel: ir.Kernel) -> dict[Buffer, Cover]:
 
 def _cover(loads: dict[ir.Load, tuple[Op, ...]], skippable: set[Op]) -> Cover | None:
     """`loads` has those of one array in order, each with the loops around it."""
-    steady = [
+    unconditional = [
         op
         for op, loops in loads.items()
         if not (op in skippable or any(map(may_break, loops)) or _follows_data(op))
     ]
-    if not steady:
+    if not unconditional:
         return None
-    loops, order = loads[steady[-1]], [*loads]
-    chosen = tuple({op.args[0]: op for op in steady if loads[op] == loops}.values())
+    loops, order = loads[unconditional[-1]], [*loads]
+    chosen = tuple({op.args[0]: op for op in unconditional if loads[op] == loops}.values())
     later = tuple(op for op in order[min(map(order.index, chosen)) :] if op not in chosen)
     shares_loop = loops and any(loops[0] in loads[op] for op in order if op not in chosen)
     if shares_loop or any(loads[op] or op in skippable for op in later):

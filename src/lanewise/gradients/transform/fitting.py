@@ -44,9 +44,10 @@ def fitted(kernel: ir.Kernel, fit: Fit, is_for_gpu: bool) -> ir.Kernel:
 
 
 def _is_better_rolled(loop: ir.For, is_for_gpu: bool) -> bool:
-    """Math functions make straight code too long to get several vectors, or items, at a time.
+    """Whether unrolling a loop's math functions would cost more than it saves.
 
-    A GPU always needs those. The CPU does if each trip's function waits for the last one's.
+    Code that long gets one work-item to a GPU's thread, and one vector at a time on the CPU. The
+    latter is slow only if each trip's function waits for the result of the one before.
     """
     (body,) = loop.blocks
     arguments = [x for op in body.find(ir.Apply) if op.prim.approximate for x in op.args]

@@ -85,19 +85,19 @@ class Reverse(_Recompute):
         self._is_varied, self._alone, self._once = activity.is_varied, alone, once
         self._exchanges: dict[Type, Buffer] = {}
         self._covering = {op for cover in covers for op in cover.loads}
-        self._waiting = {op for cover in covers for op in cover.later}
+        self._after_cover = {op for cover in covers for op in cover.later}
         #: The loads whose adjoints have been added to a shadow.
         self.reversed_loads: set[Op] = set()
         #: Additions that wait for the end of the kernel, and for the end of some straight code.
-        self._put_off: list[Callable[[], None]] = []
+        self._last_additions: list[Callable[[], None]] = []
         self._sums: dict[Buffer, list[Callable[[], None]]] = defaultdict(list)
         written = set(map(activity.memory, kernel.written()))
-        self._read_only = {x for x in storage.blanks if activity.memory(x) not in written}
+        self._read_only = {x for x in storage.starts if activity.memory(x) not in written}
 
     def run(self) -> ir.Kernel:
         self._clear_shadows()
         self._reverse_block(self.kernel.body, {}, ())
-        for addition in self._put_off:
+        for addition in self._last_additions:
             addition()
         return self.kernel._replace(body=Block(self.ops), sites=tuple(self.sites))
 
@@ -156,7 +156,11 @@ class Reverse(_Recompute):
         self._make_sums()
 
     def _make_sums(self) -> None:
-        """No load moves past an atomic, so these come last. Side by side they can be joined."""
+        """Emits the atomic additions so far.
+
+        They come late, since a compiler moves no load past one, and together, so that a back end
+        can combine them.
+        """
         sums, self._sums = self._sums, defaultdict(list)
         for addition in chain(*sums.values()):
             addition()
@@ -192,10 +196,10 @@ class Reverse(_Recompute):
         shadow, offset = self.storage.buffer(Role.SHADOW, op.buffer), self.value(op.args[0])
         kind = op.kind if isinstance(op, ir.Atomic) else None
         if isinstance(op, ir.Load) and op.result in adjoints:
-            _, blank = self.storage.blanks.get(op.buffer, (None, unused(shadow.type)))
-            addition = partial(self._add_to, op, offset, adjoints[op.result].added_to(self, blank))
-            if op in self._waiting:
-                self._put_off.append(addition)
+            _, zero = self.storage.starts.get(op.buffer, (None, unused(shadow.type)))
+            addition = partial(self._add_to, op, offset, adjoints[op.result].added_to(self, zero))
+            if op in self._after_cover:
+                self._last_additions.append(addition)
             elif op.buffer in self._read_only and not self._is_alone(op):
                 self._sums[op.buffer].append(addition)
             else:
@@ -222,8 +226,8 @@ class Reverse(_Recompute):
             self.atomic(AtomicKind.ADD, shadow, [offset, part])
             return
         if op in self._covering:
-            is_unset, blank = self.storage.blanks[op.buffer]
-            (old,) = self.branch(is_unset, lambda: [blank], lambda: [self.load(shadow, offset)])
+            is_unset, zero = self.storage.starts[op.buffer]
+            (old,) = self.branch(is_unset, lambda: [zero], lambda: [self.load(shadow, offset)])
         else:
             old = self.load(shadow, offset)
         self.store(shadow, offset, self.apply(Prim.ADD, old, part))

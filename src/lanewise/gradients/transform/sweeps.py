@@ -59,7 +59,7 @@ class Storage:
         }
         #: For each buffer, stand-ins for whether its shadow is still unset (see `covers`), and for
         #: the zero that it starts as.
-        self.blanks: dict[Buffer, tuple[ir.Param, ir.Param]] = {
+        self.starts: dict[Buffer, tuple[ir.Param, ir.Param]] = {
             own: (ir.Param(BOOL, next(words)), ir.Param(shadow_type(own.type), next(words)))
             for own in kernel.buffers(ir.Space.GLOBAL)
         }
