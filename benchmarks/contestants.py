@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 from benchmarks.arena import Contestant
 
@@ -13,6 +14,17 @@ ISPC_TARGETS = (
     "neon-i32x4",
     "neon-i32x8",
 )
+
+
+def cpu_has(flag):
+    info = Path("/proc/cpuinfo")
+    return info.exists() and flag in info.read_text().split()
+
+
+#: Left to itself, Intel's OpenCL compiler gives slow and even wrong code on a CPU that it does not
+#: know, such as a Zen 5. So it is told the instructions, and each set is a contestant.
+_ARCHITECTURES = [x for x, flag in (("skx", "avx512bw"), ("core-avx2", "avx2")) if cpu_has(flag)]
+DPEX_TARGETS = dict(zip(("numba-dpex", "numba-dpex, AVX2"), _ARCHITECTURES or [""], strict=False))
 
 
 def contestants(options):
@@ -31,6 +43,7 @@ def contestants(options):
     # Intel's wheels put their OpenCL runtime where the loader does not look.
     intel = options.peers / "dpex/lib/libintelocl.so"
     loader = {"LD_LIBRARY_PATH": str(intel.parent), "OCL_ICD_FILENAMES": str(intel)}
+    loader = loader if intel.exists() else {}
     path = os.pathsep.join([str(options.peers / "ispc/bin"), os.environ.get("PATH", "")])
     field = [
         ours("dpex typing", "dpex"),
@@ -41,7 +54,10 @@ def contestants(options):
         ours("PoCL", "dpex", "opencl:cpu"),
         ours("GPU, dpex typing", "dpex", options.gpu),
         ours("GPU, native typing", "native", options.gpu),
-        peer("numba-dpex", "dpex_kernels", "dpex", **(loader if intel.exists() else {})),
+        *(
+            peer(name, "dpex_kernels", "dpex", CL_CONFIG_CPU_TARGET_ARCH=target, **loader)
+            for name, target in DPEX_TARGETS.items()
+        ),
         peer("Numba", "numba_loops", "numba"),
         peer("Taichi", "taichi_cpu", "taichi"),
         *(peer(t, "ispc", chosen={"target": t}, PATH=path) for t in ISPC_TARGETS),

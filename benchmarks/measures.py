@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from benchmarks.contestants import CORES, ISPC_TARGETS, contestants
+from benchmarks.contestants import CORES, DPEX_TARGETS, ISPC_TARGETS, contestants
 from benchmarks.growth import SHAPES
 from benchmarks.kernels.tuned import triad_size
 from benchmarks.report import Comparison
@@ -182,10 +182,13 @@ def against(summary, peer, **options):
 
 
 ON_THE_CPU = {
-    "dpex": against("Run time against numba-dpex", "numba-dpex", mean=2, each=0.95),
+    "dpex": against(
+        "Run time against numba-dpex", "numba-dpex", variants=DPEX_TARGETS, mean=2, each=0.95
+    ),
     "dpex-known": against(
         "The same for the batches `tuned` and `further`, which have a higher target",
         "numba-dpex",
+        variants=DPEX_TARGETS,
         usual=("tuned", "further"),
         mean=2.6,
         each=1,

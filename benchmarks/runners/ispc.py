@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.contestants import CORES
+from benchmarks.contestants import CORES, cpu_has
 from benchmarks.kernels import further, tuned
 from benchmarks.runners import Unavailable
 from benchmarks.runners.c_family import LibraryRunner, c_source
@@ -32,8 +32,7 @@ def is_supported(target):
     family = target.partition("-")[0]
     if family == "neon":
         return platform.machine() in ("aarch64", "arm64")
-    info, flag = Path("/proc/cpuinfo"), {"avx2": "avx2", "avx512skx": "avx512bw"}[family]
-    return info.exists() and flag in info.read_text().split()
+    return cpu_has({"avx2": "avx2", "avx512skx": "avx512bw"}[family])
 
 
 def with_launchers(source):
