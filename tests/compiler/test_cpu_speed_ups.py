@@ -93,6 +93,16 @@ def test_a_binary_search_needs_no_check_unless_it_can_overrun(past):
         assert_array_equal(args[-1], np.searchsorted(*args[:2]))
 
 
+def test_a_small_uint64_is_an_index_as_it_is():
+    @lw.kernel
+    def look_up(item, keys, table, out):
+        out[item.get_id(0)] = table[np.uint64(keys[item.get_id(0)]) >> 4]
+
+    keys, table, out = RNG.integers(0, 2**16, N, np.uint16), RNG.random(4096), np.zeros(N)
+    assert "= min" not in optimized(look_up, keys, table, out)
+    assert_array_equal(out, table[keys // 16])
+
+
 def test_a_clamped_cast_saturates_in_32_bits():
     @lw.kernel
     def to_bin(item, x, out):
