@@ -103,6 +103,18 @@ def test_a_small_uint64_is_an_index_as_it_is():
     assert_array_equal(out, table[keys // 16])
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.int64])
+def test_a_scatter_under_a_mask_leaves_the_other_places_alone(dtype):
+    @lw.kernel
+    def spread(item, places, out):
+        if places[item.get_id(0)] % 3:
+            out[places[item.get_id(0)]] = item.get_id(0)
+
+    places, out = RNG.permutation(N), np.full(N, -1, dtype)
+    spread[N](places, out)
+    assert_array_equal(out, np.where(np.arange(N) % 3, places.argsort(), -1))
+
+
 def test_a_clamped_cast_saturates_in_32_bits():
     @lw.kernel
     def to_bin(item, x, out):

@@ -202,3 +202,14 @@ def test_a_long_loop_is_unrolled_only_if_that_frees_its_private_array(first_trip
     kernel = build.kernel()
     assert len(ops(unroll(kernel), ir.For)) == loops
     assert_same_results(kernel, unroll(kernel), 2, X)
+
+
+@pytest.mark.parametrize("prim", ["EQ", "NE"])
+def test_bools_are_compared_without_widening(prim):
+    build = Sketch()
+    out, tests = build.array(), [build.LT(ID, 2), build.EQ(build.AND(ID, 1), 0)]
+    same = build.apply(Prim[prim], *(build.cast(test, I64) for test in tests))
+    build.store(out, ID, build.cast(same, I64))
+    kernel = build.kernel()
+    assert len(ops(simplify(kernel), Prim.CAST)) == 1
+    assert_same_results(kernel, simplify(kernel), 4, X)

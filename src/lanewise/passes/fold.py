@@ -68,6 +68,10 @@ def fold(build: Builder, prim: Prim, args: Sequence[Value], type: Type) -> Value
         and operands(right, Prim.SELECT) == (chosen[0], *chosen[:0:-1])
     ):
         return build.apply(prim, *chosen[1:])  # the operands only change places
+    sources = [*operands(left, Prim.CAST), *operands(right, Prim.CAST)]
+    if prim in (Prim.EQ, Prim.NE) and [x.type for x in sources] == [BOOL, BOOL]:
+        differ = build.apply(Prim.XOR, *sources)
+        return differ if prim is Prim.NE else build.apply(Prim.NOT, differ)
     if isinstance(right, Const):
         by_constant = _float_by_constant if left.type.is_float else _integer_by_constant
         return by_constant(build, prim, left, right.value)

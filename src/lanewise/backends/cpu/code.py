@@ -258,6 +258,11 @@ class LlvmFunction:
         everyone = Operand(like(type, "i1"), "splat (i1 true)")
         return self.call(type, name, pointers, Operand("i32", "1"), everyone, zero(type))
 
+    def scatter(self, x: Operand, pointers: Operand, mask: Operand) -> None:
+        """Stores the lanes that are on, in order."""
+        name = f"llvm.masked.scatter.{suffix(x.type)}.{suffix(pointers.type)}"
+        self.call("void", name, x, pointers, Operand("i32", "1"), mask)
+
     def slot(self, type: str, first: Operand | None = None) -> Slot:
         slot = Slot(type, self.at_entry("ptr", f"alloca {type}, align {Slot(type, NO).align}"))
         if first:

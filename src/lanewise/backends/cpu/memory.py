@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, is_scattered
 from lanewise.analysis.queries import declared
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64, literal, suffix, zero
@@ -243,6 +243,8 @@ class Buffers:
             code.store(x, self.element(buffer, values.scalar(offset)))
         elif form == UNIFORM:  # one lane is on, or the kernel has a race
             lane_by_lane()
+        elif not private and is_scattered(op, self.lanes) and self._scatters(buffer):
+            code.scatter(vector(), self.element(buffer, values.vector(offset)), masks.test())
         elif private or form is None or form.stride not in (1, -1):
             masks.each_lane_quickly(op.args, put)
         elif form.stride == -1:
@@ -250,6 +252,11 @@ class Buffers:
             code.either(whole, backwards, lane_by_lane, likely=True)
         else:
             code.either(self.is_linear(offset), forwards, lane_by_lane, likely=True)
+
+    def _scatters(self, buffer: Buffer) -> bool:
+        """AVX-512's scatter is slower than a store for each lane, but beats a loop over a mask."""
+        has_scatter = self.plan.processor.has_mask_registers and buffer.type.size >= 4
+        return has_scatter and not self.masks.scope.full
 
     def add_adjacent(self, op: ir.Atomic, lane_by_lane: Callable[[], None]) -> None:
         """An addition at consecutive offsets, to memory that no other thread touches."""
