@@ -21,6 +21,7 @@ from lanewise.ir.types import BOOL
 LARGE = 1000  # ops, beyond which compile time matters more than the last few percent of speed
 MOST_LANES = 64  # the bits of a mask fit in a word
 _MANY_FIELDS = 8  # of records; they are moved together, and so fill the registers
+_SHORT = 30  # ops in a kernel that is widened until its stores of bytes fill a register
 _MATH_OPS = 30  # in an inlined math function
 
 
@@ -31,6 +32,7 @@ class _OpCounts:
         self.arithmetic = self.strided = 0.0
         self.length = self.most_held = self.fields = 0
         self.has_slow_ops = False
+        self.least_stored = 8  # the size of the smallest elements that are stored side by side
         self.runs: list[float] = []  # the `n` of each `id // n` and `id % n`
         for op, weight in weighted(kernel.body):
             is_math = isinstance(op, ir.Apply) and op.prim.approximate
@@ -46,6 +48,8 @@ class _OpCounts:
                 self.arithmetic += weight * ops * (1 if op.result.type.is_float else 0.25)
             elif isinstance(op, ir.Apply) and lanes[op.result] != lanes[op.args[0]] == CONSECUTIVE:
                 self.runs.append(run_length(op))
+            elif isinstance(op, ir.Store) and lanes[op.args[0]] == CONSECUTIVE:
+                self.least_stored = min(self.least_stored, op.buffer.type.size)
             elif isinstance(op, ir.For | ir.While):
                 self.most_held = max(self.most_held, _vectors_held(op, lanes))
 
@@ -61,7 +65,7 @@ def choose_width(
     kernel: ir.Kernel, lanes: Lanes, dim: int, processor: Processor, blocked: bool
 ) -> int:
     """Several registers' worth of lanes hides latency and overhead, until the registers run out."""
-    counts = _OpCounts(kernel, lanes)
+    counts, element = _OpCounts(kernel, lanes), lane_bytes(kernel, lanes)
     # AVX-512 has twice the registers, and slow ops have the most latency to hide.
     held_limit = 5 if processor.has_mask_registers and counts.has_slow_ops else 2
     if counts.length > LARGE or (counts.fields > _MANY_FIELDS and not kernel.local_size):
@@ -69,8 +73,10 @@ def choose_width(
     elif blocked or counts.length > LARGE / 4 or counts.most_held > held_limit:
         registers = 2
     else:
-        registers = 4 if counts.most_held or counts.has_slow_ops or kernel.local_size else 2
-    width = min(registers * processor.lanes * 4 // lane_bytes(kernel, lanes), MOST_LANES)
+        has_latency = counts.most_held or counts.has_slow_ops or kernel.local_size
+        fills_store = counts.length <= _SHORT and 4 * counts.least_stored <= element
+        registers = 4 if has_latency or fills_store else 2
+    width = min(registers * processor.lanes * 4 // element, MOST_LANES)
     if not blocked and counts.strided > max(counts.arithmetic / 20, 8):
         width = min(width, processor.lanes)  # each lane's row needs its own prefetch stream
     for run in counts.runs:  # `id // 16` is a row and `id % 16` a column, if a vector is no longer
