@@ -113,6 +113,16 @@ def kinds(function, *args):
             "for i in range(41): b[0] = first() + sum([b[j] for j in (1, 2)]); a, b = b, a",
             WORDS,
         ),
+        (
+            "y, n = -x, 0\nfor i in range(40): y[i] = x[i - 3] - x[i - 1]; n += i\nreturn y, n",
+            FLOATS,
+        ),
+        ("y = -x\nfor _ in x:\n for i in range(1, len(y)): y[i] += x[i - 4]\nreturn y, i", TABLE),
+        (
+            "for i in range(40):\n j = i\n while j > 0 and (t := x[j - 1]) > x[j] and j != 9:\n"
+            "  x[j - 1], x[j] = x[j], t; j -= 1\n  if j % 5: continue\n  x[j] //= 2\nreturn t, j",
+            BYTES,
+        ),
         ("y = z = x\nfor i in range(40): y, z = z[::-1] * i % 7, y.copy()\nreturn y, z", BYTES),
     ],
 )

@@ -1,4 +1,4 @@
-"""Drops the overflow checks of counters, which could not reach the end of int64 in years.
+"""Drops the overflow checks of counters, which would take months to come near the end of int64.
 
 An int64 is *moderate* if it starts below `MODERATE` and changes only in small steps. The scalar
 arguments start so, since `HostLoop` makes a constant of any that is larger.
@@ -18,7 +18,7 @@ from lanewise.passes.rewrite import Rewriter
 
 MODERATE = 1 << 61
 _SMALL_STEP = 64
-_OUT_OF_REACH = I64.max - _SMALL_STEP  # it takes over 2⁵⁶ steps to get there
+_OUT_OF_REACH = (1 << 62) - _SMALL_STEP  # it takes 2⁵⁵ steps to get there
 
 
 def drop_counter_checks(kernel: ir.Kernel) -> ir.Kernel:

@@ -17,6 +17,7 @@ from lanewise.parallel.hostloops import operations, pranges, replaced, results
 from lanewise.parallel.hostloops.ahead import compute_ahead
 from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
+from lanewise.parallel.hostloops.peeling import peel_wrapping_trips
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
 from lanewise.parallel.hostloops.respell import Respeller, nested, rule_call, rule_statement
 from lanewise.parallel.hostloops.rotation import moves
@@ -123,7 +124,9 @@ class HostLoopKernel(Kernel):
         translation = super()._translate(signature)
         kernel = drop_counter_checks(translation.kernel)
         kernel = shorten_recurrences(pranges.protect_updates(kernel))
-        return translation._replace(kernel=compute_ahead(kernel) if signature.is_cpu else kernel)
+        if signature.is_cpu:
+            kernel = compute_ahead(peel_wrapping_trips(kernel))
+        return translation._replace(kernel=kernel)
 
 
 def may_give_up(kernel: ir.Kernel) -> bool:

@@ -83,6 +83,15 @@ def respelled(function: FunctionType, code: object, rules: Rules | None) -> Devi
     return made
 
 
+def _with_tests_inside(loop: ast.While) -> list[ast.stmt] | None:
+    """`while a and b` as a loop that breaks unless `b`, so its body knows what `b` checked."""
+    match loop:
+        case ast.While(ast.BoolOp(ast.And(), [first, *rest]), body, []):
+            exits = [statements("if not TEST: break", test, TEST=test)[0] for test in rest]
+            return statements("while TEST: BODY", loop, TEST=first, BODY=[*exits, *body])
+    return None
+
+
 def nested(outer: Scope, definition: ast.FunctionDef) -> ast.stmt:
     """A function that is defined inside another, and follows its rules."""
     scope = Scope(outer.function, definition, outer.rules)
@@ -127,6 +136,8 @@ class Respeller:
             isinstance(node, ast.For) and not self.scope.is_prange(node.iter)
         )
         if is_serial and (plainer := unrotated(node, f"_lw_order{next(self._numbers)}")):  # type: ignore[arg-type]
+            return self.block(plainer)
+        if isinstance(node, ast.While) and (plainer := _with_tests_inside(node)):
             return self.block(plainer)
         if isinstance(node, ast.For) and (nest := self._as_nest(node)):
             return self.block(nest)
