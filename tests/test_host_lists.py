@@ -155,6 +155,13 @@ def test_python_runs_what_compiled_code_cannot_follow(step, reason):
     assert notes[0].startswith("python") and reason in notes[0]
 
 
+@pytest.mark.parametrize("start", ["0.5", "0", "2**63", "np.float32(1)", "(1.0, 2.0)", "'a'"])
+@pytest.mark.parametrize("item", ["i", "x[i] if i % 2 else 0.25", "(x[i], 0.5)"])
+def test_a_list_that_becomes_an_array_may_start_with_an_item(start, item):
+    body = f"found, n = [{start}], 60\nfor i in range(n): found.append({item})\n"
+    compare(f"{body}a = np.array(found)\nreturn a, a.strides, np.array(found, object)")
+
+
 def test_a_function_sees_changes_to_the_list_that_it_captures(monkeypatch):
     @lw.parallel
     def grow(items):

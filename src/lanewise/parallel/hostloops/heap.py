@@ -9,7 +9,7 @@ A loop that calls `np.random` has one more row, for the state of NumPy's global 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -91,8 +91,8 @@ class Table:
 class Numbers:
     """Stands for a list that the function only takes the length of, and makes an array of."""
 
-    def __init__(self, values: np.ndarray, cls: type) -> None:
-        self._values, self._class = values, cls
+    def __init__(self, values: np.ndarray, as_list: Callable[[], list[Any]]) -> None:
+        self._values, self._as_list = values, as_list
 
     def __len__(self) -> int:
         return len(self._values)
@@ -100,7 +100,7 @@ class Numbers:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if dtype is None or dtype == self._values.dtype:
             return self._values.copy()
-        return np.array(list(_objects(self._values, self._class)), dtype)
+        return np.array(self._as_list(), dtype)
 
 
 class Heap:
@@ -157,14 +157,20 @@ class Heap:
             np.random.set_state(("MT19937", words, place, *spare))
 
     def packed(self, name: str) -> Any:
-        """`Numbers` for a list that started empty, if they have one class, or else the list."""
-        family = self._table.families[name]
-        records = _records(self._words[family.rows[0]], family.layout)
-        if len(records) and len(classes := frozenset().union(*family.layout.columns)) == 1:
-            (cls,) = classes
-            return Numbers(_values(records if family.layout.is_tuple else records[:, 0], cls), cls)
+        """`Numbers` for a list that was added to, if they all have one dtype, or else the list."""
+        family, items = self._table.families[name], self._given[name]
+        records, before = _records(self._words[family.rows[0]], family.layout), layout_of(items)
+        whole = before and before.union(family.layout)
+        classes = frozenset().union(*whole.columns) if whole and len(records) else ()
+        if len({*map(kind, classes)}) == 1:
+            places = [at for _, at in family.layout.places()]
+            bits = records[:, places if family.layout.is_tuple else places[0]]
+            values = _values(bits, next(iter(classes)))
+            if (first := np.array(items) if items else values[:0]).dtype == values.dtype:
+                values = np.concatenate((first, values)) if items else values
+                return Numbers(values, lambda: [*items, *self._items(family.rows[0])])
         self.update(name)
-        return self._given[name]
+        return items
 
     def __getitem__(self, row: int) -> list[Any]:
         """The list in a row. It is the same object each time."""

@@ -7,7 +7,7 @@ import ast
 import numpy as np
 
 from lanewise.frontend import flow
-from lanewise.parallel.scope import Scope
+from lanewise.parallel.scope import Scope, paired
 
 
 class ListUses:
@@ -16,8 +16,8 @@ class ListUses:
     Attributes:
         read: The variables of which the loop only reads items. A short list is passed as a tuple.
         appended: Those that it only appends to and takes the length of. Their items stay behind.
-        packed: Those of `appended` that start empty, and of which the function only makes an array
-            afterwards. Their numbers never become Python's objects.
+        packed: Those of `appended` that the function makes, and then only makes an array of.
+            Their numbers never become Python's objects.
     """
 
     def __init__(self, loop: ast.stmt, scope: Scope) -> None:
@@ -49,12 +49,13 @@ def _only_becomes_an_array(name: str, loop: ast.stmt, scope: Scope) -> bool:
         return False
     if scope.is_guarded(loop) or scope.is_nested(loop):
         return False
-    starts_empty, allowed = False, set(flow.uses(loop))
+    before = (x for x in scope.body if isinstance(x, ast.Assign) and x.lineno < loop.lineno)
+    pairs = (pair for node in before for pair in paired(node))
+    is_own = any(target == name and isinstance(value, ast.List) for target, value in pairs)
+    allowed = set(flow.uses(loop))
     for node in flow.walk(*scope.body):
         match node:
-            case ast.Assign([ast.Name(target)], ast.List([])) if target == name:
-                starts_empty = node in scope.body and node.lineno < loop.lineno
             case ast.Call(function, [ast.Name() as first, *_]):
                 if any(scope.resolve(function) is x for x in (np.array, np.asarray, len)):
                     allowed.add(first)
-    return starts_empty and all(x in allowed for x in flow.uses(*scope.body) if x.id == name)
+    return is_own and all(x in allowed for x in flow.uses(*scope.body) if x.id == name)
