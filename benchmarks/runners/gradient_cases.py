@@ -2,6 +2,8 @@
 
 import numpy as np
 
+IN_WARP = 16  # Warp's runner has the first so many
+
 
 class Case:
     """The index space, the result's shape if that differs, and the inputs or their shapes."""
@@ -20,10 +22,15 @@ class Case:
 
 def cases(scale):
     n, side = int(scale * (1 << 21)), int(scale**0.5 * 1500)
+    cube = (round(n ** (1 / 3)),) * 3
 
     def mesh():
         first = np.arange(n, dtype=np.int32) // 3
         return np.stack([first, (first + np.int32([1, 500, 501])[np.arange(n) % 3]) % (n // 3)], 1)
+
+    def neighbours(count):
+        steps = np.int32([-900, -31, -30, -1, 1, 30, 31, 900])
+        return (np.arange(count, dtype=np.int32)[:, None] + steps) % count
 
     def labels(count, kinds):
         return np.random.default_rng(1).integers(0, kinds, count, np.int32)
@@ -45,6 +52,14 @@ def cases(scale):
         "cross_entropy": lambda: Case(n // 8, (n // 8, 10), labels(n // 8, 10)),
         "ray_march": lambda: Case(n // 2, n // 2, n // 2, 4, low=-1),
         "reproject": lambda: Case(n // 2, labels(n // 2, 500), (500, 3), (n // 2, 3)),
+        "gelu_bias": lambda: Case((n // 1024, 1024), (n // 1024, 1024), 1024, low=-1),
+        "wave": lambda: Case(cube, cube, cube, cube),
+        "advect": lambda: Case((side, side), *[(side, side)] * 3, low=-1),
+        "rotate": lambda: Case(n // 2, (n // 2, 4), (n // 2, 3), shape=(n // 2, 3)),
+        "composite": lambda: Case(n // 48, (48, n // 48), (48, n // 48)),
+        "huber": lambda: Case(n, n, n),
+        "lennard_jones": lambda: Case(n // 8, neighbours(n // 8), (n // 8, 3)),
+        "max_pool": lambda: Case((side, side), (2 * side, 2 * side)),
     }
 
 
