@@ -3,6 +3,7 @@
 import platform
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -369,3 +370,18 @@ def test_a_vector_that_is_run_again_repeats_no_update(in_place):
     after = before if in_place else np.zeros(N, int)
     tally[N](np.arange(60), keys, before, after, out)
     assert_array_equal([after, out], [np.ones(N), keys % 60])
+
+
+@pytest.mark.parametrize("margin", [1, 0])
+def test_a_guard_on_the_least_and_the_greatest_index_bounds_each(margin):
+    @lw.kernel
+    def difference(item, u, out):
+        i, j = item.get_id(0), item.get_id(1)
+        if min(i, j) > 0 and max(i, j) < len(u) - margin:
+            out[i, j] = u[i + 1, j] - u[i, j - 1]
+
+    u, out, space = np.arange(400).reshape(20, 20), np.zeros((20, 20), int), lw.Range(20, 20)
+    assert ("index site" in difference.inspect(space, u, out).optimized) == (not margin)
+    with nullcontext() if margin else pytest.raises(lw.BoundsError):
+        difference[space](u, out)
+    assert_array_equal(out[1:-1, 1:-1], u[2:, 1:-1] - u[1:-1, :-2])

@@ -88,14 +88,20 @@ class Conditions(Intervals):
         is_last = self.term("{} == {}", (x.high, point), 0, 1)
         return Interval(x.low, self.sub(x.high, is_last))
 
-    def restrict(self, value: Value, interval: Interval) -> None:
-        """Narrows a value, and the one that it came from by widening or by adding a constant."""
+    def restrict(self, value: Value, interval: Interval, depth: int = 4) -> None:
+        """Narrows a value, and its operands if it is a widening, an extreme or adds a constant."""
         if isinstance(value, ir.Const):
             return
         self.narrowed[value] = self.meet(self.range(value), interval)
         if (inner := operands(value, Prim.CAST)) and widens(inner[0].type, value.type):
             if inner[0].type.is_int:
                 self.restrict(inner[0], interval)
+        elif depth and (inner := operands(value, Prim.MIN)):
+            for each in inner:
+                self.restrict(each, Interval(interval.low, value.type.max), depth - 1)
+        elif depth and (inner := operands(value, Prim.MAX)):
+            for each in inner:
+                self.restrict(each, Interval(value.type.min, interval.high), depth - 1)
         elif (inner := operands(value, Prim.ADD)) and (step := constant(inner[1])) is not None:
             moved = Interval(*(self.add(end, step) for end in self.range(inner[0])))
             if self.fits(moved, value.type) == 1:
