@@ -95,3 +95,11 @@ def test_a_select_is_not_merged_into_a_blend_of_bits(monkeypatch, dtype):
     assembly = lw.kernel(blend_bits).inspect(200, a, b, out).assembly
     assert "vpternlog" in assembly
     assert not re.search(r"vpternlog.*\{%k", assembly)
+
+
+def test_the_stack_is_aligned_for_spills_of_whole_cache_lines(monkeypatch):
+    monkeypatch.setattr(machine, "host", lambda: AVX512)
+    a = np.zeros(200, np.int32)
+    assert re.search(
+        r"andq\s+\$-64, %rsp", lw.kernel(blend_bits).inspect(200, a, a, a + 1).assembly
+    )

@@ -98,9 +98,9 @@ def module_text(globals: dict[str, str]) -> str:
 
 
 class LlvmFunction:
-    def __init__(self, globals: dict[str, str], fence_selects: bool) -> None:
+    def __init__(self, globals: dict[str, str], has_avx512: bool) -> None:
         """`globals` has the text of the module's declarations, tables and finished functions."""
-        self.globals, self.fence_selects = globals, fence_selects
+        self.globals, self.has_avx512 = globals, has_avx512
         self.entry: list[str] = []
         self.lines: list[str | Piece] = []
         self.types = {x.text: x.type for x in (WORDS, THREAD, SCRATCH, BEGIN, END)}
@@ -117,8 +117,10 @@ class LlvmFunction:
         if any(isinstance(line, Piece) for line in self.lines):
             outliner = Outliner(name, self.entry, self.lines, self.types)
             functions = outliner.functions | {name: (header, outliner.lines)}
+        # LLVM does not align the stack for its spills, and each would then lie in two cache lines.
+        aligned = "alignstack(64)" * self.has_avx512
         for each, (header, lines) in functions.items():
-            first = f'define {header} nounwind "min-legal-vector-width"="512" {{'
+            first = f'define {header} nounwind {aligned} "min-legal-vector-width"="512" {{'
             self.globals[each] = "\n".join([first, *lines, "}"])
 
     def cut(self, start: int) -> int:
@@ -175,7 +177,7 @@ class LlvmFunction:
         return result
 
     def select(self, test: Operand, a: Operand, b: Operand) -> Operand:
-        if self.fence_selects and test.type[0] == "<":
+        if self.has_avx512 and test.type[0] == "<":
             a, b = self.fenced(a), self.fenced(b)
         return self.pure(a.type, f"select {test}, {a}, {b}")
 
@@ -184,7 +186,7 @@ class LlvmFunction:
 
         LLVM sees that only if the test and the select have the same operands, fences included.
         """
-        a, b = (self.fenced(x) if self.fence_selects else x for x in (a, b))
+        a, b = (self.fenced(x) if self.has_avx512 else x for x in (a, b))
         first, second = (a, b) if is_least else (b, a)
         return self.pure(a.type, f"select {self.compare('olt', a, b)}, {first}, {second}")
 
