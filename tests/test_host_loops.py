@@ -372,6 +372,16 @@ def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
 
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize("size, kind", [(300, "compiled"), (3000, "python")])
+def test_only_long_array_statements_are_launches_on_a_gpu(device, size, kind):
+    plain, source = define("for i in range(40): x[i:] += x[i]")
+    ours, x = lw.parallel(source=source)(plain), np.arange(size)
+    ours(given := lw.asarray(x)), plain(x)
+    assert kinds(ours, given) == [kind]
+    assert given.tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
 def test_a_loop_of_launches_waits_once(device, monkeypatch):
     @lw.parallel
     def decay(x):

@@ -55,6 +55,7 @@ def compare(body, device):
     "step",
     [
         "seen = None",
+        "out += np.cumsum(out) + x.cumsum(axis=0)[1]; seen = np.cumprod(out[:3])[2]",
         "out[1:] += 2 * out[:-1]; out -= x[1]; seen = out[3], tail[-1]",
         "out[0] = 7; out[1] += out[2]; tail[:3] = np.arange(3); seen = out.shape, len(tail)",
         "old = out.copy(); out.fill(1); out[::-1] = old; seen = float(old @ out)",
@@ -80,7 +81,7 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "twice = out * 2; pair = (out, 1); pair[0][0] = 5; seen = twice",
         "out[bump(out)] += bump(tail); seen = out[:3]",
         "out[out > 50] = 0; seen = out[[1, 2]], out[0, ...]",
-        "out += [1] * 100; seen = out.cumsum(), out.sum(dtype=int), out.astype(np.int8)",
+        "out += [1] * 100; seen = out.argsort(), out.sum(dtype=int), out.astype(np.int8)",
         "seen = {}\nfor j in range(100): seen[j % 3] = out[j]; out[j] += 1; tail *= 1",
         "seen = []\nfor j in range(100): seen.append(str(0 if j < 5 else j < 50 or tail))",
         "seen = []\nfor j in 'ab':\n for row in tail: seen.append(f'{row}')",

@@ -1,4 +1,4 @@
-"""NumPy's reductions of whole arrays in host code, done on the GPU where an array is."""
+"""NumPy's reductions and running totals in host code, done on the GPU where an array is."""
 
 from __future__ import annotations
 
@@ -14,7 +14,18 @@ from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array
 
 #: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
-REDUCTIONS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all")
+REDUCTIONS: tuple[str, ...] = (
+    "sum",
+    "prod",
+    "mean",
+    "min",
+    "max",
+    "argmin",
+    "argmax",
+    "any",
+    "all",
+)
+REDUCTIONS += ("cumsum", "cumprod")
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot")}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
@@ -55,7 +66,11 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         result = getattr(algorithms, name)(*plain, *rest)
     else:
         return NotImplemented
-    return adopt(result) if result.shape else value_of(result)
+    return _adopted(result) if result.shape else value_of(result)
+
+
+def _adopted(result: Array) -> Resident:
+    return adopt(result if result.is_contiguous else result.copy())
 
 
 def _suits(name: str, args: Sequence[Any]) -> bool:
@@ -79,4 +94,4 @@ def matmul(left: Any, right: Any) -> Any:
 
     result = algorithms.matmul(*(x._as(Array) if type(x) is Resident else x for x in (left, right)))
     has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
-    return result if has_array or not result.shape else adopt(result)
+    return result if has_array or not result.shape else _adopted(result)

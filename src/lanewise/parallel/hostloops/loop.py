@@ -292,7 +292,7 @@ class HostLoop:
         if plan.words > len(args[0]) or plan.lists.rows > (0 if args[1] is None else len(args[1])):
             self._words, self._rows = max(self._words, plan.words), max(self._rows, plan.lists.rows)
             return None
-        if not device.is_host and plan.has_parallel_work(launch):
+        if not device.is_host and plan.has_parallel_work(launch, args):
             raise _Declined(f"its array statements are launches on {device}")
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.families else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from operator import getitem
@@ -19,7 +20,8 @@ from lanewise.runtime.memory.strided import touch_of
 
 #: Arrays of up to so many bytes are saved without asking whether that is needed.
 _CHEAP_COPY = 1 << 18
-_FEW_TRIPS = 64  # so many independent trips are not worth a launch on a GPU
+#: A launch from Python takes about as long as one thread of a GPU does for so many elements.
+_WORTH_A_LAUNCH = 512
 
 
 class LoopPlan:
@@ -47,24 +49,29 @@ class LoopPlan:
             for op in ops
         )
         self.may_give_up = may_give_up(kernel)
-        self._long_loops = [
+        self._independent = [
             op
             for op in kernel.body.find(ir.For)
-            if pranges.is_prange(op) or (op.independent and most_trips(op) > _FEW_TRIPS)
-            if not (op.span and op.span.file == draws.__file__)
+            if op.independent and not (op.span and op.span.file == draws.__file__)
         ]
         #: `may_give_up`, once the checks are gone that these assumptions make needless.
         self._by_assumptions: dict[Hashable, bool] = {}
 
-    def has_parallel_work(self, launch: Launch) -> bool:
+    def has_parallel_work(self, launch: Launch, args: Sequence[Any]) -> bool:
         """Whether a GPU had better run some of its loops as launches."""
+        words = memoryview(launch.words).cast("q")
+        lengths = [n for array in self.arrays(args).values() for n in array.shape]
+        lengths += [abs(int(x)) for x in args if isinstance(x, int | np.integer)]
+        longest = max(lengths, default=math.inf)
 
-        def is_short(loop: ir.For) -> bool:
+        def trips(loop: ir.For) -> float:
+            """A guess, with the loops inside it."""
             start, stop = loop.args[:2]
             is_known = constant(start) == 0 and isinstance(stop, ir.Param)
-            return is_known and memoryview(launch.words).cast("q")[stop.word] <= _FEW_TRIPS  # type: ignore[attr-defined]
+            own = min(most_trips(loop), words[stop.word] if is_known else longest)  # type: ignore[attr-defined]
+            return own * max(map(trips, loop.blocks[0].find(ir.For)), default=1)
 
-        return any(pranges.is_prange(loop) or not is_short(loop) for loop in self._long_loops)
+        return any(pranges.is_prange(x) or trips(x) > _WORTH_A_LAUNCH for x in self._independent)
 
     def _may_give_up_in(self, launch: Launch) -> bool:
         program: Any = launch.variant.program
