@@ -16,7 +16,7 @@ from lanewise.jit.kernel import Kernel
 from lanewise.parallel.hostloops import operations, pranges, replaced, results
 from lanewise.parallel.hostloops.ahead import compute_ahead
 from lanewise.parallel.hostloops.counters import drop_counter_checks
-from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled
+from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled, python_exception
 from lanewise.parallel.hostloops.peeling import peel_wrapping_trips
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
 from lanewise.parallel.hostloops.respell import Respeller, nested, rule_call, rule_statement
@@ -131,7 +131,12 @@ class HostLoopKernel(Kernel):
 
 def may_give_up(kernel: ir.Kernel) -> bool:
     """Whether the kernel has a failure after which Python must run the loop."""
-    sites: Any = (kernel.sites[op.site] for op in kernel.body.find(ir.Exit) if op.site is not None)
-    return not all(
-        isinstance(site.render, PythonRaises) or pranges.is_in_prange(site.span) for site in sites
-    )
+
+    def gives_up(op: Any) -> bool:
+        site: Any = kernel.sites[op.site]
+        if isinstance(site.render, PythonRaises) or pranges.is_in_prange(site.span):
+            return False
+        return isinstance(op, ir.Exit) or python_exception(site.render(0, 0)) is None
+
+    checks: Any = kernel.body.find(ir.Exit, ir.Index)
+    return any(gives_up(op) for op in checks if op.site is not None)
