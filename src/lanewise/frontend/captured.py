@@ -44,7 +44,9 @@ class Captures(Recording):
 
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self.context, self.has_lists = context, False
+        self.context = context
+        #: The lists and arrays whose contents have become constants, by their ids.
+        self.mutables: dict[int, Any] = {}
         #: Each tuple that was converted, and the result. A long one is converted only once.
         self._tuples: dict[tuple[int, object], tuple[tuple, tuple]] = {}
 
@@ -114,7 +116,8 @@ class Captures(Recording):
             if len(plain_tuple(value)) > arrays.TABLE_LIMIT:
                 return value  # only an index can reach its items, and converts them then
             return self._tuple(value, name)
-        self.has_lists |= isinstance(value, list)
+        if isinstance(value, list):
+            self.mutables[id(value)] = value
         if type(value) is list and not exceeds(value, arrays.UNROLL_LIMIT):
             return FrozenList(self._tuple(self.read(tuple, value), name))
         if isinstance(value, range | slice):
@@ -152,6 +155,7 @@ class Captures(Recording):
                 f"kernels do not support the `__getitem__` of `{type(array).__name__}`",
                 help=f"capture `np.asarray({name})`, and index that",
             )
+        self.mutables[id(array)] = array
         contents = array.tobytes() if array.nbytes <= arrays.TABLE_LIMIT else None
         self.read(_is_unchanged, array, array.shape, array.dtype, contents)
         return arrays.table(self.context, np.asarray(array), name)

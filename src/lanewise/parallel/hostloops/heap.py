@@ -79,6 +79,8 @@ class Table:
 
     def __init__(self) -> None:
         self.families: dict[str, Family] = {}
+        #: The lists and arrays that the kernel has made constants of, by their ids.
+        self.captured: dict[int, Any] = {}
 
     @property
     def rows(self) -> int:

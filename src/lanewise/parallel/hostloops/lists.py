@@ -91,6 +91,7 @@ def take(context: Context, heap: View | None) -> None:
     """
     state = _states.setdefault(context.array_values.lessons, _State())
     state.heap, state.used = heap, set()
+    state.table.captured = context.captures.mutables
     context.site((), state.table)
     variables = context.frame.variables
     for name, given in variables.items():

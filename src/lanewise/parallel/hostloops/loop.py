@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from enum import Enum
 from functools import cache, cached_property, lru_cache, partial
@@ -294,6 +295,17 @@ class HostLoop:
             return None
         if not device.is_host and plan.has_parallel_work(launch, args):
             raise _Declined(f"its array statements are launches on {device}")
+        if plan.changes_a_capture(args, in_heap.values()):
+            raise _Declined("it also reaches a list or an array as a global or captured variable")
+        if GENERATOR not in plan.lists.families:
+            return self._execute(task, launch, plan, args, in_heap)
+        with _generator_lock():
+            return self._execute(task, launch, plan, args, in_heap)
+
+    def _execute(
+        self, task: Any, launch: Launch, plan: LoopPlan, args: Any, in_heap: dict[str, list[Any]]
+    ) -> tuple[bool, Any]:
+        """Hands the lists and the generator's state to the kernel, runs it, and takes them back."""
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.families else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
         copied = sum(x.nbytes for x, _ in saved)
@@ -352,6 +364,11 @@ class HostLoop:
             self._skips = self.rest * is_wasteful
         else:
             self.rest = 0
+
+
+def _generator_lock() -> AbstractContextManager[Any]:
+    """The lock that each draw from `np.random` takes. It keeps other threads off the stream."""
+    return np.random.get_bit_generator().lock  # type: ignore[attr-defined]
 
 
 def _has_mersenne_twister() -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -42,7 +42,11 @@ class LoopPlan:
         self.leaves = max((reader.leaves for reader in readers), default=1)
         self.words = max((reader.words for reader in readers), default=1)
         self.lists = next(x.render for x in kernel.sites if isinstance(x.render, Table))
-        self.has_tables = any(reader.has_tables for reader in readers)
+        captured = self.lists.captured.values()
+        #: Whether it has made a constant of a captured array or list.
+        self.has_tables = bool(captured)
+        self._captured_arrays = [np.asarray(x) for x in captured if not isinstance(x, list)]
+        self._captured_lists = _lists_in([x for x in captured if isinstance(x, list)])
         #: Whether its floats have the bits that Python's have.
         self.is_exact = not any(
             (isinstance(op, ir.Apply) and op.prim.approximate) or pranges.is_prange(op)
@@ -84,6 +88,15 @@ class LoopPlan:
         """Each array among the arguments, by its launch word."""
         return {word: reduce(getitem, path, args) for word, path in self.paths.items()}
 
+    def changes_a_capture(self, args: Sequence[Any], lists: Iterable[list[Any]]) -> bool:
+        """Whether one of `lists`, or an array that the loop writes, is also a constant in it."""
+        if self._captured_lists and any(id(x) in self._captured_lists for x in lists):
+            return True
+        if not (self._captured_arrays and self.written):
+            return False
+        arrays = self.arrays(args)
+        return any(_may_overlap(arrays[x], y) for x in self.written for y in self._captured_arrays)
+
     def at_risk(self, launch: Launch, args: Sequence[Any], is_watched: bool) -> list[Any]:
         """The arrays that must be restored if Python is to run the loop after all."""
         if not (self.written and (self.may_give_up or self.has_tables or is_watched)):
@@ -109,6 +122,16 @@ class LoopPlan:
         reader = launch.ir.sites[ints[0]].render
         arguments = self.arrays(args) | {results.HEAP: heap, results.WORDS: args[0]}
         return reader.returns, reader.read(ints, words.cast("d"), arguments)
+
+
+def _lists_in(containers: list[Any]) -> dict[int, Any]:
+    """These lists and all the lists and tuples nested in them, by their ids."""
+    found: dict[int, Any] = {}
+    while containers:
+        if id(items := containers.pop()) not in found:
+            found[id(items)] = items
+            containers += (x for x in items if isinstance(x, list | tuple))
+    return found
 
 
 def _may_overlap(one: Any, other: Any) -> bool:

@@ -43,7 +43,6 @@ class Reader(NamedTuple):
     read: Read
     leaves: int  # the words at the start
     words: int  # that the kernel needs
-    has_tables: bool  # whether it has made a constant of a captured array or list
 
     def __call__(self) -> str:
         return ""
@@ -54,9 +53,7 @@ def finish(context: Context, results: View, returns: bool, value: Any) -> None:
     """Ends the loop. With `returns`, the function returns `value`."""
     writer = _Writer(context, results)
     read = writer.value(boxed(context, value))
-    has_tables = any(x.space is ir.Space.CONSTANT for _, x in context.buffers.values())
-    has_tables |= context.captures.has_lists
-    reader: Any = Reader(returns, read, writer.used, writer.used + writer.at_end, has_tables)
+    reader: Any = Reader(returns, read, writer.used, writer.used + writer.at_end)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
