@@ -144,6 +144,14 @@ def apply(
     return new
 
 
+def may_raise(expression: Expression) -> bool:
+    """Whether computing it can fail. Only an integer to a negative power does."""
+    if expression.function is not np.power or expression.dtype.kind != "i":
+        return False
+    exponent = expression.operands[1]
+    return not (isinstance(exponent, np.integer) and exponent >= 0)
+
+
 def assign(target: Any, expression: Expression, casting: Any) -> bool:
     """Computes `expression` straight into `target`. False, with nothing done, if it cannot."""
     writable = target._writable if isinstance(target, Array) else target.flags.writeable

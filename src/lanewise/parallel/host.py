@@ -20,11 +20,12 @@ from lanewise.parallel.expressions import (
     is_array,
     is_basic,
     is_elementwise,
+    may_raise,
     value_of,
 )
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
-from lanewise.parallel.resident import TYPES, Resident, current, is_element
+from lanewise.parallel.resident import TYPES, Resident, current, is_element, traps_errors
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap
@@ -35,7 +36,7 @@ from lanewise.runtime.streams import chaining, dispatch, events
 _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
 _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
 _SPECIAL = (*_LAZY, np.generic)
-_STORED = (*_LAZY, int, float, np.generic, np.ndarray)  # an Array takes these as NumPy does
+_STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -188,16 +189,15 @@ class Host:
         return value if type(value) in self._plain else self.unkept(self.computed(value))
 
     def _settled(self, operands: Sequence[Any]) -> Sequence[Any]:
-        """The operands, without a `Resident` that has moved or that is on the wrong device."""
+        """The operands, without a `Resident` that has moved or that only NumPy can compute with."""
         placed = [x.like if isinstance(x, Expression) else x for x in operands]
         if Resident not in map(type, placed):
             return operands
         self._met += 1
         devices = {x._memory.device for x in map(current, placed) if isinstance(x, Array)}
+        must_move = len(devices) > 1 or traps_errors()
         return [
-            self.force(x)
-            if type(like) is Resident and (len(devices) > 1 or like.moved is not None)
-            else x
+            self.force(x) if type(like) is Resident and (must_move or like.moved is not None) else x
             for x, like in zip(operands, placed, strict=True)
         ]
 
@@ -310,7 +310,9 @@ class Host:
         return value
 
     def store(self, value: Any, container: Any, index: Any) -> None:
-        if type(container) is Resident and not isinstance(value, _STORED):
+        if type(container) is Resident and (
+            not (isinstance(value, _STORED) or is_array(value)) or traps_errors()
+        ):
             container = self.unkept(container)
         container = self._indexed(container, index)
         if isinstance(value, _LAZY) and is_array(container) and is_basic(index):
@@ -337,7 +339,7 @@ class Host:
         if self._are_ordinary((target, value)):
             return getattr(operator, found.special("i"))(target, value)
         self._met += 1
-        if is_array(target):
+        if is_array(target) and not self._needs_numpy((target, value)):
             result = apply(found.ufunc, (target, value), self._rules, span)
             if result and assign(target, result, "same_kind"):
                 return target
@@ -358,9 +360,20 @@ class Host:
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
     ) -> Expression | None:
         self._met += 1
+        if self._needs_numpy(operands):
+            return None
         if fused := apply(function, operands, self._rules, span):
-            self._pending = [*(alive for alive in self._pending if alive()), ref(fused)]
+            if may_raise(fused):
+                value_of(fused)  # so that the error comes from this line, and only once
+            else:
+                self._pending = [*(alive for alive in self._pending if alive()), ref(fused)]
         return fused
+
+    def _needs_numpy(self, operands: Sequence[Any]) -> bool:
+        """Whether the program has no Array here, and is to hear of floating-point errors."""
+        likes = (x.like if isinstance(x, Expression) else x for x in operands)
+        has_array = any(isinstance(x, Array) for x in likes)
+        return not (has_array or self._rules.has_own_types) and traps_errors()
 
     def _compute_pending(self) -> None:
         while self._pending:  # newest first: the older ones that are fused into it are then freed
@@ -377,8 +390,14 @@ class Host:
 
 
 def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
-    """Whether they are all plain Arrays, or one is in memory that NumPy cannot reach."""
+    """Whether they are all plain Arrays, or one is in memory that NumPy cannot reach.
+
+    An operand of any other class, such as a sparse matrix, has its own meaning for `@`.
+    """
     arrays = [x for x in operands if type(x) in (Array, Resident)]
+    displays = (list, tuple) if Array in map(type, arrays) else ()
+    if not all(isinstance(x, Array) or is_array(x) or type(x) in displays for x in operands):
+        return False
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
 
 

@@ -66,7 +66,18 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         result = getattr(algorithms, name)(*plain, *rest)
     else:
         return NotImplemented
+    if name in ("sum", "mean", "dot"):
+        result = _from_zero(result)
     return _adopted(result) if result.shape else value_of(result)
+
+
+def _from_zero(total: Any) -> Any:
+    """NumPy starts a sum at 0.0, so it never gives -0.0."""
+    if total.dtype.kind not in "fc":
+        return total
+    if not total.shape:
+        return value_of(total) + 0.0
+    return value_of(expressions.apply(np.add, (total, 0.0), Rules()))
 
 
 def _adopted(result: Array) -> Resident:
@@ -94,4 +105,6 @@ def matmul(left: Any, right: Any) -> Any:
 
     result = algorithms.matmul(*(x._as(Array) if type(x) is Resident else x for x in (left, right)))
     has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
-    return result if has_array or not result.shape else _adopted(result)
+    if has_array:
+        return result
+    return _adopted(result) if result.shape else _from_zero(result)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 import numpy as np
 
@@ -30,8 +30,9 @@ _MOST_ELEMENTS = 32  # that Python reads or writes between two launches, before 
 
 
 class _Allocation:
-    def __init__(self, whole: Array) -> None:
-        self.whole = whole._as(Array)
+    def __init__(self, base: Resident) -> None:
+        self.whole = base._as(Array)
+        self.base = ref(base)  # the array that owns the memory; all the others are views of it
         self.views: WeakSet[Resident] = WeakSet()
         self.elements = 0
 
@@ -55,6 +56,9 @@ class Resident(Array):
         else:
             self.moved[key] = value
 
+    def __len__(self) -> int:
+        return super().__len__() if self.moved is None else len(self.moved)
+
     def __iter__(self) -> Iterator[Any]:
         return iter(on_host(self))
 
@@ -65,7 +69,8 @@ class Resident(Array):
         """Counts a use of `self[index]`. Single elements are quicker to reach on the host."""
         if is_element(self.ndim, index):
             has_ellipsis = type(index) is tuple and any(part is ... for part in index)
-            self._allocation.elements += _MOST_ELEMENTS * has_ellipsis + 1  # that gives no number
+            # `a[0, ...]` is an array with no dimensions, which only NumPy can give.
+            self._allocation.elements += _MOST_ELEMENTS * has_ellipsis + 1
         return self._allocation.elements <= _MOST_ELEMENTS
 
 
@@ -78,7 +83,7 @@ def is_element(ndim: int, index: Any) -> bool:
 def adopt(array: Array, allocation: _Allocation | None = None) -> Resident:
     """A view of an allocation, or else a new gapless array that nothing else holds."""
     new = array._as(Resident)
-    new._allocation, new.moved = allocation or _Allocation(array), None
+    new._allocation, new.moved = allocation or _Allocation(new), None
     new._allocation.views.add(new)
     return new
 
@@ -96,14 +101,14 @@ def on_host(value: Any) -> Any:
         return value if is_same else tuple.__new__(type(value), items)
     if type(value) is Resident and value.moved is None:
         whole, views = value._allocation.whole, [*value._allocation.views]
-        host = outline(whole)
+        host, base = outline(whole), value._allocation.base()
         copying.assign(host, whole)
         memory = host if host.base is None else host.base
         for view in views:
             offset, form = view._address - whole._address, (view.dtype, view.shape, view.strides)
-            is_whole = not offset and form == (host.dtype, host.shape, whole.strides)
+            is_base = view is base and form == (host.dtype, host.shape, whole.strides)
             place = (offset, view.strides) if view.size else ()
-            view.moved = host if is_whole else np.ndarray(view.shape, view.dtype, memory, *place)
+            view.moved = host if is_base else np.ndarray(view.shape, view.dtype, memory, *place)
             del view._allocation, view._memory, view._words
     return current(value)
 
@@ -113,6 +118,8 @@ def outline(array: Array) -> np.ndarray:
     axes = layout.axes_by_stride(array._strides)
     if axes == tuple(range(len(axes))):
         return np.empty(array.shape, array.dtype)
+    if axes == tuple(reversed(range(len(axes)))):
+        return np.empty(array.shape, array.dtype, "F")
     return np.empty([array.shape[axis] for axis in axes], array.dtype).transpose(np.argsort(axes))
 
 
@@ -128,9 +135,14 @@ def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
             yield from arrays_in(value)
 
 
+def traps_errors() -> bool:
+    """Whether NumPy is set to raise or to call back for a floating-point error."""
+    return not {"raise", "call", "log"}.isdisjoint(np.geterr().values())
+
+
 def is_allowed(device: Device) -> bool:
     """Whether work that the program leaves to NumPy may go to this device. No tool must see it."""
-    if device.is_host or not device.limits.float64 or device.is_captured():
+    if device.is_host or not device.limits.float64 or device.is_captured() or traps_errors():
         return False
     return not (dispatch.hooks or dispatch.watchers) and dispatch.recorder.get() is None
 

@@ -34,7 +34,7 @@ from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.objects import as_argument, attributes_used
-from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host
+from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host, traps_errors
 from lanewise.parallel.scope import Scope
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
@@ -229,7 +229,7 @@ class HostLoop:
     def _device(self, values: Sequence[Any], arrays: Sequence[Any]) -> Device:
         if dispatch.hooks or dispatch.recorder.get():
             raise _Declined("a graph or a tool is to see each launch")
-        if "raise" in np.geterr().values():
+        if traps_errors():
             raise _Declined("NumPy is set to raise for floating-point errors")
         device = default = get_device()
         placed = [array._memory.device for array in arrays if type(array) is not np.ndarray]
