@@ -43,7 +43,7 @@ class _LoopRespeller(Respeller):
         return super()._assign(target, value)
 
     def returning(self, value: ast.expr, at: ast.stmt) -> list[ast.stmt]:
-        finish = rule_statement(results.finish, at, expression("_lw_results", at), True, value)
+        finish = rule_statement(results.finish, at, expression("_lw_results", at), None, value)
         return [finish, *statements("return", at)]
 
 
@@ -106,7 +106,9 @@ class HostLoopKernel(Kernel):
             *(rule_statement(replaced.adopt, loop, name) for name in adopted),
             *(nested(scope, helper) for helper in helpers),
             *_LoopRespeller(scope, inputs, adopted).block([loop]),
-            rule_statement(results.finish, loop, expression("_lw_results", loop), False, left),
+            rule_statement(
+                results.finish, loop, expression("_lw_results", loop), tuple(outputs), left
+            ),
         ]
         definition = statements(f"{header} LOOP", loop, LOOP=[loop])[0]
         function = sibling(scope.function, definition, {})  # it has the loop's globals and cells

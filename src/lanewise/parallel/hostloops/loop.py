@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from enum import Enum
@@ -26,7 +26,7 @@ from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
-from lanewise.parallel.hostloops import failures, lists, pranges, sizes
+from lanewise.parallel.hostloops import classes, failures, lists, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.heap import GENERATOR, HEADER, Heap, Layout, layout_of
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
@@ -85,6 +85,11 @@ class HostLoop:
         needed = needed.union(self.outputs) - scope.literals.keys()
         self.inputs = sorted(x for x in needed if scope.is_variable(x) or scope.is_array(x))
         self._used = cache(lambda at: attributes_used(self.inputs[at], [*self._helpers, node]))
+        self._classes_left = cache(
+            lambda forms, is_on_gpu: classes.classes_left(
+                node, scope, dict(zip(self.inputs, forms, strict=True)), is_on_gpu
+            )
+        )
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
         self._rows, self._columns = 0, 1 << 12  # of the heap
@@ -306,6 +311,7 @@ class HostLoop:
         self, task: Any, launch: Launch, plan: LoopPlan, args: Any, in_heap: dict[str, list[Any]]
     ) -> tuple[bool, Any]:
         """Hands the lists and the generator's state to the kernel, runs it, and takes them back."""
+        as_arrays = self._as_arrays(plan, args, launch.device) if plan.makes else ()
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.families else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
         copied = sum(x.nbytes for x, _ in saved)
@@ -337,10 +343,21 @@ class HostLoop:
             raise _Declined("started again, since it changes what a function in it captures")
         if heap:
             heap.update_generator()
-        returns, left = plan.outcome(launch, args, heap)
+        returns, left = plan.outcome(launch, args, heap, as_arrays)
         if self._lists.packed and not returns:
             left = (*left, *map(heap.packed, self._lists.packed))
         return returns, left
+
+    def _as_arrays(self, plan: LoopPlan, args: Any, device: Device) -> Collection[str]:
+        """The variables whose new arrays are `Array`s when Python runs the loop."""
+        forms = tuple(map(classes.form_of, args[2:]))
+        if all(form.is_array is False for form in forms):
+            return ()
+        found = self._classes_left(forms, not device.is_host)
+        if unknown := [name for name in plan.makes if found.get(name) is None]:
+            what = "its result" if classes.RETURNED in unknown else f"`{min(unknown)}`"
+            raise _Declined(f"only Python can tell whether {what} is an `Array` or a NumPy array")
+        return [name for name in plan.makes if found[name]]
 
     def _filled(self, words: Any, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
         if GENERATOR in plan.lists.families and not _has_mersenne_twister():

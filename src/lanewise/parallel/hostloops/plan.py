@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -41,6 +41,8 @@ class LoopPlan:
         ]
         self.leaves = max((reader.leaves for reader in readers), default=1)
         self.words = max((reader.words for reader in readers), default=1)
+        #: The variables that may be left an array that the kernel made.
+        self.makes = frozenset().union(*(reader.makes for reader in readers))
         self.lists = next(x.render for x in kernel.sites if isinstance(x.render, Table))
         captured = self.lists.captured.values()
         #: Whether it has made a constant of a captured array or list.
@@ -111,7 +113,9 @@ class LoopPlan:
         is_large = sum(array.nbytes for array in found) > 16 * _CHEAP_COPY
         return [] if is_large and not self._may_give_up_in(launch) else found
 
-    def outcome(self, launch: Launch, args: Sequence[Any], heap: Heap | None) -> tuple[bool, Any]:
+    def outcome(
+        self, launch: Launch, args: Sequence[Any], heap: Heap | None, as_arrays: Collection[str]
+    ) -> tuple[bool, Any]:
         """As `HostLoop.run`, once the launch has ended."""
         reader: Any = self.readers[0]
         if self.words == len(self.readers) == 1:  # then a GPU need send nothing back
@@ -121,6 +125,7 @@ class LoopPlan:
         ints = words.cast("q")
         reader = launch.ir.sites[ints[0]].render
         arguments = self.arrays(args) | {results.HEAP: heap, results.WORDS: args[0]}
+        arguments[results.AS_ARRAYS] = as_arrays
         return reader.returns, reader.read(ints, words.cast("d"), arguments)
 
 

@@ -8,7 +8,7 @@ that never reports, and whose `render` is the `Reader` that turns the rest into 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.parallel.hostloops import lists, replaced
+from lanewise.parallel.hostloops.classes import RETURNED
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
@@ -31,10 +32,11 @@ from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.memory.strided import numpy_view
 
 _MOST_ELEMENTS = 1 << 28
-HEAP, WORDS = -1, -2
+HEAP, WORDS, AS_ARRAYS = -1, -2, -3
 
 #: Takes the words as integers and as floats, and each array argument by its launch word.
 #: Among those are the `Heap` and the array of words itself, under `HEAP` and `WORDS`.
+#: `AS_ARRAYS` has the variables whose new arrays are to be `Array`s.
 Read = Callable[[Any, Any, Mapping[int, Any]], Any]
 
 
@@ -43,17 +45,21 @@ class Reader(NamedTuple):
     read: Read
     leaves: int  # the words at the start
     words: int  # that the kernel needs
+    makes: frozenset[str]  # the variables that may be left an array that the kernel made
 
     def __call__(self) -> str:
         return ""
 
 
 @rule
-def finish(context: Context, results: View, returns: bool, value: Any) -> None:
-    """Ends the loop. With `returns`, the function returns `value`."""
-    writer = _Writer(context, results)
-    read = writer.value(boxed(context, value))
-    reader: Any = Reader(returns, read, writer.used, writer.used + writer.at_end)
+def finish(context: Context, results: View, names: Any, value: Any) -> None:
+    """Ends the loop, and leaves `value`'s items in `names`. With None, the function returns it."""
+    writer, returns = _Writer(context, results), names is None
+    value = boxed(context, value)
+    read = writer.value(value) if returns else writer.variables(names, value)
+    reader: Any = Reader(
+        returns, read, writer.used, writer.used + writer.at_end, frozenset(writer.makes)
+    )
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
@@ -62,6 +68,8 @@ class _Writer:
         self.context, self.results, self.used = context, results, 1
         self.at_end = 0  # words
         self.made: list[View] = []
+        self.name = RETURNED  # of the variable that is being stored
+        self.makes: set[str] = set()
 
     def store(self, at: int, leaf: ir.Value) -> None:
         place = arrays.row(self.context, self.results, ir.Const(I64, at))
@@ -73,6 +81,12 @@ class _Writer:
         for at, leaf in enumerate(leaves, first):
             self.store(at, leaf)
         return first
+
+    def variables(self, names: Sequence[str], values: Sequence[Any]) -> Read:
+        items = []
+        for self.name, value in zip(names, values, strict=True):
+            items.append(self.value(value))
+        return lambda *words: tuple([read(*words) for read in items])
 
     def value(self, value: Any) -> Read:
         if isinstance(value, HostNumber):
@@ -111,6 +125,8 @@ class _Writer:
         at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
         rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
         starts = self.elements(view) if temporaries_of(view) else []
+        variable = self.name
+        self.makes.update([variable] if starts else ())
         name = replaced.owner(self.context, view)
         given = name and self.leaves(
             arrays.read(self.context, replaced.original(self.context, name)).leaf
@@ -123,7 +139,7 @@ class _Writer:
                 return arguments[ints[given]]
             if selector in words:
                 return _view_of(arguments[words[selector]], unit * offset, shape, strides, dtype)
-            return _made(arguments, starts, shape, dtype)
+            return _made(arguments, variable, starts, shape, dtype)
 
         return read
 
@@ -178,11 +194,14 @@ class _Writer:
         self.made.append(view)
 
 
-def _made(arguments: Mapping[int, Any], starts: list[int], shape: tuple, dtype: np.dtype) -> Any:
-    """An array that the kernel made. It is like an argument that is an Array, if there is one."""
+def _made(
+    arguments: Mapping[int, Any], variable: str, starts: list[int], shape: tuple, dtype: np.dtype
+) -> Any:
+    """An array that the kernel made. It is like an argument of the class that it is to have."""
     words, size = arguments[WORDS], math.prod(shape)
     placed = [x for word, x in arguments.items() if word >= 0 and isinstance(x, Array)]
-    like = next((x for x in placed if type(x) is not Resident), placed[0] if placed else None)
+    is_array = variable in arguments[AS_ARRAYS]
+    like = next((x for x in placed if (type(x) is not Resident) == is_array), None)
     device = words.device if isinstance(words, Array) else like is not None and like._memory.device
     new = allocate(shape, dtype, device) if device else np.empty(shape, dtype)
     real = kind(dtype).real.dtype
