@@ -51,6 +51,8 @@ def _on_numbers(rules: type[Rules], name: str, left: type, right: type) -> Binar
             pass  # a Python integer does not fit
         return function(*convert(found, [x, y]))
 
+    if divides and rules.plain_numbers.issuperset((left, right)):  # as `Host.operate` does
+        return lambda x, y: function(x, y) if y else converting(x, y)
     return converting
 
 

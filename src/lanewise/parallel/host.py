@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinFunctionType
@@ -74,6 +75,12 @@ class Host:
         self._finished: set[int] = set()  # those of them whose readers all do too
 
     as_argument = staticmethod(as_argument)
+
+    @staticmethod
+    def lacks_operator(error: TypeError) -> bool:
+        """Whether the code that caught `error` has itself applied an operator to an `Array`."""
+        is_own = error.__traceback__ is not None and error.__traceback__.tb_next is None
+        return is_own and bool(re.search(r"(operand type|between instances).*'Array'", str(error)))
 
     def begin(self, step: int) -> int:
         self._marks[step] = self._met, self._typed, self._kept

@@ -66,6 +66,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_steps": rewriter.steps.table(rewriter.groups),
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
+        "_lw_TypeError": TypeError,
         "_lw_spans": rewriter.spans,
     }
     host = sibling(function, definition, extra)

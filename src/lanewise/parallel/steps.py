@@ -23,6 +23,7 @@ from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import Copier, expression, statements
 
 _DIVISIONS = (ast.FloorDiv, ast.Mod)
+_OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.AugAssign)
 _VIEW = "_lw_of_{0} = {0}; _lw_view_{0} = _lw_host.elements({0})"
 
 
@@ -104,10 +105,39 @@ class Steps(Copier):
             f"elif {self._is_checked(step, block)}: CHECKED\nelse: PLAIN"
         )
         self._targets = names
-        versions, self._targets = self.versions(block), ()
+        versions = self.versions(block)
+        if len(versions.get("PLAIN", ())) == len(block):  # else the rules see a division
+            versions["PLAIN"] = [*map(self._or_checked, block, versions["PLAIN"])]
+        self._targets = ()
         (new,) = statements(template, block[0], HOST=rewritten, **versions)
         new.step_number = step
         return [new, *self._new_views(names, block[0])]
+
+    def _or_checked(self, node: ast.stmt, plain: ast.stmt) -> ast.stmt:
+        """`plain`, which starts again in its checked version if an operator meets an `Array`.
+
+        An item of a list, say, may be one although it was a number when the step first ran. That
+        needs a statement that has changed nothing by the time that its last operator runs.
+        """
+        parts = list(flow.walk(node))
+        last = node.value if isinstance(node, ast.Expr | ast.Assign) else None
+        is_repeatable = not any(
+            isinstance(x, ast.NamedExpr | ast.comprehension)
+            or (isinstance(x, ast.Call) and x is not last and not self._scope.is_pure_call(x))
+            for x in parts
+        )
+        targets = getattr(node, "targets", ())
+        early = [x for to in targets for x in flow.walk(to) if isinstance(x, _OPERATIONS)]
+        if early and (targets[1:] or hasattr(targets[0], "elts") or isinstance(last, ast.Call)):
+            return plain
+        if not (is_repeatable and any(isinstance(x, _OPERATIONS) for x in parts)):
+            return plain
+        outer, self._checks = self._checks, True
+        checked, self._checks = self.visit(node), outer
+        template = "try: PLAIN\nexcept _lw_TypeError as _lw_error:\n"
+        template += " if not _lw_host.lacks_operator(_lw_error): raise\n CHECKED"
+        checked = checked if type(checked) is list else [checked]
+        return statements(template, node, PLAIN=[plain], CHECKED=checked)[0]
 
     def _new_views(self, assigned: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         template = f"if {{0}} is not _lw_of_{{0}}: {_VIEW}"
@@ -176,7 +206,7 @@ class Steps(Copier):
 
     def _needs_check(self, node: ast.AST) -> bool:
         """Whether this is an operation that no earlier run can show to be plain."""
-        is_operator = isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare | ast.AugAssign)
+        is_operator = isinstance(node, _OPERATIONS)
         if not is_operator or isinstance(getattr(node, "op", None), ast.Not):
             return False
         arms = [

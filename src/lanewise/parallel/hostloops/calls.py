@@ -29,12 +29,14 @@ from lanewise.frontend.values import (
     retuple,
 )
 from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.parallel.hostloops import arithmetic, draws, library, lists, operations
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
+    both,
     boxed,
     combinations,
     converted,
@@ -165,6 +167,15 @@ def contains(context: Context, respell: Respell, item: Any, container: Any) -> A
         raise not_compiled(f"`in` on {describe(container)}")
     if isinstance(item, View):
         raise not_compiled("`in` with an array")
+
+    def is_nan(x: Any) -> ir.Value:
+        x = boxed(context, x)
+        may_be = isinstance(x, HostNumber) and not x.is_exact
+        return arithmetic.truth(context, operate(context, "NotEq", x, x)) if may_be else FALSE
+
+    if (is_wanted := is_nan(item)) != FALSE:  # Python takes one object to equal itself
+        has_nan = either(context, *map(is_nan, container))
+        give_up_if(context, both(context, is_wanted, has_nan), "`in` looks for a NaN among NaNs")
     tests = (arithmetic.truth(context, operate(context, "Eq", item, x)) for x in container)
     return tested(either(context, *tests))
 

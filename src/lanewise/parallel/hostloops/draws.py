@@ -111,6 +111,7 @@ def _integer(state: Any, first: Any, second: Any = None) -> Any:
 @_device
 def filled(array: Any, function: Any, state: Any, *parameters: Any) -> Any:
     flat = array.reshape(-1)
+    assert len(flat) > 0 or len(parameters) == 0  # NumPy checks them even if it draws nothing
     for at in range(len(flat)):
         flat[at] = function(state, *parameters)
     return array
@@ -134,4 +135,5 @@ FUNCTIONS: dict[str, tuple[Any, int | None]] = {
 def name_of(callee: Any) -> str | None:
     """The name of one of `FUNCTIONS`, as a method of NumPy's global generator."""
     name = getattr(callee, "__name__", None)
-    return name if name in FUNCTIONS and callee == getattr(np.random, name) else None
+    generator = np.random.mtrand._rand  # the program may have replaced `np.random`'s functions
+    return name if name in FUNCTIONS and callee == getattr(generator, name) else None

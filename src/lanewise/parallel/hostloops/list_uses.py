@@ -44,6 +44,12 @@ class ListUses:
         self.packed = sorted(x for x in self.appended if _only_becomes_an_array(x, loop, scope))
 
 
+def _is_numeric(dtype: ast.expr, scope: Scope) -> bool:
+    """Whether this names a type of numbers. For others, NumPy looks at the list's own items."""
+    cls = scope.resolve(dtype)
+    return isinstance(cls, type) and issubclass(cls, int | float | complex | np.number | np.bool_)
+
+
 def _only_becomes_an_array(name: str, loop: ast.stmt, scope: Scope) -> bool:
     if scope.stores[name] != 1 or name in scope.shared | scope.inspected:
         return False
@@ -55,7 +61,10 @@ def _only_becomes_an_array(name: str, loop: ast.stmt, scope: Scope) -> bool:
     allowed = set(flow.uses(loop))
     for node in flow.walk(*scope.body):
         match node:
-            case ast.Call(function, [ast.Name() as first, *_]):
-                if any(scope.resolve(function) is x for x in (np.array, np.asarray, len)):
+            case ast.Call(function, [ast.Name() as first, *rest], keywords):
+                is_taker = any(scope.resolve(function) is x for x in (np.array, np.asarray, len))
+                dtypes = [*rest, *(x.value for x in keywords if x.arg == "dtype")]
+                has_others = len(dtypes) > 1 or any(x.arg != "dtype" for x in keywords)
+                if is_taker and not has_others and all(_is_numeric(x, scope) for x in dtypes):
                     allowed.add(first)
     return is_own and all(x in allowed for x in flow.uses(*scope.body) if x.id == name)

@@ -39,7 +39,7 @@ from lanewise.frontend.values import (
     retuple,
 )
 from lanewise.ir import nodes as ir
-from lanewise.ir.builder import TRUE
+from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.parallel.hostloops import arithmetic, lists
@@ -49,6 +49,7 @@ from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     boxed,
     converted,
+    has_class,
     kind_for,
     number,
     outside,
@@ -213,7 +214,11 @@ def _beside_large_constant(context: Context, name: str, operands: Sequence[Any])
 
 def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
     if OPERATORS[name].compares and all(type(x) is tuple for x in operands):
-        return tested(_compare_tuples(context, name, *operands))
+        holds, is_numpys = _compare_tuples(context, name, *operands)
+        if is_numpys == FALSE:
+            return tested(holds)
+        numpys, pythons = (partial(with_class, context, tested(holds), x) for x in (np.bool_, bool))
+        return context.choose(is_numpys, numpys, pythons)
     if not any(isinstance(x, View) for x in operands):
         is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
         if not (is_static and name in ("Eq", "NotEq")):
@@ -225,10 +230,12 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
         return (apply if values[1:] else operators.unary)(context, found.symbol, *values)
 
 
-def _compare_tuples(context: Context, name: str, left: tuple, right: tuple) -> ir.Value:
-    """The first items that differ decide."""
+def _compare_tuples(
+    context: Context, name: str, left: tuple, right: tuple
+) -> tuple[ir.Value, ir.Value]:
+    """The outcome, and whether it is NumPy's bool. The first items that differ decide."""
     if not (left and right):
-        return truth(OPERATORS[name].function(len(left), len(right)))
+        return truth(OPERATORS[name].function(len(left), len(right))), FALSE
     a, b = left[0], right[0]
     if not all(isinstance(x, HostNumber) or type(x) is tuple for x in (a, b)):
         raise not_compiled(f"comparing tuples that hold {describe(a)} and {describe(b)}")
@@ -238,8 +245,12 @@ def _compare_tuples(context: Context, name: str, left: tuple, right: tuple) -> i
 
     if isinstance(a, HostNumber) and not a.is_exact:  # Python takes one object to equal itself
         give_up_if(context, holds("NotEq", a, a), "a tuple that is compared holds a NaN")
-    rest = _compare_tuples(context, name, left[1:], right[1:])
-    return context.apply(Prim.SELECT, holds("Eq", a, b), rest, holds(name, a, b))
+    rest, is_rest_numpys = _compare_tuples(context, name, left[1:], right[1:])
+    are_equal, own = holds("Eq", a, b), boxed(context, operate(context, name, a, b))
+    is_numpys = FALSE if name in ("Eq", "NotEq") else has_class(context, own, [np.bool_])
+    if is_numpys != is_rest_numpys:
+        is_numpys = context.apply(Prim.SELECT, are_equal, is_rest_numpys, is_numpys)
+    return context.apply(Prim.SELECT, are_equal, rest, arithmetic.truth(context, own)), is_numpys
 
 
 @rule
