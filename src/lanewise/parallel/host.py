@@ -58,9 +58,10 @@ class Host:
     index = np.s_
     is_unwatched = staticmethod(dispatch.is_unwatched)
     queued: Any = False  # once a view is in use, the streams that have work
-    _met = 0  # counts the operations on arrays that plain Python would not have done alike
-    _typed = 0  # and those on numbers
-    _kept = 0  # and the uses of a `Resident` that plain Python will do alike once it has moved
+    # A step compares these counters before and after it runs, to choose its next version.
+    _array_events = 0  # operations on arrays that plain Python would do differently
+    _number_events = 0  # operations on numbers for which the rules differ from Python's
+    _resident_events = 0  # uses of a `Resident` that plain Python can do once it has moved
 
     def __init__(self, rules: Rules, steps: StepTable, arguments: Sequence[Any]) -> None:
         """`arguments` are the call's, if it may make a `Resident`."""
@@ -83,7 +84,7 @@ class Host:
         return is_own and bool(re.search(r"(operand type|between instances).*'Array'", str(error)))
 
     def begin(self, step: int) -> int:
-        self._marks[step] = self._met, self._typed, self._kept
+        self._marks[step] = self._array_events, self._number_events, self._resident_events
         return step
 
     def settle(self, step: int, *assigned: Any) -> None:
@@ -92,21 +93,22 @@ class Host:
             step in self._finished or not assigned or (assigned[0] is None and not assigned[1:])
         ):
             return
-        met, typed, kept = self._marks[step]
-        if met != self._met:
+        arrays, numbers, residents = self._marks[step]
+        if arrays != self._array_events:
             self._pinned.add(step)
-        self.checked_steps[step] |= typed != self._typed
+        self.checked_steps[step] |= numbers != self._number_events
         for value, readers in zip(assigned, self._readers[step], strict=True):
             items = value if type(value) is tuple else (value,)
             if not self._are_ordinary(items):
                 has_arrays = not self._are_ordinary([x for x in items if type(x) not in _NUMBERS])
-                for reader in readers:  # its next run passes the news on to its own readers
+                # Each reader is inspected again when it next runs, and then marks its own readers.
+                for reader in readers:
                     self.slow[reader] |= has_arrays or not self.checked_steps[reader]
                     self.checked_steps[reader] = True
                     for group in self._groups_of[reader]:
                         self.plain[group] = False
                 self._pinned.update(readers if has_arrays else ())
-        self.slow[step] = step in self._pinned or kept != self._kept
+        self.slow[step] = step in self._pinned or residents != self._resident_events
         for group in () if self.slow[step] else self._groups_of[step]:
             self.plain[group] = not any(
                 self.slow[x] or self.checked_steps[x] for x in self._groups[group]
@@ -131,7 +133,7 @@ class Host:
         self.queued = events.active
         return value._shared_with_numpy()
 
-    def short(self, count: int, *values: Any) -> list[Any] | None:
+    def short_views(self, count: int, *values: Any) -> list[Any] | None:
         """The values with NumPy's views of the Arrays, if plain Python had best compute with them.
 
         That needs an Array among the first `count`, and no value that is long. Last comes whether
@@ -149,10 +151,10 @@ class Host:
                 is_plain &= type(view) in self._plain
             else:
                 return None
-        self._met += 1
+        self._array_events += 1
         return [*views, not is_plain]
 
-    def like(self, result: Any, *operands: Any) -> Any:
+    def as_array_like(self, result: Any, *operands: Any) -> Any:
         """A result of NumPy's, as the first Array among the operands would have given it."""
         if type(result) is not np.ndarray:
             return result
@@ -180,27 +182,27 @@ class Host:
         """`value`, which is then no `Expression`."""
         if type(value) in self._plain or not isinstance(value, _LAZY):
             return value
-        self._met += 1
+        self._array_events += 1
         return value_of(value)
 
-    def unkept(self, value: Any) -> Any:
-        """`value`, which is then no `Resident`."""
+    def moved_to_host(self, value: Any) -> Any:
+        """`value`, or if it is a `Resident`, the NumPy array that it becomes."""
         if type(value) is not Resident:
             return value
-        self._met += 1
+        self._array_events += 1
         if value.moved is None:
             self._compute_pending()
         return resident.on_host(value)
 
     def force(self, value: Any) -> Any:
-        return value if type(value) in self._plain else self.unkept(self.computed(value))
+        return value if type(value) in self._plain else self.moved_to_host(self.computed(value))
 
-    def _settled(self, operands: Sequence[Any]) -> Sequence[Any]:
+    def _colocated(self, operands: Sequence[Any]) -> Sequence[Any]:
         """The operands, without a `Resident` that has moved or that only NumPy can compute with."""
         placed = [x.like if isinstance(x, Expression) else x for x in operands]
         if Resident not in map(type, placed):
             return operands
-        self._met += 1
+        self._array_events += 1
         devices = {x._memory.device for x in map(current, placed) if isinstance(x, Array)}
         must_move = len(devices) > 1 or traps_errors()
         return [
@@ -211,37 +213,37 @@ class Host:
     def make(self, maker: Any, /, *args: Any, **options: Any) -> Any:
         """A call that may give a new NumPy array, for a variable that can hold a `Resident`."""
         if not (self._home and any(maker is known for known in resident.MAKERS)):
-            return self.before_call(maker)(*map(self.unkept, args), **options)
-        self._met += 1
+            return self.before_call(maker)(*map(self.moved_to_host, args), **options)
+        self._array_events += 1
         self._compute_pending()
         return resident.make(self._home, maker, [*map(current, args)], options)
 
-    def owner(self, value: Any) -> Any:
-        """What has one of `on_device.ATTRIBUTES`."""
-        self._met += type(value) is Resident
+    def attribute_holder(self, value: Any) -> Any:
+        """The object from which to read one of `on_device.ATTRIBUTES` of `value`."""
+        self._array_events += type(value) is Resident
         return current(value)
 
     def method(self, holder: Any, name: str) -> Any:
         """One of `on_device.METHODS`, which is called at once."""
         if type(holder) is Resident or (type(holder) is Array and not hasattr(holder, name)):
-            self._met += 1
+            self._array_events += 1
             return partial(self._call_method, holder, name)
         return getattr(holder, name)
 
     def _call_method(self, holder: Array, name: str, /, *args: Any, **options: Any) -> Any:
         result = on_device.apply(name, [current(holder), *args], options)
         if result is NotImplemented:
-            return getattr(np.asarray(self.unkept(holder)), name)(*args, **options)
+            return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
         return result
 
     def reduce(self, callee: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be a function that `on_device` has."""
         if (name := on_device.function_name(callee)) and isinstance(args[0], Array):
-            self._met += 1
+            self._array_events += 1
             result = on_device.apply(name, [*map(current, args)], options)
             if result is not NotImplemented:
                 return result
-        values = map(self.unkept if options else self._argument, args)
+        values = map(self.moved_to_host if options else self._argument, args)
         return self.before_call(callee)(*values, **options)
 
     def item(self, container: Any, index: Any) -> Any:
@@ -253,7 +255,7 @@ class Host:
             if not (is_basic(index) and container.is_worth_keeping(index)):
                 self._compute_pending()
                 return resident.on_host(container)
-            self._kept += 1
+            self._resident_events += 1
         return current(container)
 
     def operate(self, span: Span | None, name: str, *operands: Any) -> Any:
@@ -264,11 +266,11 @@ class Host:
             return _FUNCTIONS[name](*operands)
         found = OPERATORS[name]
         if _NUMBERS.issuperset(map(type, operands)):
-            self._typed += 1
+            self._number_events += 1
             return self._in_python(found, operands)
-        settled = self._settled(operands)
-        if any(map(operator.is_not, settled, operands)):
-            return self.operate(span, name, *settled)
+        placed = self._colocated(operands)
+        if any(map(operator.is_not, placed, operands)):
+            return self.operate(span, name, *placed)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
     def checked(self, name: str, in_place: bool) -> conversions.ByClasses:
@@ -288,7 +290,7 @@ class Host:
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
         if is_elementwise(function):
-            args = tuple(self._settled(args))
+            args = tuple(self._colocated(args))
             is_ordinary = self._are_ordinary(args, _FEW_FOR_FUNCTION, _NUMBERS)
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
@@ -299,7 +301,9 @@ class Host:
 
     def _argument(self, value: Any) -> Any:
         return (
-            self.unkept(value) if isinstance(value, Array) and value._shape else self.force(value)
+            self.moved_to_host(value)
+            if isinstance(value, Array) and value._shape
+            else self.force(value)
         )
 
     def before_call(self, callee: Any) -> Any:
@@ -307,7 +311,7 @@ class Host:
         if self._pending and not _leaves_arrays_alone(callee):
             self._compute_pending()
         if chaining.waits.get() and not (_leaves_arrays_alone(callee) or _is_ours(callee)):
-            self._met += chaining.catch_up()  # it may be a clock, or another library
+            self._array_events += chaining.catch_up()  # it may be a clock, or another library
         return callee
 
     def before_use(self, value: Any) -> Any:
@@ -320,10 +324,10 @@ class Host:
         if type(container) is Resident and (
             not (isinstance(value, _STORED) or is_array(value)) or traps_errors()
         ):
-            container = self.unkept(container)
+            container = self.moved_to_host(container)
         container = self._indexed(container, index)
         if isinstance(value, _LAZY) and is_array(container) and is_basic(index):
-            container, value = self._settled((container, value))
+            container, value = self._colocated((container, value))
             if not is_element(container.ndim, index):
                 view = container[index]
                 if (
@@ -334,7 +338,7 @@ class Host:
                     return
                 container[index] = self.computed(value)
                 return
-            container = self.unkept(container)
+            container = self.moved_to_host(container)
         container[index] = self.force(value)
 
     def update(self, span: Span | None, name: str, target: Any, value: Any) -> Any:
@@ -342,10 +346,10 @@ class Host:
         found = OPERATORS[name]
         if type(target) in _NUMBERS and type(value) in _NUMBERS:
             return self.operate(span, name, target, value)
-        target, value = self._settled((target, value))
+        target, value = self._colocated((target, value))
         if self._are_ordinary((target, value)):
             return getattr(operator, found.special("i"))(target, value)
-        self._met += 1
+        self._array_events += 1
         if is_array(target) and not self._needs_numpy((target, value)):
             result = apply(found.ufunc, (target, value), self._rules, span)
             if result and assign(target, result, "same_kind"):
@@ -366,7 +370,7 @@ class Host:
     def _fuse(
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
     ) -> Expression | None:
-        self._met += 1
+        self._array_events += 1
         if self._needs_numpy(operands):
             return None
         if fused := apply(function, operands, self._rules, span):
@@ -390,9 +394,9 @@ class Host:
         function: Callable[..., Any] = getattr(operator, found.special(form))
         values = [*map(value_of, operands)]
         if function is operator.matmul and _is_beyond_numpy(values):
-            self._met += 1
+            self._array_events += 1
             return on_device.matmul(*values)
-        values = self._rules.scalars(found, [*map(self.unkept, values)])
+        values = self._rules.scalars(found, [*map(self.moved_to_host, values)])
         return function(*values)
 
 

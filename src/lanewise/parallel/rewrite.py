@@ -52,7 +52,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
             )
     rewriter = _Rewriter(function, definition, rules)
     body = rewriter.block(definition.body)
-    given = _tuple(sorted(flow.writes(definition.args)) if rewriter.keepers else ())
+    given = _tuple(sorted(flow.writes(definition.args)) if rewriter.resident_names else ())
     setup = f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {given})\n"
     setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
     setup += "_lw_plain, _lw_numbers = _lw_host.plain, _lw_rules.plain_numbers\n"
@@ -84,8 +84,8 @@ class _Rewriter(Copier):
         self._stores, self._shared = self._scope.stores, self._scope.shared
         self._loads = Counter(name.id for name in flow.uses(*definition.body))
         self._temporaries: set[str] = set()
-        self.keepers = self._scope.keepers
-        self._is_kept = False  # whether one of those is to get the value that is being rewritten
+        self.resident_names = self._scope.resident_names
+        self._may_assign_resident = False  # whether the value being rewritten goes to one of those
         self.steps, self.groups = Steps(self._scope, self.visit), Groups()
         self._is_in_loop = False
 
@@ -283,12 +283,12 @@ class _Rewriter(Copier):
         return self.generic_visit(node)
 
     def _assigned(self, name: str, value: ast.expr) -> ast.expr:
-        self._is_kept = name in self.keepers
+        self._may_assign_resident = name in self.resident_names
         if name in self._temporaries:
             new = self._lazy(value)
         else:
-            new = self._kept(value) if self._is_kept else self.visit(value)
-        self._is_kept = False
+            new = self._maybe_resident(value) if self._may_assign_resident else self.visit(value)
+        self._may_assign_resident = False
         return new
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
@@ -305,7 +305,7 @@ class _Rewriter(Copier):
 
     def _place(self, target: ast.Subscript) -> tuple[ast.expr, ast.expr]:
         index = expression("_lw_host.index[INDEX]", target, INDEX=self.visit(target.slice))
-        return self._kept(target.value), index
+        return self._maybe_resident(target.value), index
 
     # Expressions
 
@@ -315,10 +315,12 @@ class _Rewriter(Copier):
             return super().visit(node)
         if self._may_be_lazy(node):
             return self._host("force", node, self._lazy(node))
-        is_ordinary = isinstance(node, ast.Name) and node.id not in self.keepers
-        return self._lazy(node) if is_ordinary else self._host("unkept", node, self._lazy(node))
+        is_ordinary = isinstance(node, ast.Name) and node.id not in self.resident_names
+        return (
+            self._lazy(node) if is_ordinary else self._host("moved_to_host", node, self._lazy(node))
+        )
 
-    def _kept(self, node: ast.expr) -> Any:
+    def _maybe_resident(self, node: ast.expr) -> Any:
         """`node`, rewritten so that its value may be a `Resident`."""
         lazy = self._lazy(node)
         return self._host("computed", node, lazy) if self._may_be_lazy(node) else lazy
@@ -332,7 +334,7 @@ class _Rewriter(Copier):
         operands: Sequence[ast.expr]
         match node:
             case ast.Attribute(holder, attribute) if attribute in on_device.ATTRIBUTES:
-                owner = self._host("owner", node, self._kept(holder))
+                owner = self._host("attribute_holder", node, self._maybe_resident(holder))
                 return self._host("before_use", node, expression(f"X.{attribute}", node, X=owner))
             case ast.Name() | ast.Attribute():
                 return self._host("before_use", node, self.generic_visit(node))
@@ -357,14 +359,14 @@ class _Rewriter(Copier):
         func, args = node.func, node.args
         is_plain = not any(isinstance(arg, ast.Starred) for arg in args)
         if isinstance(func, ast.Attribute) and func.attr in on_device.METHODS:
-            callee = self._host("method", func, self._kept(func.value), func.attr)
+            callee = self._host("method", func, self._maybe_resident(func.value), func.attr)
         else:
             callee = self.visit(func)
         call: Any
-        if is_plain and self._is_kept and self._scope.is_maker(node):
-            call = self._host("make", node, callee, *map(self._kept, args))
+        if is_plain and self._may_assign_resident and self._scope.is_maker(node):
+            call = self._host("make", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and on_device.function_name(self._scope.callee(node)):
-            call = self._host("reduce", node, callee, *map(self._kept, args))
+            call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and not node.keywords:
             call = self._operation("call", node, callee, *map(self._lazy, args))
         else:

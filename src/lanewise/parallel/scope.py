@@ -57,7 +57,7 @@ class Scope:
         return self._liveness.after[node] | self.shared
 
     @cached_property
-    def inspected(self) -> flow.Names:
+    def reachable_by_name(self) -> flow.Names:
         """All the variables, if the function can reach them by name as it runs."""
         looks = not flow.reads(*self.body).isdisjoint(
             ("locals", "vars", "eval", "exec", "breakpoint")
@@ -65,7 +65,7 @@ class Scope:
         return flow.Names(self.stores if looks else ())
 
     @cached_property
-    def enclosed(self) -> flow.Names:
+    def read_by_closures(self) -> flow.Names:
         """The variables that nested functions and classes read, if other code may call them."""
         nested = [x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef))]
         are_private = all(isinstance(x, ast.FunctionDef) and self._is_plain(x) for x in nested)
@@ -126,9 +126,9 @@ class Scope:
         return self.outer.union(*names)
 
     @cached_property
-    def keepers(self) -> flow.Names:
+    def resident_names(self) -> flow.Names:
         """The variables that may hold a `Resident`: what a maker gives, or what comes of that."""
-        if self.inspected or any(isinstance(x, ast.With) for x in self._nodes):
+        if self.reachable_by_name or any(isinstance(x, ast.With) for x in self._nodes):
             return flow.Names()
         pairs = [pair for x in self._nodes if isinstance(x, ast.Assign) for pair in paired(x)]
         found = {name for name, value in pairs if any(map(self.is_maker, flow.walk(value)))}

@@ -54,7 +54,7 @@ def or_in_numpy(
     own = f"_lw_short{next(steps.numbers)}_"
     plain: Any = _Renamer(own).visit(node)
     if is_new:
-        given = f"_lw_host.like(VALUE, {', '.join(names)})"
+        given = f"_lw_host.as_array_like(VALUE, {', '.join(names)})"
         plain = statements(f"{first} = {given}", node, VALUE=plain.value)[0]
     checked = steps.versions([plain])["CHECKED"] if rules.has_own_types else []
     # The views last for as long as the variables hold the same objects.
@@ -63,7 +63,7 @@ def or_in_numpy(
     steps.variables[own] = "None"
     template = (
         f"if not ({own} and {is_same} and _lw_host.is_unwatched()):\n"
-        f" if {own} := _lw_host.short({len(whole)}, {given}):\n"
+        f" if {own} := _lw_host.short_views({len(whole)}, {given}):\n"
         f"  {seen} = {given}; {''.join(f'{own}{x}, ' for x in names)} {own}0 = {own}\n"
         f"if not {own}: HOST\n"
     )

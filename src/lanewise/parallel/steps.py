@@ -168,7 +168,7 @@ class Steps(Copier):
         return settle + self._new_views(names, at)
 
     def of_expression(self, node: ast.expr) -> ast.expr:
-        is_name = isinstance(node, ast.Name) and node.id not in self._scope.keepers
+        is_name = isinstance(node, ast.Name) and node.id not in self._scope.resident_names
         if isinstance(node, ast.Constant) or (is_name and not self._targets):
             return node
         if self._checks:  # that version suits any value

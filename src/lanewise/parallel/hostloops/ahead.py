@@ -75,7 +75,8 @@ class _Part:
 
     Attributes:
         late: The values that are not known ahead.
-        checks: The branches and loops that the rest can do without, as they only check.
+        check_only_ops: The branches and loops that have no results and only test for failures.
+            They run ahead, so the serial loop leaves them out.
         handed_over: The values that are known ahead and slow to compute, and that the rest needs.
     """
 
@@ -86,7 +87,7 @@ class _Part:
         self._written, self._may_load, self.slowness = body.written(), True, 0
         self._follow(body)
         whole = [op for op in body.find(ir.If, ir.For) if self._is_whole(op)]
-        self.checks = {op for op in whole if not op.results}
+        self.check_only_ops = {op for op in whole if not op.results}
         needed = set(body.results)
         for op in body.walk():
             if op not in self.ops or (op.blocks and op not in whole):
@@ -210,7 +211,7 @@ class _Splitter(Rewriter):
         def trip(first: Value, *params: Value) -> list[Value]:
             place = self.apply(Prim.SUB, params[0], first)
             self.stored = {value: (buffer, place) for value, buffer in buffers.items()}
-            self.checked = part.checks
+            self.checked = part.check_only_ops
             results, self.stored, self.checked = self.inline(body, params), {}, ()
             return results
 

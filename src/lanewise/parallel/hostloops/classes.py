@@ -120,7 +120,8 @@ class _Inference:
             case ast.Name(name) if self.scope.is_variable(name):
                 return {*self.assigned[name]}
             case ast.Name():
-                return {_NUMPY}  # a constant of the kernel
+                is_number = form_of(self.scope.resolve(node)) == _NUMBER
+                return {_NUMBER if is_number else _NUMPY}  # a kernel cannot capture an Array
             case ast.BinOp(left, ast.MatMult(), right):
                 return {self.matmul(*x) for x in product(self.forms(left), self.forms(right))}
             case ast.BinOp(left, _, right) | ast.Compare(left, [_], [right]):

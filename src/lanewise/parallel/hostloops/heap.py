@@ -1,6 +1,7 @@
 """The memory in which a compiled host loop keeps its lists, as Python fills it and reads it back.
 
-The *heap* is a matrix of int64, with a row for each list. A row has a header, and then the items.
+The *heap* is that memory, as in "heap allocation"; it has nothing to do with `heapq`. It is a
+matrix of int64, with a row for each list. A row has a header, and then the items.
 An item is a number or a tuple of numbers. Each number takes a word for its bits, and before that
 one for its class if the numbers in that column have several.
 
@@ -66,31 +67,31 @@ def layout_of(items: list[Any]) -> Layout | None:
 
 
 @dataclass
-class Family:
-    """The lists that one variable brings to the loop, or that one place in it makes."""
+class ListSource:
+    """An input variable, or an expression that makes lists, with the rows that its lists use."""
 
     rows: range
     layout: Layout
     is_changed: bool = False
 
 
-class Table:
-    """The families of one kernel, by name. Like a `Reader`, it is the `render` of a site."""
+class HeapDirectory:
+    """The list sources of one kernel, by name. Like a `Reader`, it is the `render` of a site."""
 
     def __init__(self) -> None:
-        self.families: dict[str, Family] = {}
+        self.sources: dict[str, ListSource] = {}
         #: The lists and arrays that the kernel has made constants of, by their ids.
         self.captured: dict[int, Any] = {}
 
     @property
     def rows(self) -> int:
-        return sum(len(family.rows) for family in self.families.values())
+        return sum(len(source.rows) for source in self.sources.values())
 
     def __call__(self) -> str:
         return ""
 
 
-class Numbers:
+class PackedList:
     """Stands for a list that the function only takes the length of, and makes an array of."""
 
     def __init__(self, values: np.ndarray, as_list: Callable[[], list[Any]]) -> None:
@@ -106,16 +107,25 @@ class Numbers:
 
 
 class Heap:
-    """The lists of one run. `given` has those that are inputs, and `unread` those only added to.
+    """The lists of one run. `given` has the inputs, and `appended` names those only appended to.
 
     `words` may be an Array on a GPU, to and from which only the items in use are copied.
     """
 
     def __init__(
-        self, words: Any, table: Table, given: dict[str, list[Any]], unread: Collection[str]
+        self,
+        words: Any,
+        directory: HeapDirectory,
+        given: dict[str, list[Any]],
+        appended: Collection[str],
     ) -> None:
-        self._words, self._table, self._given, self._unread = words, table, given, unread
-        self._lists = {table.families[name].rows[0]: items for name, items in given.items()}
+        self._words, self._directory, self._given, self._appended = (
+            words,
+            directory,
+            given,
+            appended,
+        )
+        self._lists = {directory.sources[name].rows[0]: items for name, items in given.items()}
 
     def fill(self) -> bool:
         """False if the rows are too short.
@@ -124,15 +134,15 @@ class Heap:
             OverflowError: If a Python integer does not fit in a word.
         """
         self._words[:, :HEADER] = 0
-        if generator := self._table.families.get(GENERATOR):
+        if generator := self._directory.sources.get(GENERATOR):
             _, words, place, has_spare, spare = cast(Any, np.random.get_state())
             row = self._words[generator.rows[0]]
             row[BLOCK:PLACE] = words
             row[PLACE : SPARE + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64)
         for name, items in self._given.items():
-            family = self._table.families[name]
-            row, layout = self._words[family.rows[0]], family.layout
-            if name in self._unread:
+            source = self._directory.sources[name]
+            row, layout = self._words[source.rows[0]], source.layout
+            if name in self._appended:
                 row[FIRST] = -len(items)
             elif HEADER + len(items) * layout.width > len(row):
                 return False
@@ -146,12 +156,12 @@ class Heap:
 
     def update(self, name: str) -> None:
         """Makes Python's list what the kernel has made it."""
-        items, family = self._given[name], self._table.families[name]
-        if family.is_changed:
-            items[len(items) if name in self._unread else 0 :] = self._items(family.rows[0])
+        items, source = self._given[name], self._directory.sources[name]
+        if source.is_changed:
+            items[len(items) if name in self._appended else 0 :] = self._items(source.rows[0])
 
     def update_generator(self) -> None:
-        if generator := self._table.families.get(GENERATOR):
+        if generator := self._directory.sources.get(GENERATOR):
             row = np.asarray(self._words[generator.rows[0]][: SPARE + 1])
             start = BLOCK * int(row[PLACE] >= BLOCK)
             words, place = row[start : start + BLOCK].astype(np.uint32), int(row[PLACE]) - start
@@ -159,18 +169,18 @@ class Heap:
             np.random.set_state(("MT19937", words, place, *spare))
 
     def packed(self, name: str) -> Any:
-        """`Numbers` for a list that was added to, if they all have one dtype, or else the list."""
-        family, items = self._table.families[name], self._given[name]
-        records, before = _records(self._words[family.rows[0]], family.layout), layout_of(items)
-        whole = before and before.union(family.layout)
+        """`PackedList` for a list that was added to, if they all have one dtype, or else the list."""
+        source, items = self._directory.sources[name], self._given[name]
+        records, before = _records(self._words[source.rows[0]], source.layout), layout_of(items)
+        whole = before and before.union(source.layout)
         classes = frozenset().union(*whole.columns) if whole and len(records) else ()
         if len({*map(kind, classes)}) == 1:
-            places = [at for _, at in family.layout.places()]
-            bits = records[:, places if family.layout.is_tuple else places[0]]
+            places = [at for _, at in source.layout.places()]
+            bits = records[:, places if source.layout.is_tuple else places[0]]
             values = _values(bits, next(iter(classes)))
             if (first := np.array(items) if items else values[:0]).dtype == values.dtype:
                 values = np.concatenate((first, values)) if items else values
-                return Numbers(values, lambda: [*items, *self._items(family.rows[0])])
+                return PackedList(values, lambda: [*items, *self._items(source.rows[0])])
         self.update(name)
         return items
 
@@ -181,7 +191,7 @@ class Heap:
         return self._lists[row]
 
     def _items(self, row: int) -> Any:
-        layout = next(x.layout for x in self._table.families.values() if row in x.rows)
+        layout = next(x.layout for x in self._directory.sources.values() if row in x.rows)
         if not len(records := _records(self._words[row], layout)):
             return ()
         columns = [_decode(records, classes, at) for classes, at in layout.places()]

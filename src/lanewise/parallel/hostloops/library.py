@@ -35,34 +35,34 @@ def contains(items: Any, wanted: Any) -> bool:
     return False
 
 
-def _raise(heap: Any, at: int, item: Any) -> int:
-    """Puts `item` at a vacant place, or as far above it as its ancestors are greater."""
-    while at > 0 and item < heap[(at - 1) >> 1]:
-        heap[at] = heap[(at - 1) >> 1]
+def _sift_up(queue: Any, at: int, item: Any) -> int:
+    """As in `heapq`: moves `item` from the vacant place `at` up past its greater ancestors."""
+    while at > 0 and item < queue[(at - 1) >> 1]:
+        queue[at] = queue[(at - 1) >> 1]
         at = (at - 1) >> 1
-    heap[at] = item
+    queue[at] = item
     return at
 
 
-def _push(heap: Any, item: Any) -> None:
-    heap.append(item)
-    _raise(heap, len(heap) - 1, item)
+def _push(queue: Any, item: Any) -> None:
+    queue.append(item)
+    _sift_up(queue, len(queue) - 1, item)
 
 
-def _pop(heap: Any) -> Any:
+def _pop(queue: Any) -> Any:
     """The vacancy at the root sinks to a leaf. Of equal children it takes the right one."""
-    assert heap
-    top = heap[0]
-    last = heap.pop()
-    size, vacant = len(heap), 0
+    assert queue
+    top = queue[0]
+    last = queue.pop()
+    size, vacant = len(queue), 0
     while vacant < size >> 1:
         child = 2 * vacant + 1
-        if child + 1 < size and not heap[child] < heap[child + 1]:
+        if child + 1 < size and not queue[child] < queue[child + 1]:
             child += 1
-        heap[vacant] = heap[child]
+        queue[vacant] = queue[child]
         vacant = child
     if size:
-        _raise(heap, vacant, last)
+        _sift_up(queue, vacant, last)
     return top
 
 

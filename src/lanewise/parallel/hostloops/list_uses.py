@@ -51,7 +51,7 @@ def _is_numeric(dtype: ast.expr, scope: Scope) -> bool:
 
 
 def _only_becomes_an_array(name: str, loop: ast.stmt, scope: Scope) -> bool:
-    if scope.stores[name] != 1 or name in scope.shared | scope.inspected:
+    if scope.stores[name] != 1 or name in scope.shared | scope.reachable_by_name:
         return False
     if scope.is_guarded(loop) or scope.is_nested(loop):
         return False

@@ -1,8 +1,8 @@
 """Lists of numbers, or of tuples of numbers, in a compiled host loop. See `heap` for their memory.
 
-A list is a `Compound` of its family's name, its row and its generation. A place that makes lists
+A list is a `Compound` of its source's name, its row and its generation. A place that makes lists
 has two rows, which take turns. If a list is used once its row has gone to another, the loop gives
-up. A family's layout widens as items are added, and the loop is then translated again.
+up. A source's layout widens as items are added, and the loop is then translated again.
 """
 
 from __future__ import annotations
@@ -44,9 +44,9 @@ from lanewise.parallel.hostloops.heap import (
     GENERATION,
     GENERATOR,
     HEADER,
-    Family,
+    HeapDirectory,
     Layout,
-    Table,
+    ListSource,
 )
 from lanewise.parallel.hostloops.numbers import (
     SLOT,
@@ -67,14 +67,14 @@ _LIST = type("list", (), {})
 
 
 class _State:
-    """The table outlives a translation. The rest is that of the present one."""
+    """The directory outlives a translation. The rest is that of the present one."""
 
     heap: View | None
-    used: set[str]  # the families on whose layout some code relies
+    used: set[str]  # the sources on whose layout some code relies
 
     def __init__(self) -> None:
-        self.table = Table()
-        self.names: dict[object, str] = {}  # of the families that the loop makes, by place
+        self.directory = HeapDirectory()
+        self.names: dict[object, str] = {}  # of the sources that the loop makes, by place
 
 
 _states: WeakKeyDictionary[Lessons, _State] = WeakKeyDictionary()
@@ -91,12 +91,12 @@ def take(context: Context, heap: View | None) -> None:
     """
     state = _states.setdefault(context.array_values.lessons, _State())
     state.heap, state.used = heap, set()
-    state.table.captured = context.captures.mutables
-    context.site((), state.table)
+    state.directory.captured = context.captures.mutables
+    context.site((), state.directory)
     variables = context.frame.variables
     for name, given in variables.items():
         if isinstance(given, Layout):
-            row = ir.Const(I64, _family(state, name, 1, given).rows[0])
+            row = ir.Const(I64, _source(state, name, 1, given).rows[0])
             variables[name] = _handle(name, row, ZERO)
         elif type(given) is tuple and given and given[0] is FrozenList:
             variables[name] = FrozenList(given[1])
@@ -107,7 +107,7 @@ def new(context: Context, *items: Any) -> Compound:
     if state.heap is None:
         raise not_compiled(NO_HEAP)
     name = state.names.setdefault(context.path, f"#{len(state.names)}")
-    rows = [ir.Const(I64, row) for row in _family(state, name, 2, Layout()).rows]
+    rows = [ir.Const(I64, row) for row in _source(state, name, 2, Layout()).rows]
     last = (_Row(context, _handle(name, row, ZERO))[GENERATION] for row in rows)
     generation = context.apply(Prim.ADD, context.apply(Prim.MAX, *last), 1)
     at = context.apply(Prim.ADD, context.apply(Prim.AND, generation, 1), rows[0])
@@ -122,13 +122,13 @@ def generator_row(context: Context) -> View:
     state = _states[context.array_values.lessons]
     if state.heap is None:
         raise not_compiled(NO_HEAP)
-    row = _family(state, GENERATOR, 1, Layout()).rows[0]
+    row = _source(state, GENERATOR, 1, Layout()).rows[0]
     return arrays.row(context, state.heap, ir.Const(I64, row))
 
 
-def _family(state: _State, name: str, rows: int, layout: Layout) -> Family:
-    start = state.table.rows
-    return state.table.families.setdefault(name, Family(range(start, start + rows), layout))
+def _source(state: _State, name: str, rows: int, layout: Layout) -> ListSource:
+    start = state.directory.rows
+    return state.directory.sources.setdefault(name, ListSource(range(start, start + rows), layout))
 
 
 def _handle(name: str, row: ir.Value, generation: ir.Value) -> Compound:
@@ -146,7 +146,7 @@ class _Row:
         self.words = arrays.row(context, self.state.heap, row.leaf)
         if generation.leaf != ZERO:
             is_gone = context.apply(Prim.NE, self[GENERATION], generation.leaf)
-            give_up_if(context, is_gone, "a list outlives the next two from its line")
+            give_up_if(context, is_gone, "a list is still in use after its line has made two more")
 
     def _word(self, at: ir.Value | int) -> View:
         return arrays.row(self.context, self.words, ir.Const(I64, at) if type(at) is int else at)  # type: ignore[arg-type]
@@ -162,19 +162,19 @@ class _Row:
 
     def will_change(self) -> None:
         for name in self.names:
-            self.state.table.families[name].is_changed = True
+            self.state.directory.sources[name].is_changed = True
 
     def layout(self, also: Layout | None = None) -> Layout:
-        """The layout, once it suits each family that the list may be of, and `also`."""
-        families, joined = self.state.table.families, also or Layout()
+        """The layout, once it suits each source that the list may be of, and `also`."""
+        sources, joined = self.state.directory.sources, also or Layout()
         for name in self.names:
-            if (wider := joined.union(families[name].layout)) is None:
+            if (wider := joined.union(sources[name].layout)) is None:
                 raise not_compiled("a list of tuples of several lengths, or of tuples and numbers")
             joined = wider
         for name in self.names:
-            if families[name].layout != joined and name in self.state.used:
+            if sources[name].layout != joined and name in self.state.used:
                 self.context.array_values.has_learnt = True
-            families[name].layout = joined
+            sources[name].layout = joined
         self.state.used.update(self.names)
         if not joined.columns:
             raise UnassignedRead(

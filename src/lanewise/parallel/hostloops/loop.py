@@ -77,7 +77,7 @@ class HostLoop:
         self.span = scope.function.source.span(node)
         self._node, self._scope = node, scope
         assigned = flow.writes(node)
-        self._left = sorted(assigned & (scope.live_after(node) | scope.inspected))
+        self._left = sorted(assigned & (scope.live_after(node) | scope.reachable_by_name))
         self._lists = ListUses(node, scope)
         self.outputs = self._left + self._lists.packed
         self._helpers = scope.helpers_of(node)
@@ -122,7 +122,7 @@ class HostLoop:
             if nested := (self._scope.nested_functions - own) & flow.reads(*nodes):
                 raise failures.not_compiled(f"a call of the nested function `{min(nested)}`")
             calls = (x for node in nodes for x in ast.walk(node) if isinstance(x, ast.Call))
-            seen = self._scope.enclosed & flow.writes(self._node)
+            seen = self._scope.read_by_closures & flow.writes(self._node)
             if seen and not all(map(self._scope.is_pure_call, calls)):
                 raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
             return HostLoopKernel(self._scope, self._node, self.inputs, self._left, self._helpers)
@@ -175,7 +175,7 @@ class HostLoop:
         if returns:
             return returns, on_host(left)
         return returns, [
-            x if type(x) is Resident and name in self._scope.keepers else on_host(x)
+            x if type(x) is Resident and name in self._scope.resident_names else on_host(x)
             for name, x in zip(self.outputs, left, strict=True)
         ]
 
@@ -302,7 +302,7 @@ class HostLoop:
             raise _Declined(f"its array statements are launches on {device}")
         if plan.changes_a_capture(args, in_heap.values()):
             raise _Declined("it also reaches a list or an array as a global or captured variable")
-        if GENERATOR not in plan.lists.families:
+        if GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
         with _generator_lock():
             return self._execute(task, launch, plan, args, in_heap)
@@ -312,7 +312,7 @@ class HostLoop:
     ) -> tuple[bool, Any]:
         """Hands the lists and the generator's state to the kernel, runs it, and takes them back."""
         as_arrays = self._as_arrays(plan, args, launch.device) if plan.makes else ()
-        heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.families else None
+        heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.sources else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
         copied = sum(x.nbytes for x, _ in saved)
         for name, items in in_heap.items():
@@ -335,10 +335,10 @@ class HostLoop:
                 raise failures.raised_at(exception, error.span.chain()[0]) from None
             _restore(saved)
             raise _Declined(f"started again, since {error.message}", error.span) from None
-        before = [(x, x[:]) for x in in_heap.values() if plan.has_tables]
+        before = [(x, x[:]) for x in in_heap.values() if plan.has_captured_data]
         for name in in_heap.keys() - self._lists.packed:
             heap.update(name)
-        if plan.has_tables and not launch.variant.is_current():
+        if plan.has_captured_data and not launch.variant.is_current():
             _restore(saved + before)
             raise _Declined("started again, since it changes what a function in it captures")
         if heap:
@@ -360,7 +360,7 @@ class HostLoop:
         return [name for name in plan.makes if found[name]]
 
     def _filled(self, words: Any, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
-        if GENERATOR in plan.lists.families and not _has_mersenne_twister():
+        if GENERATOR in plan.lists.sources and not _has_mersenne_twister():
             raise _Declined("`np.random` has another bit generator")
         heap = Heap(words, plan.lists, in_heap, self._lists.appended)
         try:

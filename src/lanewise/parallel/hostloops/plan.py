@@ -14,7 +14,7 @@ from lanewise.analysis.queries import constant, most_trips
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.parallel.hostloops import draws, pranges, results
-from lanewise.parallel.hostloops.heap import Heap, Table
+from lanewise.parallel.hostloops.heap import Heap, HeapDirectory
 from lanewise.parallel.hostloops.kernel import may_give_up
 from lanewise.runtime.memory.strided import touch_of
 
@@ -43,10 +43,10 @@ class LoopPlan:
         self.words = max((reader.words for reader in readers), default=1)
         #: The variables that may be left an array that the kernel made.
         self.makes = frozenset().union(*(reader.makes for reader in readers))
-        self.lists = next(x.render for x in kernel.sites if isinstance(x.render, Table))
+        self.lists = next(x.render for x in kernel.sites if isinstance(x.render, HeapDirectory))
         captured = self.lists.captured.values()
         #: Whether it has made a constant of a captured array or list.
-        self.has_tables = bool(captured)
+        self.has_captured_data = bool(captured)
         self._captured_arrays = [np.asarray(x) for x in captured if not isinstance(x, list)]
         self._captured_lists = _lists_in([x for x in captured if isinstance(x, list)])
         #: Whether its floats have the bits that Python's have.
@@ -101,11 +101,11 @@ class LoopPlan:
 
     def at_risk(self, launch: Launch, args: Sequence[Any], is_watched: bool) -> list[Any]:
         """The arrays that must be restored if Python is to run the loop after all."""
-        if not (self.written and (self.may_give_up or self.has_tables or is_watched)):
+        if not (self.written and (self.may_give_up or self.has_captured_data or is_watched)):
             return []
         arrays = self.arrays(args)
         written = [arrays[word] for word in self.written]
-        if is_watched or self.has_tables or sum(x.nbytes for x in written) <= _CHEAP_COPY:
+        if is_watched or self.has_captured_data or sum(x.nbytes for x in written) <= _CHEAP_COPY:
             return written
         # Python will store again all that was stored, so only what the loop also reads matters.
         read = [arrays[word] for word in self.read if word in arrays]
