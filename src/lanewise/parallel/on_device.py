@@ -107,4 +107,5 @@ def matmul(left: Any, right: Any) -> Any:
     has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
     if has_array:
         return result
-    return _adopted(result) if result.shape else _from_zero(result)
+    result = _from_zero(result)
+    return _adopted(result) if result.shape else result

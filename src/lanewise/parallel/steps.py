@@ -126,7 +126,7 @@ class Steps(Copier):
             or (isinstance(x, ast.Call) and x is not last and not self._scope.is_pure_call(x))
             for x in parts
         )
-        targets = getattr(node, "targets", ())
+        targets = getattr(node, "targets", [])
         early = [x for to in targets for x in flow.walk(to) if isinstance(x, _OPERATIONS)]
         if early and (targets[1:] or hasattr(targets[0], "elts") or isinstance(last, ast.Call)):
             return plain

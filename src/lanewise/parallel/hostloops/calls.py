@@ -75,6 +75,8 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
     if args and lists.is_list(args[0]) and not kwargs and (callee is len or _is_of_lists(callee)):
         return _on_list(context, respell, callee, *args)
     if name := draws.name_of(callee):
+        # Reads of NumPy's modules are not recorded, but the program may replace this function.
+        context.captures.read(dict.get, vars(np.random), name)
         return _draw(context, name, args, kwargs)
     if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
         return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]

@@ -96,7 +96,7 @@ class _Inference:
     def bind_items(self, target: ast.expr, items: ast.expr) -> None:
         call: Any = items
         callee = self.scope.callee(call) if isinstance(call, ast.Call) else None
-        parts = getattr(target, "elts", ())
+        parts = getattr(target, "elts", [])
         if callee is range or self.scope.is_prange(items):
             self.bind(target, {_NUMBER})
         elif callee is enumerate and len(parts) == 2:

@@ -169,7 +169,7 @@ class Heap:
             np.random.set_state(("MT19937", words, place, *spare))
 
     def packed(self, name: str) -> Any:
-        """`PackedList` for a list that was added to, if they all have one dtype, or else the list."""
+        """A `PackedList` if the numbers of an appended list have one dtype, or else the list."""
         source, items = self._directory.sources[name], self._given[name]
         records, before = _records(self._words[source.rows[0]], source.layout), layout_of(items)
         whole = before and before.union(source.layout)

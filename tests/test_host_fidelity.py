@@ -1,0 +1,228 @@
+"""Corners in which a parallel function must do what plain Python does on NumPy arrays."""
+
+import math
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.compat.dpjit import DpjitFunction
+
+on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+on_gpus = pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+on_all = pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+
+X = np.arange(1.0, 13.0)
+PRELUDE = """
+S, A = [7], np.zeros(3)
+def depth(): return len(S)
+def first(): return A[0]
+class Operand:
+    __array_ufunc__ = None
+    def __matmul__(self, other): return type(other).__name__
+    __rmatmul__ = __matmul__
+"""
+
+
+def define(body, parameters="x"):
+    """The plain function and the parallel one, each with globals of its own."""
+    source = f"def f({parameters}):\n" + textwrap.indent(body, " ")
+    plain, ours = ({"np": np, "math": math, "lw": lw} for _ in range(2))
+    for names in plain, ours:
+        exec(PRELUDE + source, names)
+    return plain["f"], lw.parallel(source=source)(ours["f"])
+
+
+def outcome(function, *args):
+    try:
+        return repr(function(*args))
+    except (ArithmeticError, ValueError, IndexError) as error:
+        return type(error)
+
+
+def compare(body, device):
+    plain, ours = define(body)
+    for _ in range(2):
+        assert outcome(ours, lw.asarray(X, device=device, copy=True)) == outcome(plain, X.copy())
+
+
+@on_cpu
+def test_a_failed_index_that_is_checked_ahead_leaves_each_update_once(device):
+    body = "s = 0.0\nfor i in range(len(y)):\n s = 0.5 * s + math.tanh(x[at[i]])\n y[i] += s"
+    at, results = np.zeros(10**6, int), []
+    at[1000] = 99
+    for function in define(body, "x, at, y"):
+        results.append(np.zeros(len(at)))
+        with pytest.raises(IndexError):
+            function(X, at, results[-1])
+    np.testing.assert_allclose(results[1], results[0], rtol=1e-13)
+
+
+@on_cpu
+def test_threads_neither_lose_nor_repeat_random_numbers(device):
+    plain, ours = define("for i in range(len(x)): x[i] = np.random.rand()")
+    ours(np.zeros(100))
+    drawn = np.zeros((12, 50_000))
+    np.random.seed(1)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda f, row: f(row), [ours, ours, plain] * 4, drawn))
+    np.random.seed(1)
+    np.testing.assert_array_equal(np.sort(drawn, None), np.sort(np.random.rand(drawn.size)))
+
+
+@on_cpu
+def test_a_replaced_random_function_is_called(device, monkeypatch):
+    def rand():
+        return 0.25
+
+    body = "t = 0\nfor i in range(40): t += np.random.rand()\nreturn t"
+    (plain, compiled), (_, new) = define(body), define(body)
+    compiled(X)
+    monkeypatch.setattr(np.random, "rand", rand)
+    assert new(X) == plain(X)
+    assert compiled(X) == plain(X)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step",
+    [
+        "s.append(i); t += S[-1]; s.pop()",
+        "s.append(i); t += depth(); s.pop()",
+        "s.append(i); t += S[i]",
+        "a[0] += 1; t += first(); a[0] -= 1",
+    ],
+)
+def test_an_input_that_is_also_captured_is_not_read_stale(device, step):
+    compare(f"s, a, t = S, A, 0\nfor i in range(40): {step}\nreturn t, S", device)
+
+
+@on_cpu
+def test_a_captured_list_is_followed_when_an_equal_one_replaces_it(device):
+    functions = define("t = 0\nfor i in range(40): x.append(i); t += S[-1]; x.pop()\nreturn t")
+    results = []
+    for function in functions:
+        names = getattr(function, "__wrapped__", function).__globals__
+        before = function([7])
+        names["S"] = [7]
+        results.append((before, function(names["S"])))
+    assert results[0] == results[1]
+
+
+@on_all
+@pytest.mark.parametrize(
+    ("step", "is_array", "is_compiled"),
+    [
+        ("a = a + x[i % 12]", False, True),
+        ("a = a + x[:3].sum()", False, True),
+        ("a = a + x[:3]", True, True),
+        ("a = np.ones(3) if i % 2 else x[:3] + 1", False, False),
+    ],
+)
+def test_a_new_array_is_an_array_only_if_an_operand_is(device, step, is_array, is_compiled):
+    plain, ours = define(f"a = np.zeros(3)\nfor i in range(100): {step}\nreturn a")
+    x = lw.asarray(X, device=device)
+    result = ours(x)
+    assert type(result) is (lw.Array if is_array else np.ndarray)
+    np.testing.assert_array_equal(lw.asnumpy(result), plain(X))
+    assert (ours.explain(x).notes[0].kind == "compiled") == is_compiled
+
+
+@on_gpus
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "return Operand() @ a, a @ Operand()",
+        "return a @ np.ones(4, object)",
+        "return np.ma.ones((2, 4)).view(np.matrix) @ a",
+        "b = a[:]; c = a.reshape(4); return b is a, c is a, b.base is a, a.base",
+        "b = a[:]; b.shape = 2, 2; return a.shape, len(b)",
+        "b = a.reshape(4); b.flags.writeable = False; a[0] = 2; return a",
+        "a.shape = 2, 2; return len(a)",
+        "a[:] = np.ma.array(np.arange(4.0), mask=[0, 1, 0, 0]); return a",
+        "a *= -0.0; return a.sum(), a.mean(), np.dot(a, a + 1), a @ (a + 1), a.max()",
+        "b = np.full((2, 2), -0.0); return b.sum(axis=0), b @ (b + 1)",
+    ],
+)
+def test_an_array_on_the_gpu_acts_as_numpys(device, rest):
+    compare(f"a = np.ones(4)\n{rest}", device)
+
+
+@on_all
+@pytest.mark.parametrize("size", [4, 40_000])
+@pytest.mark.parametrize("step", ["1 / a", "np.log(a)", "a /= a", "(a + 1e308).sum()"])
+def test_numpy_arrays_follow_seterr(device, size, step):
+    start = f"a = np.zeros({size})\nold = np.seterr(all='raise')"
+    compare(f"{start}\ntry: {step}\nfinally: np.seterr(**old)", device)
+
+
+@on_all
+@pytest.mark.parametrize(
+    "body",
+    [
+        "try: r = a ** (a - 2)\nexcept ValueError: r = str(0)\nreturn r",
+        "k = 0\ntry: t = a ** (a - 2); k = 1; r = t + 1\nexcept ValueError: return k",
+    ],
+)
+def test_an_array_expression_raises_once_on_its_own_line(device, body):
+    compare(f"a = np.arange(40_000)\n{body}", device)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for i, v in enumerate(items): y = v * 2 + 1; o[i] = y",
+        "for i in range(5): o[i] = -items[i]",
+        "for i in range(5): v = items[i]; o.setdefault(i, 1 / v)",
+    ],
+)
+def test_an_array_may_follow_numbers_in_a_loop_in_python(device, loop):
+    end = "return [np.asarray(value).tolist() for value in o.values()]"
+    compare(f"o, items = {{}}, [1, 2, 3, x, 4]\n{loop}\n{end}", device)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s, t = [math.nan, 1.0, 2.0], 0\nfor i in range(40): t += s[i % 3] in s\nreturn t",
+        "for i in range(40): a = np.random.normal(0, -1.0, size=0)\nreturn a",
+        "for i in range(40): r = (x[i % 2], 1) < (x[1], 2); s = (x[0], 1) < (x[1], 2)\nreturn r, s",
+        "for i in range(40): r = (x[0], 1) == (x[1], 2)\nreturn r",
+    ],
+)
+def test_corners_of_compiled_loops(device, body):
+    compare(body, device)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    ("item", "array"),
+    [
+        ("i / 2", "np.array(o, str)"),
+        ("i / 2", "np.array(o, np.float32)"),
+        ("i", "np.asarray(o, copy=False)"),
+        ("(i, 2 * i)", "np.array(o, dtype=[('u', 'i4'), ('v', 'i4')])"),
+    ],
+)
+def test_an_array_of_a_list_that_a_loop_has_filled(device, item, array):
+    compare(f"o = []\nfor i in range(40): o.append({item})\nreturn {array}", device)
+
+
+@on_cpu
+def test_dpjit_divides_wide_integers_alike_in_every_trip(device):
+    def divide(p, q, x, y, out):
+        for i in range(3):
+            try:
+                out[i] = p // q
+            except OverflowError:
+                out[i] = None
+            p, q = x, y
+
+    ours, plain, args = {}, {}, (np.int8(1), np.int8(1), 2**63, np.int64(-3))
+    DpjitFunction(divide)(*args, ours)
+    divide(*args, plain)
+    assert ours == plain
