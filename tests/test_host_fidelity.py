@@ -176,6 +176,7 @@ def test_an_array_expression_raises_once_on_its_own_line(device, body):
     [
         "for i, v in enumerate(items): y = v * 2 + 1; o[i] = y",
         "for i in range(5): o[i] = -items[i]",
+        "for i in range(5): s = 1; s += items[i]; o[i] = s",
         "for i in range(5): v = items[i]; o.setdefault(i, 1 / v)",
     ],
 )

@@ -346,6 +346,8 @@ class Host:
         found = OPERATORS[name]
         if type(target) in _NUMBERS and type(value) in _NUMBERS:
             return self.operate(span, name, target, value)
+        if type(target) in _NUMBERS and isinstance(value, _LAZY):  # a number is never updated
+            return self.force(self.operate(span, name, target, value))
         target, value = self._colocated((target, value))
         if self._are_ordinary((target, value)):
             return getattr(operator, found.special("i"))(target, value)
