@@ -124,6 +124,20 @@ def test_a_clamped_integer_equals_its_limit_only_at_the_limit(device, dtype):
     np.testing.assert_array_equal(lw.asnumpy(is_full), x >= 32)
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_an_extreme_of_three_keeps_a_minus_sign(device, dtype):
+    @lw.kernel
+    def extremes(item, x, out):
+        i = item.get_id(0)
+        a, b, c = x[i, 0], x[i, 1], x[i, 2]
+        out[i, 0], out[i, 1] = max(-a, b, c), min(0 - b, a, c)
+
+    x, out = np.random.default_rng(0).integers(-99, 99, (100, 3), dtype), lw.zeros((100, 2), dtype)
+    extremes[100](lw.asarray(x), out)
+    expected = (x * [-1, 1, 1]).max(axis=1), (x * [1, -1, 1]).min(axis=1)
+    np.testing.assert_array_equal(lw.asnumpy(out).T, expected)
+
+
 def test_barrier_waits_for_both_arms_of_a_branch_whose_checks_could_fail(device):
     @lw.kernel
     def exchange(item, x, out):

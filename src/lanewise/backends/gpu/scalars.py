@@ -36,6 +36,9 @@ _OPERATORS = {
 # `|` and `&` would take a bool through an integer and back. NVIDIA's assembler (13.0 for sm_90; not
 # 13.5) then holds it negated, and can lose the negation when it merges the next logical operation.
 _BOOL = {Prim.NOT: "!{a}", Prim.XOR: "{a} != {b}", Prim.AND: "{a} && {b}", Prim.OR: "{a} || {b}"}
+# NVIDIA's assembler (13.0 for sm_90) merges `max(max(-a, b), c)` into one instruction, and drops the
+# sign. It merges nothing across a trip through 64 bits, for which it then emits no code.
+_KEPT_APART = (Prim.NEG, Prim.MIN, Prim.MAX)
 _UNSIGNED = {
     Prim.ADD: "({T})(({W}){a} + ({W}){b})",
     Prim.SUB: "({T})(({W}){a} - ({W}){b})",
@@ -111,7 +114,10 @@ class Scalars:
             return self.cast(operands[0], type, result)
         if prim is Prim.BITCAST:
             return self.bitcast(operands[0], type, result)
-        return self._fill(prim.label, self._template(prim, type), operands, type, result)
+        text = self._fill(prim.label, self._template(prim, type), operands, type, result)
+        if self.dialect.low_half and prim in _KEPT_APART and type.is_signed and type.bits <= 32:
+            return f"({C_TYPES[type]}){self.dialect.low_half.format(a=f'(u32){text}')}"
+        return text
 
     def compare_clamped(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
         """`==` or `!=` of integers, one of which may have been clamped.
