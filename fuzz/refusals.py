@@ -48,7 +48,7 @@ _EXPRESSIONS = (
     "None + v",
     "missing",
     "np.missing(v)",
-    "np.zeros(int(v))[0]",
+    "np.sort(np.zeros(int(v)))[0]",
     "np.linalg.inv(x)",
     "np.random.rand()",
     "np.int8(i) + 300",

@@ -36,8 +36,8 @@ _OPERATORS = {
 # `|` and `&` would take a bool through an integer and back. NVIDIA's assembler (13.0 for sm_90; not
 # 13.5) then holds it negated, and can lose the negation when it merges the next logical operation.
 _BOOL = {Prim.NOT: "!{a}", Prim.XOR: "{a} != {b}", Prim.AND: "{a} && {b}", Prim.OR: "{a} || {b}"}
-# NVIDIA's assembler (13.0 for sm_90) merges `max(max(-a, b), c)` into one instruction, and drops the
-# sign. It merges nothing across a trip through 64 bits, for which it then emits no code.
+# NVIDIA's assembler (13.0 for sm_90) merges `max(max(-a, b), c)` into one instruction, and drops
+# the sign. It merges nothing across a trip through 64 bits, for which it then emits no code.
 _KEPT_APART = (Prim.NEG, Prim.MIN, Prim.MAX)
 _UNSIGNED = {
     Prim.ADD: "({T})(({W}){a} + ({W}){b})",
