@@ -134,7 +134,7 @@ class Array(Strided, Exporter):
 
     def __eq__(self, other: object) -> bool:
         """Refuses, where comparing identities would quietly give a wrong answer."""
-        if isinstance(other, Array | int | float | complex | list):
+        if isinstance(other, Array | int | float | complex | list | tuple):
             raise TypeError("an Array has no operators; compare asnumpy(array), or use a kernel")
         return NotImplemented
 

@@ -30,7 +30,7 @@ def _may_block(kernel: ir.Kernel) -> bool:
 
 
 def suits_pairs(kernel: ir.Kernel, processor: Processor) -> bool:
-    """Whether two work-items on one lane take about as long as one, so that no thread loses."""
+    """Whether two interleaved work-items take about as long as one, so that pairing is free."""
     has_several = kernel.ndim == 1 and (kernel.most_items or 0) > 1
     pair = interleave(kernel, 0, 2) if has_several and _may_block(kernel) else None
     cost = CostModel(Lanes(kernel, None), 1, processor).of_block

@@ -34,7 +34,7 @@ def grid_loops(kernel: ir.Kernel) -> list[ir.For]:
 
 
 def outputs(kernel: ir.Kernel, records: RecordAccesses) -> set[Op]:
-    """The stores that are the only access to their array, in a kernel that only walks along.
+    """The stores that are the only access to their array, in a kernel that does little else.
 
     The store to a record's first field stands for them all.
     """
