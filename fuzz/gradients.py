@@ -35,6 +35,8 @@ class Writer:
         self.group = rng.choice([None, None, None, 4, 35])
         self.size = self.group * rng.randint(1, 2) if self.group else rng.choice([1, 5, 19])
         self.may_return, self.in_helper = rng.random() < 0.3, True
+        #: A last pass over its own row of `b` may spare that gradient's zeros.
+        self.has_last_pass = rng.random() < 0.3
 
     def integer(self):
         choice, leaves = self.rng.choice, ["i", "i", *self.counters, *self.counters, "1", "2"]
@@ -43,7 +45,8 @@ class Writer:
 
     def element(self, array):
         row = self.rng.choice(["i", "i", "i - 1", "0", f"{self.integer()} % {self.size}"])
-        return f"{array}[{'i' if array == 'own' else row}, {self.integer()} % {COLUMNS}]"
+        is_own = array == "own" or (array == "b" and self.has_last_pass)
+        return f"{array}[{'i' if is_own else row}, {self.integer()} % {COLUMNS}]"
 
     def number(self, depth=2):
         rng = self.rng
@@ -149,7 +152,7 @@ class Writer:
             self.add(1, f"lane, tile = item.get_local_id(0), lw.local_array({self.group}, float)")
             self.add(1, "tile[lane] = y")
         self.block(1, True)
-        if self.rng.random() < 0.3:  # a last pass over a row, which may spare its gradient's zeros
+        if self.has_last_pass:
             column = self.rng.choice(["k", "k", "2 - k", "k // 2"])
             self.add(1, f"for k in range({self.rng.choice([2, 3, 3])}):")
             self.add(2, f"z += 0.1 * y * b[i, {column}]")
