@@ -132,7 +132,7 @@ def test_ctrl_c_stops_a_launch_and_the_next_one_works(tmp_path, launch):
 @pytest.mark.parametrize("device", ["interp", "python"], indirect=True)
 def test_ctrl_c_stops_an_interpreted_kernel_in_any_thread(tmp_path, device):
     body = """
-        import _thread, signal, threading
+        import _thread, signal, sys, threading, traceback
 
         @lw.kernel
         def stuck(item, started):
@@ -153,11 +153,20 @@ def test_ctrl_c_stops_an_interpreted_kernel_in_any_thread(tmp_path, device):
                 time.sleep(0.001)
             _thread.interrupt_main()
 
+        def press_ctrl_c_in_the_wait():
+            main = threading.main_thread().ident
+            while not any(
+                frame.f_code.co_name == "wait_until"
+                for frame, _ in traceback.walk_stack(sys._current_frames()[main])
+            ):
+                time.sleep(0.001)
+            _thread.interrupt_main()
+
         def on_the_queues_thread(kernel, space, started):
             event = lw.Queue().submit(kernel, space, started)
             while not started[0]:
                 time.sleep(0.001)
-            threading.Timer(0.05, _thread.interrupt_main).start()
+            threading.Thread(target=press_ctrl_c_in_the_wait).start()
             event.wait()
 
         def plainly(kernel, space, started):
