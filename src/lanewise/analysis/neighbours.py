@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from lanewise.analysis.queries import split_offset, uses
+from lanewise.analysis.queries import all_blocks, split_offset, uses
 from lanewise.ir import nodes as ir
 
 #: Additions, each with how many elements it lies beyond the first.
@@ -25,13 +25,14 @@ def find_neighbours(
     if not buffers:
         return found
     used = uses(kernel.body)
-    for block in [kernel.body, *(inner for op in kernel.body.walk() for inner in op.blocks)]:
+    for block in all_blocks(kernel.body):
         pending: dict[Any, list[tuple[ir.Atomic, int]]] = defaultdict(list)
         sets = [pending]
         for op in block.ops:
             if isinstance(op, ir.Atomic) and _is_plain_sum(op, used):
-                base, at = split_offset(op.args[0])
-                pending[op.buffer, base] += [(op, at)] * (op.buffer in buffers)
+                if op.buffer in buffers:
+                    base, at = split_offset(op.args[0])
+                    pending[op.buffer, base].append((op, at))
             elif op.effects and not _is_unrelated(op, kernel, buffers):
                 pending = defaultdict(list)
                 sets.append(pending)

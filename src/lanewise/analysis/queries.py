@@ -99,6 +99,11 @@ def size(block: Block) -> int:
     return block.size
 
 
+def all_blocks(block: Block) -> list[Block]:
+    """A block and the blocks inside it, at any depth."""
+    return [block, *(inner for op in block.walk() for inner in op.blocks)]
+
+
 def uses(block: Block) -> set[Value]:
     """The values that a block reads or yields, at any depth."""
     found = set(block.results)

@@ -112,7 +112,7 @@ class Recorder:
     def status(self, view: View, type: Type) -> Status:
         """That of the numbers that a kernel finds in a view, through a buffer of this type."""
         statuses = view.allocation.statuses
-        for other in statuses.keys() - {type} if len(statuses) > (type in statuses) else ():
+        for other in statuses.keys() - {type}:
             own = _numbers(view, type)
             theirs = (part for x in view.allocation.views[other] for part in _numbers(x, other))
             if any(_share_bytes(mine, part) for part in theirs for mine in own):

@@ -2,7 +2,8 @@
 
 A tape costs more on the host than most kernels take on a GPU. What it launches depends only on
 what the op's function launches and on the layout of the arrays, unless the host looks at their
-values. So the function's *script*, in which addresses are relative, finds that of the pass.
+values. So the function's *script*, a list of its launches with relative addresses, is the key
+under which the script of its backward pass is kept.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ class _Launch(NamedTuple):
     program: Program
     words: bytes  # with zeros for the addresses
     addresses: tuple[tuple[int, int, int], ...]  # the word, the block and the offset of each
-    is_detached: bool
+    is_detached: bool  # in a script's key, this tells `detach` from a copy
 
 
 class Script:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise.analysis.lanes import RECORD_STRIDES, Lanes, is_scattered
-from lanewise.analysis.queries import constant, split_offset
+from lanewise.analysis.queries import all_blocks, constant, split_offset
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
@@ -58,7 +58,7 @@ def find_records(kernel: ir.Kernel, lanes: Lanes, processor: Processor) -> Recor
     """
     runs = (32, 16, 8) if processor.has_mask_registers else (16, 8)
     found = RecordAccesses({}, {})
-    for block in [kernel.body, *(x for op in kernel.body.walk() for x in op.blocks)]:
+    for block in all_blocks(kernel.body):
         for run in runs if sum(is_scattered(op, lanes) for op in block.ops) > 1 else ():
             _search(block, lanes, kernel.disjoint, run, found)
     return found

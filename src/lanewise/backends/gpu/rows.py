@@ -17,7 +17,7 @@ from typing import Any
 
 from lanewise.analysis.guards import SHORT_TRIPS
 from lanewise.analysis.lanes import Lanes
-from lanewise.analysis.queries import computed_from, constant, reachable
+from lanewise.analysis.queries import all_blocks, computed_from, constant, reachable
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Const, Op, Value
@@ -35,7 +35,7 @@ _Element = dict[ir.Access, ir.For]
 def keep_rows(kernel: ir.Kernel) -> ir.Kernel:
     if not (kernel.local_size and kernel.disjoint):
         return kernel
-    blocks = [kernel.body, *(inner for op in kernel.body.walk() for inner in op.blocks)]
+    blocks = all_blocks(kernel.body)
     kept = [each for block in blocks for loops in _passes(block) for each in _kept(kernel, loops)]
     return remove_dead_code(_Keeper(kernel, kept).run()) if kept else kernel
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from lanewise.analysis.queries import constant, operands
+from lanewise.analysis.queries import all_blocks, constant, operands
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, stored
 from lanewise.driver.target import VECTOR_BYTES
 from lanewise.ir import nodes as ir
@@ -25,7 +25,7 @@ _WORD = U32.size
 def find_runs(together: ir.Block, aligned: Collection[int]) -> list[Run]:
     """The runs in a thread's code, whose params are the ids of its items. See `Kernel.aligned`."""
     ids, runs = together.params, []
-    for block in [together, *(inner for op in together.walk() for inner in op.blocks)]:
+    for block in all_blocks(together):
         for at, op in enumerate(block.ops):
             if isinstance(op, ir.Load | ir.Store) and op.buffer.word in aligned:
                 copies = block.ops[at : at + len(ids)]
