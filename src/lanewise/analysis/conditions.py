@@ -65,7 +65,7 @@ class Conditions(Intervals):
 
     def learn(self, condition: Value, truth: bool, look_back: int = 0) -> None:
         """`look_back` is for the sides of a comparison that the walk has not reached yet."""
-        for prim, a, b in implied(condition, truth):
+        for prim, a, b in implied(condition, truth, enters_arms=True):
             x, y = (self.range(side, 0 if side in self.defined else look_back) for side in (a, b))
             if prim is Prim.EQ:
                 self.restrict(a, y)

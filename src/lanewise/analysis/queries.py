@@ -52,14 +52,34 @@ def widens(source: Type, target: Type) -> bool:
     return exact and target.min <= source.min and source.max <= target.max
 
 
-def implied(condition: Value, truth: bool) -> Sequence[tuple[Prim, Value, Value]]:
-    """Comparisons of integers that hold whenever `condition` equals `truth`."""
+def arm_yielding(condition: Value, truth: bool) -> Block | None:
+    """If a branch makes `condition`, as for `a and b`, the only arm that can give it this truth."""
+    op = condition.op
+    if not isinstance(op, ir.If):
+        return None
+    at = op.results.index(condition)
+    arms = [arm for arm in op.blocks if constant(arm.results[at]) != (not truth)]
+    return arms[0] if len(arms) == 1 else None
+
+
+def implied(
+    condition: Value, truth: bool, enters_arms: bool = False
+) -> Sequence[tuple[Prim, Value, Value]]:
+    """Comparisons of integers that hold whenever `condition` equals `truth`.
+
+    With `enters_arms`, their sides may be defined inside a branch that has run.
+    """
     found, pending = [], [(condition, truth)]
     for _ in range(64):  # enough for any condition that people write
         if not pending:
             break
         value, truth = pending.pop()
         op = value.op
+        if enters_arms and op and (arm := arm_yielding(value, truth)):
+            pending += (
+                (op.args[0], arm is op.blocks[0]),
+                (arm.results[op.results.index(value)], truth),
+            )
         if not isinstance(op, Apply):
             continue
         if op.prim is Prim.NOT:

@@ -1,27 +1,40 @@
-"""Takes out of a `For` the loads and checks that are the same on every trip.
+"""Takes out of a loop the loads and checks that are the same on every trip.
 
-An element that each trip updates, as in `c[i, j] += ...`, is loaded before the loop and stored
-after it. Both happen only if the loop makes a trip, and no op moves past one that may fail. Other
-work-items cannot tell, since a loop with an atomic, a fence or a barrier is left alone.
+An element that each trip of a `For` updates, as in `c[i, j] += ...`, is loaded before the loop and
+stored after it. Both happen only if the loop makes a trip, and no op moves past one that may fail.
+Other work-items cannot tell, since a loop with an atomic, a fence or a barrier is left alone.
+
+To learn whether a `While` makes a trip, its head runs once more before it. All that the head must
+do to go on has then succeeded once, so that may move past anything.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from lanewise.analysis.queries import constant, most_trips, split_offset, trip_range
+from lanewise.analysis.queries import (
+    arm_yielding,
+    constant,
+    most_trips,
+    split_offset,
+    trip_range,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
+from lanewise.ir.types import BOOL
 from lanewise.passes.rewrite import Rewriter, new_values
 
 Element = tuple[ir.Buffer, Value]
 
+_LARGEST_HEAD = 40  # ops
+
 
 def hoist_invariants(kernel: ir.Kernel, few_trips: int = 0) -> ir.Kernel:
     """Needs the loops that `assume` leaves. It skips those known to make only `few_trips`."""
-    loops = (loop for loop in kernel.body.find(ir.For) if most_trips(loop) > few_trips)
+    loops: list[Op] = [loop for loop in kernel.body.find(ir.For) if most_trips(loop) > few_trips]
+    loops += [loop for loop in kernel.body.find(ir.While) if _suits(loop)]
     plans = {loop: _Invariants(loop, kernel) for loop in loops}
     plans = {loop: plan for loop, plan in plans.items() if plan.pays_off}
     if not plans:
@@ -30,20 +43,38 @@ def hoist_invariants(kernel: ir.Kernel, few_trips: int = 0) -> ir.Kernel:
     return hoister.run()._replace(small=hoister.kept_small())
 
 
+def _suits(loop: ir.While) -> bool:
+    """One that carries only flags may be waiting for another work-item's store."""
+    head = loop.blocks[0]
+    is_plain = not head.effects & ~(ir.READS | ir.EXITS) and not head.find(ir.For, ir.Declare)
+    may_run_again = is_plain and head.size <= _LARGEST_HEAD and not head.always_exits
+    return may_run_again and any(param.type is not BOOL for param in head.params)
+
+
+def _needed_for(condition: Value, block: Block) -> Iterator[Op]:
+    """The ops of a block that have all run if it yields this condition as true."""
+    arm = arm_yielding(condition, True)
+    for op in block.ops:
+        if arm and op is condition.op:
+            yield from _needed_for(arm.results[op.results.index(condition)], arm)
+        yield op
+
+
 class _Invariants:
     """`ops` can run before the loop, and `elements` can be carried round it."""
 
-    def __init__(self, loop: ir.For, kernel: ir.Kernel) -> None:
-        (body,) = loop.blocks
+    def __init__(self, loop: Op, kernel: ir.Kernel) -> None:
+        first, body, whole = loop.blocks[0], loop.blocks[-1], Block([loop])
         self.ops: dict[Op, None] = {}
         self.elements: list[Element] = []
-        is_ordered = body.effects & ir.SYNCS or body.find(ir.Atomic, ir.Fence, ir.Print)
+        is_ordered = loop.effects & ir.SYNCS or whole.find(ir.Atomic, ir.Fence, ir.Print)
         if is_ordered or body.always_exits:
             return
-        written, changing = body.written(), set(body.params)
+        written, changing = body.written(), set(first.params)
         may_alias = not kernel.disjoint and any(x.space is ir.Space.GLOBAL for x in written)
-        effects = 0  # of the ops so far that stay
-        for op in body.ops:
+
+        def moves(op: Op, effects: int) -> bool:
+            """`effects` are those of the ops that it would move past."""
             if isinstance(op, ir.Load):
                 is_changed = op.buffer in written or may_alias
                 may_move = not is_changed and not effects & (ir.EXITS | ir.SPINS)
@@ -55,8 +86,15 @@ class _Invariants:
                 self.ops[op] = None
             else:
                 changing.update(op.results)
-                effects |= op.effects
-        if not (effects & ir.EXITS or may_alias or loop.independent):
+            return op in self.ops
+
+        if isinstance(loop, ir.While):
+            for op in _needed_for(first.results[0], first):
+                moves(op, 0)
+        effects = 0
+        for op in body.ops:
+            effects |= 0 if moves(op, effects) else op.effects
+        if isinstance(loop, ir.For) and not (effects & ir.EXITS or may_alias or loop.independent):
             # Without barriers, LLVM keeps a private array in registers by itself.
             has_barriers = kernel.body.effects & ir.SYNCS
             shared = {x for x in written if has_barriers or x.space is not ir.Space.PRIVATE}
@@ -85,34 +123,42 @@ class _Invariants:
 
 
 class _Hoister(Rewriter):
-    def __init__(self, kernel: ir.Kernel, plans: dict[ir.For, _Invariants]) -> None:
+    def __init__(self, kernel: ir.Kernel, plans: dict[Op, _Invariants]) -> None:
         super().__init__(kernel)
         self.plans = plans
         self.current: dict[Element, Value] = {}  # what each carried element holds here
+        self.moved: set[Op] = set()
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if op in self.moved:
+            return [self.value(result) for result in op.results]
         if isinstance(op, ir.Access) and (element := (op.buffer, op.args[0])) in self.current:
             if isinstance(op, ir.Store):
                 self.current[element] = args[1]
                 return ()
             return [self.current[element]]
-        if not (isinstance(op, ir.For) and op in self.plans):
+        if op not in self.plans:
             return super().visit(op, args)
+        if isinstance(op, ir.While):
+            has_trips, *outcome = self.inline(op.blocks[0], args)
+            return self.branch(has_trips, lambda: self.hoisted(op, args), lambda: outcome)
         if trip_range(args):
             return self.hoisted(op, args)
         ends = args[1::-1] if (constant(args[2]) or 0) < 0 else args[:2]
         has_trips = self.apply(Prim.LT, *ends)
         return self.branch(has_trips, lambda: self.hoisted(op, args), lambda: args[3:])
 
-    def hoisted(self, loop: ir.For, args: list[Value]) -> Sequence[Value]:
-        plan, (body,), count = self.plans[loop], loop.blocks, len(loop.results)
+    def hoisted(self, loop: Op, args: list[Value]) -> Sequence[Value]:
+        plan, body, count = self.plans[loop], loop.blocks[-1], len(loop.results)
         self.inline(Block(list(plan.ops)))
-        rest = Block([op for op in body.ops if op not in plan.ops], body.results, body.params)
+        self.moved.update(plan.ops)
+        if not plan.elements:
+            return super().visit(loop, args)
         firsts = [self.load(buffer, self.value(offset)) for buffer, offset in plan.elements]
 
         def trip(*params: Value) -> list[Value]:
             self.current.update(zip(plan.elements, params[1 + count :], strict=True))
-            return [*self.inline(rest, params[: 1 + count]), *map(self.current.pop, plan.elements)]
+            return [*self.inline(body, params[: 1 + count]), *map(self.current.pop, plan.elements)]
 
         block = self.block(trip, new_values([*body.params, *firsts]))
         results = self.add(loop.rebuilt(args + firsts, [block], new_values(block.params[1:])))

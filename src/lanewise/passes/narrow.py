@@ -112,13 +112,26 @@ class _Narrow(Simplifier):
             return [self.visit_apply(op, args)]
         if isinstance(op, ir.Access) and self.is_small_index(op.args[0]):
             args[0] = self.low(args[0])
-        is_index = isinstance(op, ir.Index) and self.is_small_index(op.args[0])
-        if isinstance(op, ir.Index) and is_index and self.fits(op.args[1], I32):
-            narrowed = self.emit(ir.Index, [self.low(arg) for arg in args], [I32], site=op.site)
-            return [self.cast(narrowed[0], op.result.type)]
+        if (
+            isinstance(op, ir.Index)
+            and self.target is I32
+            and (index := self.narrow_index(op, args))
+        ):
+            return [self.cast(index, op.result.type)]
         if isinstance(op, ir.If | ir.For | ir.While):
             return self.visit_control(op, args)
         return super().visit(op, args)
+
+    def narrow_index(self, op: ir.Index, args: list[Value]) -> Value | None:
+        type = self.common_type(op.args[0])
+        if not (type and self.worth(op.args[0]) and self.fits(op.args[1], I32)):
+            return None
+        index, size = (self.low(arg, type) for arg in args)
+        if type is I32:
+            return self.emit(ir.Index, [index, size], [I32], site=op.site)[0]
+        if op.site is not None:  # it is not negative, so there is nothing to wrap
+            self.fail_if(self.apply(Prim.LE, size, index), op.site, *args)
+        return self.cast(index, I32)
 
     def visit_apply(self, op: ir.Apply, args: list[Value]) -> Value:
         prim, result, before = op.prim, op.result, len(self.ops)

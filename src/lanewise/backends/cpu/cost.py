@@ -136,7 +136,8 @@ class CostModel:
             return 1
         arms = sum(map(self.of_block, op.blocks))
         if not self.lanes.diverges(op):
-            return 1 + arms / 2 + _MISPREDICTION / 8 * _follows_data(op.args)
+            is_guard = not op.blocks[1].ops and op.blocks[0].find(ir.For, ir.While)  # of a loop
+            return 1 + arms / (1 if is_guard else 2) + _MISPREDICTION / 8 * _follows_data(op.args)
         return arms + (2 + len(op.results)) * self.registers(BOOL)
 
     def of_loop(self, loop: ir.For | ir.While) -> float:
@@ -145,7 +146,7 @@ class CostModel:
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)
             spread = (
-                0.5 if isinstance(loop, ir.While) else 0.7 if _follows_data(loop.args[:3]) else 0.25
+                0.3 if isinstance(loop, ir.While) else 0.7 if _follows_data(loop.args[:3]) else 0.25
             )
             trips *= 1 + spread * math.log2(self.width)
         return trips * trip + _MISPREDICTION * (trips == SHORT_TRIPS)
