@@ -66,8 +66,7 @@ def choose_width(
 ) -> int:
     """Several registers' worth of lanes hides latency and overhead, until the registers run out."""
     counts, element = _OpCounts(kernel, lanes), lane_bytes(kernel, lanes)
-    # AVX-512 has twice the registers, and slow ops have the most latency to hide.
-    held_limit = 5 if processor.has_mask_registers and counts.has_slow_ops else 2
+    held_limit = 5 if processor.has_mask_registers else 2  # AVX-512 has twice the registers
     if counts.length > LARGE or (counts.fields > _MANY_FIELDS and not kernel.local_size):
         registers = 1
     elif blocked or counts.length > LARGE / 4 or counts.most_held > held_limit:
