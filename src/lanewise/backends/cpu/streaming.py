@@ -23,6 +23,7 @@ class Streams:
         self.plan, self.masks, self.code, self.values = plan, masks, masks.code, masks.values
         self.is_in_long_loop = False  # one that each vector runs by itself
         self.exceeds_caches = NO
+        self.has_pauses = plan.kernel.ndim == 1 and plan.kernel.body.find(ir.Barrier, ir.Atomic)
         self.grid_terms = {(loop.blocks[0].params[0], 1) for loop in grid_loops(plan.kernel)}
 
     def measure(self) -> None:
@@ -52,7 +53,8 @@ class Streams:
         """Takes note of an access to consecutive elements.
 
         The hardware does not follow the long jumps of a loop down a column, or of a grid-stride
-        loop. There, this prefetches what the next vector or the next trip needs.
+        loop. There, this prefetches what the next vector or the next trip needs. Nor does it run
+        ahead during the pauses between loads that barriers and atomics make, so this does.
         """
         if op.buffer.space is not ir.Space.GLOBAL or self.masks.is_rare:
             return
@@ -65,6 +67,8 @@ class Streams:
         elif not self.grid_terms.isdisjoint(terms):
             step = self.values.scalar(ir.global_size(0))
             self._prefetch(code.offset(first, f"i{op.buffer.type.bits}", step), 0, size)
+        elif self.has_pauses and isinstance(op, ir.Load):
+            self._prefetch(first, 2 * _LEAD, size)
         elif self.plan.outputs:
             code.available.setdefault(("row", size, op.buffer, terms), first)
 
