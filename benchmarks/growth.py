@@ -5,12 +5,16 @@
 A kernel of size 1 goes first, so that loading the compiler does not hide how the cost grows.
 """
 
+import ctypes
+import gc
 import json
+import platform
 import re
 import resource
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,6 +100,15 @@ def peak_bytes():
     return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
+def reset_peak():
+    """Gives back what earlier compiles freed, or a small kernel would seem to need no memory."""
+    if platform.libc_ver()[0] == "glibc":
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")
+
+
 def first_call(source):
     parameters = "".join(f", a{k}" for k in range(len(source.arrays)))
     lines = [f"i = item.{'get_global_id' if source.group else 'get_id'}(0)", *source.lines]
@@ -103,6 +116,7 @@ def first_call(source):
     names, out = {"lw": lw}, np.zeros(ITEMS)
     exec(text, names)
     space = (ITEMS + -ITEMS % GROUP, GROUP) if source.group else ITEMS
+    reset_peak()
     start, before = time.process_time(), peak_bytes()
     lw.kernel(names["grown"], source=text)[space](X, out, *source.arrays)
     cost = time.process_time() - start, max(peak_bytes() - before, LEAST_BYTES)

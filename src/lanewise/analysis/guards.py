@@ -397,7 +397,7 @@ class RangeAnalysis(Conditions):
         item_size = buffer.type.size * buffer.width
         low = high = self.term(f"w[{buffer.word}]", (), I64.min, I64.max)
         for extent, stride in zip(buffer.shape, buffer.strides, strict=True):
-            last = self.add(self.of_leaf(extent).low, -1)
+            last = self.max(self.add(self.of_leaf(extent).low, -1), 0)
             reach = self.mul(self.mul(last, item_size), self.of_leaf(stride).low)
             low, high = self.add(low, self.min(reach, 0)), self.add(high, self.max(reach, 0))
         return low, self.add(high, item_size)

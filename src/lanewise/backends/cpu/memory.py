@@ -39,6 +39,8 @@ class Buffers:
     def start(self, buffer: Buffer) -> Operand:
         if self.outer and not self.lanes.is_per_lane(buffer):
             return self.routine.receive(self.outer.start(buffer), self.outer.routine)
+        if self.plan.is_large and buffer.space is Space.GLOBAL and buffer.spare_word is None:
+            return self.routine.word("ptr", buffer.word, here=True)  # few stay in registers
         if buffer not in self.starts:
             self.starts[buffer] = self._place(buffer)
         if buffer not in self.across_regions:

@@ -32,9 +32,11 @@ class Routine:
         self.received: dict[Operand, Operand] = {}
         self._scratch_used = self._stack_used = 0
 
-    def word(self, type: str, word: int) -> Operand:
-        at = self.code.at_entry("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
-        return self.code.at_entry(type, f"load {type}, {at}, align 1, !invariant.load !2")
+    def word(self, type: str, word: int, here: bool = False) -> Operand:
+        """It is loaded as the function starts, unless `here` says otherwise."""
+        make = self.code.pure if here else self.code.at_entry
+        at = make("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
+        return make(type, f"load {type}, {at}, align 1, !invariant.load !2")
 
     def own_copy(self, buffer: Buffer) -> Operand:
         """Where this thread adds to a buffer that has a `spare_word`."""
