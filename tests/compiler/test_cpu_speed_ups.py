@@ -104,6 +104,19 @@ def test_a_small_uint64_is_an_index_as_it_is():
     assert_array_equal(out, table[keys // 16])
 
 
+def test_a_uint32_index_is_checked_without_its_top_bit_becoming_a_sign():
+    @lw.kernel
+    def look_up(item, keys, table, out):
+        out[item.get_id(0)] = table[keys[item.get_id(0)]]
+
+    keys, table, out = RNG.integers(0, 50, N, np.uint32), RNG.random(50), np.zeros(N)
+    look_up[N](keys, table, out)
+    assert_array_equal(out, table[keys])
+    keys[70] = 2**32 - 1
+    with pytest.raises(lw.BoundsError, match="4294967295"):
+        look_up[N](keys, table, out)
+
+
 @pytest.mark.parametrize("dtype", [np.int16, np.float32, np.int64])
 def test_a_scatter_under_a_mask_leaves_the_other_places_alone(dtype):
     @lw.kernel
@@ -272,6 +285,24 @@ def test_what_a_loop_repeats_is_done_once_and_only_if_it_makes_a_trip(trips):
     in_loop = optimized(weigh, rows, table, trips, out).partition("body(")[2].partition("yield")[0]
     assert in_loop.count("load") == 1 and "store" not in in_loop and "index" not in in_loop
     assert_array_equal(out, 1 + table[rows % 5, :trips].sum(1))
+
+
+def test_a_while_loop_loads_its_limit_once_and_only_if_its_condition_gets_that_far():
+    @lw.kernel
+    def climb(item, rows, limits, out):
+        i, height = item.get_id(0), 0
+        while height < 3 * (i % 4) and height < limits[rows[i]]:
+            height += 1
+        out[i] = height
+
+    limits, out, ids = RNG.integers(0, 12, 5), np.zeros(N, int), np.arange(N)
+    rows = np.where(ids % 4, ids % 5, 99)
+    assert "load" not in optimized(climb, rows, limits, out).partition("= while")[2]
+    assert_array_equal(out, np.minimum(3 * (ids % 4), limits[rows % 5]))
+    rows[101] = 99
+    with pytest.raises(lw.BoundsError) as caught:
+        climb[N](rows, limits, out)
+    assert caught.value.work_item == (101,)
 
 
 def test_a_long_function_is_cut_into_pieces_that_share_values_and_exits(monkeypatch):

@@ -11,6 +11,7 @@ from lanewise.analysis.guards import find_guards
 from lanewise.analysis.ranges import Interval, Intervals
 from lanewise.analysis.recurrences import recurrence
 from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I8, I32, I64
 from lanewise.passes.assume import assume
@@ -52,6 +53,11 @@ def after_a_return(build, a, n):
     build.index(a, ID)
 
 
+def after_an_and(build, a, n):
+    both = build.branch(build.LT(ID, n), lambda: [build.LT(0, ID)], lambda: [FALSE])
+    build.when(*both, lambda: build.store(a, build.index(a, ID), ID))
+
+
 def counted(build, a, n):
     build.loop(n, lambda k: build.store(a, build.index(a, k), k), start=1, step=2)
 
@@ -62,7 +68,14 @@ def carried(build, a, n):
 
 @pytest.mark.parametrize(
     ("body", "largest"),
-    [(shifted, 3), (under_a_test, 10), (after_a_return, 10), (counted, 11), (carried, 4)],
+    [
+        (shifted, 3),
+        (under_a_test, 10),
+        (after_a_return, 10),
+        (after_an_and, 10),
+        (counted, 11),
+        (carried, 4),
+    ],
 )
 def test_a_check_goes_for_exactly_the_launches_that_pass_it(body, largest):
     build, size, a = Sketch(), 20, np.zeros(10, int)
