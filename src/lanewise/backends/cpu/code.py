@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lanewise.backends.cpu.outline import PIECE_LINES, Outliner, Piece
+from lanewise.backends.cpu.outline import NAME, PIECE_LINES, Outliner, Piece
 
 
 class Operand(NamedTuple):
@@ -44,6 +44,7 @@ _FOLDED: dict[str, Callable[[int, int], int]] = {
     **dict.fromkeys(("umin", "smin"), min),
     "smax": max,
 }
+_MAY_TRAP = "udiv", "urem", "sdiv", "srem", "load"
 _ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
 
@@ -98,7 +99,7 @@ def module_text(globals: dict[str, str]) -> str:
 
 
 class LlvmFunction:
-    def __init__(self, globals: dict[str, str], has_avx512: bool) -> None:
+    def __init__(self, globals: dict[str, str], has_avx512: bool, hoists: bool) -> None:
         """`globals` has the text of the module's declarations, tables and finished functions."""
         self.globals, self.has_avx512 = globals, has_avx512
         self.entry: list[str] = []
@@ -109,6 +110,10 @@ class LlvmFunction:
         #: Where to jump to run this vector again by the general code, while that does no harm.
         self.retry: str | None = None
         self.retries = 0  # the jumps there so far
+        #: Whether `pure` may leave to the function's start what depends only on the launch.
+        self.hoists = hoists
+        self._hoisted: dict[str, Operand] = {}  # by their instructions
+        self._fixed: set[str] = set()  # their names
         self._names = 0
 
     def define(self, name: str, header: str) -> None:
@@ -117,10 +122,10 @@ class LlvmFunction:
         if any(isinstance(line, Piece) for line in self.lines):
             outliner = Outliner(name, self.entry, self.lines, self.types)
             functions = outliner.functions | {name: (header, outliner.lines)}
-        # LLVM does not align the stack for its spills, and each would then lie in two cache lines.
-        aligned = "alignstack(64)" * self.has_avx512
         for each, (header, lines) in functions.items():
-            first = f'define {header} nounwind {aligned} "min-legal-vector-width"="512" {{'
+            # LLVM does not align the stack for its spills. One that lies in two cache lines is
+            # slow, and one that lies in two pages can halve a loop's speed.
+            first = f'define {header} nounwind alignstack(64) "min-legal-vector-width"="512" {{'
             self.globals[each] = "\n".join([first, *lines, "}"])
 
     def cut(self, start: int) -> int:
@@ -147,9 +152,19 @@ class LlvmFunction:
 
     def pure(self, type: str, instruction: str) -> Operand:
         """As `make`, for an instruction that may be shared with an earlier one."""
-        if instruction not in self.available:
-            self.available[instruction] = self.make(type, instruction)
-        return self.available[instruction]
+        if known := self.available.get(instruction) or self._hoisted.get(instruction):
+            return known
+        may_move = self.hoists and not instruction.startswith(_MAY_TRAP)
+        if may_move and self._fixed.issuperset(NAME.findall(instruction)):
+            return self.once(type, instruction)
+        return self.available.setdefault(instruction, self.make(type, instruction))
+
+    def once(self, type: str, instruction: str) -> Operand:
+        """As `at_entry`, for a value that depends only on the launch."""
+        if instruction not in self._hoisted:
+            self._hoisted[instruction] = result = self.at_entry(type, instruction)
+            self._fixed.add(result.text)
+        return self._hoisted[instruction]
 
     def at_entry(self, type: str, instruction: str) -> Operand:
         result = f"%{self.name()}"
@@ -208,23 +223,23 @@ class LlvmFunction:
         return x if type == x.type else self.pure(type, f"{op} {x} to {type}")
 
     def call(self, type: str, function: str, *args: Operand, flags: str = "") -> Operand:
-        params = ", ".join(arg.type for arg in args)
-        self.globals.setdefault(function, f"declare {type} @{function}({params}) nounwind")
-        text = f"call {flags}{type} @{function}({', '.join(map(str, args))})"
+        text = self._call_text(type, function, args, flags)
         if type == "void":
             self.do(text)
             return NO
         return self.make(type, text)
 
+    def _call_text(self, type: str, function: str, args: Sequence[Operand], flags: str = "") -> str:
+        params = ", ".join(arg.type for arg in args)
+        self.globals.setdefault(function, f"declare {type} @{function}({params}) nounwind")
+        return f"call {flags}{type} @{function}({', '.join(map(str, args))})"
+
     def intrinsic(self, name: str, *args: Operand) -> Operand:
         """Calls one that touches no memory, so that the result may be shared."""
-        key = (name, *args)
         if len(args) == 2 and (folded := _folded(name, *args)):
             return folded
-        if key not in self.available:
-            type = args[0].type
-            self.available[key] = self.call(type, f"llvm.{name}.{suffix(type)}", *args)
-        return self.available[key]
+        type = args[0].type
+        return self.pure(type, self._call_text(type, f"llvm.{name}.{suffix(type)}", args))
 
     def shuffle(self, x: Operand, picks: range | list[int]) -> Operand:
         order = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"

@@ -68,9 +68,10 @@ class Masks:
     @contextmanager
     def rarely(self) -> Iterator[None]:
         """Marks the slow path beside a fast one. It seldom runs, so it is kept small."""
-        outer, self.is_rare = self.is_rare, True
+        outer = self.is_rare, self.code.hoists
+        self.is_rare, self.code.hoists = True, False
         yield
-        self.is_rare = outer
+        self.is_rare, self.code.hoists = outer
 
     def current(self) -> Operand:
         return self.everyone if self.scope.full else self.code.get(self.scope.mask)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 PIECE_LINES = 1000
-_NAME = re.compile(r"%\w+")
+NAME = re.compile(r"%\w+")
 
 
 class Piece(NamedTuple):
@@ -21,7 +21,7 @@ class Piece(NamedTuple):
 
 def _names(lines: list[str | Piece]) -> Iterator[str]:
     for line in lines:
-        yield from _names(line.lines) if isinstance(line, Piece) else _NAME.findall(line)
+        yield from _names(line.lines) if isinstance(line, Piece) else NAME.findall(line)
 
 
 class Outliner:
@@ -44,7 +44,7 @@ class Outliner:
                 mentions.update(self._call(line, slots, body))
             else:
                 body.append(line)
-                mentions.update(_NAME.findall(line))
+                mentions.update(NAME.findall(line))
         return slots, body, mentions
 
     def _call(self, piece: Piece, outer_slots: list[str], outer: list[str]) -> Counter[str]:
@@ -67,7 +67,7 @@ class Outliner:
                 if self.mentions[x] > mentions[x]:
                     outputs[x] = f"{x}_from{len(self.functions)}"
                     body.append(f"  store {types[x]} {x}, ptr {outputs[x]}, align 1")
-        free = [x for x in dict.fromkeys(_NAME.findall("\n".join(lines))) if x not in defined]
+        free = [x for x in dict.fromkeys(NAME.findall("\n".join(lines))) if x not in defined]
         inputs = [f"{types[x]} {x}" for x in free if x in types]
         params = ", ".join([*inputs, *(f"ptr {slot}" for slot in outputs.values())])
         exits = dict(enumerate((x for x in free if x not in types), start=1))

@@ -34,7 +34,7 @@ class Routine:
 
     def word(self, type: str, word: int, here: bool = False) -> Operand:
         """It is loaded as the function starts, unless `here` says otherwise."""
-        make = self.code.pure if here else self.code.at_entry
+        make = self.code.pure if here else self.code.once
         at = make("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
         return make(type, f"load {type}, {at}, align 1, !invariant.load !2")
 

@@ -39,7 +39,8 @@ class LlvmModule(NamedTuple):
 
 def emit_module(plan: Plan) -> LlvmModule:
     names: dict[str, str] = {}
-    routine, estimate = (Routine(LlvmFunction(names, plan.processor.has("avx512f"))) for _ in "12")
+    has_avx512 = plan.processor.has("avx512f")
+    routine, estimate = (Routine(LlvmFunction(names, has_avx512, plan.copies)) for _ in "12")
     _emit_kernel(Emitter(routine, plan))
     cost = _emit_estimate(Values(estimate, plan), plan)
     libm = [name for name in names if name.startswith(LIBM)]

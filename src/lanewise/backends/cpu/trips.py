@@ -124,7 +124,7 @@ class _Trips:
 def _call(loop: ir.For, outer: Emitter, count: Operand) -> Operand:
     """Runs a threaded loop, and returns whether it has stopped early."""
     code, width = outer.code, loop.lanes or 1
-    routine = Routine(LlvmFunction(code.globals, code.has_avx512))
+    routine = Routine(LlvmFunction(code.globals, code.has_avx512, code.hoists))
     name = _define(loop, outer.inner(routine, outer.plan.of_trips(loop)))
     contents = count, i64(1), i64(1), i64(0), *routine.received
     words = code.slot(f"[{len(contents)} x i64]").pointer

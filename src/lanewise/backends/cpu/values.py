@@ -46,7 +46,7 @@ class Values:
         if value not in self.bases and isinstance(value, ir.Param):
             x = self.routine.word(stored(value.type), value.word)
             self.bases[value] = (
-                self.code.at_entry("i1", f"icmp ne {x}, 0") if value.type is BOOL else x
+                self.code.once("i1", f"icmp ne {x}, 0") if value.type is BOOL else x
             )
         return self.bases[value]
 
