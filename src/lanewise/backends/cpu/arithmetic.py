@@ -184,11 +184,31 @@ class Arithmetic:
         if self.width == 1:
             return code.binary("udiv", a, b)
         if type.bits <= 32:
+            if is_uniform and code.is_fixed(b):
+                return self._quotient_by_product(a, b, type.bits)
             return self._quotient_in_floats(a, b, is_uniform)
         high_bits = code.binary("lshr", code.binary("or", a, b), 50)
         are_short = code.compare("eq", self.bits(code.compare("ne", high_bits, 0)), 0)
         in_floats = partial(self._quotient_in_floats, a, b, is_uniform or is_constant)
         return code.choose(are_short, a.type, in_floats, lambda: code.binary("udiv", a, b))
+
+    def _quotient_by_product(self, a: Operand, b: Operand, bits: int) -> Operand:
+        """Granlund and Montgomery's method. Its factor and shifts are found once for a launch."""
+        code, single, double = self.code, f"i{bits}", self.shaped(f"i{2 * bits}")
+        binary, divisor = code.binary, code.convert("zext", code.extract(b, i64(0)), "i64")
+        log = binary("sub", i64(64), code.intrinsic("ctlz", binary("sub", divisor, 1), NO))
+        excess = binary("shl", binary("sub", binary("shl", i64(1), log), divisor), bits)
+        ratio = code.once("i64", f"udiv {excess}, {divisor.text}")
+        step = code.intrinsic("umin", log, i64(1))
+        factor, first_shift, last_shift = (
+            code.splat(code.convert("trunc", x, single), self.width)
+            for x in (binary("add", ratio, 1), step, binary("sub", log, step))
+        )
+        # LLVM finds the instruction for a product's high half only if both are widened beside it.
+        product = binary("mul", *(code.make(double, f"zext {x} to {double}") for x in (a, factor)))
+        high = code.convert("trunc", binary("lshr", product, bits), single)
+        rest = binary("lshr", binary("sub", a, high), first_shift)
+        return binary("lshr", binary("add", high, rest), last_shift)
 
     def _quotient_in_floats(self, a: Operand, b: Operand, is_uniform: bool) -> Operand:
         """CPUs have no vector integer division, but float64 is exact enough for 50 bits.

@@ -44,7 +44,7 @@ _FOLDED: dict[str, Callable[[int, int], int]] = {
     **dict.fromkeys(("umin", "smin"), min),
     "smax": max,
 }
-_MAY_TRAP = "udiv", "urem", "sdiv", "srem", "load"
+_MAY_TRAP = "udiv", "urem"
 _ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
 
@@ -166,6 +166,10 @@ class LlvmFunction:
             self._fixed.add(result.text)
         return self._hoisted[instruction]
 
+    def is_fixed(self, x: Operand) -> bool:
+        """Whether `x` depends only on the launch, and what is computed from it alone is hoisted."""
+        return self.hoists and x.text in self._fixed
+
     def at_entry(self, type: str, instruction: str) -> Operand:
         result = f"%{self.name()}"
         self.entry.append(f"  {result} = {instruction}")
@@ -240,6 +244,13 @@ class LlvmFunction:
             return folded
         type = args[0].type
         return self.pure(type, self._call_text(type, f"llvm.{name}.{suffix(type)}", args))
+
+    def splat(self, x: Operand, count: int) -> Operand:
+        type = f"<{count} x {x.type}>"
+        first = self.pure(type, f"insertelement {type} poison, {x}, i64 0")
+        return self.pure(
+            type, f"shufflevector {first}, {type} poison, <{count} x i32> zeroinitializer"
+        )
 
     def shuffle(self, x: Operand, picks: range | list[int]) -> Operand:
         order = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"

@@ -45,9 +45,7 @@ class Values:
             return self.routine.receive(self.outer.scalar(value), self.outer.routine)
         if value not in self.bases and isinstance(value, ir.Param):
             x = self.routine.word(stored(value.type), value.word)
-            self.bases[value] = (
-                self.code.once("i1", f"icmp ne {x}, 0") if value.type is BOOL else x
-            )
+            self.bases[value] = self.code.once("i1", f"icmp ne {x}, 0") if value.type is BOOL else x
         return self.bases[value]
 
     def stride(self, value: Value) -> Operand:
@@ -61,12 +59,7 @@ class Values:
         return self.code.both(*(self.guards.get(value, YES) for value in values))
 
     def splat(self, x: Operand) -> Operand:
-        type = self.many.shaped(x.type)
-        first = self.code.pure(type, f"insertelement {type} poison, {x}, i64 0")
-        picks = f"<{self.width} x i32> zeroinitializer"
-        self.many.splats.add(
-            x := self.code.pure(type, f"shufflevector {first}, {type} poison, {picks}")
-        )
+        self.many.splats.add(x := self.code.splat(x, self.width))
         return x
 
     def ramp(self, element: str, step: int = 1) -> Operand:
