@@ -1,4 +1,4 @@
-"""Kernels in the shapes that the CPU packs tightly: short integers, records, rows and searches.
+"""Kernels in the shapes that the CPU packs tightly: short integers, records, rows and windows.
 
     python -m fuzz.packed FIRST END
 
@@ -62,9 +62,16 @@ class _Writer:
             stop = rng.choice(["a.shape[1]", "a.shape[1]", self.fields, "min(p, a.shape[1])"])
             bounds = rng.choice([stop, stop, f"{stop} - 1, -1, -1"])
             return [f"for k{depth} in range({bounds}):", *block(f"k{depth}")]
-        if depth and kind < 0.4:
+        if depth and kind < 0.36:
+            at, middle = f"w{depth}", rng.choice(["i", "i", "2 * i", "i + 3"])
+            start, stop = (f"{middle} {sign} {rng.choice(['0', '1', '70', 'p'])}" for sign in "-+")
+            bounds = f"max({start}, {rng.choice('0095')}), min({rng.choice(['len(a)', 9])}, {stop})"
+            steps = [f"{name} = {name} * 3 + np.int64(a[{at}, 0]) - {at}", "if v % 7 == 3: break"]
+            steps = [f"    {step}" for step in steps[: rng.randint(1, 2)]]
+            return [f"for {at} in range({bounds}):", *steps, *block(counter)]
+        if depth and kind < 0.44:
             return [f"if {self.value(1, counter)} > v:", *block(counter), "else:", *block(counter)]
-        if kind < 0.5:
+        if kind < 0.52:
             return [store(f"b[i, {x}]") for x in rng.sample(range(self.fields), self.fields)]
         if kind < 0.65:
             return [store(self.element("b", counter))]

@@ -305,6 +305,24 @@ def test_a_while_loop_loads_its_limit_once_and_only_if_its_condition_gets_that_f
     assert caught.value.work_item == (101,)
 
 
+@pytest.mark.parametrize("group", [None, 29])
+def test_lanes_share_the_places_of_a_window_that_the_edges_cut(group):
+    @lw.kernel
+    def blur(item, x, reach, out):
+        i, total = item.get_global_id(0), 0.0
+        for j in range(max(i - reach, 0), min(i + reach + 1, len(x))):
+            total = 0.5 * total + x[j]
+        out[i] = total
+
+    space = lw.NdRange((N,), (group,)) if group else N
+    x, out = RNG.random(N - 9), np.zeros(N)
+    for reach in -1, 0, 3, 150, 2**30, 2**62:
+        blur[space](x, reach, out)
+        windows = (x[max(i - reach, 0) : max(i + reach + 1, 0)] for i in range(N))
+        np.testing.assert_allclose(out, [np.polyval(window, 0.5) for window in windows])
+    assert "gather" not in {note.kind for note in blur.explain(space, x, 3, out).notes}
+
+
 def test_a_long_function_is_cut_into_pieces_that_share_values_and_exits(monkeypatch):
     @lw.kernel
     def walk(item, steps, out):

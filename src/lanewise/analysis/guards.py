@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from lanewise.analysis.conditions import Conditions
 from lanewise.analysis.formulas import TEMPLATES, Number, limits
 from lanewise.analysis.lanes import RECORD_STRIDES
-from lanewise.analysis.queries import carried, constant, is_check, size, uses
+from lanewise.analysis.queries import (
+    carried,
+    constant,
+    is_check,
+    operands,
+    size,
+    split_offset,
+    uses,
+)
 from lanewise.analysis.ranges import SIZE_LIMIT, Interval, whole
 from lanewise.analysis.recurrences import Recurrence, recurrence
 from lanewise.ir import nodes as ir
@@ -110,7 +119,8 @@ class RangeAnalysis(Conditions):
 
     def add_counts(self, kernel: ir.Kernel) -> None:
         for loop, trips in self.trips.items():
-            self.guards[SHORT, loop] = self.le(trips, SHORT_TRIPS)
+            fewest = reduce(self.min, self.window_lengths(loop), trips)
+            self.guards[SHORT, loop] = self.le(fewest, SHORT_TRIPS)
         items = reduce(self.mul, (self.word(ir.global_size(dim)) for dim in range(kernel.ndim)))
         for most in FEW_ITEMS if self.trips and kernel.local_size is None else ():
             self.guards[ITEMS, most] = self.le(items, most)
@@ -123,6 +133,21 @@ class RangeAnalysis(Conditions):
                 for n in RECORD_STRIDES if isinstance(param, ir.Param) else ():
                     equal = self.term("{} == {}", (self.of_leaf(param).low, n), 0, 1)
                     self.guards[EQUALS, param, n] = self.both(equal, is_large)
+
+    def window_lengths(self, loop: Op) -> Iterator[Number]:
+        """Limits on the trips of a loop whose ends move together, as in `range(i - r, i + r)`."""
+        if not isinstance(loop, ir.For) or constant(loop.args[2]) != 1:
+            return
+        start, stop = loop.args[:2]
+        for ends in product(
+            operands(start, Prim.MAX) or [start], operands(stop, Prim.MIN) or [stop]
+        ):
+            (before, first), (after, last) = map(split_offset, ends)
+            terms = Counter(dict(after))
+            terms.subtract(dict(before))
+            if 0 in terms.values() and all(isinstance(x, ir.Param) for x in terms if terms[x]):
+                parts = (self.mul(self.of_leaf(x).high, n) for x, n in terms.items() if n)
+                yield reduce(self.add, [last - first, *parts])
 
     def add_row_trips(self) -> None:
         """Asks for the trips of loops in which a group passes over the same range again."""

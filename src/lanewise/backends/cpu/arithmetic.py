@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from functools import partial
 
 from lanewise.backends.cpu.code import (
     NO,
@@ -17,6 +16,7 @@ from lanewise.backends.cpu.code import (
     suffix,
     zero,
 )
+from lanewise.backends.cpu.division import Division
 from lanewise.backends.native.loader import LIBM
 from lanewise.backends.native.machine import Processor
 from lanewise.ir.prims import COMPARISONS, Prim
@@ -104,8 +104,7 @@ class Arithmetic:
             name = f"f{prim.label} {self.flags}" if type.is_float else prim.label
             return code.binary(name, *args)
         if prim in _INTRINSICS:
-            name = f"llvm.{_INTRINSICS[prim]}.{suffix(x.type)}"
-            return code.call(x.type, name, *args, flags=self.flags if type.is_float else "")
+            return code.intrinsic(_INTRINSICS[prim], *args, flags=self.flags * type.is_float)
         if prim in COMPARISONS:
             if type.is_float:
                 order = "u" if prim is Prim.NE else "o"
@@ -132,7 +131,7 @@ class Arithmetic:
             case Prim.SHL | Prim.SHR:
                 return self.shift(prim, type, *args)
             case Prim.QUOT | Prim.REM | Prim.FLOOR_DIV | Prim.MOD:
-                return self.divide(prim, type, *args)
+                return Division(self, type).apply(prim, *args)
             case Prim.CAST:
                 return self.cast(x, type, result)
             case Prim.BITCAST:
@@ -148,94 +147,6 @@ class Arithmetic:
             return code.binary(op, x, clamped)
         in_range = code.compare("ult", count, type.bits)
         return code.select(in_range, code.binary(op, x, count), zero(x.type))
-
-    def divide(self, prim: Prim, type: Type, a: Operand, b: Operand) -> Operand:
-        """Divides magnitudes, which cannot trap, and then corrects the sign."""
-        code, nothing = self.code, zero(a.type)
-        positive, is_uniform = bool(literal(b)), b in self.splats
-        if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
-            quotient = self.quotient(a, b, type, positive, is_uniform)
-        elif positive:  # a // b is ~(~a // b) for a negative `a`
-            flip = code.binary("ashr", a, type.bits - 1)
-            flipped = self.quotient(code.binary("xor", a, flip), b, type, True, True)
-            quotient = code.binary("xor", flipped, flip)
-        else:
-            top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
-            whole = self.quotient(top, bottom, type, False, is_uniform)
-            exact = code.compare("eq", code.binary("mul", whole, bottom), top)
-            negated = code.binary("sub", nothing, whole)
-            below = code.select(exact, negated, code.binary("xor", whole, -1))
-            quotient = code.select(code.compare("slt", code.binary("xor", a, b), 0), below, whole)
-        result = quotient
-        if prim in (Prim.REM, Prim.MOD):
-            result = code.binary("sub", a, code.binary("mul", quotient, b))
-        if positive or prim in (Prim.QUOT, Prim.REM):
-            return result
-        return code.select(code.compare("eq", b, 0), nothing, result)
-
-    def quotient(
-        self, a: Operand, b: Operand, type: Type, is_constant: bool, is_uniform: bool
-    ) -> Operand:
-        code = self.code
-        if is_constant and (type.bits <= 32 or (literal(b) or 0).bit_count() == 1):
-            return code.binary("udiv", a, b)
-        if not is_constant:  # a lane that is off may hold zero
-            b = code.intrinsic("umax", b, self.constant(type, 1))
-        if self.width == 1:
-            return code.binary("udiv", a, b)
-        if type.bits <= 32:
-            if is_uniform and code.is_fixed(b):
-                return self._quotient_by_product(a, b, type.bits)
-            return self._quotient_in_floats(a, b, is_uniform)
-        high_bits = code.binary("lshr", code.binary("or", a, b), 50)
-        are_short = code.compare("eq", self.bits(code.compare("ne", high_bits, 0)), 0)
-        in_floats = partial(self._quotient_in_floats, a, b, is_uniform or is_constant)
-        return code.choose(are_short, a.type, in_floats, lambda: code.binary("udiv", a, b))
-
-    def _quotient_by_product(self, a: Operand, b: Operand, bits: int) -> Operand:
-        """Granlund and Montgomery's method. Its factor and shifts are found once for a launch."""
-        code, single, double = self.code, f"i{bits}", self.shaped(f"i{2 * bits}")
-        binary, divisor = code.binary, code.convert("zext", code.extract(b, i64(0)), "i64")
-        log = binary("sub", i64(64), code.intrinsic("ctlz", binary("sub", divisor, 1), NO))
-        excess = binary("shl", binary("sub", binary("shl", i64(1), log), divisor), bits)
-        ratio = code.once("i64", f"udiv {excess}, {divisor.text}")
-        step = code.intrinsic("umin", log, i64(1))
-        factor, first_shift, last_shift = (
-            code.splat(code.convert("trunc", x, single), self.width)
-            for x in (binary("add", ratio, 1), step, binary("sub", log, step))
-        )
-        # LLVM finds the instruction for a product's high half only if both are widened beside it.
-        product = binary("mul", *(code.make(double, f"zext {x} to {double}") for x in (a, factor)))
-        high = code.convert("trunc", binary("lshr", product, bits), single)
-        rest = binary("lshr", binary("sub", a, high), first_shift)
-        return binary("lshr", binary("add", high, rest), last_shift)
-
-    def _quotient_in_floats(self, a: Operand, b: Operand, is_uniform: bool) -> Operand:
-        """CPUs have no vector integer division, but float64 is exact enough for 50 bits.
-
-        So is `(a + 0.5) * (1 / b)`, whose division leaves the loop if `b` is uniform.
-        """
-        code, shift = self.code, self.constant(F64, 2.0**52)  # adding it leaves a whole number
-        converts = not self.lacks_long_casts
-
-        def real(x: Operand) -> Operand:
-            if converts:
-                return code.convert("uitofp", x, "double")
-            bits = code.binary("or", code.convert("zext", x, "i64"), 0x433 << 52)
-            return code.binary("fsub", code.convert("bitcast", bits, "double"), shift)
-
-        if is_uniform:
-            divisor = code.convert("uitofp", code.shuffle(b, [0]), "double")
-            inverse = code.binary("fdiv", Operand(divisor.type, "splat (double 1.0)"), divisor)
-            middle = code.binary("fadd", real(a), self.constant(F64, 0.5))
-            ratio = code.binary("fmul", middle, code.shuffle(inverse, [0] * self.width))
-        else:
-            ratio = code.binary("fdiv", real(a), real(b))
-        if converts:
-            return code.convert("fptoui", ratio, element_of(a.type))
-        whole = code.binary("fadd", code.intrinsic("floor", ratio), shift)
-        bits = code.binary("and", code.convert("bitcast", whole, "i64"), 2**52 - 1)
-        return code.convert("trunc", bits, element_of(a.type))
 
     def cast(self, x: Operand, source: Type, result: Type) -> Operand:
         code, element = self.code, stored(result)

@@ -44,7 +44,7 @@ _FOLDED: dict[str, Callable[[int, int], int]] = {
     **dict.fromkeys(("umin", "smin"), min),
     "smax": max,
 }
-_MAY_TRAP = "udiv", "urem"
+_MAY_TRAP = "udiv", "urem", "sdiv", "srem"
 _ODDS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
 
@@ -226,8 +226,8 @@ class LlvmFunction:
         type = like(x.type, element)
         return x if type == x.type else self.pure(type, f"{op} {x} to {type}")
 
-    def call(self, type: str, function: str, *args: Operand, flags: str = "") -> Operand:
-        text = self._call_text(type, function, args, flags)
+    def call(self, type: str, function: str, *args: Operand) -> Operand:
+        text = self._call_text(type, function, args)
         if type == "void":
             self.do(text)
             return NO
@@ -238,12 +238,12 @@ class LlvmFunction:
         self.globals.setdefault(function, f"declare {type} @{function}({params}) nounwind")
         return f"call {flags}{type} @{function}({', '.join(map(str, args))})"
 
-    def intrinsic(self, name: str, *args: Operand) -> Operand:
+    def intrinsic(self, name: str, *args: Operand, flags: str = "") -> Operand:
         """Calls one that touches no memory, so that the result may be shared."""
         if len(args) == 2 and (folded := _folded(name, *args)):
             return folded
         type = args[0].type
-        return self.pure(type, self._call_text(type, f"llvm.{name}.{suffix(type)}", args))
+        return self.pure(type, self._call_text(type, f"llvm.{name}.{suffix(type)}", args, flags))
 
     def splat(self, x: Operand, count: int) -> Operand:
         type = f"<{count} x {x.type}>"

@@ -105,10 +105,11 @@ class CostModel:
         count = self.registers(type) if is_vector else 1
         if prim.approximate:
             return count * 2.5 * type.size
-        if prim in DIVISIONS and is_vector and type.size == 8:
-            return 8 * count
+        is_long = is_vector and type.size == 8
         if prim in DIVISIONS and not isinstance(op.args[1], ir.Const):
-            return 7 * count
+            return (20 if is_long else 7) * count
+        if prim in DIVISIONS and is_long:
+            return 8 * count
         if prim in (Prim.DIV, Prim.SQRT, *DIVISIONS):
             return 3 * count
         return count * _SIMPLE * (6 if is_vector and prim is Prim.MUL and type is I64 else 1)

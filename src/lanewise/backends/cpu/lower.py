@@ -15,6 +15,7 @@ from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.records import unroll_rows
 from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.backends.cpu.width import choose_width, lane_bytes
+from lanewise.backends.cpu.windows import share_windows
 from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
@@ -61,8 +62,8 @@ def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> 
         return tiled
     choice, width = LoopChoice(kernel, processor, options.lanes), tiled.tiling.width
     if width > 1 and not kernel.most_items:
-        model = CostModel(Lanes.of_items(tiled), width, processor, kernel.small)
-        cost = model.of_block(kernel.body) / width
+        model = CostModel(Lanes.of_items(tiled), width, processor, tiled.small)
+        cost = model.of_block(tiled.body) / width
         # One lane wins a close call, as it compiles sooner, unless barriers make it slower still.
         if cost <= choice.cost * (1.3 if kernel.body.effects & ir.SYNCS else 0.95):
             return tiled
@@ -78,6 +79,7 @@ def _tile_items(kernel: ir.Kernel, options: Options, processor: Processor) -> ir
         width = ir.SUB_GROUP_SIZE
     else:
         dim, width = lane_dimension(kernel), options.lanes or processor.lanes
+        kernel = share_windows(kernel, dim) if enabled("unroll", options) else kernel
         rows = dimension_to_block(kernel, dim) if enabled("coarsen", options) else None
         items = [ROWS if other == rows else 1 for other in range(kernel.ndim)]
     items[dim] = width

@@ -1,0 +1,121 @@
+"""Integer division, which vector units lack. It never traps: a divisor of zero gives zero."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lanewise.backends.cpu.code import NO, Operand, element_of, i64, literal, zero
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import F64, Type
+
+if TYPE_CHECKING:
+    from lanewise.backends.cpu.arithmetic import Arithmetic
+
+
+class Division:
+    def __init__(self, arithmetic: Arithmetic, type: Type) -> None:
+        self.arithmetic, self.type = arithmetic, type
+        self.code, self.width = arithmetic.code, arithmetic.width
+
+    def apply(self, prim: Prim, a: Operand, b: Operand) -> Operand:
+        code, type, nothing = self.code, self.type, zero(a.type)
+        positive, is_uniform = bool(literal(b)), b in self.arithmetic.splats
+        if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
+            quotient = self._unsigned(a, b, positive, is_uniform)
+        elif positive:  # a // b is ~(~a // b) for a negative `a`
+            flip = code.binary("ashr", a, type.bits - 1)
+            flipped = self._unsigned(code.binary("xor", a, flip), b, True, True)
+            quotient = code.binary("xor", flipped, flip)
+        elif self.width == 1:
+            return self._scalar_floor(prim, a, b)
+        else:  # divide the magnitudes, and correct the sign
+            top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
+            whole = self._unsigned(top, bottom, False, is_uniform)
+            exact = code.compare("eq", code.binary("mul", whole, bottom), top)
+            negated = code.binary("sub", nothing, whole)
+            below = code.select(exact, negated, code.binary("xor", whole, -1))
+            quotient = code.select(code.compare("slt", code.binary("xor", a, b), 0), below, whole)
+        result = quotient
+        if prim in (Prim.REM, Prim.MOD):
+            result = code.binary("sub", a, code.binary("mul", quotient, b))
+        if positive or prim in (Prim.QUOT, Prim.REM):
+            return result
+        return code.select(code.compare("eq", b, 0), nothing, result)
+
+    def _scalar_floor(self, prim: Prim, a: Operand, b: Operand) -> Operand:
+        """The instruction rounds towards zero. It traps on 0, and on -1 with the least `a`."""
+        code = self.code
+        may_trap = code.compare("ult", code.binary("add", b, 1), 2)
+        divisor = code.select(may_trap, self.arithmetic.constant(self.type, 1), b)
+        rest = code.binary("srem", a, divisor)
+        signs_differ = code.compare("slt", code.binary("xor", rest, b), 0)
+        is_above = code.both(code.compare("ne", rest, 0), signs_differ)
+        if prim is Prim.MOD:
+            return code.select(is_above, code.binary("add", rest, b), rest)
+        step = code.convert("zext", is_above, a.type)
+        quotient = code.binary("sub", code.binary("sdiv", a, divisor), step)
+        return code.select(may_trap, code.binary("mul", a, b), quotient)
+
+    def _unsigned(self, a: Operand, b: Operand, is_constant: bool, is_uniform: bool) -> Operand:
+        code, type = self.code, self.type
+        if is_constant and (type.bits <= 32 or (literal(b) or 0).bit_count() == 1):
+            return code.binary("udiv", a, b)
+        if not is_constant:  # a lane that is off may hold zero
+            b = code.intrinsic("umax", b, self.arithmetic.constant(type, 1))
+        if self.width == 1:
+            return code.binary("udiv", a, b)
+        if type.bits <= 32:
+            if is_uniform and code.is_fixed(b):
+                return self._by_product(a, b, type.bits)
+            return self._in_floats(a, b, is_uniform)
+        high_bits = code.binary("lshr", code.binary("or", a, b), 50)
+        are_short = code.compare("eq", self.arithmetic.bits(code.compare("ne", high_bits, 0)), 0)
+        in_floats = partial(self._in_floats, a, b, is_uniform or is_constant)
+        return code.choose(are_short, a.type, in_floats, lambda: code.binary("udiv", a, b))
+
+    def _by_product(self, a: Operand, b: Operand, bits: int) -> Operand:
+        """Granlund and Montgomery's method. Its factor and shifts are found once for a launch."""
+        code, single, double = self.code, f"i{bits}", self.arithmetic.shaped(f"i{2 * bits}")
+        binary, divisor = code.binary, code.convert("zext", code.extract(b, i64(0)), "i64")
+        log = binary("sub", i64(64), code.intrinsic("ctlz", binary("sub", divisor, 1), NO))
+        excess = binary("shl", binary("sub", binary("shl", i64(1), log), divisor), bits)
+        ratio = code.once("i64", f"udiv {excess}, {divisor.text}")
+        step = code.intrinsic("umin", log, i64(1))
+        factor, first_shift, last_shift = (
+            code.splat(code.convert("trunc", x, single), self.width)
+            for x in (binary("add", ratio, 1), step, binary("sub", log, step))
+        )
+        # LLVM finds the instruction for a product's high half only if both are widened beside it.
+        product = binary("mul", *(code.make(double, f"zext {x} to {double}") for x in (a, factor)))
+        high = code.convert("trunc", binary("lshr", product, bits), single)
+        rest = binary("lshr", binary("sub", a, high), first_shift)
+        return binary("lshr", binary("add", high, rest), last_shift)
+
+    def _in_floats(self, a: Operand, b: Operand, is_uniform: bool) -> Operand:
+        """CPUs have no vector integer division, but float64 is exact enough for 50 bits.
+
+        So is `(a + 0.5) * (1 / b)`, whose division leaves the loop if `b` is uniform.
+        """
+        code, constant = self.code, self.arithmetic.constant
+        shift = constant(F64, 2.0**52)  # adding it leaves a whole number
+        converts = not self.arithmetic.lacks_long_casts
+
+        def real(x: Operand) -> Operand:
+            if converts:
+                return code.convert("uitofp", x, "double")
+            bits = code.binary("or", code.convert("zext", x, "i64"), 0x433 << 52)
+            return code.binary("fsub", code.convert("bitcast", bits, "double"), shift)
+
+        if is_uniform:
+            divisor = code.convert("uitofp", code.shuffle(b, [0]), "double")
+            inverse = code.binary("fdiv", Operand(divisor.type, "splat (double 1.0)"), divisor)
+            middle = code.binary("fadd", real(a), constant(F64, 0.5))
+            ratio = code.binary("fmul", middle, code.shuffle(inverse, [0] * self.width))
+        else:
+            ratio = code.binary("fdiv", real(a), real(b))
+        if converts:
+            return code.convert("fptoui", ratio, element_of(a.type))
+        whole = code.binary("fadd", code.intrinsic("floor", ratio), shift)
+        bits = code.binary("and", code.convert("bitcast", whole, "i64"), 2**52 - 1)
+        return code.convert("trunc", bits, element_of(a.type))
