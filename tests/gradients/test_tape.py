@@ -91,6 +91,27 @@ def test_a_thousand_steps_fit_in_a_hundred_states(device):
         peak(100, memory_limit=u.nbytes)
 
 
+def filled_by_numpy(u):
+    np.asarray(made := lw.empty_like(u))[:] = 0.5
+    return made
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize("constant_like", [lw.detach, filled_by_numpy])
+def test_checkpoints_keep_the_constants_that_the_block_makes(device, constant_like):
+    start = numbers(64, low=0.99, high=1.0)
+    u = x = lw.asarray(start, copy=True)
+    expected, ones = np.ones(64), lw.ones(64)
+    with lw.Tape(x, memory_limit=30 * start.nbytes) as tape:
+        for _ in range(4):
+            expected *= lw.asnumpy(lw.detach(constant := constant_like(u)))
+            u = product(u, constant)
+            for _ in range(10):
+                u = product(ones, u)
+
+    np.testing.assert_allclose(lw.asnumpy(tape.gradient(u, 1)[0]), expected)
+
+
 def test_views_aliases_updates_in_place_and_copies(device):
     def shuffle(x, y):
         times[12](x[:, 0], x[::-1, 1], y)

@@ -104,8 +104,11 @@ class Recorder:
         return view
 
     def made(self, memory: Memory) -> None:
-        """Hears of a new array whose elements are not set."""
-        self._blank.add(memory)
+        """Hears of a new array. It is blank only if the tape will see what first writes it."""
+        with self._lock:
+            self.history.own.add(memory)
+            if not (dispatch.unwatched.get() or memory in self._allocations):
+                self._blank.add(memory)
 
     # Statuses
 
@@ -234,7 +237,8 @@ class Recorder:
                 )
 
     def _add(self, step: Step, places: Places, run: Callable[[], object]) -> None:
-        blank = [x for x, place in places.items() if place.memory in self._blank]
+        unshared = {x: place.memory for x, place in places.items() if not place.memory.is_foreign}
+        blank = [x for x, memory in unshared.items() if memory in self._blank]
         step.replaced = [*step.replaced, *(allocation.whole for allocation in blank)]
         for extent in step.replaced:
             if not extent.allocation.is_written and extent == extent.allocation.whole:
@@ -271,6 +275,7 @@ class Recorder:
         )
         for touch in writes:
             self.history.before_write(touch)
+            self._blank -= {memory for memory in self._blank if _meets(memory, touch)}
             for allocation in self._followed_at(touch):
                 allocation.statuses = dict.fromkeys(allocation.statuses, refusal)
         if self._has_limit and any(_meets(x, y) for x in self._allocations for y in writes):
