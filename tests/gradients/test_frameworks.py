@@ -167,6 +167,20 @@ def test_launches_from_another_thread_are_never_left_out(tensors, work):
         torch.testing.assert_close(found, 3 * by * x.detach() ** 2)
 
 
+def test_a_backward_pass_leaves_the_ops_of_other_threads_alone(tensors):
+    x, square, meanwhile = tensors[1], lanewise.torch.op(lambda x: product(x, x)), []
+
+    def function(array):
+        with ThreadPoolExecutor(1) as thread:
+            meanwhile.append(thread.submit(square, x.detach()).result())
+        return product(array, array)
+
+    (found,) = torch.autograd.grad(lanewise.torch.op(function)(x).sum(), x)
+
+    torch.testing.assert_close(found, 2 * x.detach())
+    torch.testing.assert_close(meanwhile[-1], x.detach() ** 2)
+
+
 @pytest.mark.parametrize("is_traced", [False, True])
 def test_a_table_that_the_function_keeps_is_always_filled(device, tensors, is_traced):
     @lw.kernel

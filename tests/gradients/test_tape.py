@@ -2,7 +2,9 @@
 
 import gc
 import math
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -110,6 +112,24 @@ def test_checkpoints_keep_the_constants_that_the_block_makes(device, constant_li
                 u = product(ones, u)
 
     np.testing.assert_allclose(lw.asnumpy(tape.gradient(u, 1)[0]), expected)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_threads_record_their_own_tapes_at_once(device):
+    shared, in_turn = lw.full(4, 3.0), threading.Barrier(2, timeout=60)
+
+    def slopes(value):
+        x, squares = lw.full(4, value), lw.empty(4)
+        with lw.Tape(x, shared) as tape:
+            in_turn.wait()
+            with ThreadPoolExecutor(1) as helper:
+                helper.submit(times[4], x, x, squares).result()
+            result = product(squares, shared)
+            in_turn.wait()
+        return [gradient[0] for gradient in tape.gradient(result, 1)]
+
+    with ThreadPoolExecutor(2) as threads:
+        assert [*threads.map(slopes, [1.0, 2.0])] == [[6, 1], [12, 4]]
 
 
 def test_views_aliases_updates_in_place_and_copies(device):

@@ -8,6 +8,7 @@ from typing import Any
 
 from lanewise.config import settings
 from lanewise.errors import LaunchError
+from lanewise.gradients.recorder import is_in_op
 from lanewise.gradients.replays import Script
 from lanewise.gradients.tape import Tape
 from lanewise.runtime import layout
@@ -25,7 +26,11 @@ _MOST_SCRIPTS, _MOST_FAILURES = 64, 4  # of one op
 
 def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
     """Calls the function. Gives the Arrays that it returns, and whether they were in a tuple."""
-    returned = function(*arrays)
+    token = is_in_op.set(True)
+    try:
+        returned = function(*arrays)
+    finally:
+        is_in_op.reset(token)
     is_tuple = isinstance(returned, tuple | list)
     found = list(returned) if is_tuple else [returned]
     if not found or not all(isinstance(each, Array) for each in found):

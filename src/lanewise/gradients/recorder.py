@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -25,14 +26,30 @@ from lanewise.runtime.backend import Memory
 from lanewise.runtime.memory.strided import Strided, numpy_view, touch_of
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Task, Touch
+from lanewise.support import locks
 from lanewise.support.frames import users_line
 
 _DETACH = "if no gradient is to flow through it, take `lanewise.detach(array)` first"
+
+#: Whether a framework's op is running its function here.
+is_in_op: ContextVar[bool] = ContextVar("is_in_op", default=False)
+#: The task that one tape is handing on to the hooks after it, which may be other threads' tapes.
+_handed_on: ContextVar[Task | None] = ContextVar("handed_on", default=None)
+#: One lock serves all tapes, since the work of each passes through the others.
+_lock = threading.RLock()
+
+
+@locks.after_fork
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
 
 
 class Recorder:
     """Memory is *foreign* if another library can write it. What is needed of that is copied as
     soon as it has been used, or if it is varied, when the recording ends.
+
+    It sees the tasks of all threads, since its block may hand work to them.
     """
 
     is_outermost = True  # of the hooks: a tool may run a launch in its own way
@@ -50,7 +67,7 @@ class Recorder:
         self._blank: WeakSet[Memory] = WeakSet()  # new, and not written yet
         #: Why nothing that is computed from now on has a gradient that can be trusted.
         self.lost: Refusal | None = None
-        self._lock, self._is_closed = threading.RLock(), False
+        self._is_closed = False
 
     # Naming memory
 
@@ -105,7 +122,7 @@ class Recorder:
 
     def made(self, memory: Memory) -> None:
         """Hears of a new array. It is blank only if the tape will see what first writes it."""
-        with self._lock:
+        with _lock:
             self.history.own.add(memory)
             if not (dispatch.unwatched.get() or memory in self._allocations):
                 self._blank.add(memory)
@@ -149,12 +166,17 @@ class Recorder:
     # Tasks
 
     def __call__(self, task: Task, proceed: Callable[[Task], None]) -> None:
-        self.catch_up()
-        if dispatch.unwatched.get() or not task.command.is_async:
+        if is_ours := self._is_our_work():
+            self.catch_up()
+        is_watched = not dispatch.unwatched.get() or _handed_on.get() is task
+        if not (is_watched and task.command.is_async):
             return proceed(task)  # the parts of the latter come through the hooks themselves
+        run = partial(_hand_on, proceed, task)
+        writes = [touch for touch in task.command.touches if touch.writes]
+        if not is_ours:
+            with _lock, dispatch.without_watchers():
+                return self._unknown(writes, run)
         with self._recording():
-            run = partial(proceed, task)
-            writes = [touch for touch in task.command.touches if touch.writes]
             if isinstance(task, Launch):
                 self._launch(task, run)
             elif task.copies and any(map(touch_of(task.copies[0], writes=True).conflicts, writes)):
@@ -162,15 +184,20 @@ class Recorder:
             else:
                 self._unknown(writes, run)
 
+    def _is_our_work(self) -> bool:
+        """False in another tape's block, and in an op that another thread is running."""
+        tape = dispatch.tape.get()
+        return tape is self or (tape is None and not is_in_op.get())
+
     def catch_up(self) -> None:
-        with self._lock:
+        with _lock:
             if self._put_off:
                 with dispatch.without_watchers():
                     self._put_off.pop()()
 
     @contextmanager
     def _recording(self) -> Iterator[None]:
-        with self._lock, dispatch.without_watchers():
+        with _lock, dispatch.without_watchers():
             try:
                 yield
             except BaseException as error:
@@ -244,9 +271,8 @@ class Recorder:
             if not extent.allocation.is_written and extent == extent.allocation.whole:
                 self.history.own.add(places[extent.allocation].memory)
         self.catch_up()
-        self.history.add(
-            step, places, partial(self._put_off.append, run) if self.is_for_op else run
-        )
+        may_wait = self.is_for_op and dispatch.tape.get() is self
+        self.history.add(step, places, partial(self._put_off.append, run) if may_wait else run)
         step.starts = [*step.starts]
         for type, view, status in step.outcomes:
             allocation, memory = view.allocation, places[view.allocation].memory
@@ -338,7 +364,9 @@ class Recorder:
 
     def before_reading(self, touch: Touch, leaves: bool) -> None:
         """With `leaves`, another library gets the array. Otherwise some numbers are read."""
-        with self._lock:
+        if not self._is_our_work():
+            return
+        with _lock:
             self.catch_up()
             if not self._followed_at(touch._replace(writes=True)):
                 return
@@ -369,6 +397,14 @@ class Recorder:
         with dispatch.without_watchers():
             for memory in self._foreign:
                 self._save(memory)
+
+
+def _hand_on(proceed: Callable[[Task], None], task: Task) -> None:
+    token = _handed_on.set(task)
+    try:
+        proceed(task)
+    finally:
+        _handed_on.reset(token)
 
 
 def _whole(memory: Memory) -> Touch:
