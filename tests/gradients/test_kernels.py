@@ -340,3 +340,11 @@ def test_a_function_with_a_derivative_must_return_a_float(device):
 
     with pytest.raises(lw.CompileError, match="has a derivative, and returns"):
         round_down[1](np.ones(1))
+
+
+def test_interp_has_a_slope_at_its_points(device):
+    @lw.kernel
+    def line(item, x, out):
+        out[item.get_id(0)] = np.interp(x[item.get_id(0)], (-1, 0, 1), (0, 2, 4))
+
+    assert_gradients(launching(line), np.array([0.0, 0.5]))

@@ -133,6 +133,27 @@ IN_THE_FRONT_END = {
     "return t[:1].sum() + u.sum()",
 }
 
+#: These do not depend on whether the arrays fit in registers.
+LESS_USUAL_ARGUMENTS = {
+    "whole steps": "return np.linspace(-1, 1, 4, dtype=int), np.arange(0.5, 4, 1.5, dtype=int)",
+    "narrow ends": "ends = np.int8([-100, 120])\n"
+    "return np.linspace(ends[0], ends[1], 3), np.interp(np.int8(k + 50), ends, x[:2])",
+    "infinite points": "return np.interp(x, [-9, 0, 9], [np.inf, np.inf, 1])",
+    "one bound by name": "return x.clip(0, max=0.5)",
+    "weights": "u = np.uint8(k + 200)\nreturn np.average(u, weights=u), "
+    "np.average(m, 1, y, keepdims=True), np.average(np.array([m, -m]), (2, 1), m * m)",
+    "no freedom": "return np.nanvar(x, ddof=3), np.sum(x, ())",
+    "bools as places": "return np.take(x, k > 0)",
+    "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",
+    "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
+}
+
+
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")
+@pytest.mark.parametrize("case", LESS_USUAL_ARGUMENTS)
+def test_less_usual_arguments(reference, case):
+    assert_as_in_numpy(function_of(LESS_USUAL_ARGUMENTS[case]), *operands(3))
+
 
 @SIZES
 @pytest.mark.parametrize("case", ON_EVERY_DEVICE)
@@ -209,6 +230,13 @@ def run(body, n=3):
         ("np.linalg.inv(np.ones((3, 3)))", np.linalg.LinAlgError, "3 by 3 matrix is singular"),
         ("np.linalg.cholesky(-np.eye(2))", np.linalg.LinAlgError, "pivot 0 is -1.0"),
         ("np.linalg.det(m[1:])", np.linalg.LinAlgError, r"has the shape \(2, 3\)"),
+        ("np.unravel_index(k + 12, m.shape)", KernelValueError, "out of range for 9 places"),
+        ("np.average(x, weights=y[:1])", KernelValueError, "weights must have the shape"),
+        ("np.average(x, weights=0 * y)", ZeroDivisionError, "add up to zero"),
+        ("np.histogram(x, [2, 1])", KernelValueError, "must rise"),
+        ("np.int8(k)[x > 0] = 300", CompileError, "does not fit"),
+        ("np.mean(k, dtype=int)", CompileError, "floating-point `dtype`"),
+        ("np.repeat(x, k)", CompileError, "one number of repeats"),
         ("k += x", CompileError, "gives float64, which NumPy will not store"),
         ("m.sum(2)", CompileError, "no axis 2 in an array with 2"),
         ("assert x > 0", CompileError, r"\.any\(\)"),

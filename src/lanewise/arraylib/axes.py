@@ -7,8 +7,10 @@ from lanewise.language.arrays import is_constant, streamed, tabulate
 
 
 def axis_number(axis, ndim):
-    if not is_constant(axis):
-        raise CompileError("an axis must be a constant", help="use a literal or a captured number")
+    if not (is_constant(axis) and isinstance(axis, int | np.integer)):
+        raise CompileError(
+            "this axis must be one constant integer", help="use a literal or a captured number"
+        )
     if not -ndim <= axis < ndim:
         raise CompileError(
             f"there is no axis {axis} in an array with {ndim}", help="count the axes from 0"
@@ -27,6 +29,8 @@ def along(reduce, a, axis, keepdims=False):
     if axis is None:
         return np.full((1,) * a.ndim, reduce(a)) if keepdims else reduce(a)
     axes = axis if isinstance(axis, tuple) else (axis,)
+    if not axes:
+        return along(reduce, a[..., None], -1)
     moved = streamed(to_end(a, axes))
     result = tabulate(moved.shape[: a.ndim - len(axes)], lambda *at: reduce(moved[at]))
     return np.expand_dims(result, axes) if keepdims else result

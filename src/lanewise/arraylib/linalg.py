@@ -296,7 +296,7 @@ def _pseudo_inverse(a, rcond):
     """It comes with the rank and the singular values."""
     scale = _scale(a)
     columns, values, vh = _orthogonalised(a / scale)
-    counts = values > rcond * values[0]
+    counts = (values > rcond * values[0]) & (np.arange(len(values)) < len(a))  # the rest are noise
     inverse = vh.T * np.where(counts, 1 / (values * values * scale), 0) @ columns
     return inverse, counts.sum(), values[: min(a.shape)] * scale
 

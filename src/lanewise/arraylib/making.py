@@ -62,15 +62,19 @@ def arange(start, stop=None, step=1, dtype=None):
     assert step != 0, "the step of `arange` is zero"
     length = max(math.ceil((end - first) / step), 0)
     origin = type(first + end + step)(first)
-    return tabulate(length, lambda k: _typed(origin + k * (origin + step - origin), dtype))
+    origin, second = _typed(origin, dtype), _typed(origin + step, dtype)
+    return tabulate(length, lambda k: _typed(origin + k * (second - origin), dtype))
 
 
 def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
+    start, stop = tuple(float(x) if isinstance(x, np.integer) else x for x in (start, stop))
     step = (stop - start) / max(num - 1 if endpoint else num, 1)
 
     def element(k):
         is_end = endpoint and k == num - 1 and k > 0
-        return _typed(type(step)(stop) if is_end else k * step + start, dtype)
+        value = type(step)(stop) if is_end else k * step + start
+        is_whole = dtype is not None and np.issubdtype(dtype, np.integer)
+        return _typed(np.floor(value) if is_whole else value, dtype)
 
     return tabulate(num, element)
 
@@ -201,6 +205,8 @@ def roll(a, shift, axis=None):
 
 
 def repeat(a, repeats):
+    if np.ndim(repeats):
+        raise CompileError("in a kernel, `repeat` takes one number of repeats", help="use a loop")
     flat = flatten(np.atleast_1d(a))
     return tabulate(len(flat) * repeats, lambda k: flat[k // repeats])
 

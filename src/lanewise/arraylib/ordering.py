@@ -140,6 +140,12 @@ def digitize(x, bins, right=False):
     return searchsorted(bins, x, side)
 
 
+def _gap(low, high):
+    """`high - low`, which does not wrap for narrow integers."""
+    are_integers = isinstance(low, np.integer) and isinstance(high, np.integer)
+    return np.uint64(high) - np.uint64(low) if are_integers else high - low
+
+
 def interp(x, xp, fp, left=None, right=None):
     xp, fp = np.asarray(xp), floating(np.asarray(fp))
     assert len(xp) == len(fp) > 0, f"there are {len(xp)} points and {len(fp)} values"
@@ -150,7 +156,12 @@ def interp(x, xp, fp, left=None, right=None):
             return fp[0] if left is None else left
         if k == len(xp) - 1:
             return at if at != at else fp[k] if right is None or at == xp[k] else right
-        slope = (fp[k + 1] - fp[k]) / (xp[k + 1] - xp[k])
-        return fp[k] if at == xp[k] else slope * (at - xp[k]) + fp[k]
+        slope = (fp[k + 1] - fp[k]) / _gap(xp[k], xp[k + 1])
+        result = slope * _gap(xp[k], at) + fp[k]
+        if result == result:
+            return result
+        # An infinity gave NaN, and the other end may not.
+        is_level = at == xp[k] or fp[k] == fp[k + 1]
+        return fp[k] if is_level else fp[k + 1] - slope * _gap(at, xp[k + 1])
 
     return tabulated(value, x)

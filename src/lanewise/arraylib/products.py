@@ -62,7 +62,7 @@ def vdot(a, b):
 
 
 def inner(a, b):
-    return dot(a, np.transpose(b) if np.ndim(b) == 2 else b)
+    return dot(a, np.swapaxes(b, -1, -2) if np.ndim(a) and np.ndim(b) > 1 else b)
 
 
 def outer(a, b):

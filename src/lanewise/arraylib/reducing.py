@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from lanewise.arraylib.axes import along, each_line, floating, to_end, widened
+from lanewise.errors import CompileError
 from lanewise.language.arrays import streamed
 from lanewise.language.ranges import independent_range
 
@@ -134,8 +135,14 @@ def _mean(a):
     return total(a) / a.size
 
 
+def _for_mean(a, dtype):
+    if dtype is not None and np.dtype(dtype).kind in "biu":
+        raise CompileError("a mean needs a floating-point `dtype`", help="cast the result instead")
+    return widened(floating(_array(a)), dtype)
+
+
 def mean(a, axis=None, dtype=None, *, keepdims=False):
-    return along(_mean, widened(floating(_array(a)), dtype), axis, keepdims)
+    return along(_mean, _for_mean(a, dtype), axis, keepdims)
 
 
 def squares(a):
@@ -144,7 +151,7 @@ def squares(a):
 
 
 def var(a, axis=None, dtype=None, *, ddof=0, keepdims=False):
-    a = widened(floating(_array(a)), dtype)
+    a = _for_mean(a, dtype)
     deviations = squares(a - mean(a, axis, keepdims=axis is not None))
     return along(
         lambda part: total(part) / builtins.max(part.size - ddof, 0), deviations, axis, keepdims
@@ -159,9 +166,17 @@ def average(a, axis=None, weights=None, *, keepdims=False):
     if weights is None:
         return mean(a, axis, keepdims=keepdims)
     a, weights = _array(a), _array(weights)
-    if weights.ndim != a.ndim:
-        return sum(to_end(a, axis) * weights, -1) / sum(weights)
-    return sum(a * weights, axis, keepdims=keepdims) / sum(weights, axis, keepdims=keepdims)
+    axes = tuple(range(a.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    a, last = to_end(a, axes), tuple(range(-len(axes), 0))
+    weights = to_end(weights, axes) if weights.ndim == a.ndim else weights
+    assert weights.shape == a.shape or weights.shape == a.shape[-len(axes) :], (
+        "the weights must have the shape of the array, or of the axes that are averaged"
+    )
+    scale = sum(weights, last)
+    if np.any(scale == 0):
+        raise ZeroDivisionError("the weights add up to zero")
+    result = sum(a * (floating(weights) if a.dtype.kind in "biu" else weights), last) / scale
+    return np.expand_dims(result, axes) if keepdims else result
 
 
 def nansum(a, axis=None, dtype=None, *, keepdims=False):
@@ -175,8 +190,8 @@ def nanprod(a, axis=None, dtype=None, *, keepdims=False):
 
 
 def nanmean(a, axis=None, dtype=None, *, keepdims=False):
-    a = floating(_array(a))
-    return nansum(a, axis, dtype, keepdims=keepdims) / sum(a == a, axis, keepdims=keepdims)
+    a = _for_mean(a, dtype)
+    return nansum(a, axis, keepdims=keepdims) / sum(a == a, axis, keepdims=keepdims)
 
 
 def allclose(a, b, rtol=1e-5, atol=1e-8):

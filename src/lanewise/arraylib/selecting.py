@@ -1,5 +1,7 @@
 """Choosing elements, by a mask, by their places or by their size."""
 
+import math
+
 import numpy as np
 
 from lanewise.arraylib.axes import axis_number
@@ -15,7 +17,7 @@ def _flat_pair(a, mask):
 
 def _item(a, mask, k):
     """The part of `a` at the place `k` of the flattened mask."""
-    return a[k] if mask.ndim == 1 else a[unravel_index(k, mask.shape)]
+    return a[unravelled(k, mask.shape)]
 
 
 def masked(a, mask):
@@ -29,23 +31,33 @@ def masked(a, mask):
 
 
 def store_masked(a, mask, value):
-    flags, value = _flat_pair(a, mask).copy(), np.array(value)
-    has_one_for_each = np.ndim(value) > a.ndim - mask.ndim
+    _store_flagged(a, mask, np.array(value) if np.ndim(value) else value)
+
+
+def _store_flagged(a, mask, value):
+    flags, has_one_for_each = _flat_pair(a, mask).copy(), np.ndim(value) > a.ndim - mask.ndim
     if has_one_for_each:
         chosen = flags.sum()
         assert len(value) in (1, chosen), f"cannot store {len(value)} values in {chosen} places"
     count = 0
     for k in range(len(flags)):
         if flags[k]:
-            place = k if mask.ndim == 1 else unravel_index(k, mask.shape)
+            place = unravelled(k, mask.shape)
             a[place] = value[min(count, len(value) - 1)] if has_one_for_each else value
             count += 1
 
 
 def unravel_index(indices, shape):
+    size = math.prod(shape)
+    assert np.all((indices >= 0) & (indices < size)), f"an index is out of range for {size} places"
+    return unravelled(indices, shape)
+
+
+def unravelled(indices, shape):
+    """`unravel_index`, for indices that are known to be in range."""
     if len(shape) == 1:
         return (indices,)
-    return (*unravel_index(indices // shape[-1], shape[:-1]), indices % shape[-1])
+    return (*unravelled(indices // shape[-1], shape[:-1]), indices % shape[-1])
 
 
 def flatnonzero(a):
@@ -54,11 +66,12 @@ def flatnonzero(a):
 
 
 def nonzero(a):
-    return unravel_index(flatnonzero(a), np.shape(a))
+    return unravelled(flatnonzero(a), np.shape(a))
 
 
 def take(a, indices, axis=None):
     a, indices = np.asarray(a), np.asarray(indices)
+    indices = np.int64(indices) if indices.dtype == bool else indices
     k = 0 if axis is None else axis_number(axis, a.ndim)
     source = a.flatten() if axis is None and a.ndim > 1 else a
     n = source.shape[k]
@@ -68,7 +81,7 @@ def take(a, indices, axis=None):
 
 def clip(a, a_min=None, a_max=None, *, min=None, max=None):
     if min is not None or max is not None:
-        return clip(a, min, max)
+        return clip(a, a_min if min is None else min, a_max if max is None else max)
     raised = np.array(a) if a_min is None else np.maximum(a, a_min)
     return raised if a_max is None else np.minimum(raised, a_max)
 

@@ -26,6 +26,7 @@ def histogram(a, bins=10, range=None):
     values = floating(np.asarray(a)).flatten()
     if np.ndim(bins):
         edges = np.asarray(bins)
+        assert np.all(edges[:-1] <= edges[1:]), "the edges of a histogram's bins must rise"
     else:
         assert bins > 0, f"a histogram cannot have {bins} bins"
         low, high = (values.min(), values.max()) if range is None else range
@@ -55,8 +56,9 @@ def unique(ar, *, return_counts=False):
 def nanvar(a, axis=None, *, ddof=0, keepdims=False):
     a = floating(np.asarray(a))
     deviations = a - np.nanmean(a, axis, keepdims=axis is not None)
-    count = np.maximum(np.sum(a == a, axis, keepdims=keepdims) - ddof, 0)
-    return np.where(a == a, abs(deviations) ** 2, 0).sum(axis, keepdims=keepdims) / count
+    count = np.sum(a == a, axis, keepdims=keepdims) - ddof
+    squares = np.where(a == a, abs(deviations) ** 2, 0).sum(axis, keepdims=keepdims)
+    return np.where(count > 0, squares / count, np.nan)
 
 
 def nanstd(a, axis=None, *, ddof=0, keepdims=False):

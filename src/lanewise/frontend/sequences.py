@@ -112,7 +112,7 @@ def item(context: Context, value: Any, at: ir.Value) -> Any:
     if value.tag is list:
         return cells.Element(arrays.row(context, first, at), "").read(context)
     if value.tag is np.ndindex:
-        return context.call(selecting.unravel_index, Scalar(INT64, at), value.items)
+        return context.call(selecting.unravelled, Scalar(INT64, at), value.items)
     if value.tag is range:
         return Scalar(INT64, arrays.advance(context, first.leaf, at, rest[1].leaf))
     if value.tag is enumerate:
