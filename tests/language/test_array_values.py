@@ -146,6 +146,8 @@ LESS_USUAL_ARGUMENTS = {
     "bools as places": "return np.take(x, k > 0)",
     "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
+    "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
+    "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
 }
 
 

@@ -82,22 +82,37 @@ def on_arrays(rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> R
     def each(context: Context, *operands: Any, out: Any = None, **options: Any) -> Any:
         if is_ufunc and len(operands) == callee.nin + 1:
             *operands, out = operands  # type: ignore[assignment]
-        result = elementwise.apply(
-            context, lambda *numbers: context.call(callee, *numbers, **options), operands
-        )
-        if out is not None:
-            elementwise.assign(context, _array(context, out), result)
-        return result if out is None else out
+        named = {name: x for name, x in options.items() if is_array_like(x) or type(x) is tuple}
+
+        def call(*numbers: Any) -> Any:
+            elements = dict(zip(named, numbers[len(operands) :], strict=True))
+            return context.call(callee, *numbers[: len(operands)], **options | elements)
+
+        return _into(context, out, elementwise.apply(context, call, [*operands, *named.values()]))
 
     return each
 
 
 def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
     out = kwargs.pop("out", None)
-    result = context.call(written, *args, **kwargs)
-    if out is not None:
-        elementwise.assign(context, _array(context, out), result)
-    return result if out is None else out
+    return _into(context, out, context.call(written, *args, **kwargs))
+
+
+def _into(context: Context, out: Any, result: Any) -> Any:
+    """What a function returns, once its results are stored in `out`, which may be a tuple."""
+    if out is None:
+        return result
+    outs, results = (x if type(x) is tuple else (x,) for x in (out, result))
+    if len(outs) != len(results) or not all(x is None or isinstance(x, View) for x in outs):
+        raise CompileError(
+            f"`out` is {describe(out)}, and the result is {describe(result)}",
+            help="pass an array for each result",
+        )
+    for target, value in zip(outs, results, strict=True):
+        if target is not None:
+            elementwise.assign(context, target, value)
+    stored = tuple(y if x is None else x for x, y in zip(outs, results, strict=True))
+    return stored if type(result) is tuple else stored[0]
 
 
 for _module, _names in _LIBRARY.items():
@@ -146,7 +161,7 @@ def _empty(context: Context, shape: Any, dtype: Any = None) -> View:
     return elementwise.allocate(context, shapes.checked(context, _lengths(context, shape)), element)
 
 
-@function(np.array, np.copy)
+@function(np.array)
 def _new_array(context: Context, object: Any, dtype: Any = None) -> Any:
     to = _element_kind(context, dtype)
     if isinstance(object, tuple) or getattr(object, "tag", None) is range:
@@ -154,6 +169,9 @@ def _new_array(context: Context, object: Any, dtype: Any = None) -> Any:
     if is_number(value := as_operand(context, object)):
         return context.convert(value, to) if to else context.scalar(value).at(STRONG)
     return elementwise.copy(context, _array(context, value), to)
+
+
+function(np.copy)(lambda context, a: _new_array(context, a))
 
 
 @function(np.asarray, np.asanyarray)
