@@ -148,6 +148,8 @@ LESS_USUAL_ARGUMENTS = {
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
+    "reshaped in part": "m[:, 1:].reshape(3, 2, 1)[1] = 7\n"
+    "m.T.reshape(1, 3, 3)[0, 0] = 8\nreturn x",
 }
 
 

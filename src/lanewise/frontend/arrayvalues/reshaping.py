@@ -35,7 +35,7 @@ def is_dense(context: Context, view: View) -> bool:
 
 
 def reshape(context: Context, view: View, lengths: Shape) -> View:
-    """A view where the elements are evenly spaced, and otherwise a copy."""
+    """A view where the elements of the axes that change are evenly spaced, and otherwise a copy."""
     if lengths.count(_UNKNOWN) > 1:
         raise CompileError("only one length can be -1", help="give the others")
     size = shapes.product(context, view.shape)
@@ -50,15 +50,28 @@ def reshape(context: Context, view: View, lengths: Shape) -> View:
     fits = shapes.equality(context, size, shapes.product(context, shape))
     problem, help = "an array of shape {} cannot take the shape {}", "keep the number of elements"
     shapes.require(context, fits, problem, help, view.shape, asked)
-    if (step := _step(context, view)) is None:
+    if (strides := _strides_for(context, view, shape)) is None:
         view = elementwise.copy(context, view)
-        step = ir.Const(I64, view.first.width)
+        strides = shapes.dense_strides(context, shape, view.first.width)
     offset = view.offset
     if len(view.shape) > 1 and not (is_small(view.shape) and isinstance(offset, ir.Const)):
         # The new indices run past the old axes, so `fusion` must not read them from the offset.
         (offset,) = context.emit(ir.Apply, [offset, ZERO], [I64], prim=Prim.XOR)
-    strides = [context.apply(Prim.MUL, n, step) for n in shapes.dense_strides(context, shape)]
     return view.part(offset, shape, strides)
+
+
+def _strides_for(context: Context, view: View, shape: Shape) -> list[ir.Value] | None:
+    """Strides that give the view this shape, or None. Axes at either end may stay as they are."""
+    if (step := _step(context, view)) is not None:
+        return [context.apply(Prim.MUL, n, step) for n in shapes.dense_strides(context, shape)]
+    for end, rest in (0, slice(1, None)), (-1, slice(-1)):
+        if shape and shapes.are_equal(context, view.shape[end], shape[end]):
+            part = view.part(view.offset, view.shape[rest], view.strides[rest])
+            if (strides := _strides_for(context, part, shape[rest])) is None:
+                return None
+            strides.insert(len(strides) if end else 0, view.strides[end])
+            return strides
+    return None
 
 
 def _worked_out(context: Context, lengths: Shape, at: int, size: ir.Value) -> ir.Value:
