@@ -279,7 +279,7 @@ def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
 
         @cuda.jit("void(int64[:])")
         def add(x):
-            x[0] += step * table[2]  # noqa: B023
+            x[cuda.grid(1)] += step * table[2]  # noqa: B023
 
         kernels.append(add)
     table[2], made, x = 100, {"__name__": "made"}, np.zeros(1, np.int64)
@@ -289,6 +289,23 @@ def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
     for kernel in *kernels, pickle.loads(pickle.dumps(cuda.jit(made["negate"]))):
         kernel[1, 1](x)
     assert x[0] == -6
+
+
+def test_a_device_function_reads_captured_values_once_for_each_type(cuda):
+    @cuda.jit(device=True)
+    def scaled(x):
+        return scale * x.real
+
+    found = []
+    for scale, x in (2, np.ones(1)), (3, np.ones(1)), (4, np.ones(1, int)):  # noqa: B007
+
+        @cuda.jit
+        def apply(x):
+            x[0] = scaled(x[0])
+
+        apply[1, 1](x)
+        found.append(x[0])
+    assert found == [2, 2, 4]
 
 
 def test_a_captured_device_array_is_shared(cuda, device):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import dis
 from types import CellType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lanewise.frontend.arrays import TABLE_LIMIT
-from lanewise.frontend.bytecode import global_names
+from lanewise.frontend.bytecode import all_code
 from lanewise.frontend.function import UserFunction
 
 Function = TypeVar("Function", bound=UserFunction)
@@ -21,7 +22,9 @@ def frozen(function: Function) -> Function:
     If one of them is not defined yet, it is the function itself.
     """
     plain = function.python_function
-    names, cells = global_names(plain.__code__), plain.__closure__ or ()
+    steps = (step for code in all_code(plain.__code__) for step in dis.get_instructions(code))
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    cells = plain.__closure__ or ()
     if names - plain.__globals__.keys() - vars(builtins).keys() or any(map(_is_empty, cells)):
         return function
     namespace = {name: _kept(x) for name, x in plain.__globals__.items() if name in names}

@@ -52,10 +52,13 @@ class CudaFunction(DeviceFunction):
     is_always_inlined = False
     #: The argument types of the call that is being translated. Numba makes one function for each.
     specialization: tuple[Any, ...] | None = None
+    #: Gives the function with the values that it captured for those types.
+    as_compiled: Callable[[tuple[Any, ...]], UserFunction]
 
     def convert(self, args: Sequence[Arg]) -> tuple[Sequence[Any] | None, Any] | None:
         if not self.is_always_inlined:
             self.specialization = _types(args)
+            self.python_function = self.as_compiled(self.specialization).python_function
         if not self.declared or len(args) < len(self.parameters):
             return None
         best = signatures.closest(self.__name__, self.declared, args)
@@ -94,7 +97,7 @@ class CUDADispatcher(Kernel):
     def _start(self) -> None:
         super()._start()
         self.py_func = self._function.python_function
-        #: The function as it was at the first launch with each combination of types.
+        #: The function as it was at the first launch or call with each combination of types.
         self._frozen: dict[tuple[Any, ...], UserFunction] = {}
         self._by_shared_bytes: dict[int, CUDADispatcher] = {}
         casts = [signatures.numbers_only(each.parameters) for each in self._declared]
@@ -114,7 +117,13 @@ class CUDADispatcher(Kernel):
         function = copied(self._function, CudaFunction)
         function.declared = self._declared
         function.is_always_inlined = self.targetoptions.get("inline") in ("always", True)
-        return frozen(function)
+        function.as_compiled = self._as_compiled
+        return function
+
+    def _as_compiled(self, types: tuple[Any, ...]) -> UserFunction:
+        if types not in self._frozen:
+            self._frozen[types] = frozen(self._function)
+        return self._frozen[types]
 
     @public
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -242,9 +251,7 @@ class CUDADispatcher(Kernel):
 
     def _translate(self, signature: Signature) -> Translation:
         own = signature.args[: len(self._function.parameters)]
-        if (types := _types(own)) not in self._frozen:
-            self._frozen[types] = frozen(self._function)
-        function = copied(self._frozen[types])
+        function = copied(self._as_compiled(_types(own)))
         function.parameters = (*function.parameters, "#captured")[: len(signature.args)]
         state = Compilation(self._shared_bytes, self._captured)
         token = current.set(state)
