@@ -85,6 +85,19 @@ def test_numbers_follow_numba_and_signatures(cuda, device):
         compute[1, 1](out.astype(np.float32), np.int32([1]), 0.1)
 
 
+def test_a_signature_casts_named_arguments_and_defaults(cuda):
+    @cuda.jit("int32(float32, uint8)", device=True)
+    def scaled(x, by=259):
+        return x * by
+
+    @cuda.jit
+    def compute(out):
+        out[0], out[1] = scaled(by=257, x=2.5), scaled(2.5)
+
+    compute[1, 1](out := np.zeros(2))
+    assert out.tolist() == [2, 7]
+
+
 def test_a_narrow_unsigned_integer_is_negated_before_it_is_widened(cuda, device):
     @cuda.jit
     def negate(x, out):

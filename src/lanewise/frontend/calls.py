@@ -143,6 +143,12 @@ class Translator(LoopTranslator):
         self, function: DeviceFunction, args: tuple, kwargs: dict[str, Any]
     ) -> Any:
         """Inlines a device function, with the casts that its declared signatures ask for."""
+        plain = function.python_function
+        if rest := function.parameters[len(args) : plain.__code__.co_argcount]:
+            default = partial(self.captures.default, plain)
+            given = _bind(function.source.definition, default, args, kwargs)
+            args = (*args, *(given[name] for name in rest))
+            kwargs = {name: value for name, value in kwargs.items() if name not in rest}
         dtypes, result_dtype = function.convert([_argument(arg) for arg in args]) or (None, None)
 
         def cast(value: Any, dtype: np.dtype | tuple | None) -> Any:
