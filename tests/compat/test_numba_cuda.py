@@ -242,14 +242,15 @@ def test_calls_on_two_lines_that_would_meet_are_an_error(cuda, device):
         swap[1, 32](FULL, 30, out)
 
 
-def test_debug_makes_a_float_division_by_zero_an_error(cuda):
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_debug_makes_a_float_division_by_zero_an_error(cuda, dtype):
     def invert(x):
         x[0] = 1 / x[0]
 
     with pytest.raises(ZeroDivisionError):
-        cuda.jit(debug=True)(invert)[1, 1](x := np.zeros(1))
+        cuda.jit(debug=True)(invert)[1, 1](x := np.zeros(1, dtype))
     cuda.jit(invert)[1, 1](x)
-    assert x[0] == np.inf
+    assert x[0].real == np.inf
 
 
 def test_bfloat16_conversions_round_once_in_each_mode(cuda, device):

@@ -26,7 +26,7 @@ class Dialect:
     strict_atomics = False
     #: Whether a variable reads as zero on a path that gave it no number, rather than failing.
     zeroes_unassigned = False
-    #: Whether dividing a float by zero fails, as in Python.
+    #: Whether dividing a float or a complex number by zero fails, as in Python.
     checks_float_division = False
 
     def resolve(self, captured: Any) -> Any:

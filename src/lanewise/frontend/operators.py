@@ -290,9 +290,10 @@ def compute(context: Context, symbol: str, kind: Kind, left: Any, right: Any) ->
         return _power(context, operand(context, left, kind), right)
     a, b = operand(context, left, kind), operand(context, right, kind)
     prim = BINARY[symbol][1]
-    if kind.is_float and symbol in ("/", "//", "%") and context.dialect.checks_float_division:
+    if not kind.is_exact and symbol in ("/", "//", "%") and context.dialect.checks_float_division:
+        are_zero = (context.apply(Prim.EQ, part, 0) for part in b.parts)
         context.fail(
-            context.apply(Prim.EQ, b.leaf, 0),
+            reduce(partial(context.apply, Prim.AND), are_zero),
             lambda: DivisionError("division by zero", help="test the divisor first"),
         )
     if kind.is_bool:
