@@ -397,6 +397,8 @@ def test_device_arrays_are_apart_from_the_host(cuda, device):
     assert [part.copy_to_host().tolist() for part in array[1].split(2)] == [[3, 9], [5]]
     with pytest.raises(TypeError, match="float64 and float32"):
         array.copy_to_device(host.astype(np.float32))
+    with pytest.raises(ValueError, match="not 'K'"):
+        array.ravel("K")
 
 
 def test_a_wrapper_of_a_device_array_shares_it_on_every_device(cuda, device):
@@ -503,6 +505,17 @@ def test_ufuncs_and_reductions(cuda, device):
     assert cuda.reduce(lambda a, b: a + b)(x.ravel(), size=5, init=7) == 17
 
 
+def test_a_ufunc_prefers_exact_types_and_may_overwrite_its_input(cuda, device):
+    @cuda.vectorize(["float32(float32, float32)", "float64(float64, float64)"], target="cuda")
+    def add(a, b):
+        return a + b
+
+    assert add(0.1, 0.2).item() == 0.1 + 0.2
+    x = cuda.to_device(np.arange(600.0))
+    add(x[:-1], 0.5, out=x[1:])
+    assert x.copy_to_host()[1:].tolist() == (np.arange(599) + 0.5).tolist()
+
+
 def test_raise_and_print(cuda, device, capsys):
     @cuda.jit
     def check(x):
@@ -541,6 +554,10 @@ def test_device_python_runs_kernels_too(cuda, monkeypatch):
             "cg.this_grid`(.|\n)*help: end",
         ),
         (lambda cuda: cuda.declare_device("f", "void()")(), r"declare_device\('f'\)`\nhelp: write"),
+        (
+            lambda cuda: cuda.guvectorize("void(f8[:])", "(n)", writable_args=[0])(lambda x: None),
+            "no `writable_args`",
+        ),
         (lambda cuda: cuda.libdevice.j0, "no stand-in for `numba.cuda.libdevice.j0`"),
         (lambda cuda: cuda.jit(lambda: None)[1, 2048], "from 1 to 1024 threads"),
         (lambda cuda: cuda.jit(lambda: None)[1.5, 32], "must be an integer"),

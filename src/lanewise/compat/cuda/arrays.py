@@ -144,6 +144,8 @@ class DeviceNDArray(Array):
         return self.T if axes is None else super().transpose(axes).copy()
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
+        if order not in ("C", "F", "A"):
+            raise ValueError(f'the order must be "C", "F" or "A", not {order!r}')
         if order == "F" or (order == "A" and self.is_f_contiguous() and not self.is_contiguous):
             return self._derived(self._plain().T.reshape(layout.spread(shape)[::-1]).T)
         return super().reshape(*shape)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -77,14 +78,15 @@ class _Ufunc:
     def _choose(self, inputs: Sequence[Any]) -> tuple[DeclaredSignature, CUDADispatcher]:
         """The first loop that fits exactly, or else the first to which the inputs cast safely.
 
-        A number fits any type of its kind or a higher one.
+        Unless a loop has its very type, a number fits any of its kind or a higher one.
         """
-        for casting in "equiv", "safe":
+        for casting in "no", "equiv", "safe":
             for declared, function in self._loops:
                 wanted = map(_element, declared.parameters)
                 if all(
-                    np.can_cast(x.dtype, to, casting if x.ndim else "same_kind")
-                    or (not x.ndim and x.dtype.kind == "i" and to.kind == "u")
+                    np.can_cast(x.dtype, to, casting)
+                    if x.ndim or casting == "no"
+                    else np.can_cast(x.dtype, to, "same_kind") or x.dtype.kind + to.kind == "iu"
                     for x, to in zip(inputs, wanted, strict=False)
                 ):
                     return declared, function
@@ -117,8 +119,13 @@ def _delivered(result: DeviceNDArray, out: Any, on_device: bool) -> Any:
     return to_device(out) if is_cuda_array(out) else out
 
 
-def _output(out: Any, shape: tuple[int, ...], dtype: np.dtype, stream: Any) -> DeviceNDArray:
-    """A gapless array to compute into, with the values of `out`. It may be `out` itself."""
+def _output(
+    out: Any, shape: tuple[int, ...], dtype: np.dtype, stream: Any, inputs: Sequence[DeviceNDArray]
+) -> DeviceNDArray:
+    """A gapless array to compute into, with the values of `out`.
+
+    That is `out` itself, unless a thread could then overwrite the `inputs` of another.
+    """
     if out is None:
         return device_array(shape, dtype, stream=stream)
     out = to_device(out) if is_cuda_array(out) else out
@@ -127,7 +134,10 @@ def _output(out: Any, shape: tuple[int, ...], dtype: np.dtype, stream: Any) -> D
     ]:
         raise ValueError(f"the output has the shape {tuple(out.shape)}, and must have {shape}")
     array = _converted(_operands([out])[0][0], dtype, stream)
-    return array if array.is_contiguous else array.copy()
+    low, high = extent = array._extent()
+    others = [x._extent() for x in inputs if not (x.is_contiguous and x._extent() == extent)]
+    overlaps = any(start < high and low < end for start, end in others)
+    return array if array.is_contiguous and not overlaps else array.copy()
 
 
 class CUDAVectorize(_Ufunc):
@@ -146,7 +156,7 @@ class CUDAVectorize(_Ufunc):
             _rows(_converted(x, dtype, stream), shape, ())
             for x, dtype in zip(inputs, declared.parameters, strict=True)
         ]
-        result = _output(out, shape, declared.result, stream)
+        result = _output(out, shape, declared.result, stream, rows)
         _map.forall(result.size, stream=stream)(function._in_kernel, result.reshape(-1), *rows)
         return _delivered(result, out, on_device)
 
@@ -163,7 +173,10 @@ class CUDAGUFuncVectorize(_Ufunc):
     """A function of arrays, applied along the leading axes of larger ones."""
 
     def __init__(self, func: Callable[..., Any], sig: str, *args: Any, **options: Any) -> None:
-        options.pop("writable_args", None)
+        if options.pop("writable_args", None):
+            raise UnsupportedError(
+                "the CUDA target has no `writable_args`", help="make those arguments outputs"
+            )
         super().__init__(func, *args, **options)
         self.signature = sig
         self._inputs, self._outputs = (
@@ -194,7 +207,7 @@ class CUDAGUFuncVectorize(_Ufunc):
         dtypes, outs = [*map(_element, declared.parameters)], outs or [None] * wanted
         arrays = [_converted(x, to, stream) for x, to in zip(inputs, dtypes, strict=False)]
         results = [
-            _output(given, outer + core, to, stream)
+            _output(given, outer + core, to, stream, arrays)
             for given, core, to in zip(outs, cores[count:], dtypes[count:], strict=True)
         ]
         arrays += [x.reshape(outer + core) for x, core in zip(results, cores[count:], strict=True)]
@@ -241,7 +254,8 @@ def vectorize(ftylist_or_function: Any = (), **options: Any) -> Any:
 
 
 def guvectorize(ftylist: Any, signature: str = "", **options: Any) -> Any:
-    return _decorator(lambda f, **rest: CUDAGUFuncVectorize(f, signature, **rest), ftylist, options)
+    make = partial(CUDAGUFuncVectorize, sig=signature, writable_args=options.get("writable_args"))
+    return _decorator(make, ftylist, options)
 
 
 #: `numba.cuda.vectorizers`, where the real Numba's decorators look for the CUDA target.
