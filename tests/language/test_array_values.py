@@ -148,6 +148,9 @@ LESS_USUAL_ARGUMENTS = {
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
+    "no copy needed": "np.float64(x)[0] = y.conj()[1] = 7\nreturn x",
+    "copies that change": "a, b = m[:, : k[0] % 2 + 1].ravel(), m.T.reshape(-1)\n"
+    "a[0] = b[1] = m[1, 0] = 7\nreturn a.sum(), b",
     "reshaped in part": "m[:, 1:].reshape(3, 2, 1)[1] = 7\n"
     "m.T.reshape(1, 3, 3)[0, 0] = 8\nreturn x",
 }
@@ -239,6 +242,8 @@ def run(body, n=3):
         ("np.average(x, weights=0 * y)", ZeroDivisionError, "add up to zero"),
         ("np.histogram(x, [2, 1])", KernelValueError, "must rise"),
         ("np.int8(k)[x > 0] = 300", CompileError, "does not fit"),
+        ("x[:: int(x[0] < 9)].ravel()[0] = 1", KernelValueError, r"a view .* shape \(3,\)"),
+        ("(m if x[0] < 9 else m.T).reshape(-1)[0] = 1", KernelValueError, "gives a view"),
         ("np.mean(k, dtype=int)", CompileError, "floating-point `dtype`"),
         ("np.repeat(x, k)", CompileError, "one number of repeats"),
         ("k += x", CompileError, "gives float64, which NumPy will not store"),

@@ -1,4 +1,4 @@
-"""Checks that a kernel cannot tell the copies that `joining` made from the arrays they stand for.
+"""Checks that a kernel cannot tell copies, such as `joining` makes, from the arrays they stand for.
 
 It could if it changes one of the two and then reads the other. The host and other work-items count
 as reading any array that is not private.

@@ -24,7 +24,7 @@ class Temporary(ir.Buffer):
     Attributes:
         number: Later temporaries have higher ones.
         whole: The view of all of it.
-        join: For one that receives copies where paths meet: which place that is.
+        join: For one that receives copies where paths meet, or in place of a view: that place.
         is_streamed: Whether its user promises to read each element exactly once.
         is_kept: Whether it was made to be quick to read, so that fusing it would gain nothing.
         origin: For a field or a list: what made it, in any translation of the kernel.

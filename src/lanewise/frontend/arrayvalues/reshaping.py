@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
 from itertools import pairwise
 
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
 from lanewise.frontend.arrayvalues import elementwise, shapes
-from lanewise.frontend.arrayvalues.ops import is_small
+from lanewise.frontend.arrayvalues.ops import Alias, is_small, temporaries_of
 from lanewise.frontend.arrayvalues.shapes import Shape
 from lanewise.frontend.context import ONE, ZERO, Context
 from lanewise.frontend.values import View
@@ -29,9 +30,48 @@ def _step(context: Context, view: View) -> ir.Value | None:
     return axes[-1][1] if axes else ir.Const(I64, view.first.width)
 
 
-def is_dense(context: Context, view: View) -> bool:
-    step, width = _step(context, view), view.dtype.itemsize // view.first.type.size
-    return step is not None and shapes.are_equal(context, step, ir.Const(I64, width))
+def contiguous(context: Context, view: View) -> View:
+    """The view itself if the launch shows that it is dense and in C order, and otherwise a copy."""
+    step, width = _step(context, view), ir.Const(I64, view.dtype.itemsize // view.first.type.size)
+    if step is not None and shapes.are_equal(context, step, width):
+        return view
+    return _copy_in_doubt(context, view, width, [])
+
+
+def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) -> View:
+    """A copy, where NumPy gives a view if the strides turn out as `_is_even` asks.
+
+    If `aliases` finds that the kernel could tell the two apart, a work-item fails in that case.
+    """
+    copy, place = elementwise.copy(context, view), (context.path, context.span, _copy_in_doubt)
+    if place in context.array_values.lessons.by_reference:
+        problem = (
+            "here NumPy gives a view of the array of shape {}, but a kernel makes a copy, "
+            "and one of the two is then changed"
+        )
+        help = "index the array itself; or take a `.copy()` first, if a copy is what you mean"
+        is_view = _is_even(context, view, step, runs)
+        shapes.require(context, context.negate(is_view), problem, help, view.shape)
+    else:
+        temporaries_of(copy)[0].join = place
+        context.emit(Alias, sources={copy.first: [*view.buffers.values()]}, is_join=True)
+    return copy
+
+
+def _is_even(context: Context, view: View, step: ir.Value, runs: Shape) -> ir.Value:
+    """Whether there are elements, and they are `step` apart.
+
+    The spacing may change at each axis that has as many elements after it as one of `runs`.
+    """
+    apply, tests = context.apply, []
+    count: ir.Value = ONE
+    for length, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
+        is_single = apply(Prim.EQ, length, 1)
+        ways = [is_single, apply(Prim.EQ, stride, step), *(apply(Prim.EQ, count, n) for n in runs)]
+        tests.append(reduce(partial(apply, Prim.OR), ways))
+        step = apply(Prim.SELECT, is_single, step, apply(Prim.MUL, length, stride))
+        count = apply(Prim.MUL, count, length)
+    return shapes.conjunction(context, [*tests, apply(Prim.LT, 0, count)])
 
 
 def reshape(context: Context, view: View, lengths: Shape) -> View:
@@ -51,7 +91,7 @@ def reshape(context: Context, view: View, lengths: Shape) -> View:
     problem, help = "an array of shape {} cannot take the shape {}", "keep the number of elements"
     shapes.require(context, fits, problem, help, view.shape, asked)
     if (strides := _strides_for(context, view, shape)) is None:
-        view = elementwise.copy(context, view)
+        view = _copy_in_doubt(context, view, ZERO, shapes.dense_strides(context, shape))
         strides = shapes.dense_strides(context, shape, view.first.width)
     offset = view.offset
     if len(view.shape) > 1 and not (is_small(view.shape) and isinstance(offset, ir.Const)):

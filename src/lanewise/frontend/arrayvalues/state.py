@@ -18,7 +18,7 @@ class Lessons:
     """What earlier translations of the kernel found out too late to use.
 
     Attributes:
-        by_reference: The joins at which an array must not be replaced by a copy.
+        by_reference: The joins and reshapes at which a copy must not stand for an array.
         uses_arrays: Whether the kernel computes with whole arrays anywhere.
         assigned: The fields and the lists that the kernel assigns to.
         kinds: The type of the numbers in each of those.

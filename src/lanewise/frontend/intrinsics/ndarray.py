@@ -75,7 +75,7 @@ def on_arrays(rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> R
     if not any(is_array_like(x) or type(x) is tuple for x in (*args, *kwargs.values())):
         return rule
     if is_cast:
-        return lambda context, items: _new_array(context, items, callee)
+        return lambda context, items: _asarray(context, items, callee)
     if callee is np.real or callee is np.imag:
         return lambda context, a: context.call(getattr, as_operand(context, a), callee.__name__)
 
@@ -128,7 +128,7 @@ FUNCTIONS[np.amin], FUNCTIONS[np.amax] = FUNCTIONS[np.min], FUNCTIONS[np.max]
 FUNCTIONS[operator.matmul] = FUNCTIONS[np.matmul]
 METHODS[View, "sort"] = partial(_inlined, ordering.sort_in_place)
 METHODS[View, "flatten"] = partial(_inlined, making.flatten)
-for _name in "round", "conj", "conjugate", "clip":
+for _name in "round", "clip":
     METHODS[View, _name] = partial(_inlined, getattr(np, _name))
 _clip_number = FUNCTIONS[np.clip]
 
@@ -184,8 +184,7 @@ def _asarray(context: Context, a: Any, dtype: Any = None) -> Any:
 
 @function(np.ascontiguousarray)
 def _ascontiguousarray(context: Context, a: Any, dtype: Any = None) -> Any:
-    array = _array(context, _asarray(context, a, dtype))
-    return array if reshaping.is_dense(context, array) else elementwise.copy(context, array)
+    return reshaping.contiguous(context, _array(context, _asarray(context, a, dtype)))
 
 
 @method(View, "astype")
@@ -196,6 +195,13 @@ def _astype(context: Context, view: View, dtype: Any, *, copy: Any = True) -> An
 @method(View, "copy")
 def _copy(context: Context, view: View) -> Any:
     return _new_array(context, view) if view.shape else arrays.snapshot(context, view)
+
+
+@method(View, "conj")
+@method(View, "conjugate")
+def _conjugate(context: Context, view: View) -> Any:
+    """Unlike `np.conj`, it gives a real array itself."""
+    return view if is_array(view) and view.dtype.kind != "c" else context.call(np.conj, view)
 
 
 @method(View, "item")
