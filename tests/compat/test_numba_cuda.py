@@ -85,6 +85,19 @@ def test_numbers_follow_numba_and_signatures(cuda, device):
         compute[1, 1](out.astype(np.float32), np.int32([1]), 0.1)
 
 
+def test_a_signature_casts_named_arguments_and_defaults(cuda):
+    @cuda.jit("int32(float32, uint8)", device=True)
+    def scaled(x, by=259):
+        return x * by
+
+    @cuda.jit
+    def compute(out):
+        out[0], out[1] = scaled(by=257, x=2.5), scaled(2.5)
+
+    compute[1, 1](out := np.zeros(2))
+    assert out.tolist() == [2, 7]
+
+
 def test_a_narrow_unsigned_integer_is_negated_before_it_is_widened(cuda, device):
     @cuda.jit
     def negate(x, out):
@@ -229,14 +242,15 @@ def test_calls_on_two_lines_that_would_meet_are_an_error(cuda, device):
         swap[1, 32](FULL, 30, out)
 
 
-def test_debug_makes_a_float_division_by_zero_an_error(cuda):
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_debug_makes_a_float_division_by_zero_an_error(cuda, dtype):
     def invert(x):
         x[0] = 1 / x[0]
 
     with pytest.raises(ZeroDivisionError):
-        cuda.jit(debug=True)(invert)[1, 1](x := np.zeros(1))
+        cuda.jit(debug=True)(invert)[1, 1](x := np.zeros(1, dtype))
     cuda.jit(invert)[1, 1](x)
-    assert x[0] == np.inf
+    assert x[0].real == np.inf
 
 
 def test_bfloat16_conversions_round_once_in_each_mode(cuda, device):
@@ -279,7 +293,7 @@ def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
 
         @cuda.jit("void(int64[:])")
         def add(x):
-            x[0] += step * table[2]  # noqa: B023
+            x[cuda.grid(1)] += step * table[2]  # noqa: B023
 
         kernels.append(add)
     table[2], made, x = 100, {"__name__": "made"}, np.zeros(1, np.int64)
@@ -289,6 +303,23 @@ def test_captured_values_are_read_once_and_exec_needs_no_file(cuda):
     for kernel in *kernels, pickle.loads(pickle.dumps(cuda.jit(made["negate"]))):
         kernel[1, 1](x)
     assert x[0] == -6
+
+
+def test_a_device_function_reads_captured_values_once_for_each_type(cuda):
+    @cuda.jit(device=True)
+    def scaled(x):
+        return scale * x.real
+
+    found = []
+    for scale, x in (2, np.ones(1)), (3, np.ones(1)), (4, np.ones(1, int)):  # noqa: B007
+
+        @cuda.jit
+        def apply(x):
+            x[0] = scaled(x[0])
+
+        apply[1, 1](x)
+        found.append(x[0])
+    assert found == [2, 2, 4]
 
 
 def test_a_captured_device_array_is_shared(cuda, device):
@@ -366,6 +397,8 @@ def test_device_arrays_are_apart_from_the_host(cuda, device):
     assert [part.copy_to_host().tolist() for part in array[1].split(2)] == [[3, 9], [5]]
     with pytest.raises(TypeError, match="float64 and float32"):
         array.copy_to_device(host.astype(np.float32))
+    with pytest.raises(ValueError, match="not 'K'"):
+        array.ravel("K")
 
 
 def test_a_wrapper_of_a_device_array_shares_it_on_every_device(cuda, device):
@@ -472,6 +505,17 @@ def test_ufuncs_and_reductions(cuda, device):
     assert cuda.reduce(lambda a, b: a + b)(x.ravel(), size=5, init=7) == 17
 
 
+def test_a_ufunc_prefers_exact_types_and_may_overwrite_its_input(cuda, device):
+    @cuda.vectorize(["float32(float32, float32)", "float64(float64, float64)"], target="cuda")
+    def add(a, b):
+        return a + b
+
+    assert add(0.1, 0.2).item() == 0.1 + 0.2
+    x = cuda.to_device(np.arange(600.0))
+    add(x[:-1], 0.5, out=x[1:])
+    assert x.copy_to_host()[1:].tolist() == (np.arange(599) + 0.5).tolist()
+
+
 def test_raise_and_print(cuda, device, capsys):
     @cuda.jit
     def check(x):
@@ -510,6 +554,10 @@ def test_device_python_runs_kernels_too(cuda, monkeypatch):
             "cg.this_grid`(.|\n)*help: end",
         ),
         (lambda cuda: cuda.declare_device("f", "void()")(), r"declare_device\('f'\)`\nhelp: write"),
+        (
+            lambda cuda: cuda.guvectorize("void(f8[:])", "(n)", writable_args=[0])(lambda x: None),
+            "no `writable_args`",
+        ),
         (lambda cuda: cuda.libdevice.j0, "no stand-in for `numba.cuda.libdevice.j0`"),
         (lambda cuda: cuda.jit(lambda: None)[1, 2048], "from 1 to 1024 threads"),
         (lambda cuda: cuda.jit(lambda: None)[1.5, 32], "must be an integer"),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
 from itertools import pairwise
 
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
 from lanewise.frontend.arrayvalues import elementwise, shapes
-from lanewise.frontend.arrayvalues.ops import is_small
+from lanewise.frontend.arrayvalues.ops import Alias, is_small, temporaries_of
 from lanewise.frontend.arrayvalues.shapes import Shape
 from lanewise.frontend.context import ONE, ZERO, Context
 from lanewise.frontend.values import View
@@ -29,13 +30,52 @@ def _step(context: Context, view: View) -> ir.Value | None:
     return axes[-1][1] if axes else ir.Const(I64, view.first.width)
 
 
-def is_dense(context: Context, view: View) -> bool:
-    step, width = _step(context, view), view.dtype.itemsize // view.first.type.size
-    return step is not None and shapes.are_equal(context, step, ir.Const(I64, width))
+def contiguous(context: Context, view: View) -> View:
+    """The view itself if the launch shows that it is dense and in C order, and otherwise a copy."""
+    step, width = _step(context, view), ir.Const(I64, view.dtype.itemsize // view.first.type.size)
+    if step is not None and shapes.are_equal(context, step, width):
+        return view
+    return _copy_in_doubt(context, view, width, [])
+
+
+def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) -> View:
+    """A copy, where NumPy gives a view if the strides turn out as `_is_even` asks.
+
+    If `aliases` finds that the kernel could tell the two apart, a work-item fails in that case.
+    """
+    copy, place = elementwise.copy(context, view), (context.path, context.span, _copy_in_doubt)
+    if place in context.array_values.lessons.by_reference:
+        problem = (
+            "here NumPy gives a view of the array of shape {}, but a kernel makes a copy, "
+            "and one of the two is then changed"
+        )
+        help = "index the array itself; or take a `.copy()` first, if a copy is what you mean"
+        is_view = _is_even(context, view, step, runs)
+        shapes.require(context, context.negate(is_view), problem, help, view.shape)
+    else:
+        temporaries_of(copy)[0].join = place
+        context.emit(Alias, sources={copy.first: [*view.buffers.values()]}, is_join=True)
+    return copy
+
+
+def _is_even(context: Context, view: View, step: ir.Value, runs: Shape) -> ir.Value:
+    """Whether there are elements, and they are `step` apart.
+
+    The spacing may change at each axis that has as many elements after it as one of `runs`.
+    """
+    apply, tests = context.apply, []
+    count: ir.Value = ONE
+    for length, stride in zip(view.shape[::-1], view.strides[::-1], strict=True):
+        is_single = apply(Prim.EQ, length, 1)
+        ways = [is_single, apply(Prim.EQ, stride, step), *(apply(Prim.EQ, count, n) for n in runs)]
+        tests.append(reduce(partial(apply, Prim.OR), ways))
+        step = apply(Prim.SELECT, is_single, step, apply(Prim.MUL, length, stride))
+        count = apply(Prim.MUL, count, length)
+    return shapes.conjunction(context, [*tests, apply(Prim.LT, 0, count)])
 
 
 def reshape(context: Context, view: View, lengths: Shape) -> View:
-    """A view where the elements are evenly spaced, and otherwise a copy."""
+    """A view where the elements of the axes that change are evenly spaced, and otherwise a copy."""
     if lengths.count(_UNKNOWN) > 1:
         raise CompileError("only one length can be -1", help="give the others")
     size = shapes.product(context, view.shape)
@@ -50,15 +90,28 @@ def reshape(context: Context, view: View, lengths: Shape) -> View:
     fits = shapes.equality(context, size, shapes.product(context, shape))
     problem, help = "an array of shape {} cannot take the shape {}", "keep the number of elements"
     shapes.require(context, fits, problem, help, view.shape, asked)
-    if (step := _step(context, view)) is None:
-        view = elementwise.copy(context, view)
-        step = ir.Const(I64, view.first.width)
+    if (strides := _strides_for(context, view, shape)) is None:
+        view = _copy_in_doubt(context, view, ZERO, shapes.dense_strides(context, shape))
+        strides = shapes.dense_strides(context, shape, view.first.width)
     offset = view.offset
     if len(view.shape) > 1 and not (is_small(view.shape) and isinstance(offset, ir.Const)):
         # The new indices run past the old axes, so `fusion` must not read them from the offset.
         (offset,) = context.emit(ir.Apply, [offset, ZERO], [I64], prim=Prim.XOR)
-    strides = [context.apply(Prim.MUL, n, step) for n in shapes.dense_strides(context, shape)]
     return view.part(offset, shape, strides)
+
+
+def _strides_for(context: Context, view: View, shape: Shape) -> list[ir.Value] | None:
+    """Strides that give the view this shape, or None. Axes at either end may stay as they are."""
+    if (step := _step(context, view)) is not None:
+        return [context.apply(Prim.MUL, n, step) for n in shapes.dense_strides(context, shape)]
+    for end, rest in (0, slice(1, None)), (-1, slice(-1)):
+        if shape and shapes.are_equal(context, view.shape[end], shape[end]):
+            part = view.part(view.offset, view.shape[rest], view.strides[rest])
+            if (strides := _strides_for(context, part, shape[rest])) is None:
+                return None
+            strides.insert(len(strides) if end else 0, view.strides[end])
+            return strides
+    return None
 
 
 def _worked_out(context: Context, lengths: Shape, at: int, size: ir.Value) -> ir.Value:
