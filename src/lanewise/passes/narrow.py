@@ -229,4 +229,10 @@ class _Narrow(Simplifier):
         return [self.low(x, type) if type else x for x, type in zip(values, types, strict=True)]
 
     def widened(self, values: Sequence[Value], olds: Sequence[Value]) -> list[Value]:
-        return [self.cast(x, old.type) for x, old in zip(values, olds, strict=True)]
+        """A `For`'s result arrives in its param's type, whose sign may not be its own."""
+
+        def widen(x: Value, old: Value) -> Value:
+            own = self.common_type(old) if x.type is not old.type else None
+            return self.cast(self.cast(x, own or x.type), old.type)
+
+        return [*map(widen, values, olds)]
