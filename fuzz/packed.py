@@ -24,6 +24,8 @@ _BINARY = ("{} + {}", "{} - {}", "{} * {}", "{} & {}", "{} | {}", "{} ^ {}", "mi
 _BINARY += ("max({}, {})", "({} + {}) >> 1", "{} << ({} & 7)", "{} >> ({} & 15)", "{} // ({} | 1)")
 _UNARY = ("abs({})", "{} >> 8", "{} << 3", "{} // 255", "{} % 10", "{} & 255", "{} % (abs(p) + 1)")
 _UNARY += ("{} & 0xFFFFFFFF", "~{}", "min(max(int({} * 0.7), -9), 300)")
+_ROWS = ("rows[i]", "rows[i]", "i - 1 if i else 5", "9 - i if i < 9 else i - 9", "i % (p % 90 + 1)")
+_ROWS += ("i + 70 - len(a) if i + 70 >= len(a) else i + 70", "i // (p % 90 + 1) % (p % 3 + 1)")
 
 
 class _Writer:
@@ -33,8 +35,8 @@ class _Writer:
     def element(self, arrays: str, counter: str | None) -> str:
         columns = [*range(self.fields), *([counter] * 2 * self.fields if counter else ())]
         array = self.rng.choice(arrays)
-        row = "rows[i]" if array == "a" and self.rng.random() < 0.15 else "i"
-        return f"{array}[{row}, {self.rng.choice(columns)}]"
+        row = self.rng.choice(_ROWS) if array == "a" and self.rng.random() < 0.3 else "i"
+        return f"{array}[({row}), {self.rng.choice(columns)}]"
 
     def value(self, depth: int, counter: str | None) -> str:
         rng, kind = self.rng, self.rng.random()
@@ -75,7 +77,8 @@ class _Writer:
             return [store(f"b[i, {x}]") for x in rng.sample(range(self.fields), self.fields)]
         if kind < 0.65:
             return [store(self.element("b", counter))]
-        return [f"{name} {rng.choice(['=', '+=', '-='])} {self.value(2, counter)}"]
+        value = self.value(rng.choice([0, 2]), counter)  # a plain sum keeps a narrow range
+        return [f"{name} {rng.choice(['=', '+=', '-='])} {value}"]
 
 
 def disagreement(seed: int) -> str | None:
@@ -84,7 +87,10 @@ def disagreement(seed: int) -> str | None:
     writer = _Writer(rng, rng.choice([2, 3, 4, 2, 3, 4, 8]))
     lines = ["i = item.get_id(0)", f"u, v = {rng.choice(['0', 'p', 'np.int64(a[i, 0])'])}, 1"]
     lines += [line for _ in range(rng.randint(1, 3)) for line in writer.statement(2, None)]
-    lines += ["b[i, 0] += b.dtype.type(u)", "b[i, 1] ^= b.dtype.type(min(v, 200))"]
+    lines += [
+        f"b[i, 0] += b.dtype.type({rng.choice(['u', 'u >> 8', 'max(u, v) >> 24'])})",
+        "b[i, 1] ^= b.dtype.type(min(v, 200))",
+    ]
     source = "\n    ".join(["def kernel(item, a, b, rows, p):", *lines])
     shape = ITEMS, rng.choice([writer.fields] * 2 + [11, 21])
     types = rng.choices(_TYPES[: rng.choice([4, 7])], k=2)

@@ -70,6 +70,20 @@ def test_a_loop_carries_only_the_bits_that_are_used(shift):
     assert_array_equal(out, (states >> shift).astype(np.int32))
 
 
+def test_a_sum_that_only_a_uint32_holds_leaves_its_loop_without_a_sign():
+    @lw.kernel
+    def accumulate(item, x, start, out):
+        i, total = item.get_id(0), start
+        for lap in range(len(out)):
+            for k in range(x.shape[1]):
+                total += np.int64(x[i, k])
+            out[lap, i] = max(total, np.int64(x[i, 0]))
+
+    x, out = RNG.integers(-(2**15), 2**15, (N, 5), np.int16), np.zeros((3, N), int)
+    accumulate[N](x, 2**31 - 1, out)
+    assert_array_equal(out, 2**31 - 1 + np.outer([1, 2, 3], x.sum(1)))
+
+
 @pytest.mark.parametrize("past", [0, 1])
 def test_a_binary_search_needs_no_check_unless_it_can_overrun(past):
     @lw.kernel
@@ -321,6 +335,36 @@ def test_lanes_share_the_places_of_a_window_that_the_edges_cut(group):
         windows = (x[max(i - reach, 0) : max(i + reach + 1, 0)] for i in range(N))
         np.testing.assert_allclose(out, [np.polyval(window, 0.5) for window in windows])
     assert "gather" not in {note.kind for note in blur.explain(space, x, 3, out).notes}
+
+
+def test_an_index_that_is_mirrored_at_the_edges_is_contiguous_between_them():
+    @lw.kernel
+    def shift(item, x, by, out):
+        at = item.get_id(0) + by
+        if at < 0:
+            at = -at
+        elif at >= len(x):
+            at = 2 * len(x) - 2 - at
+        out[item.get_id(0)] = x[at]
+
+    x, out = RNG.random(N), np.zeros(N)
+    for by in -70, -1, 3, 100:
+        shift[N](x, by, out)
+        assert_array_equal(out, np.pad(x, 100, "reflect")[100 + by :][:N])
+        assert "gather" not in {note.kind for note in shift.explain(N, x, by, out).notes}
+
+
+@pytest.mark.parametrize(("length", "gathers"), [(3, True), (63, True), (64, False)])
+def test_the_row_of_a_flat_index_is_shared_only_if_rows_are_long(length, gathers):
+    @lw.kernel
+    def spread(item, table, length, out):
+        out[item.get_id(0)] = table[item.get_id(0) // length % len(table)]
+
+    table, out = RNG.random(2), np.zeros(N)
+    spread[N](table, length, out)
+    assert_array_equal(out, table[np.arange(N) // length % 2])
+    notes = spread.explain(N, table, length, out).notes
+    assert any(note.kind == "gather" for note in notes) == gathers
 
 
 def test_a_long_function_is_cut_into_pieces_that_share_values_and_exits(monkeypatch):

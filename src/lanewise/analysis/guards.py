@@ -29,7 +29,7 @@ from lanewise.ir.types import I16, I32, I64, U16, U32, U64, Type
 
 DISJOINT, FITS, EQUALS, SHORT, ITEMS = "disjoint", "fits", "equals", "short", "items"
 TRIPS = "trips"
-SHORT_TRIPS = 16
+SHORT_TRIPS, SHORT_ROW = 16, 63
 FEW_ITEMS = (1, 7)
 _NARROW_TYPES = (I16, U16, I32, U32)
 _MANY_ITEMS = 64  # from which a launch is worth code for the length of its records
@@ -55,7 +55,8 @@ class GuardSet(NamedTuple):
     overflow; and a `Guard` has the value that it is paired with. `(FITS, value, type)` and
     `(EQUALS, param, n)` say just that. For DISJOINT see `Kernel.disjoint`, and for
     `(TRIPS, loop, n)` see `For.trips`. Two kinds only steer the speed: `(SHORT, loop)` says that a
-    `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
+    `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items. For a
+    division of an id, `(SHORT, op)` says that the divisor is at most `SHORT_ROW`.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -114,6 +115,7 @@ class RangeAnalysis(Conditions):
         self.guards: dict[object, Number] = {}
         self.decided: dict[Value, bool] = {}
         self.trips: dict[Op, Number] = {}  # the most that each loop makes
+        self.row_lengths: dict[Op, Number] = {}  # the greatest `n` of each `id // n` and `id % n`
         #: What a value's variable must hold. For a loop's param that includes the last value.
         self.held: dict[Value, Interval] = {}
 
@@ -125,6 +127,8 @@ class RangeAnalysis(Conditions):
         for most in FEW_ITEMS if self.trips and kernel.local_size is None else ():
             self.guards[ITEMS, most] = self.le(items, most)
         is_large = self.le(_MANY_ITEMS, items)
+        for op, length in self.row_lengths.items():
+            self.guards[SHORT, op] = self.both(self.le(length, SHORT_ROW), is_large)
         bounds = {loop.args[1] for loop in self.trips if isinstance(loop, ir.For)}
         for buffer in kernel.buffers(ir.Space.GLOBAL):
             if len(buffer.shape) < 2 or constant(buffer.strides[-1]) != 1:
@@ -213,6 +217,9 @@ class RangeAnalysis(Conditions):
         if op.prim in (Prim.FLOOR_DIV, Prim.MOD):
             top, bottom = map(self.range, op.args)
             self.guards[op] = self.both(self.le(0, top.low), self.le(1, bottom.low))
+            is_row = any(isinstance(term, ir.Id) for term, _ in split_offset(op.args[0])[0])
+            if is_row and constant(op.args[1]) is None:
+                self.row_lengths[op] = bottom.high
         elif op.prim in COMPARISONS:
             for truth in (True, False):
                 if self.impossible(op.result, truth) == 1:

@@ -20,7 +20,7 @@ from lanewise.analysis.queries import (
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
-from lanewise.ir.prims import Prim
+from lanewise.ir.prims import COMPARISONS, DIVISIONS, Prim
 
 _MOST_FALLBACK_OPS = 8
 _LONGEST_STRIDE = 1 << 20
@@ -160,14 +160,20 @@ class Lanes:
             self.merge(result, [self[source] for source in sources] if one_way else [None])
 
     def of_arithmetic(self, op: ir.Apply | ir.Index) -> Form:
-        forms = [form for arg in op.args if (form := self[arg]) is not None]
-        if len(forms) < len(op.args) or not (op.result.type.is_int and op.args[0].type.is_int):
+        prim = op.prim if isinstance(op, ir.Apply) else None  # None: an `Index`
+        args = op.args[1:] if prim is Prim.SELECT else op.args
+        forms = [form for arg in args if (form := self[arg]) is not None]
+        if len(forms) < len(args) or not (op.result.type.is_int and args[0].type.is_int):
             return None
         a, b, number = forms[0], forms[-1], constant(op.args[-1])
         fallback_ops = sum(form.fallback_ops for form in forms)
-        prim = op.prim if isinstance(op, ir.Apply) else None  # None: an `Index`
         sure = True
         match prim:
+            case Prim.SELECT:  # an index that is moved at an edge
+                stride, sure = self.stride_tested(op.args[0]), False
+                if not stride or stride not in (a.stride, b.stride):
+                    return None
+                fallback_ops = max(a.fallback_ops, b.fallback_ops) + 1
             case Prim.ADD:
                 stride = _combine(a.stride, b.stride, int.__add__)
             case Prim.SUB:
@@ -189,11 +195,21 @@ class Lanes:
                 source = (operands(op.args[0], Prim.CAST) or op.args)[0]
                 sure = isinstance(source, ir.Id) and run % self.width == 0
                 stride = int(prim in (Prim.MOD, Prim.REM, Prim.AND))
+            case _ if a.stride == b.stride == 0 and prim in DIVISIONS:
+                stride = 0
             case _:
                 return None
         fallback_ops += bool(fallback_ops) or not sure
         pays_off = fallback_ops <= _MOST_FALLBACK_OPS and op.result.type.size >= 4
         return Linear(stride, fallback_ops) if pays_off else None
+
+    def stride_tested(self, test: Value) -> int | None:
+        """If a test compares a linear value with a uniform one, the stride of the former."""
+        op = test.op
+        if not (isinstance(op, ir.Apply) and op.prim in COMPARISONS):
+            return None
+        line, limit = sorted((self[arg] for arg in op.args), key=lambda form: form == UNIFORM)
+        return line.stride if line and limit == UNIFORM else None
 
 
 def _combine(a: int | None, b: int | None, by: Callable[[int, int], int]) -> int | None:
@@ -206,9 +222,11 @@ def run_length(op: Op) -> float:
     if prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM):
         if number is not None:
             return number
-        # A divisor that changes as the kernel runs, as in a butterfly, is often small.
-        sources = islice(reachable(op.args[1:], computed_from), 12)
-        return math.inf if all(isinstance(x, ir.Leaf) or computed_from(x) for x in sources) else 0
+        # A divisor that changes as the kernel runs, as in a butterfly, is often small. So is one
+        # that has a limit, which `assume` gives to those that the launch makes small.
+        sources = [*islice(reachable(op.args[1:], computed_from), 12)]
+        is_fixed = all(isinstance(x, ir.Leaf) or computed_from(x) for x in sources)
+        return math.inf if is_fixed and not any(operands(x, Prim.MIN) for x in sources) else 0
     if prim is Prim.SHR and number is not None and 0 <= number < 31:
         return 1 << number
     is_mask = prim is Prim.AND and number is not None and 0 < number < 2**30

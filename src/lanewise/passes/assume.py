@@ -11,6 +11,7 @@ from lanewise.analysis.guards import (
     FITS,
     ITEMS,
     SHORT,
+    SHORT_ROW,
     SHORT_TRIPS,
     TRIPS,
     GuardSet,
@@ -19,7 +20,7 @@ from lanewise.analysis.queries import constant
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, I64, U64, Type
+from lanewise.ir.types import BOOL, I32, I64, U32, U64
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
 
@@ -33,7 +34,7 @@ def assume(kernel: ir.Kernel, guards: GuardSet, results: Sequence[object] | None
     facts = [subject for subject in proved if isinstance(subject, tuple)]
     rewriter.map.update((x[1], Const(I64, x[2])) for x in facts if x[0] == EQUALS)
     kernel = rewriter.run()
-    small: dict[Value, frozenset[Type]] = {}
+    small = dict.fromkeys(rewriter.short_rows, frozenset([I32, U32]))
     fitting = [(x[1], frozenset(x[2:])) for x in facts if x[0] == FITS]
     for old, types in [*guards.small.items(), *fitting] if results else ():
         # An op that went away leaves an older value in its place, whose range may be wider.
@@ -51,6 +52,7 @@ class _Assume(Rewriter):
         super().__init__(kernel)
         self.proved, self.decided = proved, decided
         self.gone: set[Value] = set()
+        self.short_rows: list[Value] = []
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if isinstance(op, ir.Guard):
@@ -65,6 +67,9 @@ class _Assume(Rewriter):
             self.gone.add(op.result)
             return args[:1]
         if isinstance(op, ir.Apply) and op in self.proved:
+            if (SHORT, op) in self.proved:  # this changes nothing, but later stages can read it
+                args[1] = self.apply(Prim.MIN, args[1], SHORT_ROW)
+                self.short_rows.append(args[1])
             return [self.apply(Prim.QUOT if op.prim is Prim.FLOOR_DIV else Prim.REM, *args)]
         if isinstance(op, ir.Apply) and op.result in self.decided:
             return [Const(BOOL, self.decided[op.result])]

@@ -189,9 +189,16 @@ class Atomics:
         return self.code.select(replaces, x, old)
 
     def plain(self, op: ir.Atomic, pointer: Operand, operands: Sequence[Operand]) -> Operand:
-        old = self.code.load(stored(op.buffer.type), pointer)
-        if operands:
-            self.code.store(self.updated(op, old, operands), pointer)
+        code = self.code
+        old = code.load(stored(op.buffer.type), pointer)
+        if not operands:
+            return old
+        new = self.updated(op, old, operands)
+        if op.kind in _EXTREMES:  # they seldom change it, and the next load would wait for a store
+            with code.when(code.compare("ne", self.as_bits(op, new), self.as_bits(op, old))):
+                code.store(new, pointer)
+        else:
+            code.store(new, pointer)
         return old
 
     def locked(self, op: ir.Atomic, pointer: Operand, operands: Sequence[Operand]) -> Operand:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from lanewise.analysis.lanes import UNIFORM, Linear, run_length
 from lanewise.analysis.queries import constant, operands
 from lanewise.backends.cpu.arithmetic import Arithmetic, stored
-from lanewise.backends.cpu.code import YES, Operand, Slot, i64, zero
+from lanewise.backends.cpu.code import NO, YES, Operand, Slot, i64, zero
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.routine import Routine
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Value
-from lanewise.ir.prims import COMPARISONS, Prim
+from lanewise.ir.prims import COMPARISONS, DIVISIONS, Prim
 from lanewise.ir.types import BOOL, I64, Type
 
 _DEEPEST_HINT = 8
@@ -141,7 +141,9 @@ class Values:
 
     def apply(self, op: ir.Apply) -> None:
         result, form = op.result, self.lanes[op.result]
-        if form is not None:
+        if form is not None and form.stride and op.prim is Prim.SELECT:
+            self._choose_linear(op, form)
+        elif form is not None:
             args = [self.scalar(arg) for arg in op.args]
             self.bases[result] = self.one.apply(op.prim, op.args[-1].type, result.type, args)
             if form != UNIFORM:
@@ -150,6 +152,16 @@ class Values:
             self.hints[result] = hint  # its vector is made only if something needs it
         else:
             self.vector(result)
+
+    def _choose_linear(self, op: ir.Apply, form: Linear) -> None:
+        """The result is linear if all lanes choose the same operand, and that has its stride."""
+        code, (test, *choices) = self.code, op.args
+        hint, guard = self.hints[test], NO
+        for is_chosen, choice in zip((hint.all, hint.none), choices, strict=True):
+            if (own := self.lanes[choice]) and own.stride == form.stride:
+                guard = code.binary("or", guard, code.both(is_chosen, self.guard(choice)))
+        self.bases[op.result] = code.select(hint.all, *map(self.scalar, choices))
+        self.guards[op.result] = guard
 
     def ends(self, value: Value) -> tuple[Operand, Operand, Operand]:
         """The end lanes of a value with a constant stride, and whether no lane has wrapped."""
@@ -184,7 +196,7 @@ class Values:
             within = _order(type) + ("le" if prim is Prim.MIN else "ge")
             guard = code.both(guard, code.compare(within, nearest, self.scalar(limit)))
             self.bases[result] = first
-        elif prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM, Prim.AND, Prim.SHR):
+        elif prim in (*DIVISIONS, Prim.AND, Prim.SHR) and not _has_no_stride(self.lanes[a]):
             first, _, guard = self.ends(a)
             number = constant(b)
             run = self.scalar(b) if number is None else self.one.constant(type, run_length(op))
