@@ -10,6 +10,7 @@ from __future__ import annotations
 import random
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -108,7 +109,8 @@ def disagreement(seed: int) -> str | None:
     return None if np.array_equal(*results) else f"{source}\n# {types}, {shape}, p = {p}, {lanes}"
 
 
-if __name__ == "__main__":
+def main(disagreement: Callable[[int], str | None]) -> None:
+    """Tries the seeds that the command line names."""
     warnings.simplefilter("ignore")
     settings.device, settings.cache_dir, settings.verify_ir = "cpu", None, True
     seeds = range(*map(int, sys.argv[1:]))
@@ -119,3 +121,7 @@ if __name__ == "__main__":
             print(f"seed {seed}:\n{text}", flush=True)
     print(f"{len(seeds)} kernels, {found} findings")
     sys.exit(bool(found))
+
+
+if __name__ == "__main__":
+    main(disagreement)
