@@ -404,8 +404,9 @@ def test_a_record_is_not_loaded_ahead_of_a_store_that_waits_for_its_record():
     assert_array_equal([*p.T, out], np.broadcast_to([[7], [1], [7]], (3, N)))
 
 
-def test_generated_kernels_of_these_shapes_agree_with_unoptimised_code():
-    command = [sys.executable, "-m", "fuzz.packed", "80", "90"]
+@pytest.mark.parametrize("shapes", ["packed", "bounded", "stencils"])
+def test_generated_kernels_of_these_shapes_agree_with_unoptimised_code(shapes):
+    command = [sys.executable, "-m", f"fuzz.{shapes}", "80", "90"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert run.stdout == "10 kernels, 0 findings\n", run.stderr
 
