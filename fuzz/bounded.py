@@ -1,6 +1,6 @@
 """Kernels whose integers stay near the limits of 16 and 32 bits, to test ranges and narrowing.
 
-    python -m fuzz.bounded FIRST END
+    python -m fuzz.bounded FIRST END [DEVICE]
 
 Each runs with every optimisation, and must agree with the reference interpreter.
 """
@@ -75,7 +75,7 @@ def disagreement(seed: int) -> str | None:
     names: dict[str, Any] = {"np": np}
     exec(source, names)
     kernel, results = lw.kernel(names["kernel"], source=source), []
-    for device in "interp", "cpu":
+    for device in "interp", None:
         b = lw.zeros((4, ITEMS), wanted, device=device)
         kernel[ITEMS](a, b, p, q)
         results.append(lw.asnumpy(b))

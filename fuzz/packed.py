@@ -1,6 +1,6 @@
 """Kernels in the shapes that the CPU packs tightly: short integers, records, rows and windows.
 
-    python -m fuzz.packed FIRST END
+    python -m fuzz.packed FIRST END [DEVICE]
 
 Each runs with every optimisation and with none, and the two must agree.
 """
@@ -112,8 +112,8 @@ def disagreement(seed: int) -> str | None:
 def main(disagreement: Callable[[int], str | None]) -> None:
     """Tries the seeds that the command line names."""
     warnings.simplefilter("ignore")
-    settings.device, settings.cache_dir, settings.verify_ir = "cpu", None, True
-    seeds = range(*map(int, sys.argv[1:]))
+    settings.device, settings.cache_dir, settings.verify_ir = [*sys.argv, "cpu"][3], None, True
+    seeds = range(*map(int, sys.argv[1:3]))
     found = 0
     for seed in seeds:
         if text := disagreement(seed):

@@ -1,6 +1,6 @@
 """Two-dimensional kernels whose indices are clamped, wrapped, mirrored or divided at the edges.
 
-    python -m fuzz.stencils FIRST END
+    python -m fuzz.stencils FIRST END [DEVICE]
 
 Each runs with every optimisation, and must give the reference interpreter's results or its error.
 """
@@ -79,7 +79,7 @@ def disagreement(seed: int) -> str | None:
     names: dict[str, Any] = {"np": np}
     exec(source, names)
     kernel, results = lw.kernel(names["kernel"], source=source), []
-    for device in "interp", "cpu":
+    for device in "interp", None:
         b, failed = lw.zeros(shape, dtype, device=device), None
         try:
             kernel[space](a, b, p, q)
