@@ -138,6 +138,20 @@ def test_an_extreme_of_three_keeps_a_minus_sign(device, dtype):
     np.testing.assert_array_equal(lw.asnumpy(out).T, expected)
 
 
+def test_the_magnitude_of_a_very_negative_int64_has_numpys_sign(device):
+    @lw.kernel
+    def signs(item, x, out):
+        i = item.get_id(0)
+        a, b, c, d = x[0, i], x[1, i], x[2, i], x[3, i]
+        out[0, i], out[1, i] = abs(a) % 5, 77 if abs(b) < 0 else 1
+        out[2, i], out[3, i] = (-c if c < 0 else c) % 5, max(d, 0 - d) % 5
+
+    x, out = np.array([-(2**63), -(2**63) + 1, -(2**63) + 2**32, -7, 9]), lw.zeros((4, 5), int)
+    signs[5](lw.asarray(np.tile(x, (4, 1))), out)
+    rests = abs(x) % 5
+    np.testing.assert_array_equal(lw.asnumpy(out), [rests, [77, 1, 1, 1, 1], rests, rests])
+
+
 def test_barrier_waits_for_both_arms_of_a_branch_whose_checks_could_fail(device):
     @lw.kernel
     def exchange(item, x, out):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.ir.nodes import Const
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, F16, F32, F64, I8, U16, U32, U64, Type
+from lanewise.ir.types import BOOL, F16, F32, F64, I8, I64, U16, U32, U64, Type
 
 C_TYPES = {type: f"{type.dtype.kind}{type.bits}" for type in Type if type.is_int}
 C_TYPES |= {BOOL: "bool", F16: "u16", F32: "float", F64: "double"}
@@ -114,10 +114,25 @@ class Scalars:
             return self.cast(operands[0], type, result)
         if prim is Prim.BITCAST:
             return self.bitcast(operands[0], type, result)
+        if self.dialect.low_half and type is I64 and (text := self._negation(prim, operands)):
+            return text
         text = self._fill(prim.label, self._template(prim, type), operands, type, result)
         if self.dialect.low_half and prim in _KEPT_APART and type.is_signed and type.bits <= 32:
             return f"({C_TYPES[type]}){self.dialect.low_half.format(a=f'(u32){text}')}"
         return text
+
+    def _negation(self, prim: Prim, operands: Sequence[str]) -> str | None:
+        """`-a`, `0 - a` or `abs(a)` of an int64, in a form that never becomes PTX's `abs.s64`.
+
+        NVIDIA's assembler (13.0 to 13.5, for sm_90) gets the sign of that wrong near -2**63.
+        """
+        is_from_zero = prim is Prim.SUB and operands[0] == self.literal(Const(I64, 0))
+        if not (is_from_zero or prim in (Prim.NEG, Prim.ABS)):
+            return None
+        negate = 'asm("neg.s64 %0, %0;" : "+l"(a));'
+        name = self.helper("negated", "i64", ["i64 a"], negate, "return a;")
+        template = f"{{a}} < 0 ? {name}({{a}}) : {{a}}" if prim is Prim.ABS else f"{name}({{a}})"
+        return self._fill("abs", template, operands[-1:], I64, I64)
 
     def compare_clamped(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
         """`==` or `!=` of integers, one of which may have been clamped.
