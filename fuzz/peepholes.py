@@ -18,17 +18,31 @@ from fuzz.packed import main
 
 _EXPRESSIONS, _ITEMS = 40, 4096
 _INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
-_TYPES = (*_INTEGERS, "int16", "int32", "int32", "int64", "int64", "float32", "float64")
+_TYPES = (*_INTEGERS, "int16", "int32", "int32", "int64", "float32", "float32", "float64")
 _COMMON = ("abs({a})", "abs({a})", "-{a}", "{a} + {b}", "{a} - {b}", "{a} * {b}", "{a} + {n}")
 _COMMON += ("{a} * {n}", "{n} - {a}", "min({a}, {b})", "max({a}, {b})", "min({a}, {n})")
 _COMMON += ("max({a}, {n})", "T({a} {test} {b})", "T({a} {test} {n})", "T(np.{integer}({a}))")
 _COMMON += ("{a} if {b} {test} {n} else {c}", "{a} if {b} {test} {c} else {n}")
+_COMMON += (
+    "{a} * {a}",
+    "{a} * (T(0) - T(1))",
+    "T(0) - {a} if {a} {test} T(0) else {a}",
+    "np.sign({a})",
+)
+_COMMON += (
+    "min(max({a}, T(0)), {n})",
+    "T({a} {test} {n} and {b} != {c})",
+    "T(not {a} or {b} > {n})",
+)
+_COMMON += ("max({a}, -{a})", "max({a}, {b}) - min({a}, {b})", "T(np.float64({a}))")
 _FOR_INTEGERS = (*_COMMON, "~{a}", "{a} & {b}", "{a} | {b}", "{a} ^ {b}", "{a} & {n}", "{a} | {n}")
 _FOR_INTEGERS += ("{a} >> T({bits})", "{a} << T({bits})", "{a} >> {b}", "{a} << {b}")
 _FOR_INTEGERS += ("{a} // T({divisor})", "{a} % T({divisor})", "{a} // ({b} | T(1))")
 _FOR_INTEGERS += ("{a} % ({b} | T(1))", "T(np.float32({a}))", "T(np.{integer}({a}) >> 3)")
+_FOR_INTEGERS += ("T(np.bitwise_count({a}))", "T(np.int64({a}) * np.int64({b}) >> {bits})")
 _FOR_FLOATS = (*_COMMON, "{a} / {b}", "{a} / T({divisor})", "np.floor({a})", "np.rint({a})")
 _FOR_FLOATS += ("np.minimum({a}, {b})", "np.maximum({a}, {n})", "T(np.float32({a}))")
+_FOR_FLOATS += ("np.copysign({a}, {n})", "np.sqrt({a})", "np.fmin({a}, {n})", "T(np.float16({a}))")
 
 
 def _extremes(dtype: np.dtype) -> np.ndarray:

@@ -152,6 +152,30 @@ def test_the_magnitude_of_a_very_negative_int64_has_numpys_sign(device):
     np.testing.assert_array_equal(lw.asnumpy(out), [rests, [77, 1, 1, 1, 1], rests, rests])
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32])
+def test_the_least_integer_stays_negative_when_it_is_negated(device, dtype):
+    @lw.kernel
+    def negations(item, x, out):
+        i, zero = item.get_id(0), dtype(0)
+        out[0, i], out[1, i] = abs(x[0, i]) // dtype(3), (zero - x[1, i]) >> dtype(3)
+        out[2, i], out[3, i] = x[2, i] + x[3, i] == zero, np.int16(zero - x[4, i]) >> 3
+
+    x, out = np.array([np.iinfo(dtype).min, -7, 0, 9], dtype), lw.zeros((4, 4), dtype)
+    negations[4](lw.asarray(np.tile(x, (5, 1))), out)
+    expected = [abs(x) // 3, -x >> 3, x + x == 0, (-x).astype(np.int16) >> 3]
+    np.testing.assert_array_equal(lw.asnumpy(out), expected)
+
+
+def test_the_magnitude_of_nan_is_not_at_least_zero(device):
+    @lw.kernel
+    def signs(item, x, out):
+        i = item.get_id(0)
+        out[0, i], out[1, i] = abs(x[0, i]) >= 0, np.copysign(x[1, i], np.float32(1)) > -1
+
+    signs[2](lw.asarray(np.float32([[np.nan, -2]] * 2)), out := lw.zeros((2, 2), np.float32))
+    assert out.tolist() == [[0, 1]] * 2
+
+
 def test_barrier_waits_for_both_arms_of_a_branch_whose_checks_could_fail(device):
     @lw.kernel
     def exchange(item, x, out):

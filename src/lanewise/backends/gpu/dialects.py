@@ -48,7 +48,7 @@ class CDialect(NamedTuple):
     to_bits: Mapping[Type, str]
     from_bits: Mapping[Type, str]
     truncate: Mapping[tuple[Type, Type], str]  # a float to an integer, saturating
-    low_half: str | None  # of a 64-bit integer, where a plain cast is miscompiled
+    low_half: str | None  # of a 64-bit integer, for NVIDIA's compilers: see `ptx`
     atomics: Mapping[tuple[AtomicKind, Type], str]  # the rest are made from these
     #: Whether the compiler turns the code between barriers into loops, as those for CPUs do. It
     #: crashes if a barrier is divergent, and PoCL's goes wrong if it merges a branch of the group's

@@ -17,6 +17,7 @@ from lanewise.backends.gpu.atomics import crowded_sums, shifted_sums
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, Mapping
 from lanewise.backends.gpu.lowering import hardware_dims, uses_sub_groups
+from lanewise.backends.gpu.ptx import PtxScalars
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare, stored
 from lanewise.backends.gpu.statements import Statements, is_failure, is_narrowing
 from lanewise.backends.gpu.text import Text
@@ -48,7 +49,7 @@ class _Function:
 
     def __init__(self, kernel: ir.Kernel, dialect: CDialect, max_threads: int) -> None:
         self.kernel, self.dialect = kernel._replace(body=item_body(kernel)), dialect
-        self.text, self.scalars = Text(), Scalars(dialect)
+        self.text, self.scalars = Text(), (PtxScalars if dialect.low_half else Scalars)(dialect)
         self.entry = self.text.name(kernel.name)
         self.ops = list(self.kernel.body.walk())
         #: The code of a thread's several work-items, if it has more than one.

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lanewise.backends.gpu.dialects import CDialect
 from lanewise.ir.nodes import Const
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, F16, F32, F64, I8, I64, U16, U32, U64, Type
+from lanewise.ir.types import BOOL, F16, F32, F64, I8, U16, U32, U64, Type
 
 C_TYPES = {type: f"{type.dtype.kind}{type.bits}" for type in Type if type.is_int}
 C_TYPES |= {BOOL: "bool", F16: "u16", F32: "float", F64: "double"}
@@ -36,9 +36,6 @@ _OPERATORS = {
 # `|` and `&` would take a bool through an integer and back. NVIDIA's assembler (13.0 for sm_90; not
 # 13.5) then holds it negated, and can lose the negation when it merges the next logical operation.
 _BOOL = {Prim.NOT: "!{a}", Prim.XOR: "{a} != {b}", Prim.AND: "{a} && {b}", Prim.OR: "{a} || {b}"}
-# NVIDIA's assembler (13.0 for sm_90) merges `max(max(-a, b), c)` into one instruction, and drops
-# the sign. It merges nothing across a trip through 64 bits, for which it then emits no code.
-_KEPT_APART = (Prim.NEG, Prim.MIN, Prim.MAX)
 _UNSIGNED = {
     Prim.ADD: "({T})(({W}){a} + ({W}){b})",
     Prim.SUB: "({T})(({W}){a} - ({W}){b})",
@@ -114,38 +111,7 @@ class Scalars:
             return self.cast(operands[0], type, result)
         if prim is Prim.BITCAST:
             return self.bitcast(operands[0], type, result)
-        if self.dialect.low_half and type is I64 and (text := self._negation(prim, operands)):
-            return text
-        text = self._fill(prim.label, self._template(prim, type), operands, type, result)
-        if self.dialect.low_half and prim in _KEPT_APART and type.is_signed and type.bits <= 32:
-            return f"({C_TYPES[type]}){self.dialect.low_half.format(a=f'(u32){text}')}"
-        return text
-
-    def _negation(self, prim: Prim, operands: Sequence[str]) -> str | None:
-        """`-a`, `0 - a` or `abs(a)` of an int64, in a form that never becomes PTX's `abs.s64`.
-
-        NVIDIA's assembler (13.0 to 13.5, for sm_90) gets the sign of that wrong near -2**63.
-        """
-        is_from_zero = prim is Prim.SUB and operands[0] == self.literal(Const(I64, 0))
-        if not (is_from_zero or prim in (Prim.NEG, Prim.ABS)):
-            return None
-        negate = 'asm("neg.s64 %0, %0;" : "+l"(a));'
-        name = self.helper("negated", "i64", ["i64 a"], negate, "return a;")
-        template = f"{{a}} < 0 ? {name}({{a}}) : {{a}}" if prim is Prim.ABS else f"{name}({{a}})"
-        return self._fill("abs", template, operands[-1:], I64, I64)
-
-    def compare_clamped(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
-        """`==` or `!=` of integers, one of which may have been clamped.
-
-        NVIDIA's assembler (13.0 for sm_90; not 13.5) merges `max(min(x, n), 0) == n` into one
-        instruction, whose test is wrong. So test the bits that differ, hidden from the compiler.
-        """
-        assert self.dialect.low_half
-        low = self.dialect.low_half.format(a="(u32)(a ^ b)")
-        body = f"return {low} == 0{' && (u64)(a ^ b) >> 32 == 0' * (type.bits == 64)};"
-        params = [f"{C_TYPES[type]} {name}" for name in "ab"]
-        function = self.helper(f"same_{C_TYPES[type]}", "bool", params, body)
-        return f"({'!' * (prim is Prim.NE)}{function}({', '.join(map(bare, operands))}))"
+        return self._fill(prim.label, self._template(prim, type), operands, type, result)
 
     def wrap(self, index: str, size: str, type: Type) -> str:
         """An index, plus the size if it is negative. One that is out of range stays so."""
@@ -159,13 +125,6 @@ class Scalars:
             return self._cast_float16(operand, source, target)
         if target is BOOL:
             return f"({operand} != 0)"
-        if (
-            self.dialect.low_half
-            and source.is_int
-            and target.is_int
-            and source.bits > target.bits == 32
-        ):
-            operand = self.dialect.low_half.format(a=bare(operand))
         if self.dialect.widen_int8 and source is I8 and target.bits > 8:
             operand = self.dialect.widen_int8.format(a=operand)
         if not (source.is_float and target.is_int):

@@ -12,6 +12,7 @@ from lanewise.analysis.neighbours import Neighbours
 from lanewise.analysis.queries import carried
 from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums, spell_shifted_sums
+from lanewise.backends.gpu.ptx import PtxScalars
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.tiles.calls import TileCalls
@@ -234,7 +235,7 @@ class Statements:
             return
         type = op.args[-1].type
         is_equality = op.prim in (Prim.EQ, Prim.NE) and type.is_int
-        if is_equality and self.dialect.low_half and any(map(_is_chosen, op.args)):
+        if is_equality and isinstance(self.scalars, PtxScalars) and any(map(_is_chosen, op.args)):
             expression = self.scalars.compare_clamped(op.prim, operands, type)
         else:
             expression = self.scalars.apply(op.prim, operands, type, result.type)

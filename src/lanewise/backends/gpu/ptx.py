@@ -1,0 +1,71 @@
+"""Spells expressions so that NVIDIA's assembler cannot apply its faulty rules to them.
+
+The faults were seen for sm_90, in the releases that each comment names. The assembler merges
+nothing, and follows no value's range, across a trip through 64 bits. The trip itself costs no code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
+from lanewise.ir.nodes import Const
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import F32, I64, U32, Type
+
+# 13.0 drops the sign from `max(max(-a, b), c)`, and takes the least int32's magnitude as positive.
+_KEPT_APART = (Prim.NEG, Prim.ABS, Prim.MIN, Prim.MAX)
+# 13.0 lets the negation of an 8 or 16-bit integer overflow into the rest of its register. The
+# compiler makes negations of all these, as when it turns `a + b == 0` into `a == -b`.
+_MAY_NEGATE = (Prim.ADD, Prim.SUB, Prim.MUL, Prim.FLOOR_DIV)
+
+
+class PtxScalars(Scalars):
+    def apply(self, prim: Prim, operands: Sequence[str], type: Type, result: Type) -> str:
+        if type.is_int and self._is_negation(prim, operands, type):
+            prim, operands = Prim.NEG, operands[1:] if prim is Prim.SUB else operands[:1]
+        if type is I64 and prim in (Prim.NEG, Prim.ABS):
+            return self._negated(prim, *operands)
+        text = super().apply(prim, operands, type, result)
+        if type is F32 and prim in (Prim.ABS, Prim.COPYSIGN):
+            # 13.0 to 13.5 take `abs(x) >= 0` to be true, even for NaN.
+            return self.bitcast(self._low_half(self.bitcast(text, F32, U32)), U32, F32)
+        is_risky = prim in _KEPT_APART or (prim in _MAY_NEGATE and type.bits < 32)
+        if is_risky and type.is_int and type.bits <= 32:
+            return f"({C_TYPES[type]}){self._low_half(f'(u32){text}')}"
+        return text
+
+    def cast(self, operand: str, source: Type, target: Type) -> str:
+        """The compiler would compute the operand in the narrower type, or choose in the wider."""
+        if source.is_int and target.is_int and source.bits > target.bits:
+            operand = self._low_half(operand if source.bits == 64 else f"(u32){operand}")
+        return super().cast(operand, source, target)
+
+    def compare_clamped(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
+        """`==` or `!=` of integers, one of which may have been clamped.
+
+        13.0 merges `max(min(x, n), 0) == n` into one instruction, whose test is wrong. So this
+        tests the bits that differ.
+        """
+        low = self._low_half("(u32)(a ^ b)")
+        body = f"return {low} == 0{' && (u64)(a ^ b) >> 32 == 0' * (type.bits == 64)};"
+        params = [f"{C_TYPES[type]} {name}" for name in "ab"]
+        function = self.helper(f"same_{C_TYPES[type]}", "bool", params, body)
+        return f"({'!' * (prim is Prim.NE)}{function}({', '.join(map(bare, operands))}))"
+
+    def _low_half(self, operand: str) -> str:
+        assert self.dialect.low_half
+        return self.dialect.low_half.format(a=bare(operand))
+
+    def _is_negation(self, prim: Prim, operands: Sequence[str], type: Type) -> bool:
+        """Whether it is `0 - a` or `a * -1`."""
+        if prim is Prim.SUB:
+            return operands[0] == self.literal(Const(type, 0))
+        return prim is Prim.MUL and type.is_signed and operands[1] == self.literal(Const(type, -1))
+
+    def _negated(self, prim: Prim, operand: str) -> str:
+        """`-a` or `abs(a)`. For `abs.s64`, 13.0 to 13.5 get the sign wrong near -2**63."""
+        negate = 'asm("neg.s64 %0, %0;" : "+l"(a));'
+        name = self.helper("negated", "i64", ["i64 a"], negate, "return a;")
+        template = f"{{a}} < 0 ? {name}({{a}}) : {{a}}" if prim is Prim.ABS else f"{name}({{a}})"
+        return self._fill("abs", template, [operand], I64, I64)
