@@ -419,7 +419,7 @@ def test_a_loop_that_stays_in_python_makes_no_calls_of_ours(device):
     def count(x, times):
         seen = {}
         for k in range(times):
-            key = int(x[k % 40] * 2) if k % 2 else k % 5
+            key = str(int(x[k % 40] * 2) if k % 2 else k % 5)
             seen[key] = seen.get(key, 0) + x[3] / 2
             x[:2] = 0.5 * x[2:4]
         return seen

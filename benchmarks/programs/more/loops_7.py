@@ -39,7 +39,7 @@ def longest_collatz(limit):
 
 def voxel_means(points, size):
     """Sparse accumulation, with tuples as keys."""
-    sums, counts = dict(), dict()  # noqa: C408
+    sums, counts = dict(), dict()
     for i in range(len(points)):
         key = (int(points[i, 0] / size), int(points[i, 1] / size), int(points[i, 2] / size))
         if key not in sums:

@@ -69,6 +69,10 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_TypeError": TypeError,
         "_lw_spans": rewriter.spans,
     }
+    if rewriter.packed:
+        from lanewise.parallel.hostloops.packed import PackedDict, unpacked
+
+        extra |= {"_lw_Packed": PackedDict, "_lw_unpacked": unpacked}
     host = sibling(function, definition, extra)
     host.__defaults__ = function.python_function.__defaults__
     host.__kwdefaults__ = function.python_function.__kwdefaults__
@@ -77,7 +81,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
 
 class _Rewriter(Copier):
     def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
-        self.loops: list[object] = []
+        self.loops: list[Any] = []
         self.spans: list[Span] = []  # of the operations, for the errors of array expressions
         self._function, self._rules = function, rules
         self._scope = Scope(function, definition, rules)
@@ -88,6 +92,7 @@ class _Rewriter(Copier):
         self._may_assign_resident = False  # whether the value being rewritten goes to one of those
         self.steps, self.groups = Steps(self._scope, self.visit), Groups()
         self._is_in_loop = False
+        self.packed: set[str] = set()  # the variables that hold a `PackedDict` by now
 
     # Statements
 
@@ -106,12 +111,7 @@ class _Rewriter(Copier):
             new: list[ast.stmt] = []
             is_step, last = is_simple and self._is_in_loop, -1
             for at, statement in run:
-                is_loop = not self._is_in_loop and _is_comprehending(statement)
-                if is_loop:
-                    self.steps.enter(statement)
-                rewritten = self.visit(statement)
-                new += self.steps.leave(statement) if is_loop else []
-                rewritten = rewritten if isinstance(rewritten, list) else [rewritten]
+                rewritten = self._statement(statement)
                 new += (
                     or_in_numpy(self.steps, self._rules, statement, rewritten)
                     if is_step
@@ -129,6 +129,28 @@ class _Rewriter(Copier):
             result += self.groups.grouped(parts) if is_step else new
         return result
 
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        if self._scope.is_serial(node):
+            return self._serial(node)  # type: ignore[arg-type]
+        is_offered = not self._is_in_loop and self._scope.recurses(node)
+        new = (
+            self._recursive(node)
+            if is_offered
+            else self._unpacked(node, node) + self._in_python(node)
+        )
+        for name in self._scope.packed.get(node, ()):
+            self.packed.add(name)
+            new += statements(f"{name} = _lw_Packed({name})", node)
+        return new
+
+    def _in_python(self, node: ast.stmt) -> list[ast.stmt]:
+        is_loop = not self._is_in_loop and _is_comprehending(node)
+        if is_loop:
+            self.steps.enter(node)
+        rewritten = self.visit(node)
+        before = self.steps.leave(node) if is_loop else []
+        return before + (rewritten if isinstance(rewritten, list) else [rewritten])
+
     def _temporary(self, block: Sequence[ast.stmt], at: int) -> tuple[str, int] | None:
         """The variable that `block[at]` assigns, and the index of its last use.
 
@@ -139,11 +161,17 @@ class _Rewriter(Copier):
             case ast.Assign(targets=[ast.Name(id=name)], value=value) if (
                 isinstance(value, _OPERATIONS) and self._stores[name] == 1
             ):
-                left = 0 if name in self._shared else self._loads[name]
+                left = (
+                    0
+                    if name in self._shared or self._scope.recurses(block[at])
+                    else self._loads[name]
+                )
             case _:
                 return None
         for last, statement in enumerate(block[at + 1 :] if left else (), at + 1):
             if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr):
+                break
+            if self._scope.recurses(statement):
                 break
             # A use in a target does not count, since another target may be stored before it.
             left -= sum(use.id == name for use in flow.uses(statement.value or ast.Pass()))
@@ -179,13 +207,9 @@ class _Rewriter(Copier):
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
 
-    def visit_While(self, node: ast.While | ast.For) -> Any:
+    def _serial(self, node: ast.While | ast.For) -> Any:
         """A serial loop, which Python runs if its `HostLoop` declines."""
-        from lanewise.parallel.hostloops.loop import HostLoop
-
-        loop, was_in_loop = HostLoop(node, self._scope), self._is_in_loop
-        self.loops.append(loop)
-        number, new = len(self.loops) - 1, copy(node)
+        number, new, was_in_loop = self._offer(node), copy(node), self._is_in_loop
         if not was_in_loop:
             self.steps.enter(node)
         self._is_in_loop = True
@@ -198,12 +222,6 @@ class _Rewriter(Copier):
         in_python = [new] if has_loops else [*self.groups.innermost(new), new]
         self._is_in_loop = was_in_loop
         in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
-        lines = [
-            f"try: _lw_in_{name} = {name}\nexcept _lw_NameError: _lw_in_{name} = _lw_unassigned"
-            for name in loop.inputs
-        ]
-        lines.append(f"_lw_left = _lw_loops[{number}].run({_tuple(loop.inputs, '_lw_in_')})")
-        lines += [f"del {_tuple(loop.inputs, '_lw_in_')}"] * bool(loop.inputs)
         tests, setup = [], []
         if isinstance(new, ast.For) and self._is_light(node):
             setup = statements(f"{(span := f'_lw_range{number}')} = RANGE", node, RANGE=new.iter)
@@ -214,18 +232,58 @@ class _Rewriter(Copier):
                 if has_step
                 else f"{span}.stop - {span}.start > {_FEW_TRIPS}"
             )
+            setup = self._unpacked(node, node.iter) + setup
         if was_in_loop:
             tests.append(f"(_lw_rest{number} := _lw_rest{number} - 1) < 0")
-            lines.append(f"_lw_rest{number} = _lw_loops[{number}].rest")
-        attempt, worthwhile = statements("\n".join(lines), node), " and ".join(tests) or True
+        return setup + self._attempted(number, node, " and ".join(tests) or "True", in_python)
+
+    def _recursive(self, node: ast.stmt) -> list[ast.stmt]:
+        """A statement that calls a recursive function, which is offered just as a loop is."""
+        number = self._offer(node)
+        calls = f"_lw_loops[{number}].in_python"
+        template = f"{calls} += 1\ntry: PYTHON\nfinally: {calls} -= 1"
+        in_python = statements(template, node, PYTHON=self._in_python(node))
+        return self._attempted(number, node, f"not {calls}", in_python)
+
+    def _offer(self, node: ast.stmt) -> int:
+        """The number of a new `HostLoop`."""
+        from lanewise.parallel.hostloops.loop import HostLoop
+
+        self.loops.append(HostLoop(node, self._scope))
+        return len(self.loops) - 1
+
+    def _attempted(
+        self, number: int, node: ast.stmt, worthwhile: str, in_python: list[ast.stmt]
+    ) -> list[ast.stmt]:
+        loop = self.loops[number]
+        lines = [
+            f"try: _lw_in_{name} = {name}\nexcept _lw_NameError: _lw_in_{name} = _lw_unassigned"
+            for name in loop.inputs
+        ]
+        lines.append(f"_lw_left = _lw_loops[{number}].run({_tuple(loop.inputs, '_lw_in_')})")
+        lines += [f"del {_tuple(loop.inputs, '_lw_in_')}"] * bool(loop.inputs)
+        lines += [f"_lw_rest{number} = _lw_loops[{number}].rest"] * self._is_in_loop
         template = (
             f"_lw_left = None\nif {worthwhile}: ATTEMPT\n"
             "if _lw_left is None: PYTHON\n"
             "elif _lw_left[0]: return _lw_left[1]\n"
             f"else: {_tuple(loop.outputs)} = _lw_left[1]; _lw_left = None; SETTLE"
         )
-        settle = self.steps.after(loop.outputs, node) if was_in_loop else []
-        return setup + statements(template, node, ATTEMPT=attempt, PYTHON=in_python, SETTLE=settle)
+        attempt, in_python = (
+            statements("\n".join(lines), node),
+            self._unpacked(node, node) + in_python,
+        )
+        settle = self.steps.after(loop.outputs, node) if self._is_in_loop else []
+        return statements(template, node, ATTEMPT=attempt, PYTHON=in_python, SETTLE=settle)
+
+    def _unpacked(self, statement: ast.stmt, part: ast.AST) -> list[ast.stmt]:
+        """What must come before Python runs this part of a statement, which may read a dict."""
+        if not (self.packed and statement in self._scope.body):
+            return []
+        calls = (x for x in flow.walk(part) if isinstance(x, ast.Call) and x.args)
+        lengths = {x.args[0] for x in calls if self._scope.callee(x) is len}
+        names = self.packed & {x.id for x in flow.uses(part) if x not in lengths}
+        return statements("\n".join(f"{x} = _lw_unpacked({x})" for x in sorted(names)), statement)
 
     def _is_light(self, loop: Any) -> bool:
         """Whether this is a loop over a `range`, each of whose trips does little."""
@@ -237,8 +295,7 @@ class _Rewriter(Copier):
         )
 
     def visit_For(self, node: ast.For) -> Any:
-        if not self._scope.is_prange(node.iter):
-            return self.visit_While(node)
+        """A `prange` loop."""
         loop = self._scope.prange_loop(node)
         function = self._function.python_function
         scopes = self._stores, function.__globals__, cells_of(function)

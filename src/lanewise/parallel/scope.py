@@ -13,12 +13,14 @@ import numpy as np
 from lanewise.analysis.queries import reachable
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
+from lanewise.parallel.callees import leads_to_recursion
 from lanewise.parallel.loops import Loop
 from lanewise.parallel.resident import MAKERS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import cells_of
 from lanewise.runtime.array import Array
 
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
 _PURE = (abs, bool, divmod, enumerate, float, int, len, max, min, range, reversed, round, zip)
 
 
@@ -80,7 +82,7 @@ class Scope:
                 case ast.Assign([ast.Name(name)], value) if _is_literal(value):
                     if self.stores[name] == 1 and name not in self.shared:
                         found[name] = value
-                case ast.For() | ast.While():
+                case _ if isinstance(node, ast.For | ast.While) or self.recurses(node):
                     break
         return found
 
@@ -112,6 +114,42 @@ class Scope:
             and not (helper.decorator_list or helper.args.defaults or helper.args.kwonlyargs)
             and not any(isinstance(x, (ast.Nonlocal, ast.Global, *flow.FUNCTIONS)) for x in nodes)
             and called.issuperset(x for x in flow.uses(*self.body) if x.id == helper.name)
+        )
+
+    def recurses(self, node: ast.stmt) -> bool:
+        """Whether this is a simple statement, or an `if`, that may call a recursive function."""
+        if not isinstance(node, _SIMPLE):
+            return False
+        parts = ast.walk(node.test if isinstance(node, ast.If) else node)
+        called = [x for x in parts if isinstance(x, ast.Call)]
+        if any(leads_to_recursion(self.callee(x)) for x in called):
+            return True
+        if self.nested_functions.isdisjoint(getattr(x.func, "id", "") for x in called):
+            return False
+        return any(x.name in flow.reads(x) for x in self.helpers_of(node))
+
+    @cached_property
+    def packed(self) -> dict[ast.stmt, list[str]]:
+        """By the statement that makes them, the dicts and sets that can be a `PackedDict`."""
+        functions = (x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef)))
+        excluded = flow.reads(*functions) | self.outer | self.reachable_by_name
+        offered = flow.reads(*(x for x in self.body if self.is_serial(x) or self.recurses(x)))
+        found: dict[ast.stmt, list[str]] = {}
+        for node in self.body if offered else ():
+            excluded |= flow.reads(node)  # a generator may read it later
+            for name, value in paired(node) if isinstance(node, ast.Assign) else ():
+                if name in offered - excluded and self.stores[name] == 1:
+                    found.setdefault(node, []).extend([name] * self._makes_a_dict(value))
+        return found
+
+    def _makes_a_dict(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Call):
+            return any(self.callee(node) is x for x in (dict, set))
+        return isinstance(node, ast.Dict | ast.Set | ast.DictComp | ast.SetComp)
+
+    def is_serial(self, node: ast.stmt) -> bool:
+        return isinstance(node, ast.While) or (
+            isinstance(node, ast.For) and not self.is_prange(node.iter)
         )
 
     @cached_property

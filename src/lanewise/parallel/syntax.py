@@ -6,7 +6,7 @@ Every name that generated code adds to the user's starts with `_lw_`.
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from types import CellType, FunctionType
 from typing import Any
@@ -51,6 +51,32 @@ def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:
 
 def expression(template: str, at: ast.AST, **parts: Any) -> ast.expr:
     return statements(template, at, **parts)[0].value
+
+
+def placed(new: Any, at: ast.AST) -> Any:
+    return ast.copy_location(new, at)
+
+
+def tree(value: Any, at: ast.AST) -> Any:
+    """`value` if it is a tree, and otherwise a constant, which may be any object."""
+    return value if isinstance(value, ast.AST) else placed(ast.Constant(value), at)
+
+
+def variable(name: str, at: ast.AST, context: type = ast.Load) -> ast.Name:
+    return placed(ast.Name(name, context()), at)
+
+
+def tuple_of(items: Iterable[Any], at: ast.AST, context: type = ast.Load) -> ast.Tuple:
+    return placed(ast.Tuple([tree(item, at) for item in items], context()), at)
+
+
+def rule_call(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.Call:
+    """A call of `function`. Arguments that are no trees are constants."""
+    return placed(ast.Call(tree(function, at), [tree(arg, at) for arg in args], []), at)
+
+
+def rule_statement(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.stmt:
+    return placed(ast.Expr(rule_call(function, at, *args)), at)
 
 
 def cells_of(function: FunctionType) -> dict[str, CellType]:

@@ -22,7 +22,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F64, I64
-from lanewise.parallel.hostloops import lists
+from lanewise.parallel.hostloops import dicts, lists
 from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     PYTHON_CLASSES,
@@ -228,6 +228,10 @@ def compare(context: Context, rules: Rules, found: Operator, *numbers: HostNumbe
 def truth(context: Context, value: Any) -> ir.Value:
     if lists.is_list(value):
         value = lists.length(context, value)
+    elif dicts.is_keyed(value):
+        value = dicts.length(context, value)
+    elif dicts.is_iterable(value):
+        raise not_compiled("the truth of a view of a dict")
     if isinstance(value := boxed(context, value), HostNumber):
         return converted(context, value, BOOLEAN).leaf
     return operators.test(context, value)

@@ -32,8 +32,10 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import arithmetic, draws, library, lists, operations
+from lanewise.parallel.callees import function_of, own_rules
+from lanewise.parallel.hostloops import arithmetic, dicts, draws, library, lists, operations
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.heap import GENERATOR
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     both,
@@ -66,12 +68,25 @@ _MAY_RAISE = {
 _DIFFERENT = ("bincount", "broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
+_EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
 
 
 @rule
 def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
+    if len(args) == 1 and not kwargs and (callee is list or callee is set):
+        if callee is set and dicts.is_dict(args[0]):
+            raise not_compiled("`set` of a dict, which has an order of its own,")
+        return _inline(
+            context, respell, library.as_set if callee is set else library.as_list, *args
+        )
+    if not (args or kwargs) and isinstance(callee, type) and callee in _EMPTY:
+        return _EMPTY[callee](context)
+    if len(args) == 1 and not kwargs and callee is len and dicts.is_keyed(args[0]):
+        return dicts.length(context, *args)
+    if args and dicts.is_iterable(args[0]) and any(callee is x for x in (sum, min, max)):
+        args = _inline(context, respell, library.as_list, args[0]), *args[1:]
     if args and lists.is_list(args[0]) and not kwargs and (callee is len or _is_of_lists(callee)):
         return _on_list(context, respell, callee, *args)
     if name := draws.name_of(callee):
@@ -80,10 +95,7 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
         return _draw(context, name, args, kwargs)
     if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
         return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]
-    if has_tag(callee, partial) and callee.items[0] in (
-        *lists.METHODS.values(),
-        operations.conjugate,
-    ):
+    if has_tag(callee, partial) and callee.items[0] in (*operations.METHODS, operations.conjugate):
         return context._invoke(callee, args, kwargs)  # type: ignore[attr-defined]
     if isinstance(callee, Compound | np.ufunc | np.dtype) or module == "numpy":
         return boxed(context, _numpy(context, callee, args, kwargs))
@@ -93,8 +105,7 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
         return as_python(context, context.call(callee, *_for_numba(context, args)))
     if isinstance(callee, type) and issubclass(callee, tuple) and "_make" in vars(callee):
         return context.call(callee, *args, **kwargs)
-    rules = operations.own_rules(callee)
-    function = getattr(callee._in_kernel if rules else callee, "python_function", callee)
+    rules, function = own_rules(callee), function_of(callee)
     if (
         not isinstance(function, FunctionType)
         or (module == "lanewise" and function.__module__ != library.__name__)
@@ -122,7 +133,8 @@ def _draw(context: Context, name: str, args: Sequence[Any], kwargs: dict[str, An
     is_wrong = to is INT64 and not all(x.is_exact and np.uint64 not in x.classes for x in numbers)
     if kwargs or sizes[1:] or is_wrong:
         raise not_compiled(f"this call of `{name}`")
-    parameters = lists.generator_row(context), *(converted(context, x, to) for x in numbers)
+    state = lists.own_row(context, GENERATOR).words
+    parameters = state, *(converted(context, x, to) for x in numbers)
     if not sizes or sizes[0] is None:
         return as_python(context, context.call(function, *parameters))
     array = context.call(np.empty, operations.position(context, sizes[0]), to.dtype)
@@ -162,6 +174,8 @@ def _on_list(context: Context, respell: Respell, callee: Any, items: Any, *rest:
 
 @rule
 def contains(context: Context, respell: Respell, item: Any, container: Any) -> Any:
+    if dicts.is_keyed(container):
+        return dicts.contains(context, container, item)
     if lists.is_list(container):
         found = _inline(context, respell, library.contains, container, item)
         return tested(arithmetic.truth(context, found))

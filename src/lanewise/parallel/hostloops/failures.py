@@ -48,8 +48,8 @@ def raise_if(
         context.fail_if(test, context.site([part.type for part in parts], render), *parts)
 
 
-def give_up_if(context: Context, test: ir.Value, reason: str) -> None:
-    context.fail(test, lambda: KernelError(reason))
+def give_up_if(context: Context, test: ir.Value, reason: str, **facts: Any) -> None:
+    context.fail(test, lambda: KernelError(reason, **facts))
 
 
 def not_compiled(what: str, span: Span | None = None) -> CompileError:

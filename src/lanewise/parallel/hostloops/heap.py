@@ -5,17 +5,20 @@ matrix of int64, with a row for each list. A row has a header, and then the item
 An item is a number or a tuple of numbers. Each number takes a word for its bits, and before that
 one for its class if the numbers in that column have several.
 
-A loop that calls `np.random` has one more row, for the state of NumPy's global generator.
+A dict or a set is several such lists: see `dicts`. A loop that calls `np.random` has one more row,
+for the state of NumPy's global generator, and a recursive function has one for its stack.
 """
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from lanewise.frontend.calls import CALL_DEPTH_LIMIT
 from lanewise.frontend.values import kind
 from lanewise.parallel.hostloops.numbers import SLOT
 
@@ -26,6 +29,12 @@ END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
 #: and a normal number that may be left over.
 GENERATOR, BLOCK = "#generator", 624
 PLACE, HAS_SPARE, SPARE = range(2 * BLOCK, 2 * BLOCK + 3)
+#: The table of a dict or a set has its size less one, the number of entries, how often that has
+#: changed, some marks, and then its slots. GONE stands for an entry that has been removed.
+MASK, COUNT, CHANGES, MARKS, SLOTS = range(HEADER, HEADER + 5)
+GONE = -1
+#: The END of this row says how many calls deep a recursive function may go.
+DEPTH = "#depth"
 #: A class is stored as its place here.
 CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
 
@@ -66,6 +75,37 @@ def layout_of(items: list[Any]) -> Layout | None:
     return layout if all(x.issubset(CLASSES) for x in layout.columns) else None
 
 
+class Records(NamedTuple):
+    """The items of a list, as a matrix with the words of each."""
+
+    layout: Layout
+    words: np.ndarray
+
+    @classmethod
+    def of(cls, items: Sequence[Any], layout: Layout) -> Records:
+        words = np.empty((len(items), layout.width), np.int64)
+        columns = zip(*items, strict=True) if layout.is_tuple else [items]
+        for column, (classes, at) in zip(columns, layout.places(), strict=True):
+            _encode(column, classes, words, at)
+        return cls(layout, words)
+
+    def widened(self, layout: Layout) -> Records:
+        if layout == self.layout:
+            return self
+        words = np.empty((len(self.words), layout.width), np.int64)
+        for (own, old), (classes, at) in zip(self.layout.places(), layout.places(), strict=True):
+            words[:, at] = self.words[:, old]
+            if classes[1:]:
+                words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(*own)
+        return Records(layout, words)
+
+    def items(self) -> Any:
+        if not len(self.words):
+            return ()
+        columns = [_decode(self.words, classes, at) for classes, at in self.layout.places()]
+        return zip(*columns, strict=True) if self.layout.is_tuple else columns[0]
+
+
 @dataclass
 class ListSource:
     """An input variable, or an expression that makes lists, with the rows that its lists use."""
@@ -73,6 +113,7 @@ class ListSource:
     rows: range
     layout: Layout
     is_changed: bool = False
+    has_gaps: bool = False  # whether it is the keys of a dict or a set that may lose some
 
 
 class HeapDirectory:
@@ -82,6 +123,8 @@ class HeapDirectory:
         self.sources: dict[str, ListSource] = {}
         #: The lists and arrays that the kernel has made constants of, by their ids.
         self.captured: dict[int, Any] = {}
+        #: The ids of all the objects that it has read something from.
+        self.read: Collection[int] = ()
 
     @property
     def rows(self) -> int:
@@ -119,13 +162,11 @@ class Heap:
         given: dict[str, list[Any]],
         appended: Collection[str],
     ) -> None:
-        self._words, self._directory, self._given, self._appended = (
-            words,
-            directory,
-            given,
-            appended,
-        )
-        self._lists = {directory.sources[name].rows[0]: items for name, items in given.items()}
+        self.words, self.sources = words, directory.sources
+        self._given, self._appended = given, appended
+        self._lists = {self.sources[name].rows[0]: items for name, items in given.items()}
+        #: By the row of its table, what gives the dict or set that a loop has left there.
+        self.makers: dict[int, Callable[[], Any]] = {}
 
     def fill(self) -> bool:
         """False if the rows are too short.
@@ -133,36 +174,38 @@ class Heap:
         Raises:
             OverflowError: If a Python integer does not fit in a word.
         """
-        self._words[:, :HEADER] = 0
-        if generator := self._directory.sources.get(GENERATOR):
+        self.words[:, :HEADER] = 0
+        if generator := self.sources.get(GENERATOR):
             _, words, place, has_spare, spare = cast(Any, np.random.get_state())
-            row = self._words[generator.rows[0]]
+            row = self.words[generator.rows[0]]
             row[BLOCK:PLACE] = words
             row[PLACE : SPARE + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64)
-        for name, items in self._given.items():
-            source = self._directory.sources[name]
-            row, layout = self._words[source.rows[0]], source.layout
-            if name in self._appended:
-                row[FIRST] = -len(items)
-            elif HEADER + len(items) * layout.width > len(row):
-                return False
-            elif items:
-                records = np.empty((len(items), layout.width), np.int64)
-                columns = zip(*items, strict=True) if layout.is_tuple else [items]
-                for column, (classes, at) in zip(columns, layout.places(), strict=True):
-                    _encode(column, classes, records, at)
-                row[END], row[HEADER : HEADER + records.size] = len(items), records.reshape(-1)
+        if depth := self.sources.get(DEPTH):
+            self.words[depth.rows[0], END] = _calls_left()
+        for name in self._given.keys() & self._appended:
+            self.words[self.sources[name].rows[0], FIRST] = -len(self._given[name])
+        return all(self.put(x, self._given[x]) for x in self._given.keys() - self._appended)
+
+    def put(self, name: str, items: list[Any] | Records) -> bool:
+        """Fills the row of one input. False if that is too short."""
+        row, layout = self.words[self.sources[name].rows[0]], self.sources[name].layout
+        count = len(items.words if isinstance(items, Records) else items)
+        if HEADER + count * layout.width > len(row):
+            return False
+        if count:
+            own = items.widened(layout) if isinstance(items, Records) else Records.of(items, layout)
+            row[END], row[HEADER : HEADER + own.words.size] = count, own.words.reshape(-1)
         return True
 
     def update(self, name: str) -> None:
         """Makes Python's list what the kernel has made it."""
-        items, source = self._given[name], self._directory.sources[name]
+        items, source = self._given[name], self.sources[name]
         if source.is_changed:
             items[len(items) if name in self._appended else 0 :] = self._items(source.rows[0])
 
     def update_generator(self) -> None:
-        if generator := self._directory.sources.get(GENERATOR):
-            row = np.asarray(self._words[generator.rows[0]][: SPARE + 1])
+        if generator := self.sources.get(GENERATOR):
+            row = self.on_host(generator.rows[0], 0, SPARE + 1)
             start = BLOCK * int(row[PLACE] >= BLOCK)
             words, place = row[start : start + BLOCK].astype(np.uint32), int(row[PLACE]) - start
             spare = int(row[HAS_SPARE]), float(row.view(np.float64)[SPARE])
@@ -170,8 +213,8 @@ class Heap:
 
     def packed(self, name: str) -> Any:
         """A `PackedList` if the numbers of an appended list have one dtype, or else the list."""
-        source, items = self._directory.sources[name], self._given[name]
-        records, before = _records(self._words[source.rows[0]], source.layout), layout_of(items)
+        source, items = self.sources[name], self._given[name]
+        records, before = self.records(source.rows[0]).words, layout_of(items)
         whole = before and before.union(source.layout)
         classes = frozenset().union(*whole.columns) if whole and len(records) else ()
         if len({*map(kind, classes)}) == 1:
@@ -191,19 +234,25 @@ class Heap:
         return self._lists[row]
 
     def _items(self, row: int) -> Any:
-        layout = next(x.layout for x in self._directory.sources.values() if row in x.rows)
-        if not len(records := _records(self._words[row], layout)):
-            return ()
-        columns = [_decode(records, classes, at) for classes, at in layout.places()]
-        return zip(*columns, strict=True) if layout.is_tuple else columns[0]
+        return self.records(row).items()
+
+    def records(self, row: int) -> Records:
+        layout = next(x.layout for x in self.sources.values() if row in x.rows)
+        header, width = self.on_host(row, 0, HEADER), layout.width
+        first, end = max(int(header[FIRST]), 0), int(header[END])
+        words = self.on_host(row, HEADER + first * width, HEADER + end * width)
+        return Records(layout, words.reshape(end - first, width))
+
+    def on_host(self, row: int, start: int, stop: int) -> np.ndarray:
+        return np.asarray(self.words[row, start:stop])
 
 
-def _records(row: Any, layout: Layout) -> np.ndarray:
-    header = np.asarray(row[:HEADER])
-    first, end, width = max(int(header[FIRST]), 0), int(header[END]), layout.width
-    return np.asarray(row[HEADER + first * width : HEADER + end * width]).reshape(
-        end - first, width
-    )
+def _calls_left() -> int:
+    """How deep Python would let calls go from here, less all that other helpers could add."""
+    frame, depth = sys._getframe(), 1
+    while frame := frame.f_back:  # type: ignore[assignment]
+        depth += 1
+    return sys.getrecursionlimit() - depth - CALL_DEPTH_LIMIT
 
 
 def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at: int) -> None:

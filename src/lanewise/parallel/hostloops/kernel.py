@@ -19,10 +19,10 @@ from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled, python_exception
 from lanewise.parallel.hostloops.peeling import peel_wrapping_trips
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
-from lanewise.parallel.hostloops.respell import Respeller, nested, rule_call, rule_statement
+from lanewise.parallel.hostloops.respell import Respeller, nested
 from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import expression, sibling, statements
+from lanewise.parallel.syntax import expression, rule_call, rule_statement, sibling, statements
 
 if TYPE_CHECKING:
     from lanewise.frontend.translate import Translation
@@ -102,6 +102,7 @@ class HostLoopKernel(Kernel):
         body = [
             rule_statement(operations.box_parameters, loop),
             rule_statement(operations.take_lists, loop, expression("_lw_heap", loop)),
+            rule_statement(operations.take_dicts, loop),
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
             *(rule_statement(replaced.adopt, loop, name) for name in adopted),
             *(nested(scope, helper) for helper in helpers),

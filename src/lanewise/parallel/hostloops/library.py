@@ -35,6 +35,14 @@ def contains(items: Any, wanted: Any) -> bool:
     return False
 
 
+def as_list(items: Any) -> list[Any]:
+    return [item for item in items]
+
+
+def as_set(items: Any) -> set[Any]:
+    return {item for item in items}
+
+
 def _sift_up(queue: Any, at: int, item: Any) -> int:
     """As in `heapq`: moves `item` from the vacant place `at` up past its greater ancestors."""
     while at > 0 and item < queue[(at - 1) >> 1]:

@@ -1,4 +1,4 @@
-"""What a loop's source says of the variables that may hold lists."""
+"""What a loop's source says of the variables that may hold lists or sets."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import numpy as np
 from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope, paired
 
+_BLIND = (len, sorted, min, max)  # these give the same for any order of a set
+
 
 class ListUses:
     """A list that is none of these is copied to the kernel, and back if that changes it.
@@ -18,6 +20,7 @@ class ListUses:
         appended: Those that it only appends to and takes the length of. Their items stay behind.
         packed: Those of `appended` that the function makes, and then only makes an array of.
             Their numbers never become Python's objects.
+        ordered: Those that later code may go through, which would show the order of a set.
     """
 
     def __init__(self, loop: ast.stmt, scope: Scope) -> None:
@@ -42,6 +45,21 @@ class ListUses:
         others = assigned.union(x.id for x in uses if x not in appends | lengths)
         self.appended = flow.Names(x.id for x in appends) - others
         self.packed = sorted(x for x in self.appended if _only_becomes_an_array(x, loop, scope))
+        later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else []
+        self.ordered = _gone_through(later, scope)
+
+
+def _gone_through(block: list[ast.stmt], scope: Scope) -> flow.Names:
+    blind: set[ast.expr] = set()
+    for node in (x for statement in block for x in ast.walk(statement)):
+        match node:
+            case ast.Call(ast.Attribute(name, "add" | "remove" | "discard" | "clear")):
+                blind.add(name)
+            case ast.Call(_, [name], []) if any(scope.callee(node) is x for x in _BLIND):
+                blind.add(name)
+            case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[name]):
+                blind.add(name)
+    return flow.Names(x.id for x in flow.uses(*block) if x not in blind)
 
 
 def _is_numeric(dtype: ast.expr, scope: Scope) -> bool:

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from lanewise.errors import CompileError
 from lanewise.frontend import arrays, sequences
 from lanewise.frontend.arrayvalues import elementwise
 from lanewise.frontend.arrayvalues.state import Lessons
@@ -42,7 +43,6 @@ from lanewise.parallel.hostloops.heap import (
     END,
     FIRST,
     GENERATION,
-    GENERATOR,
     HEADER,
     HeapDirectory,
     Layout,
@@ -59,9 +59,6 @@ from lanewise.parallel.hostloops.numbers import (
     with_class,
 )
 
-FULL, NO_HEAP = "a list needs more room", "code that needs the heap"
-
-
 #: The tag of a list. The front end has `list` itself for those of a fixed length.
 _LIST = type("list", (), {})
 
@@ -71,6 +68,7 @@ class _State:
 
     heap: View | None
     used: set[str]  # the sources on whose layout some code relies
+    gapless: set[str]  # those that some code takes to have no gaps
 
     def __init__(self) -> None:
         self.directory = HeapDirectory()
@@ -90,40 +88,63 @@ def take(context: Context, heap: View | None) -> None:
     A short list that the loop only reads comes as `FrozenList` and a tuple of its items.
     """
     state = _states.setdefault(context.array_values.lessons, _State())
-    state.heap, state.used = heap, set()
+    state.heap, state.used, state.gapless = heap, set(), set()
     state.directory.captured = context.captures.mutables
+    state.directory.read = context.captures._names
     context.site((), state.directory)
     variables = context.frame.variables
-    for name, given in variables.items():
-        if isinstance(given, Layout):
-            row = ir.Const(I64, _source(state, name, 1, given).rows[0])
-            variables[name] = _handle(name, row, ZERO)
-        elif type(given) is tuple and given and given[0] is FrozenList:
-            variables[name] = FrozenList(given[1])
+    for name, value in variables.items():
+        if isinstance(value, Layout):
+            variables[name] = given(context, name, value)
+        elif type(value) is tuple and value and value[0] is FrozenList:
+            variables[name] = FrozenList(value[1])
+
+
+def _with_heap(context: Context) -> _State:
+    if (state := _states[context.array_values.lessons]).heap is None:
+        raise CompileError("this code needs the heap", needs_heap=True)
+    return state
+
+
+def given(context: Context, name: str, layout: Layout) -> Compound:
+    """A list that has one row for good, which Python may fill."""
+    row = _source(_with_heap(context), name, 1, layout).rows[0]
+    return _handle(name, ir.Const(I64, row), ZERO)
+
+
+def name_here(context: Context, part: str) -> str:
+    """The name of a source that belongs to the present place in the code."""
+    names = _with_heap(context).names
+    return names.setdefault((context.path, part), f"#{len(names)}{part}")
+
+
+def made(context: Context, part: str = "") -> Compound:
+    """An empty list. `part` tells apart those that one place makes."""
+    name = name_here(context, part)
+    rows = [ir.Const(I64, row) for row in _source(_with_heap(context), name, 2, Layout()).rows]
+    last = (Row(context, _handle(name, row, ZERO))[GENERATION] for row in rows)
+    generation = context.apply(Prim.ADD, context.apply(Prim.MAX, *last), 1)
+    at = context.apply(Prim.ADD, context.apply(Prim.AND, generation, 1), rows[0])
+    row = Row(context, _handle(name, at, ZERO))
+    row[END], row[FIRST], row[GENERATION] = ZERO, ZERO, generation
+    return _handle(name, at, generation)
+
+
+def unchecked(handle: Compound) -> Compound:
+    """A list that is only used along with another that was made with it."""
+    return _handle(handle.items[0], handle.items[1].leaf, ZERO)
 
 
 def new(context: Context, *items: Any) -> Compound:
-    state = _states[context.array_values.lessons]
-    if state.heap is None:
-        raise not_compiled(NO_HEAP)
-    name = state.names.setdefault(context.path, f"#{len(state.names)}")
-    rows = [ir.Const(I64, row) for row in _source(state, name, 2, Layout()).rows]
-    last = (_Row(context, _handle(name, row, ZERO))[GENERATION] for row in rows)
-    generation = context.apply(Prim.ADD, context.apply(Prim.MAX, *last), 1)
-    at = context.apply(Prim.ADD, context.apply(Prim.AND, generation, 1), rows[0])
-    row, made = _Row(context, _handle(name, at, ZERO)), _handle(name, at, generation)
-    row[END], row[FIRST], row[GENERATION] = ZERO, ZERO, generation
+    handle = made(context)
     for value in items:
-        append(context, made, value)
-    return made
+        append(context, handle, value)
+    return handle
 
 
-def generator_row(context: Context) -> View:
-    state = _states[context.array_values.lessons]
-    if state.heap is None:
-        raise not_compiled(NO_HEAP)
-    row = _source(state, GENERATOR, 1, Layout()).rows[0]
-    return arrays.row(context, state.heap, ir.Const(I64, row))
+def own_row(context: Context, name: str) -> Row:
+    """A row that holds no list."""
+    return Row(context, given(context, name, Layout()))
 
 
 def _source(state: _State, name: str, rows: int, layout: Layout) -> ListSource:
@@ -135,7 +156,7 @@ def _handle(name: str, row: ir.Value, generation: ir.Value) -> Compound:
     return Compound(_LIST, name, Scalar(INT64, row), Scalar(INT64, generation))
 
 
-class _Row:
+class Row:
     """The words of one list."""
 
     def __init__(self, context: Context, handle: Compound) -> None:
@@ -146,7 +167,9 @@ class _Row:
         self.words = arrays.row(context, self.state.heap, row.leaf)
         if generation.leaf != ZERO:
             is_gone = context.apply(Prim.NE, self[GENERATION], generation.leaf)
-            give_up_if(context, is_gone, "a list is still in use after its line has made two more")
+            give_up_if(
+                context, is_gone, "a list or dict is still in use after its line has made two more"
+            )
 
     def _word(self, at: ir.Value | int) -> View:
         return arrays.row(self.context, self.words, ir.Const(I64, at) if type(at) is int else at)  # type: ignore[arg-type]
@@ -164,7 +187,23 @@ class _Row:
         for name in self.names:
             self.state.directory.sources[name].is_changed = True
 
-    def layout(self, also: Layout | None = None) -> Layout:
+    def will_have_gaps(self) -> None:
+        self.will_change()
+        for name in self.names:
+            self.context.array_values.has_learnt |= name in self.state.gapless
+            self.state.directory.sources[name].has_gaps = True
+
+    def has_gaps(self) -> bool:
+        if not (found := any(self.state.directory.sources[x].has_gaps for x in self.names)):
+            self.state.gapless.update(self.names)
+        return found
+
+    def need(self, words: ir.Value) -> None:
+        """Starts the loop again with longer rows, unless they have so many words."""
+        is_short = self.context.apply(Prim.LT, self.words.shape[0], words)
+        give_up_if(self.context, is_short, "a list needs more room", needs_room=True)
+
+    def known_layout(self, also: Layout | None = None) -> Layout:
         """The layout, once it suits each source that the list may be of, and `also`."""
         sources, joined = self.state.directory.sources, also or Layout()
         for name in self.names:
@@ -176,11 +215,12 @@ class _Row:
                 self.context.array_values.has_learnt = True
             sources[name].layout = joined
         self.state.used.update(self.names)
-        if not joined.columns:
-            raise UnassignedRead(
-                "nothing is added to this list before it is read", self.context.span
-            )
         return joined
+
+    def layout(self) -> Layout:
+        if not (layout := self.known_layout()).columns:
+            raise UnassignedRead("nothing is added to this before it is read", self.context.span)
+        return layout
 
     def _start(self, at: ir.Value, layout: Layout) -> ir.Value:
         return arrays.advance(self.context, ir.Const(I64, HEADER), at, ir.Const(I64, layout.width))
@@ -196,23 +236,22 @@ class _Row:
         return tuple(numbers) if layout.is_tuple else numbers[0]
 
     def store(self, at: ir.Value, value: Any, may_overflow: bool = False) -> None:
-        context, is_tuple = self.context, type(value) is tuple and bool(value)
-        numbers = boxed(context, value if is_tuple else (value,))
-        for x in numbers:
-            if not (isinstance(x, HostNumber) and {*x.classes}.issubset(CLASSES)):
-                what = "a complex number" if isinstance(x, HostNumber) else describe(x)
-                raise not_compiled(f"a list that holds {what}")
-        layout = self.layout(Layout(tuple(frozenset(x.classes) for x in numbers), is_tuple))
+        context, numbers = self.context, numbers_of(self.context, value)
+        columns = tuple(frozenset(x.classes) for x in numbers)
+        layout = self.known_layout(Layout(columns, type(value) is tuple))
         start = self._start(at, layout)
         if may_overflow:
-            end = context.apply(Prim.ADD, start, layout.width)
-            give_up_if(context, context.apply(Prim.LT, self.words.shape[0], end), FULL)
+            self.need(context.apply(Prim.ADD, start, layout.width))
         self.will_change()
         for x, (classes, place) in zip(numbers, layout.places(), strict=True):
             code, bits = _words(context, x)
             self[context.apply(Prim.ADD, start, place)] = bits
             if classes[1:]:
                 self[context.apply(Prim.ADD, start, place - 1)] = code
+
+    def append(self, value: Any) -> None:
+        self.store(end := self[END], value, may_overflow=True)
+        self[END] = self.context.apply(Prim.ADD, end, 1)
 
     def place(self, index: ir.Value, failure: Callable[..., Any]) -> ir.Value:
         """Where an item is. `failure` takes an empty list, and raises Python's `IndexError`."""
@@ -221,6 +260,15 @@ class _Row:
         outside = either(self.context, apply(Prim.LT, at, first), apply(Prim.LE, end, at))
         raise_if(self.context, outside, partial(failure, []))
         return at
+
+
+def numbers_of(context: Context, item: Any) -> tuple[HostNumber, ...]:
+    numbers = boxed(context, item if type(item) is tuple and item else (item,))
+    for x in numbers:
+        if not (isinstance(x, HostNumber) and {*x.classes}.issubset(CLASSES)):
+            what = "a complex number" if isinstance(x, HostNumber) else describe(x)
+            raise not_compiled(f"a list, dict or set that holds {what}")
+    return numbers
 
 
 def _number(context: Context, bits: ir.Value, code: int) -> HostNumber:
@@ -244,35 +292,33 @@ def _words(context: Context, x: HostNumber) -> list[ir.Value]:
 
 def row_of(context: Context, handle: Compound) -> ir.Value:
     """The row of a list that leaves the loop."""
-    _Row(context, handle)
+    Row(context, handle)
     return handle.items[1].leaf
 
 
 def length(context: Context, handle: Compound) -> HostNumber:
-    return with_class(context, Scalar(INT64, _Row(context, handle).length()), int)
+    return with_class(context, Scalar(INT64, Row(context, handle).length()), int)
 
 
 def item(context: Context, handle: Compound, index: Any) -> Any:
-    row = _Row(context, handle)
+    row = Row(context, handle)
     return row.load(row.place(context.integer(index, "an index"), operator.itemgetter(0)))
 
 
 def store(context: Context, handle: Compound, index: Any, value: Any) -> None:
-    row, failure = _Row(context, handle), operator.methodcaller("__setitem__", 0, 0)
+    row, failure = Row(context, handle), operator.methodcaller("__setitem__", 0, 0)
     row.store(row.place(context.integer(index, "an index"), failure), value)
 
 
 def append(context: Context, handle: Compound, value: Any) -> None:
-    row = _Row(context, handle)
-    row.store(end := row[END], value, may_overflow=True)
-    row[END] = context.apply(Prim.ADD, end, 1)
+    Row(context, handle).append(value)
 
 
 def pop(context: Context, handle: Compound, index: Any = None) -> Any:
     at = -1 if index is None else isinstance(index, HostNumber) and index.constant()
     if type(at) is not int or at not in (0, -1):
         raise not_compiled("`pop` from the middle of a list")
-    row = _Row(context, handle)
+    row = Row(context, handle)
     place = row.place(ir.Const(I64, at), list.pop)
     row.will_change()
     row[END if at else FIRST] = place if at else context.apply(Prim.ADD, place, 1)
@@ -280,7 +326,7 @@ def pop(context: Context, handle: Compound, index: Any = None) -> Any:
 
 
 def clear(context: Context, handle: Compound) -> None:
-    row = _Row(context, handle)
+    row = Row(context, handle)
     row.will_change()
     row[END] = row[FIRST] = ZERO
 
@@ -289,12 +335,12 @@ METHODS: Mapping[str, Callable[..., Any]] = {"append": append, "pop": pop, "clea
 
 
 def classes_in(context: Context, handle: Compound) -> frozenset[type]:
-    return frozenset().union(*_Row(context, handle).layout().columns)
+    return frozenset().union(*Row(context, handle).layout().columns)
 
 
 def as_array(context: Context, handle: Compound) -> View:
     """`np.array` of a list of numbers."""
-    row = _Row(context, handle)
+    row = Row(context, handle)
     kinds, count = {*map(kind, classes_in(context, handle))}, row.length()
     if row.layout().is_tuple or len(kinds) > 1:
         raise not_compiled("an array of a list of tuples, or of numbers of several types")
@@ -312,23 +358,20 @@ def as_array(context: Context, handle: Compound) -> View:
 # A loop over a list relies on its length, which is checked at each item and again at the end.
 
 
-def watch(context: Context, value: Any) -> Any:
-    """What a loop goes through, if `value` is a list."""
-    if not is_list(value):
-        return None
-    return Compound(_ITEMS, Scalar(INT64, _Row(context, value).length()), value)
+def watch(context: Context, handle: Compound) -> Compound:
+    """What a loop over the list goes through."""
+    return Compound(_ITEMS, Scalar(INT64, Row(context, handle).length()), handle)
 
 
-def check(context: Context, watched: Any) -> None:
-    if watched is not None:
-        count, handle = watched.items
-        differs = context.apply(Prim.NE, _Row(context, handle).length(), count.leaf)
-        give_up_if(context, differs, "a list changes its length in a loop over it")
+def check(context: Context, watched: Compound) -> None:
+    count, handle = watched.items
+    differs = context.apply(Prim.NE, Row(context, handle).length(), count.leaf)
+    give_up_if(context, differs, "a list changes its length in a loop over it")
 
 
 def _next_item(context: Context, watched: Compound, at: ir.Value) -> Any:
     check(context, watched)
-    row = _Row(context, watched.items[1])
+    row = Row(context, watched.items[1])
     return row.load(context.apply(Prim.ADD, row[FIRST], at))
 
 

@@ -11,7 +11,7 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import count, repeat
 from time import perf_counter
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,12 +26,13 @@ from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
-from lanewise.parallel.hostloops import classes, failures, lists, pranges, sizes
+from lanewise.parallel.hostloops import classes, failures, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.heap import GENERATOR, HEADER, Heap, Layout, layout_of
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
+from lanewise.parallel.hostloops.packed import DictLayout, PackedDict
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host, traps_errors
@@ -50,6 +51,8 @@ _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been ful
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
+_KEYED = (dict, set, PackedDict)
+_COLLECTIONS = frozenset((list, *_KEYED))
 _STATIC = (type(None), str, Enum, np.dtype, type)
 _as_static = lru_cache(256)(StaticArg)  # a launch tells such arguments apart by identity
 
@@ -63,17 +66,35 @@ class _Declined(Exception):
     """The loop stays in Python for these values."""
 
 
+class _NeedsRoom(Exception):
+    """The loop is to start again, with longer rows in its heap."""
+
+
+class _InHeap(NamedTuple):
+    """The inputs that are copied to the heap, by name."""
+
+    lists: dict[str, list[Any]]
+    dicts: dict[str, PackedDict]  # and sets
+
+    def objects(self) -> list[Any]:
+        return [*self.lists.values(), *(x.real for x in self.dicts.values())]
+
+
+_NOTHING = _InHeap({}, {})
+
+
 class HostLoop:
-    """A `for` or `while` loop in host code.
+    """A `for` or `while` loop in host code, or a statement that calls a recursive function.
 
     Attributes:
         inputs: The variables whose values `run` takes.
         outputs: Those that the loop assigns, and that are read after it; then the packed lists.
         rest: How often a loop around it in Python should now do without `run`, since that declined
             or took longer than Python would.
+        in_python: How many calls are running the statement in Python. Deeper ones do so too.
     """
 
-    def __init__(self, node: ast.For | ast.While, scope: Scope) -> None:
+    def __init__(self, node: ast.stmt, scope: Scope) -> None:
         self.span = scope.function.source.span(node)
         self._node, self._scope = node, scope
         assigned = flow.writes(node)
@@ -96,7 +117,7 @@ class HostLoop:
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
-        self.rest = self._skips = 0
+        self.rest = self._skips = self.in_python = 0
 
     @cached_property
     def _pranges(self) -> list[sizes.LoopSize]:
@@ -153,7 +174,8 @@ class HostLoop:
             values = self._placed(values) if Resident in map(type, values) else values
             given = [*map(self._argument, values, count(), repeat(arrays))]
             device = self._device(values, arrays)
-            in_heap = self._in_heap(values, given) if list in map(type, values) else {}
+            has_none = _COLLECTIONS.isdisjoint(map(type, values))
+            in_heap = _NOTHING if has_none else self._in_heap(values, given)
             outcome = self._launch(kernel, given, device, in_heap)
         except _Declined as reason:
             self.note("python", *reason.args)
@@ -184,6 +206,8 @@ class HostLoop:
         cls = type(value)
         if cls is list and at is not None:
             return self._list(value, self.inputs[at], arrays)
+        if cls in _KEYED and at is not None:
+            return self._dict(value, self.inputs[at])
         if cls in SLOT:
             if cls in (int, np.int64) and not -MODERATE <= value <= MODERATE:
                 if at is None or not -(2**63) <= value < 2**63:
@@ -219,15 +243,29 @@ class HostLoop:
             raise _Declined(f"`{name}` is a list of other things than numbers or tuples of them")
         return _as_static(layout)
 
-    def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> dict[str, list[Any]]:
-        inputs = zip(self.inputs, values, given, strict=True)
-        found = {
-            name: x for name, x, taken in inputs if type(x) is list and type(taken) is StaticArg
-        }
-        if sum(x is y for x in found.values() for y in values) > len(found):
-            raise _Declined("a list has two names")
+    def _dict(self, value: Any, name: str) -> Any:
+        """A dict or a set as the kernel takes it."""
+        if len(value) > _SHORT_LIST and self._is_nested:
+            raise _Declined(f"`{name}` has many keys, which each outer trip would copy")
+        packed = _packed(value)
+        if None in (layouts := packed.layouts()):
+            raise _Declined(f"`{name}` holds other things than numbers or tuples of them")
+        is_seen = not layouts[1:] and (not packed.is_private or name in self._lists.ordered)
+        return _as_static(DictLayout(tuple(layouts), is_seen))
+
+    def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> _InHeap:
+        inputs = [
+            x for x in zip(self.inputs, values, given, strict=True) if type(x[2]) is StaticArg
+        ]
+        found = _InHeap(
+            {name: x for name, x, _ in inputs if type(x) is list},
+            {name: _packed(x) for name, x, _ in inputs if type(x) in _KEYED},
+        )
+        objects, held = found.objects(), [x.real if type(x) is PackedDict else x for x in values]
+        if sum(x is y for x in objects for y in held) > len(objects):
+            raise _Declined("a list, dict or set has two names")
         longest = max((len(x) for x in values if is_array(x)), default=0)
-        self._rows = max(self._rows, len(found))
+        self._rows = max(self._rows, len(objects))
         self._columns = max(self._columns, min(HEADER + longest, _FIRST_WORDS))
         return found
 
@@ -257,7 +295,7 @@ class HostLoop:
         kernel: HostLoopKernel,
         given: Sequence[Any],
         device: Device,
-        in_heap: dict[str, list[Any]],
+        in_heap: _InHeap,
     ) -> tuple[bool, Any]:
         """Launches the kernel until it has had enough room."""
         while True:
@@ -270,16 +308,11 @@ class HostLoop:
             try:
                 if outcome := self._attempt(kernel, (results, words, *given), device, in_heap):
                     return outcome
-            except _Declined as reason:
-                if reason.args[0].endswith(lists.FULL):
-                    self._columns *= 8
-                elif reason.args[0].startswith(lists.NO_HEAP):
-                    self._rows = 2
-                else:
-                    raise
+            except _NeedsRoom:
+                self._columns *= 8
 
     def _attempt(
-        self, kernel: HostLoopKernel, args: Any, device: Device, in_heap: dict[str, list[Any]]
+        self, kernel: HostLoopKernel, args: Any, device: Device, in_heap: _InHeap
     ) -> tuple[bool, Any] | None:
         """None if the kernel needs more room for its results, or more rows."""
         key = (device, pack(args)[0]) if self._refusals else None
@@ -290,6 +323,9 @@ class HostLoop:
         except InternalError:
             raise
         except LanewiseError as error:
+            if vars(error).get("needs_heap"):
+                self._rows = 2
+                return None
             self._refusals[device, pack(args)[0]] = error
             raise _Declined(error.message, error.span) from None
         launch: Any = task if isinstance(task, Launch) else task.keep
@@ -300,23 +336,26 @@ class HostLoop:
             return None
         if not device.is_host and plan.has_parallel_work(launch, args):
             raise _Declined(f"its array statements are launches on {device}")
-        if plan.changes_a_capture(args, in_heap.values()):
-            raise _Declined("it also reaches a list or an array as a global or captured variable")
+        if plan.changes_a_capture(args, in_heap.objects()):
+            raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
         with _generator_lock():
             return self._execute(task, launch, plan, args, in_heap)
 
     def _execute(
-        self, task: Any, launch: Launch, plan: LoopPlan, args: Any, in_heap: dict[str, list[Any]]
+        self, task: Any, launch: Launch, plan: LoopPlan, args: Any, in_heap: _InHeap
     ) -> tuple[bool, Any]:
         """Hands the lists and the generator's state to the kernel, runs it, and takes them back."""
         as_arrays = self._as_arrays(plan, args, launch.device) if plan.makes else ()
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.sources else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
         copied = sum(x.nbytes for x, _ in saved)
-        for name, items in in_heap.items():
+        for name, items in in_heap.lists.items():
             copied += _BYTES_PER_ITEM * len(items) * (name not in self._lists.appended)
+        copied += sum(
+            2 * _BYTES_PER_ITEM * len(x) for x in in_heap.dicts.values() if not x.is_private
+        )
         try:
             start = perf_counter()
             dispatch.run(task)
@@ -325,8 +364,10 @@ class HostLoop:
             exception = failures.python_exception(error)
             is_kernels = pranges.is_in_prange(error.span)
             if (exception or is_kernels) and error.span and not self._is_watched:
-                for name in in_heap:
+                for name in in_heap.lists:
                     heap.update(name)
+                for name, packed in in_heap.dicts.items():
+                    packed.update(heap, name)
                 if heap:
                     heap.update_generator()
                 if is_kernels or not exception:
@@ -334,13 +375,17 @@ class HostLoop:
                     raise
                 raise failures.raised_at(exception, error.span.chain()[0]) from None
             _restore(saved)
+            if vars(error).get("needs_room"):
+                raise _NeedsRoom from None
             raise _Declined(f"started again, since {error.message}", error.span) from None
-        before = [(x, x[:]) for x in in_heap.values() if plan.has_captured_data]
-        for name in in_heap.keys() - self._lists.packed:
+        before = [(x, x[:]) for x in in_heap.lists.values() if plan.has_captured_data]
+        for name in in_heap.lists.keys() - self._lists.packed:
             heap.update(name)
         if plan.has_captured_data and not launch.variant.is_current():
             _restore(saved + before)
             raise _Declined("started again, since it changes what a function in it captures")
+        for name, packed in in_heap.dicts.items():
+            packed.update(heap, name)
         if heap:
             heap.update_generator()
         returns, left = plan.outcome(launch, args, heap, as_arrays)
@@ -359,15 +404,15 @@ class HostLoop:
             raise _Declined(f"only Python can tell whether {what} is an `Array` or a NumPy array")
         return [name for name in plan.makes if found[name]]
 
-    def _filled(self, words: Any, plan: LoopPlan, in_heap: dict[str, list[Any]]) -> Any:
+    def _filled(self, words: Any, plan: LoopPlan, in_heap: _InHeap) -> Any:
         if GENERATOR in plan.lists.sources and not _has_mersenne_twister():
             raise _Declined("`np.random` has another bit generator")
-        heap = Heap(words, plan.lists, in_heap, self._lists.appended)
+        heap = Heap(words, plan.lists, in_heap.lists, self._lists.appended)
         try:
-            if not heap.fill():
-                raise _Declined(lists.FULL)
+            if not (heap.fill() and all(x.fill(heap, name) for name, x in in_heap.dicts.items())):
+                raise _NeedsRoom
         except OverflowError:
-            raise _Declined("an integer in a list has outgrown 64 bits") from None
+            raise _Declined("an integer in a list, dict or set has outgrown 64 bits") from None
         return heap
 
     def _weigh(self, plan: LoopPlan, launch: Launch, running: float, copied: int) -> None:
@@ -381,6 +426,10 @@ class HostLoop:
             self._skips = self.rest * is_wasteful
         else:
             self.rest = 0
+
+
+def _packed(value: Any) -> PackedDict:
+    return value if type(value) is PackedDict else PackedDict(value, is_private=False)
 
 
 def _generator_lock() -> AbstractContextManager[Any]:

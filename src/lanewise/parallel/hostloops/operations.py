@@ -42,7 +42,8 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import arithmetic, lists
+from lanewise.parallel.callees import own_rules
+from lanewise.parallel.hostloops import arithmetic, dicts, lists
 from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     PYTHON_CLASSES,
@@ -62,11 +63,7 @@ from lanewise.parallel.rules import Rules
 
 _LONGEST_BOXED = 64  # a longer tuple of constants is left as it is, and becomes a table
 
-
-def own_rules(callee: Any) -> Rules | None:
-    """The rules of a parallel function. For anything else, None."""
-    rules = vars(callee).get("_rules") if type(callee).__dictoffset__ and callable(callee) else None
-    return rules if isinstance(rules, Rules) else None
+PLAIN_PYTHON = Rules()  # for a function that is not decorated
 
 
 class HostDialect(Dialect):
@@ -114,9 +111,11 @@ def array_types(context: Context) -> Iterator[None]:
 
 box = rule(boxed)
 take_lists, new_list = rule(lists.take), rule(lists.new)
-watch_list, check_list = rule(lists.watch), rule(lists.check)
-for _method in lists.METHODS.values():
-    rule(_method)
+take_dicts, new_dict, new_set = rule(dicts.take), rule(dicts.new_dict), rule(dicts.new_set)
+#: The rules that stand for methods of lists, dicts and sets.
+METHODS = (*lists.METHODS.values(), *dicts.CALLED)
+for _function in (*METHODS, dicts.matches, dicts.stored_code):
+    rule(_function)
 
 
 @rule
@@ -312,6 +311,8 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     """`holder[index]`, where `name` is the user's text for `holder`."""
     if lists.is_list(holder):
         return lists.item(context, holder, position(context, index))
+    if dicts.is_dict(holder):
+        return dicts.item(context, holder, index)
     if isinstance(holder, HostNumber) or not (
         isinstance(holder, View | tuple) or type(holder) in (dict, list)
     ):
@@ -335,6 +336,8 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
     if lists.is_list(holder):
         return lists.store(context, holder, position(context, index), value)
+    if dicts.is_dict(holder):
+        return dicts.store(context, holder, index, value)
     if not isinstance(holder, View):
         raise not_compiled(f"assigning to an item of {describe(holder)}")
     value, index = boxed(context, value), position(context, index)
@@ -351,6 +354,13 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
         indexing.selection(context, holder, index, name).write(context, value)
     else:
         elementwise.assign(context, arrays.locate(context, holder, index, name), value)
+
+
+@rule
+def delete(context: Context, holder: Any, index: Any, name: str) -> None:
+    if not dicts.is_dict(holder):
+        raise not_compiled(f"deleting an item of {describe(holder)}")
+    dicts.remove(context, holder, index)
 
 
 def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
@@ -378,6 +388,8 @@ def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any)
 def attribute(context: Context, holder: Any, name: str) -> Any:
     if lists.is_list(holder) and name in lists.METHODS:
         return Compound(partial, lists.METHODS[name], holder)
+    if dicts.is_keyed(holder) and (method := dicts.method(holder, name)):
+        return method
     if isinstance(holder := boxed(context, holder), HostNumber):
         if name == "conjugate":
             return Compound(partial, conjugate, holder)
@@ -427,8 +439,22 @@ def as_python(context: Context, value: Any) -> Any:
 
 
 @rule
+def watch(context: Context, value: Any) -> Any:
+    """What a loop goes through, if `value` is a list, a dict or a view of one."""
+    if dicts.is_iterable(value):
+        return dicts.watch(context, value)
+    return lists.watch(context, value) if lists.is_list(value) else None
+
+
+@rule
+def check_watched(context: Context, watched: Any) -> None:
+    if watched is not None:
+        (dicts.check if watched.tag is dicts.ITEMS else lists.check)(context, watched)
+
+
+@rule
 def iterable(context: Context, value: Any, watched: Any = None) -> Any:
-    """An array or a tuple to loop over, or a list as `watch_list` gave it."""
+    """An array or a tuple to loop over, or what `watch` gave."""
     if watched is not None:
         return watched
     if isinstance(value, HostNumber) or not isinstance(value, View | tuple) or overloads(value):

@@ -90,9 +90,11 @@ class LoopPlan:
         """Each array among the arguments, by its launch word."""
         return {word: reduce(getitem, path, args) for word, path in self.paths.items()}
 
-    def changes_a_capture(self, args: Sequence[Any], lists: Iterable[list[Any]]) -> bool:
-        """Whether one of `lists`, or an array that the loop writes, is also a constant in it."""
-        if self._captured_lists and any(id(x) in self._captured_lists for x in lists):
+    def changes_a_capture(self, args: Sequence[Any], in_heap: Iterable[Any]) -> bool:
+        """Whether one of `in_heap`, or an array that the loop writes, is also a constant in it."""
+        if any(
+            id(x) in (self._captured_lists if type(x) is list else self.lists.read) for x in in_heap
+        ):
             return True
         if not (self._captured_arrays and self.written):
             return False

@@ -9,7 +9,7 @@ import ast
 import re
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -21,46 +21,30 @@ from lanewise.frontend import flow
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import DeviceFunction
 from lanewise.language import prange, private_array
-from lanewise.parallel.hostloops import calls, operations, pranges
+from lanewise.parallel.callees import function_of
+from lanewise.parallel.hostloops import calls, dicts, operations, pranges
 from lanewise.parallel.hostloops.failures import not_compiled
 from lanewise.parallel.hostloops.rotation import unrotated
+from lanewise.parallel.hostloops.segments import without_recursion
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import sibling, statements
+from lanewise.parallel.syntax import (
+    placed,
+    rule_call,
+    rule_statement,
+    sibling,
+    statements,
+    tree,
+    tuple_of,
+    variable,
+)
 
 #: The low bits of the results of these depend only on the low bits of their operands.
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
-_PLAIN_PYTHON = Rules()
-_NAMES = {"JoinedStr": "an f-string", "ListComp": "this comprehension"}
-_NAMES |= {"GeneratorExp": "this generator"}
-_NAMES |= dict.fromkeys(("DictComp", "SetComp"), "a comprehension")
+_NAMES = {"JoinedStr": "an f-string", "GeneratorExp": "this generator", "Delete": "this `del`"}
+_NAMES |= dict.fromkeys(("ListComp", "DictComp", "SetComp"), "this comprehension")
 _NAMES |= {"FunctionDef": "`def`", "Starred": "`*`", "Attribute": "assigning to an attribute"}
-
-
-def _placed(new: Any, at: ast.AST) -> Any:
-    return ast.copy_location(new, at)
-
-
-def _name(name: str, at: ast.AST, context: type = ast.Load) -> ast.Name:
-    return _placed(ast.Name(name, context()), at)
-
-
-def _tree(value: Any, at: ast.AST) -> Any:
-    return value if isinstance(value, ast.AST) else _placed(ast.Constant(value), at)
-
-
-def _tuple(items: Sequence[Any], at: ast.AST, context: type = ast.Load) -> ast.Tuple:
-    return _placed(ast.Tuple([_tree(item, at) for item in items], context()), at)
-
-
-def rule_call(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.Call:
-    """A call of `function`. Arguments that are no trees are constants."""
-    return _placed(ast.Call(_tree(function, at), [_tree(arg, at) for arg in args], []), at)
-
-
-def rule_statement(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.stmt:
-    return _placed(ast.Expr(rule_call(function, at, *args)), at)
 
 
 @lru_cache(256)
@@ -71,16 +55,26 @@ def respelled(function: FunctionType, code: object, rules: Rules | None) -> Devi
     speller = Respeller(Scope(original, definition, rules))
     body = definition.body
     if isinstance(definition, ast.Lambda):
-        body = [_placed(ast.Return(body), body)]
+        body = [placed(ast.Return(body), body)]
     elif not isinstance(definition, ast.FunctionDef):
         raise speller.refusal(definition)
     prologue = rule_statement(operations.box_parameters, definition)
     name = getattr(definition, "name", "lambda")
-    new = ast.FunctionDef(name, definition.args, [prologue, *speller.block(body)], [])
-    dialect = operations.HostDialect(rules or _PLAIN_PYTHON)
+    new = ast.FunctionDef(name, definition.args, body, [])
+    is_own = partial(_calls, lambda x: function_of(speller.scope.resolve(x)) is function)
+    new.body = [prologue, *without_recursion(placed(new, definition), speller.block(body), is_own)]
+    dialect = operations.HostDialect(rules or operations.PLAIN_PYTHON)
     made: DeviceFunction = DeviceFunction(original, boundscheck=True, fma=False, dialect=dialect)
-    made.source.definition = _placed(new, definition)
+    made.source.definition = new
     return made
+
+
+def _calls(is_wanted: Callable[[ast.Name], bool], node: ast.AST) -> bool:
+    """Whether this is a respelled call of some variable."""
+    match node:
+        case ast.Call(ast.Constant(value=calls.call), [_, ast.Name() as callee, *_]):
+            return is_wanted(callee)
+    return False
 
 
 def _with_tests_inside(loop: ast.While) -> list[ast.stmt] | None:
@@ -92,6 +86,18 @@ def _with_tests_inside(loop: ast.While) -> list[ast.stmt] | None:
     return None
 
 
+def _is_view_of_dict(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name(), name), [], []):
+            return name in dicts.VIEWS
+    return False
+
+
+def _is_small_integer(node: ast.expr) -> bool:
+    """Whether this is a constant that every type of float holds exactly."""
+    return isinstance(node, ast.Constant) and type(node.value) is int and node.value < 1 << 24
+
+
 def nested(outer: Scope, definition: ast.FunctionDef) -> ast.stmt:
     """A function that is defined inside another, and follows its rules."""
     scope = Scope(outer.function, definition, outer.rules)
@@ -99,7 +105,11 @@ def nested(outer: Scope, definition: ast.FunctionDef) -> ast.stmt:
     if any(isinstance(x, ast.For) and scope.is_prange(x.iter) for x in flow.walk(*scope.body)):
         raise Respeller(scope).refusal(definition, "a `prange` loop in a nested function")
     new = copy(definition)
-    new.body = [rule_statement(operations.box_parameters, new), *Respeller(scope).block(new.body)]
+    is_own = partial(
+        _calls, lambda x: x.id == new.name and x.id not in flow.writes(new.args, *new.body)
+    )
+    body = without_recursion(new, Respeller(scope).block(new.body), is_own)
+    new.body = [rule_statement(operations.box_parameters, new), *body]
     return new
 
 
@@ -129,13 +139,12 @@ class Respeller:
         return [new for node in block for new in self._statement(node)]
 
     def returning(self, value: ast.expr, at: ast.stmt) -> list[ast.stmt]:
-        return [_placed(ast.Return(value), at)]
+        return [placed(ast.Return(value), at)]
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
-        is_serial = isinstance(node, ast.While) or (
-            isinstance(node, ast.For) and not self.scope.is_prange(node.iter)
-        )
-        if is_serial and (plainer := unrotated(node, f"_lw_order{next(self._numbers)}")):  # type: ignore[arg-type]
+        if self.scope.is_serial(node) and (
+            plainer := unrotated(node, f"_lw_order{next(self._numbers)}")
+        ):  # type: ignore[arg-type]
             return self.block(plainer)
         if isinstance(node, ast.While) and (plainer := _with_tests_inside(node)):
             return self.block(plainer)
@@ -145,15 +154,17 @@ class Respeller:
             case ast.Assign([ast.Tuple() as target], ast.Tuple() as value) if self._pairs_up(
                 target, value
             ):
-                return [_placed(ast.Assign([target], self._boxed(value)), node)]
+                return [placed(ast.Assign([target], self._boxed(value)), node)]
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return self._assign(target, self._boxed(value))
             case ast.Assign(targets, value):
                 name = self._temporary()
-                first = self._assign(_name(name, node, ast.Store), self._boxed(value))
-                return first + [new for to in targets for new in self._assign(to, _name(name, to))]
+                first = self._assign(variable(name, node, ast.Store), self._boxed(value))
+                return first + [
+                    new for to in targets for new in self._assign(to, variable(name, to))
+                ]
             case ast.AugAssign(ast.Name(name) as target, op, value):
-                operands = type(op).__name__, _name(name, target), self._value(value)
+                operands = type(op).__name__, variable(name, target), self._value(value)
                 return self._assign(target, rule_call(operations.update, node, *operands))
             case ast.AugAssign(ast.Subscript() as target, op, value):
                 old = rule_call(operations.read_item, target, *self._place(target))
@@ -161,36 +172,36 @@ class Respeller:
                 return [rule_statement(operations.update_item, node, *operands)]
             case ast.AugAssign(target):
                 raise self.refusal(target)
+            case ast.Delete([ast.Subscript() as target]):
+                return [rule_statement(operations.delete, target, *self._place(target))]
             case ast.If(test, body, orelse) | ast.While(test, body, orelse):
                 parts = self._test(test), self.block(body), self.block(orelse)
-                return [_placed(type(node)(*parts), node)]
+                return [placed(type(node)(*parts), node)]
             case ast.For() if self.scope.is_prange(node.iter):
                 return self._prange(node)
             case ast.For(target, sequence, body, orelse):
                 watches: list[Any] = []
                 name, (items, counts) = self._temporary(), self._items(sequence, watches)
-                item = rule_call(operations.loop_item, target, _name(name, target), counts)
+                item = rule_call(operations.loop_item, target, variable(name, target), counts)
                 body = [*self._assign(target, item), *self.block(body)]
-                names = (_name(x.targets[0].id, x) for x in watches)
-                checks = [rule_statement(operations.check_list, x, x) for x in names]
+                names = (variable(x.targets[0].id, x) for x in watches)
+                checks = [rule_statement(operations.check_watched, x, x) for x in names]
                 rest = checks + self.block(orelse) if orelse else []
-                loop = ast.For(_name(name, target, ast.Store), items, body, rest)
-                return [*watches, _placed(loop, node), *(() if orelse else checks)]
+                loop = ast.For(variable(name, target, ast.Store), items, body, rest)
+                return [*watches, placed(loop, node), *(() if orelse else checks)]
             case ast.Return(value):
-                return self.returning(self._boxed(value or _tree(None, node)), node)
+                return self.returning(self._boxed(value or tree(None, node)), node)
             case ast.Expr(value) if not isinstance(value, ast.Constant):
-                return [_placed(ast.Expr(self._value(value)), node)]
+                return [placed(ast.Expr(self._value(value)), node)]
             case ast.Assert(test) if __debug__:
                 failure = [rule_statement(operations.give_up, node)]
-                return [
-                    _placed(ast.If(self._test(test), [_placed(ast.Pass(), node)], failure), node)
-                ]
+                return [placed(ast.If(self._test(test), [placed(ast.Pass(), node)], failure), node)]
             case ast.Raise():
                 return [rule_statement(operations.give_up, node)]
             case ast.Break() | ast.Continue():
                 return [node]
             case ast.Pass() | ast.Expr() | ast.AnnAssign() | ast.Assert():
-                return [_placed(ast.Pass(), node)]
+                return [placed(ast.Pass(), node)]
         raise self.refusal(node)
 
     def _as_nest(self, loop: ast.For) -> list[ast.stmt] | None:
@@ -214,8 +225,8 @@ class Respeller:
         lines += [f"{' ' * at}for {x} in range({x}_end):" for at, x in enumerate(counters)]
         index = f"({''.join(f'{x}, ' for x in counters)})"
         lines.append(f"{' ' * rank}TARGET = {item.format(index)}; BODY")
-        given = _tuple(call.args, call) if rest else first
-        return statements("\n".join(lines), call, GIVEN=given, range=_tree(range, call), **parts)
+        given = tuple_of(call.args, call) if rest else first
+        return statements("\n".join(lines), call, GIVEN=given, range=tree(range, call), **parts)
 
     def _pairs_up(self, target: ast.Tuple, value: ast.Tuple) -> bool:
         """Whether each value goes to a variable, so that the front end may unpack them."""
@@ -227,18 +238,18 @@ class Respeller:
             case ast.Name(name) if name in self.scope.outer:
                 raise self.refusal(target, "assigning to an outer variable")
             case ast.Name():
-                return [_placed(ast.Assign([target], value), target)]
+                return [placed(ast.Assign([target], value), target)]
             case ast.Subscript():
                 return [rule_statement(operations.store, target, value, *self._place(target))]
             case ast.Tuple(parts) | ast.List(parts):
                 names = [self._temporary() for _ in parts]
-                places = _tuple(
-                    [_name(name, target, ast.Store) for name in names], target, ast.Store
+                places = tuple_of(
+                    [variable(name, target, ast.Store) for name in names], target, ast.Store
                 )
                 items = rule_call(operations.unpack, target, value, len(parts))
-                result = [_placed(ast.Assign([places], items), target)]
+                result = [placed(ast.Assign([places], items), target)]
                 for part, name in zip(parts, names, strict=True):
-                    result += self._assign(part, _name(name, part))
+                    result += self._assign(part, variable(name, part))
                 return result
         raise self.refusal(target)
 
@@ -248,11 +259,11 @@ class Respeller:
     def _items(self, node: ast.expr, watches: list[ast.stmt]) -> tuple[ast.expr, Any]:
         """What a `for` loop goes through, and which parts of each item are counters.
 
-        `watches` gets the statements that must come first, in case a variable holds a list.
+        `watches` gets the statements that must come first, in case it is a list or a dict.
         """
         if isinstance(node, ast.Call) and node.args and not node.keywords:
             callee, (first, *rest) = self.scope.resolve(node.func), node.args
-            if callee is range or callee is prange or _PLAIN_PYTHON.is_prange(callee):
+            if callee is range or callee is prange or operations.PLAIN_PYTHON.is_prange(callee):
                 ends = (rule_call(operations.position, x, self._value(x)) for x in node.args)
                 return rule_call(range, node, *ends), True
             if callee is enumerate:
@@ -265,10 +276,10 @@ class Respeller:
         if isinstance(node, ast.Attribute) and node.attr == "flat":
             return rule_call(calls.flat, node, self._value(node.value)), False
         watched = None
-        if isinstance(node, ast.Name):
-            watched, watch = self._temporary(), rule_call(operations.watch_list, node, node)
-            watches += self._assign(_name(watched, node, ast.Store), watch)
-        given = self._argument(node), watched and _name(watched, node)
+        if isinstance(node, ast.Name) or _is_view_of_dict(node):
+            watched, watch = self._temporary(), rule_call(operations.watch, node, self._value(node))
+            watches += self._assign(variable(watched, node, ast.Store), watch)
+        given = self._argument(node), watched and variable(watched, node)
         return rule_call(operations.iterable, node, *given), False
 
     def _prange(self, node: ast.For) -> list[ast.stmt]:
@@ -279,14 +290,14 @@ class Respeller:
         inputs = [name for name in loop.inputs if scope.is_variable(name) or scope.is_array(name)]
         nest = loop.nest if totals else loop.nest[:1]
         bodies = [self._body(nest[: depth + 1], totals, inputs) for depth in range(len(nest))]
-        bounds = [_tuple([*map(self._value, x.iter.args)], x.iter) for x in nest]  # type: ignore[attr-defined]
-        groups = [[self._value(_name(name, node.iter)) for name in x] for x in (totals, inputs)]
-        arguments = (_tuple(group, node.iter) for group in (bounds, *groups))
+        bounds = [tuple_of([*map(self._value, x.iter.args)], x.iter) for x in nest]  # type: ignore[attr-defined]
+        groups = [[self._value(variable(name, node.iter)) for name in x] for x in (totals, inputs)]
+        arguments = (tuple_of(group, node.iter) for group in (bounds, *groups))
         call = rule_call(pranges.run, node.iter, [pranges.InnerLoop(loop, *bodies)], *arguments)
-        targets = _tuple(
-            [_name(name, node.iter, ast.Store) for name in totals], node.iter, ast.Store
+        targets = tuple_of(
+            [variable(name, node.iter, ast.Store) for name in totals], node.iter, ast.Store
         )
-        return [_placed(ast.Assign([targets], call), node.iter)]
+        return [placed(ast.Assign([targets], call), node.iter)]
 
     def _body(self, nest: Sequence[ast.For], totals: Sequence[str], inputs: Sequence[str]) -> Any:
         """What the innermost of these loops does in a trip, as a function: see `InnerLoop`."""
@@ -321,13 +332,13 @@ class Respeller:
     def _test(self, node: ast.expr) -> ast.expr:
         match node:
             case ast.BoolOp(op, values):
-                return _placed(ast.BoolOp(op, [*map(self._test, values)]), node)
+                return placed(ast.BoolOp(op, [*map(self._test, values)]), node)
             case ast.UnaryOp(ast.Not(), operand):
-                return _placed(ast.UnaryOp(ast.Not(), self._test(operand)), node)
+                return placed(ast.UnaryOp(ast.Not(), self._test(operand)), node)
             case ast.Compare(ops=[_, _, *_]):
                 return self._test(self._links(node))
             case ast.Constant(value):
-                return _tree(bool(value), node)
+                return tree(bool(value), node)
         return rule_call(operations.test, node, self._value(node))
 
     def _links(self, node: ast.Compare) -> ast.BoolOp:
@@ -336,11 +347,11 @@ class Respeller:
         for op, right in zip(node.ops, node.comparators, strict=True):
             again = right
             if not (isinstance(right, ast.Name | ast.Constant) or right is node.comparators[-1]):
-                again = _name(name := self._temporary(), right)
-                right = _placed(ast.NamedExpr(_name(name, right, ast.Store), right), right)
-            links.append(_placed(ast.Compare(left, [op], [right]), node))
+                again = variable(name := self._temporary(), right)
+                right = placed(ast.NamedExpr(variable(name, right, ast.Store), right), right)
+            links.append(placed(ast.Compare(left, [op], [right]), node))
             left = again
-        return _placed(ast.BoolOp(ast.And(), links), node)
+        return placed(ast.BoolOp(ast.And(), links), node)
 
     def _value(self, node: Any) -> Any:
         match node:
@@ -350,13 +361,20 @@ class Respeller:
                 literal = self.scope.literals.get(name)
                 return node if literal is None else self._value(literal)
             case ast.Tuple(items):
-                return _tuple([*map(self._value, items)], node)
+                return tuple_of([*map(self._value, items)], node)
             case ast.List(items):
                 return rule_call(operations.new_list, node, *map(self._value, items))
-            case ast.ListComp():
+            case ast.Set(items):
+                return rule_call(operations.new_set, node, *map(self._value, items))
+            case ast.Dict(keys, items) if None not in keys:
+                pairs = (
+                    tuple_of([*map(self._value, x)], node) for x in zip(keys, items, strict=True)
+                )
+                return rule_call(operations.new_dict, node, *pairs)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 return self._comprehension(node)
             case ast.Slice(lower, upper, step):
-                return _placed(ast.Slice(*map(self._value, (lower, upper, step))), node)
+                return placed(ast.Slice(*map(self._value, (lower, upper, step))), node)
             case ast.Subscript():
                 return rule_call(operations.item, node, *self._place(node))
             case ast.Attribute(holder, name):
@@ -382,61 +400,74 @@ class Respeller:
             case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
                 holds = rule_call(operations.is_none, node, self._value(left))
                 return (
-                    holds
-                    if isinstance(op, ast.Is)
-                    else _placed(ast.UnaryOp(ast.Not(), holds), node)
+                    holds if isinstance(op, ast.Is) else placed(ast.UnaryOp(ast.Not(), holds), node)
                 )
             case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
+                if isinstance(right, ast.Set) and all(map(_is_small_integer, right.elts)):
+                    right = tuple_of(right.elts, right)
                 operands = self._value(left), self._argument(right)
                 holds = rule_call(calls.contains, node, respelled, *operands)
                 return (
-                    holds
-                    if isinstance(op, ast.In)
-                    else _placed(ast.UnaryOp(ast.Not(), holds), node)
+                    holds if isinstance(op, ast.In) else placed(ast.UnaryOp(ast.Not(), holds), node)
                 )
             case ast.Compare(ops=[_, _, *_]):
                 return self._value(self._links(node))
             case ast.BoolOp(op, [first, *rest]):
                 name = self._temporary()
-                saved = _placed(ast.NamedExpr(_name(name, first, ast.Store), first), first)
-                others = _placed(ast.BoolOp(op, rest), node) if rest[1:] else rest[0]
-                arms = [others, _name(name, first)][:: 1 if isinstance(op, ast.And) else -1]
-                return self._value(_placed(ast.IfExp(saved, *arms), node))
+                saved = placed(ast.NamedExpr(variable(name, first, ast.Store), first), first)
+                others = placed(ast.BoolOp(op, rest), node) if rest[1:] else rest[0]
+                arms = [others, variable(name, first)][:: 1 if isinstance(op, ast.And) else -1]
+                return self._value(placed(ast.IfExp(saved, *arms), node))
             case ast.IfExp(test, then, otherwise):
                 arms = [self._boxed(then), self._boxed(otherwise)]
-                return _placed(ast.IfExp(self._test(test), *arms), node)
+                return placed(ast.IfExp(self._test(test), *arms), node)
             case ast.NamedExpr(target, value) if target.id not in self.scope.outer:
-                return _placed(ast.NamedExpr(target, self._boxed(value)), node)
+                return placed(ast.NamedExpr(target, self._boxed(value)), node)
             case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
                 if (callee := self.scope.resolve(function)) in (print, private_array):
                     raise self.refusal(node, f"`{ast.unparse(function)}`")
-                if args and isinstance(args[0], ast.GeneratorExp) and callee in (sum, min, max):
+                if (
+                    args
+                    and isinstance(args[0], ast.GeneratorExp)
+                    and callee in (sum, min, max, list, set)
+                ):
                     whole = ast.ListComp(args[0].elt, args[0].generators)
-                    args = [_placed(whole, args[0]), *args[1:]]
+                    args = [placed(whole, args[0]), *args[1:]]
                 values = self._value(function), *map(self._argument, args)
                 call = rule_call(calls.call, node, respelled, *values)
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call
         raise self.refusal(node)
 
-    def _comprehension(self, node: ast.ListComp) -> ast.expr:
-        """A call of a function that appends each item to a new list."""
+    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
+        """A call of a function that adds each item to a new list, set or dict."""
         hidden = flow.writes(*(clause.target for clause in node.generators))
         has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
         if has_walrus or hidden & flow.reads(node.generators[0].iter):
             raise self.refusal(node)
-        body = statements("_lw_list.append(ITEM)", node, ITEM=node.elt)
+        empty: ast.expr
+        if isinstance(node, ast.DictComp):
+            template = "_lw_key = KEY; _lw_made[_lw_key] = VALUE"
+            empty, body = (
+                ast.Dict([], []),
+                statements(template, node, KEY=node.key, VALUE=node.value),
+            )
+        else:
+            is_set = isinstance(node, ast.SetComp)
+            empty = ast.Set([]) if is_set else ast.List([], ast.Load())
+            body = statements(f"_lw_made.{'add' if is_set else 'append'}(X)", node, X=node.elt)
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
-                body = [_placed(ast.If(test, body, []), node)]
-            body = [_placed(ast.For(clause.target, clause.iter, body, []), node)]
-        made = statements("def _(): _lw_list = []; BODY; return _lw_list", node, BODY=body)[0]
-        reads = _placed(ast.Lambda(made.args, node), node)  # it keeps the variables alive
+                body = [placed(ast.If(test, body, []), node)]
+            body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
+        template = "def _(): _lw_made = EMPTY; BODY; return _lw_made"
+        made = statements(template, node, EMPTY=placed(empty, node), BODY=body)[0]
+        reads = placed(ast.Lambda(made.args, node), node)  # it keeps the variables alive
         return rule_call(_call_nested, node, [nested(self.scope, made)], reads)
 
     def _formula(self, node: ast.expr) -> ast.expr:
         """See `operations.masked`."""
         if isinstance(node, ast.BinOp) and isinstance(node.op, _MODULAR):
             parts = type(node.op).__name__, self._formula(node.left), self._formula(node.right)
-            return _tuple(parts, node)
-        return _tuple([self._value(node)], node)
+            return tuple_of(parts, node)
+        return tuple_of([self._value(node)], node)

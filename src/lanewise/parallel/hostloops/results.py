@@ -22,7 +22,7 @@ from lanewise.frontend.values import Choice, Dynamic, Scalar, View, describe, ki
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import lists, replaced
+from lanewise.parallel.hostloops import dicts, lists, packed, replaced
 from lanewise.parallel.hostloops.classes import RETURNED
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
@@ -100,6 +100,9 @@ class _Writer:
         if lists.is_list(value):
             row = self.leaves(lists.row_of(self.context, value))
             return lambda ints, floats, arguments: arguments[HEAP][ints[row]]
+        if dicts.is_keyed(value):
+            start, stop = self.leaves(*dicts.rows_of(self.context, value)), self.used
+            return lambda ints, _, given: packed.left_in(given[HEAP], ints[start:stop].tolist())
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
             items, make = [*map(self.value, value)], getattr(type(value), "_make", tuple)
             return lambda *words: make([read(*words) for read in items])

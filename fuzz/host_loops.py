@@ -1,0 +1,177 @@
+"""Compares serial loops that use dicts, sets and recursion with plain Python.
+
+    python -m fuzz.host_loops FIRST LAST
+
+Results must agree in their values, classes and order, and so must exceptions and the arguments.
+"""
+
+import argparse
+import copy
+import linecache
+import random
+import textwrap
+
+import numpy as np
+
+import lanewise as lw
+
+_NUMBERS = ["i % 7", "x[i]", "x[i] // 3", "x[(i + 3) % 60]", "i * i % 23", "-(i % 5)"]
+_ODD_NUMBERS = ["x[i] / 2", "i % 2 == 0", "np.uint8(i % 9)", "np.float32(x[i] / 4)", "-0.0"]
+_ODD_NUMBERS += [
+    "(i % 4 if i % 3 else i % 4 * 1.0)",
+    "np.uint64(i % 3) - np.uint64(1)",
+    "i % 3 - 1",
+]
+_ON_DICTS = [
+    "{d}[{k}] = {v}",
+    "{d}[{k}] = {v}",
+    "{d}[{k}] = {d}.get({k}, 0) + {v}",
+    "if {k} in {d}: {d}[{k}] += {v}",
+    "if {k} in {d}: del {d}[{k}]",
+    "total += {d}.pop({k}, -1)",
+    "total += {d}.setdefault({k}, {v})",
+    "total += len({d}) if {d} else -5",
+    "if i % 29 == 11: {d}.clear()",
+    "if i == 57 and x[0] < 3: total += {d}[{k}]",
+    "for key, value in {d}.items(): total = total // 2 + value; {d}[key] = value // 2",
+    "for at, key in enumerate({d}): total += at * (key == {k})",
+    "total += sum({d}.values()) % 5",
+    "if i == 50 and x[1] < 4:\n for key in {d}: {d}.pop({k}, 0)",
+]
+_ON_SETS = [
+    "{s}.add({k})",
+    "{s}.add({k})",
+    "total += {k} in {s}",
+    "if {k} not in {s}: total += len({s})",
+    "{s}.discard({k})",
+    "if i % 31 == 7: {s}.clear()",
+    "if i == 55 and x[2] < 3: {s}.remove({k})",
+]
+_REMADE = ["{d} = {{{k}: {v}}}", "{d} = {{{k}: j for j in range(i % 4)}}", "{s} = set()"]
+_REMADE += ["{s} = {{{k}, {k}}}", "{s} = set({d}.keys())", "{d} = given"]
+
+
+def _with_dicts(rng):
+    numbers = _NUMBERS + rng.sample(_ODD_NUMBERS, rng.choice([0, 1, 4]))
+    rank, remakes = rng.choice([0, 0, 2]), rng.random() < 0.3
+
+    def key():
+        return f"({', '.join(rng.choice(numbers) for _ in range(rank or 1))})"
+
+    def statement():
+        template = rng.choice(_ON_DICTS + _ON_SETS + _REMADE * remakes)
+        value = rng.choice([*_NUMBERS, "x[i] / 2"])
+        names = {"d": rng.choice(["d", "d", "given"]), "s": rng.choice(["s", "s", "members"])}
+        text = template.format(k=key(), v=value, **names)
+        if rng.random() < 0.3 or template in _REMADE:
+            return f"if i % {rng.randint(2, 9)} == 1:\n{textwrap.indent(text, ' ')}"
+        return text
+
+    start = "(1, 2)" if rank else "3"
+    lines = [f"total, d, s = 0, {{{start}: 4}}, set()"]
+    for _ in range(rng.randint(1, 2)):
+        body = [f"if i == 9: given[{key()}] = i", *(statement() for _ in range(rng.randint(3, 6)))]
+        lines += ["for i in range(60):", textwrap.indent("\n".join(body), " ")]
+        lines += rng.choice([[], ["total += len(d)"], ["other = d"]])
+    lines.append(f"return total, {rng.choice(['d, s', 'd, len(s)', 'd, sorted(s)', 'len(d)'])}")
+    keys = [(a, b) if rank else 8 * a + b for a in range(rng.randint(0, 4)) for b in (1, 0)]
+    body = textwrap.indent("\n".join(lines), " ")
+    return f"def main(x, given, members):\n{body}\n", (dict.fromkeys(keys, 2), set(keys))
+
+
+def _with_recursion(rng):
+    calls = rng.randint(1, 4)
+
+    def call():
+        nonlocal calls
+        calls -= 1
+        array = rng.choice(["x", "x", "x", "x[1:]", "x[::-1]"])
+        last = rng.choice(["", f", {value(1)}", f", a={value(1)}"])
+        return f"f({array}, log, n - {rng.randint(1, 2)}{last})"
+
+    def value(depth=0):
+        if calls > 0 and rng.random() < (0.1 if depth else 0.3):
+            return call()
+        if depth > 1 or rng.random() < 0.3:
+            return rng.choice(["a", "b", "n", "x[n]", "x[0]", "len(log)", "2", "0.5"])
+        template = "({} + {})", "({} - {})", "max({}, {})", "({} if {} > 3 else {})", "({} or {})"
+        template = rng.choice([*template, "(b := {})", "x[int({}) % 9]", "({} and {})"])
+        return template.format(*(value(depth + 1) for _ in range(template.count("{}"))))
+
+    def test():
+        template = rng.choice(["{} > 4", "n % 2 and {} < 6", "a > 5 or not {}", "1 < {} < 9"])
+        return template.format(value())
+
+    def block(depth, in_loop):
+        lines = []
+        for _ in range(rng.randint(1, 3)):
+            kinds = ["a = {}", "b += {}", "x[n] = int({}) % 11", "x[0] += int({}) % 3"]
+            kinds += ["log.append(int({}) % 99)", "return", *["if", "for", "while"] * (depth < 2)]
+            match rng.choice(kinds + ["break", "continue"] * in_loop):
+                case "return":
+                    lines.append(f"if {test()}: return {value()} % 13")
+                case "break" | "continue" as word:
+                    lines.append(f"if {test()}: {word}")
+                case "if":
+                    lines += [f"if {test()}:", block(depth + 1, in_loop)]
+                    lines += ["else:", block(depth + 1, in_loop)]
+                case "for":
+                    heads = ["j in range(2)", "j in (1, 2.5)", "j in x[n : n + 2]"]
+                    heads += ["j, a in enumerate(x[:2])", "j in range(n, 0, -2)"]
+                    lines += [f"for {rng.choice(heads)}:", block(depth + 1, True) + "\n b += j"]
+                    lines += ["else:", block(depth + 1, in_loop)] if rng.random() < 0.3 else []
+                case "while":
+                    head = f"k{depth} = 0\nwhile k{depth} < 2 and ({test()}):\n k{depth} += 1"
+                    lines += [head, block(depth + 1, True)]
+                case template:
+                    lines.append(template.format(value()))
+        return textwrap.indent("\n".join(lines), " ")
+
+    helper = "def f(x, log, n, a=1):\n b = n\n if n <= 0: return a % 7\n"
+    helper += f"{block(0, False)}\n return ({value()} + {call()}) % 17\n"
+    use = ["return f(x, log, 4)", "for i in range(4): x[i] += int(f(x, log, i, x[i]))"]
+    return f"{helper}def main(x, log):\n {rng.choice(use)}\n", ([1],)
+
+
+def _outcome(function, args):
+    args = copy.deepcopy(args)
+    try:
+        with np.errstate(all="ignore"):
+            return repr((function(*args), args)), False
+    except (LookupError, RuntimeError, ArithmeticError) as error:
+        return repr((error, args)), True
+
+
+def check(seed):
+    """Raises `AssertionError` if the program differs. Returns why loops stayed in Python."""
+    rng, names = random.Random(seed), {"np": np}
+    source, others = (_with_recursion if seed % 2 else _with_dicts)(rng)
+    args, file = (np.random.default_rng(seed).integers(0, 12, 60), *others), f"<host loops {seed}>"
+    linecache.cache[file] = len(source), None, source.splitlines(True), file
+    exec(compile(source, file, "exec"), names)
+    ours = lw.parallel(names["main"])
+    expected, raises = _outcome(names["main"], args)
+    found = _outcome(ours, args)[0]
+    assert found == expected, f"seed {seed}\n{source}\n{found}\n{expected}"
+    if raises:
+        return ["it raises"]
+    with np.errstate(all="ignore"):
+        notes = ours.explain(*copy.deepcopy(args)).notes
+    return [note.text for note in notes if note.kind == "python"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("first", type=int)
+    parser.add_argument("last", type=int)
+    options = parser.parse_args()
+    seeds, compiled = range(options.first, options.last + 1), 0
+    for seed in seeds:
+        if reasons := check(seed):
+            print(f"{seed}: {reasons[0]}", flush=True)
+        compiled += not reasons
+    print(f"All {len(seeds)} programs agree with Python, and {compiled} were wholly compiled.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""What host code can tell of the functions that it calls."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+from lanewise.analysis.queries import reachable
+from lanewise.frontend.function import UserFunction
+from lanewise.frontend.intrinsics import is_host_only
+from lanewise.frontend.replay import is_stable_namespace
+from lanewise.parallel.rules import Rules
+from lanewise.parallel.syntax import cells_of
+
+
+def own_rules(callee: Any) -> Rules | None:
+    """The rules of a parallel function. For anything else, None."""
+    rules = vars(callee).get("_rules") if type(callee).__dictoffset__ and callable(callee) else None
+    return rules if isinstance(rules, Rules) else None
+
+
+def function_of(callee: Any) -> Any:
+    """The plain function inside a parallel or device function. Anything else stands for itself."""
+    inner = callee._in_kernel if own_rules(callee) else callee
+    return inner.python_function if isinstance(inner, UserFunction) else inner
+
+
+def leads_to_recursion(callee: Any) -> bool:
+    """Whether this function names itself, or others of the user's that lead to one which does."""
+    return any(x in _named_by(x) for x in reachable(_users([callee]), _named_by))
+
+
+def _users(values: list[Any]) -> list[FunctionType]:
+    functions = (x for x in map(function_of, values) if type(x) is FunctionType)
+    return [x for x in functions if not (is_host_only(x) or is_stable_namespace(x.__globals__))]
+
+
+def _named_by(function: FunctionType) -> list[FunctionType]:
+    values = [function.__globals__.get(name) for name in function.__code__.co_names]
+    for cell in cells_of(function).values():
+        with suppress(ValueError):  # it is empty
+            values.append(cell.cell_contents)
+    return _users(values)

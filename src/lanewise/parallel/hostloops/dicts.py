@@ -1,0 +1,363 @@
+"""Dicts and sets in a compiled host loop, whose keys and values are numbers or tuples of numbers.
+
+Each is a `Compound` of lists: its table (see `hashing`), its entries' hash codes, its keys and, in
+a dict, its values. So a dict keeps Python's order. A set's order is not followed: no loop goes
+through one, and Python only gets one back that it can build by the same insertions.
+
+Python runs the loop again to raise a `KeyError`, and for a NaN as a key, which it tells apart by
+identity.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.frontend import sequences
+from lanewise.frontend.context import ONE, ZERO, Context, tested
+from lanewise.frontend.values import FLOAT64, INT64, Compound, Scalar, has_tag, kind
+from lanewise.ir import nodes as ir
+from lanewise.ir.builder import FALSE, TRUE
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import F64, I64
+from lanewise.parallel.hostloops import hashing, lists
+from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
+from lanewise.parallel.hostloops.heap import (
+    CHANGES,
+    COUNT,
+    END,
+    GONE,
+    HEADER,
+    MARKS,
+    MASK,
+    SLOTS,
+    Layout,
+)
+from lanewise.parallel.hostloops.numbers import (
+    HostNumber,
+    as_word,
+    both,
+    converted,
+    either,
+    has_class,
+    with_class,
+)
+from lanewise.parallel.hostloops.packed import CLEARED, DISORDERED, IS_SEEN, PARTS, DictLayout
+
+#: The tags. The front end has `dict` itself for a `**` parameter.
+_DICT, _SET = (type(name, (), {}) for name in ("dict", "set"))
+_VIEW = type("view of a dict", (), {})
+_ORDER = "the order of a set that has lost an item, or was written out, may be seen"
+
+
+def is_dict(value: Any) -> bool:
+    return has_tag(value, _DICT)
+
+
+def is_keyed(value: Any) -> bool:
+    return has_tag(value, _DICT, _SET)
+
+
+def is_iterable(value: Any) -> bool:
+    return has_tag(value, _DICT, _VIEW)
+
+
+class _Key(NamedTuple):
+    """A key that has been looked for."""
+
+    value: Any
+    code: Scalar
+    slot: ir.Value
+    entry: ir.Value
+    is_found: ir.Value
+
+
+class _Table:
+    """The rows of one dict or set."""
+
+    def __init__(self, context: Context, handle: Compound) -> None:
+        self.context = context
+        self.head, self.codes, *self.parts = (lists.Row(context, x) for x in handle.items)
+        self.keys, self.values = self.parts[0], self.parts[-1]
+
+    def add_to(self, word: int, amount: int) -> None:
+        self.head[word] = self.context.apply(Prim.ADD, self.head[word], amount)
+
+    def mark(self, bit: int) -> None:
+        self.head[MARKS] = self.context.apply(Prim.OR, self.head[MARKS], bit)
+
+    def has_mark(self, bit: int) -> ir.Value:
+        return self.context.apply(Prim.NE, self.context.apply(Prim.AND, self.head[MARKS], bit), 0)
+
+    def start(self, marks: int) -> None:
+        self.head[CHANGES], self.head[MARKS] = ZERO, ir.Const(I64, marks)
+        self.head[COUNT] = self.head[MASK] = self.head[SLOTS] = ZERO
+
+    def find(self, value: Any) -> _Key:
+        context = self.context
+        wanted = _identity(context, value, is_checked=True)
+        code = context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in wanted))
+        if not (layout := self.keys.known_layout()).columns:  # nothing is ever added
+            return _Key(value, code, ZERO, ZERO, FALSE)
+        if (layout.is_tuple, len(layout.columns)) != (type(value) is tuple, len(wanted)):
+            raise not_compiled("keys that are tuples of several lengths, or tuples and numbers")
+        test = Compound(partial, matches, self.keys, wanted)
+        slot, entry = (x.leaf for x in context.call(hashing.find, self.head.words, code, test))
+        return _Key(value, code, slot, entry, context.apply(Prim.LE, 0, entry))
+
+    def require(self, value: Any) -> _Key:
+        key = self.find(value)
+        give_up_if(self.context, self.context.negate(key.is_found), "a key is missing")
+        return key
+
+    def insert(self, key: _Key, *value: Any) -> None:
+        context, entry = self.context, self.codes[END]
+        for row, item in zip(self.parts, (key.value, *value), strict=True):
+            row.append(item)
+        self.codes.append(with_class(context, key.code, int))
+        self.add_to(COUNT, 1)
+        self.add_to(CHANGES, 1)
+
+        enter = partial(
+            context.call, hashing.enter, self.head.words, key.code, Scalar(INT64, entry)
+        )
+        has_room = context.apply(Prim.LT, context.apply(Prim.MUL, entry, 2), self.head[MASK])
+        context.choose(has_room, enter, self.rebuild)
+
+    def remove(self, key: _Key) -> None:
+        if not self.parts[1:]:
+            give_up_if(self.context, self.has_mark(IS_SEEN), _ORDER)
+        place, gone = self.context.apply(Prim.ADD, key.entry, HEADER), ir.Const(I64, GONE)
+        self.head[key.slot] = self.codes[place] = gone
+        self.keys.will_have_gaps()
+        self.mark(DISORDERED)
+        self.add_to(COUNT, -1)
+        self.add_to(CHANGES, 1)
+
+    def has_gaps(self) -> ir.Value:
+        if not self.keys.has_gaps():
+            return FALSE
+        return self.context.apply(Prim.NE, self.head[COUNT], self.codes[END])
+
+    def rebuild(self) -> None:
+        context = self.context
+        parts = tuple((row.words, row.known_layout().width) for row in self.parts)
+        close_gaps = partial(context.call, hashing.close_gaps, self.codes.words, parts)
+        context.choose(self.has_gaps(), close_gaps, lambda: None)
+        size = context.call(hashing.size_for, Scalar(INT64, self.head[COUNT]))
+        self.head.need(context.apply(Prim.ADD, size.leaf, SLOTS))
+        context.call(hashing.refill, self.head.words, size, self.codes.words)
+
+
+def _identity(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Value, ir.Value]]:
+    """Two words for each number, which are the same for equal numbers whatever their classes.
+
+    They are an int64 and 0, a larger integer's bits and 1, or any other float's bits and 2.
+    """
+    apply = context.apply
+
+    def words(x: HostNumber) -> tuple[ir.Value, ir.Value]:
+        word = converted(context, x, INT64).leaf
+        is_large = both(context, has_class(context, x, [np.uint64]), apply(Prim.LT, word, 0))
+        form = apply(Prim.SELECT, is_large, ONE, ZERO)
+        if x.is_exact:
+            return word, form
+        value = converted(context, x, FLOAT64).leaf
+        is_float = has_class(context, x, [cls for cls in x.classes if kind(cls).is_float])
+        is_low = apply(Prim.LT, value, 2.0**63)
+        if is_checked:
+            is_plain = either(context, is_low, apply(Prim.LE, 2.0**64, value))
+            is_odd = both(context, is_float, context.negate(is_plain))
+            give_up_if(context, is_odd, "a key is a NaN, or a float that may equal a large uint64")
+        is_whole = both(context, is_low, apply(Prim.EQ, context.cast(word, F64), value))
+        is_bits = both(context, is_float, context.negate(is_whole))
+        bits = as_word(context, value).leaf
+        return apply(Prim.SELECT, is_bits, bits, word), apply(Prim.SELECT, is_bits, 2, form)
+
+    return [*map(words, lists.numbers_of(context, key))]
+
+
+def matches(context: Context, keys: lists.Row, wanted: Any, entry: Scalar) -> Any:
+    stored = _identity(context, keys.load(entry.leaf), is_checked=False)
+    pairs = (pair for x in zip(stored, wanted, strict=True) for pair in zip(*x, strict=True))
+    return tested(both(context, *(context.apply(Prim.EQ, a, b) for a, b in pairs if a != b)))
+
+
+def stored_code(context: Context, keys: lists.Row, entry: Scalar) -> Scalar:
+    words = _identity(context, keys.load(entry.leaf), is_checked=True)
+    return context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in words))
+
+
+def take(context: Context) -> None:
+    """Each variable that holds a `DictLayout` gets its dict or set, whose entries Python gives."""
+    variables = context.frame.variables
+    for name, given in variables.items():
+        if isinstance(given, DictLayout):
+            layouts = zip(PARTS, (Layout(), Layout(), *given.parts), strict=False)
+            rows = (lists.given(context, name + part, layout) for part, layout in layouts)
+            variables[name] = Compound(_DICT if given.parts[1:] else _SET, *rows)
+            table = _Table(context, variables[name])
+            table.start(IS_SEEN * given.is_seen)
+            if given.parts[0].columns:
+                table.head[COUNT] = table.codes[END] = table.keys[END]
+                code = Compound(partial, stored_code, table.keys)
+                context.call(hashing.fill_codes, table.codes.words, code)
+                table.rebuild()
+
+
+def _new(context: Context, tag: type, marks: int) -> Compound:
+    head, *rest = (lists.made(context, part) for part in PARTS[: 3 + (tag is _DICT)])
+    handle = Compound(tag, head, *map(lists.unchecked, rest))
+    _Table(context, handle).start(marks)
+    return handle
+
+
+def new_dict(context: Context, *pairs: Any) -> Compound:
+    handle = _new(context, _DICT, 0)
+    for key, value in pairs:
+        store(context, handle, key, value)
+    return handle
+
+
+def new_set(context: Context, *keys: Any) -> Compound:
+    """Python may build a display of three constants or more in an order of its own."""
+    handle = _new(context, _SET, DISORDERED * (len(keys) > 2))
+    for key in keys:
+        add(context, handle, key)
+    return handle
+
+
+def rows_of(context: Context, handle: Compound) -> list[ir.Value]:
+    """The rows of a dict or a set that leaves the loop."""
+    if not is_dict(handle):
+        give_up_if(context, _Table(context, handle).has_mark(DISORDERED), _ORDER)
+    return [lists.row_of(context, x) for x in handle.items]
+
+
+def length(context: Context, handle: Compound) -> HostNumber:
+    return with_class(context, Scalar(INT64, _Table(context, handle).head[COUNT]), int)
+
+
+def contains(context: Context, handle: Compound, key: Any) -> Any:
+    return tested(_Table(context, handle).find(key).is_found)
+
+
+def item(context: Context, handle: Compound, key: Any) -> Any:
+    table = _Table(context, handle)
+    return table.values.load(table.require(key).entry)
+
+
+def store(context: Context, handle: Compound, key: Any, value: Any) -> None:
+    table = _Table(context, handle)
+    key = table.find(key)
+    replace = partial(table.values.store, key.entry, value)
+    context.choose(key.is_found, replace, partial(table.insert, key, value))
+
+
+def get(context: Context, handle: Compound, key: Any, default: Any = None, /) -> Any:
+    table = _Table(context, handle)
+    key = table.find(key)
+    return context.choose(key.is_found, partial(table.values.load, key.entry), lambda: default)
+
+
+def setdefault(context: Context, handle: Compound, key: Any, default: Any, /) -> Any:
+    table = _Table(context, handle)
+    key = table.find(key)
+
+    def inserted() -> Any:
+        table.insert(key, default)
+        return default
+
+    return context.choose(key.is_found, partial(table.values.load, key.entry), inserted)
+
+
+def pop(context: Context, handle: Compound, key: Any, /, *default: Any) -> Any:
+    if default[1:]:
+        raise not_compiled("this call of `pop`")
+    table = _Table(context, handle)
+    key = table.find(key) if default else table.require(key)
+
+    def removed() -> Any:
+        table.remove(key)
+        return table.values.load(key.entry)
+
+    return context.choose(key.is_found if default else TRUE, removed, lambda: default[0])
+
+
+def add(context: Context, handle: Compound, key: Any, /) -> None:
+    table = _Table(context, handle)
+    key = table.find(key)
+    context.choose(key.is_found, lambda: None, partial(table.insert, key))
+
+
+def remove(context: Context, handle: Compound, key: Any, /) -> None:
+    table = _Table(context, handle)
+    table.remove(table.require(key))
+
+
+def discard(context: Context, handle: Compound, key: Any, /) -> None:
+    table = _Table(context, handle)
+    key = table.find(key)
+    context.choose(key.is_found, partial(table.remove, key), lambda: None)
+
+
+def clear(context: Context, handle: Compound, /) -> None:
+    table = _Table(context, handle)
+    for part in handle.items[1:]:
+        lists.clear(context, part)
+    table.head[COUNT] = table.head[MASK] = table.head[SLOTS] = ZERO
+    table.mark(CLEARED)
+    table.add_to(CHANGES, 1)
+
+
+def view(context: Context, name: str, handle: Compound, /) -> Compound:
+    return Compound(_VIEW, name, handle)
+
+
+_METHODS: Mapping[type, Mapping[str, Callable[..., Any]]] = {
+    _DICT: {"get": get, "setdefault": setdefault, "pop": pop, "clear": clear},
+    _SET: {"add": add, "remove": remove, "discard": discard, "clear": clear},
+}
+VIEWS = ("keys", "values", "items")
+CALLED = (view, *_METHODS[_DICT].values(), *_METHODS[_SET].values())
+
+
+def method(handle: Compound, name: str) -> Compound | None:
+    if is_dict(handle) and name in VIEWS:
+        return Compound(partial, view, name, handle)
+    function = _METHODS[handle.tag].get(name)
+    return Compound(partial, function, handle) if function else None
+
+
+# A loop over a dict relies on its keys, which are checked at each item and again at the end.
+
+
+def watch(context: Context, value: Compound) -> Compound:
+    name, handle = ("keys", value) if is_dict(value) else value.items
+    if not isinstance(name, str):
+        raise not_compiled("a view of a dict that is chosen at run time")
+    table = _Table(context, handle)
+    context.choose(table.has_gaps(), table.rebuild, lambda: None)
+    count, changes = (Scalar(INT64, table.head[word]) for word in (COUNT, CHANGES))
+    return Compound(ITEMS, count, changes, name, handle)
+
+
+def check(context: Context, watched: Compound) -> _Table:
+    _, changes, _, handle = watched.items
+    table = _Table(context, handle)
+    differs = context.apply(Prim.NE, table.head[CHANGES], changes.leaf)
+    give_up_if(context, differs, "a dict changes its keys in a loop over it")
+    return table
+
+
+def _next_item(context: Context, watched: Compound, at: ir.Value) -> Any:
+    table, name = check(context, watched), watched.items[2]
+    if name == "items":
+        return table.keys.load(at), table.values.load(at)
+    return (table.keys if name == "keys" else table.values).load(at)
+
+
+ITEMS = sequences.Computed(_next_item)

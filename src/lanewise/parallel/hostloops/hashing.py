@@ -1,0 +1,92 @@
+"""The hash table of a dict or a set, in the kernel language. It knows nothing of keys.
+
+Entries are numbered in the order of their insertion, and `codes` has the hash code of each, which
+is never negative. The table has a few words of its own, and then slots, which are probed in order.
+A slot has the high half of an entry's code and its number plus one, or 0 if it has never been used.
+A removed entry has `GONE` as its code and in its slot.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lanewise.frontend.function import DeviceFunction
+from lanewise.language.ranges import independent_range
+from lanewise.parallel.hostloops.heap import END, GONE, HEADER, MASK, SLOTS
+
+_LOW = (1 << 32) - 1
+_GOLDEN = 0x1E3779B97F4A7C15
+
+
+def _device(function: Any) -> Any:
+    return DeviceFunction(function, boundscheck=False, fma=False)
+
+
+@_device
+def code_of(words: Any) -> Any:
+    code = 0
+    for word in words:
+        code ^= word
+        code = (code ^ code >> 32) * _GOLDEN
+    return (code ^ code >> 32 & _LOW) & (1 << 63) - 1
+
+
+@_device
+def find(table: Any, code: Any, matches: Any) -> Any:
+    """The word of the table that leads to the entry that `matches`, and its number or else -1."""
+    mask = table[MASK]
+    at, entry = code & mask, -1
+    while word := table[SLOTS + at]:
+        if word >> 32 == code >> 32 and matches((word & _LOW) - 1):
+            entry = (word & _LOW) - 1
+            break
+        at = at + 1 & mask
+    return SLOTS + at, entry
+
+
+@_device
+def enter(table: Any, code: Any, entry: Any) -> None:
+    mask = table[MASK]
+    at = code & mask
+    while table[SLOTS + at] > 0:
+        at = at + 1 & mask
+    table[SLOTS + at] = code & ~_LOW | entry + 1
+
+
+@_device
+def size_for(count: Any) -> Any:
+    size = 16
+    while size < 3 * count:
+        size *= 2
+    return size
+
+
+@_device
+def close_gaps(codes: Any, parts: Any) -> None:
+    """Drops the removed entries. `parts` has the other rows, each with the words of one entry."""
+    count = 0
+    for entry in range(codes[END]):
+        if codes[HEADER + entry] != GONE:
+            codes[HEADER + count] = codes[HEADER + entry]
+            for row, width in parts:
+                for word in range(HEADER, HEADER + width):
+                    row[count * width + word] = row[entry * width + word]
+            count += 1
+    codes[END] = count
+    for row, _ in parts:
+        row[END] = count
+
+
+@_device
+def fill_codes(codes: Any, code_of_entry: Any) -> None:
+    for entry in range(codes[END]):
+        codes[HEADER + entry] = code_of_entry(entry)
+
+
+@_device
+def refill(table: Any, size: Any, codes: Any) -> None:
+    table[MASK] = size - 1
+    for at in independent_range(SLOTS, SLOTS + size):
+        table[at] = 0
+    for entry in range(codes[END]):
+        enter(table, codes[HEADER + entry], entry)

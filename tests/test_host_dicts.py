@@ -1,0 +1,136 @@
+"""Dicts and sets in the serial loops of parallel functions. Plain Python gives every answer."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from fuzz import host_loops
+from lanewise.parallel.hostloops import heap
+from tests.test_host_lists import compare
+
+on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+pytestmark = pytest.mark.usefixtures("device")
+
+TABLE = {0: 1}
+
+
+def first_of_table():
+    return TABLE[0]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "body",
+    [
+        """
+        counts, ranks = {}, dict()
+        for i in range(3000): counts[i * i % 2503] = counts.get(i * i % 2503, 0) + 1
+        for at, (key, count) in enumerate(counts.items()): counts[key] = ranks[count, at % 2] = x[7]
+        return counts, ranks""",
+        """
+        for i in range(900):
+            if i % 50 in given: del given[i % 50]
+            given[i * 7 % 50] = given.pop(i % 13, 0.5) + given.setdefault(i % 3, i)
+            same = given
+        return same is given, list(given.values())""",
+        """
+        equal = {}
+        for i in range(40):
+            for key in (i, i / 2, np.float32(i / 10), i / 10, i > 3, -0.0, np.uint64(-i % 7), -i):
+                equal[key] = equal.get(key, 0) + 1
+            equal[np.uint64(i) - np.uint64(9)] = equal[2.0**53 + i] = equal[2**53 + i] = i
+        return equal""",
+        """
+        seen, window = {3, 77, 11, 19, 64}, set()
+        for i in range(500):
+            seen.add(i * 37 % 1000)
+            window.add(i); window.discard(i - 9)
+            x[i % 60] += i in seen or i % 5 in {1, 2}
+        return list(seen), sorted(window), len(window)""",
+        """
+        for i in range(40):
+            squares, odd = {j: j * j for j in range(i)}, {v for v in x[:i] if v % 2}
+            x[i] += max(squares.values()) if squares else len(set(x))
+        return squares, list(odd)""",
+    ],
+)
+def test_a_loop_with_dicts_or_sets_is_compiled(body):
+    with np.errstate(over="ignore"):
+        notes = compare(body, {7: 1, 2.0: 3, np.int8(4): True})
+    assert notes and all(note.startswith("compiled") for note in notes)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step, given",
+    [
+        ("x[i] += given[x[i]]", {1: 2}),
+        ("del given[i]", dict.fromkeys(range(9), 0)),
+        ("given.pop((i, 0))", {(0, 0): 1}),
+        ("given[i] = x[9 * i]", {}),
+        ("for key in given: given[key + 1] = 0", {0: 0}),
+    ],
+)
+def test_errors_are_pythons_and_leave_what_python_leaves(step, given):
+    assert compare(f"for i in range(40):\n x[i] += 1\n {step}", given) is None
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step, given, reason",
+    [
+        ("for v in given: x[i] += v", {8, 1, 16}, "a loop over a set"),
+        ("given.add(8 * i); given.discard(8 * i - 24)", set(), "the order of a set"),
+        ("given = {16, 8, 0, 24, 32}", set(), "the order of a set"),
+        ("given[x[i] * np.nan] = 1", {}, "NaN"),
+        ("given[i] = given[i, i] = 1", {}, "tuples and numbers"),
+        ("given[i] = 1", {"a": 1}, "other things than numbers"),
+        ("given[i] = 1", {2**70: 1}, "outgrown"),
+    ],
+)
+def test_python_runs_what_compiled_code_cannot_follow(step, given, reason):
+    notes = compare(f"for i in range(40):\n {step}\nreturn list(given)", given)
+    assert notes[0].startswith("python") and reason in notes[0]
+
+
+@on_cpu
+def test_a_set_that_has_lost_items_keeps_pythons_order_for_a_later_loop():
+    body = "s = set()\nfor i in range(40): s.add(8 * i); s.discard(8 * i - 24)\n"
+    notes = compare(f"{body}for i in range(40): s.add(i % 2)\nreturn [v for v in s]")
+    assert "the order of a set" in notes[0]
+
+
+@on_cpu
+def test_a_function_sees_changes_to_the_dict_that_it_captures(monkeypatch):
+    @lw.parallel
+    def double(table, total=0):
+        for i in range(40):
+            table[0] = 2 - i % 2
+            total += first_of_table()
+        return total
+
+    monkeypatch.setitem(globals(), "TABLE", {0: 1})
+    assert double(TABLE) == 60
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl"], indirect=True)
+def test_a_dict_that_only_loops_use_never_becomes_pythons(device, monkeypatch):
+    @lw.parallel
+    def pairs(x):
+        counts, total = {}, 0
+        for value in x:
+            counts[value] = counts.get(value, 0) + 1
+        kinds = len(counts)
+        for key in counts:
+            counts[key] *= 0.5
+            total += counts[key] * key
+        return kinds, total
+
+    monkeypatch.delattr(heap.Records, "items")
+    assert pairs(lw.asarray(np.arange(300) % 100, device=device)) == (100, 1.5 * sum(range(100)))
+
+
+@on_cpu
+@pytest.mark.parametrize("seed", [2, 8, 10])
+def test_generated_programs_agree_with_python(seed):
+    assert host_loops.check(seed) == []
