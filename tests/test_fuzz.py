@@ -75,6 +75,12 @@ def test_gradients_of_generated_programs():
     assert done.returncode == 0 and not done.stdout.startswith("0 right"), done.stdout + done.stderr
 
 
+def test_generated_loops_with_dicts_sets_and_recursion():
+    command = [sys.executable, "-m", "fuzz.host_loops", "7", "10"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.endswith("4 were wholly compiled.\n"), done.stdout + done.stderr
+
+
 def test_every_fault_can_still_be_planted(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     from fuzz.faults import FAULTS

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
+from test_host_lists import compare
 
 import lanewise as lw
-from fuzz import host_loops
 from lanewise.parallel.hostloops import heap
-from tests.test_host_lists import compare
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 pytestmark = pytest.mark.usefixtures("device")
@@ -50,7 +49,7 @@ def first_of_table():
         """
         for i in range(40):
             squares, odd = {j: j * j for j in range(i)}, {v for v in x[:i] if v % 2}
-            x[i] += max(squares.values()) if squares else len(set(x))
+            x[i] += (i in squares.keys()) + max(squares.values()) if squares else len(set(x))
         return squares, list(odd)""",
     ],
 )
@@ -113,7 +112,7 @@ def test_a_function_sees_changes_to_the_dict_that_it_captures(monkeypatch):
     assert double(TABLE) == 60
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
 def test_a_dict_that_only_loops_use_never_becomes_pythons(device, monkeypatch):
     @lw.parallel
     def pairs(x):
@@ -128,9 +127,3 @@ def test_a_dict_that_only_loops_use_never_becomes_pythons(device, monkeypatch):
 
     monkeypatch.delattr(heap.Records, "items")
     assert pairs(lw.asarray(np.arange(300) % 100, device=device)) == (100, 1.5 * sum(range(100)))
-
-
-@on_cpu
-@pytest.mark.parametrize("seed", [2, 8, 10])
-def test_generated_programs_agree_with_python(seed):
-    assert host_loops.check(seed) == []

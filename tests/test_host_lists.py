@@ -106,6 +106,26 @@ def compare(body, *args):
         for i in range(40):
             for k in range(300): given.append(np.uint64(2**63 + 1) if k else np.float32(len(given)))
         """,
+        """
+        for i in range(-100, 100, 3):
+            for step in (-7, 1):
+                for v in given[i : 40 - i : step]: x[i % 60] = x[i % 60] / 2 + v
+            ends = given[:i:-1] + [0.5] * (i - 90)
+        return ends""",
+        """
+        for i in range(40):
+            given.insert(7 * i - 130, i); del given[i]
+            given += list(range(i % 3))
+            given.remove(given.pop(i) * 0 + given[-2]); given.reverse()""",
+        """
+        for i in range(60): pairs = sorted((x[j] // 2, -0.0 if j % 3 else 0.0) for j in range(i))
+        return pairs""",
+        """
+        x[x == 1] = np.nan
+        for i in range(40):
+            order, rest = np.argsort(x[i:], kind="stable"), np.sort(x[:i])
+            x[i : i + 9].sort()
+        return order, rest""",
     ],
 )
 def test_a_loop_with_lists_is_compiled(body):
@@ -130,6 +150,7 @@ def test_a_list_that_only_becomes_an_array(item, rest, test):
         "given[-i] = 0",
         "given.pop()",
         "given.pop(0)",
+        "given.pop(i)",
         "heapq.heappop(given)",
     ],
 )
@@ -146,7 +167,8 @@ def test_index_errors_are_pythons(step):
         ("given.append((i, i)); given[0] += 1", "tuples and numbers"),
         ("given[0] *= 1000; x[i] += 1", "outgrow"),
         ("given += x[:3]", "`+=` on a list"),
-        ("x[i] += np.array([j for j in range(i)]).itemsize + given.pop(1); given.append(1)", "pop"),
+        ("given.append(x[i]); given.sort()", "several types"),
+        ("given = sorted(x[i] * np.nan for j in range(3))", "NaN"),
         ("x[i] += np.sum([j for j in range(i)])", "an empty list"),
     ],
 )
@@ -160,6 +182,12 @@ def test_python_runs_what_compiled_code_cannot_follow(step, reason):
 def test_a_list_that_becomes_an_array_may_start_with_an_item(start, item):
     body = f"found, n = [{start}], 60\nfor i in range(n): found.append({item})\n"
     compare(f"{body}a = np.array(found)\nreturn a, a.strides, np.array(found, object)")
+
+
+@pytest.mark.parametrize("last", ["60", "0.5", "np.uint64(1)", "'a'"])
+def test_a_list_that_becomes_an_array_may_end_with_an_item(last):
+    body = f"found = []\nfor i in range(60): found.append(i)\nfound.append({last})\n"
+    compare(f"{body}return np.array(found), len(found)")
 
 
 def test_a_function_sees_changes_to_the_list_that_it_captures(monkeypatch):

@@ -405,11 +405,11 @@ def test_explain_says_which_loops_stay_and_why(device):
             total = 0.0
             for value in row:
                 total += value
-            found.insert(0, total)
+            found.append(str(total))
 
     x = np.ones((2, 3))
     lines = str(collect.explain(x, [])).splitlines()
-    assert lines[1].endswith("for row in x:") and "python: `.insert` of a list" in lines[2]
+    assert lines[1].endswith("for row in x:") and "python: this call of `str`" in lines[2]
     assert lines[3].endswith("for value in row:") and lines[4].startswith("    compiled:")
 
 

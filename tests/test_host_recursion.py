@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from fuzz import host_loops
 from lanewise.compat.dpjit import DpjitFunction
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
@@ -87,7 +86,7 @@ def read_down(x, n):
     return read_down(x, n + 1) if x[n] < 5 else 0
 
 
-@pytest.mark.parametrize("device", ["cpu", "opencl"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
 def test_a_call_outside_any_loop_is_compiled(device):
     @lw.parallel
     def sort_twice(x, spare):
@@ -189,9 +188,3 @@ def test_a_function_whose_name_is_rebound_calls_the_new_one(monkeypatch):
     assert ours(5) == 125
     monkeypatch.setitem(globals(), "factorial", lambda n: 2)
     assert ours(5) == 15
-
-
-@on_cpu
-@pytest.mark.parametrize("seed", [1, 3, 5, 7])
-def test_generated_programs_agree_with_python(seed):
-    assert host_loops.check(seed) == []

@@ -65,6 +65,8 @@ def compare(body, device):
         "for j in range(1, 100): out[j] += out[j - 1] % 3\nseen = np.var(out[:1]), out.any()",
         "seen = 0.0\nfor j in prange(100): seen += out[j]",
         "part = np.zeros(100)\nfor j in prange(2): part += x[j]\nout += part; seen = 0",
+        "out[:] = np.concatenate((tail, x[0, :60])); seen = np.concatenate([x, x * 2]).sum()",
+        "for j in range(100): out[j] += np.random.rand() // 1\nseen = 0",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):

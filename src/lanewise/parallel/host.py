@@ -246,6 +246,17 @@ class Host:
         values = map(self.moved_to_host if options else self._argument, args)
         return self.before_call(callee)(*values, **options)
 
+    def concatenate(self, callee: Any, parts: Any) -> Any:
+        """A call of what may be `np.concatenate`, with a tuple or a list that is written out."""
+        result = NotImplemented
+        if callee is np.concatenate:
+            result = on_device.concatenate([*map(current, parts)])
+        if result is NotImplemented:
+            parts = type(parts)(map(self.moved_to_host, parts))
+            return self.computed(self.before_call(callee)(parts))
+        self._array_events += 1
+        return result
+
     def item(self, container: Any, index: Any) -> Any:
         return self._indexed(container, index)[index]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from lanewise.parallel import expressions
 from lanewise.parallel.expressions import is_array, value_of
 from lanewise.parallel.resident import Resident, adopt, is_allowed, is_plain_on_gpu
 from lanewise.parallel.rules import Rules
-from lanewise.runtime.array import Array
+from lanewise.runtime.array import Array, allocate
 
 #: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
 REDUCTIONS: tuple[str, ...] = (
@@ -69,6 +70,20 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if name in ("sum", "mean", "dot"):
         result = _from_zero(result)
     return _adopted(result) if result.shape else value_of(result)
+
+
+def concatenate(parts: Sequence[Any]) -> Any:
+    """The arrays joined along the first axis, or NotImplemented if NumPy must do that."""
+    if not all(is_plain_on_gpu(x) and is_array(x) and x.size and x.is_contiguous for x in parts):
+        return NotImplemented
+    (device, dtype, rest), *others = {(x.device, x.dtype, x.shape[1:]) for x in parts}
+    if others or not is_allowed(device):
+        return NotImplemented
+    ends = [*accumulate(map(len, parts))]
+    whole = allocate((ends[-1], *rest), dtype, device)
+    for part, end in zip(parts, ends, strict=True):
+        whole[end - len(part) : end] = part
+    return adopt(whole)
 
 
 def _from_zero(total: Any) -> Any:

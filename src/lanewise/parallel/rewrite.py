@@ -15,6 +15,8 @@ from itertools import groupby
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from lanewise.errors import CompileError, Span
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
@@ -424,6 +426,10 @@ class _Rewriter(Copier):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and on_device.function_name(self._scope.callee(node)):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
+        elif self._scope.callee(node) is np.concatenate and _takes_one_display(node):
+            parts: Any = copy(args[0])
+            parts.elts = [*map(self._maybe_resident, parts.elts)]
+            call = self._host("concatenate", node, callee, parts)
         elif is_plain and args and not node.keywords:
             call = self._operation("call", node, callee, *map(self._lazy, args))
         else:
@@ -454,6 +460,13 @@ def _is_comprehending(node: ast.stmt) -> bool:
     kinds = ast.ListComp, ast.SetComp, ast.DictComp
     is_simple = isinstance(node, (*_SIMPLE, ast.Return))
     return is_simple and any(isinstance(part, kinds) for part in flow.walk(node))
+
+
+def _takes_one_display(call: ast.Call) -> bool:
+    match call:
+        case ast.Call(_, [ast.Tuple([_, *_] as items) | ast.List([_, *_] as items)], []):
+            return not any(isinstance(x, ast.Starred) for x in items)
+    return False
 
 
 def _is_load(node: ast.AST) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import cmath
 import math
+import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from types import FunctionType
 from typing import Any
@@ -15,7 +16,6 @@ import numpy as np
 from lanewise.frontend import intrinsics, operators
 from lanewise.frontend.arrayvalues import shapes
 from lanewise.frontend.context import Context, Nested, tested
-from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.numba_rules import JittedFunction
 from lanewise.frontend.values import (
     FLOAT64,
@@ -33,7 +33,15 @@ from lanewise.ir.builder import FALSE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.parallel.callees import function_of, own_rules
-from lanewise.parallel.hostloops import arithmetic, dicts, draws, library, lists, operations
+from lanewise.parallel.hostloops import (
+    arithmetic,
+    dicts,
+    draws,
+    library,
+    lists,
+    operations,
+    sorting,
+)
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.heap import GENERATOR
 from lanewise.parallel.hostloops.numbers import (
@@ -48,11 +56,14 @@ from lanewise.parallel.hostloops.numbers import (
     unboxed,
     with_class,
 )
-from lanewise.parallel.hostloops.operations import as_python, for_numpy, operate, rule, rules_of
-from lanewise.parallel.rules import Rules
-
-#: Makes the function that the front end inlines for one of the user's, under some rules.
-Respell = Callable[[Any, Any, Rules | None], DeviceFunction]
+from lanewise.parallel.hostloops.operations import (
+    as_python,
+    for_numpy,
+    from_library,
+    operate,
+    rule,
+    rules_of,
+)
 
 _ROUNDINGS: dict[Any, Prim] = {int: Prim.TRUNC, math.trunc: Prim.TRUNC, round: Prim.RINT}
 _ROUNDINGS |= {math.floor: Prim.FLOOR, math.ceil: Prim.CEIL}
@@ -72,23 +83,22 @@ _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new
 
 
 @rule
-def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
-    if len(args) == 1 and not kwargs and (callee is list or callee is set):
+    if len(args) == 1 and not kwargs and (maker := _found_in(library.MAKERS, callee)):
         if callee is set and dicts.is_dict(args[0]):
             raise not_compiled("`set` of a dict, which has an order of its own,")
-        return _inline(
-            context, respell, library.as_set if callee is set else library.as_list, *args
-        )
+        return from_library(context, maker, *args)
     if not (args or kwargs) and isinstance(callee, type) and callee in _EMPTY:
         return _EMPTY[callee](context)
     if len(args) == 1 and not kwargs and callee is len and dicts.is_keyed(args[0]):
         return dicts.length(context, *args)
     if args and dicts.is_iterable(args[0]) and any(callee is x for x in (sum, min, max)):
-        args = _inline(context, respell, library.as_list, args[0]), *args[1:]
-    if args and lists.is_list(args[0]) and not kwargs and (callee is len or _is_of_lists(callee)):
-        return _on_list(context, respell, callee, *args)
+        args = from_library(context, library.as_list, args[0]), *args[1:]
+    is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)
+    if args and lists.is_list(args[0]) and not kwargs and is_of_lists:
+        return _on_list(context, callee, *args)
     if name := draws.name_of(callee):
         # Reads of NumPy's modules are not recorded, but the program may replace this function.
         context.captures.read(dict.get, vars(np.random), name)
@@ -99,8 +109,11 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
         return context._invoke(callee, args, kwargs)  # type: ignore[attr-defined]
     if isinstance(callee, Compound | np.ufunc | np.dtype) or module == "numpy":
         return boxed(context, _numpy(context, callee, args, kwargs))
+    if callee is operator.index and len(args) == 1 and isinstance(args[0], HostNumber):
+        operations.position(context, args[0])  # it refuses what may be no integer
+        return arithmetic.to_integer(context, Prim.TRUNC, args[0])
     if module in ("builtins", "math", "cmath") and not kwargs and args:
-        return boxed(context, _builtin(context, respell, callee, args))
+        return boxed(context, _builtin(context, callee, args))
     if isinstance(callee, JittedFunction):
         return as_python(context, context.call(callee, *_for_numba(context, args)))
     if isinstance(callee, type) and issubclass(callee, tuple) and "_make" in vars(callee):
@@ -112,9 +125,7 @@ def call(context: Context, respell: Respell, callee: Any, /, *args: Any, **kwarg
         or intrinsics.is_host_only(callee)
     ):
         raise not_compiled(f"a call of {describe(callee)}")
-    code = context.captures.read(getattr, function, "__code__")
-    result = context._invoke(respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
-    result = _result(context, result)
+    result = _result(context, operations.inline(context, function, rules, *args, **kwargs))
     return as_python(context, result) if rules and rules.returns_python_numbers else result
 
 
@@ -152,16 +163,12 @@ def _for_numba(context: Context, values: Sequence[Any]) -> list[Any]:
     return [*map(typed, values)]
 
 
-def _is_of_lists(callee: Any) -> bool:
-    return any(callee is function for function in library.OF_LISTS)
+def _found_in(table: dict[Any, Any], callee: Any) -> Any:
+    """As `table.get`, for a value that may have no hash."""
+    return next((own for function, own in table.items() if callee is function), None)
 
 
-def _inline(context: Context, respell: Respell, function: Any, *args: Any) -> Any:
-    """A call of a function in `library`."""
-    return context._invoke(respell(function, function.__code__, None), args, {})  # type: ignore[attr-defined]
-
-
-def _on_list(context: Context, respell: Respell, callee: Any, items: Any, *rest: Any) -> Any:
+def _on_list(context: Context, callee: Any, items: Any, *rest: Any) -> Any:
     function = library.OF_LISTS.get(callee)
     if rest and function in (None, library.least, library.greatest):
         raise not_compiled(f"this call of {describe(callee)}")
@@ -169,15 +176,15 @@ def _on_list(context: Context, respell: Respell, callee: Any, items: Any, *rest:
         return lists.length(context, items)
     if callee is sum and sys.version_info >= (3, 12) and float in lists.classes_in(context, items):
         raise not_compiled("a compensated `sum` of floats")
-    return _inline(context, respell, function, items, *rest)
+    return from_library(context, function, items, *rest)
 
 
 @rule
-def contains(context: Context, respell: Respell, item: Any, container: Any) -> Any:
-    if dicts.is_keyed(container):
+def contains(context: Context, item: Any, container: Any) -> Any:
+    if dicts.is_keyed(container := dicts.holder_of_keys(container)):
         return dicts.contains(context, container, item)
     if lists.is_list(container):
-        found = _inline(context, respell, library.contains, container, item)
+        found = from_library(context, library.contains, container, item)
         return tested(arithmetic.truth(context, found))
     if not isinstance(container, tuple) or isinstance(container, HostNumber):
         raise not_compiled(f"`in` on {describe(container)}")
@@ -196,7 +203,7 @@ def contains(context: Context, respell: Respell, item: Any, container: Any) -> A
     return tested(either(context, *tests))
 
 
-def _builtin(context: Context, respell: Respell, callee: Any, args: Sequence[Any]) -> Any:
+def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
     first, rules = args[0], rules_of(context)
     is_sequence = isinstance(first, View | tuple) and not isinstance(first, HostNumber)
     if isinstance(first, str) and callee in (int, float):
@@ -205,9 +212,9 @@ def _builtin(context: Context, respell: Respell, callee: Any, args: Sequence[Any
         if callee is len:
             return as_python(context, context.call(len, *args))
         if callee is sum and isinstance(first, View):
-            return _inline(context, respell, library.total, *args)
+            return from_library(context, library.total, *args)
         if callee in (min, max) and len(args) == 1 and isinstance(first, tuple) and first:
-            return _builtin(context, respell, callee, first) if first[1:] else first[0]
+            return _builtin(context, callee, first) if first[1:] else first[0]
         if callee in (min, max, any, all, abs) and isinstance(first, View) and len(args) == 1:
             return context.call(callee, first)
         raise not_compiled(f"{describe(callee)} of {describe(first)}")
@@ -262,6 +269,8 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
         raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
     if len(args) == 1 and not kwargs and lists.is_list(args[0]) and callee not in _TAKE_A_SHAPE:
         args = [lists.as_array(context, args[0])]
+    if own := sorting.merging(name, callee, args, kwargs):
+        return context.call(*own)
     if name in ("reshape", "ravel"):
         source = callee.items[1] if isinstance(callee, Compound) else args[0]
         result = context.call(callee, *operations.position(context, tuple(args)), **kwargs)

@@ -65,6 +65,11 @@ def is_iterable(value: Any) -> bool:
     return has_tag(value, _DICT, _VIEW)
 
 
+def holder_of_keys(value: Any) -> Any:
+    """The dict, if `value` is its `keys()`. Anything else stands for itself."""
+    return value.items[1] if has_tag(value, _VIEW) and value.items[0] == "keys" else value
+
+
 class _Key(NamedTuple):
     """A key that has been looked for."""
 

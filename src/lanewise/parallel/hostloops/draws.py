@@ -13,7 +13,7 @@ import numpy as np
 
 from lanewise.frontend.function import DeviceFunction
 from lanewise.language.ranges import independent_range
-from lanewise.parallel.hostloops.heap import BLOCK, HAS_SPARE, PLACE, SPARE
+from lanewise.parallel.hostloops.heap import BLOCK, HAS_SPARE, PLACE, SPARE, USED
 
 _SHIFT = 397  # a new word depends on the old one in its place, the next, and the one so far ahead
 _RUN = BLOCK - _SHIFT  # so many new words do not depend on each other
@@ -36,6 +36,7 @@ def _take(state: Any, count: Any) -> Any:
                 mixed = state[i] & 0x80000000 | state[i + 1] & 0x7FFFFFFF
                 state[BLOCK + i] = state[i + _SHIFT] ^ mixed >> 1 ^ -(mixed & 1) & 0x9908B0DF
         at -= BLOCK
+        state[USED] += 1
     state[PLACE] = at + count
     return at
 

@@ -25,10 +25,10 @@ from lanewise.parallel.hostloops.numbers import SLOT
 #: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
 #: had the row before. If Python has left its own items out, FIRST is minus their number.
 END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
-#: The generator's row has two blocks of its words, the place of the first unused word,
-#: and a normal number that may be left over.
+#: The generator's row has two blocks of its words, the place of the first unused word, a normal
+#: number that may be left over, and how many blocks have been used up.
 GENERATOR, BLOCK = "#generator", 624
-PLACE, HAS_SPARE, SPARE = range(2 * BLOCK, 2 * BLOCK + 3)
+PLACE, HAS_SPARE, SPARE, USED = range(2 * BLOCK, 2 * BLOCK + 4)
 #: The table of a dict or a set has its size less one, the number of entries, how often that has
 #: changed, some marks, and then its slots. GONE stands for an entry that has been removed.
 MASK, COUNT, CHANGES, MARKS, SLOTS = range(HEADER, HEADER + 5)
@@ -135,18 +135,23 @@ class HeapDirectory:
 
 
 class PackedList:
-    """Stands for a list that the function only takes the length of, and makes an array of."""
+    """Stands for a list that the function only appends to, measures and makes an array of."""
 
     def __init__(self, values: np.ndarray, as_list: Callable[[], list[Any]]) -> None:
         self._values, self._as_list = values, as_list
+        self._later: list[Any] = []
+        self.append = self._later.append
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self._values) + len(self._later)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        if dtype is None or dtype == self._values.dtype:
-            return self._values.copy()
-        return np.array(self._as_list(), dtype)
+        values = self._values
+        if (dtype is None or dtype == values.dtype) and layout_of(self._later):
+            later = np.array(self._later) if self._later else values[:0]
+            if (later.dtype, later.shape[1:]) == (values.dtype, values.shape[1:]):
+                return np.concatenate((values, later))
+        return np.array(self._as_list() + self._later, dtype)
 
 
 class Heap:
@@ -179,7 +184,7 @@ class Heap:
             _, words, place, has_spare, spare = cast(Any, np.random.get_state())
             row = self.words[generator.rows[0]]
             row[BLOCK:PLACE] = words
-            row[PLACE : SPARE + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64)
+            row[PLACE : USED + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64), 0
         if depth := self.sources.get(DEPTH):
             self.words[depth.rows[0], END] = _calls_left()
         for name in self._given.keys() & self._appended:
@@ -204,12 +209,18 @@ class Heap:
             items[len(items) if name in self._appended else 0 :] = self._items(source.rows[0])
 
     def update_generator(self) -> None:
-        if generator := self.sources.get(GENERATOR):
-            row = self.on_host(generator.rows[0], 0, SPARE + 1)
-            start = BLOCK * int(row[PLACE] >= BLOCK)
-            words, place = row[start : start + BLOCK].astype(np.uint32), int(row[PLACE]) - start
-            spare = int(row[HAS_SPARE]), float(row.view(np.float64)[SPARE])
-            np.random.set_state(("MT19937", words, place, *spare))
+        if not (generator := self.sources.get(GENERATOR)):
+            return
+        row = generator.rows[0]
+        numbers = self.on_host(row, PLACE, USED + 1)
+        place, has_spare, _, used = numbers.tolist()
+        second = int(place >= BLOCK)  # whether the next word is in the second block
+        if type(self.words) is np.ndarray:
+            words = self.words[row, second * BLOCK :][:BLOCK].astype(np.uint32)
+        else:
+            words = _later_block(used + second - 1)
+        spare = float(numbers.view(np.float64)[SPARE - PLACE])
+        np.random.set_state(("MT19937", words, place - second * BLOCK, has_spare, spare))
 
     def packed(self, name: str) -> Any:
         """A `PackedList` if the numbers of an appended list have one dtype, or else the list."""
@@ -245,6 +256,16 @@ class Heap:
 
     def on_host(self, row: int, start: int, stop: int) -> np.ndarray:
         return np.asarray(self.words[row, start:stop])
+
+
+def _later_block(count: int) -> np.ndarray:
+    """The global generator's words, so many blocks on. The host makes them far quicker than the
+    one thread of a GPU did, so they need no copy."""
+    twister: Any = np.random.MT19937(0)
+    words = cast(Any, np.random.get_state())[1]
+    twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": BLOCK}}
+    twister.random_raw(count * BLOCK, output=False)
+    return twister.state["state"]["key"]
 
 
 def _calls_left() -> int:

@@ -19,7 +19,7 @@ from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled, python_exception
 from lanewise.parallel.hostloops.peeling import peel_wrapping_trips
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
-from lanewise.parallel.hostloops.respell import Respeller, nested
+from lanewise.parallel.hostloops.respell import Respeller, nested, respelled
 from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import expression, rule_call, rule_statement, sibling, statements
@@ -113,7 +113,7 @@ class HostLoopKernel(Kernel):
         ]
         definition = statements(f"{header} LOOP", loop, LOOP=[loop])[0]
         function = sibling(scope.function, definition, {})  # it has the loop's globals and cells
-        dialect = operations.HostDialect(scope.rules)
+        dialect = operations.HostDialect(scope.rules, respelled)
         opt = scope.rules.options.get("opt")
         super().__init__(function, boundscheck=True, fma=False, opt=opt, dialect=dialect)
         definition.body = body

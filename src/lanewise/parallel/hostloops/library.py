@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import operator
 from typing import Any
 
 
@@ -43,6 +44,103 @@ def as_set(items: Any) -> set[Any]:
     return {item for item in items}
 
 
+def as_sorted(items: Any) -> list[Any]:
+    result = list(items)
+    result.sort()
+    return result
+
+
+def sliced(items: Any, start: Any, stop: Any, step: Any) -> list[Any]:
+    size, stride = len(items), 1 if step is None else step
+    assert stride != 0
+    first = (size - 1 if stride < 0 else 0) if start is None else _clamped(start, size, stride)
+    end = (-1 if stride < 0 else size) if stop is None else _clamped(stop, size, stride)
+    return [items[at] for at in range(first, end, stride)]
+
+
+def _clamped(index: Any, size: int, stride: Any) -> int:
+    """One end of a slice, as a place that is at most one step outside the list."""
+    at = operator.index(index) + (size if index < 0 else 0)
+    return min(max(at, -1), size - 1) if stride < 0 else min(max(at, 0), size)
+
+
+def joined(left: Any, right: Any) -> list[Any]:
+    result = list(left)
+    result.extend(right)
+    return result
+
+
+def repeated(items: Any, count: Any) -> list[Any]:
+    return [item for _ in range(count) for item in items]
+
+
+def extend(items: Any, others: Any) -> None:
+    for item in others:
+        items.append(item)
+
+
+def insert(items: Any, index: Any, item: Any) -> None:
+    place = _clamped(index, len(items), 1)
+    items.append(item)
+    for at in range(len(items) - 1, place, -1):
+        items[at] = items[at - 1]
+    items[place] = item
+
+
+def pop_at(items: Any, index: Any) -> Any:
+    assert -len(items) <= index < len(items)
+    item = items[index]
+    for at in range(operator.index(index) % len(items), len(items) - 1):
+        items[at] = items[at + 1]
+    items.pop()
+    return item
+
+
+def index_of(items: Any, wanted: Any) -> int:
+    for at, item in enumerate(items):
+        if (item,) == (wanted,):
+            return at
+    raise ValueError
+
+
+def remove(items: Any, wanted: Any) -> None:
+    del items[items.index(wanted)]
+
+
+def reverse(items: Any) -> None:
+    for at in range(len(items) // 2):
+        items[at], items[-1 - at] = items[-1 - at], items[at]
+
+
+def sort(items: Any) -> None:
+    for item in items:
+        assert (item,) == (item,)  # with a NaN, the result depends on the method
+    merge_sort(items, list(items), _is_less)
+
+
+def _is_less(left: Any, right: Any) -> Any:
+    return left < right
+
+
+def merge_sort(items: Any, spare: Any, precedes: Any) -> None:
+    """A stable sort. It is in the kernel language too, for `sorting`."""
+    size, width = len(items), 1
+    while width < size:
+        for at in range(size):
+            spare[at] = items[at]
+        for left in range(0, size - width, 2 * width):
+            middle = right = left + width
+            end = min(middle + width, size)
+            while left < middle and right < end:
+                a, b = spare[left], spare[right]
+                takes_right = int(precedes(b, a))
+                items[left + (right - middle)] = b if takes_right else a
+                left, right = left + (1 - takes_right), right + takes_right
+            for at in range(left, middle):  # what remains of the right run is already in place
+                items[at + end - middle] = spare[at]
+        width *= 2
+
+
 def _sift_up(queue: Any, at: int, item: Any) -> int:
     """As in `heapq`: moves `item` from the vacant place `at` up past its greater ancestors."""
     while at > 0 and item < queue[(at - 1) >> 1]:
@@ -74,6 +172,9 @@ def _pop(queue: Any) -> Any:
     return top
 
 
+MAKERS: dict[Any, Any] = {list: as_list, set: as_set, sorted: as_sorted}
+METHODS: dict[str, Any] = {"copy": as_list, "extend": extend, "insert": insert, "index": index_of}
+METHODS |= {"remove": remove, "reverse": reverse, "sort": sort}
 #: By the function that each stands for, when its first argument is a list.
 OF_LISTS: dict[Any, Any] = {sum: total, min: least, max: greatest}
 OF_LISTS |= {heapq.heappush: _push, heapq.heappop: _pop}

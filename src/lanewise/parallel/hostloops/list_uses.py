@@ -79,6 +79,8 @@ def _only_becomes_an_array(name: str, loop: ast.stmt, scope: Scope) -> bool:
     allowed = set(flow.uses(loop))
     for node in flow.walk(*scope.body):
         match node:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name() as first, "append"))):
+                allowed.update([first] * (node in scope.body))
             case ast.Call(function, [ast.Name() as first, *rest], keywords):
                 is_taker = any(scope.resolve(function) is x for x in (np.array, np.asarray, len))
                 dtypes = [*rest, *(x.value for x in keywords if x.arg == "dtype")]

@@ -8,7 +8,7 @@ up. A source's layout widens as items are added, and the loop is then translated
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -314,10 +314,8 @@ def append(context: Context, handle: Compound, value: Any) -> None:
     Row(context, handle).append(value)
 
 
-def pop(context: Context, handle: Compound, index: Any = None) -> Any:
-    at = -1 if index is None else isinstance(index, HostNumber) and index.constant()
-    if type(at) is not int or at not in (0, -1):
-        raise not_compiled("`pop` from the middle of a list")
+def pop(context: Context, handle: Compound, at: int) -> Any:
+    """`at` is 0 or -1."""
     row = Row(context, handle)
     place = row.place(ir.Const(I64, at), list.pop)
     row.will_change()
@@ -331,7 +329,10 @@ def clear(context: Context, handle: Compound) -> None:
     row[END] = row[FIRST] = ZERO
 
 
-METHODS: Mapping[str, Callable[..., Any]] = {"append": append, "pop": pop, "clear": clear}
+def require_total_order(context: Context, handle: Compound) -> None:
+    """Numbers of several types may be rounded for a comparison, so two sorts could disagree."""
+    if any(len({*map(kind, x)}) > 1 for x in Row(context, handle).layout().columns):
+        raise not_compiled("sorting numbers of several types")
 
 
 def classes_in(context: Context, handle: Compound) -> frozenset[type]:

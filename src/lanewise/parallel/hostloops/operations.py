@@ -43,7 +43,7 @@ from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.parallel.callees import own_rules
-from lanewise.parallel.hostloops import arithmetic, dicts, lists
+from lanewise.parallel.hostloops import arithmetic, dicts, library, lists
 from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     PYTHON_CLASSES,
@@ -67,10 +67,14 @@ PLAIN_PYTHON = Rules()  # for a function that is not decorated
 
 
 class HostDialect(Dialect):
-    """NumPy's types without exception, for what host code leaves to the front end."""
+    """NumPy's types without exception, for what host code leaves to the front end.
 
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+    Attributes:
+        respell: Makes what the front end inlines for a function, given its code and its rules.
+    """
+
+    def __init__(self, rules: Rules, respell: Callable[[Any, Any, Rules | None], Any]) -> None:
+        self.rules, self.respell = rules, respell
 
     def resolve(self, captured: Any) -> Any:
         """A parallel function is left as it is, since a call of it follows its own rules."""
@@ -98,6 +102,23 @@ def rules_of(context: Context) -> Rules:
     return context.dialect.rules
 
 
+def inline(
+    context: Context, function: Any, rules: Rules | None, /, *args: Any, **kwargs: Any
+) -> Any:
+    """A call of a function that is host code too."""
+    assert isinstance(context.dialect, HostDialect)
+    code = context.captures.read(getattr, function, "__code__")
+    return context._invoke(context.dialect.respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
+
+
+@rule
+def from_library(context: Context, function: Any, /, *args: Any) -> Any:
+    """A call of a function in `library`."""
+    if function is library.sort:
+        lists.require_total_order(context, args[0])
+    return inline(context, function, None, *args)
+
+
 @contextmanager
 def array_types(context: Context) -> Iterator[None]:
     """Inside, the front end types elementwise operations as the function's array expressions."""
@@ -109,11 +130,19 @@ def array_types(context: Context) -> Iterator[None]:
         frame.dialect = outer
 
 
+def _pop(context: Context, items: Any, index: Any = -1, /) -> Any:
+    at = index.constant() if isinstance(index, HostNumber) else index
+    if type(at) is int and at in (0, -1):
+        return lists.pop(context, items, at)
+    return from_library(context, library.pop_at, items, index)
+
+
 box = rule(boxed)
 take_lists, new_list = rule(lists.take), rule(lists.new)
 take_dicts, new_dict, new_set = rule(dicts.take), rule(dicts.new_dict), rule(dicts.new_set)
+_OF_LISTS = {"append": lists.append, "pop": _pop, "clear": lists.clear}
 #: The rules that stand for methods of lists, dicts and sets.
-METHODS = (*lists.METHODS.values(), *dicts.CALLED)
+METHODS = (from_library, *_OF_LISTS.values(), *dicts.CALLED)
 for _function in (*METHODS, dicts.matches, dicts.stored_code):
     rule(_function)
 
@@ -218,6 +247,12 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
             return tested(holds)
         numpys, pythons = (partial(with_class, context, tested(holds), x) for x in (np.bool_, bool))
         return context.choose(is_numpys, numpys, pythons)
+    if name == "Add" and all(map(lists.is_list, operands)):
+        return from_library(context, library.joined, *operands)
+    if name == "Mult" and any(map(lists.is_list, operands)):
+        items, count = operands if lists.is_list(operands[0]) else operands[::-1]
+        if isinstance(count, HostNumber):
+            return from_library(context, library.repeated, items, count)
     if not any(isinstance(x, View) for x in operands):
         is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
         if not (is_static and name in ("Eq", "NotEq")):
@@ -294,7 +329,10 @@ def is_none(context: Context, value: Any) -> bool:
 def update(context: Context, name: str, target: Any, value: Any) -> Any:
     """The value that `target += value`, or another operator, assigns."""
     if lists.is_list(target):
-        raise not_compiled(f"`{OPERATORS[name].symbol}=` on a list")
+        if name != "Add" or not lists.is_list(value):
+            raise not_compiled(f"this `{OPERATORS[name].symbol}=` on a list")
+        from_library(context, library.extend, target, value)
+        return target
     if not isinstance(target, View):
         return operate(context, name, target, value)
     operand = for_numpy(context, boxed(context, value), [target])
@@ -309,6 +347,8 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
 @rule
 def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     """`holder[index]`, where `name` is the user's text for `holder`."""
+    if lists.is_list(holder) and has_tag(index, slice):
+        return from_library(context, library.sliced, holder, *index.items)
     if lists.is_list(holder):
         return lists.item(context, holder, position(context, index))
     if dicts.is_dict(holder):
@@ -358,9 +398,12 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
 
 @rule
 def delete(context: Context, holder: Any, index: Any, name: str) -> None:
-    if not dicts.is_dict(holder):
-        raise not_compiled(f"deleting an item of {describe(holder)}")
-    dicts.remove(context, holder, index)
+    if lists.is_list(holder) and not has_tag(index, slice):
+        from_library(context, library.pop_at, holder, index)
+    elif dicts.is_dict(holder):
+        dicts.remove(context, holder, index)
+    else:
+        raise not_compiled(f"deleting from {describe(holder)}")
 
 
 def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
@@ -386,8 +429,10 @@ def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any)
 
 @rule
 def attribute(context: Context, holder: Any, name: str) -> Any:
-    if lists.is_list(holder) and name in lists.METHODS:
-        return Compound(partial, lists.METHODS[name], holder)
+    if lists.is_list(holder) and name in _OF_LISTS:
+        return Compound(partial, _OF_LISTS[name], holder)
+    if lists.is_list(holder) and name in library.METHODS:
+        return Compound(partial, from_library, library.METHODS[name], holder)
     if dicts.is_keyed(holder) and (method := dicts.method(holder, name)):
         return method
     if isinstance(holder := boxed(context, holder), HostNumber):
@@ -440,7 +485,7 @@ def as_python(context: Context, value: Any) -> Any:
 
 @rule
 def watch(context: Context, value: Any) -> Any:
-    """What a loop goes through, if `value` is a list, a dict or a view of one."""
+    """What a loop goes through, if `value` is a list, a dict or a view of one, or else None."""
     if dicts.is_iterable(value):
         return dicts.watch(context, value)
     return lists.watch(context, value) if lists.is_list(value) else None

@@ -22,7 +22,7 @@ from lanewise.frontend.context import Context
 from lanewise.frontend.function import DeviceFunction
 from lanewise.language import prange, private_array
 from lanewise.parallel.callees import function_of
-from lanewise.parallel.hostloops import calls, dicts, operations, pranges
+from lanewise.parallel.hostloops import calls, operations, pranges
 from lanewise.parallel.hostloops.failures import not_compiled
 from lanewise.parallel.hostloops.rotation import unrotated
 from lanewise.parallel.hostloops.segments import without_recursion
@@ -30,6 +30,7 @@ from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import (
+    expression,
     placed,
     rule_call,
     rule_statement,
@@ -42,6 +43,7 @@ from lanewise.parallel.syntax import (
 
 #: The low bits of the results of these depend only on the low bits of their operands.
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
+_ITERATORS = (range, enumerate, zip, reversed)
 _NAMES = {"JoinedStr": "an f-string", "GeneratorExp": "this generator", "Delete": "this `del`"}
 _NAMES |= dict.fromkeys(("ListComp", "DictComp", "SetComp"), "this comprehension")
 _NAMES |= {"FunctionDef": "`def`", "Starred": "`*`", "Attribute": "assigning to an attribute"}
@@ -63,7 +65,7 @@ def respelled(function: FunctionType, code: object, rules: Rules | None) -> Devi
     new = ast.FunctionDef(name, definition.args, body, [])
     is_own = partial(_calls, lambda x: function_of(speller.scope.resolve(x)) is function)
     new.body = [prologue, *without_recursion(placed(new, definition), speller.block(body), is_own)]
-    dialect = operations.HostDialect(rules or operations.PLAIN_PYTHON)
+    dialect = operations.HostDialect(rules or operations.PLAIN_PYTHON, respelled)
     made: DeviceFunction = DeviceFunction(original, boundscheck=True, fma=False, dialect=dialect)
     made.source.definition = new
     return made
@@ -72,7 +74,7 @@ def respelled(function: FunctionType, code: object, rules: Rules | None) -> Devi
 def _calls(is_wanted: Callable[[ast.Name], bool], node: ast.AST) -> bool:
     """Whether this is a respelled call of some variable."""
     match node:
-        case ast.Call(ast.Constant(value=calls.call), [_, ast.Name() as callee, *_]):
+        case ast.Call(ast.Constant(value=calls.call), [ast.Name() as callee, *_]):
             return is_wanted(callee)
     return False
 
@@ -84,13 +86,6 @@ def _with_tests_inside(loop: ast.While) -> list[ast.stmt] | None:
             exits = [statements("if not TEST: break", test, TEST=test)[0] for test in rest]
             return statements("while TEST: BODY", loop, TEST=first, BODY=[*exits, *body])
     return None
-
-
-def _is_view_of_dict(node: ast.expr) -> bool:
-    match node:
-        case ast.Call(ast.Attribute(ast.Name(), name), [], []):
-            return name in dicts.VIEWS
-    return False
 
 
 def _is_small_integer(node: ast.expr) -> bool:
@@ -184,11 +179,10 @@ class Respeller:
                 name, (items, counts) = self._temporary(), self._items(sequence, watches)
                 item = rule_call(operations.loop_item, target, variable(name, target), counts)
                 body = [*self._assign(target, item), *self.block(body)]
-                names = (variable(x.targets[0].id, x) for x in watches)
-                checks = [rule_statement(operations.check_watched, x, x) for x in names]
+                checks = [rule_statement(operations.check_watched, x, x) for x in watches]
                 rest = checks + self.block(orelse) if orelse else []
                 loop = ast.For(variable(name, target, ast.Store), items, body, rest)
-                return [*watches, placed(loop, node), *(() if orelse else checks)]
+                return [placed(loop, node), *(() if orelse else checks)]
             case ast.Return(value):
                 return self.returning(self._boxed(value or tree(None, node)), node)
             case ast.Expr(value) if not isinstance(value, ast.Constant):
@@ -256,10 +250,10 @@ class Respeller:
     def _place(self, node: ast.Subscript) -> tuple[ast.expr, ast.expr, str]:
         return self._value(node.value), self._argument(node.slice), ast.unparse(node.value)
 
-    def _items(self, node: ast.expr, watches: list[ast.stmt]) -> tuple[ast.expr, Any]:
+    def _items(self, node: ast.expr, watches: list[ast.Name]) -> tuple[ast.expr, Any]:
         """What a `for` loop goes through, and which parts of each item are counters.
 
-        `watches` gets the statements that must come first, in case it is a list or a dict.
+        `watches` gets the variables that hold what `operations.watch` gives.
         """
         if isinstance(node, ast.Call) and node.args and not node.keywords:
             callee, (first, *rest) = self.scope.resolve(node.func), node.args
@@ -275,12 +269,14 @@ class Respeller:
                 return rule_call(callee, node, *parts), counts if callee is zip else counts[0]
         if isinstance(node, ast.Attribute) and node.attr == "flat":
             return rule_call(calls.flat, node, self._value(node.value)), False
-        watched = None
-        if isinstance(node, ast.Name) or _is_view_of_dict(node):
-            watched, watch = self._temporary(), rule_call(operations.watch, node, self._value(node))
-            watches += self._assign(variable(watched, node, ast.Store), watch)
-        given = self._argument(node), watched and variable(watched, node)
-        return rule_call(operations.iterable, node, *given), False
+        if isinstance(node, ast.Tuple | ast.List):
+            return rule_call(operations.iterable, node, self._argument(node)), False
+        name, watched = self._temporary(), self._temporary()
+        watches.append(variable(watched, node))
+        value = ast.NamedExpr(variable(name, node, ast.Store), self._value(node))
+        watch = rule_call(operations.watch, node, variable(name, node))
+        given = value, ast.NamedExpr(variable(watched, node, ast.Store), watch)
+        return rule_call(operations.iterable, node, *(placed(x, node) for x in given)), False
 
     def _prange(self, node: ast.For) -> list[ast.stmt]:
         scope, loop = self.scope, self.scope.prange_loop(node)
@@ -406,7 +402,7 @@ class Respeller:
                 if isinstance(right, ast.Set) and all(map(_is_small_integer, right.elts)):
                     right = tuple_of(right.elts, right)
                 operands = self._value(left), self._argument(right)
-                holds = rule_call(calls.contains, node, respelled, *operands)
+                holds = rule_call(calls.contains, node, *operands)
                 return (
                     holds if isinstance(op, ast.In) else placed(ast.UnaryOp(ast.Not(), holds), node)
                 )
@@ -426,18 +422,22 @@ class Respeller:
             case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
                 if (callee := self.scope.resolve(function)) in (print, private_array):
                     raise self.refusal(node, f"`{ast.unparse(function)}`")
-                if (
-                    args
-                    and isinstance(args[0], ast.GeneratorExp)
-                    and callee in (sum, min, max, list, set)
-                ):
-                    whole = ast.ListComp(args[0].elt, args[0].generators)
-                    args = [placed(whole, args[0]), *args[1:]]
+                if args and callee in (sum, min, max, list, set, sorted):
+                    args = [self._as_list(args[0]), *args[1:]]
                 values = self._value(function), *map(self._argument, args)
-                call = rule_call(calls.call, node, respelled, *values)
+                call = rule_call(calls.call, node, *values)
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call
         raise self.refusal(node)
+
+    def _as_list(self, node: ast.expr) -> ast.expr:
+        """A comprehension, if `node` is a generator or an iterator that only a loop can take."""
+        match node:
+            case ast.GeneratorExp(item, clauses):
+                return placed(ast.ListComp(item, clauses), node)
+            case ast.Call(function) if self.scope.resolve(function) in _ITERATORS:
+                return expression("[_lw_each for _lw_each in ITEMS]", node, ITEMS=node)
+        return node
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
         """A call of a function that adds each item to a new list, set or dict."""

@@ -19,7 +19,6 @@ from lanewise.parallel.hostloops.failures import not_compiled
 from lanewise.parallel.syntax import Copier, placed, rule_call, tree, tuple_of, variable
 
 _STACK = "#stack"  # the first parameter of each segment
-_LEADING = 2  # the arguments of `calls.call` that come before the user's; the last is the callee
 
 
 def _assignment(name: str, value: ast.expr) -> ast.Assign:
@@ -56,7 +55,7 @@ def without_recursion(
             reads = tuple_of([variable(name, node) for name in saved[node]], node)
             kept = placed(ast.IfExp(tree(True, node), tree(tuple(saved[node]), node), reads), node)
             given = tuple_of([self.visit(sites[node][name]) for name in passed], node)
-            parts = variable(_STACK, node), [*sites].index(node), kept, node.value.args[1], given
+            parts = variable(_STACK, node), [*sites].index(node), kept, node.value.args[0], given
             return placed(ast.Return(rule_call(recursion.descend, node, *parts)), node)
 
         def visit_Return(self, node: Any) -> Any:
@@ -93,7 +92,7 @@ def _ending(definition: Any) -> ast.stmt:
 def _arguments(call: Any, parameters: ast.arguments) -> dict[str, ast.expr]:
     """The value of each parameter."""
     names = [x.arg for x in (*parameters.args, *parameters.kwonlyargs)]
-    positional = call.args[_LEADING:]
+    positional = call.args[1:]  # after the callee
     given = dict(zip(names, positional, strict=False))
     keywords = {x.arg: x.value for x in call.keywords}
     if len(positional) > len(parameters.args) or not keywords.keys() <= set(names) - given.keys():
