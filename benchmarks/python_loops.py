@@ -8,6 +8,7 @@ Each figure is the decorated function's least CPU time over the plain one's, so 
 import argparse
 import copy
 import time
+from collections import defaultdict
 
 import numpy as np
 
@@ -18,8 +19,8 @@ rng = np.random.default_rng(0)
 
 
 def tally(x):
-    """A dict, and little arithmetic."""
-    counts = {}
+    """A `defaultdict`, and little arithmetic."""
+    counts = defaultdict(int)
     for i in range(len(x)):
         key = int(x[i] * 3) % 16
         if key in counts:
@@ -64,7 +65,7 @@ def words(x):
 
 def relax(x):
     """Statements on short arrays."""
-    u, v, peaks = x[:50], x[50:100], {}
+    u, v, peaks = x[:50], x[50:100], defaultdict(float)
     for step in range(len(x) // 10):
         v[1:-1] += (u[2:] - u[1:-1] - u[1:-1] + u[:-2]) / 4
         u += v

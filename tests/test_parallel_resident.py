@@ -84,7 +84,7 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "out[bump(out)] += bump(tail); seen = out[:3]",
         "out[out > 50] = 0; seen = out[[1, 2]], out[0, ...]",
         "out += [1] * 100; seen = out.argsort(), out.sum(dtype=int), out.astype(np.int8)",
-        "seen = {}\nfor j in range(100): seen[j % 3] = out[j]; out[j] += 1; tail *= 1",
+        "seen = {}\nfor j in range(100): seen[str(j % 3)] = out[j]; out[j] += 1; tail *= 1",
         "seen = []\nfor j in range(100): seen.append(str(0 if j < 5 else j < 50 or tail))",
         "seen = []\nfor j in 'ab':\n for row in tail: seen.append(f'{row}')",
         "seen = [v for v in out], (lambda: tail[0])()",

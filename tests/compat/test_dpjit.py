@@ -113,7 +113,7 @@ def test_a_host_loop_raises_for_an_integer_divisor_of_zero(dpex, dpnp, log):
         for i in range(40):
             x[i] //= 9 - i
             if log is not None:
-                log.insert(0, i)
+                log.append(str(i))
 
     with pytest.raises(ZeroDivisionError):
         divide(x := dpnp.full(40, 72))
@@ -136,6 +136,22 @@ def test_a_loop_in_python_computes_with_short_arrays(dpex, dpnp, device):
     ours = dpex.dpjit(smooth)(dpnp.asarray(u.copy()), dpnp.asarray(v.copy()))
     assert all(isinstance(array, dpnp.ndarray) for array in ours.values())
     np.testing.assert_equal({key: x.asnumpy() for key, x in ours.items()}, smooth(u, v))
+
+
+def test_a_short_statement_follows_a_number_that_changes_its_type(dpex, dpnp, device):
+    @dpex.dpjit
+    def scale(u, factors):
+        kept = []
+        for factor in factors:
+            scaled = u * factor
+            kept.append(scaled)
+        for k in range(2):
+            kept.append([k * 200 for k in (np.uint8(2),) * (k + 2)][-1])
+        return kept
+
+    factors = [np.uint8(2), np.uint8(3), np.uint8(2), 2, 300, np.uint8(3)]
+    *arrays, _, number = scale(dpnp.full(3, 100, dtype="u1"), factors)
+    assert [int(x[0]) for x in arrays] == [200, 44, 200, 200, 30_000, 44] and number == 400
 
 
 @pytest.mark.parametrize("dtypes", ["BB", "bB", "Hq", "ff", "fh", "fd", "Qi"])
@@ -171,7 +187,7 @@ def test_host_loops_have_numbas_types_compiled_or_not(dpex, dpnp, device):
             total += last * last
             last = x[i]
             if log is not None:
-                log.insert(0, i)
+                log.append(str(i))
         return total
 
     x = dpnp.full(40, 2**20, dtype="i4")

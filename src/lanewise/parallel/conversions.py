@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
-from operator import index
 from typing import Any
 
 import numpy as np
@@ -15,50 +16,80 @@ from lanewise.parallel.resident import TYPES
 from lanewise.parallel.rules import Rules
 
 Binary = Callable[[Any, Any], Any]
+_WIDEST = (np.int64, np.uint64, np.float64)
 
 
-class ByClasses(dict[tuple[type, type], Binary]):
-    """One operator, by its operands' classes. `otherwise` does it for what are not numbers."""
+class Table(dict[type, Any]):
+    """What `find` gives for each class, which is asked only once."""
 
-    def __init__(self, rules: Rules, name: str, otherwise: Binary) -> None:
-        self._rules, self._name, self._otherwise = rules, name, otherwise
+    def __init__(self, find: Callable[[type], Any]) -> None:
+        self._find = find
 
-    def apply(self, left: Any, right: Any) -> Any:
-        return self[type(left), type(right)](left, right)
+    def __missing__(self, cls: type) -> Any:
+        return self.setdefault(cls, self._find(cls))
 
-    def __missing__(self, classes: tuple[type, type]) -> Binary:
-        are_numbers = all(x in Rules.plain_numbers and np.dtype(x).kind in "biufc" for x in classes)
-        rules: Any = type(self._rules)
-        self[classes] = _on_numbers(rules, self._name, *classes) if are_numbers else self._otherwise
-        return self[classes]
+
+def by_classes(rules: type[Rules], name: str, otherwise: Binary) -> Table:
+    """An operator, by its left and then its right operand's class. None stands for Python's own.
+
+    `otherwise` does it for what are not numbers.
+    """
+
+    def find(left: type, right: type) -> Binary | None:
+        are_numbers = _is_number(left) and _is_number(right)
+        return on_numbers(rules, name, left, right) if are_numbers else otherwise
+
+    return Table(lambda left: Table(partial(find, left)))
+
+
+@lru_cache(1024, typed=True)
+def constants(rules: type[Rules], name: str, constant: Any, at: int) -> dict[type, Any]:
+    """Operand `at` of an operator is a constant. By the other's class, this has the number to use
+    in its place, if with that Python's own operator follows the rules."""
+    found, order = dict.fromkeys(rules.plain_numbers, constant), -1 if at else 1
+    for cls in {dtype.type for dtype in TYPES} - found.keys():
+        own, other = rules().scalars(OPERATORS[name], [constant, cls(1)][::order])[::order]
+        if type(other) is cls or np.can_cast(cls, type(own)):
+            found[cls] = own
+    return found
+
+
+def _is_number(cls: type) -> bool:
+    return cls in Rules.plain_numbers and np.dtype(cls).kind in "biufc"
 
 
 @cache
-def _on_numbers(rules: type[Rules], name: str, left: type, right: type) -> Binary:
+def on_numbers(rules: type[Rules], name: str, left: type, right: type) -> Binary | None:
+    """None if it is Python's own."""
     found, convert = OPERATORS[name], rules().scalars
     function, (a, b) = found.function, map(type, convert(found, [left(1), right(1)]))
     divides = name in ("FloorDiv", "Mod")  # the rules say what a divisor of zero does
-    if a is left and b is right and not divides:
-        return function
-    is_wide = a is b and a in (np.int64, np.uint64) and np.bool_ not in (left, right)
-    zero = a(0)  # adding to it is several times quicker than a call of an integer class
+    are_plain = rules.plain_numbers.issuperset((left, right))
+    if (are_plain or (a is left and b is right)) and not divides:
+        return None
+    # A product with this converts several times quicker than a call of a class does.
+    one = a(1)
+    widens = a is b and a in _WIDEST and all(x is int or np.can_cast(x, a) for x in (left, right))
 
     def converting(x: Any, y: Any) -> Any:
         try:
             if not divides or y:
-                return function(zero + index(x), index(y)) if is_wide else function(a(x), b(y))
+                return function(one * x, y) if widens else function(a(x), b(y))
         except OverflowError:
             pass  # a Python integer does not fit
         return function(*convert(found, [x, y]))
 
-    if divides and rules.plain_numbers.issuperset((left, right)):  # as `Host.operate` does
+    if are_plain:  # as `Host.operate` does
         return lambda x, y: function(x, y) if y else converting(x, y)
     return converting
 
 
 @lru_cache(1024, typed=True)
 def on_arrays(rules: type[Rules], name: str, in_place: bool, *types: Any) -> Binary | None:
-    """The operator if an operand is an array. `types` has an array's dtype, or a number's class."""
+    """The operator if an operand is an array. `types` has an array's dtype, or a number's class.
+
+    It is a function of the `operator` module if NumPy's own types are those of the rules.
+    """
     ufunc = OPERATORS[name].ufunc
     given = [x if any(x is cls for cls in (int, float, complex)) else np.dtype(x) for x in types]
     has_array = any(isinstance(x, np.dtype) for x in types)
@@ -72,6 +103,9 @@ def on_arrays(rules: type[Rules], name: str, in_place: bool, *types: Any) -> Bin
         isinstance(types[0], np.dtype) and np.can_cast(result, types[0], "same_kind")
     ):
         return None
+    with suppress(TypeError):
+        if ufunc_types(ufunc, *given) == (*wanted, result):
+            return getattr(operator, OPERATORS[name].special("i" * in_place))
     a, b = (
         partial(np.asarray, dtype=to) if isinstance(own, np.dtype) else to.type
         for own, to in zip(types, wanted, strict=True)

@@ -52,6 +52,7 @@ class Host:
     Attributes:
         slow: For each of the function's `steps`, whether it must go through this object.
         checked_steps: For each of the others, whether its operators must.
+        pinned: The steps that stay slow.
         plain: For each group of steps, whether all of them run as the user wrote them.
     """
 
@@ -72,8 +73,8 @@ class Host:
         self._pending: list[ref[Expression]] = []
         self.slow, self.checked_steps = [True] * len(readers), [False] * len(readers)
         self._marks: dict[int, tuple[int, int, int]] = {}
-        self._pinned: set[int] = set()  # the steps that stay slow
-        self._finished: set[int] = set()  # those of them whose readers all do too
+        self.pinned: set[int] = set()
+        self._finished: set[int] = set()  # the pinned steps whose readers all do too
 
     as_argument = staticmethod(as_argument)
 
@@ -89,13 +90,13 @@ class Host:
 
     def settle(self, step: int, *assigned: Any) -> None:
         """Ends a step, given the values of the variables that it assigns."""
-        if step in self._pinned and (
+        if step in self.pinned and (
             step in self._finished or not assigned or (assigned[0] is None and not assigned[1:])
         ):
             return
-        arrays, numbers, residents = self._marks[step]
+        arrays, numbers, residents = self._marks.get(step, (0, 0, 0))  # a pinned step needs none
         if arrays != self._array_events:
-            self._pinned.add(step)
+            self.pinned.add(step)
         self.checked_steps[step] |= numbers != self._number_events
         for value, readers in zip(assigned, self._readers[step], strict=True):
             items = value if type(value) is tuple else (value,)
@@ -107,13 +108,13 @@ class Host:
                     self.checked_steps[reader] = True
                     for group in self._groups_of[reader]:
                         self.plain[group] = False
-                self._pinned.update(readers if has_arrays else ())
-        self.slow[step] = step in self._pinned or residents != self._resident_events
+                self.pinned.update(readers if has_arrays else ())
+        self.slow[step] = step in self.pinned or residents != self._resident_events
         for group in () if self.slow[step] else self._groups_of[step]:
             self.plain[group] = not any(
                 self.slow[x] or self.checked_steps[x] for x in self._groups[group]
             )
-        if step in self._pinned and all(map(self._pinned.issuperset, self._readers[step])):
+        if step in self.pinned and all(map(self.pinned.issuperset, self._readers[step])):
             self._finished.add(step)
 
     def settled(self, step: int, value: Any) -> Any:
@@ -153,6 +154,13 @@ class Host:
                 return None
         self._array_events += 1
         return [*views, not is_plain]
+
+    @staticmethod
+    def guards(*values: Any) -> list[Any]:
+        """For each value, the class that it must keep if it is a number, and else the object."""
+        return [
+            y for x in values for y in ((type(x), object()) if type(x) in _NUMBERS else (None, x))
+        ]
 
     def as_array_like(self, result: Any, *operands: Any) -> Any:
         """A result of NumPy's, as the first Array among the operands would have given it."""
@@ -284,15 +292,31 @@ class Host:
             return self.operate(span, name, *placed)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
-    def checked(self, name: str, in_place: bool) -> conversions.ByClasses:
+    def checked(self, name: str, in_place: bool) -> conversions.Table:
         """An operator on any values, which is quick for numbers and short NumPy arrays."""
-        return conversions.ByClasses(self._rules, name, partial(self._on_any, name, in_place))
+        return conversions.by_classes(
+            type(self._rules), name, partial(self._on_any, name, in_place)
+        )
+
+    def constants(self, name: str, constant: Any, at: int) -> dict[type, Any]:
+        return conversions.constants(cast(Any, type(self._rules)), name, constant, at)
+
+    def apply(self, table: conversions.Table, name: str, left: Any, right: Any) -> Any:
+        """An operator that `checked` has given. This counts the conversions of numbers too."""
+        function = table[type(left)][type(right)]
+        self._number_events += function is not None and type(function) is not partial
+        return (function or _FUNCTIONS[name])(left, right)
+
+    def events(self) -> int:
+        """How many operations there have been that plain Python would do differently."""
+        return self._array_events + self._number_events
 
     def _on_any(self, name: str, in_place: bool, left: Any, right: Any) -> Any:
         a, b, rules = _short_type(left), _short_type(right), cast(Any, type(self._rules))
         if a is not None and b is not None and _is_for_numpy():
             try:
                 if with_numpy := conversions.on_arrays(rules, name, in_place, a, b):
+                    self._number_events += type(with_numpy) is not BuiltinFunctionType
                     return with_numpy(left, right)
             except OverflowError:
                 pass  # a Python integer does not fit

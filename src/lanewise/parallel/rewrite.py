@@ -57,7 +57,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
     given = _tuple(sorted(flow.writes(definition.args)) if rewriter.resident_names else ())
     setup = f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {given})\n"
     setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
-    setup += "_lw_plain, _lw_numbers = _lw_host.plain, _lw_rules.plain_numbers\n"
+    setup += "_lw_plain, _lw_pinned = _lw_host.plain, _lw_host.pinned\n"
     setup += "".join(f"{name} = {value}\n" for name, value in rewriter.steps.variables.items())
     setup += "".join(f"_lw_rest{number} = 0\n" for number in range(len(rewriter.loops)))
     definition.body = [*statements(setup, definition.body[0]), *body]
@@ -68,6 +68,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_steps": rewriter.steps.table(rewriter.groups),
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
+        "_lw_type": type,
         "_lw_TypeError": TypeError,
         "_lw_spans": rewriter.spans,
     }

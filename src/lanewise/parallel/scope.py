@@ -87,6 +87,16 @@ class Scope:
         return found
 
     @cached_property
+    def counters(self) -> flow.Names:
+        """The variables that only loops over a `range` assign, which are Python's integers."""
+        loops: Any = (x for x in self._nodes if isinstance(x, ast.For))
+        calls = [x for x in loops if isinstance(x.iter, ast.Call)]
+        counts = Counter(ast.unparse(x.target) for x in calls if self.callee(x.iter) is range)
+        clauses = (x for node in self.body for x in ast.walk(node) if type(x) is ast.comprehension)
+        others = self.rebound_elsewhere | flow.writes(*(x.target for x in clauses))
+        return flow.Names(x for x in counts if counts[x] == self.stores[x]) - others
+
+    @cached_property
     def nested_functions(self) -> flow.Names:
         names = {x.name for x in self._nodes if isinstance(x, ast.FunctionDef)}
         lambdas = (x for x in self._nodes if isinstance(getattr(x, "value", None), ast.Lambda))

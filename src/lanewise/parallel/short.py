@@ -52,20 +52,28 @@ def or_in_numpy(
     # The names that may stand for whole arrays come first. One of them must be an Array.
     names = sorted(flow.reads(node), key=lambda name: (name not in whole, name))
     own = f"_lw_short{next(steps.numbers)}_"
-    plain: Any = _Renamer(own).visit(node)
+    plain: Any = _Renamer(own + "_").visit(node)
     if is_new:
         given = f"_lw_host.as_array_like(VALUE, {', '.join(names)})"
         plain = statements(f"{first} = {given}", node, VALUE=plain.value)[0]
-    checked = steps.versions([plain])["CHECKED"] if rules.has_own_types else []
-    # The views last for as long as the variables hold the same objects.
-    given, seen = "".join(f"{x}, " for x in names), "".join(f"{own}0{x}, " for x in names)
-    is_same = " and ".join(f"{name} is {own}0{name}" for name in names)
+    # The views last while each variable holds the same array, or a number of the same class.
+    given = "".join(f"{x}, " for x in names)
+    guards = "".join(f"{own}class_{x}, {own}array_{x}, " for x in names)
+    own_names = "".join(f"{own}_{x}, " for x in names)
+    is_same = (
+        f"({x} is {own}array_{x} or _lw_type({own}_{x} := {x}) is {own}class_{x})" for x in names
+    )
     steps.variables[own] = "None"
     template = (
-        f"if not ({own} and {is_same} and _lw_host.is_unwatched()):\n"
+        f"if not ({own} and {' and '.join(is_same)} and _lw_host.is_unwatched()):\n"
         f" if {own} := _lw_host.short_views({len(whole)}, {given}):\n"
-        f"  {seen} = {given}; {''.join(f'{own}{x}, ' for x in names)} {own}0 = {own}\n"
+        f"  {guards} = _lw_host.guards({given}); {own_names} {own}checks = {own}\n"
         f"if not {own}: HOST\n"
     )
-    template += f"elif {own}0: CHECKED\n" * rules.has_own_types + "else: PLAIN"
-    return statements(template, node, HOST=rewritten, PLAIN=[plain], CHECKED=checked)
+    if rules.has_own_types:  # if nothing is converted once, nothing will be for these types
+        template += f"elif {own}checks:\n _lw_events = _lw_host.events(); CHECKED\n"
+        template += f" {own}checks = _lw_host.events() != _lw_events\n"
+    checked = steps.counted(plain) if rules.has_own_types else []
+    return statements(
+        template + "else: PLAIN", node, HOST=rewritten, PLAIN=[plain], CHECKED=checked
+    )

@@ -49,7 +49,7 @@ class Steps(Copier):
         self._scope, self._through_host = scope, through_host
         self._assigned: list[Sequence[str]] = []
         self.numbers = count()  # numbers the variables that generated code adds
-        self._in_comprehension = False
+        self._calls_host = False  # whether each checked operator is a call of `Host.apply`
         self.variables: dict[str, str] = {}
         self._reading: dict[str, list[int]] = defaultdict(list)
         self._targets: Sequence[str] = ()  # what the statements that are being visited assign
@@ -99,9 +99,12 @@ class Steps(Copier):
         new_values = (
             f"None if {x} is _lw_of_{x} else {x}" if x in self._updated else x for x in names
         )
+        is_open = f"{step} not in _lw_pinned"
+        changes = (f"{x} is not _lw_of_{x}" if x in self._updated else "True" for x in names)
         template = (
-            f"if {test}:\n _lw_host.begin({step})\n HOST\n"
-            f" _lw_host.settle({', '.join([str(step), *new_values])})\n"
+            f"if {test}:\n if {is_open}: _lw_host.begin({step})\n HOST\n"
+            f" if {' or '.join([is_open, *changes])}:\n"
+            f"  _lw_host.settle({', '.join([str(step), *new_values])})\n"
             f"elif {self._is_checked(step, block)}: CHECKED\nelse: PLAIN"
         )
         self._targets = names
@@ -160,6 +163,12 @@ class Steps(Copier):
                 versions[name] = made[0] if isinstance(nodes[0], ast.expr) else versions[name]
         self._checks = outer
         return versions
+
+    def counted(self, node: ast.stmt) -> list[ast.stmt]:
+        """The checked version of a statement, in which the `Host` counts each conversion."""
+        self._calls_host = True
+        checked, self._calls_host = self.versions([node])["CHECKED"], False
+        return checked
 
     def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         """The statements that must follow compiled code which has assigned these variables."""
@@ -254,21 +263,21 @@ class Steps(Copier):
         right = node.comparators[0] if isinstance(node, ast.Compare) else node.right
         if self._is_pythons(node.left) and self._is_pythons(right):
             return expression(f"LEFT {symbol} RIGHT", node, **parts)
-        if self._in_comprehension:  # where `:=` is limited
-            return expression(f"{table}.apply(LEFT, RIGHT)", node, **parts)
-        a, b = (
-            part if isinstance(new, ast.Constant) else f"_lw_x{next(self.numbers)}"
-            for part, new in parts.items()
-        )
-        first = [
-            x if x in parts else f"({x} := {part})" for x, part in zip((a, b), parts, strict=True)
-        ]
-        if divides:
-            template = f"{table}[{first[0]}.__class__, {first[1]}.__class__]({a}, {b})"
-        else:
-            tests = " & ".join(f"({x}.__class__ in _lw_numbers)" for x in first if x not in parts)
-            template = f"{a} {symbol} {b} if {tests or True}"
-            template += f" else {table}[{a}.__class__, {b}.__class__]({a}, {b})"
+        if self._calls_host:
+            return expression(f"_lw_host.apply({table}, {name!r}, LEFT, RIGHT)", node, **parts)
+        a, b, found = (f"_lw_x{next(self.numbers)}" for _ in range(3))
+        for at, constant in enumerate(() if divides else operands):
+            if isinstance(constant, ast.Constant) and type(constant.value) in (int, float):
+                value = ast.unparse(constant)
+                self.variables[b] = f"_lw_host.constants({name!r}, {value}, {at}).get"
+                own, given = ((a, found), (a, value)) if at else ((found, a), (value, a))
+                template = f"{f' {symbol} '.join(own)} if ({found} := {b}(_lw_type({a} := X)))"
+                template += (
+                    f" is not None else _lw_host.apply({table}, {name!r}, {', '.join(given)})"
+                )
+                return expression(template, node, X=operands[1 - at])
+        lookup = f"{table}[_lw_type({a} := LEFT)][_lw_type({b} := RIGHT)]"
+        template = f"{found}({a}, {b}) if ({found} := {lookup}) else {a} {symbol} {b}"
         return expression(template, node, **parts)
 
     def _table(self, name: str, in_place: bool) -> str:
@@ -282,6 +291,8 @@ class Steps(Copier):
         match node:
             case ast.BinOp(left, _, right):
                 return self._is_pythons(left) and self._is_pythons(right)
+            case ast.Name(name):
+                return name in self._scope.counters
             case ast.Call():
                 return any(self._scope.callee(node) is x for x in (int, float, len))
         return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
@@ -296,9 +307,11 @@ class Steps(Copier):
         if isinstance(new.target, ast.Subscript):
             first = "_lw_holder = HOLDER; _lw_key = _lw_host.index[KEY]; "
             parts = {"HOLDER": new.target.value, "KEY": new.target.slice}
-        table = self._table(type(node.op).__name__, True)
+        name = type(node.op).__name__
+        table, symbol = self._table(name, True), OPERATORS[name].symbol
         template = f"{first}_lw_old = {place}; _lw_new = VALUE; "
-        template += f"{place} = {table}[_lw_old.__class__, _lw_new.__class__](_lw_old, _lw_new)"
+        template += f"_lw_own = {table}[_lw_type(_lw_old)][_lw_type(_lw_new)]; {place} = "
+        template += f"_lw_own(_lw_old, _lw_new) if _lw_own else _lw_old {symbol} _lw_new"
         return statements(template, node, VALUE=new.value, **parts)
 
     def visit_Lambda(self, node: ast.Lambda) -> Any:
@@ -316,8 +329,8 @@ class Steps(Copier):
 
     def visit_ListComp(self, node: Any) -> Any:
         hidden = flow.writes(*(clause.target for clause in node.generators))
-        outer, was_inside = self._viewable, self._in_comprehension
-        self._in_comprehension = True
+        outer, was_inside = self._viewable, self._calls_host
+        self._calls_host = True  # since `:=` is limited here
         self._viewable -= outer if isinstance(node, ast.GeneratorExp) else hidden  # it runs later
         fields = ("key", "value") if isinstance(node, ast.DictComp) else ("elt",)
         parts = [self.of_expression(getattr(node, field)) for field in fields]
@@ -327,7 +340,7 @@ class Steps(Copier):
             )
             for x in node.generators
         ]
-        self._viewable, self._in_comprehension = outer, was_inside
+        self._viewable, self._calls_host = outer, was_inside
         return ast.copy_location(type(node)(*parts, clauses), node)
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
