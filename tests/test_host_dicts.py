@@ -31,6 +31,7 @@ def first_of_table():
             if i % 50 in given: del given[i % 50]
             given[i * 7 % 50] = given.pop(i % 13, 0.5) + given.setdefault(i % 3, i)
             same = given
+            x[0] = x[1] or given.get(2, 0)
         return same is given, list(given.values())""",
         """
         equal = {}

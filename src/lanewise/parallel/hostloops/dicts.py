@@ -198,13 +198,12 @@ def stored_code(context: Context, keys: lists.Row, entry: Scalar) -> Scalar:
 
 def take(context: Context) -> None:
     """Each variable that holds a `DictLayout` gets its dict or set, whose entries Python gives."""
-    variables = context.frame.variables
-    for name, given in variables.items():
+    for name, given in [*context.frame.variables.items()]:
         if isinstance(given, DictLayout):
             layouts = zip(PARTS, (Layout(), Layout(), *given.parts), strict=False)
             rows = (lists.given(context, name + part, layout) for part, layout in layouts)
-            variables[name] = Compound(_DICT if given.parts[1:] else _SET, *rows)
-            table = _Table(context, variables[name])
+            handle = Compound(_DICT if given.parts[1:] else _SET, *rows)
+            context.frame.variables[name], table = handle, _Table(context, handle)
             table.start(IS_SEEN * given.is_seen)
             if given.parts[0].columns:
                 table.head[COUNT] = table.codes[END] = table.keys[END]

@@ -16,11 +16,19 @@ from typing import Any
 from lanewise.frontend import sequences
 from lanewise.frontend.arrayvalues.joining import views_in
 from lanewise.frontend.arrayvalues.ops import temporaries_of
-from lanewise.frontend.context import Context, Nested, tested
+from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.expressions import UnassignedRead
 from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.joins import Join, substitution
-from lanewise.frontend.values import UNASSIGNED, UNREACHED, Compound, Scalar, Unusable, map_leaves
+from lanewise.frontend.values import (
+    INT64,
+    UNASSIGNED,
+    UNREACHED,
+    Compound,
+    Scalar,
+    Unusable,
+    map_leaves,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
@@ -215,10 +223,12 @@ items_of = rule(sequences.as_sequence)
 
 
 @rule
-def has_item(context: Context, items: Any, at: Scalar) -> Any:
-    return items != () and tested(context.apply(Prim.LT, at.leaf, sequences.length(context, items)))
+def places_from(context: Context, items: Any, start: Any) -> Any:
+    length = Scalar(INT64, sequences.length(context, items))
+    return () if items == () else context.call(range, start, length)
 
 
 @rule
-def item_at(context: Context, items: Any, at: Scalar) -> Any:
-    return sequences.item(context, items, at.leaf)
+def item_at(context: Context, items: Any, at: Any, start: Any) -> Any:
+    """Reading `start` keeps it alive across the calls in the loop."""
+    return sequences.item(context, items, context.integer(at, "a place"))

@@ -175,14 +175,14 @@ class Respeller:
             case ast.For() if self.scope.is_prange(node.iter):
                 return self._prange(node)
             case ast.For(target, sequence, body, orelse):
-                watches: list[Any] = []
-                name, (items, counts) = self._temporary(), self._items(sequence, watches)
+                before: list[ast.stmt] = []
+                checks: list[ast.stmt] = []
+                name, (items, counts) = self._temporary(), self._items(sequence, before, checks)
                 item = rule_call(operations.loop_item, target, variable(name, target), counts)
                 body = [*self._assign(target, item), *self.block(body)]
-                checks = [rule_statement(operations.check_watched, x, x) for x in watches]
                 rest = checks + self.block(orelse) if orelse else []
                 loop = ast.For(variable(name, target, ast.Store), items, body, rest)
-                return [placed(loop, node), *(() if orelse else checks)]
+                return [*before, placed(loop, node), *(() if orelse else checks)]
             case ast.Return(value):
                 return self.returning(self._boxed(value or tree(None, node)), node)
             case ast.Expr(value) if not isinstance(value, ast.Constant):
@@ -250,33 +250,42 @@ class Respeller:
     def _place(self, node: ast.Subscript) -> tuple[ast.expr, ast.expr, str]:
         return self._value(node.value), self._argument(node.slice), ast.unparse(node.value)
 
-    def _items(self, node: ast.expr, watches: list[ast.Name]) -> tuple[ast.expr, Any]:
+    def _items(
+        self, node: ast.expr, before: list[ast.stmt], after: list[ast.stmt]
+    ) -> tuple[ast.expr, Any]:
         """What a `for` loop goes through, and which parts of each item are counters.
 
-        `watches` gets the variables that hold what `operations.watch` gives.
+        `before` and `after` get the statements around the loop, in case it is a list or a dict.
         """
+
+        def held(value: ast.expr) -> ast.expr:
+            before.extend(self._assign(variable(name := self._temporary(), node, ast.Store), value))
+            return variable(name, node)
+
         if isinstance(node, ast.Call) and node.args and not node.keywords:
             callee, (first, *rest) = self.scope.resolve(node.func), node.args
             if callee is range or callee is prange or operations.PLAIN_PYTHON.is_prange(callee):
                 ends = (rule_call(operations.position, x, self._value(x)) for x in node.args)
                 return rule_call(range, node, *ends), True
             if callee is enumerate:
-                items, counts = self._items(first, watches)
+                items, counts = self._items(first, before, after)
                 start = (rule_call(operations.position, x, self._value(x)) for x in rest)
                 return rule_call(enumerate, node, items, *start), (True, counts)
-            if callee is zip or (callee is reversed and not rest):
-                parts, counts = zip(*(self._items(x, watches) for x in node.args), strict=True)
-                return rule_call(callee, node, *parts), counts if callee is zip else counts[0]
+            if callee is reversed and not rest:
+                items, counts = self._items(first, before, after)
+                return rule_call(reversed, node, items), counts
+            if callee is zip:  # its arguments are held, so that they are evaluated in order
+                pairs = (self._items(x, before, after) for x in node.args)
+                parts, counts = zip(*((held(x), counts) for x, counts in pairs), strict=True)
+                return rule_call(zip, node, *parts), counts
         if isinstance(node, ast.Attribute) and node.attr == "flat":
             return rule_call(calls.flat, node, self._value(node.value)), False
         if isinstance(node, ast.Tuple | ast.List):
             return rule_call(operations.iterable, node, self._argument(node)), False
-        name, watched = self._temporary(), self._temporary()
-        watches.append(variable(watched, node))
-        value = ast.NamedExpr(variable(name, node, ast.Store), self._value(node))
-        watch = rule_call(operations.watch, node, variable(name, node))
-        given = value, ast.NamedExpr(variable(watched, node, ast.Store), watch)
-        return rule_call(operations.iterable, node, *(placed(x, node) for x in given)), False
+        value = self._value(node) if isinstance(node, ast.Name) else held(self._value(node))
+        watched = held(rule_call(operations.watch, node, value))
+        after.append(rule_statement(operations.check_watched, node, copy(watched)))
+        return rule_call(operations.iterable, node, copy(value), watched), False
 
     def _prange(self, node: ast.For) -> list[ast.stmt]:
         scope, loop = self.scope, self.scope.prange_loop(node)

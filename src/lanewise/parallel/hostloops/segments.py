@@ -124,7 +124,7 @@ def _then_again(rest: list[ast.stmt], loop: ast.stmt) -> list[ast.stmt]:
 
 
 class _Flattener:
-    """Makes each recursive call the whole value of an assignment, inside `if` and `while` alone.
+    """Makes each recursive call the whole value of an assignment, in statements that can be cut.
 
     Attributes:
         sites: Those assignments.
@@ -151,7 +151,7 @@ class _Flattener:
     def _statement(self, node: Any, before: list[ast.stmt]) -> ast.stmt:
         if isinstance(node, ast.For):
             node.iter = self._value(node.iter, before)
-            node = self._as_while(node, before) if self._recurses(*node.body) else node
+            node = self._resumable(node, before) if self._recurses(*node.body) else node
         elif isinstance(node, ast.While) and self._recurses(node.test):
             if node.orelse:
                 raise not_compiled("a recursive call in the test of a loop that has an `else`")
@@ -168,23 +168,19 @@ class _Flattener:
         node.body, node.orelse = self.block(node.body), self.block(node.orelse)
         return node
 
-    def _as_while(self, loop: ast.For, before: list[ast.stmt]) -> ast.While:
-        """The loop with its place in variables, so that a segment can go on with it."""
-        items, at = (
-            self._held(rule_call(recursion.items_of, loop.iter, loop.iter), before),
-            self._temporary(),
+    def _resumable(self, loop: ast.For, before: list[ast.stmt]) -> ast.For:
+        """The loop with its next place in a variable, so that a segment can go on with it."""
+        where, place, start = loop.iter, self._temporary(), self._temporary()
+        items = self._held(rule_call(recursion.items_of, where, where), before)
+        before.append(_assignment(start, tree(0, where)))
+        item = rule_call(
+            recursion.item_at, where, items, *(variable(x, where) for x in (place, start))
         )
-        before.append(_assignment(at, placed(ast.Constant(0), loop.iter)))
-        state = loop.iter, items, variable(at, loop.iter)
-        following = ast.BinOp(
-            variable(at, loop.iter), ast.Add(), placed(ast.Constant(1), loop.iter)
-        )
-        body = [
-            placed(ast.Assign([loop.target], rule_call(recursion.item_at, *state)), loop.iter),
-            _assignment(at, placed(following, loop.iter)),
-            *loop.body,
-        ]
-        return placed(ast.While(rule_call(recursion.has_item, *state), body, loop.orelse), loop)
+        following = placed(ast.BinOp(variable(place, where), ast.Add(), tree(1, where)), where)
+        body = [placed(ast.Assign([loop.target], item), where), _assignment(start, following)]
+        places = rule_call(recursion.places_from, where, items, variable(start, where))
+        counter = variable(place, where, ast.Store)
+        return placed(ast.For(counter, places, body + loop.body, loop.orelse), loop)
 
     def _held(self, node: Any, before: list[ast.stmt]) -> Any:
         """An expression for the value that `node` has now."""
