@@ -131,6 +131,7 @@ class OutlinedLoop:
         helpers = {
             "_lw_range": range,
             "_lw_min": min,
+            "_lw_max": max,
             "_lw_type": type,
             "_lw_private_array": private_array,
         }

@@ -16,6 +16,9 @@ from lanewise.parallel.syntax import expression, statements
 MOST_TOTALS = 1 << 17
 #: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
 SHORTEST_DIMENSION = 16
+#: A work-item that reduces into an array goes through so many parts of its iterations in turn,
+#: since a core fetches several streams from memory faster than one.
+_STREAMS = 4
 
 
 class Loop:
@@ -126,8 +129,10 @@ class Loop:
                 template = (
                     "    _lw_low = _lw_item.get_id(0) * _lw_turns\n"
                     "    _lw_high = _lw_min(_lw_low + _lw_turns, _lw_length)\n"
-                    "    for _lw_at in _lw_range(_lw_low, _lw_high):\n"
-                    "        BODY\n"
+                    f"    _lw_gap = _lw_max((_lw_turns + {_STREAMS - 1}) // {_STREAMS}, 1)\n"
+                    "    for _lw_turn in _lw_range(_lw_gap):\n"
+                    "        for _lw_at in _lw_range(_lw_low + _lw_turn, _lw_high, _lw_gap):\n"
+                    "            BODY\n"
                 )
             positions[-1] = "_lw_at"
             parameters += ["_lw_length", "_lw_turns"]
