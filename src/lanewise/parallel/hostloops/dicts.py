@@ -257,8 +257,14 @@ def item(context: Context, handle: Compound, key: Any) -> Any:
 def store(context: Context, handle: Compound, key: Any, value: Any) -> None:
     table = _Table(context, handle)
     key = table.find(key)
-    replace = partial(table.values.store, key.entry, value)
-    context.choose(key.is_found, replace, partial(table.insert, key, value))
+    overwrite = partial(table.values.store, key.entry, value)
+    context.choose(key.is_found, overwrite, partial(table.insert, key, value))
+
+
+def replace(context: Context, handle: Compound, key: Any, value: Any) -> None:
+    """As `store`, for a key that has just been read. It needs no code that grows the table."""
+    table = _Table(context, handle)
+    table.values.store(table.require(key).entry, value)
 
 
 def get(context: Context, handle: Compound, key: Any, default: Any = None, /) -> Any:

@@ -423,7 +423,9 @@ def read_item(context: Context, holder: Any, index: Any, name: str) -> tuple[Any
 def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any) -> None:
     holder, index, text, old = place
     new = update(context, name, old, value)
-    if not (isinstance(old, View) and isinstance(holder, View) and old.first is holder.first):
+    if dicts.is_dict(holder):
+        dicts.replace(context, holder, index, new)
+    elif not (isinstance(old, View) and isinstance(holder, View) and old.first is holder.first):
         store(context, new, holder, index, text)
 
 
