@@ -29,7 +29,7 @@ class Table(dict[type, Any]):
         return self.setdefault(cls, self._find(cls))
 
 
-def by_classes(rules: type[Rules], name: str, otherwise: Binary) -> Table:
+def by_classes(rules: Any, name: str, otherwise: Binary) -> Table:
     """An operator, by its left and then its right operand's class. None stands for Python's own.
 
     `otherwise` does it for what are not numbers.

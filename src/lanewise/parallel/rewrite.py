@@ -134,7 +134,7 @@ class _Rewriter(Copier):
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         if self._scope.is_serial(node):
-            return self._serial(node)  # type: ignore[arg-type]
+            return self._serial(node)
         is_offered = not self._is_in_loop and self._scope.recurses(node)
         new = (
             self._recursive(node)
@@ -210,7 +210,7 @@ class _Rewriter(Copier):
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
 
-    def _serial(self, node: ast.While | ast.For) -> Any:
+    def _serial(self, node: Any) -> Any:
         """A serial loop, which Python runs if its `HostLoop` declines."""
         number, new, was_in_loop = self._offer(node), copy(node), self._is_in_loop
         if not was_in_loop:
@@ -229,7 +229,7 @@ class _Rewriter(Copier):
         if isinstance(new, ast.For) and self._is_light(node):
             setup = statements(f"{(span := f'_lw_range{number}')} = RANGE", node, RANGE=new.iter)
             new.iter = expression(span, node)
-            has_step = len(node.iter.args) > 2  # type: ignore[union-attr]
+            has_step = len(node.iter.args) > 2
             tests.append(
                 f"{span}[{_FEW_TRIPS}:]"
                 if has_step

@@ -45,7 +45,7 @@ from lanewise.parallel.hostloops.numbers import (
     has_class,
     with_class,
 )
-from lanewise.parallel.hostloops.packed import CLEARED, DISORDERED, IS_SEEN, PARTS, DictLayout
+from lanewise.parallel.hostloops.packed import CLEARED, DISORDERED, ORDER_MATTERS, PARTS, DictLayout
 
 #: The tags. The front end has `dict` itself for a `**` parameter.
 _DICT, _SET = (type(name, (), {}) for name in ("dict", "set"))
@@ -134,7 +134,7 @@ class _Table:
 
     def remove(self, key: _Key) -> None:
         if not self.parts[1:]:
-            give_up_if(self.context, self.has_mark(IS_SEEN), _ORDER)
+            give_up_if(self.context, self.has_mark(ORDER_MATTERS), _ORDER)
         place, gone = self.context.apply(Prim.ADD, key.entry, HEADER), ir.Const(I64, GONE)
         self.head[key.slot] = self.codes[place] = gone
         self.keys.will_have_gaps()
@@ -204,7 +204,7 @@ def take(context: Context) -> None:
             rows = (lists.given(context, name + part, layout) for part, layout in layouts)
             handle = Compound(_DICT if given.parts[1:] else _SET, *rows)
             context.frame.variables[name], table = handle, _Table(context, handle)
-            table.start(IS_SEEN * given.is_seen)
+            table.start(ORDER_MATTERS * given.order_matters)
             if given.parts[0].columns:
                 table.head[COUNT] = table.codes[END] = table.keys[END]
                 code = Compound(partial, stored_code, table.keys)

@@ -96,7 +96,7 @@ class Records(NamedTuple):
         for (own, old), (classes, at) in zip(self.layout.places(), layout.places(), strict=True):
             words[:, at] = self.words[:, old]
             if classes[1:]:
-                words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(*own)
+                words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(own[0])
         return Records(layout, words)
 
     def items(self) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope, paired
 
-_BLIND = (len, sorted, min, max)  # these give the same for any order of a set
+_ORDER_INDEPENDENT = (len, sorted, min, max)  # these give the same for any order of a set
 
 
 class ListUses:
@@ -46,20 +46,22 @@ class ListUses:
         self.appended = flow.Names(x.id for x in appends) - others
         self.packed = sorted(x for x in self.appended if _only_becomes_an_array(x, loop, scope))
         later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else []
-        self.ordered = _gone_through(later, scope)
+        self.ordered = _order_dependent(later, scope)
 
 
-def _gone_through(block: list[ast.stmt], scope: Scope) -> flow.Names:
-    blind: set[ast.expr] = set()
+def _order_dependent(block: list[ast.stmt], scope: Scope) -> flow.Names:
+    harmless: set[ast.expr] = set()
     for node in (x for statement in block for x in ast.walk(statement)):
         match node:
             case ast.Call(ast.Attribute(name, "add" | "remove" | "discard" | "clear")):
-                blind.add(name)
-            case ast.Call(_, [name], []) if any(scope.callee(node) is x for x in _BLIND):
-                blind.add(name)
+                harmless.add(name)
+            case ast.Call(_, [name], []) if any(
+                scope.callee(node) is x for x in _ORDER_INDEPENDENT
+            ):
+                harmless.add(name)
             case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[name]):
-                blind.add(name)
-    return flow.Names(x.id for x in flow.uses(*block) if x not in blind)
+                harmless.add(name)
+    return flow.Names(x.id for x in flow.uses(*block) if x not in harmless)
 
 
 def _is_numeric(dtype: ast.expr, scope: Scope) -> bool:

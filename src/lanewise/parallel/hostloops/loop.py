@@ -248,10 +248,11 @@ class HostLoop:
         if len(value) > _SHORT_LIST and self._is_nested:
             raise _Declined(f"`{name}` has many keys, which each outer trip would copy")
         packed = _packed(value)
-        if None in (layouts := packed.layouts()):
+        layouts: list[Any] = packed.layouts()
+        if None in layouts:
             raise _Declined(f"`{name}` holds other things than numbers or tuples of them")
-        is_seen = not layouts[1:] and (not packed.is_private or name in self._lists.ordered)
-        return _as_static(DictLayout(tuple(layouts), is_seen))
+        order_matters = not layouts[1:] and (not packed.is_private or name in self._lists.ordered)
+        return _as_static(DictLayout(tuple(layouts), order_matters))
 
     def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> _InHeap:
         inputs = [

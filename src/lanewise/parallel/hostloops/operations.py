@@ -142,7 +142,7 @@ take_lists, new_list = rule(lists.take), rule(lists.new)
 take_dicts, new_dict, new_set = rule(dicts.take), rule(dicts.new_dict), rule(dicts.new_set)
 _OF_LISTS = {"append": lists.append, "pop": _pop, "clear": lists.clear}
 #: The rules that stand for methods of lists, dicts and sets.
-METHODS = (from_library, *_OF_LISTS.values(), *dicts.CALLED)
+METHODS: tuple[Any, ...] = (from_library, *_OF_LISTS.values(), *dicts.CALLED)
 for _function in (*METHODS, dicts.matches, dicts.stored_code):
     rule(_function)
 

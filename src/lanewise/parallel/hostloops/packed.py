@@ -15,13 +15,13 @@ from lanewise.parallel.hostloops.heap import GONE, HEADER, MARKS, Heap, Layout, 
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The marks in its table: whether the program may see the order of a set, and two reasons for
 #: which the entries are not just those that it had and then new ones.
-IS_SEEN, CLEARED, DISORDERED = 1, 2, 4
+ORDER_MATTERS, CLEARED, DISORDERED = 1, 2, 4
 
 
 @dataclass(frozen=True)
 class DictLayout:
     parts: tuple[Layout, ...]  # of the keys, and of a dict's values
-    is_seen: bool
+    order_matters: bool
 
 
 class PackedDict:
@@ -47,7 +47,7 @@ class PackedDict:
 
     def fill(self, heap: Heap, name: str) -> bool:
         """As `Heap.put`."""
-        parts = zip(PARTS[2:], self._parts or self._columns(), strict=False)
+        parts: Any = zip(PARTS[2:], self._parts or self._columns(), strict=False)
         return all(heap.put(name + part, items) for part, items in parts)
 
     def update(self, heap: Heap, name: str) -> None:

@@ -137,9 +137,8 @@ class Respeller:
         return [placed(ast.Return(value), at)]
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
-        if self.scope.is_serial(node) and (
-            plainer := unrotated(node, f"_lw_order{next(self._numbers)}")
-        ):  # type: ignore[arg-type]
+        loop: Any = self.scope.is_serial(node) and node
+        if loop and (plainer := unrotated(loop, f"_lw_order{next(self._numbers)}")):
             return self.block(plainer)
         if isinstance(node, ast.While) and (plainer := _with_tests_inside(node)):
             return self.block(plainer)

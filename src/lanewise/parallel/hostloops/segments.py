@@ -204,8 +204,8 @@ class _Flattener:
             node = placed(ast.IfExp(first, *arms[:: -1 if is_or else 1]), node)
         if isinstance(node, ast.IfExp):
             name = self._temporary()
-            arms = [[_assignment(name, arm)] for arm in (node.body, node.orelse)]
-            before += self.block([placed(ast.If(node.test, *arms), node)])
+            blocks: Any = [[_assignment(name, arm)] for arm in (node.body, node.orelse)]
+            before += self.block([placed(ast.If(node.test, *blocks), node)])
             return variable(name, node)
         new = copy(node)
         if isinstance(node, ast.Call):

@@ -24,11 +24,12 @@ def _device(function: Any) -> Any:
 
 
 _merge_sort = _device(library.merge_sort)
+_precedes: Any = ordering._precedes
 
 
 @_device
 def _sort_in_place(a: Any) -> None:
-    _merge_sort(a, np.empty_like(a), ordering._precedes)
+    _merge_sort(a, np.empty_like(a), _precedes)
 
 
 @_device
@@ -43,7 +44,7 @@ def _argsort(a: Any) -> Any:
     keys, places = np.empty(len(a), a.dtype), np.empty(len(a), np.uint64)  # which never wrap
     for at in range(len(a)):
         keys[at], places[at] = a[at], at
-    _merge_sort(places, np.empty_like(places), lambda p, q: ordering._precedes(keys[p], keys[q]))
+    _merge_sort(places, np.empty_like(places), lambda p, q: _precedes(keys[p], keys[q]))
     return places.astype(np.int64)
 
 
