@@ -36,7 +36,7 @@ def lennard_jones(position, velocity, box, dt, steps):
     return position
 
 
-def kalman(measurements, dt):
+def kalman_track(measurements, dt):
     """Products of small matrices at each step."""
     transition = np.array([[1.0, dt], [0.0, 1.0]])
     observe = np.array([[1.0, 0.0]])
@@ -178,7 +178,7 @@ LATTICE = 1.2 * np.indices((6, 6, 6)).reshape(3, -1).T.copy()
 ARRAYS = {}
 LOOPS = {
     lennard_jones: (LATTICE + 0.1 * rng.random((216, 3)), rng.normal(size=(216, 3)), 7.2, 2e-3, 8),
-    kalman: (np.cumsum(rng.normal(size=(3000, 1)), axis=0), 0.1),
+    kalman_track: (np.cumsum(rng.normal(size=(3000, 1)), axis=0), 0.1),
     crc32: (rng.integers(0, 256, 400_000, np.uint8),),
     relative_strength: (100 + np.cumsum(rng.normal(size=300_000)), 14),
     over_relax: (np.zeros((100, 100)), rng.random((100, 100)), 1.7, 30),

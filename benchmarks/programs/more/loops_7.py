@@ -163,7 +163,7 @@ def place(row, n, columns, rising, falling):
     return total
 
 
-def queens(n):
+def count_queens(n):
     """Backtracking."""
     columns = np.zeros(n, np.bool_)
     rising, falling = np.zeros(2 * n, np.bool_), np.zeros(2 * n, np.bool_)
@@ -197,6 +197,6 @@ LOOPS = {
     count_components: (rng.integers(0, 50_000, (100_000, 2)), 50_000),
     sorted_copy: (rng.random(40_000),),
     label_islands: (rng.random((400, 400)) < 0.45,),
-    queens: (9,),
+    count_queens: (9,),
     knapsack_by_memo: (rng.integers(1, 60, 80), rng.integers(1, 100, 80), 900),
 }

@@ -11,7 +11,6 @@ from __future__ import annotations
 from typing import Any
 
 from lanewise.frontend.function import DeviceFunction
-from lanewise.language.ranges import independent_range
 from lanewise.parallel.hostloops.heap import END, GONE, HEADER, MASK, SLOTS
 
 _LOW = (1 << 32) - 1
@@ -86,7 +85,7 @@ def fill_codes(codes: Any, code_of_entry: Any) -> None:
 @_device
 def refill(table: Any, size: Any, codes: Any) -> None:
     table[MASK] = size - 1
-    for at in independent_range(SLOTS, SLOTS + size):
+    for at in range(SLOTS, SLOTS + size):
         table[at] = 0
     for entry in range(codes[END]):
         enter(table, codes[HEADER + entry], entry)

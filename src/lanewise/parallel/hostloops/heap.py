@@ -76,10 +76,10 @@ def layout_of(items: list[Any]) -> Layout | None:
 
 
 class Records(NamedTuple):
-    """The items of a list, as a matrix with the words of each."""
+    """The items of a list, as a matrix with the words of each. It may be an Array on a GPU."""
 
     layout: Layout
-    words: np.ndarray
+    words: Any
 
     @classmethod
     def of(cls, items: Sequence[Any], layout: Layout) -> Records:
@@ -92,17 +92,18 @@ class Records(NamedTuple):
     def widened(self, layout: Layout) -> Records:
         if layout == self.layout:
             return self
-        words = np.empty((len(self.words), layout.width), np.int64)
+        words, given = np.empty((len(self.words), layout.width), np.int64), np.asarray(self.words)
         for (own, old), (classes, at) in zip(self.layout.places(), layout.places(), strict=True):
-            words[:, at] = self.words[:, old]
+            words[:, at] = given[:, old]
             if classes[1:]:
-                words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(own[0])
+                words[:, at - 1] = given[:, old - 1] if own[1:] else CLASSES.index(own[0])
         return Records(layout, words)
 
     def items(self) -> Any:
         if not len(self.words):
             return ()
-        columns = [_decode(self.words, classes, at) for classes, at in self.layout.places()]
+        words = np.asarray(self.words)
+        columns = [_decode(words, classes, at) for classes, at in self.layout.places()]
         return zip(*columns, strict=True) if self.layout.is_tuple else columns[0]
 
 
@@ -225,7 +226,7 @@ class Heap:
     def packed(self, name: str) -> Any:
         """A `PackedList` if the numbers of an appended list have one dtype, or else the list."""
         source, items = self.sources[name], self._given[name]
-        records, before = self.records(source.rows[0]).words, layout_of(items)
+        records, before = np.asarray(self.records(source.rows[0]).words), layout_of(items)
         whole = before and before.union(source.layout)
         classes = frozenset().union(*whole.columns) if whole and len(records) else ()
         if len({*map(kind, classes)}) == 1:
@@ -251,7 +252,7 @@ class Heap:
         layout = next(x.layout for x in self.sources.values() if row in x.rows)
         header, width = self.on_host(row, 0, HEADER), layout.width
         first, end = max(int(header[FIRST]), 0), int(header[END])
-        words = self.on_host(row, HEADER + first * width, HEADER + end * width)
+        words = self.words[row, HEADER + first * width : HEADER + end * width]
         return Records(layout, words.reshape(end - first, width))
 
     def on_host(self, row: int, start: int, stop: int) -> np.ndarray:

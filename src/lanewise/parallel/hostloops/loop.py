@@ -172,9 +172,11 @@ class HostLoop:
                 return None
             arrays: list[Any] = []
             values = self._placed(values) if Resident in map(type, values) else values
+            has_none = _COLLECTIONS.isdisjoint(map(type, values))
+            if not has_none and self._is_nested:
+                self._require_short(values)
             given = [*map(self._argument, values, count(), repeat(arrays))]
             device = self._device(values, arrays)
-            has_none = _COLLECTIONS.isdisjoint(map(type, values))
             in_heap = _NOTHING if has_none else self._in_heap(values, given)
             outcome = self._launch(kernel, given, device, in_heap)
         except _Declined as reason:
@@ -200,6 +202,14 @@ class HostLoop:
             x if type(x) is Resident and name in self._scope.resident_names else on_host(x)
             for name, x in zip(self.outputs, left, strict=True)
         ]
+
+    def _require_short(self, values: Sequence[Any]) -> None:
+        """Copying takes longer than Python would, unless that must fetch elements from a GPU."""
+        for name, value in zip(self.inputs, values, strict=True):
+            is_long = type(value) in _COLLECTIONS and len(value) > _SHORT_LIST
+            is_copied = is_long and name not in self._lists.appended
+            if is_copied and all(x._memory.device.is_host for x in arrays_in(values)):
+                raise _Declined(f"`{name}` has many items, which each outer trip would copy")
 
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
@@ -234,19 +244,14 @@ class HostLoop:
         """A list as the kernel takes it: a tuple, or the layout of a list in the heap."""
         if name in self._lists.appended:
             return _as_static(Layout())
-        if len(items) <= _SHORT_LIST:
-            if name in self._lists.read:
-                return FrozenList, self._argument(tuple(items), None, arrays)
-        elif self._is_nested:
-            raise _Declined(f"`{name}` is a long list, which each outer trip would copy")
+        if len(items) <= _SHORT_LIST and name in self._lists.read:
+            return FrozenList, self._argument(tuple(items), None, arrays)
         if (layout := layout_of(items)) is None:
             raise _Declined(f"`{name}` is a list of other things than numbers or tuples of them")
         return _as_static(layout)
 
     def _dict(self, value: Any, name: str) -> Any:
         """A dict or a set as the kernel takes it."""
-        if len(value) > _SHORT_LIST and self._is_nested:
-            raise _Declined(f"`{name}` has many keys, which each outer trip would copy")
         packed = _packed(value)
         layouts: list[Any] = packed.layouts()
         if None in layouts:

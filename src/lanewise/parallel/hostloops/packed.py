@@ -9,6 +9,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from lanewise.parallel.hostloops.heap import GONE, HEADER, MARKS, Heap, Layout, Records, layout_of
 
 #: The ends of the names of its list sources. A set has no values.
@@ -64,7 +66,7 @@ class PackedDict:
         marks, parts = int(heap.words[rows[0]][MARKS]), [*map(heap.records, rows[2:])]
         if marks & DISORDERED:
             kept = heap.on_host(rows[1], HEADER, HEADER + len(parts[0].words)) != GONE
-            parts = [Records(x.layout, x.words[kept]) for x in parts]
+            parts = [Records(x.layout, np.asarray(x.words)[kept]) for x in parts]
         self._parts = parts
         self._must_clear |= bool(marks & (CLEARED | DISORDERED))
 
