@@ -405,11 +405,11 @@ def test_explain_says_which_loops_stay_and_why(device):
             total = 0.0
             for value in row:
                 total += value
-            found.insert(0, total)
+            found.append(str(total))
 
     x = np.ones((2, 3))
     lines = str(collect.explain(x, [])).splitlines()
-    assert lines[1].endswith("for row in x:") and "python: `.insert` of a list" in lines[2]
+    assert lines[1].endswith("for row in x:") and "python: this call of `str`" in lines[2]
     assert lines[3].endswith("for value in row:") and lines[4].startswith("    compiled:")
 
 
@@ -419,7 +419,7 @@ def test_a_loop_that_stays_in_python_makes_no_calls_of_ours(device):
     def count(x, times):
         seen = {}
         for k in range(times):
-            key = int(x[k % 40] * 2) if k % 2 else k % 5
+            key = str(int(x[k % 40] * 2) if k % 2 else k % 5)
             seen[key] = seen.get(key, 0) + x[3] / 2
             x[:2] = 0.5 * x[2:4]
         return seen

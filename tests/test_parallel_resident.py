@@ -65,6 +65,8 @@ def compare(body, device):
         "for j in range(1, 100): out[j] += out[j - 1] % 3\nseen = np.var(out[:1]), out.any()",
         "seen = 0.0\nfor j in prange(100): seen += out[j]",
         "part = np.zeros(100)\nfor j in prange(2): part += x[j]\nout += part; seen = 0",
+        "out[:] = np.concatenate((tail, x[0, :60])); seen = np.concatenate([x, x * 2]).sum()",
+        "for j in range(100): out[j] += np.random.rand() // 1\nseen = 0",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -82,7 +84,7 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "out[bump(out)] += bump(tail); seen = out[:3]",
         "out[out > 50] = 0; seen = out[[1, 2]], out[0, ...]",
         "out += [1] * 100; seen = out.argsort(), out.sum(dtype=int), out.astype(np.int8)",
-        "seen = {}\nfor j in range(100): seen[j % 3] = out[j]; out[j] += 1; tail *= 1",
+        "seen = {}\nfor j in range(100): seen[str(j % 3)] = out[j]; out[j] += 1; tail *= 1",
         "seen = []\nfor j in range(100): seen.append(str(0 if j < 5 else j < 50 or tail))",
         "seen = []\nfor j in 'ab':\n for row in tail: seen.append(f'{row}')",
         "seen = [v for v in out], (lambda: tail[0])()",

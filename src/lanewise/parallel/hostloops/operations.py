@@ -42,7 +42,8 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
-from lanewise.parallel.hostloops import arithmetic, lists
+from lanewise.parallel.callees import own_rules
+from lanewise.parallel.hostloops import arithmetic, dicts, library, lists
 from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.numbers import (
     PYTHON_CLASSES,
@@ -62,18 +63,18 @@ from lanewise.parallel.rules import Rules
 
 _LONGEST_BOXED = 64  # a longer tuple of constants is left as it is, and becomes a table
 
-
-def own_rules(callee: Any) -> Rules | None:
-    """The rules of a parallel function. For anything else, None."""
-    rules = vars(callee).get("_rules") if type(callee).__dictoffset__ and callable(callee) else None
-    return rules if isinstance(rules, Rules) else None
+PLAIN_PYTHON = Rules()  # for a function that is not decorated
 
 
 class HostDialect(Dialect):
-    """NumPy's types without exception, for what host code leaves to the front end."""
+    """NumPy's types without exception, for what host code leaves to the front end.
 
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+    Attributes:
+        respell: Makes what the front end inlines for a function, given its code and its rules.
+    """
+
+    def __init__(self, rules: Rules, respell: Callable[[Any, Any, Rules | None], Any]) -> None:
+        self.rules, self.respell = rules, respell
 
     def resolve(self, captured: Any) -> Any:
         """A parallel function is left as it is, since a call of it follows its own rules."""
@@ -101,6 +102,23 @@ def rules_of(context: Context) -> Rules:
     return context.dialect.rules
 
 
+def inline(
+    context: Context, function: Any, rules: Rules | None, /, *args: Any, **kwargs: Any
+) -> Any:
+    """A call of a function that is host code too."""
+    assert isinstance(context.dialect, HostDialect)
+    code = context.captures.read(getattr, function, "__code__")
+    return context._invoke(context.dialect.respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
+
+
+@rule
+def from_library(context: Context, function: Any, /, *args: Any) -> Any:
+    """A call of a function in `library`."""
+    if function is library.sort:
+        lists.require_total_order(context, args[0])
+    return inline(context, function, None, *args)
+
+
 @contextmanager
 def array_types(context: Context) -> Iterator[None]:
     """Inside, the front end types elementwise operations as the function's array expressions."""
@@ -112,11 +130,21 @@ def array_types(context: Context) -> Iterator[None]:
         frame.dialect = outer
 
 
+def _pop(context: Context, items: Any, index: Any = -1, /) -> Any:
+    at = index.constant() if isinstance(index, HostNumber) else index
+    if type(at) is int and at in (0, -1):
+        return lists.pop(context, items, at)
+    return from_library(context, library.pop_at, items, index)
+
+
 box = rule(boxed)
 take_lists, new_list = rule(lists.take), rule(lists.new)
-watch_list, check_list = rule(lists.watch), rule(lists.check)
-for _method in lists.METHODS.values():
-    rule(_method)
+take_dicts, new_dict, new_set = rule(dicts.take), rule(dicts.new_dict), rule(dicts.new_set)
+_OF_LISTS = {"append": lists.append, "pop": _pop, "clear": lists.clear}
+#: The rules that stand for methods of lists, dicts and sets.
+METHODS: tuple[Any, ...] = (from_library, *_OF_LISTS.values(), *dicts.CALLED)
+for _function in (*METHODS, dicts.matches, dicts.stored_code):
+    rule(_function)
 
 
 @rule
@@ -219,6 +247,12 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
             return tested(holds)
         numpys, pythons = (partial(with_class, context, tested(holds), x) for x in (np.bool_, bool))
         return context.choose(is_numpys, numpys, pythons)
+    if name == "Add" and all(map(lists.is_list, operands)):
+        return from_library(context, library.joined, *operands)
+    if name == "Mult" and any(map(lists.is_list, operands)):
+        items, count = operands if lists.is_list(operands[0]) else operands[::-1]
+        if isinstance(count, HostNumber):
+            return from_library(context, library.repeated, items, count)
     if not any(isinstance(x, View) for x in operands):
         is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
         if not (is_static and name in ("Eq", "NotEq")):
@@ -295,7 +329,10 @@ def is_none(context: Context, value: Any) -> bool:
 def update(context: Context, name: str, target: Any, value: Any) -> Any:
     """The value that `target += value`, or another operator, assigns."""
     if lists.is_list(target):
-        raise not_compiled(f"`{OPERATORS[name].symbol}=` on a list")
+        if name != "Add" or not lists.is_list(value):
+            raise not_compiled(f"this `{OPERATORS[name].symbol}=` on a list")
+        from_library(context, library.extend, target, value)
+        return target
     if not isinstance(target, View):
         return operate(context, name, target, value)
     operand = for_numpy(context, boxed(context, value), [target])
@@ -310,8 +347,12 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
 @rule
 def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     """`holder[index]`, where `name` is the user's text for `holder`."""
+    if lists.is_list(holder) and has_tag(index, slice):
+        return from_library(context, library.sliced, holder, *index.items)
     if lists.is_list(holder):
         return lists.item(context, holder, position(context, index))
+    if dicts.is_dict(holder):
+        return dicts.item(context, holder, index)
     if isinstance(holder, HostNumber) or not (
         isinstance(holder, View | tuple) or type(holder) in (dict, list)
     ):
@@ -335,6 +376,8 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
     if lists.is_list(holder):
         return lists.store(context, holder, position(context, index), value)
+    if dicts.is_dict(holder):
+        return dicts.store(context, holder, index, value)
     if not isinstance(holder, View):
         raise not_compiled(f"assigning to an item of {describe(holder)}")
     value, index = boxed(context, value), position(context, index)
@@ -351,6 +394,16 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
         indexing.selection(context, holder, index, name).write(context, value)
     else:
         elementwise.assign(context, arrays.locate(context, holder, index, name), value)
+
+
+@rule
+def delete(context: Context, holder: Any, index: Any, name: str) -> None:
+    if lists.is_list(holder) and not has_tag(index, slice):
+        from_library(context, library.pop_at, holder, index)
+    elif dicts.is_dict(holder):
+        dicts.remove(context, holder, index)
+    else:
+        raise not_compiled(f"deleting from {describe(holder)}")
 
 
 def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
@@ -370,14 +423,20 @@ def read_item(context: Context, holder: Any, index: Any, name: str) -> tuple[Any
 def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any) -> None:
     holder, index, text, old = place
     new = update(context, name, old, value)
-    if not (isinstance(old, View) and isinstance(holder, View) and old.first is holder.first):
+    if dicts.is_dict(holder):
+        dicts.replace(context, holder, index, new)
+    elif not (isinstance(old, View) and isinstance(holder, View) and old.first is holder.first):
         store(context, new, holder, index, text)
 
 
 @rule
 def attribute(context: Context, holder: Any, name: str) -> Any:
-    if lists.is_list(holder) and name in lists.METHODS:
-        return Compound(partial, lists.METHODS[name], holder)
+    if lists.is_list(holder) and name in _OF_LISTS:
+        return Compound(partial, _OF_LISTS[name], holder)
+    if lists.is_list(holder) and name in library.METHODS:
+        return Compound(partial, from_library, library.METHODS[name], holder)
+    if dicts.is_keyed(holder) and (method := dicts.method(holder, name)):
+        return method
     if isinstance(holder := boxed(context, holder), HostNumber):
         if name == "conjugate":
             return Compound(partial, conjugate, holder)
@@ -427,8 +486,22 @@ def as_python(context: Context, value: Any) -> Any:
 
 
 @rule
+def watch(context: Context, value: Any) -> Any:
+    """What a loop goes through, if `value` is a list, a dict or a view of one, or else None."""
+    if dicts.is_iterable(value):
+        return dicts.watch(context, value)
+    return lists.watch(context, value) if lists.is_list(value) else None
+
+
+@rule
+def check_watched(context: Context, watched: Any) -> None:
+    if watched is not None:
+        (dicts.check if watched.tag is dicts.ITEMS else lists.check)(context, watched)
+
+
+@rule
 def iterable(context: Context, value: Any, watched: Any = None) -> Any:
-    """An array or a tuple to loop over, or a list as `watch_list` gave it."""
+    """An array or a tuple to loop over, or what `watch` gave."""
     if watched is not None:
         return watched
     if isinstance(value, HostNumber) or not isinstance(value, View | tuple) or overloads(value):
