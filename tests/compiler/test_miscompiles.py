@@ -176,6 +176,19 @@ def test_the_magnitude_of_nan_is_not_at_least_zero(device):
     assert out.tolist() == [[0, 1]] * 2
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_comparisons_with_constants_keep_nan_and_the_sign_of_zero_apart(device, dtype):
+    @lw.kernel
+    def limits(item, x, out):
+        i, zero, one = item.get_id(0), dtype(0), dtype(1)
+        out[0, i], out[1, i] = min(zero, x[0, i]), min(one, min(x[1, i], one))
+        out[2, i] = -dtype(x[2, i] == one)
+
+    x, out = np.array([-0.0, np.nan, 1], dtype), lw.zeros((3, 3), dtype)
+    limits[3](lw.asarray(np.tile(x, (3, 1))), out)
+    assert repr(out.tolist()) == "[[0.0, 0.0, 0.0], [-0.0, 1.0, 1.0], [-0.0, -0.0, -1.0]]"
+
+
 def test_barrier_waits_for_both_arms_of_a_branch_whose_checks_could_fail(device):
     @lw.kernel
     def exchange(item, x, out):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.ir.nodes import Const
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import F32, I64, U32, Type
+from lanewise.ir.types import BOOL, F32, F64, I64, U32, Type
 
 # 13.0 drops the sign from `max(max(-a, b), c)`, and takes the least int32's magnitude as positive.
 _KEPT_APART = (Prim.NEG, Prim.ABS, Prim.MIN, Prim.MAX)
@@ -26,32 +26,42 @@ class PtxScalars(Scalars):
             prim, operands = Prim.NEG, operands[1:] if prim is Prim.SUB else operands[:1]
         if type is I64 and prim in (Prim.NEG, Prim.ABS):
             return self._negated(prim, *operands)
-        text = super().apply(prim, operands, type, result)
         if type is F32 and prim in (Prim.ABS, Prim.COPYSIGN):
-            # 13.0 to 13.5 take `abs(x) >= 0` to be true, even for NaN.
-            return self.bitcast(self._low_half(self.bitcast(text, F32, U32)), U32, F32)
+            return self._with_sign(*operands)
+        if prim in (Prim.LT, Prim.LE, Prim.SELECT):
+            # 13.0 to 13.5 compile `a < 0 ? a : 0` to a minimum, which differs for -0.0.
+            operands = [self.hidden(x, type) if x in self.floats else x for x in operands]
+        text = super().apply(prim, operands, type, result)
         is_risky = prim in _KEPT_APART or (prim in _MAY_NEGATE and type.bits < 32)
         if is_risky and type.is_int and type.bits <= 32:
             return f"({C_TYPES[type]}){self._low_half(f'(u32){text}')}"
         return text
 
     def cast(self, operand: str, source: Type, target: Type) -> str:
-        """The compiler would compute the operand in the narrower type, or choose in the wider."""
+        if source is BOOL and target in (F32, F64):  # 13.0 to 13.5 lose the sign of `-float(False)`
+            one, zero = (self.hidden(self.literal(Const(target, x)), target) for x in (1, 0))
+            return f"({operand} ? {one} : {zero})"
         if source.is_int and target.is_int and source.bits > target.bits:
+            # The compiler would compute the operand in the narrower type, or choose in the wider.
             operand = self._low_half(operand if source.bits == 64 else f"(u32){operand}")
         return super().cast(operand, source, target)
 
-    def compare_clamped(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
-        """`==` or `!=` of integers, one of which may have been clamped.
-
-        13.0 merges `max(min(x, n), 0) == n` into one instruction, whose test is wrong. So this
-        tests the bits that differ.
-        """
+    def compare_chosen(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
+        """13.0 merges `max(min(x, n), 0) == n` into one instruction, whose test is wrong."""
+        if not (type.is_int and prim in (Prim.EQ, Prim.NE)):
+            return super().compare_chosen(prim, operands, type)
         low = self._low_half("(u32)(a ^ b)")
         body = f"return {low} == 0{' && (u64)(a ^ b) >> 32 == 0' * (type.bits == 64)};"
         params = [f"{C_TYPES[type]} {name}" for name in "ab"]
         function = self.helper(f"same_{C_TYPES[type]}", "bool", params, body)
         return f"({'!' * (prim is Prim.NE)}{function}({', '.join(map(bare, operands))}))"
+
+    def hidden(self, constant: str, type: Type) -> str:
+        """The assembler still knows it, so this costs no code."""
+        name, register = C_TYPES[type], "f" if type is F32 else "d"
+        move = f'asm("mov.f{type.bits} %0, %0;" : "+{register}"(a));'
+        function = self.helper(f"hidden_{name}", name, [f"{name} a"], move, "return a;")
+        return f"{function}({bare(constant)})"
 
     def _low_half(self, operand: str) -> str:
         assert self.dialect.low_half
@@ -69,3 +79,12 @@ class PtxScalars(Scalars):
         name = self.helper("negated", "i64", ["i64 a"], negate, "return a;")
         template = f"{{a}} < 0 ? {name}({{a}}) : {{a}}" if prim is Prim.ABS else f"{name}({{a}})"
         return self._fill("abs", template, [operand], I64, I64)
+
+    def _with_sign(self, operand: str, sign: str | None = None) -> str:
+        """`abs` or `copysign`. For a float32, 13.0 to 13.5 take even `abs(nan)` as positive."""
+        clear = 'asm("and.b32 %0, %0, 0x7fffffff;" : "+r"(a));'
+        name = self.helper("without_sign", "u32", ["u32 a"], clear, "return a;")
+        bits = f"{name}({self.bitcast(operand, F32, U32)})"
+        if sign is not None:
+            bits = f"({bits} | ({self.bitcast(sign, F32, U32)} & 0x80000000U))"
+        return self.bitcast(bits, U32, F32)

@@ -73,6 +73,7 @@ class Scalars:
     def __init__(self, dialect: CDialect) -> None:
         self.dialect = dialect
         self.helpers: dict[str, str] = {}
+        self.floats: set[str] = set()  # the finite float constants so far
 
     def helper(self, name: str, result: str, params: Sequence[str], *body: str) -> str:
         """Defines a function, once, and returns its name."""
@@ -97,6 +98,7 @@ class Scalars:
                 bits = Const(type.unsigned, number.view(type.unsigned.dtype))
                 return self.bitcast(self.literal(bits), bits.type, type)
             text = f"{number!s}{'f' * (type is F32)}"
+            self.floats.update((text, f"({text})"))
         elif type.is_signed and value == type.min:
             text = f"{self.literal(Const(type, value + 1))} - 1"
         elif type.bits == 64:
@@ -112,6 +114,18 @@ class Scalars:
         if prim is Prim.BITCAST:
             return self.bitcast(operands[0], type, result)
         return self._fill(prim.label, self._template(prim, type), operands, type, result)
+
+    def compare_chosen(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
+        """Compares values of which one may be a minimum or a maximum.
+
+        Compilers built on LLVM forget NaN where they merge two limits that are the same constant.
+        """
+        operands = [self.hidden(x, type) if x in self.floats else x for x in operands]
+        return self.apply(prim, operands, type, BOOL)
+
+    def hidden(self, constant: str, type: Type) -> str:
+        """A float, in a form whose value the compiler does not know."""
+        return f"(launch.first[0] < 0 ? -{constant} - 1 : {constant})"  # it is never negative
 
     def wrap(self, index: str, size: str, type: Type) -> str:
         """An index, plus the size if it is negative. One that is out of range stays so."""

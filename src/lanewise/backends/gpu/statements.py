@@ -12,14 +12,13 @@ from lanewise.analysis.neighbours import Neighbours
 from lanewise.analysis.queries import carried
 from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums, spell_shifted_sums
-from lanewise.backends.gpu.ptx import PtxScalars
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.tiles.calls import TileCalls
 from lanewise.backends.gpu.vectors import Run, Vector
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
-from lanewise.ir.prims import Prim
+from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import BOOL, I32, U64
 
 #: A longer expression gets a variable, even if it has no name and one use.
@@ -234,9 +233,8 @@ class Statements:
             self.values[result] = self.low_halves[op.args[0]]
             return
         type = op.args[-1].type
-        is_equality = op.prim in (Prim.EQ, Prim.NE) and type.is_int
-        if is_equality and isinstance(self.scalars, PtxScalars) and any(map(_is_chosen, op.args)):
-            expression = self.scalars.compare_clamped(op.prim, operands, type)
+        if op.prim in COMPARISONS and any(map(_is_chosen, op.args)):
+            expression = self.scalars.compare_chosen(op.prim, operands, type)
         else:
             expression = self.scalars.apply(op.prim, operands, type, result.type)
         once = self.uses[result] == 1 and result in self.used_here
