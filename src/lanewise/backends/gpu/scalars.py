@@ -125,7 +125,7 @@ class Scalars:
 
     def hidden(self, constant: str, type: Type) -> str:
         """A float, in a form whose value the compiler does not know."""
-        return f"(launch.first[0] < 0 ? -{constant} - 1 : {constant})"  # it is never negative
+        return f"(launch.first[0] < 0 ? INFINITY : {constant})"  # it is never negative
 
     def wrap(self, index: str, size: str, type: Type) -> str:
         """An index, plus the size if it is negative. One that is out of range stays so."""
