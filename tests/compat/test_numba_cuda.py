@@ -391,6 +391,7 @@ def test_device_arrays_are_apart_from_the_host(cuda, device):
     host = np.asfortranarray(np.arange(6.0).reshape(2, 3))
     array = cuda.to_device(host)
     np.asarray(array)[0, 0] = array.copy_to_host()[0, 1] = array.T[0, 1] = host[0, 2] = -1
+    array.transpose((1, 0))[0, 1] = -1
     array.ravel("F")[3] = 9
     assert array.copy_to_host().tolist() == [[0, 1, 2], [3, 9, 5]]
     assert array.is_f_contiguous() and cuda.device_array_like(array).strides == host.strides

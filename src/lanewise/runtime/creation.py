@@ -164,7 +164,7 @@ def asarray(
         elif isinstance(source, np.ndarray) and target.is_host and is_usable_in_place(source):
             shared = wrap(source, target)
     if shared is not None and (
-        order == "K" or shared.transpose(axes_for(order, shared.ndim)).is_contiguous
+        order == "K" or shared._as(Array).transpose(axes_for(order, shared.ndim)).is_contiguous
     ):
         return shared
     if copy is False:

@@ -139,9 +139,9 @@ class DeviceNDArray(Array):
         return self._derived(self._plain().T.copy())
 
     def transpose(self, *order: Any, axes: Any = None) -> Any:
-        if order:
-            return super().transpose(*order)
-        return self.T if axes is None else super().transpose(axes).copy()
+        """A copy, as in Numba."""
+        given = [each for each in (*order, axes) if each is not None]
+        return self._derived(self._plain().transpose(*given).copy())
 
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         if order not in ("C", "F", "A"):
