@@ -120,6 +120,21 @@ def test_any_spelling_gives_the_plain_loops_result(device, checked, name):
     agrees(SPELLINGS[name], lambda: (np.full((2, 4), 50.0), KEYS, VALUES.astype(float)))
 
 
+@pytest.mark.parametrize("device", ["cpu", "opencl"], indirect=True)
+@pytest.mark.parametrize("shape, count", [((), 3_000_000), ((2,), 1000)])
+def test_the_place_of_a_maximum_is_the_first_beside_a_reduction(device, shape, count):
+    def first_peak(x, total):
+        best = np.zeros(2)
+        for i in lw.prange(len(x)):
+            total += x[i]
+            if x[i] > best[0]:
+                best[0], best[1] = x[i], i
+        return [*best, total.sum()]
+
+    x = (np.arange(count) >= 3) * 1.0
+    assert lw.parallel(first_peak)(x, np.zeros(shape)[()]) == first_peak(x, np.zeros(shape)[()])
+
+
 def test_nan_is_treated_as_each_maximum_treats_it(device):
     forms = "max({}, x[i])", "np.maximum({}, x[i])", "np.fmax({}, x[i])", "np.minimum(x[i], {})"
     body = "\n".join(

@@ -30,11 +30,13 @@ class LoopKernel(Kernel):
     Attributes:
         depth: How many loops of the nest should be dimensions. It starts as the number that are,
             and `review` lowers it if iterations of an inner one update the same elements.
+        runs_in_order: Whether `review` has found an update for which one work-item may have to run
+            them all. The launch must then hand out the iterations in their order.
     """
 
     def __init__(self, function: Callable[..., Any], depth: int, **options: Any) -> None:
         super().__init__(function, **options)
-        self.depth = depth
+        self.depth, self.runs_in_order = depth, False
         #: None once it is clear that no launch needs a review.
         self._reviewed: SearchedSizes | None = SearchedSizes()
         self._last: tuple[Signature, Translation, SharedUpdates] | None = None
@@ -51,6 +53,7 @@ class LoopKernel(Kernel):
         """Chooses the depth, and refuses an update whose outcome is sure to depend on the order."""
         given = self._arguments(args, None)
         updates = self._analyse(given.signature(space))[1]
+        self.runs_in_order |= any(x and x.requirement is False for x in updates._remedies.values())
         depth, self.depth = self.depth, updates.best_depth(self.depth)
         if self.depth < depth or not updates.order_dependent:
             self._reviewed = None

@@ -33,6 +33,9 @@ _MOST_TURNS = 64
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _MOST_ELEMENTS = 1 << 22  # in the totals of a reduction into an array
 _MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where its totals are
+#: A work-item that reduces into an array interleaves so many parts of its iterations, since a core
+#: fetches several streams from memory faster than one.
+_STREAMS = 4
 
 _line = cache(Range)  # the numbers of work-items that reduce into arrays are few
 
@@ -92,6 +95,8 @@ class OutlinedLoop:
             if kernel.depth == len(ranges):
                 break
             del ranges[kernel.depth :]
+        if initial and kernel.runs_in_order:
+            space, args = self._arrange(ranges, [*passed.values()], most_turns=1)
         if initial:
             return ranges[0], self._reduce(kernel, space, args, initial)
         call_kernel(kernel, space, *args)
@@ -131,7 +136,6 @@ class OutlinedLoop:
         helpers = {
             "_lw_range": range,
             "_lw_min": min,
-            "_lw_max": max,
             "_lw_type": type,
             "_lw_private_array": private_array,
         }
@@ -140,14 +144,19 @@ class OutlinedLoop:
         kernel._function.source.definition = definition
         return kernel
 
-    def _arrange(self, ranges: Sequence[range], values: list[Any]) -> tuple[Range, list[Any]]:
-        """The index space, and the arguments that come before those of each reduction."""
+    def _arrange(
+        self, ranges: Sequence[range], values: list[Any], most_turns: int = _MOST_TURNS
+    ) -> tuple[Range, list[Any]]:
+        """The index space, and the arguments that come before those of each reduction.
+
+        The work-items have the iterations in order only if each takes one turn.
+        """
         args = [*(part for span in ranges for part in (span.start, span.step)), *values]
         *outer, length = sizes = [*map(len, ranges)]
         if not self._loop.reductions:
             return Range(sizes), args
         rows = -(-length // LANES)
-        turns = max(1, min(math.prod(sizes) // _ENOUGH_ITEMS, _MOST_TURNS, rows))
+        turns = max(1, min(math.prod(sizes) // _ENOUGH_ITEMS, most_turns, rows))
         return Range((*outer, -(-rows // turns), LANES)), [*args, length, turns]
 
     def _with_totals(
@@ -177,7 +186,8 @@ class OutlinedLoop:
         )
         items = max(1, min(most, length // 4))
         items -= items % LANES * (items > LANES)
-        space, args = _line(items), [*args, -(-length // items)]
+        turns = -(-length // items)
+        space, args = _line(items), [*args, turns, -(-turns // _STREAMS)]
         pairs: list[list[Any]] = []  # for each reduction, its start and its totals
         for reduction, value in zip(reductions, initial, strict=True):
             if is_array(value):
@@ -188,6 +198,8 @@ class OutlinedLoop:
         numbers = [pair for pair in pairs if pair[1] is None]
         if kernel.needs_review(space):
             kernel.review(space, (*args, *chain(*pairs)))
+        if kernel.runs_in_order:
+            args[-1] = 1
         if numbers:
             types = kernel.total_types(space, (*args, *chain(*pairs)), len(numbers), device)
             for pair, dtype in zip(numbers, types, strict=True):

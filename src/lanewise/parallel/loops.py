@@ -16,9 +16,6 @@ from lanewise.parallel.syntax import expression, statements
 MOST_TOTALS = 1 << 17
 #: A shorter inner loop stays a loop, since as a dimension it would leave most lanes idle.
 SHORTEST_DIMENSION = 16
-#: A work-item that reduces into an array goes through so many parts of its iterations in turn,
-#: since a core fetches several streams from memory faster than one.
-_STREAMS = 4
 
 
 class Loop:
@@ -110,7 +107,8 @@ class Loop:
         Given None for that array, the kernel ends by declaring one of the type that it needs.
 
         `arrays` are the reductions into arrays. A work-item then takes neighbouring iterations,
-        and starts from its row of the totals: in a copy of it, unless the start is None.
+        and starts from its row of the totals: in a copy of it, unless the start is None. It
+        goes through them with a stride, which is one more parameter after their number.
         """
         loops, body = self.nest[:depth], self.nest[depth - 1].body
         at = self.node.iter
@@ -129,13 +127,12 @@ class Loop:
                 template = (
                     "    _lw_low = _lw_item.get_id(0) * _lw_turns\n"
                     "    _lw_high = _lw_min(_lw_low + _lw_turns, _lw_length)\n"
-                    f"    _lw_gap = _lw_max((_lw_turns + {_STREAMS - 1}) // {_STREAMS}, 1)\n"
                     "    for _lw_turn in _lw_range(_lw_gap):\n"
                     "        for _lw_at in _lw_range(_lw_low + _lw_turn, _lw_high, _lw_gap):\n"
                     "            BODY\n"
                 )
             positions[-1] = "_lw_at"
-            parameters += ["_lw_length", "_lw_turns"]
+            parameters += ["_lw_length", "_lw_turns", *["_lw_gap"] * bool(arrays)]
             for total, _ in self.reductions:
                 parameters += [f"_lw_first_{total}", f"_lw_totals_{total}"]
                 if total in arrays:
