@@ -2,6 +2,8 @@
 
 import copy
 import heapq
+import subprocess
+import sys
 import textwrap
 
 import numpy as np
@@ -199,3 +201,14 @@ def test_a_function_sees_changes_to_the_list_that_it_captures(monkeypatch):
     monkeypatch.setitem(globals(), "SHARED", [1])
     grow(SHARED)
     assert [1, *range(1, 41)] == SHARED
+
+
+def test_sorting_with_a_nan_needs_no_assertions(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import math, lanewise as lw\n"
+        "def f():\n"
+        " for i in range(40): items = sorted([3.0, math.nan, 1.0, 2.0, i / 2, math.nan, 0.1])\n"
+        " return items\n"
+        "raise SystemExit(repr(lw.parallel(f)()) != repr(f()))"
+    )
+    subprocess.run([sys.executable, "-O", script], check=True)

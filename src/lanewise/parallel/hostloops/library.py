@@ -1,4 +1,7 @@
-"""Python's functions of sequences, written as host code. Each gives what the built-in one does."""
+"""Python's functions of sequences, written as host code. Each gives what the built-in one does.
+
+A `raise` makes Python run the loop again. An `assert` would not do, since `python -O` drops it.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,8 @@ def total(items: Any, result: Any = 0) -> Any:
 
 
 def least(items: Any) -> Any:
-    assert items
+    if not items:
+        raise ValueError
     result = items[0]
     for item in items:
         result = item if item < result else result
@@ -22,7 +26,8 @@ def least(items: Any) -> Any:
 
 
 def greatest(items: Any) -> Any:
-    assert items
+    if not items:
+        raise ValueError
     result = items[0]
     for item in items:
         result = item if item > result else result
@@ -52,7 +57,8 @@ def as_sorted(items: Any) -> list[Any]:
 
 def sliced(items: Any, start: Any, stop: Any, step: Any) -> list[Any]:
     size, stride = len(items), 1 if step is None else step
-    assert stride != 0
+    if stride == 0:
+        raise ValueError
     first = (size - 1 if stride < 0 else 0) if start is None else _clamped(start, size, stride)
     end = (-1 if stride < 0 else size) if stop is None else _clamped(stop, size, stride)
     return [items[at] for at in range(first, end, stride)]
@@ -88,7 +94,8 @@ def insert(items: Any, index: Any, item: Any) -> None:
 
 
 def pop_at(items: Any, index: Any) -> Any:
-    assert -len(items) <= index < len(items)
+    if not -len(items) <= index < len(items):
+        raise IndexError
     item = items[index]
     for at in range(operator.index(index) % len(items), len(items) - 1):
         items[at] = items[at + 1]
@@ -114,7 +121,8 @@ def reverse(items: Any) -> None:
 
 def sort(items: Any) -> None:
     for item in items:
-        assert (item,) == (item,)  # with a NaN, the result depends on the method
+        if (item,) != (item,):
+            raise ValueError  # with a NaN, the result depends on the method
     merge_sort(items, list(items), _is_less)
 
 
@@ -157,7 +165,8 @@ def _push(queue: Any, item: Any) -> None:
 
 def _pop(queue: Any) -> Any:
     """The vacancy at the root sinks to a leaf. Of equal children it takes the right one."""
-    assert queue
+    if not queue:
+        raise IndexError
     top = queue[0]
     last = queue.pop()
     size, vacant = len(queue), 0
