@@ -188,3 +188,12 @@ def test_a_function_whose_name_is_rebound_calls_the_new_one(monkeypatch):
     assert ours(5) == 125
     monkeypatch.setitem(globals(), "factorial", lambda n: 2)
     assert ours(5) == 15
+
+
+@on_cpu
+def test_a_new_array_beside_a_recursive_call_has_numpys_order():
+    def shifted(m):
+        return m.T + gcd(12, 18)
+
+    m = np.arange(6).reshape(2, 3)
+    assert lw.parallel(shifted)(m).strides == shifted(m).strides

@@ -342,6 +342,8 @@ class HostLoop:
             return None
         if not device.is_host and plan.has_parallel_work(launch, args):
             raise _Declined(f"its array statements are launches on {device}")
+        if plan.makes and not self._scope.is_serial(self._node):
+            raise _Declined("only NumPy gives its new arrays their order in memory")
         if plan.changes_a_capture(args, in_heap.objects()):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if GENERATOR not in plan.lists.sources:
