@@ -100,6 +100,13 @@ def test_any_other_use_sees_a_numpy_array(device, step):
     compare(START + step + AGAIN, device)
 
 
+@pytest.mark.parametrize(
+    "step", ["seen = x[0][out > 50].sum()", "out[:2] = x.T[np.arange(2) - 1].sum(0); seen = 0"]
+)
+def test_a_vector_selects_rows_on_the_device(device, step):
+    assert compare(START + step + AGAIN, device) <= 800 + 512
+
+
 def test_it_may_meet_an_array_on_another_device(device):
     @lw.parallel
     def mix(x):

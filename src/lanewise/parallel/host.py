@@ -38,6 +38,7 @@ _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
 _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
 _SPECIAL = (*_LAZY, np.generic)
 _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
+_ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -239,6 +240,8 @@ class Host:
         return getattr(holder, name)
 
     def _call_method(self, holder: Array, name: str, /, *args: Any, **options: Any) -> Any:
+        if name == "sort" and type(holder) is Array:
+            return _change_in_numpy(holder, operator.methodcaller(name, *args, **options))
         result = on_device.apply(name, [current(holder), *args], options)
         if result is NotImplemented:
             return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
@@ -266,7 +269,31 @@ class Host:
         return result
 
     def item(self, container: Any, index: Any) -> Any:
-        return self._indexed(container, index)[index]
+        """`container[index]`. Either, and the result, may be a `Resident`."""
+        if type(container) in (Array, Resident) and is_array(index):
+            self._array_events += 1
+            result = on_device.select(current(container), current(index))
+            if result is not NotImplemented:
+                return result
+        return self._read(container, self.moved_to_host(index))
+
+    def _read(self, container: Any, index: Any) -> Any:
+        container = self._indexed(container, index)
+        if not _needs_numpy_to_index(container, index):
+            return container[index]
+        self._array_events += 1
+        return np.asarray(container)[index]
+
+    def target(self, container: Any) -> Any:
+        """What to assign an item of in place of `container`, where `store` cannot be called."""
+        return _Target(partial(self._write, container)) if type(container) is Array else container
+
+    def _write(self, container: Any, index: Any, value: Any) -> None:
+        if not _needs_numpy_to_index(container, index):
+            container[index] = value
+            return
+        self._array_events += 1
+        _change_in_numpy(container, operator.methodcaller("__setitem__", index, value))
 
     def _indexed(self, container: Any, index: Any) -> Any:
         """What to index in place of `container`."""
@@ -374,7 +401,7 @@ class Host:
                 container[index] = self.computed(value)
                 return
             container = self.moved_to_host(container)
-        container[index] = self.force(value)
+        self._write(container, index, self.force(value))
 
     def update(self, span: Span | None, name: str, target: Any, value: Any) -> Any:
         """`target += value`, or another operator."""
@@ -395,14 +422,14 @@ class Host:
 
     def read_item(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
         """The first half of `container[index] += value`, which comes before `value`."""
-        return container, index, self.computed(self.item(container, index))
+        return container, index, self.computed(self._read(container, index))
 
     def update_item(self, span: Span, name: str, item: tuple[Any, Any, Any], value: Any) -> None:
         container, index, old = item
         new = self.update(span, name, old, value)
         container = current(container)
         if not (new is old and is_array(container) and is_array(old) and is_basic(index)):
-            container[index] = current(new)
+            self._write(container, index, current(new))
 
     def _fuse(
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
@@ -437,6 +464,16 @@ class Host:
         return function(*values)
 
 
+class _Target:
+    """Turns `target[index] = value` into a call."""
+
+    def __init__(self, write: Callable[[Any, Any], None]) -> None:
+        self._write = write
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._write(index, value)
+
+
 def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     """Whether they are all plain Arrays, or one is in memory that NumPy cannot reach.
 
@@ -447,6 +484,21 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     if not all(isinstance(x, Array) or is_array(x) or type(x) in displays for x in operands):
         return False
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
+
+
+def _needs_numpy_to_index(container: Any, index: Any) -> bool:
+    """Whether this is a plain `Array` with a mask or a list of indices, which it does not take."""
+    parts = index if type(index) is tuple else (index,)
+    return type(container) is Array and any(isinstance(x, _ADVANCED) for x in parts)
+
+
+def _change_in_numpy(array: Array, change: Callable[[np.ndarray], None]) -> None:
+    """Lets NumPy change an Array in place. One on a GPU is copied to the host and back."""
+    if array.device.is_host:
+        change(np.asarray(array))
+    else:
+        change(elements := np.array(array))
+        array[...] = elements
 
 
 def _fails(name: str, right: Any) -> bool:

@@ -1,4 +1,4 @@
-"""NumPy's reductions and running totals in host code, done on the GPU where an array is."""
+"""NumPy's reductions, running totals and gathers in host code, done on the GPU of their array."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot")}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
-METHODS = (*REDUCTIONS, "var", "std", *_ALIKE)
+METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", *_ALIKE)
 #: The attributes of which the same holds.
 ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
 
@@ -84,6 +84,28 @@ def concatenate(parts: Sequence[Any]) -> Any:
     for part, end in zip(parts, ends, strict=True):
         whole[end - len(part) : end] = part
     return adopt(whole)
+
+
+def select(array: Any, index: Any) -> Any:
+    """`array[index]` for a vector of integers or a mask, or NotImplemented if NumPy must do it."""
+    from lanewise import algorithms
+
+    if not (is_plain_on_gpu(array) and all(is_array(x) and x.size for x in (array, index))):
+        return NotImplemented
+    is_near = type(index) is np.ndarray or index.device is array.device
+    is_c_order = array.ndim <= 2 or array.is_contiguous  # NumPy's result follows the other axes
+    if not (index.ndim == 1 and is_near and is_c_order and is_allowed(array.device)):
+        return NotImplemented
+    is_mask = index.dtype == bool and len(index) == len(array)
+    if not (is_mask or index.dtype.kind in "iu"):
+        return NotImplemented
+    try:
+        result = (
+            algorithms.compress(index, array, 0) if is_mask else algorithms.take(array, index, 0)
+        )
+    except IndexError:
+        return NotImplemented  # NumPy raises its own
+    return _adopted(result) if result.size else np.empty(result.shape, result.dtype)
 
 
 def _from_zero(total: Any) -> Any:

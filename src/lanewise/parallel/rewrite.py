@@ -363,8 +363,17 @@ class _Rewriter(Copier):
         call = self._operation("update", node, operator, expression(target.id, target), value)
         return ast.copy_location(ast.Assign([target], call), node)
 
-    def _place(self, target: ast.Subscript) -> tuple[ast.expr, ast.expr]:
-        index = expression("_lw_host.index[INDEX]", target, INDEX=self.visit(target.slice))
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        """An item that is deleted, or assigned as one of several targets."""
+        new: Any = self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store):
+            new.value = self._host("target", node, new.value)
+        return new
+
+    def _place(self, target: ast.Subscript, is_read: bool = False) -> tuple[ast.expr, ast.expr]:
+        """The container and the index. Only a read takes a `Resident` as its index."""
+        given = self._maybe_resident(target.slice) if is_read else self.visit(target.slice)
+        index = expression("_lw_host.index[INDEX]", target, INDEX=given)
         return self._maybe_resident(target.value), index
 
     # Expressions
@@ -407,7 +416,7 @@ class _Rewriter(Copier):
             case ast.Call():
                 return self._call(node)
             case ast.Subscript():
-                item = self._host("item", node, *self._place(node))
+                item = self._host("item", node, *self._place(node, is_read=True))
                 return self._host("computed", node, self._host("before_use", node, item))
             case _:
                 return super().visit(node)
