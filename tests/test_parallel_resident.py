@@ -55,6 +55,7 @@ def compare(body, device):
     "step",
     [
         "seen = None",
+        "out[0] = tail[-1] = 7; out[1], out[2] = out[2], out[1]; seen = 0",
         "out += np.cumsum(out) + x.cumsum(axis=0)[1]; seen = np.cumprod(out[:3])[2]",
         "out[1:] += 2 * out[:-1]; out -= x[1]; seen = out[3], tail[-1]",
         "out[0] = 7; out[1] += out[2]; tail[:3] = np.arange(3); seen = out.shape, len(tail)",
@@ -77,6 +78,7 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
     "step",
     [
         "seen = bump(tail)",
+        "out[:2], out[bump(out)], tail[[0, 1]] = out[3:5], 1, [2, 3]; seen = 0",
         "seen = [out, tail.T]; seen[0][0] = -1",
         "seen = out + bump(out)",
         "twice = out * 2; n = bump(out); seen = twice + n",

@@ -285,8 +285,8 @@ class Host:
         return np.asarray(container)[index]
 
     def target(self, container: Any) -> Any:
-        """What to assign an item of in place of `container`, where `store` cannot be called."""
-        return _Target(partial(self._write, container)) if type(container) is Array else container
+        """Stands for `container` in a target, such as one of several, that cannot be a call."""
+        return _Target(self, container) if type(container) in (Array, Resident) else container
 
     def _write(self, container: Any, index: Any, value: Any) -> None:
         if not _needs_numpy_to_index(container, index):
@@ -465,13 +465,13 @@ class Host:
 
 
 class _Target:
-    """Turns `target[index] = value` into a call."""
+    """Turns `target[index] = value` into a call of `Host.store`."""
 
-    def __init__(self, write: Callable[[Any, Any], None]) -> None:
-        self._write = write
+    def __init__(self, host: Host, container: Array) -> None:
+        self._host, self._container = host, container
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._write(index, value)
+        self._host.store(value, self._container, index)
 
 
 def _is_beyond_numpy(operands: Sequence[Any]) -> bool:

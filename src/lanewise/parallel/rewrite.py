@@ -365,10 +365,10 @@ class _Rewriter(Copier):
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         """An item that is deleted, or assigned as one of several targets."""
-        new: Any = self.generic_visit(node)
-        if isinstance(node.ctx, ast.Store):
-            new.value = self._host("target", node, new.value)
-        return new
+        if not isinstance(node.ctx, ast.Store):
+            return self.generic_visit(node)
+        holder = self._host("target", node, self._maybe_resident(node.value))
+        return ast.copy_location(ast.Subscript(holder, self.visit(node.slice), node.ctx), node)
 
     def _place(self, target: ast.Subscript, is_read: bool = False) -> tuple[ast.expr, ast.expr]:
         """The container and the index. Only a read takes a `Resident` as its index."""
