@@ -27,11 +27,11 @@ def function_of(callee: Any) -> Any:
 
 
 def leads_to_recursion(callee: Any) -> bool:
-    """Whether this function names itself, or others of the user's that lead to one which does."""
-    return any(x in _named_by(x) for x in reachable(_users([callee]), _named_by))
+    """Whether this function, or one that it can reach by name, refers to itself."""
+    return any(x in _named_by(x) for x in reachable(_user_functions([callee]), _named_by))
 
 
-def _users(values: list[Any]) -> list[FunctionType]:
+def _user_functions(values: list[Any]) -> list[FunctionType]:
     functions = (x for x in map(function_of, values) if type(x) is FunctionType)
     return [x for x in functions if not (is_host_only(x) or is_stable_namespace(x.__globals__))]
 
@@ -41,4 +41,4 @@ def _named_by(function: FunctionType) -> list[FunctionType]:
     for cell in cells_of(function).values():
         with suppress(ValueError):  # it is empty
             values.append(cell.cell_contents)
-    return _users(values)
+    return _user_functions(values)

@@ -19,7 +19,7 @@ Binary = Callable[[Any, Any], Any]
 _WIDEST = (np.int64, np.uint64, np.float64)
 
 
-class Table(dict[type, Any]):
+class ClassTable(dict[type, Any]):
     """What `find` gives for each class, which is asked only once."""
 
     def __init__(self, find: Callable[[type], Any]) -> None:
@@ -29,7 +29,7 @@ class Table(dict[type, Any]):
         return self.setdefault(cls, self._find(cls))
 
 
-def by_classes(rules: Any, name: str, otherwise: Binary) -> Table:
+def by_classes(rules: Any, name: str, otherwise: Binary) -> ClassTable:
     """An operator, by its left and then its right operand's class. None stands for Python's own.
 
     `otherwise` does it for what are not numbers.
@@ -39,13 +39,15 @@ def by_classes(rules: Any, name: str, otherwise: Binary) -> Table:
         are_numbers = _is_number(left) and _is_number(right)
         return on_numbers(rules, name, left, right) if are_numbers else otherwise
 
-    return Table(lambda left: Table(partial(find, left)))
+    return ClassTable(lambda left: ClassTable(partial(find, left)))
 
 
 @lru_cache(1024, typed=True)
 def constants(rules: type[Rules], name: str, constant: Any, at: int) -> dict[type, Any]:
-    """Operand `at` of an operator is a constant. By the other's class, this has the number to use
-    in its place, if with that Python's own operator follows the rules."""
+    """Operand `at` of an operator, which is `constant`, converted for each class of the other one.
+
+    With that number, Python's own operator follows the rules. A class that has none is left out.
+    """
     found, order = dict.fromkeys(rules.plain_numbers, constant), -1 if at else 1
     for cls in {dtype.type for dtype in TYPES} - found.keys():
         own, other = rules().scalars(OPERATORS[name], [constant, cls(1)][::order])[::order]
@@ -67,7 +69,7 @@ def on_numbers(rules: type[Rules], name: str, left: type, right: type) -> Binary
     are_plain = rules.plain_numbers.issuperset((left, right))
     if (are_plain or (a is left and b is right)) and not divides:
         return None
-    # A product with this converts several times quicker than a call of a class does.
+    # Multiplying by this converts a number several times quicker than calling its class does.
     one = a(1)
     widens = a is b and a in _WIDEST and all(x is int or np.can_cast(x, a) for x in (left, right))
 

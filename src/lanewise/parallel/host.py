@@ -158,7 +158,10 @@ class Host:
 
     @staticmethod
     def guards(*values: Any) -> list[Any]:
-        """For each value, the class that it must keep if it is a number, and else the object."""
+        """For each value, a class and an object. Its variable must keep having one of the two.
+
+        A number must keep its class, and an array its identity. The other matches nothing.
+        """
         return [
             y for x in values for y in ((type(x), object()) if type(x) in _NUMBERS else (None, x))
         ]
@@ -319,7 +322,7 @@ class Host:
             return self.operate(span, name, *placed)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
-    def checked(self, name: str, in_place: bool) -> conversions.Table:
+    def checked(self, name: str, in_place: bool) -> conversions.ClassTable:
         """An operator on any values, which is quick for numbers and short NumPy arrays."""
         return conversions.by_classes(
             type(self._rules), name, partial(self._on_any, name, in_place)
@@ -328,7 +331,7 @@ class Host:
     def constants(self, name: str, constant: Any, at: int) -> dict[type, Any]:
         return conversions.constants(cast(Any, type(self._rules)), name, constant, at)
 
-    def apply(self, table: conversions.Table, name: str, left: Any, right: Any) -> Any:
+    def apply(self, table: conversions.ClassTable, name: str, left: Any, right: Any) -> Any:
         """An operator that `checked` has given. This counts the conversions of numbers too."""
         function = table[type(left)][type(right)]
         self._number_events += function is not None and type(function) is not partial

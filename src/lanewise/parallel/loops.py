@@ -127,12 +127,12 @@ class Loop:
                 template = (
                     "    _lw_low = _lw_item.get_id(0) * _lw_turns\n"
                     "    _lw_high = _lw_min(_lw_low + _lw_turns, _lw_length)\n"
-                    "    for _lw_turn in _lw_range(_lw_gap):\n"
-                    "        for _lw_at in _lw_range(_lw_low + _lw_turn, _lw_high, _lw_gap):\n"
+                    "    for _lw_turn in _lw_range(_lw_stride):\n"
+                    "        for _lw_at in _lw_range(_lw_low + _lw_turn, _lw_high, _lw_stride):\n"
                     "            BODY\n"
                 )
             positions[-1] = "_lw_at"
-            parameters += ["_lw_length", "_lw_turns", *["_lw_gap"] * bool(arrays)]
+            parameters += ["_lw_length", "_lw_turns", *["_lw_stride"] * bool(arrays)]
             for total, _ in self.reductions:
                 parameters += [f"_lw_first_{total}", f"_lw_totals_{total}"]
                 if total in arrays:

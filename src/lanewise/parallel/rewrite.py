@@ -31,7 +31,7 @@ from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope, paired
 from lanewise.parallel.short import or_in_numpy
 from lanewise.parallel.steps import Steps
-from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements
+from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements, variable
 
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
@@ -141,7 +141,7 @@ class _Rewriter(Copier):
             if is_offered
             else self._unpacked(node, node) + self._in_python(node)
         )
-        for name in self._scope.packed.get(node, ()):
+        for name in self._scope.packed_dicts.get(node, ()):
             self.packed.add(name)
             new += statements(f"{name} = _lw_Packed({name})", node)
         return new
@@ -241,7 +241,7 @@ class _Rewriter(Copier):
         return setup + self._attempted(number, node, " and ".join(tests) or "True", in_python)
 
     def _recursive(self, node: ast.stmt) -> list[ast.stmt]:
-        """A statement that calls a recursive function, which is offered just as a loop is."""
+        """A statement with a recursive call, which Python runs if its `HostLoop` declines."""
         number = self._offer(node)
         calls = f"_lw_loops[{number}].in_python"
         template = f"{calls} += 1\ntry: PYTHON\nfinally: {calls} -= 1"
@@ -258,6 +258,7 @@ class _Rewriter(Copier):
     def _attempted(
         self, number: int, node: ast.stmt, worthwhile: str, in_python: list[ast.stmt]
     ) -> list[ast.stmt]:
+        """Code that tries a `HostLoop` if the test `worthwhile` holds, or else runs `in_python`."""
         loop = self.loops[number]
         lines = [
             f"try: _lw_in_{name} = {name}\nexcept _lw_NameError: _lw_in_{name} = _lw_unassigned"
@@ -280,7 +281,7 @@ class _Rewriter(Copier):
         return statements(template, node, ATTEMPT=attempt, PYTHON=in_python, SETTLE=settle)
 
     def _unpacked(self, statement: ast.stmt, part: ast.AST) -> list[ast.stmt]:
-        """What must come before Python runs this part of a statement, which may read a dict."""
+        """Code that unpacks the `PackedDict`s that this part of a top-level statement reads."""
         if not (self.packed and statement in self._scope.body):
             return []
         calls = (x for x in flow.walk(part) if isinstance(x, ast.Call) and x.args)
@@ -452,18 +453,16 @@ class _Rewriter(Copier):
         """A call of a method of `Host` that takes the span of `node` first."""
         self.spans.append(self._function.source.span(node))
         number = ast.copy_location(ast.Constant(len(self.spans) - 1), node)
-        span = ast.Subscript(_name("_lw_spans", node), number, ast.Load())
+        span = ast.Subscript(variable("_lw_spans", node), number, ast.Load())
         return self._host(method, node, ast.copy_location(span, node), *args)
 
     def _host(self, method: str, at: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host`. There are so many that a template would be slow."""
         trees = [ast.copy_location(ast.Constant(x), at) if isinstance(x, str) else x for x in args]
-        function = ast.copy_location(ast.Attribute(_name("_lw_host", at), method, ast.Load()), at)
+        function = ast.copy_location(
+            ast.Attribute(variable("_lw_host", at), method, ast.Load()), at
+        )
         return ast.copy_location(ast.Call(function, trees, []), at)
-
-
-def _name(name: str, at: ast.AST) -> ast.Name:
-    return ast.copy_location(ast.Name(name, ast.Load()), at)
 
 
 def _is_comprehending(node: ast.stmt) -> bool:

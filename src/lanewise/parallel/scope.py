@@ -20,7 +20,8 @@ from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import cells_of
 from lanewise.runtime.array import Array
 
-_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
+#: The statements that are compiled, as a loop is, if they call a recursive function.
+_RECURSIVE_SITES = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
 _PURE = (abs, bool, divmod, enumerate, float, int, len, max, min, range, reversed, round, zip)
 
 
@@ -128,7 +129,7 @@ class Scope:
 
     def recurses(self, node: ast.stmt) -> bool:
         """Whether this is a simple statement, or an `if`, that may call a recursive function."""
-        if not isinstance(node, _SIMPLE):
+        if not isinstance(node, _RECURSIVE_SITES):
             return False
         parts = ast.walk(node.test if isinstance(node, ast.If) else node)
         called = [x for x in parts if isinstance(x, ast.Call)]
@@ -139,8 +140,8 @@ class Scope:
         return any(x.name in flow.reads(x) for x in self.helpers_of(node))
 
     @cached_property
-    def packed(self) -> dict[ast.stmt, list[str]]:
-        """By the statement that makes them, the dicts and sets that can be a `PackedDict`."""
+    def packed_dicts(self) -> dict[ast.stmt, list[str]]:
+        """The variables that can hold a `PackedDict`, by the statement that makes its contents."""
         functions = (x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef)))
         excluded = flow.reads(*functions) | self.outer | self.reachable_by_name
         offered = flow.reads(*(x for x in self.body if self.is_serial(x) or self.recurses(x)))

@@ -70,7 +70,7 @@ def or_in_numpy(
         f"  {guards} = _lw_host.guards({given}); {own_names} {own}checks = {own}\n"
         f"if not {own}: HOST\n"
     )
-    if rules.has_own_types:  # if nothing is converted once, nothing will be for these types
+    if rules.has_own_types:  # a run with no conversion shows that these types need no checks
         template += f"elif {own}checks:\n _lw_events = _lw_host.events(); CHECKED\n"
         template += f" {own}checks = _lw_host.events() != _lw_events\n"
     checked = steps.counted(plain) if rules.has_own_types else []

@@ -269,7 +269,7 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
         raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
     if len(args) == 1 and not kwargs and lists.is_list(args[0]) and callee not in _TAKE_A_SHAPE:
         args = [lists.as_array(context, args[0])]
-    if own := sorting.merging(name, callee, args, kwargs):
+    if own := sorting.merge_sort_call(name, callee, args, kwargs):
         return context.call(*own)
     if name in ("reshape", "ravel"):
         source = callee.items[1] if isinstance(callee, Compound) else args[0]

@@ -29,10 +29,10 @@ from lanewise.parallel.hostloops.heap import (
     CHANGES,
     COUNT,
     END,
-    GONE,
+    FLAGS,
     HEADER,
-    MARKS,
     MASK,
+    REMOVED,
     SLOTS,
     Layout,
 )
@@ -45,9 +45,9 @@ from lanewise.parallel.hostloops.numbers import (
     has_class,
     with_class,
 )
-from lanewise.parallel.hostloops.packed import CLEARED, DISORDERED, ORDER_MATTERS, PARTS, DictLayout
+from lanewise.parallel.hostloops.packed import CLEARED, ORDER_LOST, ORDER_MATTERS, PARTS, DictLayout
 
-#: The tags. The front end has `dict` itself for a `**` parameter.
+#: Tags of our own for a `Compound`, since the front end uses `dict` for a `**` parameter.
 _DICT, _SET = (type(name, (), {}) for name in ("dict", "set"))
 _VIEW = type("view of a dict", (), {})
 _ORDER = "the order of a set that has lost an item, or was written out, may be seen"
@@ -70,8 +70,8 @@ def holder_of_keys(value: Any) -> Any:
     return value.items[1] if has_tag(value, _VIEW) and value.items[0] == "keys" else value
 
 
-class _Key(NamedTuple):
-    """A key that has been looked for."""
+class _Lookup(NamedTuple):
+    """The outcome of a search for a key."""
 
     value: Any
     code: Scalar
@@ -80,7 +80,7 @@ class _Key(NamedTuple):
     is_found: ir.Value
 
 
-class _Table:
+class _HashTable:
     """The rows of one dict or set."""
 
     def __init__(self, context: Context, handle: Compound) -> None:
@@ -91,34 +91,34 @@ class _Table:
     def add_to(self, word: int, amount: int) -> None:
         self.head[word] = self.context.apply(Prim.ADD, self.head[word], amount)
 
-    def mark(self, bit: int) -> None:
-        self.head[MARKS] = self.context.apply(Prim.OR, self.head[MARKS], bit)
+    def set_flag(self, bit: int) -> None:
+        self.head[FLAGS] = self.context.apply(Prim.OR, self.head[FLAGS], bit)
 
-    def has_mark(self, bit: int) -> ir.Value:
-        return self.context.apply(Prim.NE, self.context.apply(Prim.AND, self.head[MARKS], bit), 0)
+    def has_flag(self, bit: int) -> ir.Value:
+        return self.context.apply(Prim.NE, self.context.apply(Prim.AND, self.head[FLAGS], bit), 0)
 
-    def start(self, marks: int) -> None:
-        self.head[CHANGES], self.head[MARKS] = ZERO, ir.Const(I64, marks)
+    def start(self, flags: int) -> None:
+        self.head[CHANGES], self.head[FLAGS] = ZERO, ir.Const(I64, flags)
         self.head[COUNT] = self.head[MASK] = self.head[SLOTS] = ZERO
 
-    def find(self, value: Any) -> _Key:
+    def find(self, value: Any) -> _Lookup:
         context = self.context
-        wanted = _identity(context, value, is_checked=True)
+        wanted = _canonical(context, value, is_checked=True)
         code = context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in wanted))
         if not (layout := self.keys.known_layout()).columns:  # nothing is ever added
-            return _Key(value, code, ZERO, ZERO, FALSE)
+            return _Lookup(value, code, ZERO, ZERO, FALSE)
         if (layout.is_tuple, len(layout.columns)) != (type(value) is tuple, len(wanted)):
             raise not_compiled("keys that are tuples of several lengths, or tuples and numbers")
         test = Compound(partial, matches, self.keys, wanted)
         slot, entry = (x.leaf for x in context.call(hashing.find, self.head.words, code, test))
-        return _Key(value, code, slot, entry, context.apply(Prim.LE, 0, entry))
+        return _Lookup(value, code, slot, entry, context.apply(Prim.LE, 0, entry))
 
-    def require(self, value: Any) -> _Key:
+    def require(self, value: Any) -> _Lookup:
         key = self.find(value)
         give_up_if(self.context, self.context.negate(key.is_found), "a key is missing")
         return key
 
-    def insert(self, key: _Key, *value: Any) -> None:
+    def insert(self, key: _Lookup, *value: Any) -> None:
         context, entry = self.context, self.codes[END]
         for row, item in zip(self.parts, (key.value, *value), strict=True):
             row.append(item)
@@ -132,13 +132,13 @@ class _Table:
         has_room = context.apply(Prim.LT, context.apply(Prim.MUL, entry, 2), self.head[MASK])
         context.choose(has_room, enter, self.rebuild)
 
-    def remove(self, key: _Key) -> None:
+    def remove(self, key: _Lookup) -> None:
         if not self.parts[1:]:
-            give_up_if(self.context, self.has_mark(ORDER_MATTERS), _ORDER)
-        place, gone = self.context.apply(Prim.ADD, key.entry, HEADER), ir.Const(I64, GONE)
-        self.head[key.slot] = self.codes[place] = gone
+            give_up_if(self.context, self.has_flag(ORDER_MATTERS), _ORDER)
+        place, removed = self.context.apply(Prim.ADD, key.entry, HEADER), ir.Const(I64, REMOVED)
+        self.head[key.slot] = self.codes[place] = removed
         self.keys.will_have_gaps()
-        self.mark(DISORDERED)
+        self.set_flag(ORDER_LOST)
         self.add_to(COUNT, -1)
         self.add_to(CHANGES, 1)
 
@@ -157,7 +157,7 @@ class _Table:
         context.call(hashing.refill, self.head.words, size, self.codes.words)
 
 
-def _identity(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Value, ir.Value]]:
+def _canonical(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Value, ir.Value]]:
     """Two words for each number, which are the same for equal numbers whatever their classes.
 
     They are an int64 and 0, a larger integer's bits and 1, or any other float's bits and 2.
@@ -172,12 +172,14 @@ def _identity(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Val
             return word, form
         value = converted(context, x, FLOAT64).leaf
         is_float = has_class(context, x, [cls for cls in x.classes if kind(cls).is_float])
-        is_low = apply(Prim.LT, value, 2.0**63)
+        is_below_max = apply(Prim.LT, value, 2.0**63)
         if is_checked:
-            is_plain = either(context, is_low, apply(Prim.LE, 2.0**64, value))
-            is_odd = both(context, is_float, context.negate(is_plain))
-            give_up_if(context, is_odd, "a key is a NaN, or a float that may equal a large uint64")
-        is_whole = both(context, is_low, apply(Prim.EQ, context.cast(word, F64), value))
+            is_plain = either(context, is_below_max, apply(Prim.LE, 2.0**64, value))
+            is_ambiguous = both(context, is_float, context.negate(is_plain))
+            give_up_if(
+                context, is_ambiguous, "a key is a NaN, or a float that may equal a large uint64"
+            )
+        is_whole = both(context, is_below_max, apply(Prim.EQ, context.cast(word, F64), value))
         is_bits = both(context, is_float, context.negate(is_whole))
         bits = as_word(context, value).leaf
         return apply(Prim.SELECT, is_bits, bits, word), apply(Prim.SELECT, is_bits, 2, form)
@@ -186,13 +188,13 @@ def _identity(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Val
 
 
 def matches(context: Context, keys: lists.Row, wanted: Any, entry: Scalar) -> Any:
-    stored = _identity(context, keys.load(entry.leaf), is_checked=False)
+    stored = _canonical(context, keys.load(entry.leaf), is_checked=False)
     pairs = (pair for x in zip(stored, wanted, strict=True) for pair in zip(*x, strict=True))
     return tested(both(context, *(context.apply(Prim.EQ, a, b) for a, b in pairs if a != b)))
 
 
 def stored_code(context: Context, keys: lists.Row, entry: Scalar) -> Scalar:
-    words = _identity(context, keys.load(entry.leaf), is_checked=True)
+    words = _canonical(context, keys.load(entry.leaf), is_checked=True)
     return context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in words))
 
 
@@ -203,7 +205,7 @@ def take(context: Context) -> None:
             layouts = zip(PARTS, (Layout(), Layout(), *given.parts), strict=False)
             rows = (lists.given(context, name + part, layout) for part, layout in layouts)
             handle = Compound(_DICT if given.parts[1:] else _SET, *rows)
-            context.frame.variables[name], table = handle, _Table(context, handle)
+            context.frame.variables[name], table = handle, _HashTable(context, handle)
             table.start(ORDER_MATTERS * given.order_matters)
             if given.parts[0].columns:
                 table.head[COUNT] = table.codes[END] = table.keys[END]
@@ -212,10 +214,10 @@ def take(context: Context) -> None:
                 table.rebuild()
 
 
-def _new(context: Context, tag: type, marks: int) -> Compound:
+def _new(context: Context, tag: type, flags: int) -> Compound:
     head, *rest = (lists.made(context, part) for part in PARTS[: 3 + (tag is _DICT)])
     handle = Compound(tag, head, *map(lists.unchecked, rest))
-    _Table(context, handle).start(marks)
+    _HashTable(context, handle).start(flags)
     return handle
 
 
@@ -228,7 +230,7 @@ def new_dict(context: Context, *pairs: Any) -> Compound:
 
 def new_set(context: Context, *keys: Any) -> Compound:
     """Python may build a display of three constants or more in an order of its own."""
-    handle = _new(context, _SET, DISORDERED * (len(keys) > 2))
+    handle = _new(context, _SET, ORDER_LOST * (len(keys) > 2))
     for key in keys:
         add(context, handle, key)
     return handle
@@ -237,25 +239,25 @@ def new_set(context: Context, *keys: Any) -> Compound:
 def rows_of(context: Context, handle: Compound) -> list[ir.Value]:
     """The rows of a dict or a set that leaves the loop."""
     if not is_dict(handle):
-        give_up_if(context, _Table(context, handle).has_mark(DISORDERED), _ORDER)
+        give_up_if(context, _HashTable(context, handle).has_flag(ORDER_LOST), _ORDER)
     return [lists.row_of(context, x) for x in handle.items]
 
 
 def length(context: Context, handle: Compound) -> HostNumber:
-    return with_class(context, Scalar(INT64, _Table(context, handle).head[COUNT]), int)
+    return with_class(context, Scalar(INT64, _HashTable(context, handle).head[COUNT]), int)
 
 
 def contains(context: Context, handle: Compound, key: Any) -> Any:
-    return tested(_Table(context, handle).find(key).is_found)
+    return tested(_HashTable(context, handle).find(key).is_found)
 
 
 def item(context: Context, handle: Compound, key: Any) -> Any:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     return table.values.load(table.require(key).entry)
 
 
 def store(context: Context, handle: Compound, key: Any, value: Any) -> None:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     key = table.find(key)
     overwrite = partial(table.values.store, key.entry, value)
     context.choose(key.is_found, overwrite, partial(table.insert, key, value))
@@ -263,18 +265,18 @@ def store(context: Context, handle: Compound, key: Any, value: Any) -> None:
 
 def replace(context: Context, handle: Compound, key: Any, value: Any) -> None:
     """As `store`, for a key that has just been read. It needs no code that grows the table."""
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     table.values.store(table.require(key).entry, value)
 
 
 def get(context: Context, handle: Compound, key: Any, default: Any = None, /) -> Any:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     key = table.find(key)
     return context.choose(key.is_found, partial(table.values.load, key.entry), lambda: default)
 
 
 def setdefault(context: Context, handle: Compound, key: Any, default: Any, /) -> Any:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     key = table.find(key)
 
     def inserted() -> Any:
@@ -287,7 +289,7 @@ def setdefault(context: Context, handle: Compound, key: Any, default: Any, /) ->
 def pop(context: Context, handle: Compound, key: Any, /, *default: Any) -> Any:
     if default[1:]:
         raise not_compiled("this call of `pop`")
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     key = table.find(key) if default else table.require(key)
 
     def removed() -> Any:
@@ -298,28 +300,28 @@ def pop(context: Context, handle: Compound, key: Any, /, *default: Any) -> Any:
 
 
 def add(context: Context, handle: Compound, key: Any, /) -> None:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     key = table.find(key)
     context.choose(key.is_found, lambda: None, partial(table.insert, key))
 
 
 def remove(context: Context, handle: Compound, key: Any, /) -> None:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     table.remove(table.require(key))
 
 
 def discard(context: Context, handle: Compound, key: Any, /) -> None:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     key = table.find(key)
     context.choose(key.is_found, partial(table.remove, key), lambda: None)
 
 
 def clear(context: Context, handle: Compound, /) -> None:
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     for part in handle.items[1:]:
         lists.clear(context, part)
     table.head[COUNT] = table.head[MASK] = table.head[SLOTS] = ZERO
-    table.mark(CLEARED)
+    table.set_flag(CLEARED)
     table.add_to(CHANGES, 1)
 
 
@@ -349,15 +351,15 @@ def watch(context: Context, value: Compound) -> Compound:
     name, handle = ("keys", value) if is_dict(value) else value.items
     if not isinstance(name, str):
         raise not_compiled("a view of a dict that is chosen at run time")
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     context.choose(table.has_gaps(), table.rebuild, lambda: None)
     count, changes = (Scalar(INT64, table.head[word]) for word in (COUNT, CHANGES))
     return Compound(ITEMS, count, changes, name, handle)
 
 
-def check(context: Context, watched: Compound) -> _Table:
+def check(context: Context, watched: Compound) -> _HashTable:
     _, changes, _, handle = watched.items
-    table = _Table(context, handle)
+    table = _HashTable(context, handle)
     differs = context.apply(Prim.NE, table.head[CHANGES], changes.leaf)
     give_up_if(context, differs, "a dict changes its keys in a loop over it")
     return table

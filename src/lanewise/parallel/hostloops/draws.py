@@ -11,19 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.function import DeviceFunction
 from lanewise.language.ranges import independent_range
 from lanewise.parallel.hostloops.heap import BLOCK, HAS_SPARE, PLACE, SPARE, USED
+from lanewise.parallel.hostloops.helpers import helper
 
 _SHIFT = 397  # a new word depends on the old one in its place, the next, and the one so far ahead
 _RUN = BLOCK - _SHIFT  # so many new words do not depend on each other
 
 
-def _device(function: Any) -> Any:
-    return DeviceFunction(function, boundscheck=False, fma=False)
-
-
-@_device
+@helper
 def _take(state: Any, count: Any) -> Any:
     """The place of the next few words. A second block is always ready, so they may run into it."""
     at = state[PLACE]
@@ -41,7 +37,7 @@ def _take(state: Any, count: Any) -> Any:
     return at
 
 
-@_device
+@helper
 def _word(state: Any, at: Any) -> Any:
     word = state[at]
     word ^= word >> 11
@@ -50,23 +46,23 @@ def _word(state: Any, at: Any) -> Any:
     return word ^ word >> 18
 
 
-@_device
+@helper
 def _fraction_at(state: Any, at: Any) -> Any:
     return np.float64(_word(state, at) >> 5 << 26 | _word(state, at + 1) >> 6) * 2.0**-53
 
 
-@_device
+@helper
 def _fraction(state: Any) -> Any:
     return _fraction_at(state, _take(state, 2))
 
 
-@_device
+@helper
 def _uniform(state: Any, low: Any = 0.0, high: Any = 1.0) -> Any:
     assert math.isfinite(high - low)
     return low + (high - low) * _fraction(state)
 
 
-@_device
+@helper
 def _standard_normal(state: Any) -> Any:
     """Marsaglia's polar method. It gives two numbers, of which NumPy keeps the first for later."""
     if state[HAS_SPARE]:
@@ -82,19 +78,19 @@ def _standard_normal(state: Any) -> Any:
     return scale * y
 
 
-@_device
+@helper
 def _normal(state: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
     assert math.copysign(1.0, scale) > 0
     return loc + scale * _standard_normal(state)
 
 
-@_device
+@helper
 def _exponential(state: Any, scale: Any = 1.0) -> Any:
     assert math.copysign(1.0, scale) > 0
     return scale * -math.log(1.0 - _fraction(state))
 
 
-@_device
+@helper
 def _integer(state: Any, first: Any, second: Any = None) -> Any:
     """It draws as many bits as the greatest result has, until they are not too much."""
     low, high = (np.int64(0), first) if second is None else (first, second)
@@ -109,7 +105,7 @@ def _integer(state: Any, first: Any, second: Any = None) -> Any:
     return low + drawn
 
 
-@_device
+@helper
 def filled(array: Any, function: Any, state: Any, *parameters: Any) -> Any:
     flat = array.reshape(-1)
     assert len(flat) > 0 or len(parameters) == 0  # NumPy checks them even if it draws nothing

@@ -3,25 +3,21 @@
 Entries are numbered in the order of their insertion, and `codes` has the hash code of each, which
 is never negative. The table has a few words of its own, and then slots, which are probed in order.
 A slot has the high half of an entry's code and its number plus one, or 0 if it has never been used.
-A removed entry has `GONE` as its code and in its slot.
+A removed entry has `REMOVED` as its code and in its slot.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from lanewise.frontend.function import DeviceFunction
-from lanewise.parallel.hostloops.heap import END, GONE, HEADER, MASK, SLOTS
+from lanewise.parallel.hostloops.heap import END, HEADER, MASK, REMOVED, SLOTS
+from lanewise.parallel.hostloops.helpers import helper
 
 _LOW = (1 << 32) - 1
 _GOLDEN = 0x1E3779B97F4A7C15
 
 
-def _device(function: Any) -> Any:
-    return DeviceFunction(function, boundscheck=False, fma=False)
-
-
-@_device
+@helper
 def code_of(words: Any) -> Any:
     code = 0
     for word in words:
@@ -30,7 +26,7 @@ def code_of(words: Any) -> Any:
     return (code ^ code >> 32 & _LOW) & (1 << 63) - 1
 
 
-@_device
+@helper
 def find(table: Any, code: Any, matches: Any) -> Any:
     """The word of the table that leads to the entry that `matches`, and its number or else -1."""
     mask = table[MASK]
@@ -43,7 +39,7 @@ def find(table: Any, code: Any, matches: Any) -> Any:
     return SLOTS + at, entry
 
 
-@_device
+@helper
 def enter(table: Any, code: Any, entry: Any) -> None:
     mask = table[MASK]
     at = code & mask
@@ -52,7 +48,7 @@ def enter(table: Any, code: Any, entry: Any) -> None:
     table[SLOTS + at] = code & ~_LOW | entry + 1
 
 
-@_device
+@helper
 def size_for(count: Any) -> Any:
     size = 16
     while size < 3 * count:
@@ -60,12 +56,12 @@ def size_for(count: Any) -> Any:
     return size
 
 
-@_device
+@helper
 def close_gaps(codes: Any, parts: Any) -> None:
     """Drops the removed entries. `parts` has the other rows, each with the words of one entry."""
     count = 0
     for entry in range(codes[END]):
-        if codes[HEADER + entry] != GONE:
+        if codes[HEADER + entry] != REMOVED:
             codes[HEADER + count] = codes[HEADER + entry]
             for row, width in parts:
                 for word in range(HEADER, HEADER + width):
@@ -76,13 +72,13 @@ def close_gaps(codes: Any, parts: Any) -> None:
         row[END] = count
 
 
-@_device
+@helper
 def fill_codes(codes: Any, code_of_entry: Any) -> None:
     for entry in range(codes[END]):
         codes[HEADER + entry] = code_of_entry(entry)
 
 
-@_device
+@helper
 def refill(table: Any, size: Any, codes: Any) -> None:
     table[MASK] = size - 1
     for at in range(SLOTS, SLOTS + size):

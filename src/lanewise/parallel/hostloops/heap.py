@@ -29,10 +29,10 @@ END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
 #: number that may be left over, and how many blocks have been used up.
 GENERATOR, BLOCK = "#generator", 624
 PLACE, HAS_SPARE, SPARE, USED = range(2 * BLOCK, 2 * BLOCK + 4)
-#: The table of a dict or a set has its size less one, the number of entries, how often that has
-#: changed, some marks, and then its slots. GONE stands for an entry that has been removed.
-MASK, COUNT, CHANGES, MARKS, SLOTS = range(HEADER, HEADER + 5)
-GONE = -1
+#: The hash table of a dict or a set has its number of slots minus one, its number of entries, a
+#: count of insertions and removals, some flags, and then the slots. REMOVED is their tombstone.
+MASK, COUNT, CHANGES, FLAGS, SLOTS = range(HEADER, HEADER + 5)
+REMOVED = -1
 #: The END of this row says how many calls deep a recursive function may go.
 DEPTH = "#depth"
 #: A class is stored as its place here.
@@ -270,7 +270,7 @@ def _later_block(count: int) -> np.ndarray:
 
 
 def _calls_left() -> int:
-    """How deep Python would let calls go from here, less all that other helpers could add."""
+    """How many more nested calls Python allows from here, minus a margin for inlined helpers."""
     frame, depth = sys._getframe(), 1
     while frame := frame.f_back:  # type: ignore[assignment]
         depth += 1

@@ -11,13 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.parallel.hostloops.heap import GONE, HEADER, MARKS, Heap, Layout, Records, layout_of
+from lanewise.parallel.hostloops.heap import (
+    FLAGS,
+    HEADER,
+    REMOVED,
+    Heap,
+    Layout,
+    Records,
+    layout_of,
+)
 
-#: The ends of the names of its list sources. A set has no values.
+#: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
-#: The marks in its table: whether the program may see the order of a set, and two reasons for
-#: which the entries are not just those that it had and then new ones.
-ORDER_MATTERS, CLEARED, DISORDERED = 1, 2, 4
+#: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
+#: CLEARED: the loop has called `clear`. ORDER_LOST: it has removed an entry, or this is a display
+#: of a set, which Python may order otherwise.
+ORDER_MATTERS, CLEARED, ORDER_LOST = 1, 2, 4
 
 
 @dataclass(frozen=True)
@@ -27,15 +36,15 @@ class DictLayout:
 
 
 class PackedDict:
-    """Stands for `real`, a dict or a set that may lag behind.
+    """Stands for `real`, a dict or a set that may not yet have the entries that loops have left.
 
     Attributes:
-        is_private: Whether no other code holds `real`, so that it may lag.
+        is_private: Whether no other code holds `real`, so that it may stay out of date.
     """
 
     def __init__(self, real: Any, is_private: bool = True) -> None:
         self.real, self.is_private = real, is_private
-        self._parts: list[Records] = []  # the entries, if `real` lags
+        self._parts: list[Records] = []  # the entries, while `real` is out of date
         self._must_clear = False
 
     def __len__(self) -> int:
@@ -63,12 +72,12 @@ class PackedDict:
             self.unpacked()
 
     def _take(self, heap: Heap, rows: list[int]) -> None:
-        marks, parts = int(heap.words[rows[0]][MARKS]), [*map(heap.records, rows[2:])]
-        if marks & DISORDERED:
-            kept = heap.on_host(rows[1], HEADER, HEADER + len(parts[0].words)) != GONE
+        flags, parts = int(heap.words[rows[0]][FLAGS]), [*map(heap.records, rows[2:])]
+        if flags & ORDER_LOST:
+            kept = heap.on_host(rows[1], HEADER, HEADER + len(parts[0].words)) != REMOVED
             parts = [Records(x.layout, np.asarray(x.words)[kept]) for x in parts]
         self._parts = parts
-        self._must_clear |= bool(marks & (CLEARED | DISORDERED))
+        self._must_clear |= bool(flags & (CLEARED | ORDER_LOST))
 
     def unpacked(self) -> Any:
         """`real`, brought up to date for good. A set gets its items one by one, as in Python."""

@@ -18,7 +18,6 @@ from lanewise.frontend.arrayvalues.joining import views_in
 from lanewise.frontend.arrayvalues.ops import temporaries_of
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.expressions import UnassignedRead
-from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.joins import Join, substitution
 from lanewise.frontend.values import (
     INT64,
@@ -37,6 +36,7 @@ from lanewise.parallel.callees import function_of, own_rules
 from lanewise.parallel.hostloops import lists
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.heap import DEPTH, END, HEADER
+from lanewise.parallel.hostloops.helpers import helper
 from lanewise.parallel.hostloops.numbers import as_word, boxed
 from lanewise.parallel.hostloops.operations import PLAIN_PYTHON, as_python, rule, rules_of
 
@@ -54,10 +54,10 @@ class _Stack:
     def __init__(self, context: Context, segments: tuple[Compound, ...]) -> None:
         self.segments, self.join = segments, Join(context)
         self.row = lists.own_row(context, lists.name_here(context, ".stack"))
-        self.older = _made_in((*context.frame.variables.values(),))  # than the outermost call
+        self.older = _made_in((*context.frame.variables.values(),))  # before the outermost call
         outer = _innermost.get()
-        self.most: ir.Value = (
-            context.apply(Prim.SUB, outer.most, outer.depth)
+        self.depth_limit: ir.Value = (
+            context.apply(Prim.SUB, outer.depth_limit, outer.depth)
             if outer
             else lists.own_row(context, DEPTH)[END]
         )
@@ -88,7 +88,11 @@ class _Stack:
 
 
 def _loop(stack: Any, arguments: Any, result: Any, first_segment: Any) -> Any:
-    """`first_segment` tells the front end that one such loop inside another is no recursion."""
+    """Runs segments until the stack is empty.
+
+    `first_segment` is unused. It differs between functions, so that the front end does not take
+    one such loop inside another for recursion.
+    """
     depth, calls, version = -1, True, _version(stack)
     while calls or depth > 0:
         if calls:
@@ -101,12 +105,12 @@ def _loop(stack: Any, arguments: Any, result: Any, first_segment: Any) -> Any:
     return result, version
 
 
-_LOOP: DeviceFunction = DeviceFunction(_loop, boundscheck=False, fma=False)
+_LOOP = helper(_loop)
 
 
 @rule
 def run(context: Context, segments: tuple[Compound, ...], arguments: tuple) -> Any:
-    _require_lasting(arguments)
+    _require_no_new_arrays(arguments)
     result = context.call(_LOOP, _Stack(context, segments), arguments, UNREACHED, segments[0])[0]
     return _require_reached(context, result)
 
@@ -136,7 +140,7 @@ def _resume(context: Context, stack: _Stack, depth: Scalar, result: Any) -> Any:
         return stack.enter(context, site + 1, depth, result, *variables)
 
     def from_site(first: int) -> Any:
-        """One segment may be the first to reach a later call."""
+        """Dispatches on the frame's call. Translating one segment may add later templates."""
         if (site := min((x for x in stack.templates if x >= first), default=None)) is None:
             return False, UNREACHED, result
         if site == len(stack.segments) - 2:
@@ -160,10 +164,10 @@ def descend(
             raise not_compiled("a function that calls another of its name")
         stack.returns_python_numbers = rules_of(context).returns_python_numbers
     variables = tuple(context.frame.variables.get(name, UNASSIGNED) for name in kept)
-    _require_lasting(variables, stack.older)
-    _require_lasting(arguments)
+    _require_no_new_arrays(variables, stack.older)
+    _require_no_new_arrays(arguments)
     template = stack.template(site, variables)
-    is_deep = context.apply(Prim.LE, stack.most, stack.depth)
+    is_deep = context.apply(Prim.LE, stack.depth_limit, stack.depth)
     give_up_if(context, is_deep, "the calls come close to Python's recursion limit")
     stack.row.need(stack.word(context, stack.width))
     if stack.segments[2:]:
@@ -176,7 +180,7 @@ def descend(
 @rule
 def ascend(context: Context, result: Any) -> Any:
     """The step for a `return`."""
-    _require_lasting(result)
+    _require_no_new_arrays(result)
     return False, UNREACHED, result
 
 
@@ -199,8 +203,8 @@ def _made_in(value: Any) -> set[ir.Buffer]:
     return {x for view in views_in({0: value}).values() for x in temporaries_of(view)}
 
 
-def _require_lasting(value: Any, older: Set[ir.Buffer] = frozenset()) -> None:
-    """A line makes all its arrays in one place, so a deeper call would overwrite them."""
+def _require_no_new_arrays(value: Any, older: Set[ir.Buffer] = frozenset()) -> None:
+    """Each line has one buffer for the array that it makes, which a deeper call would overwrite."""
     if _made_in(value) - older:
         raise not_compiled("a new array that a recursive call takes, gives or outlasts")
 

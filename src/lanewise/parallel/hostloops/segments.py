@@ -51,7 +51,8 @@ def without_recursion(
         def visit_Assign(self, node: Any) -> Any:
             if node not in sites:
                 return self.generic_visit(node)
-            # Some may have no value. A read that never runs keeps the others alive.
+            # The variables go by name, since some may be unassigned. The reads in the arm that
+            # never runs keep the front end from dropping the others as dead.
             reads = tuple_of([variable(name, node) for name in saved[node]], node)
             kept = placed(ast.IfExp(tree(True, node), tree(tuple(saved[node]), node), reads), node)
             given = tuple_of([self.visit(sites[node][name]) for name in passed], node)
@@ -62,8 +63,8 @@ def without_recursion(
             result = rule_call(recursion.ascend, node, self.visit(node.value))
             return placed(ast.Return(result), node)
 
-    rests = dict(_rests(flat))
-    segments = [(passed, flat), *(([x.targets[0].id, *saved[x]], rests[x]) for x in sites)]
+    continuations = dict(_continuations(flat))
+    segments = [(passed, flat), *(([x.targets[0].id, *saved[x]], continuations[x]) for x in sites)]
     made = [
         _function(f"#segment{at}", names, [*map(Cutter().visit, block)], definition)
         for at, (names, block) in enumerate(segments)
@@ -103,19 +104,23 @@ def _arguments(call: Any, parameters: ast.arguments) -> dict[str, ast.expr]:
     return given | keywords | {x: rule_call(recursion.default, call, x) for x in missing}
 
 
-def _rests(block: Sequence[Any]) -> Iterator[tuple[ast.stmt, list[ast.stmt]]]:
+def _continuations(block: Sequence[Any]) -> Iterator[tuple[ast.stmt, list[ast.stmt]]]:
     """Each assignment in a block, with what is left to run of the block after it."""
     for at, node in enumerate(block):
         after = [*block[at + 1 :]]
         if isinstance(node, ast.Assign):
             yield node, after
         elif isinstance(node, ast.If | ast.While | ast.For):
-            for site, rest in _rests(node.body):
-                yield site, (rest if isinstance(node, ast.If) else _then_again(rest, node)) + after
-            yield from ((site, rest + after) for site, rest in _rests(node.orelse))
+            for site, rest in _continuations(node.body):
+                yield (
+                    site,
+                    (rest if isinstance(node, ast.If) else _finish_trip_then_loop(rest, node))
+                    + after,
+                )
+            yield from ((site, rest + after) for site, rest in _continuations(node.orelse))
 
 
-def _then_again(rest: list[ast.stmt], loop: ast.stmt) -> list[ast.stmt]:
+def _finish_trip_then_loop(rest: list[ast.stmt], loop: ast.stmt) -> list[ast.stmt]:
     """The rest of a trip, and then the loop, unless that rest breaks."""
     if not any(isinstance(x, ast.Break | ast.Continue) for x in flow.walk(*rest)):
         return [*rest, loop]

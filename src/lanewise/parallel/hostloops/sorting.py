@@ -7,6 +7,7 @@ Host code has one lane, so it merges. These functions are in the kernel language
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,32 +15,28 @@ import numpy as np
 from lanewise.arraylib import ordering
 from lanewise.frontend.arrayvalues.ops import is_small
 from lanewise.frontend.dialect import NATIVE
-from lanewise.frontend.function import DeviceFunction
 from lanewise.frontend.values import Compound, View
 from lanewise.parallel.hostloops import library
+from lanewise.parallel.hostloops.helpers import helper
 
-
-def _device(function: Any) -> Any:
-    return DeviceFunction(function, boundscheck=False, fma=False, dialect=NATIVE)
-
-
-_merge_sort = _device(library.merge_sort)
+_native_helper = partial(helper, dialect=NATIVE)
+_merge_sort = _native_helper(library.merge_sort)
 _precedes: Any = ordering._precedes
 
 
-@_device
+@_native_helper
 def _sort_in_place(a: Any) -> None:
     _merge_sort(a, np.empty_like(a), _precedes)
 
 
-@_device
+@_native_helper
 def _sort(a: Any) -> Any:
     result = np.array(a)
     _sort_in_place(result)
     return result
 
 
-@_device
+@_native_helper
 def _argsort(a: Any) -> Any:
     keys, places = np.empty(len(a), a.dtype), np.empty(len(a), np.uint64)  # which never wrap
     for at in range(len(a)):
@@ -52,8 +49,10 @@ _FUNCTIONS = {"sort": _sort, "argsort": _argsort}
 _METHODS = {"sort": _sort_in_place, "argsort": _argsort}
 
 
-def merging(name: str, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple | None:
-    """One of these functions and its vector, if they can stand for this call of NumPy's."""
+def merge_sort_call(
+    name: str, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple | None:
+    """The function and argument that replace this call of NumPy's, if it sorts a long vector."""
     is_method = isinstance(callee, Compound)
     if not (own := (_METHODS if is_method else _FUNCTIONS).get(name)):
         return None
