@@ -38,6 +38,7 @@ _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
 _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
 _SPECIAL = (*_LAZY, np.generic)
 _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
+_ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -157,7 +158,10 @@ class Host:
 
     @staticmethod
     def guards(*values: Any) -> list[Any]:
-        """For each value, the class that it must keep if it is a number, and else the object."""
+        """For each value, a class and an object. Its variable must keep having one of the two.
+
+        A number must keep its class, and an array its identity. The other matches nothing.
+        """
         return [
             y for x in values for y in ((type(x), object()) if type(x) in _NUMBERS else (None, x))
         ]
@@ -239,6 +243,8 @@ class Host:
         return getattr(holder, name)
 
     def _call_method(self, holder: Array, name: str, /, *args: Any, **options: Any) -> Any:
+        if name == "sort" and type(holder) is Array:
+            return _change_in_numpy(holder, operator.methodcaller(name, *args, **options))
         result = on_device.apply(name, [current(holder), *args], options)
         if result is NotImplemented:
             return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
@@ -266,7 +272,31 @@ class Host:
         return result
 
     def item(self, container: Any, index: Any) -> Any:
-        return self._indexed(container, index)[index]
+        """`container[index]`. Either, and the result, may be a `Resident`."""
+        if type(container) in (Array, Resident) and is_array(index):
+            self._array_events += 1
+            result = on_device.select(current(container), current(index))
+            if result is not NotImplemented:
+                return result
+        return self._read(container, self.moved_to_host(index))
+
+    def _read(self, container: Any, index: Any) -> Any:
+        container = self._indexed(container, index)
+        if not _needs_numpy_to_index(container, index):
+            return container[index]
+        self._array_events += 1
+        return np.asarray(container)[index]
+
+    def target(self, container: Any) -> Any:
+        """Stands for `container` in a target, such as one of several, that cannot be a call."""
+        return _Target(self, container) if type(container) in (Array, Resident) else container
+
+    def _write(self, container: Any, index: Any, value: Any) -> None:
+        if not _needs_numpy_to_index(container, index):
+            container[index] = value
+            return
+        self._array_events += 1
+        _change_in_numpy(container, operator.methodcaller("__setitem__", index, value))
 
     def _indexed(self, container: Any, index: Any) -> Any:
         """What to index in place of `container`."""
@@ -292,7 +322,7 @@ class Host:
             return self.operate(span, name, *placed)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
-    def checked(self, name: str, in_place: bool) -> conversions.Table:
+    def checked(self, name: str, in_place: bool) -> conversions.ClassTable:
         """An operator on any values, which is quick for numbers and short NumPy arrays."""
         return conversions.by_classes(
             type(self._rules), name, partial(self._on_any, name, in_place)
@@ -301,7 +331,7 @@ class Host:
     def constants(self, name: str, constant: Any, at: int) -> dict[type, Any]:
         return conversions.constants(cast(Any, type(self._rules)), name, constant, at)
 
-    def apply(self, table: conversions.Table, name: str, left: Any, right: Any) -> Any:
+    def apply(self, table: conversions.ClassTable, name: str, left: Any, right: Any) -> Any:
         """An operator that `checked` has given. This counts the conversions of numbers too."""
         function = table[type(left)][type(right)]
         self._number_events += function is not None and type(function) is not partial
@@ -374,7 +404,7 @@ class Host:
                 container[index] = self.computed(value)
                 return
             container = self.moved_to_host(container)
-        container[index] = self.force(value)
+        self._write(container, index, self.force(value))
 
     def update(self, span: Span | None, name: str, target: Any, value: Any) -> Any:
         """`target += value`, or another operator."""
@@ -395,14 +425,14 @@ class Host:
 
     def read_item(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
         """The first half of `container[index] += value`, which comes before `value`."""
-        return container, index, self.computed(self.item(container, index))
+        return container, index, self.computed(self._read(container, index))
 
     def update_item(self, span: Span, name: str, item: tuple[Any, Any, Any], value: Any) -> None:
         container, index, old = item
         new = self.update(span, name, old, value)
         container = current(container)
         if not (new is old and is_array(container) and is_array(old) and is_basic(index)):
-            container[index] = current(new)
+            self._write(container, index, current(new))
 
     def _fuse(
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
@@ -437,6 +467,16 @@ class Host:
         return function(*values)
 
 
+class _Target:
+    """Turns `target[index] = value` into a call of `Host.store`."""
+
+    def __init__(self, host: Host, container: Array) -> None:
+        self._host, self._container = host, container
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._host.store(value, self._container, index)
+
+
 def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     """Whether they are all plain Arrays, or one is in memory that NumPy cannot reach.
 
@@ -447,6 +487,21 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     if not all(isinstance(x, Array) or is_array(x) or type(x) in displays for x in operands):
         return False
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
+
+
+def _needs_numpy_to_index(container: Any, index: Any) -> bool:
+    """Whether this is a plain `Array` with a mask or a list of indices, which it does not take."""
+    parts = index if type(index) is tuple else (index,)
+    return type(container) is Array and any(isinstance(x, _ADVANCED) for x in parts)
+
+
+def _change_in_numpy(array: Array, change: Callable[[np.ndarray], None]) -> None:
+    """Lets NumPy change an Array in place. One on a GPU is copied to the host and back."""
+    if array.device.is_host:
+        change(np.asarray(array))
+    else:
+        change(elements := np.array(array))
+        array[...] = elements
 
 
 def _fails(name: str, right: Any) -> bool:
