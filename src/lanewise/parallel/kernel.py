@@ -53,7 +53,7 @@ class LoopKernel(Kernel):
         """Chooses the depth, and refuses an update whose outcome is sure to depend on the order."""
         given = self._arguments(args, None)
         updates = self._analyse(given.signature(space))[1]
-        self.runs_in_order |= any(x and x.requirement is False for x in updates._remedies.values())
+        self.runs_in_order |= updates.needs_order
         depth, self.depth = self.depth, updates.best_depth(self.depth)
         if self.depth < depth or not updates.order_dependent:
             self._reviewed = None

@@ -118,6 +118,11 @@ class SharedUpdates:
                 found += update.stores
         return found
 
+    @property
+    def needs_order(self) -> bool:
+        """Whether some update is right only if the iterations run in order."""
+        return any(x and x.requirement is False for x in self._remedies.values())
+
     def versioned(
         self, in_parallel: Callable[[Block], Block], in_order: Callable[[Block], Block]
     ) -> Block:
