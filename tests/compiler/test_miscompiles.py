@@ -189,6 +189,24 @@ def test_comparisons_with_constants_keep_nan_and_the_sign_of_zero_apart(device, 
     assert repr(out.tolist()) == "[[0.0, 0.0, 0.0], [-0.0, 1.0, 1.0], [-0.0, -0.0, -1.0]]"
 
 
+def test_a_load_from_one_of_two_arrays_sees_the_store_before_it(device):
+    @lw.kernel
+    def choose(item, fixed, updated, out):
+        i = item.get_id(0)
+        row = fixed[i]
+        if row[0] > 0 and row[1] > 0:
+            row = updated[i]
+        updated[i, i % 2] = updated[i, 0] * updated[i, 1]
+        out[i] = row
+
+    fixed, updated = np.random.default_rng(0).integers(-3, 9, (2, 100, 2))
+    out, expected = lw.zeros((100, 2), int), updated.copy()
+    choose[100](lw.asarray(fixed), lw.asarray(updated, copy=True), out)
+    expected[np.arange(100), np.arange(100) % 2] = updated.prod(1)
+    chosen = np.where((fixed > 0).all(1, keepdims=True), expected, fixed)
+    np.testing.assert_array_equal(lw.asnumpy(out), chosen)
+
+
 def test_barrier_waits_for_both_arms_of_a_branch_whose_checks_could_fail(device):
     @lw.kernel
     def exchange(item, x, out):

@@ -145,13 +145,17 @@ class _Function:
         communicates = bool(kernel.body.find(ir.Barrier, ir.Fence, ir.Atomic, ir.TileOp))
         # C assumes that pointers to different types do not alias, unless told so.
         punned = not kernel.disjoint and len({buffer.type for buffer in buffers}) > 1
+        # NVIDIA's compiler (13.0 to 13.5) can merge a load of a read-only `restrict` array with one
+        # of a written array, and then read both through a cache that does not see the stores.
+        updated = written.intersection(buffers, (x for op in kernel.body.walk() for x in op.reads))
+        may_merge = bool(updated) and isinstance(self.scalars, PtxScalars)
         space, params, setup = dialect.pointers[ir.Space.GLOBAL], [], []
         for buffer, name in buffers.items():
             element = C_TYPES[stored(buffer.type)]
             if punned:
                 element = self.scalars.aliasing(element)
             const = "" if buffer in written else "const "
-            alone = kernel.disjoint and not (communicates and buffer in written)
+            alone = kernel.disjoint and not (communicates if buffer in written else may_merge)
             restrict = f"{dialect.restrict} " * alone
             pointer = f"{space}{const}{element} *"
             if dialect.takes_offsets:
