@@ -75,6 +75,13 @@ def test_gradients_of_generated_programs():
     assert done.returncode == 0 and not done.stdout.startswith("0 right"), done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_generated_expressions_agree_on_extreme_values(device):
+    command = [sys.executable, "-m", "fuzz.peepholes", "0", "3", str(device)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout == "3 kernels, 0 findings\n", done.stdout + done.stderr
+
+
 def test_generated_loops_with_dicts_sets_and_recursion():
     command = [sys.executable, "-m", "fuzz.host_loops", "7", "10"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
