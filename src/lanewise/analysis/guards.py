@@ -28,8 +28,9 @@ from lanewise.ir.prims import COMPARISONS, MODULAR, Prim
 from lanewise.ir.types import I16, I32, I64, U16, U32, U64, Type
 
 DISJOINT, FITS, EQUALS, SHORT, ITEMS = "disjoint", "fits", "equals", "short", "items"
-TRIPS = "trips"
-SHORT_TRIPS, SHORT_ROW = 16, 63
+TRIPS, ROW = "trips", "row"
+SHORT_TRIPS = 16
+SHORT_ROW = 63  # the greatest `n` for which `id // n` often differs between the lanes of a vector
 FEW_ITEMS = (1, 7)
 _NARROW_TYPES = (I16, U16, I32, U32)
 _MANY_ITEMS = 64  # from which a launch is worth code for the length of its records
@@ -54,9 +55,9 @@ class GuardSet(NamedTuple):
     operand; an `If` never takes its failing arm; a `For` counts upwards, or by a constant, without
     overflow; and a `Guard` has the value that it is paired with. `(FITS, value, type)` and
     `(EQUALS, param, n)` say just that. For DISJOINT see `Kernel.disjoint`, and for
-    `(TRIPS, loop, n)` see `For.trips`. Two kinds only steer the speed: `(SHORT, loop)` says that a
-    `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items. For a
-    division of an id, `(SHORT, op)` says that the divisor is at most `SHORT_ROW`.
+    `(TRIPS, loop, n)` see `For.trips`. `(ROW, op)` says that a division of an id has a divisor of
+    at most `SHORT_ROW`. Two kinds only steer the speed: `(SHORT, loop)` says that a `For` makes few
+    trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -121,14 +122,14 @@ class RangeAnalysis(Conditions):
 
     def add_counts(self, kernel: ir.Kernel) -> None:
         for loop, trips in self.trips.items():
-            fewest = reduce(self.min, self.window_lengths(loop), trips)
-            self.guards[SHORT, loop] = self.le(fewest, SHORT_TRIPS)
+            most_trips = reduce(self.min, self.window_lengths(loop), trips)
+            self.guards[SHORT, loop] = self.le(most_trips, SHORT_TRIPS)
         items = reduce(self.mul, (self.word(ir.global_size(dim)) for dim in range(kernel.ndim)))
         for most in FEW_ITEMS if self.trips and kernel.local_size is None else ():
             self.guards[ITEMS, most] = self.le(items, most)
         is_large = self.le(_MANY_ITEMS, items)
         for op, length in self.row_lengths.items():
-            self.guards[SHORT, op] = self.both(self.le(length, SHORT_ROW), is_large)
+            self.guards[ROW, op] = self.both(self.le(length, SHORT_ROW), is_large)
         bounds = {loop.args[1] for loop in self.trips if isinstance(loop, ir.For)}
         for buffer in kernel.buffers(ir.Space.GLOBAL):
             if len(buffer.shape) < 2 or constant(buffer.strides[-1]) != 1:

@@ -219,7 +219,7 @@ def _combine(a: int | None, b: int | None, by: Callable[[int, int], int]) -> int
 def run_length(op: Op) -> float:
     """The `n` for which an op is `x // n` or `x % n`: infinite if the launch sets it, 0 if none."""
     prim, number = op.prim if isinstance(op, ir.Apply) else None, constant(op.args[-1])
-    if prim in (Prim.FLOOR_DIV, Prim.QUOT, Prim.MOD, Prim.REM):
+    if prim in DIVISIONS:
         if number is not None:
             return number
         # A divisor that changes as the kernel runs, as in a butterfly, is often small. So is one

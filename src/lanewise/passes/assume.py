@@ -10,6 +10,7 @@ from lanewise.analysis.guards import (
     FEW_ITEMS,
     FITS,
     ITEMS,
+    ROW,
     SHORT,
     SHORT_ROW,
     SHORT_TRIPS,
@@ -67,7 +68,7 @@ class _Assume(Rewriter):
             self.gone.add(op.result)
             return args[:1]
         if isinstance(op, ir.Apply) and op in self.proved:
-            if (SHORT, op) in self.proved:  # this changes nothing, but later stages can read it
+            if (ROW, op) in self.proved:  # the same divisor, with a limit that `run_length` sees
                 args[1] = self.apply(Prim.MIN, args[1], SHORT_ROW)
                 self.short_rows.append(args[1])
             return [self.apply(Prim.QUOT if op.prim is Prim.FLOOR_DIV else Prim.REM, *args)]

@@ -44,7 +44,10 @@ def hoist_invariants(kernel: ir.Kernel, few_trips: int = 0) -> ir.Kernel:
 
 
 def _suits(loop: ir.While) -> bool:
-    """One that carries only flags may be waiting for another work-item's store."""
+    """Whether the loop's head may run once more, and the loop is not one that waits.
+
+    A loop that carries only flags may be waiting for another work-item's store.
+    """
     head = loop.blocks[0]
     is_plain = not head.effects & ~(ir.READS | ir.EXITS) and not head.find(ir.For, ir.Declare)
     may_run_again = is_plain and head.size <= _LARGEST_HEAD and not head.always_exits

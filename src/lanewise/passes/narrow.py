@@ -229,7 +229,10 @@ class _Narrow(Simplifier):
         return [self.low(x, type) if type else x for x, type in zip(values, types, strict=True)]
 
     def widened(self, values: Sequence[Value], olds: Sequence[Value]) -> list[Value]:
-        """A `For`'s result arrives in its param's type, whose sign may not be its own."""
+        """Casts through each old value's own narrow type, which decides how the sign extends.
+
+        A `For` gives a result in its param's type, so a uint32 may arrive as an int32.
+        """
 
         def widen(x: Value, old: Value) -> Value:
             own = self.common_type(old) if x.type is not old.type else None

@@ -113,7 +113,7 @@ class SharedUpdates:
             )
             is_unseen = reduction and (_is_extremum(reduction) or not self._other_effects(update))
             sets_a_flag = not (others or self.overlaps.invariance.varies(store.args[1]))
-            runs_in_order = remedy and remedy.requirement is False
+            runs_in_order = _needs_order(remedy)
             if not ((is_alone and is_unseen) or sets_a_flag or runs_in_order):
                 found += update.stores
         return found
@@ -121,7 +121,7 @@ class SharedUpdates:
     @property
     def needs_order(self) -> bool:
         """Whether some update is right only if the iterations run in order."""
-        return any(x and x.requirement is False for x in self._remedies.values())
+        return any(map(_needs_order, self._remedies.values()))
 
     def versioned(
         self, in_parallel: Callable[[Block], Block], in_order: Callable[[Block], Block]
@@ -311,3 +311,7 @@ class _Protection(Rewriter):
         self.span = remedy.update.stores[-1].span
         self.emit(ir.Declare, buffer=copy)
         run(retry_loop(self, load.buffer, self.value(load.args[0]), attempt))
+
+
+def _needs_order(remedy: Remedy | None) -> bool:
+    return remedy is not None and remedy.requirement is False

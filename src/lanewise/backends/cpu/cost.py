@@ -137,8 +137,10 @@ class CostModel:
             return 1
         arms = sum(map(self.of_block, op.blocks))
         if not self.lanes.diverges(op):
-            is_guard = not op.blocks[1].ops and op.blocks[0].find(ir.For, ir.While)  # of a loop
-            return 1 + arms / (1 if is_guard else 2) + _MISPREDICTION / 8 * _follows_data(op.args)
+            # An `if` around a loop mostly asks whether it makes a trip, which it usually does.
+            guards_loop = not op.blocks[1].ops and op.blocks[0].find(ir.For, ir.While)
+            taken = arms if guards_loop else arms / 2
+            return 1 + taken + _MISPREDICTION / 8 * _follows_data(op.args)
         return arms + (2 + len(op.results)) * self.registers(BOOL)
 
     def of_loop(self, loop: ir.For | ir.While) -> float:

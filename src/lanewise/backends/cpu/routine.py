@@ -33,7 +33,7 @@ class Routine:
         self._scratch_used = self._stack_used = 0
 
     def word(self, type: str, word: int, here: bool = False) -> Operand:
-        """It is loaded as the function starts, unless `here` says otherwise."""
+        """One of the launch's words, loaded as the function starts, or with `here` at this line."""
         make = self.code.pure if here else self.code.once
         at = make("ptr", f"getelementptr i64, {WORDS}, i64 {word}")
         return make(type, f"load {type}, {at}, align 1, !invariant.load !2")

@@ -1,7 +1,8 @@
 """Spells expressions so that NVIDIA's assembler cannot apply its faulty rules to them.
 
-The faults were seen for sm_90, in the releases that each comment names. The assembler merges
-nothing, and follows no value's range, across a trip through 64 bits. The trip itself costs no code.
+Each comment names the CUDA releases in which a fault was seen, for sm_90. Most remedies hide a
+value in one of two ways. `_low_half` widens it to 64 bits and takes it back, which costs no code:
+the assembler merges nothing across that. `_inline_ptx` hides one instruction from the C compiler.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ _KEPT_APART = (Prim.NEG, Prim.ABS, Prim.MIN, Prim.MAX)
 # 13.0 lets the negation of an 8 or 16-bit integer overflow into the rest of its register. The
 # compiler makes negations of all these, as when it turns `a + b == 0` into `a == -b`.
 _MAY_NEGATE = (Prim.ADD, Prim.SUB, Prim.MUL, Prim.FLOOR_DIV)
+_REGISTERS = {U32: "r", I64: "l", F32: "f", F64: "d"}
 
 
 class PtxScalars(Scalars):
@@ -30,7 +32,7 @@ class PtxScalars(Scalars):
             return self._with_sign(*operands)
         if prim in (Prim.LT, Prim.LE, Prim.SELECT):
             # 13.0 to 13.5 compile `a < 0 ? a : 0` to a minimum, which differs for -0.0.
-            operands = [self.hidden(x, type) if x in self.floats else x for x in operands]
+            operands = self._with_literals_hidden(operands, type)
         text = super().apply(prim, operands, type, result)
         is_risky = prim in _KEPT_APART or (prim in _MAY_NEGATE and type.bits < 32)
         if is_risky and type.is_int and type.bits <= 32:
@@ -58,10 +60,13 @@ class PtxScalars(Scalars):
 
     def hidden(self, constant: str, type: Type) -> str:
         """The assembler still knows it, so this costs no code."""
-        name, register = C_TYPES[type], "f" if type is F32 else "d"
-        move = f'asm("mov.f{type.bits} %0, %0;" : "+{register}"(a));'
-        function = self.helper(f"hidden_{name}", name, [f"{name} a"], move, "return a;")
-        return f"{function}({bare(constant)})"
+        move = self._inline_ptx(f"hidden_{C_TYPES[type]}", type, f"mov.f{type.bits} %0, %0")
+        return f"{move}({bare(constant)})"
+
+    def _inline_ptx(self, name: str, type: Type, instruction: str) -> str:
+        """Defines a function that applies one instruction to its argument, and returns its name."""
+        statement = f'asm("{instruction};" : "+{_REGISTERS[type]}"(a));'
+        return self.helper(name, C_TYPES[type], [f"{C_TYPES[type]} a"], statement, "return a;")
 
     def _low_half(self, operand: str) -> str:
         assert self.dialect.low_half
@@ -75,15 +80,13 @@ class PtxScalars(Scalars):
 
     def _negated(self, prim: Prim, operand: str) -> str:
         """`-a` or `abs(a)`. For `abs.s64`, 13.0 to 13.5 get the sign wrong near -2**63."""
-        negate = 'asm("neg.s64 %0, %0;" : "+l"(a));'
-        name = self.helper("negated", "i64", ["i64 a"], negate, "return a;")
+        name = self._inline_ptx("negated", I64, "neg.s64 %0, %0")
         template = f"{{a}} < 0 ? {name}({{a}}) : {{a}}" if prim is Prim.ABS else f"{name}({{a}})"
         return self._fill("abs", template, [operand], I64, I64)
 
     def _with_sign(self, operand: str, sign: str | None = None) -> str:
         """`abs` or `copysign`. For a float32, 13.0 to 13.5 take even `abs(nan)` as positive."""
-        clear = 'asm("and.b32 %0, %0, 0x7fffffff;" : "+r"(a));'
-        name = self.helper("without_sign", "u32", ["u32 a"], clear, "return a;")
+        name = self._inline_ptx("without_sign", U32, "and.b32 %0, %0, 0x7fffffff")
         bits = f"{name}({self.bitcast(operand, F32, U32)})"
         if sign is not None:
             bits = f"({bits} | ({self.bitcast(sign, F32, U32)} & 0x80000000U))"

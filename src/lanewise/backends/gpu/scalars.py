@@ -73,7 +73,7 @@ class Scalars:
     def __init__(self, dialect: CDialect) -> None:
         self.dialect = dialect
         self.helpers: dict[str, str] = {}
-        self.floats: set[str] = set()  # the finite float constants so far
+        self._float_literals: set[str] = set()  # the finite ones that `literal` has spelled
 
     def helper(self, name: str, result: str, params: Sequence[str], *body: str) -> str:
         """Defines a function, once, and returns its name."""
@@ -98,7 +98,7 @@ class Scalars:
                 bits = Const(type.unsigned, number.view(type.unsigned.dtype))
                 return self.bitcast(self.literal(bits), bits.type, type)
             text = f"{number!s}{'f' * (type is F32)}"
-            self.floats.update((text, f"({text})"))
+            self._float_literals.update((text, f"({text})"))
         elif type.is_signed and value == type.min:
             text = f"{self.literal(Const(type, value + 1))} - 1"
         elif type.bits == 64:
@@ -120,12 +120,14 @@ class Scalars:
 
         Compilers built on LLVM forget NaN where they merge two limits that are the same constant.
         """
-        operands = [self.hidden(x, type) if x in self.floats else x for x in operands]
-        return self.apply(prim, operands, type, BOOL)
+        return self.apply(prim, self._with_literals_hidden(operands, type), type, BOOL)
+
+    def _with_literals_hidden(self, operands: Sequence[str], type: Type) -> list[str]:
+        return [self.hidden(x, type) if x in self._float_literals else x for x in operands]
 
     def hidden(self, constant: str, type: Type) -> str:
-        """A float, in a form whose value the compiler does not know."""
-        return f"(launch.first[0] < 0 ? INFINITY : {constant})"  # it is never negative
+        """A float whose value the compiler cannot tell. The first block is never negative."""
+        return f"(launch.first[0] < 0 ? INFINITY : {constant})"
 
     def wrap(self, index: str, size: str, type: Type) -> str:
         """An index, plus the size if it is negative. One that is out of range stays so."""

@@ -133,11 +133,6 @@ class DeviceNDArray(Array):
     def setitem(self, key: Any, value: Any, stream: Any = 0) -> None:
         self[key] = value
 
-    @property
-    def T(self) -> DeviceNDArray:
-        """A copy, as in Numba."""
-        return self._derived(self._plain().T.copy())
-
     def transpose(self, *order: Any, axes: Any = None) -> Any:
         """A copy, as in Numba."""
         given = [each for each in (*order, axes) if each is not None]
