@@ -35,3 +35,13 @@ def test_launches_arrive_whole_and_in_order_and_the_first_error_is_kept():
         assert launches == expected
         time.sleep(0.02)  # so that the thread ends, and must be started again
     assert set(contexts) == {123}
+
+
+def test_a_launch_that_is_sent_at_once_follows_those_in_the_ring():
+    relay = Relay(123, address_of(set_context), address_of(launch))
+    launches.clear()
+    for number in range(1, 50):
+        relay.add(struct.pack("56sPq", b"c", number, 1) + b"a")
+    assert relay.send(struct.pack("56sPq", b"s", 80, 2) + b"bb") == 702
+    assert launches == [(b"c", number, b"a") for number in range(1, 50)] + [(b"s", 80, b"bb")]
+    assert relay.flush() == 0

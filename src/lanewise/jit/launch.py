@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from lanewise.language import LocalAccessor, NdRange, Range
 from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime.array import Array
 from lanewise.runtime.devices import get_device
-from lanewise.runtime.memory.lenders import before_write
 from lanewise.runtime.tasks import Label, Task
 
 if TYPE_CHECKING:
@@ -127,13 +126,12 @@ class Launch(Task):
         self.command, self.words, self.keep = variant.command(words), words, values
         self.variant, self.space = variant, space
         if variant.lent is not None:
-            self.notices = notices = []
+            self.loans = loans = []
             for path, name in variant.lent.items():
-                array: Any = values
-                for at in path:
+                array = values[path[0]]
+                for at in path[1:]:
                     array = arguments.item_of(array, at)
-                lender = array._memory.lender if isinstance(array, Array) else array
-                notices.append(partial(before_write, lender, name))
+                loans.append((array._memory.lender if isinstance(array, Array) else array, name))
 
     @classmethod
     def of(

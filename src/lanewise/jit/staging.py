@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from lanewise.runtime.backend import Device
 from lanewise.runtime.interop.exchange import is_usable_in_place
 from lanewise.runtime.memory.copying import assign, without_repeats
 from lanewise.runtime.memory.dtypes import alignment, element_dtype
-from lanewise.runtime.memory.lenders import before_write
 from lanewise.runtime.memory.strided import lender_of, numpy_view, touch_of
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Command, Task, Touch
@@ -57,7 +55,7 @@ class Staging:
 
     def around(self, launch: Task, written: Sequence[tuple[str, Array]]) -> Task:
         """The task that runs a launch, and then updates the originals of the copies it wrote."""
-        pairs, notices = {}, []
+        pairs, loans = {}, []
         for name, array in written:
             if id(array) in self.unshared:
                 raise LaunchError(
@@ -67,9 +65,9 @@ class Staging:
                 )
             if pair := self.copies.get(id(array)):
                 pairs[id(array)] = pair
-                notices.append(partial(before_write, lender_of(pair[1]), f"argument `{name}`"))
+                loans.append((lender_of(pair[1]), f"argument `{name}`"))
         task = Task(_CopyingBack(launch, list(pairs.values())), b"", launch)
-        task.notices = notices
+        task.loans = loans
         return task
 
     def _copy(self, group: Sequence[np.ndarray]) -> None:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
+
+#: Another library's array that a task writes, and what an error should call it.
+Loan = tuple[Any, str]
 
 
 class Touch(NamedTuple):
@@ -61,8 +64,8 @@ class Task:
         keep: What keeps the command's memory alive.
     """
 
-    #: None unless it uses another library's memory. Then call each of these before it runs.
-    notices: Sequence[Callable[[], None]] | None = None
+    #: None unless it uses another library's memory. Then these are the arrays that it writes.
+    loans: Sequence[Loan] | None = None
     label: Label | None = None
     #: For hooks: the target and the source of the copy that this is a part of.
     copies: tuple[Any, Any] | None = None

@@ -49,7 +49,7 @@ class GpuStream(Stream):
     def _start(self, task: Task, event: Event) -> None:
         device, stream = self.device, self._driver_stream
         command: Any = task.command
-        if task.notices is not None and device.join_libraries(task):
+        if task.loans is not None and device.join_libraries(task):
             task.timing = 0.0  # it was captured
             self._deactivate()
             return

@@ -204,8 +204,8 @@ class CUDADispatcher(Kernel):
             if self._declared:
                 args = self._as_declared(args)
             task = self._task(geometry, args, stream.device)
-            if stream.queue is not None and task.notices is None and any_exported(args):
-                task.notices = []  # which keeps it in order with other libraries' default stream
+            if stream.queue is not None and task.loans is None and any_exported(args):
+                task.loans = []  # which keeps it in order with other libraries' default stream
             stream.start(task, waits or bool(self.targetoptions.get("debug")))
         except LanewiseError as error:
             hide_frames(error)

@@ -19,6 +19,9 @@ from lanewise.runtime.memory.strided import is_addressable
 #: SLOW for all that is unusual.
 Reader = Callable[[Any], Packed]
 
+#: An array's kind, the words after its address, and what the address must be a multiple of.
+_Layout = tuple[ArrayKind, bytes, int]
+
 TRACED_HELP = (
     "put the launch in a function of Arrays, and wrap that with `lanewise.jax.op` or "
     "`lanewise.torch.op`"
@@ -87,17 +90,25 @@ def reader_for(kind: type) -> Reader | None:
 
 
 def _read_tensor(tensor: Any) -> Packed:
-    index = tensor.get_device() if tensor.is_cuda else None
-    if tensor.is_neg() or (index is None and not tensor.is_cpu):
+    if tensor.is_neg():
         return SLOW
     try:
-        address = tensor.data_ptr()
-        layout = _tensor_layout(tensor.dtype, tensor.shape, tensor.stride(), index)
+        packed, is_complex = _pack_tensor(
+            tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.device
+        )
     except (RuntimeError, TypeError):  # it is sparse, nested, or has no storage
         return SLOW
-    if layout is None or not address or address % layout[2] or (layout[3] and tensor.is_conj()):
-        return SLOW
-    return layout[0], pack_address(address) + layout[1]
+    return SLOW if is_complex and tensor.is_conj() else packed
+
+
+@lru_cache(1024)
+def _pack_tensor(
+    address: int, dtype: Any, shape: Ints, steps: Ints, device: Any
+) -> tuple[Packed, bool]:
+    layout = _tensor_layout(dtype, shape, steps, device)
+    if layout is None or not address or address % layout[2]:
+        return SLOW, False
+    return (layout[0], pack_address(address) + layout[1]), dtype.is_complex
 
 
 def _read_cupy(array: Any) -> Packed:
@@ -109,19 +120,16 @@ def _read_cupy(array: Any) -> Packed:
 
 
 @lru_cache(1024)
-def _tensor_layout(
-    dtype: Any, shape: Ints, steps: Ints, index: int | None
-) -> tuple[ArrayKind, bytes, int, bool] | None:
+def _tensor_layout(dtype: Any, shape: Ints, steps: Ints, device: Any) -> _Layout | None:
+    if device.type not in ("cpu", "cuda"):
+        return None
     strides = tuple(step * dtype.itemsize for step in steps)
-    layout = _layout(str(dtype).removeprefix("torch."), tuple(shape), strides, index)
-    return layout and (*layout, dtype.is_complex)
+    index = device.index if device.type == "cuda" else None
+    return _layout(str(dtype).removeprefix("torch."), tuple(shape), strides, index)
 
 
 @lru_cache(1024)
-def _layout(
-    dtype: Any, shape: Ints, strides: Ints, index: int | None
-) -> tuple[ArrayKind, bytes, int] | None:
-    """The kind, the words after the address, and what the address must be a multiple of."""
+def _layout(dtype: Any, shape: Ints, strides: Ints, index: int | None) -> _Layout | None:
     try:
         element = as_dtype(dtype)
     except TypeError:

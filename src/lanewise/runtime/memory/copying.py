@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from lanewise.runtime import layout
 from lanewise.runtime.backend import Device
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.memory import kernels
-from lanewise.runtime.memory.lenders import before_write
 from lanewise.runtime.memory.strided import Strided, lender_of, touch_of
 from lanewise.runtime.streams import dispatch, events
 from lanewise.runtime.tasks import Command, Label, Task, Touch
@@ -76,7 +75,7 @@ def tasks(target: AnyArray, source: AnyArray) -> Iterator[Task]:
         if is_recorded or dispatch.hooks:
             task.copies = target, source
         if lender is not None or lender_of(source) is not None:
-            task.notices = [partial(before_write, lender, "the target of a copy")]
+            task.loans = [(lender, "the target of a copy")]
         yield task
 
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from lanewise.errors import LaunchError
 from lanewise.runtime.streams import chaining, events
 from lanewise.runtime.streams.events import Event, Stream
+from lanewise.runtime.streams.lenders import before_writes
 from lanewise.runtime.tasks import Task, Touch
 from lanewise.support import trace
 
@@ -52,7 +53,7 @@ def run(task: Task) -> None:
     if _active and command.clear_at != (epoch := events.epoch):
         events.wait_for(command.touches)
         command.clear_at = epoch
-    if hooks or _listeners or watchers or task.notices:
+    if hooks or _listeners or watchers or task.loans:
         run_through_hooks(task)
     else:
         command.run(task)
@@ -74,12 +75,12 @@ def submit(stream: Stream, task: Task, after: Sequence[Event], now: bool = False
             "a queue cannot be used while a graph is being recorded",
             help="record plain launches, and then pass the graph to `queue.submit`",
         )
-    chaining.catch_up()
+    if chaining.waits.get():
+        chaining.catch_up()
     if now or hooks or not task.command.is_async:
         return stream.run_now(task, after, run_through_hooks)
-    if task.notices:
-        for notice in task.notices:
-            notice()
+    if task.loans:
+        before_writes(task.loans)
     if watchers:
         _tell_watchers(task)
     return stream.enqueue(task, after)
@@ -87,8 +88,8 @@ def submit(stream: Stream, task: Task, after: Sequence[Event], now: bool = False
 
 def run_through_hooks(task: Task) -> None:
     """`run`, for a task that has nothing left to wait for."""
-    for notice in task.notices or ():
-        notice()
+    if task.loans:
+        before_writes(task.loans)
     if watchers:
         _tell_watchers(task)
     _through(tuple(hooks), task)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from contextvars import Token
 
 from lanewise.errors import LaunchError
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.streams.batch import Batch, Replay
 from lanewise.runtime.streams.ledger import Ledger
-from lanewise.runtime.tasks import Task, Touch
+from lanewise.runtime.tasks import Loan, Task, Touch
 from lanewise.support import trace
 from lanewise.support.frames import public
 
@@ -76,7 +75,7 @@ class Graph:
             return Replay(_Watched(tasks[0].command.device, tasks), tasks, operator.index(times))
         self._batch = self._batch or tasks[0].command.device.batch(tasks)
         task = Replay(self._batch, tasks, operator.index(times))
-        task.notices = self._recording.notices
+        task.loans = self._recording.loans
         return task
 
 
@@ -92,7 +91,7 @@ class _Watched(Batch):
 class _Recording:
     def __init__(self) -> None:
         self.tasks: list[Task] = []
-        self.notices: list[Callable[[], None]] | None = None
+        self.loans: list[Loan] | None = None
         self._written = Ledger()
 
     def add(self, task: Task) -> None:
@@ -108,8 +107,8 @@ class _Recording:
                 devices=(device, command.device),
             )
         self.tasks.append(task)
-        if task.notices is not None:
-            self.notices = [*(self.notices or ()), *task.notices]
+        if task.loans is not None:
+            self.loans = [*(self.loans or ()), *task.loans]
         for touch in command.touches:
             if touch.writes and touch.low < touch.high:
                 self._written.use(touch)

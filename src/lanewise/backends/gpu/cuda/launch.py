@@ -114,19 +114,21 @@ class _CudaLaunch(GpuLaunch):
         return report
 
     def repeat(self, task: Task, stream: CudaStream) -> Reporter | None:
-        """Another library's arrays stay in order with its default stream, so they get no relay."""
         if self._slot[0] != task.words:
             self._slot = task.words, self._slot_for(task.words)
-        rest = self._slot[1]
-        if rest is None or task.notices is not None:
-            stream.flush()
-            return self.enqueue(task, stream)
-        if not self.can_report:
-            stream.relay.add(self._grids[0][0] + stream.config + rest)
-            return None
-        report = self.take_report()
-        stream.relay.add(self._grids[0][0] + stream.config + rest + report.arguments)
-        return report
+        rest, report = self._slot[1], self.take_report() if self.can_report else None
+        if rest is not None:
+            launch = self._grids[0][0] + stream.config + rest
+            if report is not None:
+                launch += report.arguments
+            if task.loans is None:
+                stream.relay.add(launch)
+                return report
+            # Another library's next call must find this launch in the driver already.
+            if not stream.relay.send(launch):
+                return report
+        stream.flush()
+        return self.enqueue(task, stream, report)
 
     def _slot_for(self, words: bytes) -> bytes | None:
         """A `relay.Slot` from its function up to the report's pointers, if the launch fits one."""

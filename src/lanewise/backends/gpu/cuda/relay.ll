@@ -12,6 +12,27 @@ define internal ptr @slot(ptr %ring, i64 %number) nounwind {
   ret ptr %slot
 }
 
+define internal i32 @launch(ptr %slot) nounwind {
+  %extra = alloca [5 x ptr]
+  %function = load Slot.function of %slot
+  %size.at = address Slot.size of %slot
+  %arguments = address Slot.arguments of %slot
+  ; CU_LAUNCH_PARAM_BUFFER_POINTER, the buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, its size, the end
+  %some = insertvalue [5 x ptr] [ptr inttoptr (i64 1 to ptr), ptr null, ptr inttoptr (i64 2 to ptr), ptr null, ptr null], ptr %arguments, 1
+  %all = insertvalue [5 x ptr] %some, ptr %size.at, 3
+  store [5 x ptr] %all, ptr %extra
+  %status = call i32 @cuLaunchKernelEx(ptr %slot, ptr %function, ptr null, ptr %extra)
+  ret i32 %status
+}
+
+; Makes a launch from the caller's thread, after those that were added. Returns its status.
+define i32 @lanewise_send(ptr %ring, ptr %launch) nounwind {
+  %added = load Ring.added of %ring
+  call void @wait_until_sent(ptr %ring, i64 %added)
+  %status = call i32 @launch(ptr %launch)
+  ret i32 %status
+}
+
 ; Adds a launch, and starts the thread if it is not running. One caller at a time.
 define void @lanewise_relay(ptr %ring, ptr %launch, i32 %bytes) nounwind {
 entry:
@@ -68,7 +89,6 @@ end:
 ; The thread's life. It ends once it has found nothing to do for a while.
 define internal void @serve(ptr %ring) nounwind {
 entry:
-  %extra = alloca [5 x ptr]
   %added.at = address Ring.added of %ring
   %sent.at = address Ring.sent of %ring
   %running.at = address Ring.is_running of %ring
@@ -83,14 +103,7 @@ look:
   br i1 %has_work, label %send, label %spin
 send:
   %slot = call ptr @slot(ptr %ring, i64 %sent)
-  %function = load Slot.function of %slot
-  %size.at = address Slot.size of %slot
-  %arguments = address Slot.arguments of %slot
-  ; CU_LAUNCH_PARAM_BUFFER_POINTER, the buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, its size, the end
-  %some = insertvalue [5 x ptr] [ptr inttoptr (i64 1 to ptr), ptr null, ptr inttoptr (i64 2 to ptr), ptr null, ptr null], ptr %arguments, 1
-  %all = insertvalue [5 x ptr] %some, ptr %size.at, 3
-  store [5 x ptr] %all, ptr %extra
-  %status = call i32 @cuLaunchKernelEx(ptr %slot, ptr %function, ptr null, ptr %extra)
+  %status = call i32 @launch(ptr %slot)
   %status.word = zext i32 %status to i64
   %status.at = address Ring.status of %ring
   cmpxchg ptr %status.at, i64 0, i64 %status.word monotonic monotonic

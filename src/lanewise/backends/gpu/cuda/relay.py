@@ -7,8 +7,9 @@ work at the same time. It needs no bindings, so it can be tested without a GPU.
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from ctypes import Structure, c_char, c_int64, c_void_p
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from lanewise.backends.native.handwritten import load_for_good, python_api
@@ -50,7 +51,9 @@ class Relay:
         self._spare = _spare_rings.setdefault(context, [])
         self._ring = self._spare.pop() if self._spare else Ring(context)
         self._pointer = ctypes.byref(self._ring)
-        self._add, self._flush = _functions(set_context, launch)
+        self._add, send, self._flush = _functions(set_context, launch)
+        #: As `add`, but the driver has the launch when it returns, and the result is its status.
+        self.send: Callable[[bytes], int] = partial(send, self._pointer)
 
     def __del__(self) -> None:
         self._spare.append(self._ring)
@@ -65,10 +68,11 @@ class Relay:
 
 
 @cache
-def _functions(set_context: int, launch: int) -> tuple[Any, Any]:
+def _functions(set_context: int, launch: int) -> tuple[Any, Any, Any]:
     imports = python_api("PyThread_start_new_thread")
     imports |= {"cuCtxSetCurrent": set_context, "cuLaunchKernelEx": launch}
     library = load_for_good(__package__, ["relay.ll"], (Slot, Ring), {"SLOTS": _SLOTS}, imports)
     add = ctypes.PYFUNCTYPE(None)(library.address("lanewise_relay"))
-    add.argtypes = None  # type: ignore[assignment]  # which is quickest
-    return add, ctypes.CFUNCTYPE(c_int64, c_void_p)(library.address("lanewise_flush"))
+    send = ctypes.CFUNCTYPE(ctypes.c_int)(library.address("lanewise_send"))
+    add.argtypes = send.argtypes = None  # type: ignore[assignment]  # which is quickest
+    return add, send, ctypes.CFUNCTYPE(c_int64, c_void_p)(library.address("lanewise_flush"))
