@@ -6,7 +6,7 @@ Variables are stack slots, which LLVM turns into registers; so nothing here need
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -269,6 +269,29 @@ class LlvmFunction:
 
     def extract(self, x: Operand, lane: Operand) -> Operand:
         return self.pure(element_of(x.type), f"extractelement {x}, {lane}")
+
+    def offsets(self, x: Operand) -> Iterator[Operand]:
+        """Each lane of a vector of signed integers, as an int64.
+
+        Leaving a vector register is slow, so int32s leave it in pairs.
+        """
+        count = int(x.type[1 : x.type.index(" ")])
+        if element_of(x.type) != "i32" or count % 2:
+            yield from (self.convert("sext", self.extract(x, i64(n)), "i64") for n in range(count))
+            return
+        type = f"<{count // 2} x i64>"
+        pairs = self.pure(type, f"bitcast {x} to {type}")
+        for n in range(count // 2):
+            # The empty assembly keeps LLVM from extracting the halves one by one after all.
+            pair = self.pure("i64", f'call i64 asm "", "=r,0"({self.extract(pairs, i64(n))})')
+            yield self.convert("sext", self.convert("trunc", pair, "i32"), "i64")
+            yield self.binary("ashr", pair, 32)
+
+    def vector_of(self, type: str, lanes: Iterable[Operand]) -> Operand:
+        x = Operand(type, "poison")
+        for at, lane in enumerate(lanes):
+            x = self.make(type, f"insertelement {x}, {lane}, i64 {at}")
+        return x
 
     # Memory
 

@@ -50,15 +50,15 @@ class Fields:
 
     def _places(self, op: ir.Access) -> list[Operand]:
         """Each lane's address. Those that are off take that of one that is on."""
-        code, masks, offset, lanes = self.code, self.masks, op.args[0], map(i64, range(self.width))
-        if masks.scope.full and (offset.type.size == 8 or self.memory.lanes[offset] is None):
-            offsets = [*map(masks.reader(offset, spill=False), lanes)]
+        code, masks, offset = self.code, self.masks, op.args[0]
+        if masks.scope.full and offset.type.size == 8:
+            offsets = [*map(masks.reader(offset, spill=False), map(i64, range(self.width)))]
         else:
             x = self.values.vector(offset)
             if not masks.scope.full:
                 spare = self.values.splat(code.extract(x, masks.first_lane(masks.current())))
                 x = code.select(masks.test(), x, spare)
-            offsets = [code.extract(x, lane) for lane in lanes]
+            offsets = [*code.offsets(x)]
         return [self.memory.element(op.buffer, at) for at in offsets]
 
     def _transposed(self, rows: list[Operand]) -> list[Operand]:

@@ -169,12 +169,9 @@ class Buffers:
     def _load_strided(self, first: Operand, element: str, stride: int | Operand | None) -> Operand:
         code, width = self.code, self.width
         if isinstance(stride, Operand):
-            x = Operand(self.many.shaped(element), "poison")
-            for lane in range(width):
-                skipped = code.binary("mul", self.values.wide(stride), lane)
-                one = code.load(element, code.offset(first, element, skipped))
-                x = code.make(x.type, f"insertelement {x}, {one}, i64 {lane}")
-            return x
+            skips = (code.binary("mul", self.values.wide(stride), lane) for lane in range(width))
+            loads = (code.load(element, code.offset(first, element, skip)) for skip in skips)
+            return code.vector_of(self.many.shaped(element), loads)
         assert stride is not None
         if stride == 0:
             return self.values.splat(code.load(element, first))
@@ -197,7 +194,13 @@ class Buffers:
         return x if self.masks.scope.full else self.code.select(self.masks.test(), x, zero(x.type))
 
     def _gather(self, buffer: Buffer, offsets: Operand) -> Operand:
-        x = self.code.gather(self.many.shaped(stored(buffer.type)), self.element(buffer, offsets))
+        code, element = self.code, stored(buffer.type)
+        type = self.many.shaped(element)
+        if self.plan.processor.gathers_well(buffer.type.size):
+            x = code.gather(type, self.element(buffer, offsets))
+        else:
+            places = (self.element(buffer, at) for at in code.offsets(offsets))
+            x = code.vector_of(type, (code.load(element, place) for place in places))
         return self.many.from_memory(x, buffer.type)
 
     def load_private(self, buffer: Buffer, offset: Value) -> Operand:

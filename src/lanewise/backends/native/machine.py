@@ -39,6 +39,14 @@ class Processor(NamedTuple):
         """Whether elements of `size` bytes can be loaded and stored under a mask."""
         return self.has_mask_registers or (self.has("avx") and size >= 4)
 
+    def gathers_well(self, size: int) -> bool:
+        """Whether to leave a gather of such elements to LLVM, which is clumsy with no instruction.
+
+        On x86 there is none for small elements, and AMD's is slow before AVX-512.
+        """
+        is_quick = self.has("avx512f") or (self.has("avx2") and not self.cpu.startswith("znver"))
+        return not self.is_x86 or (is_quick and size >= 4)
+
 
 @cache
 def host() -> Processor:

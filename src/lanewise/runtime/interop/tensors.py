@@ -77,6 +77,11 @@ def exportable(array: Any) -> Iterator[Any]:
             "this tensor's memory does not hold its values: it is conjugated or negated lazily",
             help="pass tensor.resolve_conj().resolve_neg()",
         )
+    if array._is_zerotensor():
+        raise LaunchError(
+            "this tensor stands for zeros, and has no memory",
+            help="pass torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)",
+        )
     with _modules["torch"].cuda.device(array.device) if array.is_cuda else nullcontext():
         yield array.detach() if array.requires_grad else array
 
