@@ -65,6 +65,17 @@ def test_write_through_a_numpy_view_counts():
     assert not out.any()
 
 
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_a_byte_counts_as_written_whatever_its_value(device):
+    values, out = np.arange(256, dtype=np.uint8), np.zeros(256)
+    with lw.check():
+        for view in (lambda x: x, np.asarray)[: 1 + device.is_host]:
+            pixels = lw.empty((256, 4), np.uint8)
+            view(pixels)[:, 3] = values
+            copy[256](pixels[:, 3], out)
+            assert pixels[:, 3].copy().tolist() == out.tolist() == values.tolist()
+
+
 def test_atomic_update_reads_its_element():
     @lw.kernel
     def count(item, total):

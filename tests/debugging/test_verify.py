@@ -285,6 +285,43 @@ def test_what_another_thread_prints_is_left_alone(capsys):
     assert capsys.readouterr().out == "thread\nkernel\n"
 
 
+@pytest.mark.parametrize("device", ["cpu", "opencl"], indirect=True)
+@pytest.mark.parametrize("session", [lw.check, lw.verify])
+def test_threads_may_use_other_parts_of_an_array(device, session):
+    @lw.kernel
+    def bump(item, counts, at):
+        counts[at] += 1
+
+    def count(at):
+        for _ in range(10):
+            bump[1](counts, at)
+
+    counts = lw.zeros(2, np.int32)
+    threads = [threading.Thread(target=count, args=[at]) for at in range(2)]
+    with session():
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    assert counts.tolist() == [10, 10]
+
+
+def test_what_numpy_writes_during_a_launch_is_kept():
+    @lw.kernel
+    def set_first(item, out):
+        out[0] = 1
+
+    def write_meanwhile(task, proceed):
+        out[1] += 1
+        done.append(task)
+        proceed(task)
+
+    out, done = np.zeros(2), []
+    with dispatch.intercept(write_meanwhile), lw.verify(None):
+        set_first[1](lw.asarray(out, device="cpu"))
+    assert out.tolist() == [1, len(done)]
+
+
 #: Faults for a new process to start with: a pass, and an emitter, that subtract backwards.
 PLANTED = {
     "unroll": """

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from lanewise.backends.interp.invocation import Invocation
 from lanewise.debug.sanitizer.empty import EmptyMemory
 from lanewise.debug.sanitizer.run import sanitize
@@ -51,15 +49,17 @@ class Check(Session):
             warn(note)
 
     def _pass_on(self, task: Task, proceed: Callable[[Task], None]) -> None:
-        """Follows unwritten elements through a copy, whose task keeps its target and source."""
-        match task.keep:
-            case (Strided() as target, (Strided() | np.ndarray()) as source):
-                flags = self._empty.before_copy(source)
-                proceed(task)
-                if flags is not None:
-                    self._empty.after_copy(target, source.dtype, flags)
-            case _:
-                proceed(task)
+        """Follows unwritten elements through a copy, at the step that writes its target."""
+        if task.copies is None:
+            return proceed(task)
+        target, source = task.copies
+        if not isinstance(target, Strided) or not any(
+            map(target._touch(writes=False).conflicts, task.command.touches)
+        ):
+            return proceed(task)
+        flags = self._empty.before_copy(source)
+        proceed(task)
+        self._empty.after_copy(target, source.dtype, flags)
 
     def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
         kernel = launch.ir

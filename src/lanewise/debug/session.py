@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from lanewise.debug.sanitizer.findings import Findings, format_finding
 from lanewise.errors import LanewiseError
+from lanewise.gradients import recorder
 from lanewise.jit.launch import Launch
 from lanewise.runtime.memory.copying import assign
 from lanewise.runtime.streams import dispatch
@@ -20,7 +21,7 @@ S = TypeVar("S", bound="Session")
 
 
 class Session(ABC):
-    """Examines the launches of all threads while its `with` block runs.
+    """Examines the launches of all threads, one at a time, while its `with` block runs.
 
     A fault does not stop the block. When the block ends, the first fault is raised, and its text
     includes the others.
@@ -29,6 +30,7 @@ class Session(ABC):
     def __init__(self) -> None:
         self._findings = Findings()
         self._undo = ExitStack()
+        self._is_examining = False
         self.launches = 0
 
     @property
@@ -60,14 +62,22 @@ class Session(ABC):
             raise first
 
     def _hook(self, task: Task, proceed: Callable[[Task], None]) -> None:
-        self.launches += isinstance(task, Launch)
-        if isinstance(task, Launch) and not task.is_empty:
-            self._examine(task, proceed)
-        else:
-            self._pass_on(task, proceed)
+        # A launch may run on copies, which would miss and then undo what another thread does.
+        with recorder.hook_lock:
+            self.launches += isinstance(task, Launch)
+            if self._is_examining:  # it makes one of those copies
+                proceed(task)
+            elif isinstance(task, Launch) and not task.is_empty:
+                try:
+                    self._is_examining = True
+                    self._examine(task, proceed)
+                finally:
+                    self._is_examining = False
+            else:
+                self._pass_on(task, proceed)
 
     def _pass_on(self, task: Task, proceed: Callable[[Task], None]) -> None:
-        """Runs a task that is not a launch with work-items."""
+        """Runs a task of the program's that is not a launch with work-items."""
         proceed(task)
 
     @abstractmethod

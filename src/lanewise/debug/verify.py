@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from lanewise.backends.interp.machine import UNCHECKED_HELP
 from lanewise.debug.session import Session, take_results
 from lanewise.debug.verifier import reproducer
@@ -44,12 +46,17 @@ class Verify(Session):
         self._folder = folder
 
     def _examine(self, launch: Launch, proceed: Callable[[Launch], None]) -> None:
-        reference = Reference(launch)
+        # Another thread may be using NumPy on other elements of the host's arrays.
+        start = launch.copied() if launch.device.is_host else launch
+        reference = Reference(start)
         outcome = reference.outcome
         if _is_defined(outcome.error):
-            outcome = Outcome.of(launch.copied(), proceed)
+            outcome = Outcome.of(start.copied(), proceed)
             self._compare(reference, outcome)
-        take_results(launch, outcome.copy)
+        if start is launch:
+            take_results(launch, outcome.copy)
+        else:
+            _take_changes(launch, start, outcome.copy)
         sys.stdout.write(outcome.printed)
         if outcome.error:
             raise outcome.error
@@ -76,6 +83,15 @@ class Verify(Session):
             race = blame_kernel(reference, message)
             if isinstance(race, RaceError) and findings.is_new(kernel, launch.device):
                 findings.add(race)
+
+
+def _take_changes(launch: Launch, start: Launch, end: Launch) -> None:
+    """Writes to the launch's arrays only the bytes that differ between two copies of them."""
+    for word in launch.written:
+        own, old, new = (
+            each.arrays[word]._numpy()[..., None].view(np.uint8) for each in (launch, start, end)
+        )
+        np.copyto(own, new, where=new != old)
 
 
 def _is_defined(error: LanewiseError | None) -> bool:

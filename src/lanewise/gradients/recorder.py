@@ -35,14 +35,15 @@ _DETACH = "if no gradient is to flow through it, take `lanewise.detach(array)` f
 is_in_op: ContextVar[bool] = ContextVar("is_in_op", default=False)
 #: The task that one tape is handing on to the hooks after it, which may be other threads' tapes.
 _handed_on: ContextVar[Task | None] = ContextVar("handed_on", default=None)
-#: One lock serves all tapes, since the work of each passes through the others.
-_lock = threading.RLock()
+#: One lock serves all tapes, and `check` and `verify`, since the work of each passes through the
+#: others. Use it as `recorder.hook_lock`: a fork replaces it.
+hook_lock = threading.RLock()
 
 
 @locks.after_fork
 def _renew_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
+    global hook_lock
+    hook_lock = threading.RLock()
 
 
 class Recorder:
@@ -122,7 +123,7 @@ class Recorder:
 
     def made(self, memory: Memory) -> None:
         """Hears of a new array. It is blank only if the tape will see what first writes it."""
-        with _lock:
+        with hook_lock:
             self.history.own.add(memory)
             if not (dispatch.unwatched.get() or memory in self._allocations):
                 self._blank.add(memory)
@@ -174,7 +175,7 @@ class Recorder:
         run = partial(_hand_on, proceed, task)
         writes = [touch for touch in task.command.touches if touch.writes]
         if not is_ours:
-            with _lock, dispatch.without_watchers():
+            with hook_lock, dispatch.without_watchers():
                 return self._unknown(writes, run)
         with self._recording():
             if isinstance(task, Launch):
@@ -190,14 +191,14 @@ class Recorder:
         return tape is self or (tape is None and not is_in_op.get())
 
     def catch_up(self) -> None:
-        with _lock:
+        with hook_lock:
             if self._put_off:
                 with dispatch.without_watchers():
                     self._put_off.pop()()
 
     @contextmanager
     def _recording(self) -> Iterator[None]:
-        with _lock, dispatch.without_watchers():
+        with hook_lock, dispatch.without_watchers():
             try:
                 yield
             except BaseException as error:
@@ -366,7 +367,7 @@ class Recorder:
         """With `leaves`, another library gets the array. Otherwise some numbers are read."""
         if not self._is_our_work():
             return
-        with _lock:
+        with hook_lock:
             self.catch_up()
             if not self._followed_at(touch._replace(writes=True)):
                 return

@@ -1,7 +1,8 @@
 """Tracks which bytes of `empty` arrays, and of copies of them, nothing has written yet.
 
-The host and other libraries write where we cannot watch. So unwritten bytes are filled with a
-pattern, and a 4-byte word in which the pattern has changed counts as written.
+Other libraries write where we cannot watch. So unwritten bytes are filled with a pattern, and a
+4-byte word in which the pattern has changed counts as written. A smaller element may well be set to
+its own part of the pattern, so in memory that another library has, those always count as written.
 """
 
 from __future__ import annotations
@@ -34,7 +35,8 @@ class EmptyMemory:
         found = {}
         for buffer in launch.kernel.buffers(ir.Space.GLOBAL):
             (address, _, length), size = launch.extent(buffer), buffer.type.size
-            if memory := self._find(None if device.is_host else device, address, length * size):
+            memory = self._find(None if device.is_host else device, address, length * size)
+            if memory and self._can_tell(memory, size):
                 region = self._flags[memory][address - memory.address :][: length * size]
                 found[buffer] = region.view(f"u{size}")
         return found
@@ -43,28 +45,37 @@ class EmptyMemory:
         """The flags of each element's bytes, along a last axis. None if all are written."""
         space, low, high, _ = touch_of(source, writes=False)
         memory = self._find(space, low, high - low)
-        return None if memory is None else self._view(memory, source).copy()
+        if not (memory and self._can_tell(memory, 1 if source.dtype.names else source.itemsize)):
+            return None
+        return self._view(memory, source).copy()
 
-    def after_copy(self, target: Strided, source_type: np.dtype, flags: np.ndarray) -> None:
+    def after_copy(self, target: Strided, source_type: np.dtype, flags: np.ndarray | None) -> None:
         """Gives the target's elements the flags that `before_copy` found in the source."""
-        if source_type != target.dtype:
+        if flags is not None and source_type != target.dtype:
             flags = flags.min(axis=-1, keepdims=True)
         space, low, high, _ = target._touch(writes=True)
-        if not (memory := self._find(space, low, high - low)):
-            if not flags.any():
-                return
-            memory = target._memory
+        memory = self._find(space, low, high - low)
+        if flags is None or not flags.any():
+            if memory:
+                self._view(memory, target)[...] = 0
+            return
+        if not (memory and self._refresh(memory)):
+            memory = memory or target._memory
             self._flags[memory] = np.zeros(memory.nbytes, np.uint8)
         self._view(memory, target)[...] = flags
         self._poison(memory)
 
     def _find(self, space: object, address: int, size: int) -> Memory | None:
-        """The memory that holds these bytes, if part of it is unwritten. See `Touch.space`."""
+        """The memory that holds these bytes, if it has flags. See `Touch.space`."""
         for memory in list(self._flags):
             is_inside = 0 <= address - memory.address <= memory.nbytes - size
             if size and is_inside and space is (None if memory.device.is_host else memory.device):
-                return memory if self._refresh(memory) else None
+                return memory
         return None
+
+    def _can_tell(self, memory: Memory, size: int) -> bool:
+        """Whether some bytes are unwritten, and the flags are right for elements of this size."""
+        return (size >= 4 or not memory.is_foreign) and self._refresh(memory)
 
     def _view(self, memory: Memory, array: Strided | np.ndarray) -> np.ndarray:
         address = array._address if isinstance(array, Strided) else array.ctypes.data
