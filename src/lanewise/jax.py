@@ -12,7 +12,7 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 from jax.experimental.buffer_callback import buffer_callback
 
-from lanewise.errors import GradientError
+from lanewise.errors import GradientError, LaunchError
 from lanewise.gradients import operations
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.creation import asarray
@@ -37,7 +37,7 @@ def op(function: Callable[..., Any], /) -> Callable[..., Any]:
     def traced(layout: tuple[Any, ...], names: tuple[str, ...]) -> Callable[..., Any]:
         def bound(*arrays: Array) -> Any:
             given, count = iter(arrays), len(layout) - len(names)
-            values = [next(given) if x is _ARRAY else x for _, x in layout]
+            values = [next(given) if x is _ARRAY else x for x, *_ in layout]
             return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
         return jax.jit(_differentiable(bound))
@@ -47,10 +47,16 @@ def op(function: Callable[..., Any], /) -> Callable[..., Any]:
         values = [*args, *kwargs.values()]
         are_arrays = [isinstance(value, jax.Array | np.ndarray) for value in values]
         pairs = zip(values, are_arrays, strict=True)
-        layout: Any = tuple((None, _ARRAY) if is_array else (type(x), x) for x, is_array in pairs)
+        layout = tuple(_key(_ARRAY if is_array else x) for x, is_array in pairs)
         return traced(layout, tuple(kwargs))(*compress(values, are_arrays))
 
     return call
+
+
+def _key(value: Any) -> tuple[Any, ...]:
+    """Its text tells apart some values that are equal: 0.0 and -0.0, or `(1,)` and `(1.0,)`."""
+    kind: Any = type(value)
+    return value, kind, None if kind.__repr__ is object.__repr__ else repr(value)
 
 
 def _differentiable(function: operations.Function) -> Callable[..., Any]:
@@ -90,10 +96,16 @@ def _differentiable(function: operations.Function) -> Callable[..., Any]:
 
 def _foreign_call(work: Callable[..., Any], like: Sequence[Any], values: Sequence[Any]) -> Any:
     """Has XLA call `work` on its own buffers, and copy the results into arrays like `like`."""
+    expected = _forms(like)
 
     def callback(context: Any, outputs: Sequence[Any], *inputs: Any) -> None:
         view = partial(_array, context)
         results = work(*(operations.read_only(view(buffer)) for buffer in inputs))
+        if (found := _forms(results)) != expected:
+            raise LaunchError(
+                f"an op's function returned {found}, and when JAX traced it, {expected}",
+                help="pass it as arguments all that decides the shapes and types of its results",
+            )
         for output, result in zip(outputs, results, strict=True):
             view(output)[...] = result
 
@@ -101,6 +113,10 @@ def _foreign_call(work: Callable[..., Any], like: Sequence[Any], values: Sequenc
     call = jax.custom_jvp(buffer_callback(callback, shapes, vmap_method="sequential"))
     call.defjvp(_refuse_second_derivative)
     return call(*values)
+
+
+def _forms(arrays: Sequence[Any]) -> list[tuple[tuple[int, ...], np.dtype]]:
+    return [(array.shape, array.dtype) for array in arrays]
 
 
 def _refuse_second_derivative(*_: Any) -> Any:

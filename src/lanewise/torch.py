@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import inspect
 import itertools
+import math
 import re
-import zlib
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial, update_wrapper
@@ -19,7 +20,7 @@ from lanewise.frontend.flow import walk
 from lanewise.frontend.source import Source
 from lanewise.gradients import operations
 from lanewise.runtime.array import Array, allocate
-from lanewise.runtime.backend import Device, Memory, other_allocator
+from lanewise.runtime.backend import Device, Memory, memory_numbers, other_allocator
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.memory.dtypes import as_dtype
 from lanewise.runtime.streams import chaining, dispatch
@@ -28,7 +29,6 @@ from lanewise.support.frames import public
 __all__ = ["op"]
 
 _SCALARS = ("bool", "int", "float", "str")
-_numbers = itertools.count()
 
 
 @public
@@ -36,6 +36,7 @@ def op(function: Callable[..., Any], /, *, results: int | None = None) -> Any:
     """Makes a PyTorch custom operator of a function that takes Arrays and returns new ones.
 
     A parameter takes a tensor, unless its annotation or its default is a bool, int, float or str.
+    One whose default is None may be left out.
 
     Args:
         function: It allocates its results, launches kernels, and returns an Array or a tuple.
@@ -43,8 +44,9 @@ def op(function: Callable[..., Any], /, *, results: int | None = None) -> Any:
     """
     operator = _Operator(function, results or _count_results(function))
     name = re.sub(r"\W", "", function.__name__, flags=re.ASCII)
-    # PyTorch caches compiled graphs on disk, by the names of their operators.
-    name = f"lanewise::op_{name}_{zlib.crc32(function.__code__.co_code):x}_{next(_numbers)}"
+    # PyTorch caches compiled graphs on disk by their operators' names. In the next run anything may
+    # have changed the types of the results, which such a graph would then misread.
+    name = f"lanewise::op_{name}_{uuid.uuid4().hex[:12]}"
     define = partial(torch.library.custom_op, mutates_args=())
     returned = ", ".join(["Tensor"] * operator.count)
     forward = define(name, operator.forward, schema=f"({operator.schema}) -> ({returned})")
@@ -72,6 +74,20 @@ def _refuse_second_derivative(*_: Any) -> None:
     )
 
 
+def _declaration(parameter: inspect.Parameter) -> str:
+    """A parameter in PyTorch's schemas. None stands for a default that those cannot spell."""
+    annotation, default, name = parameter.annotation, parameter.default, parameter.name
+    written = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    bare = re.sub(r"\s*\|\s*None$|^(typing\.)?Optional\[|\]$", "", written)
+    kind = next((hint for hint in (bare, type(default).__name__) if hint in _SCALARS), "Tensor")
+    if default is parameter.empty:
+        return f"{kind}{'?' * (bare != written)} {name}"
+    is_plain = type(default) in (bool, int, str) or (
+        type(default) is float and math.isfinite(default)
+    )
+    return f"{kind} {name}={default!r}" if is_plain else f"{kind}? {name}=None"
+
+
 class _Operator:
     backward_op: Any
 
@@ -81,30 +97,38 @@ class _Operator:
         parameters = inspect.signature(function).parameters
         self._defaults = [each.default for each in parameters.values()]
         self._keywords = [name for name, x in parameters.items() if x.kind is x.KEYWORD_ONLY]
-        entries, self._places = [], []  # of the tensors among the arguments
-        for at, (name, parameter) in enumerate(parameters.items()):
+        self._is_checked = has_default = False
+        for parameter in parameters.values():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 raise LaunchError(f"an op cannot take `{parameter}`", help="name each parameter")
-            annotation, default = parameter.annotation, parameter.default
-            hints = getattr(annotation, "__name__", annotation), type(default).__name__
-            kind = next((hint for hint in hints if hint in _SCALARS), "Tensor")
-            has_default = kind != "Tensor" and default is not parameter.empty
-            entries.append(f"{kind} {name}" + f"={default!r}" * has_default)
-            self._places += [at] * (kind == "Tensor")
-        self.schema = ", ".join(entries)
+            if has_default and parameter.default is parameter.empty:
+                raise LaunchError(
+                    f"an op cannot take `{parameter.name}` after a parameter with a default",
+                    help="put it first, or give it a default too",
+                )
+            has_default = parameter.default is not parameter.empty
+        self.schema = ", ".join(map(_declaration, parameters.values()))
 
     def _bind(self, args: Sequence[Any]) -> tuple[operations.Function, list[torch.Tensor]]:
         """PyTorch leaves out the last arguments if they have their defaults."""
-        values = [*args, *self._defaults[len(args) :]]
+        values = [
+            default if x is None and default is not inspect.Parameter.empty else x
+            for x, default in itertools.zip_longest(args, self._defaults)
+        ]
+        if not (places := _places(args)):
+            raise LaunchError(
+                f"the op `{self._function.__name__}` was given no tensor, so it has no device",
+                help="pass it one, or call the function itself",
+            )
 
         def bound(*arrays: Array) -> Any:
             given, count = values.copy(), len(values) - len(self._keywords)
-            for at, array in zip(self._places, arrays, strict=True):
+            for at, array in zip(places, arrays, strict=True):
                 given[at] = array
             keywords = dict(zip(self._keywords, given[count:], strict=True))
             return self._function(*given[:count], **keywords)
 
-        return bound, [values[at] for at in self._places]
+        return bound, [values[at] for at in places]
 
     def _returned(self, tensors: list[torch.Tensor]) -> Any:
         if len(tensors) != self.count:
@@ -120,7 +144,18 @@ class _Operator:
             raise GradientError("a lanewise op has no forward mode", help="use `backward`")
         function, tensors = self._bind(args)
         with _on_current_stream(tensors) as arrays:
-            return self._returned(_tensors(operations.results(function, arrays)[0]))
+            start = next(memory_numbers)
+            if self._is_checked or not torch.is_grad_enabled():
+                found = operations.results(function, arrays)[0]
+            else:  # no argument needs a gradient, so no backward pass will make these checks
+                found, self._is_checked = operations.watch(function, arrays).results, True
+            if any(x._memory.number < start and not x._memory.is_borrowed for x in found):
+                raise LaunchError(
+                    f"`{self._function.__name__}` returned an Array that it keeps between calls, "
+                    "so its results would share their memory",
+                    help="return a new Array, such as `array.copy()`",
+                )
+            return self._returned(_tensors(found))
 
     def outline(self, *args: Any) -> Any:
         function, tensors = self._bind([int(x) if type(x) is torch.SymInt else x for x in args])
@@ -132,14 +167,15 @@ class _Operator:
         return self._returned([make(x.shape, dtype=_torch_dtype(x.dtype)) for x in found])
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        ctx.save_for_backward(*(inputs[at] for at in self._places))
-        ctx.others = [None if at in self._places else x for at, x in enumerate(inputs)]
+        ctx.places = _places(inputs)
+        ctx.save_for_backward(*(inputs[at] for at in ctx.places))
+        ctx.others = [None if at in ctx.places else x for at, x in enumerate(inputs)]
         ctx.set_materialize_grads(False)
 
     def pull_back(self, ctx: Any, *seeds: torch.Tensor | None) -> tuple[Any, ...]:
-        given = dict(zip(self._places, ctx.saved_tensors, strict=True))
+        given = dict(zip(ctx.places, ctx.saved_tensors, strict=True))
         args = [given.get(at, other) for at, other in enumerate(ctx.others)]
-        wanted = [ctx.needs_input_grad[at] for at in self._places]
+        wanted = [ctx.needs_input_grad[at] for at in ctx.places]
         gradients = iter(self.backward_op(list(seeds), wanted, *args))
         return tuple(next(gradients) if needs else None for needs in ctx.needs_input_grad)
 
@@ -151,6 +187,10 @@ class _Operator:
 
     def outline_backward(self, seeds: Any, wanted: Sequence[bool], *args: Any) -> list[Any]:
         return [x.new_empty(x.shape) for x in itertools.compress(self._bind(args)[1], wanted)]
+
+
+def _places(args: Sequence[Any]) -> list[int]:
+    return [at for at, x in enumerate(args) if isinstance(x, torch.Tensor)]
 
 
 @cache
@@ -171,6 +211,8 @@ def _device(device: torch.device) -> Device:
 def _array(tensor: torch.Tensor) -> Array:
     if tensor.is_conj() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()
+    if tensor._is_zerotensor():  # it has no memory. The gradient of `sgn` is one.
+        tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
     dtype, device = _dtype(tensor.dtype), _device(tensor.device)
     form = dtype, tuple(tensor.shape), tuple(step * dtype.itemsize for step in tensor.stride())
     return Array._borrow(tensor, None, device, tensor.data_ptr(), *form, writable=False)

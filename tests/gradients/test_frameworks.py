@@ -1,6 +1,7 @@
 """Functions of kernels as PyTorch's and JAX's operations."""
 
 import functools
+import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 
@@ -82,9 +83,9 @@ def multiply(item, x, y, by, out):
     out[item.get_id(0)] = x[item.get_id(0)] * y[item.get_id(0)] * by
 
 
-def product(x, y):
+def product(x, y, by=1.0):
     out = lw.empty(len(x), x.dtype, device=x.device)
-    multiply[len(x)](x, y, 1.0, out)
+    multiply[len(x)](x, y, by, out)
     return out
 
 
@@ -203,6 +204,60 @@ def test_a_table_that_the_function_keeps_is_always_filled(device, tensors, is_tr
     torch.testing.assert_close(torch.autograd.grad(loss, x)[0], expected)
 
 
+def test_a_seed_of_zeros_that_has_no_memory(tensors):
+    x = tensors[1]
+    (found,) = torch.autograd.grad(lanewise.torch.op(product)(x, x).sgn().sum(), x)
+    assert not found.any()
+
+
+def test_defaults_that_pytorch_cannot_spell(tensors):
+    @lanewise.torch.op
+    def square(x, y=None, by: float | None = None, limit=math.inf):
+        return product(x, x if y is None else y, min(by or 2.0, limit))
+
+    x = tensors[1]
+    for args, slope in ((), 4), ((x.detach(),), 2), ((None, 3.0), 6), ((None, 3.0, 0.5), 1):
+        torch.testing.assert_close(torch.autograd.grad(square(x, *args).sum(), x)[0], slope * x)
+
+
+def test_an_ops_name_is_random_so_that_no_graph_on_disk_has_it(device):
+    first, second = (lanewise.torch.op(product)._name.rpartition("_")[2] for _ in "12")
+    assert abs(int(first, 16) - int(second, 16)) > 1000
+
+
+def test_a_function_that_draws_its_own_numbers_is_refused(tensors):
+    x, counter, random = tensors[1], itertools.count(1), np.random.default_rng(0)
+
+    def harmless(x):
+        product(x, x, next(counter))
+        return product(x, x)
+
+    for function in (
+        lambda x: product(x, x, 2.0 ** next(counter)),
+        lambda x: product(x, random.random(len(x))),
+    ):
+        with pytest.raises(lw.GradientError, match="other values each time"):
+            lanewise.torch.op(function)(x).sum().backward()
+    (found,) = torch.autograd.grad(lanewise.torch.op(harmless)(x).sum(), x)
+    torch.testing.assert_close(found, 2 * x)
+
+
+def test_a_captured_parameter_is_refused(tensors):
+    weights = tensors[1]
+    for x in weights.detach(), weights + 1:
+        op = lanewise.torch.op(lambda x: product(x, weights))
+        with torch.no_grad():
+            torch.testing.assert_close(op(x), x * weights)
+        with pytest.raises(lw.GradientError, match="not an argument"):
+            op(x).sum().backward()
+
+
+def test_a_result_that_the_function_keeps_is_refused(device, tensors):
+    kept = lw.zeros(5, device=device)
+    with pytest.raises(lw.LaunchError, match="keeps between calls"):
+        lanewise.torch.op(lambda x: kept)(tensors[1])
+
+
 def test_torch_refusals(tensors):
     x, gain = tensors
     (slope,) = torch.autograd.grad(torch_op(x, gain)[0].sum(), x, create_graph=True)
@@ -253,3 +308,14 @@ def test_jax_jit_grad_and_vmap(device):
         jax.grad(lambda x: jax.grad(loss_of(jax_op))(x, gain).sum())(x[0])
     with pytest.raises(lw.LaunchError, match=r"lanewise\.jax\.op"):
         jax.jit(lambda x: normalise[7](x, gain, 0.1, x, gain))(x[0])
+
+
+def test_jax_tells_equal_arguments_apart_and_checks_the_results(device):
+    place = jax.devices("gpu" if device.backend == "cuda" else "cpu")[0]
+    x, lengths = jax.device_put(np.ones(2, "f4"), place), [2]
+    op = lanewise.jax.op(lambda x, by: product(x[: lengths[0]], x, by[0]))
+
+    assert [np.signbit(op(x, (by,))).all() for by in (0.0, -0.0)] == [False, True]
+    lengths[0] = 1
+    with pytest.raises(Exception, match="when JAX traced it"):
+        op(x, (0.0,)).block_until_ready()

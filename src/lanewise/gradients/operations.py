@@ -8,6 +8,7 @@ from typing import Any
 
 from lanewise.config import settings
 from lanewise.errors import LaunchError
+from lanewise.gradients.captures import WatchedRun
 from lanewise.gradients.recorder import is_in_op
 from lanewise.gradients.replays import Script
 from lanewise.gradients.tape import Tape
@@ -41,6 +42,11 @@ def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], b
             "make its results with lanewise.empty_like() or the like, and return them",
         )
     return found, is_tuple
+
+
+def watch(function: Function, arrays: Sequence[Array]) -> WatchedRun:
+    """As `results`, but slower, with checks on what the function captures."""
+    return WatchedRun(lambda: results(function, arrays)[0])
 
 
 def outline(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
@@ -86,6 +92,7 @@ class BackwardPass:
         #: By the script of the function. One that has been seen only once has None.
         self._scripts: dict[Hashable, Script | None] = {}
         self._failures = 0  # the dry runs in a row that were of no use
+        self._is_checked = False
 
     def __call__(
         self,
@@ -100,6 +107,9 @@ class BackwardPass:
         by_tape = partial(_by_tape, function, arrays, wanted, seeds)
         if self._failures >= _MOST_FAILURES or dispatch.hooks or listeners:
             return by_tape()  # tools must see the tape's own launches
+        if not (self._is_checked or arrays[0].device.is_captured()):
+            watch(function, arrays).check_repeats(watch(function, arrays))
+            self._is_checked = True
         self._failures += 1
         if not (forward := _dry_run(function, arrays, given)).can_replay:
             return by_tape()
