@@ -43,6 +43,22 @@ def test_private_array_is_new_on_each_trip():
         stale[3](np.zeros(3), 2)
 
 
+@pytest.mark.parametrize("size", [4, 40])  # the first is small enough for registers
+def test_a_partly_written_private_array_may_be_chosen_by_a_branch(size):
+    @lw.kernel
+    def choose(item, out, at):
+        partial = np.empty(size)
+        partial[0] = 1
+        chosen = partial if item.get_id(0) % 2 else np.ones(size)
+        out[item.get_id(0)] = chosen[at]
+
+    with lw.check():
+        choose[4](np.zeros(4), 0)
+    with pytest.raises(lw.UninitializedError) as caught, lw.check():
+        choose[4](np.zeros(4), 2)
+    assert (caught.value.index, caught.value.work_items) == ((2,), ((1,),))
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.complex128])
 def test_empty_array_is_followed_across_launches_and_host_writes(device, dtype):
     values = np.arange(1, 13).astype(dtype)

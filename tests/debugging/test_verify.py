@@ -306,6 +306,18 @@ def test_threads_may_use_other_parts_of_an_array(device, session):
     assert counts.tolist() == [10, 10]
 
 
+def test_an_atomic_maximum_may_keep_either_zero():
+    @lw.kernel
+    def greatest(item, x, out):
+        for value in x[item.get_id(0)]:
+            lw.atomic_max(out, 0, value)
+
+    x = np.full((64, 2), -1.0)
+    x[0, 1], x[-1, 0] = 0.0, -0.0
+    with lw.verify(None):
+        greatest[64](x, np.full(1, -2.0))
+
+
 def test_what_numpy_writes_during_a_launch_is_kept():
     @lw.kernel
     def set_first(item, out):

@@ -22,6 +22,7 @@ from lanewise.runtime.devices import get_device
 _ROUNDING_TRIALS, _ORDER_TRIALS = 12, 3
 #: A result may be this many times as far from the reference as any variation's was.
 _MARGIN = 2
+_EXTREMES = ir.AtomicKind.MIN, ir.AtomicKind.MAX, ir.AtomicKind.MINIMUM, ir.AtomicKind.MAXIMUM
 
 
 class Reference:
@@ -41,6 +42,8 @@ class Reference:
             variations.allowed_ulps(op, self._fastmath) for op in self.kernel.body.walk()
         )
         self._reorders = variations.can_see_atomic_order(self.kernel)
+        atomics = self.kernel.body.find(ir.Atomic)
+        self._extremes = {op.buffer.word for op in atomics if op.kind in _EXTREMES}
         self._trials_done = 0
         self._spread = {part: np.zeros(()) for part in self.outcome.parts}
         #: The arrays that differed but cannot be compared, each with what decides its contents.
@@ -80,6 +83,8 @@ class Reference:
 
     def _part_difference(self, part: Part, got: np.ndarray) -> str | None:
         expected = self.outcome.parts[part]
+        if part.word in self._extremes:  # of 0.0 and -0.0, the first to arrive stays
+            got = np.where(got == expected, expected, got)
         while (wrong := self._differ(got, expected, self._spread[part])).any():
             if self._reorders and self._is_permutation(part, got):
                 return None
