@@ -43,6 +43,22 @@ def test_private_array_is_new_on_each_trip():
         stale[3](np.zeros(3), 2)
 
 
+@pytest.mark.parametrize("size", [4, 40])  # the first is small enough for registers
+def test_a_partly_written_private_array_may_be_chosen_by_a_branch(size):
+    @lw.kernel
+    def choose(item, out, at):
+        partial = np.empty(size)
+        partial[0] = 1
+        chosen = partial if item.get_id(0) % 2 else np.ones(size)
+        out[item.get_id(0)] = chosen[at]
+
+    with lw.check():
+        choose[4](np.zeros(4), 0)
+    with pytest.raises(lw.UninitializedError) as caught, lw.check():
+        choose[4](np.zeros(4), 2)
+    assert (caught.value.index, caught.value.work_items) == ((2,), ((1,),))
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.complex128])
 def test_empty_array_is_followed_across_launches_and_host_writes(device, dtype):
     values = np.arange(1, 13).astype(dtype)
@@ -63,6 +79,17 @@ def test_write_through_a_numpy_view_counts():
         np.asarray(x)[:] = 0
         copy[4](x, out)
     assert not out.any()
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_a_byte_counts_as_written_whatever_its_value(device):
+    values, out = np.arange(256, dtype=np.uint8), np.zeros(256)
+    with lw.check():
+        for view in (lambda x: x, np.asarray)[: 1 + device.is_host]:
+            pixels = lw.empty((256, 4), np.uint8)
+            view(pixels)[:, 3] = values
+            copy[256](pixels[:, 3], out)
+            assert pixels[:, 3].copy().tolist() == out.tolist() == values.tolist()
 
 
 def test_atomic_update_reads_its_element():
