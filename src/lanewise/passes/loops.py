@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import islice
 
 from lanewise.analysis.queries import computed_from, constant, reachable, trip_range
@@ -17,11 +17,28 @@ from lanewise.passes.simplify import Simplifier
 
 _BUDGET = 160  # ops in an unrolled loop
 _PRIVATE_BUDGET = 640  # where unrolling lets a private array live in registers
+_BIT_STEPS = Prim.OR, Prim.XOR, Prim.SHL, Prim.MUL
 
 
 def unroll(kernel: ir.Kernel, budget: int = _BUDGET) -> ir.Kernel:
     """Replaces short loops with constant bounds by their trips, and simplifies."""
     return remove_dead_code(_Unroll(kernel, budget).run())
+
+
+def unroll_bit_loops(kernel: ir.Kernel) -> ir.Kernel:
+    """Unrolls the short loops that build up an integer by shifts, products or bitwise ops.
+
+    Range analysis finds no limits for such an integer in a loop, and exact ones in its trips.
+    """
+    loops = {loop for loop in kernel.body.find(ir.For) if _builds_bits(loop)}
+    return remove_dead_code(_Unroll(kernel, _BUDGET, loops).run()) if loops else kernel
+
+
+def _builds_bits(loop: ir.For) -> bool:
+    (body,) = loop.blocks
+    wide = {x for x in body.params[1:] if x.type.is_int and x.type.size == 8}
+    steps = body.find(ir.Apply) if wide and trip_range(loop.args) else ()
+    return any(op.prim in _BIT_STEPS and not wide.isdisjoint(op.args) for op in steps)
 
 
 def _indexed_by(loop: ir.For) -> set[ir.Buffer]:
@@ -36,9 +53,9 @@ def _indexed_by(loop: ir.For) -> set[ir.Buffer]:
 
 
 class _Unroll(Simplifier):
-    def __init__(self, kernel: ir.Kernel, budget: int) -> None:
+    def __init__(self, kernel: ir.Kernel, budget: int, only: Container[Op] | None = None) -> None:
         super().__init__(kernel)
-        self.budget = budget
+        self.budget, self.only = budget, only
         #: The private arrays that cannot live in registers, since too long a loop indexes them.
         self.in_memory: set[ir.Buffer] = set()
         counted = (loop for loop in kernel.body.find(ir.For) if trip_range(loop.args))
@@ -55,6 +72,8 @@ class _Unroll(Simplifier):
     def trips_to_unroll(self, op: Op, args: Sequence[Value], body_size: int | None = None) -> int:
         """The trips of a loop that is worth unrolling, else 0."""
         if not isinstance(op, ir.For) or op.blocks[0].results[0] != TRUE or op.lanes or op.threaded:
+            return 0
+        if self.only is not None and op not in self.only:
             return 0
         (body,), trips = op.blocks, len((trip_range(args) or range(0))[: _PRIVATE_BUDGET + 1])
         if trips < 2:

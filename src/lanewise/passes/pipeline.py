@@ -9,6 +9,7 @@ from lanewise.config import Options
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.verifier import verify
 from lanewise.passes.definitions import inline_definitions
+from lanewise.passes.loops import unroll_bit_loops
 from lanewise.passes.marks import drop_marks
 from lanewise.passes.simplify import simplify
 from lanewise.passes.storage_types import lower_storage_types
@@ -49,6 +50,7 @@ def first_stages(
         *stage(zero_initialize),
         # This makes one value of an index and the one that an `if` compares with the size.
         *stage(simplify, when=enabled("simplify", options)),
+        *stage(unroll_bit_loops, when=enabled("unroll", options)),
     ]
 
 

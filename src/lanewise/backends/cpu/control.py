@@ -18,6 +18,7 @@ from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Op, Value
+from lanewise.passes.simplify import SPECULATION_LIMIT, is_cheap
 
 _COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
 _TINY_LOOP = 14  # ops
@@ -144,7 +145,8 @@ class Control:
             if not block.ops:
                 self.assign(op.results, into, block.results)
                 continue
-            with code.when(masks.any(mask), likely), masks.enter(mask, diverged=True):
+            runs = YES if self.may_run_idle(block) else masks.any(mask)
+            with code.when(runs, likely), masks.enter(mask, diverged=True):
                 self.run_into(block, op.results, into)
         if merges:
             for first, slot in zip(outcomes[0], slots, strict=True):
@@ -152,6 +154,20 @@ class Control:
                 code.set(slot, code.select(test, code.get(first), code.get(slot)))
         if op.effects & _ENDS:
             masks.leave_if_empty()
+
+    def may_run_idle(self, arm: Block) -> bool:
+        """Whether an arm is harmless with no lane on, and costs less than a test for that.
+
+        It may only compute, and use private elements that are in registers.
+        """
+
+        def is_in_register(op: Op) -> bool:
+            if not isinstance(op, ir.Load | ir.Store) or not self.lanes.is_per_lane(op.buffer):
+                return False
+            return self.lanes[op.buffer] is None and constant(op.args[0]) in range(op.buffer.length)
+
+        is_short = len(arm.ops) <= SPECULATION_LIMIT
+        return is_short and all(is_cheap(op) or is_in_register(op) for op in arm.ops)
 
     # Loops
 

@@ -1,6 +1,7 @@
 """Which lanes are on.
 
-Code runs only while at least one lane is on. So a uniform load, check or loop needs no mask.
+Code runs only while at least one lane is on, unless it cannot tell (`Control.may_run_idle`). So a
+uniform load, check or loop needs no mask.
 """
 
 from __future__ import annotations
