@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.conditions import Conditions
 from lanewise.analysis.formulas import TEMPLATES, Number, limits
-from lanewise.analysis.lanes import RECORD_STRIDES
+from lanewise.analysis.lanes import RECORD_STRIDES, SHORT_ROW
 from lanewise.analysis.queries import (
     carried,
     constant,
@@ -30,7 +30,6 @@ from lanewise.ir.types import I16, I32, I64, U16, U32, U64, Type
 DISJOINT, FITS, EQUALS, SHORT, ITEMS = "disjoint", "fits", "equals", "short", "items"
 TRIPS, ROW = "trips", "row"
 SHORT_TRIPS = 16
-SHORT_ROW = 63  # the greatest `n` for which `id // n` often differs between the lanes of a vector
 FEW_ITEMS = (1, 7)
 _NARROW_TYPES = (I16, U16, I32, U32)
 _MANY_ITEMS = 64  # from which a launch is worth code for the length of its records

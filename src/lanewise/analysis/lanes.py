@@ -26,6 +26,8 @@ _MOST_FALLBACK_OPS = 8
 _LONGEST_STRIDE = 1 << 20
 #: At these strides, whole vectors of records are loaded or stored, and shuffled.
 RECORD_STRIDES = (2, 3, 4)
+#: The greatest `n` for which `id // n` often differs between the lanes of a vector.
+SHORT_ROW = 63
 
 
 class Linear(NamedTuple):
@@ -190,7 +192,7 @@ class Lanes:
                 stride, sure = a.stride, False  # a lane may have wrapped, or be negative
             case Prim.MIN | Prim.MAX if UNIFORM in forms and (a.stride or b.stride):
                 stride, sure = a.stride or b.stride, False
-            case _ if a.stride == 1 and b == UNIFORM and (run := run_length(op)) >= self.width:
+            case _ if a.stride == 1 and b == UNIFORM and self.suits(run := run_length(op)):
                 # A vector of ids starts at a multiple of the width.
                 source = (operands(op.args[0], Prim.CAST) or op.args)[0]
                 sure = isinstance(source, ir.Id) and run % self.width == 0
@@ -202,6 +204,10 @@ class Lanes:
         fallback_ops += bool(fallback_ops) or not sure
         pays_off = fallback_ops <= _MOST_FALLBACK_OPS and op.result.type.size >= 4
         return Linear(stride, fallback_ops) if pays_off else None
+
+    def suits(self, run: float) -> bool:
+        """Whether most vectors lie within one run of so many ids."""
+        return run >= self.width and (run > SHORT_ROW or run % self.width == 0)
 
     def stride_tested(self, test: Value) -> int | None:
         """If a test compares a linear value with a uniform one, the stride of the former."""
@@ -241,6 +247,25 @@ def is_scattered(op: Op, lanes: Lanes) -> bool:
     if lanes.is_per_lane(op.buffer):
         return form != UNIFORM
     return form is None or form.stride not in (0, 1, -1)
+
+
+def may_be_adjacent(op: ir.Access, lanes: Lanes) -> bool:
+    """Whether it is worth testing a global access for consecutive offsets as the kernel runs.
+
+    They often are if an id was taken apart by divisions, as in `a[i // n, i % n]`.
+    """
+
+    def sources(value: Value) -> Sequence[Value]:
+        made_from = value.op.args if isinstance(value.op, ir.Apply | ir.Index) else ()
+        return [x for x in made_from if lanes[x] != UNIFORM]
+
+    form = lanes[op.args[0]]
+    is_open = form is None or (form.stride == 1 and form.fallback_ops)
+    if op.buffer.space is not ir.Space.GLOBAL or not is_open:
+        return False
+    ops = [x.op for x in islice(reachable(op.args[:1], sources), 30)]
+    has_division = any(isinstance(x, ir.Apply) and x.prim in DIVISIONS for x in ops)
+    return has_division and not any(isinstance(x, ir.Load) for x in ops)
 
 
 def lane_dimension(kernel: ir.Kernel) -> int:

@@ -12,11 +12,11 @@ from lanewise.analysis.guards import (
     ITEMS,
     ROW,
     SHORT,
-    SHORT_ROW,
     SHORT_TRIPS,
     TRIPS,
     GuardSet,
 )
+from lanewise.analysis.lanes import SHORT_ROW
 from lanewise.analysis.queries import constant
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Const, Op, Value

@@ -304,6 +304,15 @@ class LlvmFunction:
     def store(self, value: Operand, pointer: Operand, align: int = 1) -> None:
         self.do(f"store {value}, {pointer}, align {align}")
 
+    def masked_load(self, element: str, pointer: Operand, mask: Operand) -> Operand:
+        type = like(mask.type, element)
+        name = f"llvm.masked.load.{suffix(type)}.p0"
+        return self.call(type, name, pointer, Operand("i32", "1"), mask, zero(type))
+
+    def masked_store(self, x: Operand, pointer: Operand, mask: Operand) -> None:
+        name = f"llvm.masked.store.{suffix(x.type)}.p0"
+        self.call("void", name, x, pointer, Operand("i32", "1"), mask)
+
     def gather(self, type: str, pointers: Operand) -> Operand:
         name = f"llvm.masked.gather.{suffix(type)}.{suffix(pointers.type)}"
         everyone = Operand(like(type, "i1"), "splat (i1 true)")

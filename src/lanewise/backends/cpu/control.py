@@ -11,6 +11,7 @@ from functools import partial
 
 from lanewise.analysis.lanes import UNIFORM
 from lanewise.analysis.queries import carried, constant, size
+from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.code import NO, YES, Operand, Slot
 from lanewise.backends.cpu.fuel import Fuel, is_brief, work
 from lanewise.backends.cpu.masks import EntryMask, Masks
@@ -161,13 +162,14 @@ class Control:
         It may only compute, and use private elements that are in registers.
         """
 
-        def is_in_register(op: Op) -> bool:
+        def is_harmless(op: Op) -> bool:
+            if isinstance(op, ir.Apply):
+                return is_cheap(op) and not needs_libm(op.prim)
             if not isinstance(op, ir.Load | ir.Store) or not self.lanes.is_per_lane(op.buffer):
                 return False
             return self.lanes[op.buffer] is None and constant(op.args[0]) in range(op.buffer.length)
 
-        is_short = len(arm.ops) <= SPECULATION_LIMIT
-        return is_short and all(is_cheap(op) or is_in_register(op) for op in arm.ops)
+        return len(arm.ops) <= SPECULATION_LIMIT and all(map(is_harmless, arm.ops))
 
     # Loops
 

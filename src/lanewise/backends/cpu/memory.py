@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
-from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, is_scattered
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, is_scattered, may_be_adjacent
 from lanewise.analysis.queries import declared
 from lanewise.backends.cpu.arithmetic import stored
-from lanewise.backends.cpu.code import YES, Operand, i64, literal, suffix, zero
+from lanewise.backends.cpu.code import YES, Operand, i64, literal, zero
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.streaming import Streams
@@ -87,6 +88,10 @@ class Buffers:
     def element(self, buffer: Buffer, offset: Operand) -> Operand:
         return self.code.offset(self.start(buffer), stored(buffer.type), offset)
 
+    def _first(self, op: ir.Access) -> Operand:
+        """The first lane's address, for a linear offset."""
+        return self.element(op.buffer, self.values.wide(self.values.scalar(op.args[0])))
+
     def _private_element(
         self, buffer: Buffer, offset: Operand, lane: Operand | None = None
     ) -> Operand:
@@ -115,8 +120,8 @@ class Buffers:
             x = code.load(stored(type), self.element(buffer, values.scalar(offset)))
             return values.one.from_memory(x, type)
         if form is None:
-            return self._gather(buffer, self._safe(offset))
-        whole, stride = self.many.shaped(stored(type)), form.stride
+            return self._load_if_adjacent(op, lambda: self._gather(buffer, self._safe(offset)))
+        stride = form.stride
         maskable = stride == 1 and self.plan.processor.has_masked_access(type.size)
         near = stride in (-1, 0, 1, *RECORD_STRIDES)
         is_margin_enough = stride == 1 or (near and buffer.space is Space.LOCAL)
@@ -125,18 +130,20 @@ class Buffers:
         def one_lane(_: Operand, at: Operand) -> Operand:
             return code.load(stored(type), self.element(buffer, at))
 
+        def lane_by_lane() -> Operand:
+            return self.masks.each_lane([offset], type, one_lane)
+
         def strided() -> Operand:
-            first = self.element(buffer, values.wide(values.scalar(offset)))
+            first = self._first(op)
             if stride == 1:
                 self.streams.visit(op, first)
             if maskable and not may_overread and not self.masks.scope.full:
-                name, align = f"llvm.masked.load.{suffix(whole)}.p0", Operand("i32", "1")
-                return code.call(whole, name, first, align, self.masks.test(), zero(whole))
+                return code.masked_load(stored(type), first, self.masks.test())
             step = stride if near else values.stride(offset)
             return self._load_strided(first, stored(type), step)
 
         if self.masks.is_rare and not near and not form.fallback_ops:
-            return self.masks.each_lane([offset], type, one_lane)
+            return lane_by_lane()
         is_linear = self.is_linear(offset)
         if not (may_overread or maskable):
             is_safe = self.masks.all_on()
@@ -147,13 +154,39 @@ class Buffers:
             is_linear,
             self.many.type(type),
             lambda: self.many.from_memory(strided(), type),
-            lambda: self.masks.each_lane([offset], type, one_lane),
+            lambda: self._load_if_adjacent(op, lane_by_lane),
         )
+
+    def _load_if_adjacent(self, op: ir.Load, otherwise: Callable[[], Operand]) -> Operand:
+        """Loads a whole vector if the offsets turn out to be consecutive."""
+        code, masks, type = self.code, self.masks, op.buffer.type
+        if not may_be_adjacent(op, self.lanes):
+            return otherwise()
+        are_adjacent, first = self._test_adjacent(op)
+        is_masked = not masks.scope.full and self.plan.processor.has_masked_access(type.size)
+
+        def together() -> Operand:
+            if is_masked:
+                x = code.masked_load(stored(type), first, masks.test())
+            else:
+                x = code.load(self.many.shaped(stored(type)), first)
+            return self.many.from_memory(x, type)
+
+        are_adjacent = are_adjacent if is_masked else code.both(are_adjacent, masks.all_on())
+        return code.choose(are_adjacent, self.many.type(type), together, otherwise)
+
+    def _test_adjacent(self, op: ir.Access) -> tuple[Operand, Operand]:
+        """Whether the offsets of all lanes, on or off, are consecutive; and the first address."""
+        code, values, (offset, *_) = self.code, self.values, op.args
+        first = code.extract(x := values.vector(offset), i64(0))
+        line = code.binary("add", values.splat(first), values.ramp(first.type))
+        is_line = code.compare("eq", self.many.bits(code.compare("eq", x, line)), -1)
+        never_wraps = code.compare("sle", first, offset.type.max - self.width)
+        return code.both(is_line, never_wraps), self.element(op.buffer, values.wide(first))
 
     def _is_in_one_page(self, op: ir.Load, stride: int) -> Operand:
         """If so, reading the whole vector cannot fault, since one of its lanes is on."""
-        code, values = self.code, self.values
-        first = self.element(op.buffer, values.wide(values.scalar(op.args[0])))
+        code, first = self.code, self._first(op)
         place = code.binary("and", code.convert("ptrtoint", first, "i64"), _PAGE - 1)
         return code.compare("ule", place, _PAGE - self.width * stride * op.buffer.type.size)
 
@@ -233,7 +266,20 @@ class Buffers:
             masks.each_lane(op.args, None, put)
 
         def forwards() -> None:
-            self._store_adjacent(op, vector(), lane_by_lane)
+            self._store_adjacent(op, vector(), self._first(op), lane_by_lane)
+
+        def if_adjacent(otherwise: Callable[[], None]) -> None:
+            if not may_be_adjacent(op, self.lanes):
+                return otherwise()
+            are_adjacent, first = self._test_adjacent(op)
+            together = partial(self._store_adjacent, op, vector(), first, lane_by_lane)
+            code.either(are_adjacent, together, otherwise)
+
+        def scattered() -> None:
+            if not private and is_scattered(op, self.lanes) and self._scatters(buffer):
+                code.scatter(vector(), self.element(buffer, values.vector(offset)), masks.test())
+            else:
+                masks.each_lane_quickly(op.args, put)
 
         def backwards() -> None:
             last = code.binary("sub", values.wide(values.scalar(offset)), self.width - 1)
@@ -248,15 +294,13 @@ class Buffers:
             code.store(x, self.element(buffer, values.scalar(offset)))
         elif form == UNIFORM:  # one lane is on, or the kernel has a race
             lane_by_lane()
-        elif not private and is_scattered(op, self.lanes) and self._scatters(buffer):
-            code.scatter(vector(), self.element(buffer, values.vector(offset)), masks.test())
         elif private or form is None or form.stride not in (1, -1):
-            masks.each_lane_quickly(op.args, put)
+            if_adjacent(scattered)
         elif form.stride == -1:
             whole = code.both(self.is_linear(offset), masks.all_on())
             code.either(whole, backwards, lane_by_lane, likely=True)
         else:
-            code.either(self.is_linear(offset), forwards, lane_by_lane, likely=True)
+            code.either(self.is_linear(offset), forwards, lambda: if_adjacent(lane_by_lane), True)
 
     def _scatters(self, buffer: Buffer) -> bool:
         """AVX-512's scatter is slower than a store for each lane, but beats a loop over a mask."""
@@ -270,21 +314,22 @@ class Buffers:
         def together() -> None:
             old = self._load_shared(ir.Load([offset], buffer=op.buffer))
             new = self.many.apply(Prim.ADD, type, type, [old, self.values.vector(value)])
-            self._store_adjacent(ir.Store(op.args, buffer=op.buffer), new, lane_by_lane)
+            store = ir.Store(op.args, buffer=op.buffer)
+            self._store_adjacent(store, new, self._first(op), lane_by_lane)
 
         self.code.either(self.is_linear(offset), together, lane_by_lane, likely=True)
 
-    def _store_adjacent(self, op: ir.Store, x: Operand, lane_by_lane: Callable[[], None]) -> None:
+    def _store_adjacent(
+        self, op: ir.Store, x: Operand, first: Operand, lane_by_lane: Callable[[], None]
+    ) -> None:
         code, masks, processor = self.code, self.masks, self.plan.processor
-        first = self.element(op.buffer, self.values.wide(self.values.scalar(op.args[0])))
         self.streams.visit(op, first)
 
         def whole() -> None:
             self.streams.store(op, lambda: x, first, 1)
 
         def masked() -> None:
-            name, align = f"llvm.masked.store.{suffix(x.type)}.p0", Operand("i32", "1")
-            code.call("void", name, x, first, align, masks.test())
+            code.masked_store(x, first, masks.test())
 
         is_in_memory = op.buffer.space is not Space.PRIVATE
         if processor.has_mask_registers and is_in_memory and not masks.scope.full:
@@ -292,8 +337,8 @@ class Buffers:
         elif self._has_room(op):  # no other thread sees it, so a blend adds no race
             self._blend(x, first, others_matter=True)
         else:  # masked stores are slow without mask registers
-            partial = masked if processor.has_masked_access(op.buffer.type.size) else lane_by_lane
-            code.either(masks.all_on(), whole, partial, likely=True)
+            some = masked if processor.has_masked_access(op.buffer.type.size) else lane_by_lane
+            code.either(masks.all_on(), whole, some, likely=True)
 
     def _blend(self, x: Operand, pointer: Operand, others_matter: bool) -> None:
         """Stores a whole vector, with the old elements in the lanes that are off if need be."""

@@ -7,6 +7,7 @@ from itertools import accumulate
 from lanewise.analysis.lanes import (
     CONSECUTIVE,
     RECORD_STRIDES,
+    SHORT_ROW,
     UNIFORM,
     Lanes,
     is_scattered,
@@ -79,7 +80,7 @@ def choose_width(
     if not blocked and counts.strided > max(counts.arithmetic / 20, 8):
         width = min(width, processor.lanes)  # each lane's row needs its own prefetch stream
     for run in counts.runs:  # `id // 16` is a row and `id % 16` a column, if a vector is no longer
-        while width > run >= 8:
+        while width > run >= 8 or (8 <= run <= SHORT_ROW and run % width):
             width //= 2
     if kernel.local_size:
         width = min(width, 1 << (kernel.local_size[dim] - 1).bit_length())
