@@ -40,6 +40,7 @@ BODIES = {
     Prim.ATAN: ("trigonometric", "atan"),
     Prim.ATAN2: ("trigonometric", "atan2"),
     Prim.HYPOT: ("trigonometric", "hypot"),
+    Prim.FMOD: ("remainders", "fmod"),
 }
 
 
@@ -47,7 +48,7 @@ BODIES = {
 def expansion(prim: Prim, type: Type) -> Block | None:
     """A block that computes `prim` from its params, or None if there is only the library's.
 
-    An approximate primitive inside the block stands for the library's function.
+    One of these primitives inside the block stands for the library's function.
     """
     if prim not in BODIES:
         return None

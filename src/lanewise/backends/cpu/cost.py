@@ -110,7 +110,7 @@ class CostModel:
             return (20 if is_long else 7) * count
         if prim in DIVISIONS and is_long:
             return 8 * count
-        if prim in (Prim.DIV, Prim.SQRT, *DIVISIONS):
+        if prim in (Prim.DIV, Prim.SQRT, Prim.FMOD, *DIVISIONS):
             return 3 * count
         return count * _SIMPLE * (6 if is_vector and prim is Prim.MUL and type is I64 else 1)
 

@@ -23,6 +23,7 @@ from lanewise.backends.cpu.trips import emit_trips
 from lanewise.backends.cpu.values import Values
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op
+from lanewise.ir.prims import Prim
 
 
 class Emitter:
@@ -113,7 +114,7 @@ class Emitter:
 
     def call_for_each_lane(self, op: ir.Apply) -> None:
         type = op.result.type
-        is_fallback = op.prim.approximate and self.masks.scope.diverged  # for rare operands
+        is_fallback = op.prim is not Prim.NEXTAFTER and self.masks.scope.diverged  # see `mathlib`
         if is_fallback and self.code.expect(NO) == YES:
             self.values.define(op.result, self.values.many.constant(type, 0))
             return

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from lanewise.analysis.lanes import Lanes, lane_dimension
 from lanewise.analysis.queries import most_trips
 from lanewise.analysis.trips import joining_prims
+from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block, suits_pairs
 from lanewise.backends.cpu.cost import CostModel
@@ -154,7 +155,7 @@ def _shuffles_in_rows(kernel: ir.Kernel) -> bool:
 
 def inline_math(kernel: ir.Kernel) -> ir.Kernel:
     """Replaces math functions by the library's polynomials, which vectorise like any other code."""
-    has_math = any(op.prim.approximate for op in kernel.body.find(ir.Apply))
+    has_math = any(needs_libm(op.prim) for op in kernel.body.find(ir.Apply))
     return _InlineMath(kernel).run() if has_math else kernel
 
 
@@ -169,7 +170,7 @@ class _InlineMath(Rewriter):
             new.span = self.call.span
             return self.add(new)
         body = None
-        if isinstance(op, ir.Apply) and op.prim.approximate:
+        if isinstance(op, ir.Apply) and needs_libm(op.prim):
             body = expansion(op.prim, op.result.type)
         if body is None:
             return super().visit(op, args)
