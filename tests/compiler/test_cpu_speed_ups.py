@@ -404,7 +404,7 @@ def test_a_record_is_not_loaded_ahead_of_a_store_that_waits_for_its_record():
     assert_array_equal([*p.T, out], np.broadcast_to([[7], [1], [7]], (3, N)))
 
 
-@pytest.mark.parametrize("shapes", ["packed", "bounded", "stencils"])
+@pytest.mark.parametrize("shapes", ["packed", "bounded", "stencils", "layouts"])
 def test_generated_kernels_of_these_shapes_agree_with_unoptimised_code(shapes):
     command = [sys.executable, "-m", f"fuzz.{shapes}", "80", "90"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
@@ -479,3 +479,55 @@ def test_a_guard_on_the_least_and_the_greatest_index_bounds_each(margin):
     with nullcontext() if margin else pytest.raises(lw.BoundsError):
         difference[space](u, out)
     assert_array_equal(out[1:-1, 1:-1], u[2:, 1:-1] - u[1:-1, :-2])
+
+
+@pytest.mark.parametrize("gap", [0, 1])
+def test_a_flat_id_that_is_taken_apart_moves_whole_vectors_where_it_can(gap):
+    @lw.kernel
+    def inner(item, a, out):
+        row, column = divmod(item.get_id(0), a.shape[1])
+        if column > 0:
+            out[row, column] = a[row, column - 1]
+
+    a, out = RNG.random((29, 7 + gap))[:, :7], np.zeros((29, 7 + gap))
+    inner[N](a, out[:, :7])
+    assert "llvm.masked.store" in inner.inspect(N, a, out[:, :7]).source or not host().has("avx")
+    assert_array_equal(out, np.pad(a[:, :-1], ((0, 0), (1, gap))))
+
+
+def test_an_element_that_neighbours_share_is_loaded_once():
+    @lw.kernel
+    def stretch(item, x, start, out):
+        out[item.get_id(0)] = x[start + item.get_id(0) // 4]
+
+    x, out = RNG.random(N // 4 + 4, np.float32), np.zeros(N, np.float32)
+    stretch[N](x, 3, out)
+    found = stretch.inspect(N, x, 3, out)
+    assert f"load <{found.details['lanes'] // 4} x float>" in found.source
+    assert_array_equal(out, x[3:].repeat(4)[:N])
+
+
+def test_the_columns_of_a_tall_launch_run_together_whatever_their_number():
+    @lw.kernel
+    def scale(item, a, factors):
+        a[item.get_id(0), item.get_id(1)] *= factors[item.get_id(1)]
+
+    for columns in (3, 2, 7, 5, 4, 6, 9, 1, 3, 7):  # more shapes than get code of their own
+        a, factors = np.ones((N, 9)), np.arange(9.0)
+        scale[N, columns](a, factors)
+        assert_array_equal(a, np.tile(np.where(factors < columns, factors, 1), (N, 1)))
+    assert scale.inspect((N, 3), a, factors).optimized.count("store @a") == 3
+
+
+def test_bits_that_a_short_loop_packs_are_narrowed():
+    @lw.kernel
+    def pack(item, digits, out):
+        word = 0
+        for k in range(3):
+            word = word << 7 | digits[item.get_id(0) + k]
+        out[item.get_id(0)] = word
+
+    digits, out = RNG.integers(-128, 128, N + 2, np.int8), np.zeros(N, np.int64)
+    assert ":int64 = or" not in optimized(pack, digits, out)
+    wide = digits.astype(np.int64)
+    assert_array_equal(out, wide[:-2] << 14 | wide[1:-1] << 7 | wide[2:])

@@ -74,6 +74,15 @@ def test_exact_float_functions(device, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+def test_a_remainder_is_exact_beside_a_multiple_of_any_size(device, dtype):
+    rng, bits = np.random.default_rng(0), np.finfo(dtype).nmant
+    b = (rng.standard_normal(300) * 2.0 ** rng.integers(-40, 40, 300)).astype(dtype)
+    a = b * np.rint(2 ** np.linspace(0, bits + 8, 300)).astype(dtype)
+    a = np.concatenate([a, np.nextafter(a, 0), np.nextafter(a, 2 * a)])
+    assert_as_in_python(lambda a, b: (np.fmod(a, b), a % b), a, np.tile(b, 3), dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_every_math_function_means_what_it_does_in_python(device, dtype):
     def functions(x, y):
         return (

@@ -105,4 +105,6 @@ def test_pytorch_tensors_are_arguments_on_the_first_launch_and_on_later_ones(dev
             assert tensor.tolist() == [[2, 1]] + [[0, 2]] * (rows - 1)
     with pytest.raises(lw.LaunchError, match="resolve_conj"):
         increment[1](plain[:, 1].conj())
+    with pytest.raises(lw.LaunchError, match="has no memory"):
+        increment[4](torch._efficientzerotensor(4))
     assert torch.from_dlpack(lw.full(2, 1.5, "bfloat16")).tolist() == [1.5, 1.5]

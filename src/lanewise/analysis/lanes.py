@@ -16,6 +16,7 @@ from lanewise.analysis.queries import (
     operands,
     origins,
     reachable,
+    split_offset,
     weighted,
 )
 from lanewise.ir import nodes as ir
@@ -249,6 +250,17 @@ def is_scattered(op: Op, lanes: Lanes) -> bool:
     return form is None or form.stride not in (0, 1, -1)
 
 
+def repeats(offset: Value, lanes: Lanes) -> int:
+    """The `n` for which an offset is a uniform value plus `id // n`, if that divides the width."""
+    varying = [(x, factor) for x, factor in split_offset(offset)[0] if lanes[x] != UNIFORM]
+    op = varying[0][0].op if len(varying) == 1 and varying[0][1] == 1 else None
+    if not (isinstance(op, ir.Apply) and op.prim in (Prim.SHR, Prim.QUOT, Prim.FLOOR_DIV)):
+        return 0
+    source, run = (operands(op.args[0], Prim.CAST) or op.args)[0], run_length(op)
+    is_id = isinstance(source, ir.Id) and lanes[op.args[0]] == CONSECUTIVE
+    return int(run) if is_id and run > 1 and lanes.width % run == 0 else 0
+
+
 def may_be_adjacent(op: ir.Access, lanes: Lanes) -> bool:
     """Whether it is worth testing a global access for consecutive offsets as the kernel runs.
 
@@ -278,6 +290,8 @@ def lane_dimension(kernel: ir.Kernel) -> int:
         total = sum(n * (1 + 8 * is_scattered(op, lanes)) for op, n in weighted(kernel.body))
         if kernel.local_size:
             return total / min(kernel.local_size[dim], 8)
+        if kernel.columns and dim == kernel.ndim - 1:  # every vector is masked, and starts a row
+            return total / (kernel.columns / 8)
         return total / (2 if dim in kernel.short_dims else 8)
 
     return min(reversed(range(kernel.ndim)), key=cost)

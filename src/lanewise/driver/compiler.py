@@ -34,6 +34,12 @@ def short_dims(kernel: Kernel, words: Sequence[int]) -> tuple[int, ...]:
     return tuple([dim for dim in dims if words[dim] < _SHORT])
 
 
+def columns(kernel: Kernel, words: Sequence[int]) -> int:
+    """See `Kernel.columns`."""
+    *rows, last = words[: kernel.ndim]
+    return last if last < _SHORT <= max(rows, default=0) else 0
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """The passes make many objects and free few, so searching them for garbage is a waste."""
@@ -73,7 +79,9 @@ class Compiler:
             return Assumptions(results), test_scalars
         is_large = self.target.is_large(words[: kernel.ndim])
         aligned = self._aligned(words) if is_large or self.options.lanes else ()
-        return Assumptions(results, short_dims(kernel, words), is_large, aligned), test_scalars
+        width = columns(kernel, words) if self.target.has_vectors else 0
+        short = short_dims(kernel, words)
+        return Assumptions(results, short, is_large, aligned, width), test_scalars
 
     def compile(self, assumptions: Assumptions) -> Artifact:
         """The code for launches of which `assumptions` hold, from the cache if it is there."""
@@ -177,7 +185,9 @@ class Compiler:
         from lanewise.passes.assume import assume
         from lanewise.passes.pipeline import run_stages, stage
 
-        _, short, is_large, aligned = assumptions
-        kernel = kernel._replace(short_dims=short, is_large=is_large, aligned=aligned)
+        _, short, is_large, aligned, width = assumptions
+        kernel = kernel._replace(
+            short_dims=short, is_large=is_large, aligned=aligned, columns=width
+        )
         stages = stage(assume, guards, assumptions.results) + self.target.stages(self.options)
         return run_stages(kernel, stages, check)

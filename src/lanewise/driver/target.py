@@ -53,11 +53,13 @@ class Assumptions(NamedTuple):
     #: See the fields of `ir.Kernel` with the same names.
     short_dims: tuple[int, ...] = ()
     is_large: bool = False
-    aligned: tuple[int, ...] = ()  # as in `ir.Kernel`
+    aligned: tuple[int, ...] = ()
+    columns: int = 0
 
     def common(self, other: Assumptions) -> Assumptions:
         """What both assume, for the shape of launch that `other` is for."""
         other = other._replace(aligned=tuple(x for x in other.aligned if x in self.aligned))
+        other = other._replace(columns=other.columns * (other.columns == self.columns))
         if self.results is None or other.results is None:
             return other._replace(results=None)
         return other._replace(results=tuple(map(min, self.results, other.results)))

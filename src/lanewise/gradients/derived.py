@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lanewise.analysis.lanes import RECORD_STRIDES, lane_dimension
 from lanewise.config import Options, settings
-from lanewise.driver.compiler import short_dims
+from lanewise.driver.compiler import columns, short_dims
 from lanewise.gradients.bands import Banding, Bands
 from lanewise.gradients.launcher import Flat, Launcher
 from lanewise.gradients.transform.local_sums import GROUP_SIZE, LocalSums
@@ -151,6 +151,7 @@ class Derived:
         if self._device.backend != "cpu" or self._threads == 1 or not buffers:
             return None
         kernel = self.kernel._replace(short_dims=short_dims(self.kernel, numbers))
+        kernel = kernel._replace(columns=columns(kernel, numbers))
         slowest = 0 if lane_dimension(kernel) else kernel.ndim - 1  # as the back end will choose
         return self._bands(slowest).find(numbers, buffers, self._threads)
 

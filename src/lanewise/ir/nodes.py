@@ -695,6 +695,8 @@ class Kernel(NamedTuple):
     small: Mapping[Value, Collection[Type]] = {}
     #: The arrays, by word, whose address and variable strides are multiples of 16 bytes.
     aligned: tuple[int, ...] = ()
+    #: On the CPU, the launch's size in its last dimension if that is short and another is not.
+    columns: int = 0
     #: Set by a back end's stages.
     tiling: Tiling = Tiling()
 

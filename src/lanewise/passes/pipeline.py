@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from lanewise.config import Options
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.verifier import verify
+from lanewise.passes.bit_counts import count_bits
 from lanewise.passes.definitions import inline_definitions
 from lanewise.passes.loops import unroll_bit_loops
 from lanewise.passes.marks import drop_marks
@@ -50,6 +51,7 @@ def first_stages(
         *stage(zero_initialize),
         # This makes one value of an index and the one that an `if` compares with the size.
         *stage(simplify, when=enabled("simplify", options)),
+        *stage(count_bits, when=enabled("unroll", options)),
         *stage(unroll_bit_loops, when=enabled("unroll", options)),
     ]
 

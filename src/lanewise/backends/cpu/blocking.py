@@ -1,6 +1,7 @@
 """Register blocking: runs several rows of a launch together, so that they share their loads.
 
 In a product or a distance matrix, every row reads the same columns of the second operand.
+The few columns of a tall launch run together too, so that it passes over its memory only once.
 And where each of a few work-items waits for a chain of results, two chains take no longer than one.
 """
 
@@ -11,7 +12,7 @@ from lanewise.analysis.queries import weighted
 from lanewise.backends.cpu.cost import CostModel
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Block, Value
+from lanewise.ir.nodes import Block, Const, Value
 from lanewise.ir.prims import Prim
 from lanewise.passes.coarsen import interleave
 from lanewise.passes.rewrite import Rewriter
@@ -37,10 +38,19 @@ def suits_pairs(kernel: ir.Kernel, processor: Processor) -> bool:
     return pair is not None and cost(pair) <= _PAIR_COST * cost(kernel.body)
 
 
+def blocks(kernel: ir.Kernel, dim: int) -> list[int]:
+    """How many work-items run together along each dimension, beside the lanes along `dim`."""
+    counts = [1] * kernel.ndim
+    if kernel.ndim > 1 and _may_block(kernel):
+        if (rows := dimension_to_block(kernel, dim)) is not None:
+            counts[rows] = ROWS
+        elif kernel.columns and dim != kernel.ndim - 1:
+            counts[-1] = kernel.columns
+    return counts
+
+
 def dimension_to_block(kernel: ir.Kernel, dim: int) -> int | None:
     """A dimension along which the vectors that a loop loads stay the same."""
-    if kernel.ndim == 1 or not _may_block(kernel):
-        return None
     ops = weighted(kernel.body)
     loads = [op for op, weight in ops if isinstance(op, ir.Load) and weight > 1]
     lanes = Lanes(kernel, dim)
@@ -61,6 +71,9 @@ def block_rows(kernel: ir.Kernel) -> ir.Kernel:
     if dim is None or (interleaved := interleave(kernel, dim, count := items[dim])) is None:
         return kernel._replace(tiling=ir.Tiling(lanes, width, plain))
     build, row = Rewriter(kernel), ir.Id(ir.IdKind.GLOBAL, dim)
+    if dim == kernel.ndim - 1 and count == kernel.columns:
+        build.inline(interleaved, [Const(row.type, n) for n in range(count)])
+        return kernel._replace(body=Block(build.ops))
     first, rows = build.apply(Prim.MUL, row, count), ir.global_size(dim)
 
     def together() -> list[Value]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Sequence
 from itertools import islice
 
 from lanewise.analysis.guards import SHORT_TRIPS
-from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, Lanes
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, Lanes, repeats
 from lanewise.analysis.queries import carried, computed_from, is_check, most_trips, reachable
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
@@ -20,6 +20,7 @@ from lanewise.ir.types import BOOL, I32, I64, Type
 
 _SIMPLE = 0.3  # an op on a scalar or on one register
 _MISPREDICTION = 14
+ROW_COST = 25  # of starting on a row of the launch
 
 
 def likely_trips(loop: Op) -> float:
@@ -125,7 +126,8 @@ class CostModel:
         elif form == UNIFORM:
             return each
         else:
-            is_plain = form is not None and form.stride in (0, 1, -1)
+            is_repeated = isinstance(op, ir.Load) and repeats(op.args[0], self.lanes) > 0
+            is_plain = is_repeated if form is None else form.stride in (0, 1, -1)
         if is_plain:
             return each * self.registers(op.buffer.type)
         if not self.lanes.is_per_lane(op.buffer) and form and form.stride in RECORD_STRIDES:

@@ -10,8 +10,8 @@ from lanewise.analysis.queries import most_trips
 from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
-from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block, suits_pairs
-from lanewise.backends.cpu.cost import CostModel
+from lanewise.backends.cpu.blocking import block_rows, blocks, suits_pairs
+from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.records import unroll_rows
 from lanewise.backends.cpu.speculation import speculate_past_checks
@@ -66,7 +66,8 @@ def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> 
         model = CostModel(Lanes.of_items(tiled), width, processor, tiled.small)
         cost = model.of_block(tiled.body) / width
         # One lane wins a close call, as it compiles sooner, unless barriers make it slower still.
-        if cost <= choice.cost * (1.3 if kernel.body.effects & ir.SYNCS else 0.95):
+        alone = choice.cost + (ROW_COST / kernel.columns if kernel.columns else 0)
+        if cost <= alone * (1.3 if kernel.body.effects & ir.SYNCS else 0.95):
             return tiled
     marked = choice.marked()
     if marked is kernel and enabled("coarsen", options) and suits_pairs(kernel, processor):
@@ -81,8 +82,7 @@ def _tile_items(kernel: ir.Kernel, options: Options, processor: Processor) -> ir
     else:
         dim, width = lane_dimension(kernel), options.lanes or processor.lanes
         kernel = share_windows(kernel, dim) if enabled("unroll", options) else kernel
-        rows = dimension_to_block(kernel, dim) if enabled("coarsen", options) else None
-        items = [ROWS if other == rows else 1 for other in range(kernel.ndim)]
+        items = blocks(kernel, dim) if enabled("coarsen", options) else items
     items[dim] = width
     return kernel._replace(tiling=ir.Tiling(dim, width, tuple(items)))
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, is_scattered, may_be_adjacent
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, is_scattered, may_be_adjacent, repeats
 from lanewise.analysis.queries import declared
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64, literal, zero
@@ -119,6 +119,8 @@ class Buffers:
         if form == UNIFORM:
             x = code.load(stored(type), self.element(buffer, values.scalar(offset)))
             return values.one.from_memory(x, type)
+        if form is None and self.masks.scope.full and (run := repeats(offset, self.lanes)):
+            return self.many.from_memory(self._load_repeated(op, run), type)
         if form is None:
             return self._load_if_adjacent(op, lambda: self._gather(buffer, self._safe(offset)))
         stride = form.stride
@@ -156,6 +158,14 @@ class Buffers:
             lambda: self.many.from_memory(strided(), type),
             lambda: self._load_if_adjacent(op, lane_by_lane),
         )
+
+    def _load_repeated(self, op: ir.Load, run: int) -> Operand:
+        """Each element goes to `run` neighbouring lanes."""
+        code, values = self.code, self.values
+        first = values.wide(code.extract(values.vector(op.args[0]), i64(0)))
+        type = f"<{-(-self.width // run)} x {stored(op.buffer.type)}>"
+        x = code.load(type, self.element(op.buffer, first))
+        return code.shuffle(x, [lane // run for lane in range(self.width)])
 
     def _load_if_adjacent(self, op: ir.Load, otherwise: Callable[[], Operand]) -> Operand:
         """Loads a whole vector if the offsets turn out to be consecutive."""
