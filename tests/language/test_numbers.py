@@ -135,6 +135,22 @@ def test_float_to_integer_saturates(device):
     ]
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_whole_vectors_of_large_floats_become_integers(device, dtype):
+    def convert(x):
+        whole = int(x)
+        unsigned = np.uint64(abs(x)) >> 20, np.uint32(min(abs(x), 4e9))
+        return whole >> 20, whole & 0xFFFFF, float(whole), float(np.uint64(whole)), *unsigned
+
+    sizes = [0.5, 3.7, 2**31 - 0.5, 2**31, 2**32 - 1.5, 2**51 - 0.5, 2**51, 2**51 + 0.5, 2**62]
+    x = np.outer(sizes, [1, -1]).astype(dtype).ravel()
+    expected = [
+        [n >> 20, n & 0xFFFFF, n, n % 2**64, abs(n) >> 20, min(abs(n), 4e9)] for n in map(int, x)
+    ]
+    out = on_device(convert, [x.repeat(64)], np.float64, 6)
+    np.testing.assert_array_equal(out, np.array(expected, float).repeat(64, 0))
+
+
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 def test_complex_arithmetic(device, dtype):
     def operate(z, w):

@@ -20,7 +20,7 @@ from lanewise.backends.cpu.division import Division
 from lanewise.backends.native.loader import LIBM
 from lanewise.backends.native.machine import Processor
 from lanewise.ir.prims import COMPARISONS, Prim
-from lanewise.ir.types import BOOL, F32, F64, I32, I64, Type
+from lanewise.ir.types import BOOL, F32, F64, I32, I64, U32, Type
 
 _INSTRUCTIONS = {Prim.ADD, Prim.SUB, Prim.MUL, Prim.DIV, Prim.AND, Prim.OR, Prim.XOR}
 _INTRINSICS = {
@@ -63,6 +63,7 @@ class Arithmetic:
         self.flags = _FAST * fastmath
         self.lacks_long_casts = processor.is_x86 and not processor.has("avx512dq")
         self.extended: dict[Operand, Operand] = {}  # int64s, with the int32s that they came from
+        self.as_floats: dict[Operand, Operand] = {}  # int64s, with the float64s that equal them
         self.splats: set[Operand] = set()  # vectors whose lanes are known to be equal
 
     def shaped(self, element: str) -> str:
@@ -160,7 +161,9 @@ class Arithmetic:
             return code.convert("fpext" if result is F64 else "fptrunc", x, element)
         if source.is_float:
             return self.truncate(x, source, result)
-        if x in self.extended and (result.is_float or result.size <= 4):
+        if x in self.as_floats and source is I64 and result.is_float:
+            return self.cast(self.as_floats[x], F64, result)
+        if x in self.extended and (source is I64 if result.is_float else result.size <= 4):
             return self.cast(self.extended[x], I32, result)
         if result is F64 and source is I64 and self.width > 1 and self.lacks_long_casts:
             return self._to_double(x)
@@ -177,6 +180,17 @@ class Arithmetic:
         low, high = (code.convert("bitcast", half, "double") for half in (low, high))
         excess = self.constant(F64, 2.0**84 + 2.0**63 + 2.0**52)
         return code.binary("fadd", code.binary("fsub", high, excess), low)
+
+    def _to_long(self, x: Operand) -> Operand:
+        """Without the instruction, adds a number that leaves the integer in the sum's low bits."""
+        code = self.code
+        if not self.lacks_long_casts:
+            return code.convert("fptosi", x, "i64")
+        rounder = self.constant(F64, 1.5 * 2**52)
+        total = code.binary("fadd", code.intrinsic("trunc", x), rounder)
+        whole = code.binary("sub", *(code.convert("bitcast", y, "i64") for y in (total, rounder)))
+        self.as_floats[whole] = code.binary("fsub", total, rounder)
+        return whole
 
     def truncate(self, x: Operand, source: Type, result: Type) -> Operand:
         code, type = self.code, self.type(result)
@@ -195,8 +209,10 @@ class Arithmetic:
 
         if self.width == 1 or not self.processor.is_x86:
             return saturated(x)
-        # x86 saturates one lane at a time, but converts whole vectors that fit in an int32.
-        low, high = max(result.min, I32.min) - 1, min(result.max, I32.max) + 1
+        # x86 saturates one lane at a time, but converts whole vectors of numbers that are not huge.
+        is_long = result.max > I32.max and (source is F64 or result is U32)
+        limit = 2**31 if not is_long else 2**51 if self.lacks_long_casts else 2**63
+        low, high = max(result.min, -limit) - 1, min(result.max + 1, limit)
         inside = code.binary(
             "and",
             code.compare("ogt", x, self.constant(source, float(source.dtype.type(low)))),
@@ -205,6 +221,8 @@ class Arithmetic:
         all_inside = code.compare("eq", self.bits(inside), -1)
 
         def quickly() -> Operand:
+            if is_long:
+                return self.cast(self._to_long(self.cast(x, source, F64)), I64, result)
             x32 = code.convert("fptosi", x, "i32")
             wide = self.cast(x32, I32, result)
             if result is I64:

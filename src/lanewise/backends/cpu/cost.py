@@ -40,6 +40,15 @@ def _follows_data(values: Sequence[Value]) -> bool:
     return any(isinstance(x.op, ir.Load) for x in islice(sources, 30))
 
 
+def _spread(loop: Op, lanes: Lanes) -> float:
+    """How much longer a loop runs for each doubling of the lanes that it waits for."""
+    if isinstance(loop, ir.For):
+        is_search = _follows_data([*loop.args[:3], loop.blocks[0].results[0]])
+    else:
+        is_search = any(lanes[load.args[0]] for load in loop.blocks[0].find(ir.Load))  # a scan
+    return 0.7 if is_search else 0.3 if isinstance(loop, ir.While) else 0.25
+
+
 def _delay(op: Op) -> int:
     if not isinstance(op, ir.Apply):
         return 6 if isinstance(op, ir.Load) else 1
@@ -73,6 +82,7 @@ class CostModel:
         self.lanes, self.width, self.processor, self.small = lanes, width, processor, small
         #: What a `For` costs. It may be replaced by a function that tries other ways.
         self.of_for: Callable[[ir.For], float] = self.of_loop
+        self.is_masked = False  # whether this is in a loop that some lanes may have left
 
     def registers(self, type: Type) -> float:
         return max(1, self.width * (4 if type is BOOL else type.size) / (4 * self.processor.lanes))
@@ -132,7 +142,10 @@ class CostModel:
             return each * self.registers(op.buffer.type)
         if not self.lanes.is_per_lane(op.buffer) and form and form.stride in RECORD_STRIDES:
             return (each + 1.5) * self.registers(op.buffer.type)
-        return (each + (0.35 if form else 1.7 if op.buffer.type.size == 8 else 1)) * self.width
+        is_long = op.buffer.type.size == 8 or form is not None
+        return (
+            each + (0.35 if form and not self.is_masked else 1.7 if is_long else 1)
+        ) * self.width
 
     def of_branch(self, op: ir.If) -> float:
         if is_check(op):
@@ -146,14 +159,13 @@ class CostModel:
         return arms + (2 + len(op.results)) * self.registers(BOOL)
 
     def of_loop(self, loop: ir.For | ir.While) -> float:
+        outer, self.is_masked = self.is_masked, self.is_masked or self.lanes.diverges(loop)
         trip, trips = 1 + sum(map(self.of_block, loop.blocks)), likely_trips(loop)
+        self.is_masked = outer
         trip = max(trip, _latency(loop) / (1 if self.width == 1 else 2))  # wider vectors overlap
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)
-            spread = (
-                0.3 if isinstance(loop, ir.While) else 0.7 if _follows_data(loop.args[:3]) else 0.25
-            )
-            trips *= 1 + spread * math.log2(self.width)
+            trips *= 1 + _spread(loop, self.lanes) * math.log2(self.width)
         return trips * trip + _MISPREDICTION * (trips == SHORT_TRIPS)
 
     def of_trips(self, loop: ir.For) -> float:

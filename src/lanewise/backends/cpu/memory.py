@@ -133,7 +133,9 @@ class Buffers:
             return code.load(stored(type), self.element(buffer, at))
 
         def lane_by_lane() -> Operand:
-            return self.masks.each_lane([offset], type, one_lane)
+            if near or self.masks.is_rare or form.fallback_ops:
+                return self.masks.each_lane([offset], type, one_lane)
+            return self._gather(buffer, self._safe(offset))  # rows, of which some lanes have left
 
         def strided() -> Operand:
             first = self._first(op)
