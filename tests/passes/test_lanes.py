@@ -5,7 +5,8 @@ import pytest
 from passes.small_ir import ID, Sketch, assert_same_results, const, interpret, ops
 
 import lanewise as lw
-from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, Linear, lane_dimension
+from lanewise.analysis.accesses import lane_dimension
+from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, Linear
 from lanewise.analysis.polling import polls
 from lanewise.backends.cpu.blocking import ROWS, block_rows, dimension_to_block
 from lanewise.backends.gpu.batching import TRIPS, batch_loads, batch_updates

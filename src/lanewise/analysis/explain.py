@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lanewise.analysis.accesses import repeats
 from lanewise.analysis.lanes import UNIFORM, Lanes
 from lanewise.analysis.queries import declared, is_check, item_body
 from lanewise.errors import Span
@@ -114,6 +115,8 @@ def _access(op: ir.Access, lanes: Lanes) -> tuple[str, str]:
     name, form = f"`{op.buffer.name}`", lanes[op.args[0]]
     if lanes.is_per_lane(op.buffer):
         return (plain, f"{name} is private") if form == UNIFORM else (spread, f"{name} by lane")
+    if form is None and isinstance(op, ir.Load) and (run := repeats(op.args[0], lanes)):
+        return plain, f"{name} is contiguous, with each element in {run} lanes"
     if form is None:
         return spread, f"{name} at unrelated places"
     tested = ", if a test at run time agrees" * bool(form.fallback_ops)

@@ -6,7 +6,8 @@ import struct
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from lanewise.analysis.lanes import RECORD_STRIDES, lane_dimension
+from lanewise.analysis.accesses import lane_dimension
+from lanewise.analysis.lanes import RECORD_STRIDES
 from lanewise.config import Options, settings
 from lanewise.driver.compiler import columns, short_dims
 from lanewise.gradients.bands import Banding, Bands

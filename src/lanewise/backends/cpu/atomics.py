@@ -13,6 +13,7 @@ from lanewise.analysis.reductions import identity
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import NO, YES, Operand, i64, zero
 from lanewise.backends.cpu.memory import Buffers
+from lanewise.backends.cpu.stores import Stores
 from lanewise.backends.cpu.traffic import ACCUMULATING, accumulators
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import AtomicKind as Kind
@@ -108,7 +109,7 @@ class Atomics:
                 self.update(op, start, False)
 
         if self.is_adjacent(op.args[0]):
-            self.memory.add_adjacent(op, lane_by_lane)
+            Stores(self.memory).add_adjacent(op, lane_by_lane)
         else:
             self.update(op, start, False)
 

@@ -9,8 +9,9 @@ import math
 from collections.abc import Callable, Container, Sequence
 from itertools import islice
 
+from lanewise.analysis.accesses import repeats
 from lanewise.analysis.guards import SHORT_TRIPS
-from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, Lanes, repeats
+from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, Lanes
 from lanewise.analysis.queries import carried, computed_from, is_check, most_trips, reachable
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64
+from lanewise.backends.cpu.loads import Loads
 from lanewise.backends.cpu.memory import Buffers
 from lanewise.backends.cpu.records import is_contiguous
+from lanewise.backends.cpu.stores import Stores
 from lanewise.ir import nodes as ir
 
 
@@ -15,13 +17,14 @@ class Fields:
     def __init__(self, memory: Buffers) -> None:
         self.memory, self.records, self.width = memory, memory.plan.records, memory.width
         self.code, self.values, self.masks = memory.code, memory.values, memory.masks
+        self.loads, self.stores = Loads(memory), Stores(memory)
 
     def load(self, op: ir.Load) -> Operand:
         """The first of a record's loads to be emitted does the work for all."""
         code, fields = self.code, self.records.loads.get(op, ())
         are_adjacent = self._is_shuffled(op, len(fields))
         if not 0 < len(fields) <= self.width or (are_adjacent and not self.masks.scope.full):
-            return self.memory.load(op)
+            return self.loads.load(op)
         if (op, "field") not in code.available:
             load = self._load_adjacent if are_adjacent else self._load_apart
             vectors = load(op, len(fields), fields.index(op))
@@ -74,7 +77,7 @@ class Fields:
     def store(self, op: ir.Store) -> None:
         fields = self.records.stores.get(op)
         if fields is None:
-            self.memory.store(op)
+            self.stores.store(op)
         elif fields:
             self._store_all(fields)
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from lanewise.analysis.lanes import UNIFORM
 from lanewise.analysis.queries import implied, operands
 from lanewise.backends.cpu.code import YES, Operand, i64, zero
+from lanewise.backends.cpu.loads import Loads
 from lanewise.backends.cpu.masks import EntryMask
 from lanewise.backends.cpu.memory import Buffers
 from lanewise.ir import nodes as ir
@@ -108,7 +109,7 @@ class GroupLoops:
             whole, mask = self.live_lanes(count, skip)
             self.waiting = zero(masks.everyone.type)
             if when:
-                flags = self.memory.load_private(when, _FIRST)
+                flags = Loads(self.memory).load_private(when, _FIRST)
                 if self.plan.lanes[when] == UNIFORM:
                     code.jump_unless(flags, skip)
                 else:

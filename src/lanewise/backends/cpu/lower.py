@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from lanewise.analysis.lanes import Lanes, lane_dimension
+from lanewise.analysis.accesses import lane_dimension
+from lanewise.analysis.lanes import Lanes
 from lanewise.analysis.queries import most_trips
 from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.arithmetic import needs_libm

@@ -11,7 +11,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.analysis.lanes import RECORD_STRIDES, Lanes, is_scattered
+from lanewise.analysis.accesses import is_scattered
+from lanewise.analysis.lanes import RECORD_STRIDES, Lanes
 from lanewise.analysis.queries import all_blocks, constant, split_offset
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir

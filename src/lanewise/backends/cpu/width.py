@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from itertools import accumulate
 
+from lanewise.analysis.accesses import is_scattered
 from lanewise.analysis.lanes import (
     CONSECUTIVE,
     RECORD_STRIDES,
     SHORT_ROW,
     UNIFORM,
     Lanes,
-    is_scattered,
     run_length,
 )
 from lanewise.analysis.queries import carried, weighted

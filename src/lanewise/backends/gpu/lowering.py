@@ -6,7 +6,8 @@ sub-groups of a known size, and every thread must reach every barrier.
 
 from __future__ import annotations
 
-from lanewise.analysis.lanes import UNIFORM, Lanes, lane_dimension
+from lanewise.analysis.accesses import lane_dimension
+from lanewise.analysis.lanes import UNIFORM, Lanes
 from lanewise.analysis.queries import (
     exits_before_sync,
     operands,

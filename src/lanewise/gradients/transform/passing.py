@@ -14,7 +14,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from lanewise.analysis.lanes import lane_dimension
+from lanewise.analysis.accesses import lane_dimension
 from lanewise.errors import KernelError
 from lanewise.gradients.transform.structure import ONE, ZERO
 from lanewise.gradients.transform.sweeps import Storage

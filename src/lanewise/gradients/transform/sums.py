@@ -11,7 +11,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from lanewise.analysis.lanes import UNIFORM, Lanes, lane_dimension
+from lanewise.analysis.accesses import lane_dimension
+from lanewise.analysis.lanes import UNIFORM, Lanes
 from lanewise.analysis.queries import weighted
 from lanewise.gradients.transform.sweeps import Role, Storage
 from lanewise.ir import nodes as ir
