@@ -117,6 +117,8 @@ class CostModel:
         count = self.registers(type) if is_vector else 1
         if prim.approximate:
             return count * 2.5 * type.size
+        if prim is Prim.CAST and not is_vector and type.is_int and op.args[0].type.is_int:
+            return 0  # a load or a move does it
         is_long = is_vector and type.size == 8
         if prim in DIVISIONS and not isinstance(op.args[1], ir.Const):
             return (20 if is_long else 7) * count
