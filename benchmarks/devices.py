@@ -2,9 +2,9 @@
 
     python -m benchmarks.devices cuda [NAME...] [--path FILE...]
 
-Each result is checked against plain Python's. A program asks for the numbers that its host code
-uses, and for the NumPy arrays that it returns. Any other copy is unasked. The exit status is 1 if
-a program fails, is wrong or makes such a copy.
+Each result is checked against plain Python's. A program asks for the NumPy arrays that it returns,
+and for the few numbers that its host code uses between two launches. Any other copy is unasked, and
+so is a flood of small ones. The exit status is 1 if a program fails, is wrong or makes such a copy.
 """
 
 import argparse
@@ -21,16 +21,19 @@ from lanewise.support import trace
 
 PROGRAMS = Path(__file__).parent / "programs"
 NUMBERS = 512  # bytes; a copy of up to so many brings what a loop leaves, or its partial totals
+MOST_IN_A_ROW, MOST_IN_ALL = 16, 1000  # such copies with no launch between them, and in one call
 
 
 def run(function, args, device):
-    """The result, the seconds that it took, and the size of each copy to the host."""
+    """The result, the seconds that it took, and the sizes of the copies after each launch."""
     args = [lw.asarray(x, device=device, copy=True) if type(x) is np.ndarray else x for x in args]
-    sizes = []
+    sizes = [[]]
 
     def listen(record):
         if record.kind == "copy" and record.name.endswith(" to host"):
-            sizes.append(record.facts["bytes"])
+            sizes[-1].append(record.facts["bytes"])
+        elif record.kind == "launch":
+            sizes.append([])
 
     trace.listeners.append(listen)
     try:
@@ -49,15 +52,18 @@ def measure(source, args, device):
         parts = [x if type(x) is tuple else (x,) for x in (result, expected)]
         for ours, theirs in zip(*parts, strict=True):
             np.testing.assert_allclose(np.asarray(ours), theirs, rtol=1e-6, atol=1e-9)
-    arrays = [size for size in sizes if size > NUMBERS]
-    counts = [len(sizes) - len(arrays), 0]
+    arrays = [size for row in sizes for size in row if size > NUMBERS]
+    rows = [[size for size in row if size <= NUMBERS] for row in sizes]
+    numbers = [size for row in rows for size in row[:MOST_IN_A_ROW]]
+    flood = [size for row in rows for size in row[MOST_IN_A_ROW:]] + numbers[MOST_IN_ALL:]
+    counts = [len(numbers[:MOST_IN_ALL]), 0]
     for part in parts[0]:
         if type(part) is np.ndarray:
             whole = part if part.base is None else part.base
             if whole.nbytes in arrays:
                 arrays.remove(whole.nbytes)
                 counts[1] += 1
-    return seconds, *counts, arrays
+    return seconds, *counts, arrays + flood
 
 
 def main():

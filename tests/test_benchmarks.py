@@ -83,12 +83,14 @@ def test_a_copy_to_the_host_that_no_program_asks_for_is_counted(device, tmp_path
         "    return out\n"
         "def peek(x):\n"
         "    return np.median(x)\n"
-        "LOOPS = {fill: (np.ones(100),), peek: (np.ones(100),)}\n"
+        "def flood(x):\n"
+        "    return len([str(v) for v in x])\n"
+        "LOOPS = {each: (np.ones(100),) for each in (fill, peek, flood)}\n"
     )
     command = [sys.executable, "-m", "benchmarks.devices", str(device), "--path", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
 
-    assert done.returncode == 1 and "2 are right, and 1 make no unasked copy" in done.stdout
+    assert done.returncode == 1 and "3 are right, and 1 make no unasked copy" in done.stdout
 
 
 def test_each_shape_of_kernel_is_right(workload):

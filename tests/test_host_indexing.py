@@ -22,6 +22,8 @@ X = np.arange(60.0).reshape(6, 10) * 7 % 11
         "x[at], x[at - 1] = x[at - 1], x[at]",
         "for k in 'abc': x[at] += x[at - 1] * ord(k); at += 1 - 2 * (k == 'a')",
         "x[0, ::-1].sort(); x[1:].sort(axis=0); return x.argsort(kind='stable')",
+        "for k in [0, 1, at, [2, 0]]: x[k] = 1; x[k, 2] += 1",
+        "return [x[0 if k < 2 else at, k] for k in range(3)]",
         "return x[at + 5]",
         "x[at + 5] = 0",
         "return x[at > 0]",

@@ -68,6 +68,19 @@ def compare(body, device):
         "part = np.zeros(100)\nfor j in prange(2): part += x[j]\nout += part; seen = 0",
         "out[:] = np.concatenate((tail, x[0, :60])); seen = np.concatenate([x, x * 2]).sum()",
         "for j in range(100): out[j] += np.random.rand() // 1\nseen = 0",
+        "out[:2], tail[:] = x[:, 0].copy(), np.cumsum(x[1, :40]); seen = 0",
+        "low = np.sort(out); rows = x.T[np.argsort(x[0], kind='stable')]; tail.sort()\n"
+        "for j in range(100): out[j] += low[j] * rows[j, 1]\nseen = 0",
+        "for j in range(100): out[j] = min([out[k] for k in range(j + 1)])\nseen = 0",
+        "ends = np.arange(0, 2001, 20); long = np.zeros(2000)\n"
+        "for j in range(100): long[ends[j] : ends[j + 1]] = out[j]\nseen = long.sum()",
+        "items = [0]\nfor j in range(100): items.append(j % 7)\nitems.append(3)\n"
+        "seen = len(items)\nfor j in items: out[j] += 1\nat = np.array(items); out += at[2:]",
+        "for j in range(99): part = list(range(j)); out[j] = len([k for k in part if k])\nseen = 0",
+        "for c in 'ab':\n items = [0]\n for v in out: items.append(v)\n"
+        " for j in range(100): out[j] += items[-j]\nseen = 0",
+        "d = {}\nfor j in range(200):\n d[j] = out[j // 2]; d.pop(j // 3, 0.0)\n"
+        "seen = len(d)\nfor key in d: seen += key",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -95,6 +108,9 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "for j in range(40): pair = tail, out[j:]\nseen = bump(pair[0]), pair",
         "for j in range(40):\n if j == 30: return tail[j:], j",
         "for j in range(40): seen = x[0, :3] * 1j + out[j]\nseen = np.asarray(seen).tolist()",
+        "seen = []\nfor j in range(5): seen.append(str(j + (bump(out) if j > 2 else j)))",
+        "seen = [[bump(out) for _ in range(j)] + [out[j] - 1] for j in range(50)]",
+        "d = {}\nfor j in range(99): d[j] = out[j]; d.pop(j // 3, 0.0)\nseen = np.array(d), d",
         "column = np.ones((3, 4), order='F'); seen = column * 2, (column + 1).flags.f_contiguous",
     ],
 )

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from lanewise.parallel.syntax import Copier, expression, statements
+from lanewise.parallel.syntax import Copier, expression, placed, statements
 
 _LEAVING = (ast.Break, ast.Return)
 
@@ -76,7 +76,7 @@ class _Untested(Copier):
             arm if arm and isinstance(arm[-1], _LEAVING) else self.block(arm)
             for arm in (node.body, node.orelse)
         )
-        return ast.copy_location(ast.If(self.visit(node.test), *arms), node)
+        return placed(ast.If(self.visit(node.test), *arms), node)
 
     def visit_FunctionDef(self, node: ast.AST) -> ast.AST:
         return node

@@ -127,10 +127,7 @@ class Host:
         """What has the same elements as `value`, and is quicker to index if it can be."""
         if type(value) is Resident:
             return current(value)
-        if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
-            return value
-        is_direct = value._memory.device.is_host and dispatch.is_unwatched()
-        if not is_direct:
+        if not (isinstance(value, Array) and _has_view(value)):
             return value
         self.queued = events.active
         return value._shared_with_numpy()
@@ -222,6 +219,11 @@ class Host:
             for x, like in zip(operands, placed, strict=True)
         ]
 
+    def uses_gpu(self) -> bool:
+        """Whether what the function makes is to stay on a GPU."""
+        self._array_events += self._home is not None
+        return self._home is not None
+
     def make(self, maker: Any, /, *args: Any, **options: Any) -> Any:
         """A call that may give a new NumPy array, for a variable that can hold a `Resident`."""
         if not (self._home and any(maker is known for known in resident.MAKERS)):
@@ -243,9 +245,12 @@ class Host:
         return getattr(holder, name)
 
     def _call_method(self, holder: Array, name: str, /, *args: Any, **options: Any) -> Any:
-        if name == "sort" and type(holder) is Array:
+        is_sort = name == "sort"
+        result = on_device.apply("sorted" if is_sort else name, [current(holder), *args], options)
+        if is_sort and result is not NotImplemented:
+            return holder.__setitem__(..., result)
+        if is_sort and type(holder) is Array:
             return _change_in_numpy(holder, operator.methodcaller(name, *args, **options))
-        result = on_device.apply(name, [current(holder), *args], options)
         if result is NotImplemented:
             return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
         return result
@@ -289,7 +294,7 @@ class Host:
 
     def target(self, container: Any) -> Any:
         """Stands for `container` in a target, such as one of several, that cannot be a call."""
-        return _Target(self, container) if type(container) in (Array, Resident) else container
+        return _Target(self, container)
 
     def _write(self, container: Any, index: Any, value: Any) -> None:
         if not _needs_numpy_to_index(container, index):
@@ -305,6 +310,8 @@ class Host:
                 self._compute_pending()
                 return resident.on_host(container)
             self._resident_events += 1
+        elif type(container) is Array:  # a later index may be one that only NumPy takes
+            self._array_events += not _has_view(container)
         return current(container)
 
     def operate(self, span: Span | None, name: str, *operands: Any) -> Any:
@@ -470,7 +477,7 @@ class Host:
 class _Target:
     """Turns `target[index] = value` into a call of `Host.store`."""
 
-    def __init__(self, host: Host, container: Array) -> None:
+    def __init__(self, host: Host, container: Any) -> None:
         self._host, self._container = host, container
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -487,6 +494,12 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     if not all(isinstance(x, Array) or is_array(x) or type(x) in displays for x in operands):
         return False
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
+
+
+def _has_view(array: Array) -> bool:
+    """Whether plain code may reach its elements through NumPy."""
+    is_plain = not (array._key.is_lent or array._dtype.names)
+    return is_plain and array._memory.device.is_host and dispatch.is_unwatched()
 
 
 def _needs_numpy_to_index(container: Any, index: Any) -> bool:

@@ -1,4 +1,4 @@
-"""NumPy's reductions, running totals and gathers in host code, done on the GPU of their array."""
+"""NumPy's reductions, running totals, sorts and gathers in host code, on their array's GPU."""
 
 from __future__ import annotations
 
@@ -15,19 +15,11 @@ from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, allocate
 
 #: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
-REDUCTIONS: tuple[str, ...] = (
-    "sum",
-    "prod",
-    "mean",
-    "min",
-    "max",
-    "argmin",
-    "argmax",
-    "any",
-    "all",
-)
-REDUCTIONS += ("cumsum", "cumprod")
-_NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot")}
+REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
+REDUCTIONS += ("any", "all", "cumsum", "cumprod")
+#: The functions and methods that never give a number.
+GIVE_ARRAYS = ("cumsum", "cumprod", "sorted", "argsort", "concatenate")
+_NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
@@ -63,6 +55,10 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         squares = value_of(expressions.apply(np.square, (x,), Rules()))
         total = value_of((algorithms.sum if name == "norm" else algorithms.mean)(squares))
         return total if name == "var" else np.sqrt(total)
+    elif name in ("sorted", "argsort") and is_real and first.ndim == len(args) == 1:
+        if options not in ({}, {"kind": "stable"}):
+            return NotImplemented
+        result = (algorithms.sort if name == "sorted" else algorithms.argsort)(*plain)
     elif name in REDUCTIONS and is_real and options.keys() <= {"axis"} and _is_axis(rest, first):
         result = getattr(algorithms, name)(*plain, *rest)
     else:

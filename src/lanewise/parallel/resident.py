@@ -158,6 +158,10 @@ def make(device: Device, maker: Any, args: Sequence[Any], options: dict[str, Any
     if maker in _LIKES and args and is_plain_on_gpu(args[0]):
         args = [outline(args[0]), *args[1:]]
     args = on_host(tuple(args))
+    is_packed = maker is np.array and len(args) == 1 and hasattr(type(args[0]), "_as_array")
+    if is_packed and not options and args[0].gpu is device:  # a list that a loop has left there
+        array = args[0]._as_array()
+        return maker(*args) if array is None else adopt(array)
     if maker is np.array and not (args and type(args[0]) in (list, tuple)):
         return maker(*args, **options)  # it may be a view, or a copy that the program asks for
     blank = (np.empty_like if maker in _LIKES else np.empty) if maker in _FILLS else maker

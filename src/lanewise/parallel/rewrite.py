@@ -28,10 +28,21 @@ from lanewise.parallel.launch import OutlinedLoop
 from lanewise.parallel.objects import attributes_used
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
-from lanewise.parallel.scope import Scope, paired
+from lanewise.parallel.scope import Scope, matched
 from lanewise.parallel.short import or_in_numpy
 from lanewise.parallel.steps import Steps
-from lanewise.parallel.syntax import Copier, cells_of, expression, sibling, statements, variable
+from lanewise.parallel.syntax import (
+    Copier,
+    cells_of,
+    expression,
+    placed,
+    rule_call,
+    sibling,
+    statements,
+    tree,
+    tuple_of,
+    variable,
+)
 
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
@@ -54,7 +65,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
             )
     rewriter = _Rewriter(function, definition, rules)
     body = rewriter.block(definition.body)
-    given = _tuple(sorted(flow.writes(definition.args)) if rewriter.resident_names else ())
+    given = _tuple(sorted(flow.writes(definition.args)) if rewriter.may_use_gpu else ())
     setup = f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {given})\n"
     setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
     setup += "_lw_plain, _lw_pinned = _lw_host.plain, _lw_host.pinned\n"
@@ -72,10 +83,10 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_TypeError": TypeError,
         "_lw_spans": rewriter.spans,
     }
-    if rewriter.packed:
-        from lanewise.parallel.hostloops.packed import PackedDict, unpacked
+    if rewriter.has_packed:
+        from lanewise.parallel.hostloops.packed import packed, unpacked
 
-        extra |= {"_lw_Packed": PackedDict, "_lw_unpacked": unpacked}
+        extra |= {"_lw_packed": packed, "_lw_unpacked": unpacked}
     host = sibling(function, definition, extra)
     host.__defaults__ = function.python_function.__defaults__
     host.__kwdefaults__ = function.python_function.__kwdefaults__
@@ -88,14 +99,15 @@ class _Rewriter(Copier):
         self.spans: list[Span] = []  # of the operations, for the errors of array expressions
         self._function, self._rules = function, rules
         self._scope = Scope(function, definition, rules)
-        self._stores, self._shared = self._scope.stores, self._scope.shared
+        self._stores, self._shared = self._scope.stores, self._scope.nested_reads
         self._loads = Counter(name.id for name in flow.uses(*definition.body))
         self._temporaries: set[str] = set()
         self.resident_names = self._scope.resident_names
         self._may_assign_resident = False  # whether the value being rewritten goes to one of those
         self.steps, self.groups = Steps(self._scope, self.visit), Groups()
         self._is_in_loop = False
-        self.packed: set[str] = set()  # the variables that hold a `PackedDict` by now
+        self._packed = flow.Names()  # the variables that may hold a `Packed` by now
+        self.has_packed, self.may_use_gpu = False, bool(self.resident_names)
 
     # Statements
 
@@ -108,6 +120,7 @@ class _Rewriter(Copier):
                 ends[at] = found[1]
                 last_used.setdefault(found[1], []).append(found[0])
         result: list[ast.stmt] = []
+        packable, outer = self._scope.packable(block, self._is_in_loop), self._packed
         for is_simple, run in groupby(enumerate(block), lambda x: isinstance(x[1], _SIMPLE)):
             parts: list[ast.stmt] = []
             written: list[ast.stmt] = []
@@ -115,6 +128,8 @@ class _Rewriter(Copier):
             is_step, last = is_simple and self._is_in_loop, -1
             for at, statement in run:
                 rewritten = self._statement(statement)
+                for name in packable.get(statement, ()):
+                    rewritten += self._pack(name, statement)
                 new += (
                     or_in_numpy(self.steps, self._rules, statement, rewritten)
                     if is_step
@@ -130,21 +145,29 @@ class _Rewriter(Copier):
             if is_step and written:
                 parts += self.steps.of_statements(written, new, self._temporaries)
             result += self.groups.grouped(parts) if is_step else new
+        self._packed = outer
         return result
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         if self._scope.is_serial(node):
             return self._serial(node)
-        is_offered = not self._is_in_loop and self._scope.recurses(node)
-        new = (
-            self._recursive(node)
-            if is_offered
-            else self._unpacked(node, node) + self._in_python(node)
-        )
-        for name in self._scope.packed_dicts.get(node, ()):
-            self.packed.add(name)
-            new += statements(f"{name} = _lw_Packed({name})", node)
-        return new
+        if not self._is_in_loop and self._scope.recurses(node):
+            return self._recursive(node)
+        if isinstance(node, ast.For):
+            return self._unpack(flow.reads(node), node) + self._in_python(node)
+        head = node.test if isinstance(node, ast.If) else node
+        return self._unpack(self._scope.unpacked_by(head), node) + self._in_python(node)
+
+    def _pack(self, name: str, at: ast.stmt) -> list[ast.stmt]:
+        """In a loop, that only pays for its time if it saves a copy from a GPU."""
+        self._packed, self.has_packed = self._packed | {name}, True
+        self.may_use_gpu |= self._is_in_loop
+        test = "if _lw_host.uses_gpu(): " * self._is_in_loop
+        return statements(f"{test}{name} = _lw_packed({name})", at)
+
+    def _unpack(self, names: flow.Names, at: ast.stmt) -> list[ast.stmt]:
+        lines = (f"{name} = _lw_unpacked({name})" for name in sorted(names & self._packed))
+        return statements("\n".join(lines), at)
 
     def _in_python(self, node: ast.stmt) -> list[ast.stmt]:
         is_loop = not self._is_in_loop and _is_comprehending(node)
@@ -203,7 +226,7 @@ class _Rewriter(Copier):
 
     def visit_If(self, node: ast.If) -> Any:
         test = self.steps.of_expression(node.test) if self._is_in_loop else self.visit(node.test)
-        return ast.copy_location(ast.If(test, self.block(node.body), self.block(node.orelse)), node)
+        return placed(ast.If(test, self.block(node.body), self.block(node.orelse)), node)
 
     def visit_ListComp(self, node: ast.expr) -> Any:
         return self.steps.visit(node)
@@ -215,7 +238,7 @@ class _Rewriter(Copier):
         number, new, was_in_loop = self._offer(node), copy(node), self._is_in_loop
         if not was_in_loop:
             self.steps.enter(node)
-        self._is_in_loop = True
+        packed, self._packed, self._is_in_loop = self._packed, flow.Names(), True
         if isinstance(new, ast.While):
             new.test = self.steps.of_expression(new.test)
         else:
@@ -223,7 +246,7 @@ class _Rewriter(Copier):
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
         has_loops = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
         in_python = [new] if has_loops else [*self.groups.innermost(new), new]
-        self._is_in_loop = was_in_loop
+        self._packed, self._is_in_loop = packed, was_in_loop
         in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
         tests, setup = [], []
         if isinstance(new, ast.For) and self._is_light(node):
@@ -235,7 +258,7 @@ class _Rewriter(Copier):
                 if has_step
                 else f"{span}.stop - {span}.start > {_FEW_TRIPS}"
             )
-            setup = self._unpacked(node, node.iter) + setup
+            setup = self._unpack(self._scope.unpacked_by(node.iter), node) + setup
         if was_in_loop:
             tests.append(f"(_lw_rest{number} := _lw_rest{number} - 1) < 0")
         return setup + self._attempted(number, node, " and ".join(tests) or "True", in_python)
@@ -273,21 +296,10 @@ class _Rewriter(Copier):
             "elif _lw_left[0]: return _lw_left[1]\n"
             f"else: {_tuple(loop.outputs)} = _lw_left[1]; _lw_left = None; SETTLE"
         )
-        attempt, in_python = (
-            statements("\n".join(lines), node),
-            self._unpacked(node, node) + in_python,
-        )
+        attempt = statements("\n".join(lines), node)
+        in_python = self._unpack(flow.reads(node), node) + in_python
         settle = self.steps.after(loop.outputs, node) if self._is_in_loop else []
         return statements(template, node, ATTEMPT=attempt, PYTHON=in_python, SETTLE=settle)
-
-    def _unpacked(self, statement: ast.stmt, part: ast.AST) -> list[ast.stmt]:
-        """Code that unpacks the `PackedDict`s that this part of a top-level statement reads."""
-        if not (self.packed and statement in self._scope.body):
-            return []
-        calls = (x for x in flow.walk(part) if isinstance(x, ast.Call) and x.args)
-        lengths = {x.args[0] for x in calls if self._scope.callee(x) is len}
-        names = self.packed & {x.id for x in flow.uses(part) if x not in lengths}
-        return statements("\n".join(f"{x} = _lw_unpacked({x})" for x in sorted(names)), statement)
 
     def _is_light(self, loop: Any) -> bool:
         """Whether this is a loop over a `range`, each of whose trips does little."""
@@ -335,15 +347,17 @@ class _Rewriter(Copier):
         match node.targets:
             case [ast.Subscript() as target]:
                 call = self._host("store", node, self._lazy(node.value), *self._place(target))
-                return ast.copy_location(ast.Expr(call), node)
-            case [target] if pairs := paired(node):
-                values = [self._assigned(name, value) for name, value in pairs]
-                whole = ast.copy_location(ast.Tuple(values, ast.Load()), node.value)
-                new = ast.Assign([target], values[0] if isinstance(target, ast.Name) else whole)
-                return ast.copy_location(new, node)
+                return placed(ast.Expr(call), node)
+            case [target] if pairs := matched(node):
+                values = [self._assigned(to, value) for to, value in pairs]
+                whole = values[0] if isinstance(target, ast.Name) else tuple_of(values, node.value)
+                return placed(ast.Assign([self.visit(target)], whole), node)
         return self.generic_visit(node)
 
-    def _assigned(self, name: str, value: ast.expr) -> ast.expr:
+    def _assigned(self, target: ast.expr, value: ast.expr) -> ast.expr:
+        if isinstance(target, ast.Subscript):
+            return self._maybe_resident(value)
+        name = getattr(target, "id", None)
         self._may_assign_resident = name in self.resident_names
         if name in self._temporaries:
             new = self._lazy(value)
@@ -360,16 +374,16 @@ class _Rewriter(Copier):
         if isinstance(target, ast.Subscript):
             item = self._host("read_item", target, *self._place(target))
             call = self._operation("update_item", node, operator, item, value)
-            return ast.copy_location(ast.Expr(call), node)
+            return placed(ast.Expr(call), node)
         call = self._operation("update", node, operator, expression(target.id, target), value)
-        return ast.copy_location(ast.Assign([target], call), node)
+        return placed(ast.Assign([target], call), node)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         """An item that is deleted, or assigned as one of several targets."""
         if not isinstance(node.ctx, ast.Store):
             return self.generic_visit(node)
         holder = self._host("target", node, self._maybe_resident(node.value))
-        return ast.copy_location(ast.Subscript(holder, self.visit(node.slice), node.ctx), node)
+        return placed(ast.Subscript(holder, self.visit(node.slice), node.ctx), node)
 
     def _place(self, target: ast.Subscript, is_read: bool = False) -> tuple[ast.expr, ast.expr]:
         """The container and the index. Only a read takes a `Resident` as its index."""
@@ -452,17 +466,14 @@ class _Rewriter(Copier):
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""
         self.spans.append(self._function.source.span(node))
-        number = ast.copy_location(ast.Constant(len(self.spans) - 1), node)
-        span = ast.Subscript(variable("_lw_spans", node), number, ast.Load())
-        return self._host(method, node, ast.copy_location(span, node), *args)
+        number = tree(len(self.spans) - 1, node)
+        span = placed(ast.Subscript(variable("_lw_spans", node), number, ast.Load()), node)
+        return self._host(method, node, span, *args)
 
     def _host(self, method: str, at: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host`. There are so many that a template would be slow."""
-        trees = [ast.copy_location(ast.Constant(x), at) if isinstance(x, str) else x for x in args]
-        function = ast.copy_location(
-            ast.Attribute(variable("_lw_host", at), method, ast.Load()), at
-        )
-        return ast.copy_location(ast.Call(function, trees, []), at)
+        function = placed(ast.Attribute(variable("_lw_host", at), method, ast.Load()), at)
+        return rule_call(function, at, *args)
 
 
 def _is_comprehending(node: ast.stmt) -> bool:

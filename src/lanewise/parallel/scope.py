@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from lanewise.analysis.queries import reachable
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
+from lanewise.parallel import on_device
 from lanewise.parallel.callees import leads_to_recursion
 from lanewise.parallel.loops import Loop
 from lanewise.parallel.resident import MAKERS
@@ -22,6 +24,9 @@ from lanewise.runtime.array import Array
 
 #: The statements that are compiled, as a loop is, if they call a recursive function.
 _RECURSIVE_SITES = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
+_COLLECTIONS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_NUMBERS = (int, float, complex, np.number, np.bool_)
+_CONSUMERS = (all, any, list, set, sorted, sum, tuple)  # none keeps its generator
 _PURE = (abs, bool, divmod, enumerate, float, int, len, max, min, range, reversed, round, zip)
 
 
@@ -31,7 +36,8 @@ class Scope:
     Attributes:
         stores: How often each name is assigned.
         outer: The names that are declared `global` or `nonlocal`.
-        shared: Those, and the names that a nested scope reads, which it may do at any time.
+        shared: Those, and the names that a nested scope may read at any time.
+        nested_reads: Those, and the names that a comprehension reads as it is evaluated.
     """
 
     def __init__(self, function: UserFunction, definition: Any, rules: Rules | None) -> None:
@@ -42,15 +48,30 @@ class Scope:
         self.stores = Counter(name for name, _ in flow.assignments(definition.args, *body))
         declarations = (x.names for x in self._nodes if isinstance(x, ast.Global | ast.Nonlocal))
         self.outer = flow.Names().union(*declarations)
-        self.shared = self.outer.union(*map(self._shared_by, body))
         self._loops: dict[ast.For, Loop] = {}
+        scopes = [*self._scopes_in(*body)]
+        self.nested_reads = self.outer | flow.reads(*scopes)
+        self.shared = self.outer | flow.reads(*self._deferred(scopes))
 
-    def _shared_by(self, node: ast.AST) -> flow.Names:
-        if isinstance(node, flow.SCOPES):
-            return flow.reads(node)
-        if isinstance(node, ast.Name) or (isinstance(node, ast.For) and self.is_prange(node.iter)):
-            return flow.Names()
-        return flow.Names().union(*map(self._shared_by, ast.iter_child_nodes(node)))
+    def _scopes_in(self, *nodes: ast.AST) -> Iterator[ast.AST]:
+        """The outermost scopes in this code, outside `prange` loops."""
+        for node in nodes:
+            if isinstance(node, flow.SCOPES):
+                yield node
+            elif not (isinstance(node, ast.For) and self.is_prange(node.iter)):
+                yield from self._scopes_in(*ast.iter_child_nodes(node))
+
+    def _deferred(self, scopes: Sequence[ast.AST]) -> Iterator[ast.AST]:
+        """The scopes, of these and in them, that may run after their statement has ended."""
+        calls = (x for x in self._nodes if scopes and isinstance(x, ast.Call) and x.args)
+        consumed = {x.args[0] for x in calls if any(self.callee(x) is f for f in _CONSUMERS)}
+        for node in scopes:
+            if isinstance(node, _COLLECTIONS) or (
+                isinstance(node, ast.GeneratorExp) and node in consumed
+            ):
+                yield from self._deferred([*self._scopes_in(*ast.iter_child_nodes(node))])
+            else:
+                yield node
 
     @cached_property
     def _liveness(self) -> flow.Liveness:
@@ -81,7 +102,7 @@ class Scope:
         for node in self.body:
             match node:
                 case ast.Assign([ast.Name(name)], value) if _is_literal(value):
-                    if self.stores[name] == 1 and name not in self.shared:
+                    if self.stores[name] == 1 and name not in self.nested_reads:
                         found[name] = value
                 case _ if isinstance(node, ast.For | ast.While) or self.recurses(node):
                     break
@@ -139,24 +160,59 @@ class Scope:
             return False
         return any(x.name in flow.reads(x) for x in self.helpers_of(node))
 
-    @cached_property
-    def packed_dicts(self) -> dict[ast.stmt, list[str]]:
-        """The variables that can hold a `PackedDict`, by the statement that makes its contents."""
-        functions = (x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef)))
-        excluded = flow.reads(*functions) | self.outer | self.reachable_by_name
-        offered = flow.reads(*(x for x in self.body if self.is_serial(x) or self.recurses(x)))
+    def packable(self, block: Sequence[ast.stmt], is_in_loop: bool) -> dict[ast.stmt, list[str]]:
+        """The variables that can hold a `Packed`, by the statement of a block that makes each."""
         found: dict[ast.stmt, list[str]] = {}
-        for node in self.body if offered else ():
-            excluded |= flow.reads(node)  # a generator may read it later
+        for at, node in enumerate(block):
             for name, value in paired(node) if isinstance(node, ast.Assign) else ():
-                if name in offered - excluded and self.stores[name] == 1:
-                    found.setdefault(node, []).extend([name] * self._makes_a_dict(value))
+                if self._makes_a_collection(value) and self._may_pack(
+                    name, block[at + 1 :], is_in_loop
+                ):
+                    found.setdefault(node, []).append(name)
         return found
 
-    def _makes_a_dict(self, node: ast.expr) -> bool:
+    def _makes_a_collection(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Call):
-            return any(self.callee(node) is x for x in (dict, set))
-        return isinstance(node, ast.Dict | ast.Set | ast.DictComp | ast.SetComp)
+            return any(self.callee(node) is x for x in (dict, list, set, sorted))
+        return isinstance(node, _COLLECTIONS)
+
+    def _may_pack(self, name: str, later: Sequence[ast.stmt], is_in_loop: bool) -> bool:
+        """Whether a loop may take the variable, and it can be unpacked before any other use."""
+        nodes: list[Any] = [x for x in flow.walk(*later) if isinstance(x, ast.stmt)]
+        loops = [x for x in nodes if self.is_serial(x) or self.recurses(x)]
+        if name not in flow.reads(*loops) or name in self.shared | self.reachable_by_name:
+            return False
+        # A step has several versions, so nothing can be unpacked in the midst of one.
+        in_loops = set(flow.walk(*loops))
+        steps = [x for x in nodes if is_in_loop and x not in in_loops and not hasattr(x, "body")]
+        uses = {x for x in flow.uses(*self.body) if x.id == name}
+        bindings = (x for own, x in flow.assignments(*self.body) if own == name)
+        return (
+            name not in self.unpacked_by(*steps)
+            and uses.issubset(flow.uses(*later))
+            and all(isinstance(getattr(x, "ctx", None), ast.Store) for x in bindings)
+        )
+
+    def unpacked_by(self, *nodes: ast.AST) -> flow.Names:
+        """The variables that this code uses in a way in which a `Packed` cannot stand for them."""
+        harmless = set()
+        for node in flow.walk(*nodes):
+            match node:
+                case ast.Call(ast.Attribute(holder, "append"), [_], []):
+                    harmless.add(holder)
+                case ast.Call(_, [first], []) if self.callee(node) is len:
+                    harmless.add(first)
+                case ast.Call(_, [first, *_]) if self._makes_numbers(node):
+                    harmless.add(first)
+        return flow.Names(x.id for x in flow.uses(*nodes) if x not in harmless)
+
+    def _makes_numbers(self, call: ast.Call) -> bool:
+        """Whether this is `np.array` with no options but a numeric type."""
+        if not any(self.callee(call) is x for x in (np.array, np.asarray)):
+            return False
+        dtypes = [*map(self.resolve, (*call.args[1:], *(x.value for x in call.keywords)))]
+        is_plain = len(dtypes) < 2 and all(x.arg == "dtype" for x in call.keywords)
+        return is_plain and all(isinstance(x, type) and issubclass(x, _NUMBERS) for x in dtypes)
 
     def is_serial(self, node: ast.stmt) -> bool:
         return isinstance(node, ast.While) or (
@@ -176,14 +232,20 @@ class Scope:
 
     @cached_property
     def resident_names(self) -> flow.Names:
-        """The variables that may hold a `Resident`: what a maker gives, or what comes of that."""
+        """The variables that may hold a `Resident`: an array made on a GPU, or what comes of it."""
         if self.reachable_by_name or any(isinstance(x, ast.With) for x in self._nodes):
             return flow.Names()
         pairs = [pair for x in self._nodes if isinstance(x, ast.Assign) for pair in paired(x)]
-        found = {name for name, value in pairs if any(map(self.is_maker, flow.walk(value)))}
+        found = {name for name, value in pairs if any(map(self._gives_array, flow.walk(value)))}
         while more := {name for name, value in pairs if found & flow.reads(value)} - found:
             found |= more
         return flow.Names(found - self.shared)
+
+    def _gives_array(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Call):
+            return False
+        name = on_device.function_name(self.callee(node)) or getattr(node.func, "attr", None)
+        return name in on_device.GIVE_ARRAYS or self.is_maker(node)
 
     def is_maker(self, node: ast.AST) -> bool:
         callee = self.callee(node) if isinstance(node, ast.Call) else None
@@ -252,21 +314,27 @@ class Scope:
 
     def prange_loop(self, node: ast.For) -> Loop:
         if node not in self._loops:
-            live = self._liveness.at_else[node] | self.shared
+            live = self._liveness.at_else[node] | self.nested_reads
             self._loops[node] = Loop(node, self.function.source, live, self.resolve, self.is_prange)
         return self._loops[node]
 
 
+def matched(node: ast.Assign) -> list[tuple[ast.expr, ast.expr]]:
+    """Each target with its value, if the statement is `a = x` or `a, b[i] = x, y`."""
+    match node:
+        case ast.Assign([ast.Name() as target], value):
+            return [(target, value)]
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+            if not any(isinstance(x, ast.Starred) for x in (*targets, *values)):
+                return list(zip(targets, values, strict=True))
+    return []
+
+
 def paired(node: ast.Assign) -> list[tuple[str, ast.expr]]:
-    """Each variable with its value, if the statement is `a = x` or `a, b = x, y`."""
-    targets, values = node.targets, [node.value]
-    if isinstance(targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple) and not targets[1:]:
-        targets, values = targets[0].elts, node.value.elts
-    names = [target.id for target in targets if isinstance(target, ast.Name)]
-    is_plain = len(names) == len(targets) == len(values)
-    if not is_plain or any(isinstance(value, ast.Starred) for value in values):
-        return []
-    return list(zip(names, values, strict=True))
+    """The same, by name, if all the targets are variables."""
+    pairs = matched(node)
+    named = [(target.id, value) for target, value in pairs if isinstance(target, ast.Name)]
+    return named if len(named) == len(pairs) else []
 
 
 def _is_literal(node: ast.expr) -> bool:

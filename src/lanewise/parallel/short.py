@@ -8,7 +8,7 @@ from typing import Any
 from lanewise.frontend import flow
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import Steps, is_sliced
-from lanewise.parallel.syntax import Copier, statements
+from lanewise.parallel.syntax import Copier, placed, statements
 
 _ARITHMETIC: tuple[type, ...] = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.Slice, ast.Tuple)
 _ARITHMETIC += (ast.Name, ast.Constant, ast.operator, ast.unaryop, ast.expr_context)
@@ -19,7 +19,7 @@ class _Renamer(Copier):
         self._prefix = prefix
 
     def visit_Name(self, node: ast.Name) -> ast.Name:
-        return ast.copy_location(ast.Name(self._prefix + node.id, node.ctx), node)
+        return placed(ast.Name(self._prefix + node.id, node.ctx), node)
 
 
 def or_in_numpy(

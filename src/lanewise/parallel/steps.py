@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from lanewise.frontend import flow
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import Copier, expression, statements
+from lanewise.parallel.syntax import Copier, expression, placed, statements
 
 _DIVISIONS = (ast.FloorDiv, ast.Mod)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.AugAssign)
@@ -180,8 +180,8 @@ class Steps(Copier):
         is_name = isinstance(node, ast.Name) and node.id not in self._scope.resident_names
         if isinstance(node, ast.Constant) or (is_name and not self._targets):
             return node
-        if self._checks:  # that version suits any value
-            return self.visit(node)
+        if self._checks and self._scope.resident_names.isdisjoint(flow.reads(node)):
+            return self.visit(node)  # that version suits any other value
         step, test = self._new([node], self._targets)
         template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test}"
         template += f" else CHECKED if {self._is_checked(step, [node])} else PLAIN"
@@ -321,11 +321,11 @@ class Steps(Copier):
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         arms = map(self.of_expression, (node.body, node.orelse))
-        return ast.copy_location(ast.IfExp(self.visit(node.test), *arms), node)
+        return placed(ast.IfExp(self.visit(node.test), *arms), node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         values = [self.visit(node.values[0]), *map(self.of_expression, node.values[1:])]
-        return ast.copy_location(ast.BoolOp(node.op, values), node)
+        return placed(ast.BoolOp(node.op, values), node)
 
     def visit_ListComp(self, node: Any) -> Any:
         hidden = flow.writes(*(clause.target for clause in node.generators))
@@ -341,6 +341,6 @@ class Steps(Copier):
             for x in node.generators
         ]
         self._viewable, self._calls_host = outer, was_inside
-        return ast.copy_location(type(node)(*parts, clauses), node)
+        return placed(type(node)(*parts, clauses), node)
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp

@@ -70,7 +70,7 @@ def tuple_of(items: Iterable[Any], at: ast.AST, context: type = ast.Load) -> ast
     return placed(ast.Tuple([tree(item, at) for item in items], context()), at)
 
 
-def rule_call(function: Callable[..., Any], at: ast.AST, *args: Any) -> ast.Call:
+def rule_call(function: Callable[..., Any] | ast.expr, at: ast.AST, *args: Any) -> ast.Call:
     """A call of `function`. Arguments that are no trees are constants."""
     return placed(ast.Call(tree(function, at), [tree(arg, at) for arg in args], []), at)
 

@@ -160,7 +160,7 @@ class _Inference:
         if self.scope.is_maker(node):
             return {_NUMPY}
         if (name := on_device.function_name(callee)) and not has_options:
-            is_whole = len(node.args) == 1 and not name.startswith("cum")
+            is_whole = len(node.args) == 1 and name not in on_device.GIVE_ARRAYS
             return {_NUMBER if is_whole else _NUMPY}
         if self.scope.is_pure_call(node) and callee not in (zip, enumerate, reversed, divmod):
             return {_NUMBER}

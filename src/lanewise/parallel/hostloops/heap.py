@@ -14,7 +14,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Layout:
     columns: tuple[frozenset[type], ...] = ()
     is_tuple: bool = False
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(1 + (len(classes) > 1) for classes in self.columns)
 
@@ -75,7 +76,8 @@ def layout_of(items: list[Any]) -> Layout | None:
     return layout if all(x.issubset(CLASSES) for x in layout.columns) else None
 
 
-class Records(NamedTuple):
+@dataclass(frozen=True)
+class Records:
     """The items of a list, as a matrix with the words of each. It may be an Array on a GPU."""
 
     layout: Layout
@@ -89,18 +91,21 @@ class Records(NamedTuple):
             _encode(column, classes, words, at)
         return cls(layout, words)
 
-    def widened(self, layout: Layout) -> Records:
+    def write(self, words: Any, layout: Layout) -> None:
+        """Stores them in a matrix of a layout that may be wider."""
         if layout == self.layout:
-            return self
-        words, given = np.empty((len(self.words), layout.width), np.int64), np.asarray(self.words)
+            words[...] = self.words
+            return
         for (own, old), (classes, at) in zip(self.layout.places(), layout.places(), strict=True):
-            words[:, at] = given[:, old]
+            words[:, at] = self.words[:, old]
             if classes[1:]:
-                words[:, at - 1] = given[:, old - 1] if own[1:] else CLASSES.index(own[0])
-        return Records(layout, words)
+                words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(own[0])
+
+    def __len__(self) -> int:
+        return len(self.words)
 
     def items(self) -> Any:
-        if not len(self.words):
+        if not self:
             return ()
         words = np.asarray(self.words)
         columns = [_decode(words, classes, at) for classes, at in self.layout.places()]
@@ -122,64 +127,26 @@ class HeapDirectory:
 
     def __init__(self) -> None:
         self.sources: dict[str, ListSource] = {}
+        self.rows = 0
         #: The lists and arrays that the kernel has made constants of, by their ids.
         self.captured: dict[int, Any] = {}
         #: The ids of all the objects that it has read something from.
         self.read: Collection[int] = ()
 
-    @property
-    def rows(self) -> int:
-        return sum(len(source.rows) for source in self.sources.values())
-
     def __call__(self) -> str:
         return ""
 
 
-class PackedList:
-    """Stands for a list that the function only appends to, measures and makes an array of."""
-
-    def __init__(self, values: np.ndarray, as_list: Callable[[], list[Any]]) -> None:
-        self._values, self._as_list = values, as_list
-        self._later: list[Any] = []
-        self.append = self._later.append
-
-    def __len__(self) -> int:
-        return len(self._values) + len(self._later)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        values = self._values
-        if (dtype is None or dtype == values.dtype) and layout_of(self._later):
-            later = np.array(self._later) if self._later else values[:0]
-            if (later.dtype, later.shape[1:]) == (values.dtype, values.shape[1:]):
-                return np.concatenate((values, later))
-        return np.array(self._as_list() + self._later, dtype)
-
-
 class Heap:
-    """The lists of one run. `given` has the inputs, and `appended` names those only appended to.
+    """The lists of one run. `appended` names the inputs that the loop only appends to.
 
     `words` may be an Array on a GPU, to and from which only the items in use are copied.
     """
 
-    def __init__(
-        self,
-        words: Any,
-        directory: HeapDirectory,
-        given: dict[str, list[Any]],
-        appended: Collection[str],
-    ) -> None:
-        self.words, self.sources = words, directory.sources
-        self._given, self._appended = given, appended
-        self._lists = {self.sources[name].rows[0]: items for name, items in given.items()}
-        #: By the row of its table, what gives the dict or set that a loop has left there.
+    def __init__(self, words: Any, directory: HeapDirectory, appended: Collection[str]) -> None:
+        self.words, self.sources, self.appended = words, directory.sources, appended
+        #: By its first row, what gives the list, dict or set that a loop has left there.
         self.makers: dict[int, Callable[[], Any]] = {}
-
-    def fill(self) -> bool:
-        """False if the rows are too short.
-
-        Raises:
-            OverflowError: If a Python integer does not fit in a word.
-        """
         self.words[:, :HEADER] = 0
         if generator := self.sources.get(GENERATOR):
             _, words, place, has_spare, spare = cast(Any, np.random.get_state())
@@ -188,26 +155,24 @@ class Heap:
             row[PLACE : USED + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64), 0
         if depth := self.sources.get(DEPTH):
             self.words[depth.rows[0], END] = _calls_left()
-        for name in self._given.keys() & self._appended:
-            self.words[self.sources[name].rows[0], FIRST] = -len(self._given[name])
-        return all(self.put(x, self._given[x]) for x in self._given.keys() - self._appended)
 
-    def put(self, name: str, items: list[Any] | Records) -> bool:
-        """Fills the row of one input. False if that is too short."""
+    def put(self, name: str, *segments: list[Any] | Records) -> bool:
+        """Fills the row of one input. False if that is too short.
+
+        Raises:
+            OverflowError: If a Python integer does not fit in a word.
+        """
         row, layout = self.words[self.sources[name].rows[0]], self.sources[name].layout
-        count = len(items.words if isinstance(items, Records) else items)
-        if HEADER + count * layout.width > len(row):
+        count, width, end = sum(map(len, segments)), layout.width, HEADER
+        if HEADER + count * width > len(row):
             return False
+        for items in filter(None, segments):
+            own = items if isinstance(items, Records) else Records.of(items, layout)
+            start, end = end, end + len(own) * width
+            own.write(row[start:end].reshape(len(own), width), layout)
         if count:
-            own = items.widened(layout) if isinstance(items, Records) else Records.of(items, layout)
-            row[END], row[HEADER : HEADER + own.words.size] = count, own.words.reshape(-1)
+            row[END] = count
         return True
-
-    def update(self, name: str) -> None:
-        """Makes Python's list what the kernel has made it."""
-        items, source = self._given[name], self.sources[name]
-        if source.is_changed:
-            items[len(items) if name in self._appended else 0 :] = self._items(source.rows[0])
 
     def update_generator(self) -> None:
         if not (generator := self.sources.get(GENERATOR)):
@@ -223,35 +188,17 @@ class Heap:
         spare = float(numbers.view(np.float64)[SPARE - PLACE])
         np.random.set_state(("MT19937", words, place - second * BLOCK, has_spare, spare))
 
-    def packed(self, name: str) -> Any:
-        """A `PackedList` if the numbers of an appended list have one dtype, or else the list."""
-        source, items = self.sources[name], self._given[name]
-        records, before = np.asarray(self.records(source.rows[0]).words), layout_of(items)
-        whole = before and before.union(source.layout)
-        classes = frozenset().union(*whole.columns) if whole and len(records) else ()
-        if len({*map(kind, classes)}) == 1:
-            places = [at for _, at in source.layout.places()]
-            bits = records[:, places if source.layout.is_tuple else places[0]]
-            values = _values(bits, next(iter(classes)))
-            if (first := np.array(items) if items else values[:0]).dtype == values.dtype:
-                values = np.concatenate((first, values)) if items else values
-                return PackedList(values, lambda: [*items, *self._items(source.rows[0])])
-        self.update(name)
-        return items
-
     def __getitem__(self, row: int) -> list[Any]:
         """The list in a row. It is the same object each time."""
-        if row not in self._lists:
-            self._lists[row] = list(self._items(row))
-        return self._lists[row]
-
-    def _items(self, row: int) -> Any:
-        return self.records(row).items()
+        if row not in self.makers:
+            items = list(self.records(row).items())
+            self.makers[row] = lambda: items
+        return self.makers[row]()
 
     def records(self, row: int) -> Records:
         layout = next(x.layout for x in self.sources.values() if row in x.rows)
-        header, width = self.on_host(row, 0, HEADER), layout.width
-        first, end = max(int(header[FIRST]), 0), int(header[END])
+        header, width = self.on_host(row, 0, HEADER).tolist(), layout.width
+        first, end = max(header[FIRST], 0), header[END]
         words = self.words[row, HEADER + first * width : HEADER + end * width]
         return Records(layout, words.reshape(end - first, width))
 

@@ -148,8 +148,11 @@ def own_row(context: Context, name: str) -> Row:
 
 
 def _source(state: _State, name: str, rows: int, layout: Layout) -> ListSource:
-    start = state.directory.rows
-    return state.directory.sources.setdefault(name, ListSource(range(start, start + rows), layout))
+    directory = state.directory
+    if name not in directory.sources:
+        directory.sources[name] = ListSource(range(directory.rows, directory.rows + rows), layout)
+        directory.rows += rows
+    return directory.sources[name]
 
 
 def _handle(name: str, row: ir.Value, generation: ir.Value) -> Compound:

@@ -11,7 +11,7 @@ from functools import cache, cached_property, lru_cache, partial
 from itertools import count, repeat
 from time import perf_counter
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,11 +28,11 @@ from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
 from lanewise.parallel.hostloops import classes, failures, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
-from lanewise.parallel.hostloops.heap import GENERATOR, HEADER, Heap, Layout, layout_of
+from lanewise.parallel.hostloops.heap import GENERATOR, HEADER, Heap, Layout
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
-from lanewise.parallel.hostloops.packed import DictLayout, PackedDict
+from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host, traps_errors
@@ -51,10 +51,11 @@ _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been ful
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
-_KEYED = (dict, set, PackedDict)
-_COLLECTIONS = frozenset((list, *_KEYED))
+_COLLECTIONS = frozenset((list, dict, set, PackedList, PackedDict))
 _STATIC = (type(None), str, Enum, np.dtype, type)
 _as_static = lru_cache(256)(StaticArg)  # a launch tells such arguments apart by identity
+
+_InHeap = dict[str, Packed]
 
 #: While `explain` runs a function: what became of each loop, and why.
 verdicts: ContextVar[dict[tuple[Span, str, str], None] | None] = ContextVar(
@@ -70,25 +71,12 @@ class _NeedsRoom(Exception):
     """The loop is to start again, with longer rows in its heap."""
 
 
-class _InHeap(NamedTuple):
-    """The inputs that are copied to the heap, by name."""
-
-    lists: dict[str, list[Any]]
-    dicts: dict[str, PackedDict]  # and sets
-
-    def objects(self) -> list[Any]:
-        return [*self.lists.values(), *(x.real for x in self.dicts.values())]
-
-
-_NOTHING = _InHeap({}, {})
-
-
 class HostLoop:
     """A `for` or `while` loop in host code, or a statement that calls a recursive function.
 
     Attributes:
         inputs: The variables whose values `run` takes.
-        outputs: Those that the loop assigns, and that are read after it; then the packed lists.
+        outputs: Those that the loop assigns, and that are read after it.
         rest: How often a loop around it in Python should now do without `run`, since that declined
             or took longer than Python would.
         in_python: How many calls are running the statement in Python. Deeper ones do so too.
@@ -98,9 +86,8 @@ class HostLoop:
         self.span = scope.function.source.span(node)
         self._node, self._scope = node, scope
         assigned = flow.writes(node)
-        self._left = sorted(assigned & (scope.live_after(node) | scope.reachable_by_name))
+        self.outputs = sorted(assigned & (scope.live_after(node) | scope.reachable_by_name))
         self._lists = ListUses(node, scope)
-        self.outputs = self._left + self._lists.packed
         self._helpers = scope.helpers_of(node)
         needed = flow.Liveness([*self._helpers, node]).at_entry - {x.name for x in self._helpers}
         needed = needed.union(self.outputs) - scope.literals.keys()
@@ -146,7 +133,7 @@ class HostLoop:
             seen = self._scope.read_by_closures & flow.writes(self._node)
             if seen and not all(map(self._scope.is_pure_call, calls)):
                 raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
-            return HostLoopKernel(self._scope, self._node, self.inputs, self._left, self._helpers)
+            return HostLoopKernel(self._scope, self._node, self.inputs, self.outputs, self._helpers)
         except CompileError as error:
             return _Declined(error.message, error.span)
         except SyntaxError:
@@ -172,12 +159,16 @@ class HostLoop:
                 return None
             arrays: list[Any] = []
             values = self._placed(values) if Resident in map(type, values) else values
-            has_none = _COLLECTIONS.isdisjoint(map(type, values))
-            if not has_none and self._is_nested:
-                self._require_short(values)
-            given = [*map(self._argument, values, count(), repeat(arrays))]
-            device = self._device(values, arrays)
-            in_heap = _NOTHING if has_none else self._in_heap(values, given)
+            in_heap: dict[str, Packed] = {}
+            if not _COLLECTIONS.isdisjoint(map(type, values)):
+                if self._is_nested:
+                    self._require_short(values)
+                values = tuple(packed(x, False) for x in values)
+                given = [*map(self._argument, values, count(), repeat(arrays))]
+                in_heap = self._in_heap(values, given)
+            else:
+                given = [*map(self._argument, values, count(), repeat(arrays))]
+            device = self._device(values, arrays, in_heap)
             outcome = self._launch(kernel, given, device, in_heap)
         except _Declined as reason:
             self.note("python", *reason.args)
@@ -214,9 +205,9 @@ class HostLoop:
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
         cls = type(value)
-        if cls is list and at is not None:
+        if cls is PackedList and at is not None:
             return self._list(value, self.inputs[at], arrays)
-        if cls in _KEYED and at is not None:
+        if cls is PackedDict and at is not None:
             return self._dict(value, self.inputs[at])
         if cls in SLOT:
             if cls in (int, np.int64) and not -MODERATE <= value <= MODERATE:
@@ -240,48 +231,50 @@ class HostLoop:
             return self._argument(taken, None, arrays)
         return value
 
-    def _list(self, items: list[Any], name: str, arrays: list[Any]) -> Any:
+    def _list(self, items: PackedList, name: str, arrays: list[Any]) -> Any:
         """A list as the kernel takes it: a tuple, or the layout of a list in the heap."""
         if name in self._lists.appended:
             return _as_static(Layout())
-        if len(items) <= _SHORT_LIST and name in self._lists.read:
-            return FrozenList, self._argument(tuple(items), None, arrays)
-        if (layout := layout_of(items)) is None:
+        if items.parts and not items.gpu and not _is_uniform(items.layout()):
+            items.flush()  # its items may have fewer classes than the last loop allowed for
+        if not items.parts and len(items) <= _SHORT_LIST and name in self._lists.read:
+            return FrozenList, self._argument(tuple(items.real), None, arrays)
+        if (layout := items.layout()) is None:
             raise _Declined(f"`{name}` is a list of other things than numbers or tuples of them")
         return _as_static(layout)
 
-    def _dict(self, value: Any, name: str) -> Any:
+    def _dict(self, items: PackedDict, name: str) -> Any:
         """A dict or a set as the kernel takes it."""
-        packed = _packed(value)
-        layouts: list[Any] = packed.layouts()
+        layouts: list[Any] = items.layouts()
         if None in layouts:
             raise _Declined(f"`{name}` holds other things than numbers or tuples of them")
-        order_matters = not layouts[1:] and (not packed.is_private or name in self._lists.ordered)
+        order_matters = not layouts[1:] and (not items.is_private or name in self._lists.ordered)
         return _as_static(DictLayout(tuple(layouts), order_matters))
 
-    def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> _InHeap:
-        inputs = [
-            x for x in zip(self.inputs, values, given, strict=True) if type(x[2]) is StaticArg
-        ]
-        found = _InHeap(
-            {name: x for name, x, _ in inputs if type(x) is list},
-            {name: _packed(x) for name, x, _ in inputs if type(x) in _KEYED},
-        )
-        objects, held = found.objects(), [x.real if type(x) is PackedDict else x for x in values]
-        if sum(x is y for x in objects for y in held) > len(objects):
+    def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> dict[str, Packed]:
+        """The inputs that are copied to the heap, by name."""
+        held = [id(x.real) for x in values if isinstance(x, Packed)]
+        found = {
+            name: x
+            for name, x, taken in zip(self.inputs, values, given, strict=True)
+            if isinstance(x, Packed) and type(taken) is StaticArg
+        }
+        if any(held.count(id(x.real)) > 1 for x in found.values()):
             raise _Declined("a list, dict or set has two names")
         longest = max((len(x) for x in values if is_array(x)), default=0)
-        self._rows = max(self._rows, len(objects))
+        self._rows = max(self._rows, len(found))
         self._columns = max(self._columns, min(HEADER + longest, _FIRST_WORDS))
         return found
 
-    def _device(self, values: Sequence[Any], arrays: Sequence[Any]) -> Device:
+    def _device(self, values: Sequence[Any], arrays: Sequence[Any], in_heap: _InHeap) -> Device:
         if dispatch.hooks or dispatch.recorder.get():
             raise _Declined("a graph or a tool is to see each launch")
         if traps_errors():
             raise _Declined("NumPy is set to raise for floating-point errors")
         device = default = get_device()
         placed = [array._memory.device for array in arrays if type(array) is not np.ndarray]
+        if in_heap and not (arrays or self._pranges):
+            placed = [x.gpu for x in in_heap.values() if x.gpu]
         if placed:
             device = placed[0]
         elif not default.is_host and not self._pranges:
@@ -344,7 +337,7 @@ class HostLoop:
             raise _Declined(f"its array statements are launches on {device}")
         if plan.makes and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
-        if plan.changes_a_capture(args, in_heap.objects()):
+        if plan.changes_a_capture(args, [x.real for x in in_heap.values()]):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
@@ -359,11 +352,9 @@ class HostLoop:
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.sources else None
         saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
         copied = sum(x.nbytes for x, _ in saved)
-        for name, items in in_heap.lists.items():
-            copied += _BYTES_PER_ITEM * len(items) * (name not in self._lists.appended)
-        copied += sum(
-            2 * _BYTES_PER_ITEM * len(x) for x in in_heap.dicts.values() if not x.is_private
-        )
+        for name, items in in_heap.items():
+            if name not in self._lists.appended and not (items.is_private and items.parts):
+                copied += _BYTES_PER_ITEM * len(items.real) * (1 + (type(items) is PackedDict))
         try:
             start = perf_counter()
             dispatch.run(task)
@@ -372,12 +363,7 @@ class HostLoop:
             exception = failures.python_exception(error)
             is_kernels = pranges.is_in_prange(error.span)
             if (exception or is_kernels) and error.span and not self._is_watched:
-                for name in in_heap.lists:
-                    heap.update(name)
-                for name, packed in in_heap.dicts.items():
-                    packed.update(heap, name)
-                if heap:
-                    heap.update_generator()
+                _take_back(heap, in_heap)
                 if is_kernels or not exception:
                     error.work_item = None
                     raise
@@ -386,20 +372,17 @@ class HostLoop:
             if vars(error).get("needs_room"):
                 raise _NeedsRoom from None
             raise _Declined(f"started again, since {error.message}", error.span) from None
-        before = [(x, x[:]) for x in in_heap.lists.values() if plan.has_captured_data]
-        for name in in_heap.lists.keys() - self._lists.packed:
-            heap.update(name)
-        if plan.has_captured_data and not launch.variant.is_current():
-            _restore(saved + before)
-            raise _Declined("started again, since it changes what a function in it captures")
-        for name, packed in in_heap.dicts.items():
-            packed.update(heap, name)
-        if heap:
-            heap.update_generator()
-        returns, left = plan.outcome(launch, args, heap, as_arrays)
-        if self._lists.packed and not returns:
-            left = (*left, *map(heap.packed, self._lists.packed))
-        return returns, left
+        if plan.has_captured_data:
+            lists = {k: x for k, x in in_heap.items() if type(x.real) is list and not x.is_private}
+            saved += [(x.real, x.real[:]) for x in lists.values()]
+            for name, items in lists.items():
+                items.update(heap, name)
+            if not launch.variant.is_current():
+                _restore(saved)
+                raise _Declined("started again, since it changes what a function in it captures")
+            in_heap = {name: x for name, x in in_heap.items() if name not in lists}
+        _take_back(heap, in_heap)
+        return plan.outcome(launch, args, heap, as_arrays)
 
     def _as_arrays(self, plan: LoopPlan, args: Any, device: Device) -> Collection[str]:
         """The variables whose new arrays are `Array`s when Python runs the loop."""
@@ -415,9 +398,9 @@ class HostLoop:
     def _filled(self, words: Any, plan: LoopPlan, in_heap: _InHeap) -> Any:
         if GENERATOR in plan.lists.sources and not _has_mersenne_twister():
             raise _Declined("`np.random` has another bit generator")
-        heap = Heap(words, plan.lists, in_heap.lists, self._lists.appended)
+        heap = Heap(words, plan.lists, self._lists.appended)
         try:
-            if not (heap.fill() and all(x.fill(heap, name) for name, x in in_heap.dicts.items())):
+            if not all(x.fill(heap, name) for name, x in in_heap.items()):
                 raise _NeedsRoom
         except OverflowError:
             raise _Declined("an integer in a list, dict or set has outgrown 64 bits") from None
@@ -436,8 +419,15 @@ class HostLoop:
             self.rest = 0
 
 
-def _packed(value: Any) -> PackedDict:
-    return value if type(value) is PackedDict else PackedDict(value, is_private=False)
+def _is_uniform(layout: Layout | None) -> bool:
+    return layout is not None and layout.width == len(layout.columns)
+
+
+def _take_back(heap: Heap | None, in_heap: _InHeap) -> None:
+    if heap:
+        for name, items in in_heap.items():
+            items.update(heap, name)
+        heap.update_generator()
 
 
 def _generator_lock() -> AbstractContextManager[Any]:

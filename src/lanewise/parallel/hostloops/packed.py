@@ -1,7 +1,8 @@
-"""A dict or a set as Python hands it to compiled loops, and takes it back.
+"""A list, a dict or a set as Python hands it to compiled loops, and takes it back.
 
-Making Python's objects of its entries takes far longer than a compiled loop does. So one that the
-function makes stays *packed* from one loop to the next, until other code is to see it.
+Making Python's objects of its items takes far longer than a compiled loop does. So one that the
+function makes stays *packed* from one loop to the next, on the loops' device, until other code is
+to see it.
 """
 
 from __future__ import annotations
@@ -11,15 +12,23 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.values import kind
+from lanewise.parallel import expressions
 from lanewise.parallel.hostloops.heap import (
+    COUNT,
+    FIRST,
     FLAGS,
     HEADER,
     REMOVED,
+    SLOTS,
     Heap,
     Layout,
     Records,
     layout_of,
 )
+from lanewise.parallel.rules import Rules
+from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Device
 
 #: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
@@ -35,62 +44,188 @@ class DictLayout:
     order_matters: bool
 
 
-class PackedDict:
-    """Stands for `real`, a dict or a set that may not yet have the entries that loops have left.
+class Packed:
+    """Stands for `real`, which may not yet have the items that loops have left.
 
     Attributes:
         is_private: Whether no other code holds `real`, so that it may stay out of date.
+        parts: The items that `real` lacks.
     """
 
     def __init__(self, real: Any, is_private: bool = True) -> None:
         self.real, self.is_private = real, is_private
-        self._parts: list[Records] = []  # the entries, while `real` is out of date
-        self._must_clear = False
+        self.parts: list[Any] = []
+
+    @property
+    def gpu(self) -> Device | None:
+        """The device of its `parts`, unless they are on the host."""
+        words = getattr(self.parts[0], "words", None) if self.parts else None
+        return words.device if isinstance(words, Array) else None
+
+    def fill(self, heap: Heap, name: str) -> bool:
+        """As `Heap.put`."""
+        raise NotImplementedError
+
+    def update(self, heap: Heap, name: str) -> None:
+        """Takes the items that a loop has left."""
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Brings `real` up to date."""
+        raise NotImplementedError
+
+    def unpacked(self) -> Any:
+        """`real`, for other code to hold."""
+        self.flush()
+        self.is_private = False
+        return self.real
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.unpacked(), dtype)
+
+
+class PackedList(Packed):
+    """Its items are those of `real`, and then those of each part: `Records`, or a list.
+
+    It may stand for the list in `len`, `append` and `np.array`.
+    """
 
     def __len__(self) -> int:
-        return len(self._parts[0].words if self._parts else self.real)
+        return sum(map(len, self.parts), len(self.real))
+
+    def append(self, item: Any) -> None:
+        if self.parts and type(self.parts[-1]) is Records:
+            self.parts.append([])
+        (self.parts[-1] if self.parts else self.real).append(item)
+
+    def layout(self) -> Layout | None:
+        joined = layout_of(self.real)
+        for part in self.parts:
+            own = part.layout if type(part) is Records else layout_of(part)
+            joined = joined and own and joined.union(own)
+        return joined
+
+    def fill(self, heap: Heap, name: str) -> bool:
+        if name not in heap.appended:
+            return heap.put(name, self.real, *self.parts)
+        heap.words[heap.sources[name].rows[0], FIRST] = -len(self)
+        return True
+
+    def update(self, heap: Heap, name: str) -> None:
+        source = heap.sources[name]
+        heap.makers[source.rows[0]] = self.unpacked
+        if source.is_changed:
+            if name not in heap.appended:
+                self.real.clear()
+                self.parts = []
+            self.parts += filter(None, [heap.records(source.rows[0])])
+        if not self.is_private:
+            self.flush()
+
+    def flush(self) -> None:
+        for part in self.parts:
+            self.real.extend(part.items() if type(part) is Records else part)
+        self.parts = []
+
+    def _as_array(self) -> Any:
+        """`np.array` of it, where its parts are. None unless it has some, of one type of number."""
+        layout = self.layout() if self.parts else None
+        kinds = {kind(cls) for column in layout.columns for cls in column} if layout else ()
+        if not layout or len(kinds) != 1:
+            return None
+        (number,), gpu, end = kinds, self.gpu, 0
+        form = (len(self), *[len(layout.columns)] * layout.is_tuple), number.dtype
+        array = allocate(*form, gpu) if gpu else np.empty(*form)
+        for part in filter(None, (self.real, *self.parts)):
+            rows = array[end : (end := end + len(part))].reshape(len(part), -1)
+            if type(part) is Records:
+                for column, (_, at) in enumerate(part.layout.places()):
+                    bits = part.words[:, at]
+                    rows[:, column] = bits.view(np.float64) if number.is_float else bits
+            elif (values := np.array(part)).dtype == number.dtype:
+                rows[...] = values.reshape(rows.shape)
+            else:
+                return None  # a Python integer does not fit
+        return array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        array = self._as_array()
+        if array is not None and (dtype is None or dtype == array.dtype):
+            return array if type(array) is np.ndarray else array._to_host()
+        return super().__array__(dtype)
+
+
+class PackedDict(Packed):
+    """A dict or a set. Its parts are all its keys, and all a dict's values."""
+
+    _count, _must_clear = 0, False
+    _codes: Any = None  # the hash code of each entry in the parts, if some may be `REMOVED`
+
+    def __len__(self) -> int:
+        return self._count if self.parts else len(self.real)
 
     def _columns(self) -> list[list[Any]]:
         return [[*self.real], *([[*self.real.values()]] if type(self.real) is dict else [])]
 
     def layouts(self) -> list[Layout | None]:
-        return [x.layout for x in self._parts] or [*map(layout_of, self._columns())]
+        return [x.layout for x in self.parts] or [*map(layout_of, self._columns())]
 
     def fill(self, heap: Heap, name: str) -> bool:
-        """As `Heap.put`."""
-        parts: Any = zip(PARTS[2:], self._parts or self._columns(), strict=False)
+        self._close_gaps()
+        parts: Any = zip(PARTS[2:], self.parts or self._columns(), strict=False)
         return all(heap.put(name + part, items) for part, items in parts)
 
     def update(self, heap: Heap, name: str) -> None:
-        """Takes the entries that a loop has left."""
         sources = [heap.sources[name + x] for x in PARTS[: 3 + (type(self.real) is dict)]]
         rows = [source.rows[0] for source in sources]
         heap.makers[rows[0]] = self.unpacked
         if any(source.is_changed for source in sources):
             self._take(heap, rows)
         if not self.is_private:
-            self.unpacked()
+            self.flush()
 
     def _take(self, heap: Heap, rows: list[int]) -> None:
-        flags, parts = int(heap.words[rows[0]][FLAGS]), [*map(heap.records, rows[2:])]
-        if flags & ORDER_LOST:
-            kept = heap.on_host(rows[1], HEADER, HEADER + len(parts[0].words)) != REMOVED
-            parts = [Records(x.layout, np.asarray(x.words)[kept]) for x in parts]
-        self._parts = parts
-        self._must_clear |= bool(flags & (CLEARED | ORDER_LOST))
+        table = heap.on_host(rows[0], 0, SLOTS).tolist()
+        self.parts, self._count = [*map(heap.records, rows[2:])], table[COUNT]
+        end = HEADER + len(self.parts[0])
+        self._codes = heap.words[rows[1], HEADER:end] if HEADER + self._count < end else None
+        self._must_clear |= bool(table[FLAGS] & (CLEARED | ORDER_LOST))
 
-    def unpacked(self) -> Any:
-        """`real`, brought up to date for good. A set gets its items one by one, as in Python."""
+    def _close_gaps(self) -> None:
+        if self._codes is not None:
+            self.parts = [Records(x.layout, _kept(x.words, self._codes)) for x in self.parts]
+            self._codes = None
+
+    def flush(self) -> None:
+        """A set gets its items one by one, as in Python."""
         if self._must_clear:
             self.real.clear()
-        if parts := [x.items() for x in self._parts]:
+        if self._codes is not None:
+            self._codes = np.asarray(self._codes)
+            self._close_gaps()
+        if parts := [x.items() for x in self.parts]:
             self.real.update(zip(*parts, strict=True) if parts[1:] else parts[0])
-        self._parts, self._must_clear, self.is_private = [], False, False
-        return self.real
+        self.parts, self._must_clear = [], False
+
+
+def _kept(words: Any, codes: Any) -> Any:
+    """The rows whose codes are not `REMOVED`, on the device of the codes."""
+    if type(codes) is np.ndarray:
+        return np.asarray(words)[codes != REMOVED]
+    from lanewise import algorithms
+
+    is_kept = expressions.apply(np.not_equal, (codes, REMOVED), Rules())
+    return algorithms.compress(expressions.value_of(is_kept), words, 0)
+
+
+def packed(value: Any, is_private: bool = True) -> Any:
+    if type(value) is list:
+        return PackedList(value, is_private)
+    return PackedDict(value, is_private) if type(value) in (dict, set) else value
 
 
 def unpacked(value: Any) -> Any:
-    return value.unpacked() if type(value) is PackedDict else value
+    return value.unpacked() if isinstance(value, Packed) else value
 
 
 def left_in(heap: Heap, rows: list[int]) -> Any:

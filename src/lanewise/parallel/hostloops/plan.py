@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import reduce
 from operator import getitem
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.analysis.queries import constant, most_trips
+from lanewise.analysis.queries import constant, most_trips, reachable
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.parallel.hostloops import draws, pranges, results
@@ -66,7 +67,8 @@ class LoopPlan:
     def has_parallel_work(self, launch: Launch, args: Sequence[Any]) -> bool:
         """Whether a GPU had better run some of its loops as launches."""
         words = memoryview(launch.words).cast("q")
-        lengths = [n for array in self.arrays(args).values() for n in array.shape]
+        arrays = self.arrays(args)
+        lengths = [n for array in arrays.values() for n in array.shape]
         lengths += [abs(int(x)) for x in args if isinstance(x, int | np.integer)]
         longest = max(lengths, default=math.inf)
 
@@ -75,6 +77,10 @@ class LoopPlan:
             start, stop = loop.args[:2]
             is_known = constant(start) == 0 and isinstance(stop, ir.Param)
             own = min(most_trips(loop), words[stop.word] if is_known else longest)  # type: ignore[attr-defined]
+            if offsets := [arrays[x] for x in _read_twice_for(stop) if x in arrays]:
+                own = min(
+                    own, longest / max(offsets[0].size, 1)
+                )  # as in `a[ends[i] : ends[i + 1]]`
             return own * max(map(trips, loop.blocks[0].find(ir.For)), default=1)
 
         return any(pranges.is_prange(x) or trips(x) > _WORTH_A_LAUNCH for x in self._independent)
@@ -129,6 +135,17 @@ class LoopPlan:
         arguments = self.arrays(args) | {results.HEAP: heap, results.WORDS: args[0]}
         arguments[results.AS_ARRAYS] = as_arrays
         return reader.returns, reader.read(ints, words.cast("d"), arguments)
+
+
+def _read_twice_for(value: ir.Value) -> list[int]:
+    """The launch words of the arrays of which two elements or more go into a value."""
+
+    def operands(x: ir.Value) -> Sequence[ir.Value]:
+        return x.op.args if isinstance(x.op, ir.Apply) else ()
+
+    loads = [x.op for x in reachable([value], operands) if isinstance(x.op, ir.Load)]
+    counts = Counter(x.buffer.word for x in loads if x.buffer.space is ir.Space.GLOBAL)
+    return [word for word, count in counts.items() if count > 1]
 
 
 def _lists_in(containers: list[Any]) -> dict[int, Any]:
