@@ -39,6 +39,7 @@ _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain
 _SPECIAL = (*_LAZY, np.generic)
 _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
 _ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
+_MEASURED = (np.ndarray, Resident, list, tuple)  # `len` of these needs nothing else done
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -189,7 +190,7 @@ class Host:
 
     def computed(self, value: Any) -> Any:
         """`value`, which is then no `Expression`."""
-        if type(value) in self._plain or not isinstance(value, _LAZY):
+        if not isinstance(value, _LAZY):
             return value
         self._array_events += 1
         return value_of(value)
@@ -204,7 +205,7 @@ class Host:
         return resident.on_host(value)
 
     def force(self, value: Any) -> Any:
-        return value if type(value) in self._plain else self.moved_to_host(self.computed(value))
+        return self.moved_to_host(self.computed(value)) if isinstance(value, _LAZY) else value
 
     def _colocated(self, operands: Sequence[Any]) -> Sequence[Any]:
         """The operands, without a `Resident` that has moved or that only NumPy can compute with."""
@@ -360,23 +361,22 @@ class Host:
         return self.force((self.update if in_place else self.operate)(None, name, left, right))
 
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
+        if callee is len and type(args[0]) in _MEASURED:
+            return callee(*args)
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
         if is_elementwise(function):
             args = tuple(self._colocated(args))
             is_ordinary = self._are_ordinary(args, _FEW_FOR_FUNCTION, _NUMBERS)
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
-        values = (
-            args if callee is len and type(args[0]) is Resident else [*map(self._argument, args)]
-        )
+        values = [*map(self._argument, args)]
         return self.computed(self.before_call(callee)(*values))
 
     def _argument(self, value: Any) -> Any:
-        return (
-            self.moved_to_host(value)
-            if isinstance(value, Array) and value._shape
-            else self.force(value)
-        )
+        if not isinstance(value, _LAZY):
+            return value
+        has_axes = isinstance(value, Array) and value._shape
+        return self.moved_to_host(value) if has_axes else self.force(value)
 
     def before_call(self, callee: Any) -> Any:
         """Returns `callee`, once it is safe to call."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Hashable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, zip_longest
 from types import ModuleType
 from typing import Any
@@ -37,7 +37,7 @@ _MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where
 #: fetches several streams from memory faster than one.
 _STREAMS = 4
 
-_line = cache(Range)  # the numbers of work-items that reduce into arrays are few
+_range = lru_cache(256)(Range)
 
 
 class OutlinedLoop:
@@ -154,10 +154,10 @@ class OutlinedLoop:
         args = [*(part for span in ranges for part in (span.start, span.step)), *values]
         *outer, length = sizes = [*map(len, ranges)]
         if not self._loop.reductions:
-            return Range(sizes), args
+            return _range(*sizes), args
         rows = -(-length // LANES)
         turns = max(1, min(math.prod(sizes) // _ENOUGH_ITEMS, most_turns, rows))
-        return Range((*outer, -(-rows // turns), LANES)), [*args, length, turns]
+        return _range(*outer, -(-rows // turns), LANES), [*args, length, turns]
 
     def _with_totals(
         self, args: list[Any], initial: list[Any], totals: Sequence[Array] = ()
@@ -187,7 +187,7 @@ class OutlinedLoop:
         items = max(1, min(most, length // 4))
         items -= items % LANES * (items > LANES)
         turns = -(-length // items)
-        space, args = _line(items), [*args, turns, -(-turns // _STREAMS)]
+        space, args = _range(items), [*args, turns, -(-turns // _STREAMS)]
         pairs: list[list[Any]] = []  # for each reduction, its start and its totals
         for reduction, value in zip(reductions, initial, strict=True):
             if is_array(value):

@@ -20,4 +20,6 @@ def narrowed(dtype: np.dtype, device: Device) -> np.dtype:
 
 def device_of(values: Iterable[object]) -> Device:
     """The device of the first Array, or else the default one."""
-    return next((array._memory.device for array in arrays_in(values)), None) or get_device()
+    for array in arrays_in(values):
+        return array._memory.device
+    return get_device()

@@ -8,10 +8,12 @@ to the host with all its views, for good. From then on it stands for the NumPy a
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 from weakref import WeakSet, ref
 
 import numpy as np
+from numpy._core import umath
 
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array, allocate, copy_of
@@ -26,6 +28,7 @@ _LIKES = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
 _FILLS: dict[Any, int | None] = {np.empty: None, np.zeros: 0, np.ones: 1}
 _FILLS.update([(np.empty_like, None), (np.zeros_like, 0), (np.ones_like, 1)])
 MAKERS = (*_FILLS, np.full_like, np.full, np.arange, np.linspace, np.eye, np.identity, np.array)
+_NO_ARRAYS = frozenset((np.ndarray, int, float, bool))
 _MOST_ELEMENTS = 32  # that Python reads or writes between two launches, before the array moves
 
 
@@ -129,6 +132,8 @@ def is_plain_on_gpu(value: Any) -> bool:
 
 def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
     for value in values:
+        if type(value) in _NO_ARRAYS:
+            continue
         if isinstance(value, Array):
             yield value
         elif isinstance(value, tuple):
@@ -137,6 +142,15 @@ def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
 
 def traps_errors() -> bool:
     """Whether NumPy is set to raise or to call back for a floating-point error."""
+    return _traps(_error_state())
+
+
+#: Gives an object that NumPy replaces whenever its error state changes, or else a new one.
+_error_state = getattr(getattr(umath, "_extobj_contextvar", None), "get", object)
+
+
+@lru_cache(8)
+def _traps(state: object) -> bool:
     return not {"raise", "call", "log"}.isdisjoint(np.geterr().values())
 
 
@@ -149,6 +163,8 @@ def is_allowed(device: Device) -> bool:
 
 def home(arguments: Sequence[Any]) -> Device | None:
     """The GPU for the arrays that a call with these arguments makes, if there is one."""
+    if _NO_ARRAYS.issuperset(map(type, arguments)):
+        return None
     devices = {array._memory.device for array in arrays_in(arguments)}
     return device if len(devices) == 1 and is_allowed(device := devices.pop()) else None
 

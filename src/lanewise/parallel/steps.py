@@ -42,7 +42,8 @@ class Steps(Copier):
 
     Attributes:
         viewed: The variables whose elements plain code takes from `_lw_view_{name}`.
-        variables: Those that the steps need from the start, each with the text of its value.
+        variables: Those that the steps need, each with the text of its value. They are set before
+            the outermost loop, or else as the function starts.
     """
 
     def __init__(self, scope: Scope, through_host: Callable[[ast.expr], ast.expr]) -> None:
@@ -51,6 +52,7 @@ class Steps(Copier):
         self.numbers = count()  # numbers the variables that generated code adds
         self._calls_host = False  # whether each checked operator is a call of `Host.apply`
         self.variables: dict[str, str] = {}
+        self._outer_variables = self.variables
         self._reading: dict[str, list[int]] = defaultdict(list)
         self._targets: Sequence[str] = ()  # what the statements that are being visited assign
         self._checks = False  # whether it is the checked version that is being made
@@ -78,7 +80,7 @@ class Steps(Copier):
         indexed = {getattr(x.value, "id", "") for x in nodes if isinstance(x, ast.Subscript)}
         self._viewable = flow.Names(fixed & indexed)
         self._updated = self._viewable & flow.writes(loop)
-        self.viewed = set(self._updated)
+        self.viewed, self.variables = set(self._updated), {}
         self._may_queue = not all(scope.is_pure_call(x) for x in nodes if isinstance(x, ast.Call))
 
     def leave(self, loop: ast.stmt) -> list[ast.stmt]:
@@ -87,6 +89,8 @@ class Steps(Copier):
         names, self.viewed = sorted(self.viewed), set()
         self._viewable = self._updated = flow.Names()
         lines = [*map(template.format, names), "_lw_queued = _lw_host.queued"]
+        lines += (f"{name} = {value}" for name, value in self.variables.items())
+        self.variables = self._outer_variables
         return statements("\n".join(lines), loop)
 
     def of_statements(

@@ -40,7 +40,7 @@ DEPTH = "#depth"
 CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # a launch would compare the fields of a frozen one, which is slow
 class Layout:
     """What the items of a list may be. It has no columns until something is known of them."""
 

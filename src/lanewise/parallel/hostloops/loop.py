@@ -52,8 +52,10 @@ _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
 _COLLECTIONS = frozenset((list, dict, set, PackedList, PackedDict))
+_WIDE = (int, np.int64)
 _STATIC = (type(None), str, Enum, np.dtype, type)
 _as_static = lru_cache(256)(StaticArg)  # a launch tells such arguments apart by identity
+_APPENDED = StaticArg(Layout())
 
 _InHeap = dict[str, Packed]
 
@@ -158,16 +160,14 @@ class HostLoop:
                 self.note("python", "copying its arrays, to start again from, takes longer")
                 return None
             arrays: list[Any] = []
-            values = self._placed(values) if Resident in map(type, values) else values
-            in_heap: dict[str, Packed] = {}
-            if not _COLLECTIONS.isdisjoint(map(type, values)):
-                if self._is_nested:
-                    self._require_short(values)
-                values = tuple(packed(x, False) for x in values)
-                given = [*map(self._argument, values, count(), repeat(arrays))]
+            in_heap: _InHeap = {}
+            if Resident in (kinds := {*map(type, values)}):
+                values = self._placed(values)
+            if has_collections := not kinds.isdisjoint(_COLLECTIONS):
+                values = self._packed(values)
+            given = [*map(self._argument, values, count(), repeat(arrays))]
+            if has_collections:
                 in_heap = self._in_heap(values, given)
-            else:
-                given = [*map(self._argument, values, count(), repeat(arrays))]
             device = self._device(values, arrays, in_heap)
             outcome = self._launch(kernel, given, device, in_heap)
         except _Declined as reason:
@@ -194,30 +194,35 @@ class HostLoop:
             for name, x in zip(self.outputs, left, strict=True)
         ]
 
-    def _require_short(self, values: Sequence[Any]) -> None:
-        """Copying takes longer than Python would, unless that must fetch elements from a GPU."""
-        for name, value in zip(self.inputs, values, strict=True):
+    def _packed(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """The inputs, with a `Packed` for each list, dict and set.
+
+        To copy a long one in each outer trip takes longer than Python would, unless that must
+        fetch elements from a GPU.
+        """
+        for name, value in zip(self.inputs, values, strict=True) if self._is_nested else ():
             is_long = type(value) in _COLLECTIONS and len(value) > _SHORT_LIST
             is_copied = is_long and name not in self._lists.appended
             if is_copied and all(x._memory.device.is_host for x in arrays_in(values)):
                 raise _Declined(f"`{name}` has many items, which each outer trip would copy")
+        return tuple(map(packed, values, repeat(False)))
 
     def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
         cls = type(value)
-        if cls is PackedList and at is not None:
-            return self._list(value, self.inputs[at], arrays)
-        if cls is PackedDict and at is not None:
-            return self._dict(value, self.inputs[at])
         if cls in SLOT:
-            if cls in (int, np.int64) and not -MODERATE <= value <= MODERATE:
+            if cls in _WIDE and not -MODERATE <= value <= MODERATE:
                 if at is None or not -(2**63) <= value < 2**63:
                     raise _Declined("an integer has outgrown 64 bits, or nearly")
                 return StaticArg(value)
         elif cls is np.ndarray or isinstance(value, Array):
-            if not value.shape or not (value.dtype.type in SLOT or value.dtype.names):
+            if not value.ndim or not (value.dtype.type in SLOT or value.dtype.names):
                 raise _Declined(f"an array has no dimensions, or the type {value.dtype}")
             arrays.append(value)
+        elif cls is PackedList and at is not None:
+            return self._list(value, self.inputs[at], arrays)
+        elif cls is PackedDict and at is not None:
+            return self._dict(value, self.inputs[at])
         elif cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_make")):
             for item in value:
                 self._argument(item, None, arrays)
@@ -234,7 +239,7 @@ class HostLoop:
     def _list(self, items: PackedList, name: str, arrays: list[Any]) -> Any:
         """A list as the kernel takes it: a tuple, or the layout of a list in the heap."""
         if name in self._lists.appended:
-            return _as_static(Layout())
+            return _APPENDED
         if items.parts and not items.gpu and not _is_uniform(items.layout()):
             items.flush()  # its items may have fewer classes than the last loop allowed for
         if not items.parts and len(items) <= _SHORT_LIST and name in self._lists.read:
@@ -271,14 +276,15 @@ class HostLoop:
             raise _Declined("a graph or a tool is to see each launch")
         if traps_errors():
             raise _Declined("NumPy is set to raise for floating-point errors")
-        device = default = get_device()
-        placed = [array._memory.device for array in arrays if type(array) is not np.ndarray]
-        if in_heap and not (arrays or self._pranges):
-            placed = [x.gpu for x in in_heap.values() if x.gpu]
-        if placed:
-            device = placed[0]
-        elif not default.is_host and not self._pranges:
-            device = get_device("cpu")
+        for array in arrays:
+            if type(array) is not np.ndarray:
+                device = array._memory.device
+                break
+        else:
+            device = get_device()
+            if not self._pranges:
+                gpus = in_heap and not arrays and [x.gpu for x in in_heap.values() if x.gpu]
+                device = gpus[0] if gpus else device if device.is_host else get_device("cpu")
         if device.backend != "cpu" and (device.is_host or not device.limits.float64):
             raise _Declined(f"{device} does not run host loops")
         if self._pranges:
@@ -337,7 +343,8 @@ class HostLoop:
             raise _Declined(f"its array statements are launches on {device}")
         if plan.makes and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
-        if plan.changes_a_capture(args, [x.real for x in in_heap.values()]):
+        may_capture = in_heap or plan.has_captured_data
+        if may_capture and plan.changes_a_capture(args, [x.real for x in in_heap.values()]):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
@@ -350,8 +357,10 @@ class HostLoop:
         """Hands the lists and the generator's state to the kernel, runs it, and takes them back."""
         as_arrays = self._as_arrays(plan, args, launch.device) if plan.makes else ()
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.sources else None
-        saved = [(x, x.copy()) for x in plan.at_risk(launch, args, self._is_watched)]
-        copied = sum(x.nbytes for x, _ in saved)
+        saved, copied = [], 0
+        for array in plan.at_risk(launch, args, self._is_watched):
+            saved.append((array, array.copy()))
+            copied += array.nbytes
         for name, items in in_heap.items():
             if name not in self._lists.appended and not (items.is_private and items.parts):
                 copied += _BYTES_PER_ITEM * len(items.real) * (1 + (type(items) is PackedDict))
@@ -382,7 +391,7 @@ class HostLoop:
                 raise _Declined("started again, since it changes what a function in it captures")
             in_heap = {name: x for name, x in in_heap.items() if name not in lists}
         _take_back(heap, in_heap)
-        return plan.outcome(launch, args, heap, as_arrays)
+        return plan.outcome(args, heap, as_arrays)
 
     def _as_arrays(self, plan: LoopPlan, args: Any, device: Device) -> Collection[str]:
         """The variables whose new arrays are `Array`s when Python runs the loop."""
@@ -400,8 +409,9 @@ class HostLoop:
             raise _Declined("`np.random` has another bit generator")
         heap = Heap(words, plan.lists, self._lists.appended)
         try:
-            if not all(x.fill(heap, name) for name, x in in_heap.items()):
-                raise _NeedsRoom
+            for name, items in in_heap.items():
+                if not items.fill(heap, name):
+                    raise _NeedsRoom
         except OverflowError:
             raise _Declined("an integer in a list, dict or set has outgrown 64 bits") from None
         return heap
@@ -409,9 +419,8 @@ class HostLoop:
     def _weigh(self, plan: LoopPlan, launch: Launch, running: float, copied: int) -> None:
         """Leaves the next runs to Python if that would have been quicker, with the same bits."""
         is_brief = running < _BRIEF and self._is_simple
-        is_wasteful = (
-            copied > max(_BYTES_PER_SECOND * running, 1 << 20) and not launch.variant.suits
-        )
+        is_wasteful = copied > 1 << 20 and copied > _BYTES_PER_SECOND * running
+        is_wasteful = is_wasteful and not launch.variant.suits
         if (is_brief or is_wasteful) and plan.is_exact and launch.device.is_host:
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
             self._skips = self.rest * is_wasteful

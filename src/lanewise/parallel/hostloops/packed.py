@@ -38,7 +38,7 @@ PARTS = (".table", ".codes", ".keys", ".values")
 ORDER_MATTERS, CLEARED, ORDER_LOST = 1, 2, 4
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # as `Layout`
 class DictLayout:
     parts: tuple[Layout, ...]  # of the keys, and of a dict's values
     order_matters: bool

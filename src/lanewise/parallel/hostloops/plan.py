@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import reduce
-from operator import getitem
+from operator import attrgetter, getitem
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ _CHEAP_COPY = 1 << 18
 #: A launch from Python takes about as long as one thread of a GPU does for so many elements.
 _WORTH_A_LAUNCH = 512
 
+_size_of = attrgetter("nbytes")
+
 
 class LoopPlan:
     """What a run needs to know of one variant."""
@@ -35,11 +37,14 @@ class LoopPlan:
         self.paths = {
             word: path for word, (path, _) in launch._arguments.arrays().items() if path[0] > 1
         }
-        self.written = [word for word in self.paths if word in launch.variant.program.written]
+        self.written = [
+            x for word, x in self.paths.items() if word in launch.variant.program.written
+        ]
         self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
         readers = self.readers = [
             x.render for x in kernel.sites if isinstance(x.render, results.Reader)
         ]
+        self._sites = kernel.sites
         self.leaves = max((reader.leaves for reader in readers), default=1)
         self.words = max((reader.words for reader in readers), default=1)
         #: The variables that may be left an array that the kernel made.
@@ -94,7 +99,7 @@ class LoopPlan:
 
     def arrays(self, args: Sequence[Any]) -> dict[int, Any]:
         """Each array among the arguments, by its launch word."""
-        return {word: reduce(getitem, path, args) for word, path in self.paths.items()}
+        return dict(zip(self.paths, _items_at(self.paths.values(), args), strict=True))
 
     def changes_a_capture(self, args: Sequence[Any], in_heap: Iterable[Any]) -> bool:
         """Whether one of `in_heap`, or an array that the loop writes, is also a constant in it."""
@@ -104,37 +109,40 @@ class LoopPlan:
             return True
         if not (self._captured_arrays and self.written):
             return False
-        arrays = self.arrays(args)
-        return any(_may_overlap(arrays[x], y) for x in self.written for y in self._captured_arrays)
+        written = _items_at(self.written, args)
+        return any(_may_overlap(x, y) for x in written for y in self._captured_arrays)
 
     def at_risk(self, launch: Launch, args: Sequence[Any], is_watched: bool) -> list[Any]:
         """The arrays that must be restored if Python is to run the loop after all."""
         if not (self.written and (self.may_give_up or self.has_captured_data or is_watched)):
             return []
-        arrays = self.arrays(args)
-        written = [arrays[word] for word in self.written]
-        if is_watched or self.has_captured_data or sum(x.nbytes for x in written) <= _CHEAP_COPY:
+        written = _items_at(self.written, args)
+        if is_watched or self.has_captured_data or sum(map(_size_of, written)) <= _CHEAP_COPY:
             return written
         # Python will store again all that was stored, so only what the loop also reads matters.
-        read = [arrays[word] for word in self.read if word in arrays]
+        read = [array for word, array in self.arrays(args).items() if word in self.read]
         found = [x for x in written if any(_may_overlap(x, other) for other in read)]
-        is_large = sum(array.nbytes for array in found) > 16 * _CHEAP_COPY
+        is_large = sum(map(_size_of, found)) > 16 * _CHEAP_COPY
         return [] if is_large and not self._may_give_up_in(launch) else found
 
     def outcome(
-        self, launch: Launch, args: Sequence[Any], heap: Heap | None, as_arrays: Collection[str]
+        self, args: Sequence[Any], heap: Heap | None, as_arrays: Collection[str]
     ) -> tuple[bool, Any]:
         """As `HostLoop.run`, once the launch has ended."""
         reader: Any = self.readers[0]
         if self.words == len(self.readers) == 1:  # then a GPU need send nothing back
             return reader.returns, reader.read((), (), {})
         leaves = args[0] if type(args[0]) is np.ndarray else args[0][: self.leaves]._to_host()
-        words = leaves.data.cast("B")
-        ints = words.cast("q")
-        reader = launch.ir.sites[ints[0]].render
-        arguments = self.arrays(args) | {results.HEAP: heap, results.WORDS: args[0]}
-        arguments[results.AS_ARRAYS] = as_arrays
-        return reader.returns, reader.read(ints, words.cast("d"), arguments)
+        ints, arguments = leaves.data, {}
+        reader = self._sites[ints[0]].render
+        if reader.needs_arguments:
+            own = {results.HEAP: heap, results.WORDS: args[0], results.AS_ARRAYS: as_arrays}
+            arguments = self.arrays(args) | own
+        return reader.returns, reader.read(ints, ints.cast("B").cast("d"), arguments)
+
+
+def _items_at(paths: Iterable[Sequence[int]], args: Sequence[Any]) -> list[Any]:
+    return [reduce(getitem, path, args) if path[1:] else args[path[0]] for path in paths]
 
 
 def _read_twice_for(value: ir.Value) -> list[int]:

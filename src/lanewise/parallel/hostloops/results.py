@@ -46,6 +46,7 @@ class Reader(NamedTuple):
     leaves: int  # the words at the start
     words: int  # that the kernel needs
     makes: frozenset[str]  # the variables that may be left an array that the kernel made
+    needs_arguments: bool  # whether the value may have an array, a list, a dict or a set
 
     def __call__(self) -> str:
         return ""
@@ -57,9 +58,8 @@ def finish(context: Context, results: View, names: Any, value: Any) -> None:
     writer, returns = _Writer(context, results), names is None
     value = boxed(context, value)
     read = writer.value(value) if returns else writer.variables(names, value)
-    reader: Any = Reader(
-        returns, read, writer.used, writer.used + writer.at_end, frozenset(writer.makes)
-    )
+    sizes = writer.used, writer.used + writer.at_end
+    reader: Any = Reader(returns, read, *sizes, frozenset(writer.makes), writer.needs_arguments)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
@@ -70,6 +70,7 @@ class _Writer:
         self.made: list[View] = []
         self.name = RETURNED  # of the variable that is being stored
         self.makes: set[str] = set()
+        self.needs_arguments = False
 
     def store(self, at: int, leaf: ir.Value) -> None:
         place = arrays.row(self.context, self.results, ir.Const(I64, at))
@@ -95,6 +96,7 @@ class _Writer:
             options = {code: self.number(value, cls) for code, cls in value[0].options.items()}
             at = self.leaves(value[0].selector)
             return lambda ints, *rest: options[ints[at]](ints, *rest)
+        self.needs_arguments |= isinstance(value, Dynamic)
         if isinstance(value, View) and value.shape:
             return self.view(value)
         if lists.is_list(value):
