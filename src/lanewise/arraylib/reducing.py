@@ -33,8 +33,8 @@ def _fold_rows(combine, a, start):
                 p[k] = combine(p[k], a[first + k])
         left = combine(combine(p[0], p[1]), combine(p[2], p[3]))
         total = combine(left, combine(combine(p[4], p[5]), combine(p[6], p[7])))
-    for k in range(whole, len(a)):
-        total = combine(total, a[k])
+    for k in range(builtins.min(len(a) - whole, PARTS - 1)):  # the limit is for the cost model
+        total = combine(total, a[whole + k])
     return total
 
 
