@@ -192,6 +192,20 @@ def test_a_list_that_becomes_an_array_may_end_with_an_item(last):
     compare(f"{body}return np.array(found), len(found)")
 
 
+@pytest.mark.parametrize(
+    "then",
+    [
+        "other = found\nfor i in range(60): found.append(i)\nreturn other, other is found",
+        "found.append('a')\nfor i in range(60): found.append(i)\nreturn found",
+        "found.append(2)\ntotal = 0\nfor i in found: total += i\nreturn total, np.array(found)",
+        "later = (i for i in found)\nfor i in range(60): found.append(i)\nreturn list(later)",
+        "if len(found) > 3:\n for i in range(40): found.pop()\nreturn found",
+    ],
+)
+def test_a_list_may_stay_packed_between_loops(then):
+    compare("found = [1]\nfor i in range(60): found.append(x[i])\n" + then)
+
+
 def test_a_function_sees_changes_to_the_list_that_it_captures(monkeypatch):
     @lw.parallel
     def grow(items):

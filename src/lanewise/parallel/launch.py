@@ -170,7 +170,7 @@ class OutlinedLoop:
     ) -> list[Any]:
         device = device_of(args)
         types = kernel.total_types(space, self._with_totals(args, initial), len(initial), device)
-        totals = [allocate((space.size(),), dtype, device) for dtype in types]
+        totals = [_totals(space.size(), dtype, device) for dtype in types]
         call_kernel(kernel, space, *self._with_totals(args, initial, totals))
         return [
             _join(reduction.combine, value, array)
@@ -203,7 +203,7 @@ class OutlinedLoop:
         if numbers:
             types = kernel.total_types(space, (*args, *chain(*pairs)), len(numbers), device)
             for pair, dtype in zip(numbers, types, strict=True):
-                pair[1] = allocate((items,), dtype, device)
+                pair[1] = _totals(items, dtype, device)
         call_kernel(kernel, space, *args, *chain(*pairs))
         results = []
         for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
@@ -212,6 +212,14 @@ class OutlinedLoop:
                 result[...] = _join_rows(reduction.combine, totals)
             results.append(result if is_array(value) else _join(reduction.combine, value, totals))
         return results
+
+
+def _totals(count: int, dtype: np.dtype, device: Device) -> Any:
+    """Room for totals. A NumPy array is quicker to make and to read, if only the host needs it."""
+    is_for_host = device.is_host and count <= MOST_TOTALS and dispatch.tape.get() is None
+    if is_for_host and dispatch.is_unwatched():
+        return np.empty(count, dtype)
+    return allocate((count,), dtype, device)
 
 
 def _rows(reduction: Reduction, initial: Any, count: int, device: Device) -> Any:
@@ -239,7 +247,9 @@ def _join_rows(combine: np.ufunc, rows: Any) -> Any:
     return rows[0]
 
 
-def _join(combine: np.ufunc, initial: Any, totals: Array) -> Any:
+def _join(combine: np.ufunc, initial: Any, totals: Any) -> Any:
+    if type(totals) is np.ndarray:
+        return join(combine, initial, totals, totals.dtype)
     while len(totals) > MOST_TOTALS:
         fewer = allocate((-(-len(totals) // (16 * LANES)) * LANES,), totals.dtype, totals.device)
         call_kernel(_folder(combine), Range(len(fewer)), totals, fewer)

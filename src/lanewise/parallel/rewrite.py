@@ -237,12 +237,14 @@ class _Rewriter(Copier):
         """A serial loop, which Python runs if its `HostLoop` declines."""
         number, new, was_in_loop = self._offer(node), copy(node), self._is_in_loop
         if not was_in_loop:
+            if isinstance(new, ast.For):
+                new.iter = self.visit(new.iter)  # it may run before what `leave` gives
             self.steps.enter(node)
         packed, self._packed, self._is_in_loop = self._packed, flow.Names(), True
         if isinstance(new, ast.While):
             new.test = self.steps.of_expression(new.test)
-        else:
-            new.iter = self.steps.of_expression(new.iter) if was_in_loop else self.visit(new.iter)
+        elif was_in_loop:
+            new.iter = self.steps.of_expression(new.iter)
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
         has_loops = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
         in_python = [new] if has_loops else [*self.groups.innermost(new), new]

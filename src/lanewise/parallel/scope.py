@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -109,14 +109,38 @@ class Scope:
         return found
 
     @cached_property
-    def counters(self) -> flow.Names:
-        """The variables that only loops over a `range` assign, which are Python's integers."""
-        loops: Any = (x for x in self._nodes if isinstance(x, ast.For))
-        calls = [x for x in loops if isinstance(x.iter, ast.Call)]
-        counts = Counter(ast.unparse(x.target) for x in calls if self.callee(x.iter) is range)
+    def _python_numbers(self) -> flow.Names:
+        """The variables that are only ever assigned Python's own numbers."""
+        in_pranges = (x for x in self._nodes if isinstance(x, ast.For) and self.is_prange(x.iter))
         clauses = (x for node in self.body for x in ast.walk(node) if type(x) is ast.comprehension)
-        others = self.rebound_elsewhere | flow.writes(*(x.target for x in clauses))
-        return flow.Names(x for x in counts if counts[x] == self.stores[x]) - others
+        others = self.rebound_elsewhere | flow.writes(*in_pranges, *(x.target for x in clauses))
+        values: dict[str, list[ast.expr]] = defaultdict(list)
+        for node in self._nodes:
+            match node:
+                case ast.Assign():
+                    for name, value in paired(node):
+                        values[name].append(value)
+                case ast.AugAssign(ast.Name(name), _, value):
+                    values[name].append(value)
+                case ast.For(ast.Name(name), ast.Call() as items) if self.callee(items) is range:
+                    values[name].append(ast.Constant(0))
+        found = flow.Names(x for x in values if len(values[x]) == self.stores[x]) - others
+        while wrong := {x for x in found if not all(self.is_pythons(v, found) for v in values[x])}:
+            found -= wrong
+        return found
+
+    def is_pythons(self, node: ast.expr, names: flow.Names | None = None) -> bool:
+        """Whether this is sure to be one of Python's own numbers, if the variables `names` are."""
+        match node:
+            case ast.BinOp(left, _, right):
+                return self.is_pythons(left, names) and self.is_pythons(right, names)
+            case ast.UnaryOp(_, operand):
+                return self.is_pythons(operand, names)
+            case ast.Name(name):
+                return name in (self._python_numbers if names is None else names)
+            case ast.Call():
+                return any(self.callee(node) is x for x in (int, float, len))
+        return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
 
     @cached_property
     def nested_functions(self) -> flow.Names:

@@ -265,7 +265,7 @@ class Steps(Copier):
         name, parts = type(op).__name__, dict(zip(("LEFT", "RIGHT"), operands, strict=True))
         symbol, table = OPERATORS[name].symbol, self._table(name, False)
         right = node.comparators[0] if isinstance(node, ast.Compare) else node.right
-        if self._is_pythons(node.left) and self._is_pythons(right):
+        if self._scope.is_pythons(node.left) and self._scope.is_pythons(right):
             return expression(f"LEFT {symbol} RIGHT", node, **parts)
         if self._calls_host:
             return expression(f"_lw_host.apply({table}, {name!r}, LEFT, RIGHT)", node, **parts)
@@ -274,10 +274,13 @@ class Steps(Copier):
             if isinstance(constant, ast.Constant) and type(constant.value) in (int, float):
                 value = ast.unparse(constant)
                 self.variables[b] = f"_lw_host.constants({name!r}, {value}, {at}).get"
-                own, given = ((a, found), (a, value)) if at else ((found, a), (value, a))
-                template = f"{f' {symbol} '.join(own)} if ({found} := {b}(_lw_type({a} := X)))"
-                template += (
-                    f" is not None else _lw_host.apply({table}, {name!r}, {', '.join(given)})"
+                # NumPy is quicker if the wider number, which is the constant, comes first.
+                own = (a, found) if at and name not in ("Add", "Mult") else (found, a)
+                given = ", ".join((a, value) if at else (value, a))
+                template = (
+                    f"{own[0]} {symbol} {own[1]}"
+                    f" if ({found} := {b}(_lw_type({a} := X))) is not None"
+                    f" else _lw_host.apply({table}, {name!r}, {given})"
                 )
                 return expression(template, node, X=operands[1 - at])
         lookup = f"{table}[_lw_type({a} := LEFT)][_lw_type({b} := RIGHT)]"
@@ -290,22 +293,11 @@ class Steps(Copier):
         self.variables[variable] = f"_lw_host.checked({name!r}, {in_place})"
         return variable
 
-    def _is_pythons(self, node: ast.expr) -> bool:
-        """Whether this is sure to be one of Python's own numbers."""
-        match node:
-            case ast.BinOp(left, _, right):
-                return self._is_pythons(left) and self._is_pythons(right)
-            case ast.Name(name):
-                return name in self._scope.counters
-            case ast.Call():
-                return any(self._scope.callee(node) is x for x in (int, float, len))
-        return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
-
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         new: Any = self.generic_visit(node)
-        if not (self._checks or self.divides(node.op, node.value)) or isinstance(
-            new.target, ast.Attribute
-        ):
+        is_checked = self._checks or self.divides(node.op, node.value)
+        is_plain = isinstance(node.target, ast.Attribute) or self._scope.is_pythons(node.target)
+        if is_plain or not is_checked:
             return new
         place, first, parts = getattr(new.target, "id", "_lw_holder[_lw_key]"), "", {}
         if isinstance(new.target, ast.Subscript):
