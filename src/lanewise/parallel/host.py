@@ -39,6 +39,7 @@ _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain
 _SPECIAL = (*_LAZY, np.generic)
 _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
 _ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
+_MEASURED = (np.ndarray, Resident, list, tuple)  # `len` of these needs nothing else done
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -127,10 +128,7 @@ class Host:
         """What has the same elements as `value`, and is quicker to index if it can be."""
         if type(value) is Resident:
             return current(value)
-        if not isinstance(value, Array) or value._key.is_lent or value._dtype.names:
-            return value
-        is_direct = value._memory.device.is_host and dispatch.is_unwatched()
-        if not is_direct:
+        if not (isinstance(value, Array) and _has_view(value)):
             return value
         self.queued = events.active
         return value._shared_with_numpy()
@@ -192,7 +190,7 @@ class Host:
 
     def computed(self, value: Any) -> Any:
         """`value`, which is then no `Expression`."""
-        if type(value) in self._plain or not isinstance(value, _LAZY):
+        if not isinstance(value, _LAZY):
             return value
         self._array_events += 1
         return value_of(value)
@@ -207,7 +205,7 @@ class Host:
         return resident.on_host(value)
 
     def force(self, value: Any) -> Any:
-        return value if type(value) in self._plain else self.moved_to_host(self.computed(value))
+        return self.moved_to_host(self.computed(value)) if isinstance(value, _LAZY) else value
 
     def _colocated(self, operands: Sequence[Any]) -> Sequence[Any]:
         """The operands, without a `Resident` that has moved or that only NumPy can compute with."""
@@ -221,6 +219,11 @@ class Host:
             self.force(x) if type(like) is Resident and (must_move or like.moved is not None) else x
             for x, like in zip(operands, placed, strict=True)
         ]
+
+    def uses_gpu(self) -> bool:
+        """Whether what the function makes is to stay on a GPU."""
+        self._array_events += self._home is not None
+        return self._home is not None
 
     def make(self, maker: Any, /, *args: Any, **options: Any) -> Any:
         """A call that may give a new NumPy array, for a variable that can hold a `Resident`."""
@@ -243,9 +246,12 @@ class Host:
         return getattr(holder, name)
 
     def _call_method(self, holder: Array, name: str, /, *args: Any, **options: Any) -> Any:
-        if name == "sort" and type(holder) is Array:
+        is_sort = name == "sort"
+        result = on_device.apply("sorted" if is_sort else name, [current(holder), *args], options)
+        if is_sort and result is not NotImplemented:
+            return holder.__setitem__(..., result)
+        if is_sort and type(holder) is Array:
             return _change_in_numpy(holder, operator.methodcaller(name, *args, **options))
-        result = on_device.apply(name, [current(holder), *args], options)
         if result is NotImplemented:
             return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
         return result
@@ -289,7 +295,7 @@ class Host:
 
     def target(self, container: Any) -> Any:
         """Stands for `container` in a target, such as one of several, that cannot be a call."""
-        return _Target(self, container) if type(container) in (Array, Resident) else container
+        return _Target(self, container)
 
     def _write(self, container: Any, index: Any, value: Any) -> None:
         if not _needs_numpy_to_index(container, index):
@@ -305,6 +311,8 @@ class Host:
                 self._compute_pending()
                 return resident.on_host(container)
             self._resident_events += 1
+        elif type(container) is Array:  # a later index may be one that only NumPy takes
+            self._array_events += not _has_view(container)
         return current(container)
 
     def operate(self, span: Span | None, name: str, *operands: Any) -> Any:
@@ -353,23 +361,22 @@ class Host:
         return self.force((self.update if in_place else self.operate)(None, name, left, right))
 
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
+        if callee is len and type(args[0]) in _MEASURED:
+            return callee(*args)
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
         if is_elementwise(function):
             args = tuple(self._colocated(args))
             is_ordinary = self._are_ordinary(args, _FEW_FOR_FUNCTION, _NUMBERS)
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
-        values = (
-            args if callee is len and type(args[0]) is Resident else [*map(self._argument, args)]
-        )
+        values = [*map(self._argument, args)]
         return self.computed(self.before_call(callee)(*values))
 
     def _argument(self, value: Any) -> Any:
-        return (
-            self.moved_to_host(value)
-            if isinstance(value, Array) and value._shape
-            else self.force(value)
-        )
+        if not isinstance(value, _LAZY):
+            return value
+        has_axes = isinstance(value, Array) and value._shape
+        return self.moved_to_host(value) if has_axes else self.force(value)
 
     def before_call(self, callee: Any) -> Any:
         """Returns `callee`, once it is safe to call."""
@@ -470,7 +477,7 @@ class Host:
 class _Target:
     """Turns `target[index] = value` into a call of `Host.store`."""
 
-    def __init__(self, host: Host, container: Array) -> None:
+    def __init__(self, host: Host, container: Any) -> None:
         self._host, self._container = host, container
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -487,6 +494,12 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     if not all(isinstance(x, Array) or is_array(x) or type(x) in displays for x in operands):
         return False
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
+
+
+def _has_view(array: Array) -> bool:
+    """Whether plain code may reach its elements through NumPy."""
+    is_plain = not (array._key.is_lent or array._dtype.names)
+    return is_plain and array._memory.device.is_host and dispatch.is_unwatched()
 
 
 def _needs_numpy_to_index(container: Any, index: Any) -> bool:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from lanewise.frontend import flow
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import Copier, expression, statements
+from lanewise.parallel.syntax import Copier, expression, placed, statements
 
 _DIVISIONS = (ast.FloorDiv, ast.Mod)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.AugAssign)
@@ -42,7 +42,8 @@ class Steps(Copier):
 
     Attributes:
         viewed: The variables whose elements plain code takes from `_lw_view_{name}`.
-        variables: Those that the steps need from the start, each with the text of its value.
+        variables: Those that the steps need, each with the text of its value. They are set before
+            the outermost loop, or else as the function starts.
     """
 
     def __init__(self, scope: Scope, through_host: Callable[[ast.expr], ast.expr]) -> None:
@@ -51,6 +52,7 @@ class Steps(Copier):
         self.numbers = count()  # numbers the variables that generated code adds
         self._calls_host = False  # whether each checked operator is a call of `Host.apply`
         self.variables: dict[str, str] = {}
+        self._outer_variables = self.variables
         self._reading: dict[str, list[int]] = defaultdict(list)
         self._targets: Sequence[str] = ()  # what the statements that are being visited assign
         self._checks = False  # whether it is the checked version that is being made
@@ -78,7 +80,7 @@ class Steps(Copier):
         indexed = {getattr(x.value, "id", "") for x in nodes if isinstance(x, ast.Subscript)}
         self._viewable = flow.Names(fixed & indexed)
         self._updated = self._viewable & flow.writes(loop)
-        self.viewed = set(self._updated)
+        self.viewed, self.variables = set(self._updated), {}
         self._may_queue = not all(scope.is_pure_call(x) for x in nodes if isinstance(x, ast.Call))
 
     def leave(self, loop: ast.stmt) -> list[ast.stmt]:
@@ -87,6 +89,8 @@ class Steps(Copier):
         names, self.viewed = sorted(self.viewed), set()
         self._viewable = self._updated = flow.Names()
         lines = [*map(template.format, names), "_lw_queued = _lw_host.queued"]
+        lines += (f"{name} = {value}" for name, value in self.variables.items())
+        self.variables = self._outer_variables
         return statements("\n".join(lines), loop)
 
     def of_statements(
@@ -180,8 +184,8 @@ class Steps(Copier):
         is_name = isinstance(node, ast.Name) and node.id not in self._scope.resident_names
         if isinstance(node, ast.Constant) or (is_name and not self._targets):
             return node
-        if self._checks:  # that version suits any value
-            return self.visit(node)
+        if self._checks and self._scope.resident_names.isdisjoint(flow.reads(node)):
+            return self.visit(node)  # that version suits any other value
         step, test = self._new([node], self._targets)
         template = f"_lw_host.settled(_lw_host.begin({step}), HOST) if {test}"
         template += f" else CHECKED if {self._is_checked(step, [node])} else PLAIN"
@@ -261,7 +265,7 @@ class Steps(Copier):
         name, parts = type(op).__name__, dict(zip(("LEFT", "RIGHT"), operands, strict=True))
         symbol, table = OPERATORS[name].symbol, self._table(name, False)
         right = node.comparators[0] if isinstance(node, ast.Compare) else node.right
-        if self._is_pythons(node.left) and self._is_pythons(right):
+        if self._scope.is_pythons(node.left) and self._scope.is_pythons(right):
             return expression(f"LEFT {symbol} RIGHT", node, **parts)
         if self._calls_host:
             return expression(f"_lw_host.apply({table}, {name!r}, LEFT, RIGHT)", node, **parts)
@@ -270,10 +274,13 @@ class Steps(Copier):
             if isinstance(constant, ast.Constant) and type(constant.value) in (int, float):
                 value = ast.unparse(constant)
                 self.variables[b] = f"_lw_host.constants({name!r}, {value}, {at}).get"
-                own, given = ((a, found), (a, value)) if at else ((found, a), (value, a))
-                template = f"{f' {symbol} '.join(own)} if ({found} := {b}(_lw_type({a} := X)))"
-                template += (
-                    f" is not None else _lw_host.apply({table}, {name!r}, {', '.join(given)})"
+                # NumPy is quicker if the wider number, which is the constant, comes first.
+                own = (a, found) if at and name not in ("Add", "Mult") else (found, a)
+                given = ", ".join((a, value) if at else (value, a))
+                template = (
+                    f"{own[0]} {symbol} {own[1]}"
+                    f" if ({found} := {b}(_lw_type({a} := X))) is not None"
+                    f" else _lw_host.apply({table}, {name!r}, {given})"
                 )
                 return expression(template, node, X=operands[1 - at])
         lookup = f"{table}[_lw_type({a} := LEFT)][_lw_type({b} := RIGHT)]"
@@ -286,22 +293,11 @@ class Steps(Copier):
         self.variables[variable] = f"_lw_host.checked({name!r}, {in_place})"
         return variable
 
-    def _is_pythons(self, node: ast.expr) -> bool:
-        """Whether this is sure to be one of Python's own numbers."""
-        match node:
-            case ast.BinOp(left, _, right):
-                return self._is_pythons(left) and self._is_pythons(right)
-            case ast.Name(name):
-                return name in self._scope.counters
-            case ast.Call():
-                return any(self._scope.callee(node) is x for x in (int, float, len))
-        return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
-
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
         new: Any = self.generic_visit(node)
-        if not (self._checks or self.divides(node.op, node.value)) or isinstance(
-            new.target, ast.Attribute
-        ):
+        is_checked = self._checks or self.divides(node.op, node.value)
+        is_plain = isinstance(node.target, ast.Attribute) or self._scope.is_pythons(node.target)
+        if is_plain or not is_checked:
             return new
         place, first, parts = getattr(new.target, "id", "_lw_holder[_lw_key]"), "", {}
         if isinstance(new.target, ast.Subscript):
@@ -321,11 +317,11 @@ class Steps(Copier):
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         arms = map(self.of_expression, (node.body, node.orelse))
-        return ast.copy_location(ast.IfExp(self.visit(node.test), *arms), node)
+        return placed(ast.IfExp(self.visit(node.test), *arms), node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         values = [self.visit(node.values[0]), *map(self.of_expression, node.values[1:])]
-        return ast.copy_location(ast.BoolOp(node.op, values), node)
+        return placed(ast.BoolOp(node.op, values), node)
 
     def visit_ListComp(self, node: Any) -> Any:
         hidden = flow.writes(*(clause.target for clause in node.generators))
@@ -341,6 +337,6 @@ class Steps(Copier):
             for x in node.generators
         ]
         self._viewable, self._calls_host = outer, was_inside
-        return ast.copy_location(type(node)(*parts, clauses), node)
+        return placed(type(node)(*parts, clauses), node)
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
