@@ -66,7 +66,7 @@ def _laid_out(values: np.ndarray, layout: str, device: str | None) -> lw.Array:
 def disagreement(seed: int) -> str | None:
     """The kernel of a seed, if the results differ."""
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    rows, n = rng.choice([8, 37, 130]), rng.choice([1, 2, 3, 4, 5, 7, 10, 16, 24, 40, 70])
+    rows, n = rng.choice([8, 37, 260]), rng.choice([1, 2, 3, 4, 5, 7, 10, 16, 24, 40, 70])
     lines = ["n, t = a.shape[1], a.dtype.type(1)"]
     if rng.random() < 0.55:
         space: Any = lw.Range(rows * n - rng.choice([0, 0, 3]))

@@ -519,6 +519,17 @@ def test_the_columns_of_a_tall_launch_run_together_whatever_their_number():
     assert scale.inspect((N, 3), a, factors).optimized.count("store @a") == 3
 
 
+@pytest.mark.parametrize("shape", [(300, 9), (7, 50, 37)])
+def test_many_short_rows_are_each_run_once(shape):
+    @lw.kernel
+    def number(item, counts):
+        counts[item.get_linear_id()] += item.get_linear_id()
+
+    counts = np.ones(np.prod(shape), np.int32)
+    number[lw.Range(*shape)](counts)
+    assert_array_equal(counts, 1 + np.arange(len(counts)))
+
+
 def test_bits_that_a_short_loop_packs_are_narrowed():
     @lw.kernel
     def pack(item, digits, out):

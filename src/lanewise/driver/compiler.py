@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 GuardTest = Callable[[Sequence[int]], tuple[int, ...]]
 
 _SHORT = 8  # items, below which a dimension does not fill a vector
+_SHORT_ROW = 256  # items, up to which starting on a row is a fair share of its cost
 
 
 def short_dims(kernel: Kernel, words: Sequence[int]) -> tuple[int, ...]:
@@ -79,9 +81,14 @@ class Compiler:
             return Assumptions(results), test_scalars
         is_large = self.target.is_large(words[: kernel.ndim])
         aligned = self._aligned(words) if is_large or self.options.lanes else ()
-        width = columns(kernel, words) if self.target.has_vectors else 0
-        short = short_dims(kernel, words)
-        return Assumptions(results, short, is_large, aligned, width), test_scalars
+        assumptions = Assumptions(results, short_dims(kernel, words), is_large, aligned)
+        if self.target.has_vectors:
+            *rows, last = words[: kernel.ndim]
+            has_short_rows = last <= _SHORT_ROW <= math.prod(rows)
+            assumptions = assumptions._replace(
+                columns=columns(kernel, words), has_short_rows=has_short_rows
+            )
+        return assumptions, test_scalars
 
     def compile(self, assumptions: Assumptions) -> Artifact:
         """The code for launches of which `assumptions` hold, from the cache if it is there."""
@@ -185,9 +192,8 @@ class Compiler:
         from lanewise.passes.assume import assume
         from lanewise.passes.pipeline import run_stages, stage
 
-        _, short, is_large, aligned, width = assumptions
-        kernel = kernel._replace(
-            short_dims=short, is_large=is_large, aligned=aligned, columns=width
-        )
-        stages = stage(assume, guards, assumptions.results) + self.target.stages(self.options)
+        shape = assumptions._asdict()
+        results = shape.pop("results")
+        kernel = kernel._replace(**shape)
+        stages = stage(assume, guards, results) + self.target.stages(self.options)
         return run_stages(kernel, stages, check)

@@ -55,11 +55,15 @@ class Assumptions(NamedTuple):
     is_large: bool = False
     aligned: tuple[int, ...] = ()
     columns: int = 0
+    has_short_rows: bool = False
 
     def common(self, other: Assumptions) -> Assumptions:
         """What both assume, for the shape of launch that `other` is for."""
         other = other._replace(aligned=tuple(x for x in other.aligned if x in self.aligned))
-        other = other._replace(columns=other.columns * (other.columns == self.columns))
+        other = other._replace(
+            columns=other.columns * (other.columns == self.columns),
+            has_short_rows=other.has_short_rows and self.has_short_rows,
+        )
         if self.results is None or other.results is None:
             return other._replace(results=None)
         return other._replace(results=tuple(map(min, self.results, other.results)))

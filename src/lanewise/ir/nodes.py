@@ -697,6 +697,8 @@ class Kernel(NamedTuple):
     aligned: tuple[int, ...] = ()
     #: On the CPU, the launch's size in its last dimension if that is short and another is not.
     columns: int = 0
+    #: On the CPU: the launch has many rows, each of a few vectors.
+    has_short_rows: bool = False
     #: Set by a back end's stages.
     tiling: Tiling = Tiling()
 

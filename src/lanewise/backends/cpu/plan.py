@@ -14,6 +14,7 @@ from lanewise.backends.native.machine import Processor
 from lanewise.config import Options
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op
+from lanewise.ir.types import I64
 
 
 class Plan(NamedTuple):
@@ -53,7 +54,16 @@ class Plan(NamedTuple):
     @property
     def task_shape(self) -> tuple[int, ...]:
         """The work-items that a thread runs as one piece, along each of three dimensions."""
+        if self.takes_whole_rows:
+            return (*self.kernel.tiling.items[:-1], I64.max, 1)[:3]
         return (*(self.kernel.local_size or self.kernel.tiling.items), 1, 1)[:3]
+
+    @property
+    def takes_whole_rows(self) -> bool:
+        """Whether a task is a row of the launch, so that all rows are swept in the same way."""
+        kernel = self.kernel
+        is_along_rows = kernel.has_short_rows and self.dim == kernel.ndim - 1
+        return is_along_rows and not kernel.body.find(ir.For, ir.While)
 
     @property
     def outer_dims(self) -> list[int]:

@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 Run = Callable[["Emitter", Operand, EntryMask], None]
 
 
-def sweep(versions: Sequence[Emitter], begin: Operand, end: Operand, run: Run) -> None:
-    """`begin` is a multiple of the width, and less than `end`."""
+def sweep(
+    versions: Sequence[Emitter], begin: Operand, end: Operand, run: Run, is_brief: bool = False
+) -> None:
+    """`begin` is a multiple of the width, and less than `end`. A brief sweep never polls."""
     wide, narrow = versions[0], versions[-1]
     code, width = wide.code, wide.plan.width
     cost, count = work(wide.kernel.body), literal(end) if literal(begin) == 0 else None
@@ -59,7 +61,7 @@ def sweep(versions: Sequence[Emitter], begin: Operand, end: Operand, run: Run) -
     # Each round ends with the range, or when it is time to poll for Ctrl-C.
     with code.loop() as finished:
         start, stop = code.get(at), end
-        polls = count is None or count * cost > BRIEF * width
+        polls = not is_brief and (count is None or count * cost > BRIEF * width)
         if polls:
             longest = i64(max(1, FUEL // cost) * width)
             length = code.intrinsic("umin", code.binary("sub", end, start), longest)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from lanewise.backends.cpu.code import (
@@ -49,25 +50,40 @@ def emit_module(plan: Plan) -> LlvmModule:
 
 def _emit_kernel(emitter: Emitter) -> None:
     code, plan = emitter.code, emitter.plan
-    items = code.binary("mul", code.binary("sub", END, BEGIN), math.prod(plan.task_shape))
+    shape = plan.kernel.local_size or plan.kernel.tiling.items
+    items = code.binary("mul", _vectors_in_a_task(emitter.values, plan), math.prod(shape))
+    items = code.binary("mul", code.binary("sub", END, BEGIN), items)
     if plan.outputs:
         emitter.memory.streams.measure()
     with emitter.atomics.accumulating(items), _each_row(emitter) as (place, stop):
-        (_run_groups if plan.kernel.local_size else _run_items)(emitter, place, stop)
+        if plan.kernel.local_size:
+            _run_groups(emitter, place, stop)
+        else:
+            (_run_rows if plan.takes_whole_rows else _run_items)(emitter, place, stop)
     if plan.outputs:  # nothing else orders the stores that bypass the caches
         code.do("fence seq_cst")
     code.place(emitter.fuel.finish)
     emitter.routine.define("kernel")
 
 
+def _vectors_in_a_task(values: Values, plan: Plan) -> Operand:
+    """For a launch without groups."""
+    if not plan.takes_whole_rows:
+        return i64(1)
+    length = values.code.binary("add", values.scalar(ir.global_size(plan.dim)), plan.width - 1)
+    return values.code.binary("udiv", length, plan.width)
+
+
 @contextmanager
 def _each_row(emitter: Emitter) -> Iterator[tuple[dict[int, Operand], Operand]]:
-    """Loops over the parts of the chunk that lie in one row.
+    """Loops over the parts of the chunk that lie in one row of tasks.
 
     It gives the first task's number along each dimension, and the number at which the part stops.
     """
-    code, plan, dim = emitter.code, emitter.plan, emitter.plan.dim
-    if plan.kernel.ndim == 1:
+    code, plan = emitter.code, emitter.plan
+    *inner, outermost = order = [plan.dim] * (not plan.takes_whole_rows) + plan.outer_dims[::-1]
+    dim = order[0]
+    if not inner:
         yield {dim: BEGIN}, END
         return
     sizes = (emitter.values.scalar(ir.global_size(axis)) for axis in range(plan.kernel.ndim))
@@ -75,7 +91,6 @@ def _each_row(emitter: Emitter) -> Iterator[tuple[dict[int, Operand], Operand]]:
         code.binary("add", code.binary("udiv", code.binary("sub", extent, 1), per), 1)
         for extent, per in zip(sizes, plan.task_shape, strict=False)
     ]
-    *inner, outermost = dim, *reversed(plan.outer_dims)
     slots, rest = {}, BEGIN
     for axis in inner:
         slots[axis] = code.variable(code.binary("urem", rest, counts[axis]))
@@ -97,15 +112,27 @@ def _each_row(emitter: Emitter) -> Iterator[tuple[dict[int, Operand], Operand]]:
 
 def _run_items(emitter: Emitter, place: dict[int, Operand], stop: Operand) -> None:
     code, dim, width = emitter.code, emitter.plan.dim, emitter.plan.width
-
-    def run(version: Emitter, first: Operand, entry: EntryMask) -> None:
-        ids = place | {dim: first}
-        version.values.bases.update((Id(IdKind.GLOBAL, axis), x) for axis, x in ids.items())
-        version.control.emit_vector(version.kernel.body, entry, diverged=False)
-
     begin, end = (code.binary("mul nuw", x, width) for x in (place[dim], stop))
     end = code.intrinsic("umin", end, emitter.values.scalar(ir.global_size(dim)))
-    sweep(emitter.versions(), begin, end, run)
+    sweep(emitter.versions(), begin, end, partial(_run_vector, place))
+
+
+def _run_rows(emitter: Emitter, place: dict[int, Operand], stop: Operand) -> None:
+    code, plan, across = emitter.code, emitter.plan, emitter.plan.outer_dims[-1]
+    length = emitter.values.scalar(ir.global_size(plan.dim))
+    cost = code.binary("mul", _vectors_in_a_task(emitter.values, plan), work(plan.kernel.body))
+    with code.count(place[across], stop) as row:
+        emitter.fuel.spend(cost)
+        run = partial(_run_vector, place | {across: row})
+        sweep(emitter.versions(), i64(0), length, run, is_brief=True)
+
+
+def _run_vector(
+    place: dict[int, Operand], version: Emitter, first: Operand, entry: EntryMask
+) -> None:
+    ids = place | {version.plan.dim: first}
+    version.values.bases.update((Id(IdKind.GLOBAL, axis), x) for axis, x in ids.items())
+    version.control.emit_vector(version.kernel.body, entry, diverged=False)
 
 
 def _run_groups(emitter: Emitter, place: dict[int, Operand], stop: Operand) -> None:
@@ -124,6 +151,7 @@ def _emit_estimate(values: Values, plan: Plan) -> int:
     effort = Effort(values, kernel.body, 1 << 14 if kernel.most_items else 256)
     registers = max(1, plan.width // plan.processor.lanes) * plan.vectors_per_group
     cost = code.binary("mul", effort.of_block(kernel.body), min(registers, 64))
+    cost = code.binary("mul", cost, _vectors_in_a_task(values, plan))
     if (known := literal(cost)) is None:
         code.do(f"ret {cost}")
         code.define("estimate", f"i64 @estimate({WORDS})")
