@@ -51,12 +51,12 @@ class GuardSet(NamedTuple):
     """What each guard is about, and the Python that evaluates them all for a launch.
 
     If its guard holds, an `Index` is in range; a division has a positive divisor and no negative
-    operand; an `If` never takes its failing arm; a `For` counts upwards, or by a constant, without
-    overflow; and a `Guard` has the value that it is paired with. `(FITS, value, type)` and
-    `(EQUALS, param, n)` say just that. For DISJOINT see `Kernel.disjoint`, and for
-    `(TRIPS, loop, n)` see `For.trips`. `(ROW, op)` says that a division of an id has a divisor of
-    at most `SHORT_ROW`. Two kinds only steer the speed: `(SHORT, loop)` says that a `For` makes few
-    trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
+    operand; a minimum is its first operand; an `If` never takes its failing arm; a `For` counts
+    upwards, or by a constant, without overflow; and a `Guard` has the value that it is paired with.
+    `(FITS, value, type)` and `(EQUALS, param, n)` say just that. For DISJOINT see
+    `Kernel.disjoint`, and for `(TRIPS, loop, n)` see `For.trips`. `(ROW, op)` says that a division
+    of an id has a divisor of at most `SHORT_ROW`. Two kinds only steer the speed: `(SHORT, loop)`
+    says that a `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -220,6 +220,8 @@ class RangeAnalysis(Conditions):
             is_row = any(isinstance(term, ir.Id) for term, _ in split_offset(op.args[0])[0])
             if is_row and constant(op.args[1]) is None:
                 self.row_lengths[op] = bottom.high
+        elif op.prim is Prim.MIN and (limit := constant(op.args[1]) or 0) >= U32.max:
+            self.guards[op] = self.le(self.range(op.args[0]).high, limit)  # a uint64 as an index
         elif op.prim in COMPARISONS:
             for truth in (True, False):
                 if self.impossible(op.result, truth) == 1:

@@ -64,7 +64,8 @@ class _Assume(Rewriter):
                 return self.take(op, op.blocks[1].always_exits)
             if isinstance(op.args[0].op, ir.Guard) and isinstance(args[0], Const):
                 return self.take(op, args[0].value)
-        if isinstance(op, ir.Index) and op in self.proved:
+        is_minimum = isinstance(op, ir.Apply) and op.prim is Prim.MIN
+        if (is_minimum or isinstance(op, ir.Index)) and op in self.proved:
             self.gone.add(op.result)
             return args[:1]
         if isinstance(op, ir.Apply) and op in self.proved:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 
 from lanewise.analysis.dependencies import dependencies
-from lanewise.analysis.queries import carried, constant, operands, reachable, widens
+from lanewise.analysis.queries import carried, operands, reachable, widens
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Const, Op, Value
 from lanewise.ir.prims import COMPARISONS, DIVISIONS, MODULAR, Prim
@@ -138,10 +138,6 @@ class _Narrow(Simplifier):
         if not self.is_wide(op.args[-1]):
             self.note(result, new := self.add(op.rebuilt(args))[0], before)
             return new
-
-        is_far_limit = prim is Prim.MIN and (constant(op.args[1]) or 0) >= self.target.unsigned.max
-        if is_far_limit and self.common_type(op.args[0]):  # as where a uint64 becomes an index
-            return args[0]
 
         def lows(type: Type) -> list[Value]:
             return [self.low(arg, type) if self.is_wide(arg) else arg for arg in args]

@@ -229,11 +229,11 @@ class Control:
 
         def repeat(test: Callable[[str], None]) -> None:
             with code.loop() as done:
-                self.fuel.spend(work(head) + work(body))
                 self.fetch(params, slots)
                 self.emit_ops(head.ops)
                 if not head.always_exits:
                     test(done)
+                    self.fuel.spend(work(head) + work(body))  # here, LLVM can rotate the loop
                     self.run_into(body, params, slots)
                     for x, slot in () if body.always_exits else kept.items():
                         code.set(slot, code.select(masks.test(), code.get(slot), values.vector(x)))

@@ -34,7 +34,7 @@ class CpuTarget(Target):
 
         module = emit_module(plan := make_plan(kernel, options, host()))
         return {
-            "object": generate(module.text, host(), optimize=options.opt > 0),
+            "object": generate(module.text, host(), options.opt > 0, is_serial=plan.width == 1),
             "libm": module.libm,
             "scratch": module.scratch,
             "cost": module.cost,
@@ -48,9 +48,9 @@ class CpuTarget(Target):
         from lanewise.backends.cpu.tasks import emit_module
         from lanewise.backends.native.machine import generate, host
 
-        text = emit_module(make_plan(kernel, options, host())).text
+        text = emit_module(plan := make_plan(kernel, options, host())).text
         return {
             "source": text,
-            "assembly": generate(text, host(), optimize=options.opt > 0, assembly=True),
+            "assembly": generate(text, host(), options.opt > 0, True, is_serial=plan.width == 1),
             "lanes": kernel.tiling.width,
         }

@@ -70,20 +70,26 @@ _machine = cache(_new_machine)
 
 
 @cache  # llvmlite never frees one
-def _passes() -> Any:
+def _passes(is_serial: bool) -> Any:
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_dead_code_elimination_pass()
     passes.add_simplify_cfg_pass()
+    if is_serial:  # these turn the flags of `break` and `return` back into jumps
+        passes.add_loop_rotate_pass()
+        passes.add_jump_threading_pass()
+        passes.add_simplify_cfg_pass()
     return passes
 
 
-def generate(text: str, processor: Processor, optimize: bool, assembly: bool = False) -> Any:
+def generate(
+    text: str, processor: Processor, optimize: bool, assembly: bool = False, is_serial: bool = False
+) -> Any:
     """An object file, or its assembly.
 
     Our own passes have done the optimising. LLVM only turns stack slots into registers and tidies
     the branches before it selects instructions, which keeps compiling short and the vectors as we
-    wrote them.
+    wrote them. Where work-items run one at a time (`is_serial`), it also reshapes loops.
     """
     machine = _machine(processor, 2 if optimize else 0)
     try:
@@ -98,7 +104,8 @@ def generate(text: str, processor: Processor, optimize: bool, assembly: bool = F
     with module:
         module.triple, module.data_layout = processor.triple, str(machine.target_data)
         if optimize:
-            _passes().run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
+            builder = llvm.create_pass_builder(machine, llvm.PipelineTuningOptions())
+            _passes(is_serial).run(module, builder)
         return machine.emit_assembly(module) if assembly else machine.emit_object(module)
 
 
