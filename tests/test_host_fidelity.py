@@ -141,6 +141,7 @@ def test_a_new_array_is_an_array_only_if_an_operand_is(device, step, is_array, i
         "b = a[:]; b.shape = 2, 2; return a.shape, len(b)",
         "b = a.reshape(4); b.flags.writeable = False; a[0] = 2; return a",
         "a.shape = 2, 2; return len(a)",
+        "b = a.reshape(2, 2); d = np.diag(b); b[1] = 5; return d.sum(), d, d.flags.writeable",
         "a[:] = np.ma.array(np.arange(4.0), mask=[0, 1, 0, 0]); return a",
         "a *= -0.0; return a.sum(), a.mean(), np.dot(a, a + 1), a @ (a + 1), a.max()",
         "b = np.full((2, 2), -0.0); return b.sum(axis=0), b @ (b + 1)",
@@ -148,6 +149,16 @@ def test_a_new_array_is_an_array_only_if_an_operand_is(device, step, is_array, i
 )
 def test_an_array_on_the_gpu_acts_as_numpys(device, rest):
     compare(f"a = np.ones(4)\n{rest}", device)
+
+
+@on_gpus
+@pytest.mark.parametrize(("size", "kind"), [(12, "compiled"), (3000, "python")])
+def test_a_loop_takes_little_of_a_gpus_private_memory(device, size, kind):
+    plain, ours = define("t = 0\nfor i in range(40): t += np.argsort(x)[i % 12]\nreturn t")
+    x = np.random.default_rng(0).random(size)
+    assert ours(lw.asarray(x, device=device)) == plain(x)
+    note = ours.explain(lw.asarray(x, device=device)).notes[0]
+    assert (note.kind, "too large" in str(note)) == (kind, size > 12)
 
 
 @on_all

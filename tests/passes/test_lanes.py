@@ -108,6 +108,18 @@ def test_row_blocks_share_loads_and_cover_a_ragged_end():
     assert_same_results(kernel, blocked, (rows, 3), *args)
 
 
+def test_the_first_column_does_the_work_of_all_once():
+    build = Sketch(ndim=2)
+    out, at = build.array(), build.ADD(build.MUL(ID, 3), COLUMN)
+    build.store(out, at, build.ADD(build.load(out, at), COLUMN))
+    kernel = build.kernel()
+
+    blocked = block_rows(kernel._replace(tiling=ir.Tiling(0, 8, (8, 3)), columns=3))
+
+    assert len(ops(blocked, ir.Store)) == 3
+    assert_same_results(kernel, blocked, (9, 3), np.arange(27))
+
+
 @pytest.mark.parametrize("last_key", [3, -1])
 def test_batched_loads_leave_wraps_and_last_trips_to_the_original_loop(last_key):
     build = Sketch()

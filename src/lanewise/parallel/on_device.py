@@ -18,12 +18,13 @@ from lanewise.runtime.array import Array, allocate
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The functions and methods that never give a number.
-GIVE_ARRAYS = ("cumsum", "cumprod", "sorted", "argsort", "concatenate")
+GIVE_ARRAYS = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
+_NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal"}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
-METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", *_ALIKE)
+METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", "diagonal", *_ALIKE)
 #: The attributes of which the same holds.
 ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
 
@@ -45,6 +46,8 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if name in _ALIKE:
         is_plain = not options and len(rest) in _ALIKE[name] and _suits(name, rest)
         return getattr(first, name)(*rest) if is_plain else NotImplemented
+    if name == "diagonal":
+        return _diagonal(first) if first.ndim == 2 and not rest else NotImplemented
     plain, is_real = [x._as(Array) for x in arrays], first.dtype.kind != "c"
     if name == "dot" and len(plain) == 2 and not rest:
         result = algorithms.dot(*plain)
@@ -102,6 +105,13 @@ def select(array: Any, index: Any) -> Any:
     except IndexError:
         return NotImplemented  # NumPy raises its own
     return _adopted(result) if result.size else np.empty(result.shape, result.dtype)
+
+
+def _diagonal(matrix: Array) -> Resident:
+    """NumPy gives a read-only view of its own array, and of its copy of an Array on a GPU."""
+    whole = matrix if type(matrix) is Resident else adopt(matrix._as(Array).copy())
+    form = whole.dtype, (min(whole.shape),), (sum(whole.strides),)
+    return whole._derived(Array(whole._memory, whole._address, *form, writable=False))
 
 
 def _from_zero(total: Any) -> Any:

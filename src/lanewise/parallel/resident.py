@@ -112,6 +112,7 @@ def on_host(value: Any) -> Any:
             is_base = view is base and form == (host.dtype, host.shape, whole.strides)
             place = (offset, view.strides) if view.size else ()
             view.moved = host if is_base else np.ndarray(view.shape, view.dtype, memory, *place)
+            view.moved.flags.writeable = view._writable
             del view._allocation, view._memory, view._words
     return current(value)
 

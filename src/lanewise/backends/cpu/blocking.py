@@ -72,7 +72,8 @@ def block_rows(kernel: ir.Kernel) -> ir.Kernel:
         return kernel._replace(tiling=ir.Tiling(lanes, width, plain))
     build, row = Rewriter(kernel), ir.Id(ir.IdKind.GLOBAL, dim)
     if dim == kernel.ndim - 1 and count == kernel.columns:
-        build.inline(interleaved, [Const(row.type, n) for n in range(count)])
+        ids = [Const(row.type, n) for n in range(count)]
+        build.branch(build.apply(Prim.EQ, row, 0), lambda: build.inline(interleaved, ids), tuple)
         return kernel._replace(body=Block(build.ops))
     first, rows = build.apply(Prim.MUL, row, count), ir.global_size(dim)
 

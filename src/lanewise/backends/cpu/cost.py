@@ -42,12 +42,16 @@ def _follows_data(values: Sequence[Value]) -> bool:
 
 
 def _spread(loop: Op, lanes: Lanes) -> float:
-    """How much longer a loop runs for each doubling of the lanes that it waits for."""
+    """How much longer a loop runs for each doubling of the lanes that it waits for.
+
+    The least even are searches, which test one element or one divisor after another.
+    """
     if isinstance(loop, ir.For):
-        is_search = _follows_data([*loop.args[:3], loop.blocks[0].results[0]])
-    else:
-        is_search = any(lanes[load.args[0]] for load in loop.blocks[0].find(ir.Load))  # a scan
-    return 0.7 if is_search else 0.3 if isinstance(loop, ir.While) else 0.25
+        return 0.7 if _follows_data([*loop.args[:3], loop.blocks[0].results[0]]) else 0.25
+    head = loop.blocks[0]
+    scans = any(lanes[load.args[0]] for load in head.find(ir.Load))
+    divides = any(op.prim in DIVISIONS and op.args[1] in head.params for op in head.find(ir.Apply))
+    return 0.7 if scans or divides else 0.3
 
 
 def _delay(op: Op) -> int:

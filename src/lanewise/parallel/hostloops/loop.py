@@ -339,6 +339,8 @@ class HostLoop:
         if plan.words > len(args[0]) or plan.lists.rows > (0 if args[1] is None else len(args[1])):
             self._words, self._rows = max(self._words, plan.words), max(self._rows, plan.lists.rows)
             return None
+        if not device.is_host and plan.is_too_large_for_gpu:
+            raise _Declined(f"the arrays that it makes are too large for a work-item on {device}")
         if not device.is_host and plan.has_parallel_work(launch, args):
             raise _Declined(f"its array statements are launches on {device}")
         if plan.makes and not self._scope.is_serial(self._node):

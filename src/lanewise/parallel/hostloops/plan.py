@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.analysis.queries import constant, most_trips, reachable
+from lanewise.analysis.queries import constant, most_trips, private_bytes, reachable
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.parallel.hostloops import draws, pranges, results
@@ -23,6 +23,8 @@ from lanewise.runtime.memory.strided import touch_of
 _CHEAP_COPY = 1 << 18
 #: A launch from Python takes about as long as one thread of a GPU does for so many elements.
 _WORTH_A_LAUNCH = 512
+#: A GPU sets a work-item's private memory aside for every thread that it can run at once.
+_MOST_PRIVATE_BYTES = 16 << 10
 
 _size_of = attrgetter("nbytes")
 
@@ -61,6 +63,7 @@ class LoopPlan:
             for op in ops
         )
         self.may_give_up = may_give_up(kernel)
+        self.is_too_large_for_gpu = sum(private_bytes(kernel).values()) > _MOST_PRIVATE_BYTES
         self._independent = [
             op
             for op in kernel.body.find(ir.For)
