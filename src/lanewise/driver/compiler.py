@@ -14,7 +14,7 @@ from lanewise.config import Options, settings
 from lanewise.driver import cache
 from lanewise.driver.sizes import SearchedSizes
 from lanewise.driver.target import VECTOR_BYTES, Artifact, Assumptions, Target
-from lanewise.ir.nodes import Buffer, Param, Space
+from lanewise.ir.nodes import Buffer, Const, For, Param, Space, While
 from lanewise.ir.printer import format_kernel
 from lanewise.support import locks, trace
 
@@ -84,7 +84,7 @@ class Compiler:
         assumptions = Assumptions(results, short_dims(kernel, words), is_large, aligned)
         if self.target.has_vectors:
             *rows, last = words[: kernel.ndim]
-            has_short_rows = last <= _SHORT_ROW <= math.prod(rows)
+            has_short_rows = last <= _SHORT_ROW <= math.prod(rows) and self._is_brief
             assumptions = assumptions._replace(
                 columns=columns(kernel, words), has_short_rows=has_short_rows
             )
@@ -133,6 +133,12 @@ class Compiler:
         names: dict[str, Any] = {}
         exec(code, names)
         return names.pop("guards")
+
+    @cached_property
+    def _is_brief(self) -> bool:
+        """Whether all loops have constant ends. If not, a row's own cost hardly matters."""
+        loops = self.kernel.body.find(For, While)
+        return all(type(x) is For and all(type(end) is Const for end in x.args[:3]) for x in loops)
 
     @cached_property
     def _worth_aligning(self) -> list[Buffer]:

@@ -149,10 +149,9 @@ class CostModel:
             return each * self.registers(op.buffer.type)
         if not self.lanes.is_per_lane(op.buffer) and form and form.stride in RECORD_STRIDES:
             return (each + 1.5) * self.registers(op.buffer.type)
-        is_long = op.buffer.type.size == 8 or form is not None
-        return (
-            each + (0.35 if form and not self.is_masked else 1.7 if is_long else 1)
-        ) * self.width
+        if form and not self.is_masked:  # scalar code finds each lane's address
+            return (each + 0.35) * self.width
+        return (each + (1.7 if form or op.buffer.type.size == 8 else 1)) * self.width
 
     def of_branch(self, op: ir.If) -> float:
         if is_check(op):
