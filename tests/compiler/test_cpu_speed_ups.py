@@ -200,6 +200,25 @@ def test_records_are_loaded_and_stored_whole(fields, dtype):
     assert f"store <{fields * lanes} x" in accumulate.inspect(N, p).source
 
 
+@pytest.mark.parametrize(("fields", "dtype"), [(3, float), (2, np.float32), (3, np.uint8)])
+def test_the_records_of_lanes_that_are_off_are_left_alone(fields, dtype):
+    @lw.kernel
+    def accumulate(item, p, chosen):
+        i, total = item.get_id(0), p.dtype.type(0)
+        if chosen[i]:
+            for k in range(p.shape[1]):
+                total += p[i, k]
+                p[i, k] = total
+
+    p, chosen = RNG.integers(0, 50, (N, fields)).astype(dtype), RNG.random(N - 2) < 0.6
+    want = p.copy()
+    want[:-2][chosen] = p[:-2][chosen].cumsum(1)
+    accumulate[N - 2](p, chosen)
+    assert_array_equal(p, want)
+    source = accumulate.inspect(N - 2, p, chosen).source
+    assert ("masked.store" in source) == host().has_mask_registers
+
+
 def trips_together(x):
     """AVX-512 takes 32 bytes of a long row at a time."""
     return 8 if host().lanes == 16 and x.dtype == np.float32 and x.shape[1] > 20 else 4

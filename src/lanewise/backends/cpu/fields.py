@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import YES, Operand, i64
@@ -23,7 +23,8 @@ class Fields:
         """The first of a record's loads to be emitted does the work for all."""
         code, fields = self.code, self.records.loads.get(op, ())
         are_adjacent = self._is_shuffled(op, len(fields))
-        if not 0 < len(fields) <= self.width or (are_adjacent and not self.masks.scope.full):
+        lacks_mask = are_adjacent and not (self.masks.scope.full or self._can_mask(op))
+        if not 0 < len(fields) <= self.width or lacks_mask:
             return self.loads.load(op)
         if (op, "field") not in code.available:
             load = self._load_adjacent if are_adjacent else self._load_apart
@@ -37,12 +38,26 @@ class Fields:
         """Whether whole vectors are moved. For records of 16 bytes, transposing is quicker."""
         return is_contiguous(op, self.memory.lanes) and count * op.buffer.type.size != 16
 
+    def _can_mask(self, op: ir.Access) -> bool:
+        return self.memory.plan.processor.has_masked_access(op.buffer.type.size)
+
+    def _parts(self, start: Operand, element: str, count: int) -> Iterator[tuple[Operand, Operand]]:
+        """The address and the mask of each of the `count` vectors that the lanes' records fill."""
+        code, masks = self.code, self.masks
+        for at in range(0, count * self.width, self.width):
+            mask = code.shuffle(masks.current(), [(at + n) // count for n in range(self.width)])
+            yield code.offset(start, element, i64(at)), masks.many.test(mask)
+
     def _load_adjacent(self, op: ir.Load, count: int, at: int) -> list[Operand]:
-        code, length = self.code, count * self.width
+        code, length, element = self.code, count * self.width, stored(op.buffer.type)
         start = self.memory.element(
             op.buffer, code.binary("sub", self.values.scalar(op.args[0]), at)
         )
-        whole = code.load(f"<{length} x {stored(op.buffer.type)}>", start)
+        if self.masks.scope.full:
+            whole = code.load(f"<{length} x {element}>", start)
+        else:
+            parts = self._parts(start, element, count)
+            whole = code.concatenate([code.masked_load(element, *part) for part in parts])
         return [code.shuffle(whole, range(field, length, count)) for field in range(count)]
 
     def _load_apart(self, op: ir.Load, count: int, at: int) -> list[Operand]:
@@ -91,10 +106,12 @@ class Fields:
         def adjacent() -> None:
             picks = [at % count * self.width + at // count for at in range(count * self.width)]
             place = memory.element(first.buffer, values.wide(values.scalar(first.args[0])))
-            parts = vectors()
-            memory.streams.store(
-                first, lambda: code.shuffle(code.concatenate(parts), picks), place, count
-            )
+            x = code.concatenate(vectors())
+            if not is_masked:
+                memory.streams.store(first, lambda: code.shuffle(x, picks), place, count)
+                return
+            for at, part in enumerate(self._parts(place, stored(first.buffer.type), count)):
+                code.masked_store(code.shuffle(x, picks[at * self.width :][: self.width]), *part)
 
         def apart() -> None:
             rows = self._transposed(vectors())
@@ -114,7 +131,9 @@ class Fields:
         if (masks.is_rare and not are_adjacent) or count > self.width:
             lane_by_lane()
             return
-        is_whole = code.both(
-            memory.is_linear(first.args[0]) if are_adjacent else YES, masks.all_on()
+        is_masked = (
+            are_adjacent and not masks.scope.full and memory.plan.processor.has_mask_registers
         )
-        code.either(is_whole, adjacent if are_adjacent else apart, lane_by_lane, likely=True)
+        is_linear = memory.is_linear(first.args[0]) if are_adjacent else YES
+        suits = is_linear if is_masked else code.both(is_linear, masks.all_on())
+        code.either(suits, adjacent if are_adjacent else apart, lane_by_lane, likely=True)
