@@ -95,6 +95,7 @@ def kinds(function, *args):
             "for v in x.flat: s = np.array([v, 0.1]) * x.ravel()[:2]\nreturn s",
             SINGLES.reshape(5, 8),
         ),
+        ("for i in range(40): x.flat[i - 9] += x.flat[np.uint8(i // 2)]", FLOATS.reshape(5, 8)),
         ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
         ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
         ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),

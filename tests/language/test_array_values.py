@@ -129,6 +129,13 @@ IN_THE_FRONT_END = {
     "returned from a loop": "for row in m:\n    if row[0] > 0:\n"
     "        return row * 2\nreturn x + y",
     "made in a while": "while abs(x).max() > 0.1:\n    x = x / 2\nreturn x",
+    "filtered in a loop": "for j in range(3):\n    if k[j] > 0:\n        x = x[x >= np.median(x)]\n"
+    "return np.median(x)",
+    "shortened in a loop": "while len(x) > 1:\n    x = x[:-1] * 0.3 + x[1:] * 0.7\nreturn x[0]",
+    "ties and NaN": "m[:] = m > 0\na = m.argmax(), m.T.argmin()\nm[2, 0] = m[1, 2] = np.nan\n"
+    "return *a, m.argmin(), m.T.argmax(), m.argmax(1), np.full(len(x), np.inf).argmin()",
+    "edges": "e = np.array([-9, -1, -1, 0, 2.5])\n"
+    "return np.histogram(k, e)[0], np.histogram(k, 6)[0]",
     "bounded lengths": "t = x[: k[0]].copy()\nt.sort()\nu = np.zeros(k[0] % 5)\nu += 1\n"
     "return t[:1].sum() + u.sum()",
 }
@@ -249,6 +256,7 @@ def run(body, n=3):
         ("k += x", CompileError, "gives float64, which NumPy will not store"),
         ("m.sum(2)", CompileError, "no axis 2 in an array with 2"),
         ("assert x > 0", CompileError, r"\.any\(\)"),
+        ("while x[-1] < 9: x = np.append(x, x[-1] + 1)", CompileError, "`x` needs memory"),
         ("np.empty(int(x[0]))[0] = 1", CompileError, "nothing that is known at the launch limits"),
         ("np.empty(len(x) << 40)[0] = 1", ResourceError, "3,298,534,883,328 elements"),
         ("a = b = x\nfor _ in k:\n    a = b = a + 1\na += 1\nx[:] = b", CompileError, "one array"),

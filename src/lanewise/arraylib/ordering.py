@@ -8,11 +8,17 @@ from lanewise.errors import CompileError
 from lanewise.language import clz
 
 
-def _precedes(a, b):
+def precedes(a, b):
     return (a < b) | ((b != b) & (a == a))
 
 
-def _merge_exchange(n, order):
+def precedes_stably(one, other):
+    """For two keys, each with its place."""
+    (a, p), (b, q) = one, other
+    return precedes(a, b) | (~precedes(b, a) & (p < q))
+
+
+def merge_exchange(n, order):
     """Batcher's sorting network: calls `order(i, j)` on pairs of places with `i < j`.
 
     The places do not depend on the data, so the lanes of a vector stay together.
@@ -33,10 +39,10 @@ def _merge_exchange(n, order):
 def _sort_line(line):
     def order(i, j):
         a, b = line[i], line[j]
-        is_wrong = _precedes(b, a)
+        is_wrong = precedes(b, a)
         line[i], line[j] = b if is_wrong else a, a if is_wrong else b
 
-    _merge_exchange(len(line), order)
+    merge_exchange(len(line), order)
 
 
 def _check_kind(kind):
@@ -58,13 +64,13 @@ def sort(a, axis=-1, kind=None, *, stable=None):
 def _argsort_line(keys, places):
     def order(i, j):
         a, b, p, q = keys[i], keys[j], places[i], places[j]
-        is_wrong = _precedes(b, a) | (~_precedes(a, b) & (q < p))
+        is_wrong = precedes_stably((b, q), (a, p))
         keys[i], keys[j] = b if is_wrong else a, a if is_wrong else b
         places[i], places[j] = q if is_wrong else p, p if is_wrong else q
 
     for k in range(len(keys)):
         places[k] = k
-    _merge_exchange(len(keys), order)
+    merge_exchange(len(keys), order)
 
 
 def argsort(a, axis=-1, kind=None, *, stable=None):
@@ -84,11 +90,16 @@ def argpartition(a, kth, axis=-1):
     return argsort(a, axis)
 
 
-def _quantile(a, q):
+def _all_sorted(a, first, last):
+    return sort(a, None)
+
+
+def one_quantile(a, q, ranked=_all_sorted):
+    """`ranked(a, first, last)` is a flat copy, in order at those places, with any NaN last."""
     assert 0 <= q <= 1, f"a quantile must be from 0 to 1, and this is {q}"
     assert a.size, f"an array of shape {a.shape} has no quantiles"
-    ordered = sort(a, None)
-    place = q * (len(ordered) - 1)
+    place = q * (a.size - 1)
+    ordered = ranked(a, int(place), int(place) + 1)
     low, high = ordered[int(place)], ordered[min(int(place) + 1, len(ordered) - 1)]
     fraction = type(low)(place - int(place))
     between = low + (high - low) * fraction
@@ -97,23 +108,24 @@ def _quantile(a, q):
 
 
 def quantile(a, q, axis=None, *, keepdims=False):
-    return along(lambda part: _quantile(part, q), floating(np.asarray(a)), axis, keepdims)
+    return along(lambda part: one_quantile(part, q), floating(np.asarray(a)), axis, keepdims)
 
 
 def percentile(a, q, axis=None, *, keepdims=False):
     return quantile(a, q / 100, axis, keepdims=keepdims)
 
 
-def _median(a):
+def one_median(a, ranked=_all_sorted):
     if not a.size:
         return a.dtype.type(np.nan)
-    ordered, half = sort(a, None), a.size // 2
+    half = a.size // 2
+    ordered = ranked(a, half - 1, half)
     middle = ordered[half] if a.size % 2 else (ordered[max(half - 1, 0)] + ordered[half]) / 2
     return middle if ordered[-1] == ordered[-1] else ordered[-1]
 
 
 def median(a, axis=None, *, keepdims=False):
-    return along(_median, floating(np.asarray(a)), axis, keepdims)
+    return along(one_median, floating(np.asarray(a)), axis, keepdims)
 
 
 def searchsorted(a, v, side="left"):
@@ -127,7 +139,7 @@ def searchsorted(a, v, side="left"):
         low, high = np.int64(0), len(a)
         for _ in range(64 - clz(len(a))):
             middle = min((low + high) >> 1, len(a) - 1)
-            is_after = _precedes(a[middle], x) if side == "left" else ~_precedes(x, a[middle])
+            is_after = precedes(a[middle], x) if side == "left" else ~precedes(x, a[middle])
             low, high = (middle + 1, high) if is_after else (low, middle)
         return low
 

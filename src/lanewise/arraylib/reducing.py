@@ -102,13 +102,24 @@ def ptp(a, axis=None, *, keepdims=False):
 def _place_of_extreme(a, is_least):
     """The first place of the extreme, or of a NaN."""
     assert a.size, f"an array of shape {a.shape} has no minimum or maximum"
-    flat = streamed(a if a.ndim == 1 else a.flatten())
-    best, place = _limit(a.dtype, is_least), np.int64(0)
-    for k in range(len(flat)):
-        x = flat[k]
-        if (best == best) & ((x < best if is_least else x > best) | (x != x)):
-            best, place = x, k
-    return place
+    start = _limit(a.dtype, is_least), np.int64(0), np.int64(a.size)
+    _, place, first_nan = _search_rows(streamed(a), is_least, 0, *start)
+    return first_nan if first_nan < a.size else place
+
+
+def _search_rows(a, is_least, before, best, place, first_nan):
+    """Goes on from the findings in the `before` earlier elements."""
+    for k in range(len(a)):
+        x = a[k]
+        if a.ndim > 1:
+            found = _search_rows(x, is_least, before + k * x.size, best, place, first_nan)
+            best, place, first_nan = found
+        else:
+            if x < best if is_least else x > best:
+                best, place = x, before + k
+            if x != x:
+                first_nan = builtins.min(first_nan, before + k)
+    return best, place, first_nan
 
 
 def argmin(a, axis=None, *, keepdims=False):

@@ -36,12 +36,26 @@ def histogram(a, bins=10, range=None):
     counts = np.zeros(len(edges) - 1, np.int64)
     for x in values:
         if len(counts) and edges[0] <= x <= edges[-1]:
-            counts[max(min(np.searchsorted(edges, x, "right"), len(counts)) - 1, 0)] += 1
+            counts[_bin_of(x, edges)] += 1
     return counts, edges
 
 
+def _bin_of(x, edges):
+    """It first tries the bin that even edges would give."""
+    last = len(edges) - 2
+    guess = (float(x) - float(edges[0])) * np.divide(last + 1, float(edges[-1]) - float(edges[0]))
+    k = min(int(np.fmin(np.fmax(guess, 0), 2**31)), last)
+    if edges[k] <= x < edges[k + 1]:
+        return k
+    return max(min(np.searchsorted(edges, x, "right") - 1, last), 0)
+
+
 def unique(ar, *, return_counts=False):
-    values = np.sort(ar, None)
+    return distinct(np.sort(ar, None), return_counts)
+
+
+def distinct(values, return_counts):
+    """`unique` of a sorted vector, which it overwrites."""
     counts, found = np.zeros(len(values), np.int64), 0
     for x in values:
         last = values[max(found - 1, 0)]

@@ -249,6 +249,7 @@ class LoopTranslator(StatementTranslator):
             self._copies, self._statements = counts
             sites, self.unassigned_reads = len(self.sites), []
             state = {name: self.as_variable(value, name) for name, value in state.items()}
+            arrays.assume_no_rise(state)
             with self.iterators.trip():
                 body, after = self.nested_block(partial(trip, state))
             ends: State = dict.fromkeys(state, UNREACHED)

@@ -8,7 +8,7 @@ replaced by a limit, until only the launch's words are left. So `i + width - i` 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -120,13 +120,18 @@ class Bounds:
 
     def longest(self, length: ir.Value) -> Number:
         """A formula that the length of an axis never exceeds."""
+        bounds = map(self.highest, self._no_shorter(length))
+        return self.facts.max(reduce(self.facts.min, bounds), 0)
 
-        def no_shorter(value: ir.Value) -> list[ir.Value]:
+    def is_no_longer(self, length: ir.Value, other: ir.Value) -> bool:
+        return any(self.is_at_most(x, self.exact(other)) for x in self._no_shorter(length))
+
+    def _no_shorter(self, length: ir.Value) -> Iterator[Polynomial]:
+        def above(value: ir.Value) -> list[ir.Value]:
             within = self.limits.get(value)
             return [self.originals.get(value, value), *([within.high] if within else [])]
 
-        bounds = (self.highest(self.exact(value)) for value in reachable([length], no_shorter))
-        return self.facts.max(reduce(self.facts.min, bounds), 0)
+        return map(self.exact, reachable([length], above))
 
     def _find_highest(self, form: Polynomial, cases: int) -> Number:
         facts = self.facts

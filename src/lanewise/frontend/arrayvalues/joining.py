@@ -17,7 +17,7 @@ from typing import Any
 from lanewise.frontend.arrayvalues import elementwise, shapes
 from lanewise.frontend.arrayvalues.ops import Alias, Reserve, Temporary, is_small, temporaries_of
 from lanewise.frontend.context import ZERO, Context
-from lanewise.frontend.values import Compound, Maybe, View, leaves, retuple
+from lanewise.frontend.values import Compound, Maybe, View, Within, leaves, retuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
@@ -135,12 +135,33 @@ class CarriedArrays:
         self._buffers: dict[object, View] = {}
         #: The slots that always hold a copy in their own buffer, even before the first trip.
         self._by_value: dict[Slot, View] = {}
+        self._limits: dict[tuple[Slot, int], ir.Value] = {}  # for each slot and axis
 
     def _is_new(self, buffer: ir.Buffer) -> bool:
         return isinstance(buffer, Temporary) and buffer.number >= self._first_number
 
     def at_head(self, state: dict[str, Any]) -> dict[str, Any]:
         return _replaced(state, self._by_value) if self._by_value else state
+
+    def assume_no_rise(self, state: dict[str, Any]) -> None:
+        """Limits each carried length by its first value. `at_end` checks that trips keep to it."""
+        rising, entries = self._context.array_values.lessons.rising, views_in(self._entry)
+        for slot, view in views_in(state).items() if rising is not None else ():
+            first = entries[slot].shape if slot in entries else ()
+            for axis, (length, limit) in enumerate(zip(view.shape, first, strict=False)):
+                is_carried = length != limit and not isinstance(length, ir.Leaf)
+                if is_carried and (self._join, slot, axis) not in (rising or ()):
+                    self._context.limits[length] = Within(ZERO, limit)
+                    self._limits[slot, axis] = limit
+
+    def _check_lengths(self, views: Mapping[Slot, View]) -> None:
+        state = self._context.array_values
+        for (slot, axis), limit in self._limits.items():
+            lengths = views[slot].shape[axis:][:1] if slot in views else ()
+            if not all(state.bounds.is_no_longer(length, limit) for length in lengths):
+                assert state.lessons.rising is not None
+                state.lessons.rising.add((self._join, slot, axis))
+                state.has_learnt = True
 
     def at_end(self, state: dict[str, Any], is_set: Mapping[object, ir.Value]) -> dict[str, Any]:
         """Emits the moves that end a trip, and returns the state after them.
@@ -150,6 +171,7 @@ class CarriedArrays:
         context, entries = self._context, views_in(self._entry)
         may_copy = self._join not in context.array_values.lessons.by_reference
         moves, after = [], {}
+        self._check_lengths(views_in(state))
         for slot, view in views_in(state).items():
             entry = self._by_value.get(slot) or entries.get(slot)
             shape = _common_small_shape(context, entry, view) if entry and may_copy else None

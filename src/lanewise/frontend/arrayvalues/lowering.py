@@ -218,6 +218,8 @@ class _Expansion(Copier):
             )
         if not self.state.lessons.uses_arrays:  # then the joins before the first also match shapes
             self.state.lessons.uses_arrays = self.state.has_learnt = True
+        elif self.state.lessons.rising is None:
+            self.state.lessons.rising, self.state.has_learnt = set(), True
         return CompileError(
             f"{name} needs memory, and nothing that is known at the launch limits its size",
             buffer.span,

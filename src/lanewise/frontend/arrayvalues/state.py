@@ -20,6 +20,7 @@ class Lessons:
     Attributes:
         by_reference: The joins and reshapes at which a copy must not stand for an array.
         uses_arrays: Whether the kernel computes with whole arrays anywhere.
+        rising: None, or all but these lengths that loops carry are taken never to rise.
         assigned: The fields and the lists that the kernel assigns to.
         kinds: The type of the numbers in each of those.
         list_classes: For each place that makes lists, a class that tells them from others.
@@ -28,6 +29,7 @@ class Lessons:
     def __init__(self) -> None:
         self.by_reference: set[object] = set()
         self.uses_arrays = False
+        self.rising: set[object] | None = None
         self.assigned: set[object] = set()
         self.kinds: dict[object, Kind] = {}
         self.list_classes: dict[object, type[tuple]] = {}

@@ -269,8 +269,6 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
         raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
     if len(args) == 1 and not kwargs and lists.is_list(args[0]) and callee not in _TAKE_A_SHAPE:
         args = [lists.as_array(context, args[0])]
-    if own := sorting.merge_sort_call(name, callee, args, kwargs):
-        return context.call(*own)
     if name in ("reshape", "ravel"):
         source = callee.items[1] if isinstance(callee, Compound) else args[0]
         result = context.call(callee, *operations.position(context, tuple(args)), **kwargs)
@@ -290,6 +288,8 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     else:
         values = for_numpy(context, tuple(args))
     keywords = {name: for_numpy(context, value) for name, value in kwargs.items()}
+    if own := sorting.quicksort_call(name, callee, values, keywords):
+        return context.call(*own)
     if isinstance(callee, np.ufunc) or callee is np.where:
         with operations.array_types(context):
             return context.call(callee, *values, **keywords)
@@ -313,13 +313,22 @@ def _require_numpys_sharing(context: Context, name: str, source: Any, result: Vi
 
 @rule
 def flat(context: Context, array: Any) -> View:
-    """What a loop over `array.flat` goes through."""
+    """`array.flat`, to loop over or to index."""
     if (
         not isinstance(array, View)
         or (line := context.call(np.ravel, array)).first is not array.first
     ):
         raise not_compiled("this `flat`")
     return line
+
+
+@rule
+def flat_index(context: Context, index: Any) -> HostNumber:
+    """With a slice or an array, `flat` follows other rules than a vector."""
+    index = boxed(context, index)
+    if not (isinstance(index, HostNumber) and all(kind(cls).is_int for cls in index.classes)):
+        raise not_compiled("this index of `flat`")
+    return index
 
 
 def _as_elements(context: Context, value: Any) -> Any:

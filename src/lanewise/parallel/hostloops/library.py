@@ -123,15 +123,10 @@ def sort(items: Any) -> None:
     for item in items:
         if (item,) != (item,):
             raise ValueError  # with a NaN, the result depends on the method
-    merge_sort(items, list(items), _is_less)
+    _merge_sort(items, list(items))
 
 
-def _is_less(left: Any, right: Any) -> Any:
-    return left < right
-
-
-def merge_sort(items: Any, spare: Any, precedes: Any) -> None:
-    """A stable sort. It is in the kernel language too, for `sorting`."""
+def _merge_sort(items: Any, spare: Any) -> None:
     size, width = len(items), 1
     while width < size:
         for at in range(size):
@@ -141,7 +136,7 @@ def merge_sort(items: Any, spare: Any, precedes: Any) -> None:
             end = min(middle + width, size)
             while left < middle and right < end:
                 a, b = spare[left], spare[right]
-                takes_right = int(precedes(b, a))
+                takes_right = int(b < a)
                 items[left + (right - middle)] = b if takes_right else a
                 left, right = left + (1 - takes_right), right + takes_right
             for at in range(left, middle):  # what remains of the right run is already in place

@@ -247,6 +247,10 @@ class Respeller:
         raise self.refusal(target)
 
     def _place(self, node: ast.Subscript) -> tuple[ast.expr, ast.expr, str]:
+        if isinstance(node.value, ast.Attribute) and node.value.attr == "flat":
+            holder = rule_call(calls.flat, node, self._value(node.value.value))
+            index = rule_call(calls.flat_index, node, self._argument(node.slice))
+            return holder, index, ast.unparse(node.value)
         return self._value(node.value), self._argument(node.slice), ast.unparse(node.value)
 
     def _items(
