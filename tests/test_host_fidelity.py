@@ -1,6 +1,7 @@
 """Corners in which a parallel function must do what plain Python does on NumPy arrays."""
 
 import math
+import random
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,7 +30,7 @@ class Operand:
 def define(body, parameters="x"):
     """The plain function and the parallel one, each with globals of its own."""
     source = f"def f({parameters}):\n" + textwrap.indent(body, " ")
-    plain, ours = ({"np": np, "math": math, "lw": lw} for _ in range(2))
+    plain, ours = ({"np": np, "math": math, "random": random, "lw": lw} for _ in range(2))
     for names in plain, ours:
         exec(PRELUDE + source, names)
     return plain["f"], lw.parallel(source=source)(ours["f"])
@@ -61,15 +62,16 @@ def test_a_failed_index_that_is_checked_ahead_leaves_each_update_once(device):
 
 
 @on_cpu
-def test_threads_neither_lose_nor_repeat_random_numbers(device):
-    plain, ours = define("for i in range(len(x)): x[i] = np.random.rand()")
+@pytest.mark.parametrize(("name", "module"), [("np.random", np.random), ("random", random)])
+def test_threads_neither_lose_nor_repeat_random_numbers(device, name, module):
+    plain, ours = define(f"for i in range(len(x)): x[i] = {name}.random()")
     ours(np.zeros(100))
     drawn = np.zeros((12, 50_000))
-    np.random.seed(1)
+    module.seed(1)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda f, row: f(row), [ours, ours, plain] * 4, drawn))
-    np.random.seed(1)
-    np.testing.assert_array_equal(np.sort(drawn, None), np.sort(np.random.rand(drawn.size)))
+    module.seed(1)
+    np.testing.assert_array_equal(np.sort(drawn, None), sorted(module.random() for _ in drawn.flat))
 
 
 @on_cpu

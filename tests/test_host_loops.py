@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+import random
 import sys
 import textwrap
 import traceback
@@ -29,6 +30,7 @@ TABLE = np.arange(3.0)
 def define(body, parameters="x"):
     source = f"def f({parameters}):\n" + textwrap.indent(textwrap.dedent(body), " ")
     names = {"np": np, "math": math, "prange": prange, "find": find, "bump": bump, "TABLE": TABLE}
+    names["random"] = random
     exec(source, names)
     return names["f"], source
 
@@ -206,19 +208,31 @@ def test_slow_operations_are_done_ahead_with_the_same_results(device, monkeypatc
         "r.randint(1 + i % 9) + r.randint(-3, 2**32 - 3) + r.randint(-5, i)",
         "r.randn() + r.normal(i, 2) * r.standard_normal() + r.exponential(3)",
         "r.rand(2, 3)[1, 0] + r.normal(size=3)[2] + r.randint(0, 9, (2, 1)).sum() + r.random(1)[0]",
+        "r.poisson(i % 25) + r.poisson(lam=i * 37.5) + r.lognormal(sigma=0.5)",
+        "r.binomial(i % 70, i % 11 / 10) + r.binomial(100 * i, 0.83)",
+        "r.gamma(0.1 + i % 30 / 10, 2) + r.beta(0.3 + i % 4 / 3, 0.5 + i % 3 / 2)",
+        "r.choice(9) + r.choice((1, -1)) + r.choice(TABLE, 2, False)[1] + r.permutation(7)[2]",
+        "r.choice(3, p=TABLE / 3) + r.choice(TABLE, 2, p=[0.2, 0.5, 0.3])[1]",
+        "r.shuffle(x[max(i - 5, 0) : i]) or r.shuffle(x[:6].reshape(3, 2)) or i",
+        "random.random() + random.uniform(-i, 2) + random.gauss(i, 2) + r.randn()",
+        "random.randint(0, i) + random.randrange(7) + random.choice((1, 5)) + random.random()",
+        "random.shuffle(x[max(i - 5, 0) : i]) or random.expovariate(2)",
+        "random.random() / (300 - i)",
         "r.random() + r.randint(300 - i)",  # it raises
         "r.random() / (300 - i)",
     ],
 )
-def test_a_loop_continues_numpys_random_stream(device, draw):
+def test_a_loop_continues_the_global_random_streams(device, draw):
     plain, source = define(f"for i in range(len(x)): x[i] = {draw.replace('r.', 'np.random.')}")
     ours, found = lw.parallel(source=source)(plain), []
     for function, x in (plain, np.zeros(401)), (ours, lw.zeros(401)):
         np.random.seed(1)
-        np.random.randn()  # it leaves a number for later
+        random.seed(2)
+        np.random.randn(), random.gauss(0, 1)  # each leaves a number for later
         with pytest.raises(Exception) if "300" in draw else contextlib.nullcontext() as caught:
             function(x)
-        found.append(([*x.tolist(), np.random.randn(), np.random.rand()], caught and caught.type))
+        following = np.random.randn(), np.random.rand(), random.gauss(0, 1), random.random()
+        found.append(([*x.tolist(), *following], caught and caught.type))
     np.testing.assert_allclose(found[1][0], found[0][0], rtol=1e-12)
     assert found[0][1] is found[1][1]
     assert "300" in draw or kinds(ours, lw.zeros(401)) == ["compiled"]

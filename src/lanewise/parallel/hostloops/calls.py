@@ -19,7 +19,6 @@ from lanewise.frontend.context import Context, Nested, tested
 from lanewise.frontend.numba_rules import JittedFunction
 from lanewise.frontend.values import (
     FLOAT64,
-    INT64,
     WEAK,
     Compound,
     View,
@@ -36,14 +35,12 @@ from lanewise.parallel.callees import function_of, own_rules
 from lanewise.parallel.hostloops import (
     arithmetic,
     dicts,
-    draws,
     library,
     lists,
     operations,
     sorting,
 )
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
-from lanewise.parallel.hostloops.heap import GENERATOR
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     both,
@@ -79,6 +76,8 @@ _MAY_RAISE = {
 _DIFFERENT = ("bincount", "broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
+#: The modules of ours that are written as host code.
+_HOST_CODE = ("library", "sampling")
 _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
 
 
@@ -99,10 +98,10 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)
     if args and lists.is_list(args[0]) and not kwargs and is_of_lists:
         return _on_list(context, callee, *args)
-    if name := draws.name_of(callee):
-        # Reads of NumPy's modules are not recorded, but the program may replace this function.
-        context.captures.read(dict.get, vars(np.random), name)
-        return _draw(context, name, args, kwargs)
+    if type(getattr(callee, "__self__", None)).__module__ in ("random", "numpy.random.mtrand"):
+        from lanewise.parallel.hostloops.draws import draw
+
+        return draw(context, callee, args, kwargs)
     if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
         return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]
     if has_tag(callee, partial) and callee.items[0] in (*operations.METHODS, operations.conjugate):
@@ -121,7 +120,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     rules, function = own_rules(callee), function_of(callee)
     if (
         not isinstance(function, FunctionType)
-        or (module == "lanewise" and function.__module__ != library.__name__)
+        or (module == "lanewise" and function.__module__.rpartition(".")[2] not in _HOST_CODE)
         or intrinsics.is_host_only(callee)
     ):
         raise not_compiled(f"a call of {describe(callee)}")
@@ -131,25 +130,6 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _result(context: Context, value: Any) -> Any:
     return context.require_value(value, "the result", "is missing")  # type: ignore[attr-defined]
-
-
-def _draw(context: Context, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """A function of `np.random`, whose parameters are numbers."""
-    (function, count), to = draws.FUNCTIONS[name], INT64 if name == "randint" else FLOAT64
-    given, sizes = args[: count or 0], [*args[count or 0 :]]
-    sizes = [tuple(sizes)] if count is None and sizes else sizes
-    if count is not None and kwargs.keys() == {"size"}:
-        sizes.append(kwargs.pop("size"))
-    numbers = [number(context, x) for x in given]
-    is_wrong = to is INT64 and not all(x.is_exact and np.uint64 not in x.classes for x in numbers)
-    if kwargs or sizes[1:] or is_wrong:
-        raise not_compiled(f"this call of `{name}`")
-    state = lists.own_row(context, GENERATOR).words
-    parameters = state, *(converted(context, x, to) for x in numbers)
-    if not sizes or sizes[0] is None:
-        return as_python(context, context.call(function, *parameters))
-    array = context.call(np.empty, operations.position(context, sizes[0]), to.dtype)
-    return context.call(draws.filled, array, function, *parameters)
 
 
 def _for_numba(context: Context, values: Sequence[Any]) -> list[Any]:

@@ -5,12 +5,13 @@ matrix of int64, with a row for each list. A row has a header, and then the item
 An item is a number or a tuple of numbers. Each number takes a word for its bits, and before that
 one for its class if the numbers in that column have several.
 
-A dict or a set is several such lists: see `dicts`. A loop that calls `np.random` has one more row,
-for the state of NumPy's global generator, and a recursive function has one for its stack.
+A dict or a set is several such lists: see `dicts`. A loop that calls `np.random` or `random` has a
+row for the state of that global generator, and a recursive function has one for its stack.
 """
 
 from __future__ import annotations
 
+import random
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,9 +27,9 @@ from lanewise.parallel.hostloops.numbers import SLOT
 #: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
 #: had the row before. If Python has left its own items out, FIRST is minus their number.
 END, FIRST, GENERATION, HEADER = 0, 1, 2, 3
-#: The generator's row has two blocks of its words, the place of the first unused word, a normal
+#: A generator's row has two blocks of its words, the place of the first unused word, a normal
 #: number that may be left over, and how many blocks have been used up.
-GENERATOR, BLOCK = "#generator", 624
+NUMPY_GENERATOR, PYTHON_GENERATOR, BLOCK = "#np.random", "#random", 624
 PLACE, HAS_SPARE, SPARE, USED = range(2 * BLOCK, 2 * BLOCK + 4)
 #: The hash table of a dict or a set has its number of slots minus one, its number of entries, a
 #: count of insertions and removals, some flags, and then the slots. REMOVED is their tombstone.
@@ -148,11 +149,14 @@ class Heap:
         #: By its first row, what gives the list, dict or set that a loop has left there.
         self.makers: dict[int, Callable[[], Any]] = {}
         self.words[:, :HEADER] = 0
-        if generator := self.sources.get(GENERATOR):
-            _, words, place, has_spare, spare = cast(Any, np.random.get_state())
-            row = self.words[generator.rows[0]]
-            row[BLOCK:PLACE] = words
-            row[PLACE : USED + 1] = BLOCK + place, has_spare, np.float64(spare).view(np.int64), 0
+        names = self.sources.keys() & (NUMPY_GENERATOR, PYTHON_GENERATOR)
+        #: The state that each generator has as the loop starts.
+        self.states = {name: _generator_state(name) for name in names}
+        for name, (block, place, spare) in self.states.items():
+            row = self.words[self.sources[name].rows[0]]
+            row[BLOCK:PLACE] = block
+            bits = np.float64(0 if spare is None else spare).view(np.int64)
+            row[PLACE : USED + 1] = BLOCK + place, spare is not None, bits, 0
         if depth := self.sources.get(DEPTH):
             self.words[depth.rows[0], END] = _calls_left()
 
@@ -174,19 +178,23 @@ class Heap:
             row[END] = count
         return True
 
-    def update_generator(self) -> None:
-        if not (generator := self.sources.get(GENERATOR)):
-            return
-        row = generator.rows[0]
-        numbers = self.on_host(row, PLACE, USED + 1)
-        place, has_spare, _, used = numbers.tolist()
-        second = int(place >= BLOCK)  # whether the next word is in the second block
-        if type(self.words) is np.ndarray:
-            words = self.words[row, second * BLOCK :][:BLOCK].astype(np.uint32)
-        else:
-            words = _later_block(used + second - 1)
-        spare = float(numbers.view(np.float64)[SPARE - PLACE])
-        np.random.set_state(("MT19937", words, place - second * BLOCK, has_spare, spare))
+    def has_lost_its_stream(self) -> bool:
+        """Whether another thread has drawn from Python's generator, which has no lock."""
+        name = PYTHON_GENERATOR
+        return name in self.states and self.states[name] != _generator_state(name)
+
+    def update_generators(self) -> None:
+        for name, (first_block, _, _) in self.states.items():
+            row = self.sources[name].rows[0]
+            numbers = self.on_host(row, PLACE, USED + 1)
+            place, has_spare, _, used = numbers.tolist()
+            second = int(place >= BLOCK)  # whether the next word is in the second block
+            if type(self.words) is np.ndarray:
+                block = self.words[row, second * BLOCK :][:BLOCK].astype(np.uint32)
+            else:
+                block = _later_block(first_block, used + second - 1)
+            spare = float(numbers.view(np.float64)[SPARE - PLACE]) if has_spare else None
+            _set_generator_state(name, block, place - second * BLOCK, spare)
 
     def __getitem__(self, row: int) -> list[Any]:
         """The list in a row. It is the same object each time."""
@@ -206,11 +214,26 @@ class Heap:
         return np.asarray(self.words[row, start:stop])
 
 
-def _later_block(count: int) -> np.ndarray:
-    """The global generator's words, so many blocks on. The host makes them far quicker than the
-    one thread of a GPU did, so they need no copy."""
+def _generator_state(name: str) -> tuple[Any, int, float | None]:
+    """A global generator's block of words, the place of the next, and its spare normal number."""
+    if name == PYTHON_GENERATOR:
+        _, words, spare = random.getstate()
+        return words[:BLOCK], words[BLOCK], spare
+    _, block, place, has_spare, spare = cast(Any, np.random.get_state())
+    return block, place, spare if has_spare else None
+
+
+def _set_generator_state(name: str, block: np.ndarray, place: int, spare: float | None) -> None:
+    if name == PYTHON_GENERATOR:
+        random.setstate((random.Random.VERSION, (*block.tolist(), place), spare))
+    else:
+        np.random.set_state(("MT19937", block, place, spare is not None, spare if spare else 0.0))
+
+
+def _later_block(words: Any, count: int) -> np.ndarray:
+    """A generator's words, so many blocks on. The host makes them far quicker than the one thread
+    of a GPU did, so they need no copy."""
     twister: Any = np.random.MT19937(0)
-    words = cast(Any, np.random.get_state())[1]
     twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": BLOCK}}
     twister.random_raw(count * BLOCK, output=False)
     return twister.state["state"]["key"]

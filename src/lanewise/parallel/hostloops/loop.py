@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import threading
 from collections.abc import Collection, Hashable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -28,7 +29,7 @@ from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
 from lanewise.parallel.hostloops import classes, failures, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
-from lanewise.parallel.hostloops.heap import GENERATOR, HEADER, Heap, Layout
+from lanewise.parallel.hostloops.heap import HEADER, NUMPY_GENERATOR, PYTHON_GENERATOR, Heap, Layout
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
@@ -348,7 +349,7 @@ class HostLoop:
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, [x.real for x in in_heap.values()]):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
-        if GENERATOR not in plan.lists.sources:
+        if NUMPY_GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
         with _generator_lock():
             return self._execute(task, launch, plan, args, in_heap)
@@ -360,7 +361,8 @@ class HostLoop:
         as_arrays = self._as_arrays(plan, args, launch.device) if plan.makes else ()
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.sources else None
         saved, copied = [], 0
-        for array in plan.at_risk(launch, args, self._is_watched):
+        may_lose_stream = PYTHON_GENERATOR in plan.lists.sources and threading.active_count() > 1
+        for array in plan.at_risk(launch, args, self._is_watched or may_lose_stream):
             saved.append((array, array.copy()))
             copied += array.nbytes
         for name, items in in_heap.items():
@@ -383,6 +385,9 @@ class HostLoop:
             if vars(error).get("needs_room"):
                 raise _NeedsRoom from None
             raise _Declined(f"started again, since {error.message}", error.span) from None
+        if may_lose_stream and heap.has_lost_its_stream():
+            _restore(saved)
+            raise _Declined("started again, since another thread has drawn from `random`")
         if plan.has_captured_data:
             lists = {k: x for k, x in in_heap.items() if type(x.real) is list and not x.is_private}
             saved += [(x.real, x.real[:]) for x in lists.values()]
@@ -407,7 +412,7 @@ class HostLoop:
         return [name for name in plan.makes if found[name]]
 
     def _filled(self, words: Any, plan: LoopPlan, in_heap: _InHeap) -> Any:
-        if GENERATOR in plan.lists.sources and not _has_mersenne_twister():
+        if NUMPY_GENERATOR in plan.lists.sources and not _has_mersenne_twister():
             raise _Declined("`np.random` has another bit generator")
         heap = Heap(words, plan.lists, self._lists.appended)
         try:
@@ -438,7 +443,7 @@ def _take_back(heap: Heap | None, in_heap: _InHeap) -> None:
     if heap:
         for name, items in in_heap.items():
             items.update(heap, name)
-        heap.update_generator()
+        heap.update_generators()
 
 
 def _generator_lock() -> AbstractContextManager[Any]:

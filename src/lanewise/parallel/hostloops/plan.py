@@ -14,7 +14,7 @@ import numpy as np
 from lanewise.analysis.queries import constant, most_trips, private_bytes, reachable
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
-from lanewise.parallel.hostloops import draws, pranges, results
+from lanewise.parallel.hostloops import pranges, results, twister
 from lanewise.parallel.hostloops.heap import Heap, HeapDirectory
 from lanewise.parallel.hostloops.kernel import may_give_up
 from lanewise.runtime.memory.strided import touch_of
@@ -67,7 +67,7 @@ class LoopPlan:
         self._independent = [
             op
             for op in kernel.body.find(ir.For)
-            if op.independent and not (op.span and op.span.file == draws.__file__)
+            if op.independent and not (op.span and op.span.file == twister.__file__)
         ]
         #: `may_give_up`, once the checks are gone that these assumptions make needless.
         self._by_assumptions: dict[Hashable, bool] = {}
