@@ -98,6 +98,18 @@ def kinds(function, *args):
             SINGLES.reshape(5, 8),
         ),
         ("for i in range(40): x.flat[i - 9] += x.flat[np.uint8(i // 2)]", FLOATS.reshape(5, 8)),
+        (
+            "y = x[:0]\nfor v in x: y = np.append(y, np.bincount(x % 9 + v // 9)[-9:])\nreturn y",
+            WORDS,
+        ),
+        ("t = 0\nfor v in x: y = np.ones((v, 400)); y[:, 9] = 3; t += y.sum()\nreturn t", WORDS),
+        ("for i in range(40): x[i] = any(v > 9 * i for v in x) + 2 * (i * 37 in x)", WORDS),
+        ("for i in range(40): x[i] = all(1 // v == 0 for v in range(i + 1, -1, -1))", WORDS),
+        (
+            "for i in range(40): x[i] = math.factorial(i % 21) - math.comb(i, 7) + pow(i, i, -97)",
+            WORDS,
+        ),
+        ("for i in range(40): x[i] = math.isclose(x[i], i / 5 - 3, abs_tol=0.1)", FLOATS),
         ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
         ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
         ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),

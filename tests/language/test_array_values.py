@@ -136,6 +136,22 @@ IN_THE_FRONT_END = {
     "return *a, m.argmin(), m.T.argmax(), m.argmax(1), np.full(len(x), np.inf).argmin()",
     "edges": "e = np.array([-9, -1, -1, 0, 2.5])\n"
     "return np.histogram(k, e)[0], np.histogram(k, 6)[0]",
+    "windows": "n = len(x)\nw = np.lib.stride_tricks.sliding_window_view\n"
+    "return w(x, 2).max(1), w(m, (2, 3))[-1], np.hanning(n), np.hamming(1), np.blackman(n)",
+    "grids": "n = len(x)\nreturn *np.meshgrid(x, k[:2]), np.meshgrid(x, k[:2], indexing='ij')[1], "
+    "np.logspace(0, x[0], n), np.vander(k, 3), np.tri(n, 2, 1), np.triu_indices(n, 1)[1], "
+    "np.tril_indices(n)[0], np.kron(m[:2], k[:2])",
+    "turned": "np.fill_diagonal(m, y[:2])\nnp.fliplr(m)[0, 0] = 3\n"
+    "return np.flipud(m), np.rot90(m[:2]), np.rot90(m[:2], -1), m[:1].squeeze(0), np.ediff1d(m)",
+    "edited": "return np.delete(x, k[0]), np.delete(m, [0, -1], 1), np.insert(k, k[0], 2.5)",
+    "chosen": "return np.take_along_axis(m, m.argsort(0), 0), np.extract(m > 0, m.T).sum(), "
+    "np.select([x > 0, y > 0], [x, k]), np.isposinf(1 / (x * 0)), np.isneginf(1 / (x * 0))",
+    "sets": "a, b = np.intersect1d(k, k[1:] + 1), np.setdiff1d(k, k[:1])\n"
+    "return a.sum(), b @ np.arange(len(b)), np.union1d(k, x[:2]).cumsum().sum()",
+    "past NaN": "m[1, 1] = np.nan\nreturn np.nanargmin(m), np.nanargmax(m, 0), np.nancumsum(m, 1), "
+    "np.nancumprod(m[1]), np.nanpercentile(m, 30, 0), np.percentile(x, (25, 75))",
+    "factors": "a = m[:, :3]\nq, r = np.linalg.qr(a)\na[:, 2] = a[:, 0]\nreturn q, r, "
+    "*np.linalg.slogdet(m + np.eye(len(m))), np.linalg.cond(a[:2, :2]), np.linalg.matrix_rank(a)",
     "bounded lengths": "t = x[: k[0]].copy()\nt.sort()\nu = np.zeros(k[0] % 5)\nu += 1\n"
     "return t[:1].sum() + u.sum()",
 }

@@ -14,13 +14,17 @@ from lanewise.language.arrays import is_constant, tabulate, with_short_axes
 
 __all__ = [
     "cholesky",
+    "cond",
     "det",
     "eigh",
     "eigvalsh",
     "inv",
     "lstsq",
     "matrix_power",
+    "matrix_rank",
     "pinv",
+    "qr",
+    "slogdet",
     "solve",
     "svd",
 ]
@@ -31,6 +35,16 @@ _MOST_SWEEPS = 30  # Jacobi's method converges quadratically, and seldom needs m
 class EighResult(NamedTuple):
     eigenvalues: Any
     eigenvectors: Any
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
 
 
 class SVDResult(NamedTuple):
@@ -103,6 +117,13 @@ def det(a):
     return result
 
 
+def slogdet(a):
+    upper = _square(a, may_be_complex=False).copy()
+    sign = upper.dtype.type(-1 if _eliminate(upper, None) else 1)
+    pivots = np.diagonal(upper)
+    return SlogdetResult(sign * np.sign(pivots).prod() + 0, np.log(abs(pivots)).sum())
+
+
 def solve(a, b):
     a, b = _square(a), floating(with_short_axes(b))
     if b.ndim > 2:
@@ -156,6 +177,31 @@ def cholesky(a, *, upper=False):
             else:
                 lower[i, j] = np.sqrt(rest.real)
     return lower.T.conj() if upper else lower
+
+
+def qr(a):
+    """By Householder's reflections, with LAPACK's signs."""
+    a = _matrix(a, may_be_complex=False)
+    size, scale = min(a.shape), _scale(a)
+    upper, normals = a / scale, np.zeros((size, len(a)), a.dtype)
+    for k in range(size):
+        normal = normals[k]
+        for i in range(k + 1, len(a)):
+            normal[i] = upper[i, k]
+        if (below := normal @ normal) != 0:
+            pivot = upper[k, k]
+            normal[k] = pivot + np.copysign(np.sqrt(pivot * pivot + below), pivot)
+            normal /= np.sqrt(normal @ normal)
+            _reflect(upper, normal)
+    basis = np.eye(len(a), size, dtype=a.dtype)
+    for k in range(size - 1, -1, -1):
+        _reflect(basis, normals[k])
+    return QRResult(basis, np.triu(upper[:size]) * scale)
+
+
+def _reflect(matrix, normal):
+    for j in range(matrix.shape[1]):
+        matrix[:, j] -= 2 * (normal @ matrix[:, j]) * normal
 
 
 def _rotate(one, other, cosine, sine):
@@ -313,3 +359,16 @@ def lstsq(a, b, rcond=None):
     x = inverse @ b
     residuals = np.atleast_1d((abs(b - a @ x) ** 2).sum(0))
     return x, residuals[: len(residuals) if rank == n < m else 0], rank, s
+
+
+def cond(x):
+    values = svd(x, compute_uv=False)
+    return values[0] / values[-1] if values[-1] != 0 else values.dtype.type(np.inf)
+
+
+def matrix_rank(A, tol=None):
+    a = _matrix(A)
+    values = svd(a, compute_uv=False)
+    return np.sum(
+        values > (values[0] * max(a.shape) * np.finfo(a.dtype).eps if tol is None else tol)
+    )

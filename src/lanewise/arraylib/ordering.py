@@ -108,11 +108,19 @@ def one_quantile(a, q, ranked=_all_sorted):
 
 
 def quantile(a, q, axis=None, *, keepdims=False):
+    if np.ndim(q):
+        if axis is not None or keepdims:
+            raise CompileError(
+                "in a kernel, several quantiles must be of the whole array", help="loop over them"
+            )
+        a, q = floating(np.asarray(a)), floating(np.asarray(q))
+        ordered = sort(a.astype(np.result_type(a.dtype, q.dtype)), None)
+        return tabulated(lambda each: one_quantile(ordered, each, lambda a, *_: a), q)
     return along(lambda part: one_quantile(part, q), floating(np.asarray(a)), axis, keepdims)
 
 
 def percentile(a, q, axis=None, *, keepdims=False):
-    return quantile(a, q / 100, axis, keepdims=keepdims)
+    return quantile(a, (np.asarray(q) if np.ndim(q) else q) / 100, axis, keepdims=keepdims)
 
 
 def one_median(a, ranked=_all_sorted):

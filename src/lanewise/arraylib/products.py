@@ -57,6 +57,18 @@ def dot(a, b):
     return matmul(a, b)
 
 
+def kron(a, b):
+    a, b = np.asarray(a), np.asarray(b)
+    if a.ndim != b.ndim:
+        return kron(a[None], b) if a.ndim < b.ndim else kron(a, b[None])
+
+    def element(*at):
+        places = tuple(divmod(k, n) for k, n in zip(at, b.shape, strict=True))
+        return a[tuple(place[0] for place in places)] * b[tuple(place[1] for place in places)]
+
+    return tabulate(tuple(m * n for m, n in zip(a.shape, b.shape, strict=True)), element)
+
+
 def vdot(a, b):
     return matmul(np.conjugate(np.asarray(a).flatten()), np.asarray(b).flatten())
 

@@ -200,6 +200,19 @@ def nanprod(a, axis=None, dtype=None, *, keepdims=False):
     return prod(np.where(a == a, a, a.dtype.type(1)), axis, dtype, keepdims=keepdims)
 
 
+def _place_past_nans(a, is_least):
+    assert not all(a != a), "all the numbers are NaN"
+    return _place_of_extreme(np.where(a == a, a, a.dtype.type(_limit(a.dtype, is_least))), is_least)
+
+
+def nanargmin(a, axis=None, *, keepdims=False):
+    return along(lambda part: _place_past_nans(part, True), _array(a), axis, keepdims)
+
+
+def nanargmax(a, axis=None, *, keepdims=False):
+    return along(lambda part: _place_past_nans(part, False), _array(a), axis, keepdims)
+
+
 def nanmean(a, axis=None, dtype=None, *, keepdims=False):
     a = _for_mean(a, dtype)
     return nansum(a, axis, keepdims=keepdims) / sum(a == a, axis, keepdims=keepdims)
@@ -234,3 +247,13 @@ def cumsum(a, axis=None, dtype=None):
 
 def cumprod(a, axis=None, dtype=None):
     return _accumulated(np.multiply, 1, a, axis, dtype)
+
+
+def nancumsum(a, axis=None, dtype=None):
+    a = _array(a)
+    return cumsum(np.where(a == a, a, a.dtype.type(0)), axis, dtype)
+
+
+def nancumprod(a, axis=None, dtype=None):
+    a = _array(a)
+    return cumprod(np.where(a == a, a, a.dtype.type(1)), axis, dtype)

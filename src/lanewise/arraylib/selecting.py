@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lanewise.arraylib.axes import axis_number
+from lanewise.errors import CompileError
 from lanewise.language.arrays import streamed, tabulate
 
 
@@ -77,6 +78,39 @@ def take(a, indices, axis=None):
     n = source.shape[k]
     assert np.all((-n <= indices) & (indices < n)), f"an index is out of range for the size {n}"
     return source[(*(slice(None),) * k, indices)]
+
+
+def take_along_axis(arr, indices, axis=-1):
+    a, k = np.asarray(arr), axis_number(axis, np.ndim(arr))
+    assert indices.ndim == a.ndim and all(
+        n == m for at, (n, m) in enumerate(zip(a.shape, indices.shape, strict=True)) if at != k
+    ), f"in a kernel, the shapes {a.shape} and {indices.shape} may differ only along axis {k}"
+    n = a.shape[k]
+    assert np.all((-n <= indices) & (indices < n)), f"an index is out of range for the size {n}"
+    return tabulate(indices.shape, lambda *at: a[(*at[:k], indices[at], *at[k + 1 :])])
+
+
+def extract(condition, arr):
+    return take(np.ravel(arr), flatnonzero(condition))
+
+
+def select(condlist, choicelist, default=0):
+    conditions, choices = tuple(condlist), tuple(choicelist)
+    if not len(conditions) == len(choices) > 0:
+        raise CompileError(
+            "`select` needs a choice for each condition", help="pass as many of each"
+        )
+    if len(conditions) == 1:
+        return np.where(conditions[0], choices[0], default)
+    return np.where(conditions[0], choices[0], select(conditions[1:], choices[1:], default))
+
+
+def isposinf(x):
+    return np.asarray(x) == np.inf
+
+
+def isneginf(x):
+    return np.asarray(x) == -np.inf
 
 
 def clip(a, a_min=None, a_max=None, *, min=None, max=None):

@@ -22,6 +22,15 @@ def bincount(x, weights=None, minlength=None):
     return counts
 
 
+def bincount_as_numpy(x, weights=None, minlength=0):
+    """With as many bins as the data need, which only host code has room for."""
+    x = np.asarray(x)
+    if x.dtype.kind != "i" and x.dtype not in (np.uint8, np.uint16, np.uint32):
+        raise CompileError("`bincount` needs integers")
+    assert x.ndim == 1 and minlength >= 0
+    return bincount(x, weights, max(int(x.max()) + 1 if len(x) else 0, minlength))
+
+
 def histogram(a, bins=10, range=None):
     values = floating(np.asarray(a)).flatten()
     if np.ndim(bins):
@@ -67,6 +76,26 @@ def distinct(values, return_counts):
     return (values[:found], counts[:found]) if return_counts else values[:found]
 
 
+def _is_among(values, others):
+    """`np.isin` for a sorted vector of `others`."""
+    return np.searchsorted(others, values) < np.searchsorted(others, values, "right")
+
+
+def union1d(ar1, ar2):
+    return unique(np.append(ar1, ar2))
+
+
+def intersect1d(ar1, ar2):
+    values = unique(ar1)
+    found = values[_is_among(values, np.sort(ar2, None)) & (values == values)]
+    return found.astype(np.result_type(found.dtype, np.asarray(ar2).dtype))
+
+
+def setdiff1d(ar1, ar2):
+    values = unique(ar1)
+    return values[~_is_among(values, np.sort(ar2, None)) | (values != values)]
+
+
 def nanvar(a, axis=None, *, ddof=0, keepdims=False):
     a = floating(np.asarray(a))
     deviations = a - np.nanmean(a, axis, keepdims=axis is not None)
@@ -81,6 +110,18 @@ def nanstd(a, axis=None, *, ddof=0, keepdims=False):
 
 def nanmedian(a, axis=None, *, keepdims=False):
     return along(lambda part: np.median(part[part == part]), np.asarray(a), axis, keepdims)
+
+
+def nanquantile(a, q, axis=None, *, keepdims=False):
+    def of_part(part):
+        numbers = part[part == part]
+        return np.quantile(numbers, q) if len(numbers) else part.dtype.type(np.nan)
+
+    return along(of_part, floating(np.asarray(a)), axis, keepdims)
+
+
+def nanpercentile(a, q, axis=None, *, keepdims=False):
+    return nanquantile(a, q / 100, axis, keepdims=keepdims)
 
 
 def cov(m, y=None, rowvar=True, *, ddof=1):

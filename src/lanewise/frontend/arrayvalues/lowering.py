@@ -28,7 +28,7 @@ from lanewise.frontend.arrayvalues.ops import (
     is_small,
 )
 from lanewise.frontend.arrayvalues.registers import promote
-from lanewise.frontend.arrayvalues.state import ArrayValues
+from lanewise.frontend.arrayvalues.state import UNBOUNDED, ArrayValues, Room
 from lanewise.frontend.context import ONE, ZERO
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
@@ -36,7 +36,6 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 
 _BULKY = 1 << 13  # elements; a longer array is computed again rather than stored
-_UNBOUNDED = (1 << 31) - 1  # a bound as large as this comes from a type, not from the launch
 _UNROLL_BUDGET = 1500  # ops in a loop that is unrolled for the sake of a small array
 
 
@@ -89,7 +88,10 @@ class _Expansion(Copier):
             case ForEachIndex():
                 self.each_index(op, args, partial(self.inline, op.blocks[0]))
                 return ()
-            case Alias() | Reserve():
+            case Alias():
+                return ()
+            case Reserve():
+                self.check_room(op, args)
                 return ()
             case ir.If() if isinstance(args[0], ir.Const):
                 if not (taken := op.blocks[not args[0].value]).always_exits:
@@ -112,6 +114,7 @@ class _Expansion(Copier):
         if op.buffer in self.fusion.fused:
             return [ZERO] * len(op.results)
         self.declare(op.buffer)
+        self.check_room(op, shape)
         memory, width = self.memory[op.buffer], ir.Const(I64, op.buffer.width)
         strides = [self.product([width, *shape[axis + 1 :]]) for axis in range(len(shape))]
 
@@ -194,8 +197,10 @@ class _Expansion(Copier):
         facts, bound = self.state.facts, constant_size(op.args)
         if bound is not None:
             return bound
+        if room := self.room_for(op):
+            return room.elements
         needed = facts.peek(formula := self.bound(op))
-        if needed >= _UNBOUNDED:
+        if needed >= UNBOUNDED:
             raise self.too_large(op, needed)
         if isinstance(formula, int):
             return needed
@@ -204,17 +209,29 @@ class _Expansion(Copier):
         facts.ask(facts.both(facts.le(least, formula), facts.le(formula, capacity)))
         return capacity
 
+    def room_for(self, op: Allocate | Reserve) -> Room | None:
+        """The kernel's `Room`, if no lesson is left that could limit this array."""
+        state = self.state
+        is_last_resort = state.room and state.lessons.rising is not None
+        return (
+            state.room if is_last_resort and state.facts.peek(self.bound(op)) >= UNBOUNDED else None
+        )
+
+    def check_room(self, op: Allocate | Reserve, shape: Sequence[ir.Value]) -> None:
+        if room := self.room_for(op):
+            room.check(self, shape)
+
     def too_large(self, op: Allocate | Reserve, needed: int) -> Exception:
         bounds, buffer = self.state.bounds, op.buffer
         name = "this array" if buffer.name == UNNAMED else f"`{buffer.name}`"
         if all(bounds.is_known_at_launch(bounds.form(length)) for length in op.args):
             return ResourceError(
                 f"{name} needs {needed:,} elements of private memory, and the most is "
-                f"{_UNBOUNDED - 1:,}",
+                f"{UNBOUNDED - 1:,}",
                 buffer.span,
                 "make it smaller, or pass it as an argument",
                 requested=needed,
-                limit=_UNBOUNDED - 1,
+                limit=UNBOUNDED - 1,
             )
         if not self.state.lessons.uses_arrays:  # then the joins before the first also match shapes
             self.state.lessons.uses_arrays = self.state.has_learnt = True

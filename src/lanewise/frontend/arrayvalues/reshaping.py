@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial, reduce
 from itertools import pairwise
+from typing import Any
 
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays
@@ -43,8 +44,8 @@ def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) ->
 
     If `aliases` finds that the kernel could tell the two apart, a work-item fails in that case.
     """
-    copy, place = elementwise.copy(context, view), (context.path, context.span, _copy_in_doubt)
-    if place in context.array_values.lessons.by_reference:
+    copy = elementwise.copy(context, view)
+    if not _may_stand_for(context, copy, view):
         problem = (
             "here NumPy gives a view of the array of shape {}, but a kernel makes a copy, "
             "and one of the two is then changed"
@@ -52,10 +53,17 @@ def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) ->
         help = "index the array itself; or take a `.copy()` first, if a copy is what you mean"
         is_view = _is_even(context, view, step, runs)
         shapes.require(context, context.negate(is_view), problem, help, view.shape)
-    else:
-        temporaries_of(copy)[0].join = place
-        context.emit(Alias, sources={copy.first: [*view.buffers.values()]}, is_join=True)
     return copy
+
+
+def _may_stand_for(context: Context, copy: View, view: View) -> bool:
+    """False once `aliases` has found that the kernel could tell the copy from a view."""
+    place = context.path, context.span, _may_stand_for
+    if place in context.array_values.lessons.by_reference:
+        return False
+    temporaries_of(copy)[0].join = place
+    context.emit(Alias, sources={copy.first: [*view.buffers.values()]}, is_join=True)
+    return True
 
 
 def _is_even(context: Context, view: View, step: ir.Value, runs: Shape) -> ir.Value:
@@ -134,6 +142,30 @@ def diagonal(context: Context, view: View, shift: ir.Value) -> View:
         context, arrays.advance(context, view.offset, row, down), column, across
     )
     return view.part(offset, [*view.shape[2:], length], [*strides, apply(Prim.ADD, down, across)])
+
+
+def windows(context: Context, view: View, window: Shape) -> View:
+    """A copy of the part that a window covers, for each of its places."""
+    if len(window) != len(view.shape):
+        raise CompileError("the window needs a length for each axis", help="pass a tuple")
+    apply, pairs = context.apply, [*zip(view.shape, window, strict=True)]
+    fits = shapes.conjunction(context, [apply(Prim.LE, length, size) for size, length in pairs])
+    problem, help = "an array of shape {} has no window of shape {}", "make the window smaller"
+    shapes.require(context, fits, problem, help, view.shape, window)
+    gaps = (apply(Prim.SUB, size, length) for size, length in pairs)
+    places = [shapes.extent(context, apply(Prim.ADD, gap, 1)) for gap in gaps]
+
+    def element(*at: ir.Value) -> Any:
+        place = [apply(Prim.ADD, a, b) for a, b in zip(at, at[len(window) :], strict=False)]
+        return arrays.read(context, shapes.element_at(context, view, place, view.shape))
+
+    copy = elementwise.tabulate(context, [*places, *window], element)
+    if not _may_stand_for(context, copy, view):
+        raise CompileError(
+            "in a kernel these windows are a copy, and they or their array are then changed",
+            help="take the windows after the change, or of a `.copy()`",
+        )
+    return copy
 
 
 def stretched(context: Context, view: View, shape: Shape) -> View:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lanewise.frontend.values import Kind, Within
 from lanewise.ir import nodes as ir
+from lanewise.ir.builder import Builder
+from lanewise.ir.prims import Prim
 from lanewise.ir.signature import Signature
+from lanewise.ir.types import I64
 
 if TYPE_CHECKING:
     from lanewise.frontend.arrayvalues.bounds import Bounds
     from lanewise.frontend.arrayvalues.facts import Facts
+
+UNBOUNDED = (1 << 31) - 1  # a bound as large as this comes from a type, not from the launch
 
 
 class Lessons:
@@ -35,12 +41,27 @@ class Lessons:
         self.list_classes: dict[object, type[tuple]] = {}
 
 
+class Room(NamedTuple):
+    """An array that nothing limits gets so many elements. A larger one fails at `site`."""
+
+    elements: int
+    site: int  # it takes the number of elements that were needed
+
+    def check(self, builder: Builder, shape: Sequence[ir.Value]) -> None:
+        size: ir.Value = ir.Const(I64, 1)
+        for length in shape:  # the minima keep the product from wrapping
+            size = builder.apply(Prim.MUL, size, builder.apply(Prim.MIN, length, UNBOUNDED))
+            size = builder.apply(Prim.MIN, size, UNBOUNDED)
+        builder.fail_if(builder.apply(Prim.LT, self.elements, size), self.site, size)
+
+
 class ArrayValues:
     """The facts and bounds are made on first use, since most kernels need neither.
 
     Attributes:
         has_learnt: Whether a lesson came too late, so that neither this translation nor its errors
             count, and another must follow.
+        room: Only a kernel that can start again with more has one.
         typed: The keys of `lessons.kinds` that this translation has used.
     """
 
@@ -49,6 +70,7 @@ class ArrayValues:
     ) -> None:
         self._signature, self._limits, self.lessons = signature, limits, lessons
         self.need_lowering, self.has_learnt = lessons.uses_arrays, False
+        self.room: Room | None = None
         self.typed: set[object] = set()
 
     @cached_property

@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from lanewise.analysis.queries import reachable
-from lanewise.arraylib import linalg, making, ordering, products, reducing, selecting, statistics
+from lanewise.arraylib import (
+    arranging,
+    linalg,
+    making,
+    ordering,
+    products,
+    reducing,
+    selecting,
+    statistics,
+)
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, sequences
 from lanewise.frontend.arrayvalues import elementwise, reshaping, shapes
@@ -52,15 +61,21 @@ _ELEMENTWISE = {
 #: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
 _LIBRARY = {
     reducing: "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod ptp "
-    "nanmin nanmax nansum nanprod nanmean count_nonzero average allclose array_equal",
+    "nanmin nanmax nansum nanprod nanmean nanargmin nanargmax nancumsum nancumprod "
+    "count_nonzero average allclose array_equal",
     making: "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
-    "linspace diag triu tril concatenate stack hstack vstack column_stack append atleast_1d "
-    "atleast_2d moveaxis *swapaxes expand_dims flip diff roll *repeat tile",
-    selecting: "*take *nonzero flatnonzero unravel_index argwhere isin",
-    statistics: "bincount histogram unique nanvar nanstd nanmedian cov corrcoef trapezoid",
+    "linspace logspace meshgrid hanning hamming blackman vander diag triu tril tri triu_indices "
+    "tril_indices fill_diagonal",
+    arranging: "concatenate stack hstack vstack column_stack append delete insert atleast_1d "
+    "atleast_2d moveaxis *swapaxes expand_dims *squeeze flip fliplr flipud rot90 diff ediff1d roll "
+    "*repeat tile",
+    selecting: "*take *nonzero flatnonzero unravel_index argwhere isin take_along_axis "
+    "extract select isposinf isneginf",
+    statistics: "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd nanmedian "
+    "nanquantile nanpercentile cov corrcoef trapezoid",
     ordering: "sort *argsort partition argpartition median quantile percentile "
     "*searchsorted digitize interp",
-    products: "matmul *dot vdot inner outer cross *trace polyval convolve correlate",
+    products: "matmul *dot vdot inner outer kron cross *trace polyval convolve correlate",
 }
 
 
@@ -127,7 +142,7 @@ FUNCTIONS[np.linalg.norm] = partial(_inlined, products.norm)
 FUNCTIONS[np.amin], FUNCTIONS[np.amax] = FUNCTIONS[np.min], FUNCTIONS[np.max]
 FUNCTIONS[operator.matmul] = FUNCTIONS[np.matmul]
 METHODS[View, "sort"] = partial(_inlined, ordering.sort_in_place)
-METHODS[View, "flatten"] = partial(_inlined, making.flatten)
+METHODS[View, "flatten"] = partial(_inlined, arranging.flatten)
 for _name in "round", "clip":
     METHODS[View, _name] = partial(_inlined, getattr(np, _name))
 _clip_number = FUNCTIONS[np.clip]
@@ -264,7 +279,7 @@ def _transpose(context: Context, a: Any, *order: Any, axes: Any = None) -> View:
     return view.part(view.offset, lengths, strides)
 
 
-getter(View, "mT")(lambda context, view: context.call(making.swapaxes, view, -1, -2))
+getter(View, "mT")(lambda context, view: context.call(arranging.swapaxes, view, -1, -2))
 
 
 @function(np.diagonal)
@@ -273,6 +288,14 @@ def _diagonal(context: Context, a: Any, offset: Any = 0) -> View:
     if len((view := _array(context, a)).shape) < 2:
         raise CompileError(f"{describe(view)} has no diagonal", help="pass a matrix")
     return reshaping.diagonal(context, view, context.integer(offset, "the offset"))
+
+
+@function(np.lib.stride_tricks.sliding_window_view)
+def _sliding_window_view(context: Context, x: Any, window_shape: Any) -> View:
+    view = _array(context, x)
+    return reshaping.windows(
+        context, view, shapes.checked(context, _lengths(context, window_shape))
+    )
 
 
 @function(np.broadcast_to)

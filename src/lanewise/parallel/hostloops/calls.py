@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.arraylib import statistics
 from lanewise.frontend import intrinsics, operators
 from lanewise.frontend.arrayvalues import shapes
 from lanewise.frontend.context import Context, Nested, tested
@@ -73,7 +74,7 @@ _MAY_RAISE = {
     vars(math).get(name): name in _PARTIAL.split() for name in f"{_TOTAL} {_PARTIAL}".split()
 }
 #: See "Where it differs from NumPy" in the manual.
-_DIFFERENT = ("bincount", "broadcast_to", "eigh", "svd")
+_DIFFERENT = ("broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 #: The modules of ours that are written as host code.
@@ -111,6 +112,9 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if callee is operator.index and len(args) == 1 and isinstance(args[0], HostNumber):
         operations.position(context, args[0])  # it refuses what may be no integer
         return arithmetic.to_integer(context, Prim.TRUNC, args[0])
+    are_numbers = all(isinstance(x, HostNumber) for x in (*args, *kwargs.values()))
+    if are_numbers and (function := _found_in(library.OF_NUMBERS, callee)):
+        return operations.inline(context, function, None, *args, **kwargs)
     if module in ("builtins", "math", "cmath") and not kwargs and args:
         return boxed(context, _builtin(context, callee, args))
     if isinstance(callee, JittedFunction):
@@ -165,6 +169,9 @@ def contains(context: Context, item: Any, container: Any) -> Any:
         return dicts.contains(context, container, item)
     if lists.is_list(container):
         found = from_library(context, library.contains, container, item)
+        return tested(arithmetic.truth(context, found))
+    if isinstance(container, View) and isinstance(boxed(context, item), HostNumber):
+        found = from_library(context, library.is_in_array, container, item)
         return tested(arithmetic.truth(context, found))
     if not isinstance(container, tuple) or isinstance(container, HostNumber):
         raise not_compiled(f"`in` on {describe(container)}")
@@ -228,6 +235,8 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
             if is_abs
             else tested(arithmetic.truth(context, first))
         )
+    if len(args) == 3 and callee is pow and all(x.classes == [int] for x in numbers):
+        return from_library(context, library.modular_power, *numbers)
     if len(args) == 2 and callee in (pow, divmod) and not rules.dialect:
         names = ["Pow"] if callee is pow else ["FloorDiv", "Mod"]
         results = tuple(operate(context, name, *args) for name in names)
@@ -268,6 +277,8 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     else:
         values = for_numpy(context, tuple(args))
     keywords = {name: for_numpy(context, value) for name, value in kwargs.items()}
+    if callee is np.bincount:
+        return context.call(statistics.bincount_as_numpy, *values, **keywords)
     if own := sorting.quicksort_call(name, callee, values, keywords):
         return context.call(*own)
     if isinstance(callee, np.ufunc) or callee is np.where:

@@ -1,4 +1,4 @@
-"""Python's functions of sequences, written as host code. Each gives what the built-in one does.
+"""Python's own functions, written as host code. Each gives what the built-in one does.
 
 A `raise` makes Python run the loop again. An `assert` would not do, since `python -O` drops it.
 """
@@ -6,6 +6,7 @@ A `raise` makes Python run the loop again. An `assert` would not do, since `pyth
 from __future__ import annotations
 
 import heapq
+import math
 import operator
 from typing import Any
 
@@ -39,6 +40,50 @@ def contains(items: Any, wanted: Any) -> bool:
         if (item,) == (wanted,):
             return True
     return False
+
+
+def is_in_array(array: Any, wanted: Any) -> bool:
+    return bool((array == wanted).any())
+
+
+def factorial(n: Any, /) -> int:
+    if n < 0:
+        raise ValueError
+    result = 1
+    for factor in range(2, operator.index(n) + 1):
+        result *= factor
+    return result
+
+
+def combinations(n: Any, k: Any, /) -> int:
+    n, k = operator.index(n), operator.index(k)
+    if n < 0 or k < 0:
+        raise ValueError
+    result = int(k <= n)
+    for at in range(min(k, n - k)):
+        result = result * (n - at) // (at + 1)
+    return result
+
+
+def is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> bool:
+    a, b, relative, absolute = float(a), float(b), float(rel_tol), float(abs_tol)
+    if relative < 0 or absolute < 0:
+        raise ValueError
+    if a == b or math.isinf(a) or math.isinf(b):
+        return a == b
+    gap = abs(b - a)
+    return gap <= abs(relative * b) or gap <= abs(relative * a) or gap <= absolute
+
+
+def modular_power(base: int, exponent: int, modulus: int) -> int:
+    if exponent < 0 or modulus == 0:
+        raise ValueError
+    result, base = 1 % modulus, base % modulus
+    while exponent:
+        if exponent & 1:
+            result = result * base % modulus
+        base, exponent = base * base % modulus, exponent >> 1
+    return result
 
 
 def as_list(items: Any) -> list[Any]:
@@ -182,3 +227,6 @@ METHODS |= {"remove": remove, "reverse": reverse, "sort": sort}
 #: By the function that each stands for, when its first argument is a list.
 OF_LISTS: dict[Any, Any] = {sum: total, min: least, max: greatest}
 OF_LISTS |= {heapq.heappush: _push, heapq.heappop: _pop}
+#: By the function that each stands for, when its arguments are numbers.
+OF_NUMBERS: dict[Any, Any] = {math.factorial: factorial, math.comb: combinations}
+OF_NUMBERS |= {math.isclose: is_close}

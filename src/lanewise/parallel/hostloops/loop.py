@@ -49,6 +49,7 @@ _BYTES_PER_SECOND = 1e12
 _BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
 _SHORT_LIST = 64  # items
 _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been full, and in the heap
+_FIRST_ROOM, _MOST_ROOM = 1 << 16, 1 << 24  # elements of an array whose size depends on the data
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
@@ -71,7 +72,7 @@ class _Declined(Exception):
 
 
 class _NeedsRoom(Exception):
-    """The loop is to start again, with longer rows in its heap."""
+    """The loop is to start again, with arrays of so many elements or else a wider heap."""
 
 
 class HostLoop:
@@ -104,6 +105,7 @@ class HostLoop:
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
         self._rows, self._columns = 0, 1 << 12  # of the heap
+        self._room = _FIRST_ROOM
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
@@ -136,7 +138,8 @@ class HostLoop:
             seen = self._scope.read_by_closures & flow.writes(self._node)
             if seen and not all(map(self._scope.is_pure_call, calls)):
                 raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
-            return HostLoopKernel(self._scope, self._node, self.inputs, self.outputs, self._helpers)
+            parts = self._scope, self._node, self.inputs, self.outputs, self._helpers
+            return HostLoopKernel(*parts, self._room)
         except CompileError as error:
             return _Declined(error.message, error.span)
         except SyntaxError:
@@ -314,8 +317,19 @@ class HostLoop:
             try:
                 if outcome := self._attempt(kernel, (results, words, *given), device, in_heap):
                     return outcome
-            except _NeedsRoom:
-                self._columns *= 8
+            except _NeedsRoom as need:
+                if need.args:
+                    kernel = self._with_room(*need.args)
+                else:
+                    self._columns *= 8
+
+    def _with_room(self, elements: int) -> HostLoopKernel:
+        if elements > _MOST_ROOM:
+            raise _Declined("it makes a very large array, whose size depends on the data")
+        self._room = min(4 << elements.bit_length(), _MOST_ROOM)
+        vars(self).pop("_kernel", None)
+        assert isinstance(self._kernel, HostLoopKernel)
+        return self._kernel
 
     def _attempt(
         self, kernel: HostLoopKernel, args: Any, device: Device, in_heap: _InHeap
@@ -384,6 +398,8 @@ class HostLoop:
             _restore(saved)
             if vars(error).get("needs_room"):
                 raise _NeedsRoom from None
+            if elements := vars(error).get("needs_elements"):
+                raise _NeedsRoom(elements) from None
             raise _Declined(f"started again, since {error.message}", error.span) from None
         if may_lose_stream and heap.has_lost_its_stream():
             _restore(saved)

@@ -434,6 +434,12 @@ class Respeller:
             case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
                 if (callee := self.scope.resolve(function)) in (print, private_array):
                     raise self.refusal(node, f"`{ast.unparse(function)}`")
+                if (
+                    callee in (any, all)
+                    and [*map(type, args)] == [ast.GeneratorExp]
+                    and not keywords
+                ):
+                    return self._search(args[0], callee is any)
                 if args and callee in (sum, min, max, list, set, sorted):
                     args = [self._as_list(args[0]), *args[1:]]
                 values = self._value(function), *map(self._argument, args)
@@ -453,10 +459,6 @@ class Respeller:
 
     def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
         """A call of a function that adds each item to a new list, set or dict."""
-        hidden = flow.writes(*(clause.target for clause in node.generators))
-        has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
-        if has_walrus or hidden & flow.reads(node.generators[0].iter):
-            raise self.refusal(node)
         empty: ast.expr
         if isinstance(node, ast.DictComp):
             template = "_lw_key = KEY; _lw_made[_lw_key] = VALUE"
@@ -468,12 +470,27 @@ class Respeller:
             is_set = isinstance(node, ast.SetComp)
             empty = ast.Set([]) if is_set else ast.List([], ast.Load())
             body = statements(f"_lw_made.{'add' if is_set else 'append'}(X)", node, X=node.elt)
+        template = "def _(): _lw_made = EMPTY; LOOPS; return _lw_made"
+        return self._through_clauses(node, body, template, EMPTY=placed(empty, node))
+
+    def _search(self, node: Any, wanted: bool) -> ast.expr:
+        """`any` or `all` of a generator, which ends at the first item whose truth is `wanted`."""
+        body = statements(
+            f"if {'' if wanted else 'not'} ITEM: return {wanted}", node, ITEM=node.elt
+        )
+        return self._through_clauses(node, body, f"def _(): LOOPS; return {not wanted}")
+
+    def _through_clauses(self, node: Any, body: list[ast.stmt], template: str, **parts: Any) -> Any:
+        """A call of the function `template`, whose LOOPS run `body` for each item of `node`."""
+        hidden = flow.writes(*(clause.target for clause in node.generators))
+        has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
+        if has_walrus or hidden & flow.reads(node.generators[0].iter):
+            raise self.refusal(node)
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
                 body = [placed(ast.If(test, body, []), node)]
             body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
-        template = "def _(): _lw_made = EMPTY; BODY; return _lw_made"
-        made = statements(template, node, EMPTY=placed(empty, node), BODY=body)[0]
+        made = statements(template, node, LOOPS=body, **parts)[0]
         reads = placed(ast.Lambda(made.args, node), node)  # it keeps the variables alive
         return rule_call(_call_nested, node, [nested(self.scope, made)], reads)
 

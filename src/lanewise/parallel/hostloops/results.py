@@ -17,6 +17,7 @@ import numpy as np
 from lanewise.frontend import arrays
 from lanewise.frontend.arrayvalues import elementwise, shapes
 from lanewise.frontend.arrayvalues.ops import Temporary, is_small, temporaries_of
+from lanewise.frontend.arrayvalues.state import UNBOUNDED
 from lanewise.frontend.context import ZERO, Context
 from lanewise.frontend.values import Choice, Dynamic, Scalar, View, describe, kind
 from lanewise.ir import nodes as ir
@@ -163,14 +164,18 @@ class _Writer:
         if copies - state.lessons.by_reference:  # it may be a copy that stands for an argument
             state.lessons.by_reference |= copies
             state.has_learnt = True
+        is_made = either(context, *(context.apply(Prim.EQ, view.selector, x.number) for x in made))
         facts = state.facts
         bound = reduce(facts.mul, map(state.bounds.longest, view.shape))
-        if (room := 1 << facts.peek(bound).bit_length()) > _MOST_ELEMENTS:
-            raise not_compiled("a loop that leaves an array of unlimited size")
-        facts.ask(facts.le(bound, room))
+        if (room := 1 << facts.peek(bound).bit_length()) <= _MOST_ELEMENTS:
+            facts.ask(facts.le(bound, room))
+        elif state.room and facts.peek(bound) >= UNBOUNDED:
+            room = state.room.elements
+            context.choose(is_made, partial(state.room.check, context, view.shape), lambda: None)
+        else:
+            raise not_compiled("a loop that leaves so large an array")
         starts = [self.at_end + (part + 1) * room for part in range(kind(view.dtype).width)]
         self.at_end = starts[-1]
-        is_made = either(context, *(context.apply(Prim.EQ, view.selector, x.number) for x in made))
 
         def store() -> None:
             strides = shapes.dense_strides(context, view.shape)

@@ -1,0 +1,171 @@
+"""The elements of arrays in other places: joined, turned, shifted and repeated."""
+
+import numpy as np
+
+from lanewise.arraylib.axes import axis_number, to_end
+from lanewise.errors import CompileError
+from lanewise.language.arrays import is_constant, tabulate
+
+
+def flatten(a):
+    a = np.asarray(a)
+    return a.copy() if a.ndim == 1 else a.copy().reshape(a.size)
+
+
+def concatenate(arrays, axis=0):
+    parts = tuple(np.asarray(part) for part in arrays)
+    first, k = parts[0], axis_number(axis, parts[0].ndim)
+    shape = (*first.shape[:k], sum(part.shape[k] for part in parts), *first.shape[k + 1 :])
+    result = np.empty(shape, np.result_type(*tuple(part.dtype for part in parts)))
+    start, target = 0, to_end(result, k)
+    for part in parts:
+        source = to_end(part, k)
+        assert source.shape[:-1] == target.shape[:-1], (
+            f"the shapes {first.shape} and {part.shape} may differ only along axis {k}"
+        )
+        target[..., start : start + source.shape[-1]] = source
+        start += source.shape[-1]
+    return result
+
+
+def stack(arrays, axis=0):
+    return np.array(tuple(arrays)) if axis == 0 else np.moveaxis(np.array(tuple(arrays)), 0, axis)
+
+
+def hstack(tup):
+    parts = tuple(np.atleast_1d(part) for part in tup)
+    return concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+def vstack(tup):
+    return concatenate(tuple(np.atleast_2d(part) for part in tup))
+
+
+def column_stack(tup):
+    return concatenate(tuple(np.atleast_2d(np.asarray(part).T).T for part in tup), 1)
+
+
+def append(arr, values):
+    return concatenate((flatten(np.atleast_1d(arr)), flatten(np.atleast_1d(values))))
+
+
+def delete(arr, obj, axis=None):
+    a = flatten(arr) if axis is None else np.asarray(arr)
+    k = axis_number(0 if axis is None else axis, a.ndim)
+    is_kept = np.ones(a.shape[k], bool)
+    is_kept[obj] = False
+    return _on_axis(a, k, np.flatnonzero(is_kept))
+
+
+def insert(arr, obj, values):
+    a = flatten(arr)
+    assert -len(a) <= obj <= len(a), f"the index {obj} is out of range for the size {len(a)}"
+    new = np.array(atleast_1d(values), a.dtype)
+    result, at = np.empty(len(a) + len(new), a.dtype), obj + len(a) if obj < 0 else obj
+    result[:at], result[at : at + len(new)], result[at + len(new) :] = a[:at], new, a[at:]
+    return result
+
+
+def atleast_1d(a):
+    return np.asarray(a) if np.ndim(a) else np.array([a])
+
+
+def atleast_2d(a):
+    return np.asarray(a) if np.ndim(a) > 1 else atleast_1d(a)[None]
+
+
+def moveaxis(a, source, destination):
+    a = np.asarray(a)
+    others = tuple(k for k in range(a.ndim) if k != axis_number(source, a.ndim))
+    at = axis_number(destination, a.ndim)
+    return a.transpose((*others[:at], source, *others[at:]))
+
+
+def swapaxes(a, axis1, axis2):
+    a = np.asarray(a)
+    one, other = axis_number(axis1, a.ndim), axis_number(axis2, a.ndim)
+    return a.transpose(
+        tuple(other if k == one else one if k == other else k for k in range(a.ndim))
+    )
+
+
+def expand_dims(a, axis):
+    axes = axis if isinstance(axis, tuple) else (axis,)
+    if not np.ndim(a):
+        return np.full((1,) * len(axes), a)
+    ndim = np.ndim(a) + len(axes)
+    new = tuple(axis_number(k, ndim) for k in axes)
+    return np.asarray(a)[tuple(None if k in new else slice(None) for k in range(ndim))]
+
+
+def squeeze(a, axis=None):
+    a = np.asarray(a)
+    if axis is None:
+        raise CompileError("in a kernel, `squeeze` needs an `axis`", help="name the one to drop")
+    assert a.shape[axis] == 1, f"axis {axis} of an array of shape {a.shape} cannot be squeezed out"
+    return a[(*(slice(None),) * axis_number(axis, a.ndim), 0)]
+
+
+def _on_axis(a, axis, part):
+    return a[(*(slice(None),) * axis_number(axis, a.ndim), part)]
+
+
+def flip(m, axis=None):
+    m, backwards = np.asarray(m), slice(None, None, -1)
+    return m[(backwards,) * m.ndim] if axis is None else _on_axis(m, axis, backwards)
+
+
+def fliplr(m):
+    return flip(m, 1)
+
+
+def flipud(m):
+    return flip(m, 0)
+
+
+def rot90(m, k=1):
+    if not is_constant(k):
+        raise CompileError("in a kernel, `rot90` needs a constant `k`", help="use a literal")
+    return np.asarray(m)[:, :] if k % 4 == 0 else rot90(swapaxes(fliplr(m), 0, 1), k % 4 - 1)
+
+
+def ediff1d(ary):
+    flat = flatten(ary)
+    return flat[1:] - flat[:-1]
+
+
+def diff(a, n=1, axis=-1):
+    a = np.asarray(a)
+    if n == 0:
+        return a
+    later, earlier = _on_axis(a, axis, slice(1, None)), _on_axis(a, axis, slice(-1))
+    return diff(later != earlier if a.dtype == bool else later - earlier, n - 1, axis)
+
+
+def roll(a, shift, axis=None):
+    a = np.asarray(a)
+    if axis is None and a.ndim > 1:
+        return roll(flatten(a), shift).reshape(a.shape)
+    k = axis_number(0 if axis is None else axis, a.ndim)
+    back = shift % max(a.shape[k], 1)
+
+    def element(*at):
+        source = at[k] - back
+        return a[(*at[:k], source + a.shape[k] if source < 0 else source, *at[k + 1 :])]
+
+    return tabulate(a.shape, element)
+
+
+def repeat(a, repeats):
+    if np.ndim(repeats):
+        raise CompileError("in a kernel, `repeat` takes one number of repeats", help="use a loop")
+    flat = flatten(np.atleast_1d(a))
+    return tabulate(len(flat) * repeats, lambda k: flat[k // repeats])
+
+
+def tile(A, reps):
+    a, counts = atleast_1d(A), reps if isinstance(reps, tuple) else (reps,)
+    if len(counts) != a.ndim:
+        return tile(a[None], counts) if len(counts) > a.ndim else tile(a, (1, *counts))
+    shape = tuple(n * count for n, count in zip(a.shape, counts, strict=True))
+    return tabulate(shape, lambda *at: a[tuple(k % n for k, n in zip(at, a.shape, strict=True))])
