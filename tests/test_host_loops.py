@@ -110,6 +110,16 @@ def kinds(function, *args):
             WORDS,
         ),
         ("for i in range(40): x[i] = math.isclose(x[i], i / 5 - 3, abs_tol=0.1)", FLOATS),
+        (
+            "for i in range(38): x[i : i + 3] = [i, 0.5, x[i - 1].item() / 3]"
+            "; y = x[i].item()\nreturn y",
+            SINGLES,
+        ),
+        (
+            "for i in range(40): r = sorted([v // 9 * 0.0 * (i - v) for v in x], reverse=i > 9)"
+            "; x[i] = r.count(0)\nreturn r",
+            FLOATS,
+        ),
         ("while x > 1: x = x // 2 if x % 2 == 0 else 3 * x + 1\nelse: x = -x\nreturn x", 27),
         ("for i in range(1, 40): x[i] = find(x, i - 1) or i >> 1", np.arange(40, dtype="i4")),
         ("for a, b in zip(x, reversed(x)): z = 1j * b + math.floor(a)\nreturn z", FLOATS),

@@ -86,10 +86,10 @@ _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new
 def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
-    if len(args) == 1 and not kwargs and (maker := _found_in(library.MAKERS, callee)):
+    if len(args) == 1 and (maker := _found_in(library.MAKERS, callee)):
         if callee is set and dicts.is_dict(args[0]):
             raise not_compiled("`set` of a dict, which has an order of its own,")
-        return from_library(context, maker, *args)
+        return from_library(context, maker, *args, **kwargs)
     if not (args or kwargs) and isinstance(callee, type) and callee in _EMPTY:
         return _EMPTY[callee](context)
     if len(args) == 1 and not kwargs and callee is len and dicts.is_keyed(args[0]):
@@ -105,7 +105,8 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return draw(context, callee, args, kwargs)
     if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
         return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]
-    if has_tag(callee, partial) and callee.items[0] in (*operations.METHODS, operations.conjugate):
+    methods = (*operations.METHODS, *operations.OF_NUMBERS.values())
+    if has_tag(callee, partial) and callee.items[0] in methods:
         return context._invoke(callee, args, kwargs)  # type: ignore[attr-defined]
     if isinstance(callee, Compound | np.ufunc | np.dtype) or module == "numpy":
         return boxed(context, _numpy(context, callee, args, kwargs))
@@ -114,7 +115,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return arithmetic.to_integer(context, Prim.TRUNC, args[0])
     are_numbers = all(isinstance(x, HostNumber) for x in (*args, *kwargs.values()))
     if are_numbers and (function := _found_in(library.OF_NUMBERS, callee)):
-        return operations.inline(context, function, None, *args, **kwargs)
+        return from_library(context, function, *args, **kwargs)
     if module in ("builtins", "math", "cmath") and not kwargs and args:
         return boxed(context, _builtin(context, callee, args))
     if isinstance(callee, JittedFunction):

@@ -46,7 +46,7 @@ def draw(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str, A
     function = _numpy_sampler(name, *args[:1]) if is_numpys else sampling.OF_PYTHON.get(name)
     if function is None:
         raise not_compiled(f"this call of `{name}`")
-    return operations.inline(context, function, None, *args, **kwargs)
+    return operations.from_library(context, function, *args, **kwargs)
 
 
 def _python_primitive(context: Context, name: str, args: Sequence[Any]) -> tuple | None:

@@ -94,9 +94,9 @@ def as_set(items: Any) -> set[Any]:
     return {item for item in items}
 
 
-def as_sorted(items: Any) -> list[Any]:
+def as_sorted(items: Any, /, *, reverse: Any = False) -> list[Any]:
     result = list(items)
-    result.sort()
+    result.sort(reverse=reverse)
     return result
 
 
@@ -121,8 +121,8 @@ def joined(left: Any, right: Any) -> list[Any]:
     return result
 
 
-def repeated(items: Any, count: Any) -> list[Any]:
-    return [item for _ in range(count) for item in items]
+def repeated(items: Any, times: Any) -> list[Any]:
+    return [item for _ in range(times) for item in items]
 
 
 def extend(items: Any, others: Any) -> None:
@@ -155,6 +155,13 @@ def index_of(items: Any, wanted: Any) -> int:
     raise ValueError
 
 
+def count(items: Any, wanted: Any, /) -> int:
+    found = 0
+    for item in items:
+        found += bool((item,) == (wanted,))
+    return found
+
+
 def remove(items: Any, wanted: Any) -> None:
     del items[items.index(wanted)]
 
@@ -164,11 +171,15 @@ def reverse(items: Any) -> None:
         items[at], items[-1 - at] = items[-1 - at], items[at]
 
 
-def sort(items: Any) -> None:
+def sort(items: Any, /, *, reverse: Any = False) -> None:
     for item in items:
         if (item,) != (item,):
             raise ValueError  # with a NaN, the result depends on the method
+    if reverse:  # so that equal items end in their first order
+        items.reverse()
     _merge_sort(items, list(items))
+    if reverse:
+        items.reverse()
 
 
 def _merge_sort(items: Any, spare: Any) -> None:
@@ -223,7 +234,7 @@ def _pop(queue: Any) -> Any:
 
 MAKERS: dict[Any, Any] = {list: as_list, set: as_set, sorted: as_sorted}
 METHODS: dict[str, Any] = {"copy": as_list, "extend": extend, "insert": insert, "index": index_of}
-METHODS |= {"remove": remove, "reverse": reverse, "sort": sort}
+METHODS |= {"remove": remove, "reverse": reverse, "sort": sort, "count": count}
 #: By the function that each stands for, when its first argument is a list.
 OF_LISTS: dict[Any, Any] = {sum: total, min: least, max: greatest}
 OF_LISTS |= {heapq.heappush: _push, heapq.heappop: _pop}

@@ -112,11 +112,11 @@ def inline(
 
 
 @rule
-def from_library(context: Context, function: Any, /, *args: Any) -> Any:
+def from_library(context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A call of a function in `library`."""
     if function is library.sort:
         lists.require_total_order(context, args[0])
-    return inline(context, function, None, *args)
+    return inline(context, function, None, *args, **kwargs)
 
 
 @contextmanager
@@ -374,6 +374,8 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
 
 @rule
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
+    if isinstance(value, FrozenList) and not (isinstance(holder, View) and not holder.is_record):
+        raise not_compiled("a list as an item of this")
     if lists.is_list(holder):
         return lists.store(context, holder, position(context, index), value)
     if dicts.is_dict(holder):
@@ -438,8 +440,8 @@ def attribute(context: Context, holder: Any, name: str) -> Any:
     if dicts.is_keyed(holder) and (method := dicts.method(holder, name)):
         return method
     if isinstance(holder := boxed(context, holder), HostNumber):
-        if name == "conjugate":
-            return Compound(partial, conjugate, holder)
+        if name in OF_NUMBERS:
+            return Compound(partial, OF_NUMBERS[name], holder)
         if name not in ("real", "imag"):
             raise not_compiled(f"`.{name}` of a number")
         return _part(context, name, holder)
@@ -459,6 +461,17 @@ def conjugate(context: Context, x: HostNumber) -> Any:
     if not all(kind(cls).is_complex for cls in x.classes) or len(x.classes) > 1:
         raise not_compiled("`conjugate` of what may not be complex")
     return with_class(context, context.call(np.conjugate, unboxed(context, x)), x[0])
+
+
+@rule
+def _item(context: Context, x: HostNumber) -> Any:
+    if len(x.classes) > 1 or x[0] is np.uint64 or not issubclass(x[0], np.generic):
+        raise not_compiled("`item` of this number")
+    cls: Any = type(x[0](1).item())
+    return with_class(context, converted(context, x, kind(cls)), cls)
+
+
+OF_NUMBERS = {"conjugate": conjugate, "item": _item}
 
 
 def _part(context: Context, name: str, x: HostNumber) -> Any:

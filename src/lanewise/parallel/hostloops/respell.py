@@ -149,6 +149,8 @@ class Respeller:
                 target, value
             ):
                 return [placed(ast.Assign([target], self._boxed(value)), node)]
+            case ast.Assign([ast.Subscript() as target], ast.List() as value):
+                return self._assign(target, self._argument(value))
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return self._assign(target, self._boxed(value))
             case ast.Assign(targets, value):
