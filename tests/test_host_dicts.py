@@ -101,6 +101,14 @@ def test_a_set_that_has_lost_items_keeps_pythons_order_for_a_later_loop():
 
 
 @on_cpu
+def test_a_set_that_has_lost_items_in_a_branch_keeps_pythons_order():
+    body = "s = set()\nif len(x):\n for i in range(400):\n"
+    body += "  if i < 200: s.add(i * 7919 % 1009)\n"
+    body += "  elif i < 392: s.discard((i - 200) * 7919 % 1009)\n"
+    assert "the order of a set" in compare(f"{body}return list(s)")[0]
+
+
+@on_cpu
 def test_a_function_sees_changes_to_the_dict_that_it_captures(monkeypatch):
     @lw.parallel
     def double(table, total=0):

@@ -40,7 +40,7 @@ class ListUses:
         self.read = flow.reads(loop) - assigned - {x.id for x in uses if x not in reads | lengths}
         others = assigned.union(x.id for x in uses if x not in appends | lengths)
         self.appended = flow.Names(x.id for x in appends) - others
-        later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else []
+        later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else scope.body
         self.ordered = _order_dependent(later, scope)
 
 
