@@ -225,16 +225,24 @@ def test_an_ops_name_is_random_so_that_no_graph_on_disk_has_it(device):
     assert abs(int(first, 16) - int(second, 16)) > 1000
 
 
-def test_a_function_that_draws_its_own_numbers_is_refused(tensors):
+def test_a_function_that_draws_its_own_numbers_is_refused(device, tensors):
     x, counter, random = tensors[1], itertools.count(1), np.random.default_rng(0)
+    noise, state = np.zeros(len(x)), lw.ones(len(x), device=device)
 
     def harmless(x):
         product(x, x, next(counter))
         return product(x, x)
 
+    def advancing(x):
+        multiply[len(x)](state, state, 2.0, state)
+        return product(x, state)
+
     for function in (
         lambda x: product(x, x, 2.0 ** next(counter)),
         lambda x: product(x, random.random(len(x))),
+        lambda x: product(x, x, 1 + 1e-6 * next(counter)),  # as close as two means of dropouts
+        lambda x: product(x, random.random(out=noise)),
+        advancing,
     ):
         with pytest.raises(lw.GradientError, match="other values each time"):
             lanewise.torch.op(function)(x).sum().backward()

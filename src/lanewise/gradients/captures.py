@@ -11,21 +11,20 @@ import numpy as np
 from lanewise.errors import GradientError, Span
 from lanewise.jit.launch import Launch
 from lanewise.runtime.array import Array
+from lanewise.runtime.backend import memory_numbers
 from lanewise.runtime.memory.copying import AnyArray, to_host
 from lanewise.runtime.memory.strided import lender_of
 from lanewise.runtime.streams import dispatch
 from lanewise.runtime.tasks import Task
 from lanewise.support.frames import users_line
 
-_ROUNDING = 0.01  # the share of a result's size that the order of atomics may account for
-
 
 class WatchedRun:
     """One call of an op's function. It refuses a captured tensor that needs a gradient."""
 
     def __init__(self, call: Callable[[], list[Array]]) -> None:
-        self._thread = threading.get_ident()
-        #: For each task: the user's line, its code and numbers, and other libraries' arrays.
+        self._thread, self._start = threading.get_ident(), next(memory_numbers)
+        #: For each task: the user's line, its code and numbers, and the arrays from outside.
         self._inputs: list[tuple[Span | None, Hashable, list[AnyArray]]] = []
         with dispatch.intercept(self._note):
             self.results = call()
@@ -45,34 +44,36 @@ class WatchedRun:
                     users_line(),
                     "pass it as an argument, or use `tensor.detach()` if it is a constant",
                 )
-            foreign = [x for x in arrays if isinstance(x, np.ndarray) or x._memory.is_foreign]
-            self._inputs.append((users_line(), numbers, foreign))
+            self._inputs.append((users_line(), numbers, [*filter(self._is_from_outside, arrays)]))
         proceed(task)
 
-    def check_repeats(self, earlier: WatchedRun) -> None:
-        """Refuses a function that gave its kernels other inputs this time, and got other results.
+    def _is_from_outside(self, array: AnyArray) -> bool:
+        """Whether it is another library's, or older than this call."""
+        if isinstance(array, np.ndarray):
+            return True
+        return array._memory.is_foreign or array._memory.number < self._start
 
-        Neither is enough alone: a counter may do no harm, and a result may have unset elements.
-        """
-        if all(map(_are_close, self.results, earlier.results)):
-            return
-        for (line, numbers, arrays), (_, before, others) in zip(
-            self._inputs, earlier._inputs, strict=False
-        ):
-            if numbers != before or _checksums(arrays) != _checksums(others):
-                raise GradientError(
-                    "this uses other values each time that the op's function runs, so the "
-                    "backward pass, which runs it again, would give a wrong gradient",
-                    line,
-                    "choose seeds and random numbers outside the op, and pass them as arguments",
-                )
+    def inputs(self) -> list[tuple[Span | None, Hashable, list[int]]]:
+        """What each task was given. Ask before the next call, which may refill the same arrays."""
+        return [(line, numbers, _checksums(arrays)) for line, numbers, arrays in self._inputs]
 
 
-def _are_close(one: Array, other: Array) -> bool:
-    with np.errstate(all="ignore"):
-        a, b = (to_host(x).astype(np.result_type(x.dtype, np.float32)) for x in (one, other))
-        size = np.abs(a).max(initial=0, where=np.isfinite(a))
-        return a.shape == b.shape and np.allclose(a, b, 0, _ROUNDING * size, equal_nan=True)
+def check_repeats(run: Callable[[], WatchedRun]) -> None:
+    """Refuses a function that gives its kernels other inputs each time, and gets other results.
+
+    Neither is enough alone: a counter may do no harm, and a result may have unset elements or
+    depend on the order of atomics. Close results prove nothing, as for a mean of random numbers.
+    """
+    if _checksums(run().results) == _checksums((second := run()).results):
+        return
+    for (line, *inputs), (_, *others) in zip(second.inputs(), run().inputs(), strict=False):
+        if inputs != others:
+            raise GradientError(
+                "this uses other values each time that the op's function runs, so the "
+                "backward pass, which runs it again, would give a wrong gradient",
+                line,
+                "choose seeds and random numbers outside the op, and pass them as arguments",
+            )
 
 
 def _checksums(arrays: Sequence[AnyArray]) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from lanewise.config import settings
 from lanewise.errors import LaunchError
-from lanewise.gradients.captures import WatchedRun
+from lanewise.gradients.captures import WatchedRun, check_repeats
 from lanewise.gradients.recorder import is_in_op
 from lanewise.gradients.replays import Script
 from lanewise.gradients.tape import Tape
@@ -108,7 +108,7 @@ class BackwardPass:
         if self._failures >= _MOST_FAILURES or dispatch.hooks or listeners:
             return by_tape()  # tools must see the tape's own launches
         if not (self._is_checked or arrays[0].device.is_captured()):
-            watch(function, arrays).check_repeats(watch(function, arrays))
+            check_repeats(partial(watch, function, arrays))
             self._is_checked = True
         self._failures += 1
         if not (forward := _dry_run(function, arrays, given)).can_replay:
