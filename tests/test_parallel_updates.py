@@ -110,6 +110,10 @@ SPELLINGS = {
     "both at once": "p, q = k[i], k[-i]\na[0, p], a[0, q] = a[0, p] + x[i], a[0, q] - x[i]",
     "place of a maximum": "if x[i] > a[0, k[i]]:\n    a[0, k[i]] = x[i]\n    a[1, k[i]] = i",
     "saturating": "if a[0, k[i]] < 70:\n    a[0, k[i]] += 1\na[1, k[i]] = (a[1, k[i]] + x[i]) % 7",
+    "guarded count": "if x[i] > 9 and k[i] != 1 and a[0, k[i]] < 90:\n    a[0, k[i]] += 1",
+    "loaded in an arm": "t = a[0, k[i]] if x[i] > 0 else 0\na[0, k[i]] = t + 1",
+    "loaded in a loop": "t = 1\nfor _ in x[i : i + 1]:\n    t += a[0, k[i]]\na[0, k[i]] = t",
+    "an update or a store": "if x[i] > 0:\n    a[0, k[i]] += 1\nelse:\n    a[0, k[i]] = 0",
     "first visit": "if a[0, k[i]] == 50:\n    a[0, k[i]] = 0\n    a[1, 0] += 1",
     "neighbours": "a[0, i // 100] += 1\na[0, i // 100 + 1] += x[i]",
 }
@@ -179,6 +183,12 @@ def test_arguments_that_share_memory(device, checked):
     for make in shifted, repeated:
         agrees("a[i] += x[i]\nb[i] -= 1", make, "a, b, x")
     agrees("a[i % 4] = b[i % 4] + x[i]", same, "a, b, x")
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_arrays_that_are_chosen_as_the_loop_runs(device, checked, dtype):
+    body = "s, t = (a, b) if x[i] > 30 else (b, a)\ns[k[i]] += x[i]\nt[k[i], 1] -= 1"
+    agrees(body, lambda: (*np.zeros((2, 4, 3), dtype), KEYS, VALUES), "a, b, k, x")
 
 
 def test_each_iteration_gets_its_own_ticket(device, checked):

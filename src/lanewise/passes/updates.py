@@ -11,6 +11,9 @@ An update whose iterations may meet becomes one indivisible step:
 Both delay the load until the store, so nothing in between may touch the element. Where that cannot
 be shown, or a reduction spans several words, the whole loop runs in order.
 
+A load may be in a branch that ends before the store, as in `if x > 0 and a[k] < 9: a[k] += 1`, or
+where the array is chosen as the loop runs. The rest of the update is then moved into both arms.
+
 What holds only for some sizes, strides and addresses is tested before the loop. So there are up to
 three versions of it: as it was, with atomics, and in order.
 """
@@ -33,8 +36,11 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.passes.atomics import retry_loop
 from lanewise.passes.dead_code import remove_dead_code
-from lanewise.passes.rewrite import Rewriter, placeholders
+from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 from lanewise.passes.simplify import Simplifier
+
+#: The most rounds of moving updates into branches, and the growth of the code at which they stop.
+_MOST_ROUNDS, _MOST_GROWTH = 8, 4
 
 
 class Remedy(NamedTuple):
@@ -58,7 +64,16 @@ class SharedUpdates:
 
     def __init__(self, kernel: ir.Kernel, loop: ir.For | None = None) -> None:
         self.original = kernel._replace(body=Block([loop], loop.results)) if loop else kernel
-        self.simplified = remove_dead_code(_KeepingLoads(self.original).run())
+        self._analyse(_KeepingLoads(self.original).run(), loop)
+        limit = _MOST_GROWTH * self.simplified.body.size
+        for _ in range(_MOST_ROUNDS):
+            ranges = [update.ops for update in self.shared if _starts_in_a_branch(update)]
+            if not ranges or self.simplified.body.size > limit:
+                break
+            self._analyse(_IntoBranches(self.simplified, ranges).run(), loop)
+
+    def _analyse(self, kernel: ir.Kernel, loop: ir.For | None) -> None:
+        self.simplified = remove_dead_code(kernel)
         body = self.simplified.body
         self.flow = DataFlow(body)
         self.counters: list[Value] = [ir.Id(ir.IdKind.GLOBAL, dim) for dim in range(kernel.ndim)]
@@ -200,12 +215,12 @@ class SharedUpdates:
         moved = set(Block(delayed).walk()).intersection(leading)
         others = [op for op in leading if op not in update.accesses]
         requirement = all_of(
-            update.ops[0] is update.loads[0],
             not any(isinstance(op, ir.Atomic | ir.Fence) for op in moved),
             self._independent([store], others),
             self._independent([op for op in others if op in moved], others),
         )
         is_possible = reduction or requirement is not False
+        requirement = all_of(requirement, update.ops[0] is update.loads[0])
         return Remedy(update, None, delayed, set(leading), requirement) if is_possible else None
 
     def _independent(self, these: Iterable[Op], those: Iterable[Op]) -> Condition:
@@ -262,6 +277,41 @@ class _KeepingLoads(Simplifier):
         results = super().add(op)
         self.epoch += isinstance(op, ir.Store) and op.buffer.space is ir.Space.GLOBAL
         return results
+
+
+def _starts_in_a_branch(update: Update) -> bool:
+    """Whether it has ops after a branch that it starts in, and these may move into the arms."""
+    first, *rest = update.ops
+    return isinstance(first, ir.If) and bool(rest) and ir.Declare not in map(type, rest)
+
+
+class _IntoBranches(_KeepingLoads):
+    """Turns each range of ops, which starts with `if c`, into `if c: range else: range`.
+
+    Simplifying then leaves each arm only its own side of every branch on `c`.
+    """
+
+    def __init__(self, kernel: ir.Kernel, ranges: Iterable[Sequence[Op]]) -> None:
+        super().__init__(kernel)
+        self.ranges = {ops[0]: ops for ops in sorted(ranges, key=len)}
+        self.moved: set[Op] = set()
+        self.is_moving = False
+
+    def outside(self, a: Value, b: Value, depth: int = 0) -> None:
+        """Keeps the two arms' stores from becoming one again."""
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if self.is_moving or not (op in self.ranges or op in self.moved):
+            return super().visit(op, args)
+        if op not in self.moved:
+            ops = self.ranges[op]
+            arm = Block(ops, [result for each in ops for result in each.results])
+            self.moved.update(ops)
+            self.is_moving = True
+            whole = ir.If(op.args, new_values(arm.results), [arm, arm], op.span)
+            self.map.update(zip(arm.results, self.visit_if(whole, args[0]), strict=True))
+            self.is_moving = False
+        return [self.value(result) for result in op.results]
 
 
 class _Protection(Rewriter):
