@@ -191,6 +191,11 @@ def test_arrays_that_are_chosen_as_the_loop_runs(device, checked, dtype):
     agrees(body, lambda: (*np.zeros((2, 4, 3), dtype), KEYS, VALUES), "a, b, k, x")
 
 
+def test_an_index_that_is_read_again_from_an_array_that_the_loop_writes(device, checked):
+    body = "k[i] %= 4\ns, t = a[0, k[i]], b[k[i]]\na[0, k[i]], b[k[i]] = s + 1, t + x[i]"
+    agrees(body, lambda: (np.zeros((1, 4)), np.zeros(4), KEYS.copy(), VALUES), "a, b, k, x")
+
+
 def test_each_iteration_gets_its_own_ticket(device, checked):
     function, source = loop("ticket = a[k[i]]\na[k[i]] += 1\nx[i] = ticket")
     counts, tickets = np.zeros(4, int), np.zeros(N, int)

@@ -4,7 +4,7 @@ same element. It expects simplified IR, in which one element is seldom loaded tw
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from lanewise.analysis.dependencies import Needs, dependencies
@@ -40,6 +40,8 @@ class DataFlow:
         self._feeds: Needs = defaultdict(list)  # from a value to the values and ops that use it
         self._keys: dict[Value, tuple[int, frozenset[Value]]] = {}
         self._shapes: dict[object, int] = {}
+        #: For each buffer, a number that is the same at two ops only if nothing between writes it.
+        self._versions = Counter[ir.Buffer]()
         self._scan(body, ())
 
     def key(self, value: Value) -> tuple[int, frozenset[Value]]:
@@ -57,16 +59,18 @@ class DataFlow:
             params = [param for inner in op.blocks for param in inner.params]
             for at, param in enumerate(params):
                 self._keys[param] = self._key((len(path), at), ())[0], frozenset([param])
+            changed = Block([op]).written() if isinstance(op, ir.For | ir.While) else op.writes
+            self._versions.update(changed)  # a later trip sees an earlier one's stores
             for inner in op.blocks:
                 self._scan(inner, path)
+            self._versions.update(changed)
             self._link(op)
             is_pure = op.blocks or isinstance(op, ir.Apply | ir.Index | ir.Load)
-            what = type(op), getattr(op, "prim", None), op.reads
+            what = type(op), getattr(op, "prim", None), *((x, self._versions[x]) for x in op.reads)
             parts = [*op.args, *(value for inner in op.blocks for value in inner.results)]
             for at, result in enumerate(op.results if is_pure else ()):
-                if self.written.isdisjoint(op.reads):
-                    number, free = self._key((what, at, result.type), parts)
-                    self._keys[result] = number, free.difference(params)
+                number, free = self._key((what, at, result.type), parts)
+                self._keys[result] = number, free.difference(params)
 
     def _link(self, op: Op) -> None:
         deciding = controls(op) if op.blocks else op.args
