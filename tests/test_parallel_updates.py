@@ -114,6 +114,9 @@ SPELLINGS = {
     "loaded in an arm": "t = a[0, k[i]] if x[i] > 0 else 0\na[0, k[i]] = t + 1",
     "loaded in a loop": "t = 1\nfor _ in x[i : i + 1]:\n    t += a[0, k[i]]\na[0, k[i]] = t",
     "an update or a store": "if x[i] > 0:\n    a[0, k[i]] += 1\nelse:\n    a[0, k[i]] = 0",
+    "enumerated": "for j, t in enumerate(a[k[i] % 2]):\n    a[k[i] % 2, j] = t + x[i]",
+    "unpacked": "p, q = a[:, k[i]]\na[0, k[i]], a[1, k[i]] = p + 1, q + x[i]",
+    "transposed": "a[i % 2, k[i]] = a.T[k[i], i % 2] + x[i]",
     "first visit": "if a[0, k[i]] == 50:\n    a[0, k[i]] = 0\n    a[1, 0] += 1",
     "neighbours": "a[0, i // 100] += 1\na[0, i // 100 + 1] += x[i]",
 }

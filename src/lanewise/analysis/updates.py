@@ -4,14 +4,22 @@ same element. It expects simplified IR, in which one element is seldom loaded tw
 
 from __future__ import annotations
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from lanewise.analysis.dependencies import Needs, dependencies
-from lanewise.analysis.queries import carried, controls, origins, reachable
+from lanewise.analysis.polynomials import Polynomial, polynomial
+from lanewise.analysis.queries import carried, constant, controls, origins, reachable
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
+from lanewise.ir.types import I64
+
+#: A value as a polynomial of those that are not sums or products, and the loop params that it uses.
+Key = tuple[Polynomial, frozenset[Value]]
+_ARITHMETIC = {Prim.ADD: operator.add, Prim.SUB: operator.sub, Prim.MUL: operator.mul}
+_MOST_SYMBOLS = 32  # in an operand, since a product could otherwise grow exponentially
 
 
 class Update:
@@ -38,20 +46,34 @@ class DataFlow:
         #: For each carried value: its initial and next values, and the controls of its loop.
         self.carried: dict[Value, tuple[Sequence[Value], Sequence[Value]]] = {}
         self._feeds: Needs = defaultdict(list)  # from a value to the values and ops that use it
-        self._keys: dict[Value, tuple[int, frozenset[Value]]] = {}
+        self._keys: dict[Value, Key] = {}
         self._shapes: dict[object, int] = {}
         #: For each buffer, a number that is the same at two ops only if nothing between writes it.
         self._versions = Counter[ir.Buffer]()
         self._scan(body, ())
 
-    def key(self, value: Value) -> tuple[int, frozenset[Value]]:
+    def key(self, value: Value) -> Key:
         """Two values have one key if they are computed alike, from the same loop params."""
+        if value.type is I64 and (number := constant(value)) is not None:
+            return polynomial(number), frozenset()
         return self._keys.get(value) or self._key(value, ())
 
-    def _key(self, shape: object, parts: Iterable[Value]) -> tuple[int, frozenset[Value]]:
+    def _key(self, shape: object, parts: Iterable[Value]) -> Key:
         keys = [self.key(part) for part in parts]
         number = self._shapes.setdefault((shape, *(n for n, _ in keys)), len(self._shapes))
-        return number, frozenset().union(*(params for _, params in keys))
+        return Polynomial.symbol(number), frozenset().union(*(params for _, params in keys))
+
+    def _normalise(self, op: ir.Apply | ir.Index, holders: Iterable[Op]) -> None:
+        """Gives one key to `a[i, j]` and `a.T[j, i]`, or to an index and its checked form."""
+        forms, free = [self.key(arg)[0] for arg in op.args], self._keys[op.result][1]
+        if isinstance(op, ir.Index):  # `p, q = a[k]` and `enumerate(a)` make no checks
+            number = forms[0].constant
+            if any(_counts_up(x, op.args[0]) for x in holders) if number is None else number >= 0:
+                self._keys[op.result] = self.key(op.args[0])
+        elif op.prim in _ARITHMETIC and op.result.type is I64:
+            symbols = max(sum(1 + len(term) for term, _ in x.terms) for x in forms)
+            if symbols <= _MOST_SYMBOLS:
+                self._keys[op.result] = _ARITHMETIC[op.prim](*forms), free
 
     def _scan(self, block: Block, outer: tuple[tuple[Op, Block], ...]) -> None:
         for op in block.ops:
@@ -71,6 +93,8 @@ class DataFlow:
             for at, result in enumerate(op.results if is_pure else ()):
                 number, free = self._key((what, at, result.type), parts)
                 self._keys[result] = number, free.difference(params)
+            if isinstance(op, ir.Apply | ir.Index):
+                self._normalise(op, (holder for holder, _ in outer))
 
     def _link(self, op: Op) -> None:
         deciding = controls(op) if op.blocks else op.args
@@ -167,3 +191,11 @@ class DataFlow:
         """The branches and loops around an op, within the ops of an update."""
         depth = len(self.paths[update.ops[0]]) - 1
         return [holder for holder, _ in self.paths[op][depth:-1]]
+
+
+def _counts_up(op: Op, value: Value) -> bool:
+    """Whether an op is a loop that has this counter, which is never negative."""
+    if not (isinstance(op, ir.For) and op.blocks[0].params[0] is value):
+        return False
+    start, _, step = map(constant, op.args[:3])
+    return start is not None and start >= 0 and (step or 0) > 0
