@@ -199,6 +199,11 @@ def test_an_index_that_is_read_again_from_an_array_that_the_loop_writes(device, 
     agrees(body, lambda: (np.zeros((1, 4)), np.zeros(4), KEYS.copy(), VALUES), "a, b, k, x")
 
 
+def test_an_unsigned_index_that_wraps_below_zero(device, checked):
+    body = "a[np.int64((np.uint64(i) - np.uint64(1)) % np.uint64(len(a)))] += x[i]"
+    agrees(body, lambda: (np.zeros(17), VALUES[:17]), "a, x")  # 2**64 - 1 is a multiple of 17
+
+
 def test_each_iteration_gets_its_own_ticket(device, checked):
     function, source = loop("ticket = a[k[i]]\na[k[i]] += 1\nx[i] = ticket")
     counts, tickets = np.zeros(4, int), np.zeros(N, int)

@@ -1,7 +1,7 @@
 """Integers as sums of the variables that differ between work-items, times factors that do not.
 
 The variables are ids, loop counters, and any value that is not such a sum, like a checked index or
-a loaded number. The arithmetic of 64-bit integers is taken not to wrap.
+a loaded number. The arithmetic of 64-bit integers is taken not to pass 2**63.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.signature import SIZE_WORDS
-from lanewise.ir.types import I64
+from lanewise.ir.types import I64, U64
 
 ZERO = Polynomial()
 
@@ -78,7 +78,7 @@ class AffineForms:
         self.variables: dict[int, Variable] = {}  # by symbol
         #: For each id and loop counter, the variable that counts it from zero.
         self.counters: dict[Value, int] = {}
-        #: The forms are right only if this holds. It says that no narrow integer wraps.
+        #: The forms are right only if this holds. It says that no narrow or unsigned integer wraps.
         self.validity: Condition = True
         self._forms: dict[Value, Polynomial] = {}
         self._depth = 0
@@ -131,7 +131,7 @@ class AffineForms:
     def _expand(self, value: Value) -> Polynomial:
         type = value.type
         if (number := constant(value)) is not None:
-            return polynomial(number)
+            return polynomial(number - (1 << 64) * (number > I64.max))  # adding it subtracts
         if isinstance(value, ir.Id) and self.invariance.ids_vary:
             return self._counter(value, self._id_count(value) - 1)
         if value in self.invariance.loops:
@@ -211,6 +211,8 @@ class AffineForms:
         if not (isinstance(op, ir.Index) or prim in _BOUNDED) or not op.result.type.is_int:
             return None
         a, b = map(self.form, op.args)
+        if op.result.type is U64 and prim is not Prim.AND:
+            a, b = map(self._unsigned, (a, b))
         if prim is Prim.MIN:
             return Variable([], [a, b])
         if prim is Prim.MAX:
@@ -225,6 +227,13 @@ class AffineForms:
             return Variable([ZERO], [b - 1], a, Prim.MOD, b, is_index=True)
         low, high = self._extreme(Prim.MIN, [ZERO, b + 1]), self._extreme(Prim.MAX, [ZERO, b - 1])
         return Variable([low], [high], a, Prim.MOD, b)
+
+    def _unsigned(self, form: Polynomial) -> Polynomial:
+        """The value of a uint64, which is that of its form only if that is not negative."""
+        if (is_valid := self.symbols.less(self.highest(-form), 1)) is False:
+            return self._variable(Variable([ZERO]))
+        self.validity = all_of(self.validity, is_valid)
+        return form
 
 
 _AFFINE = (Prim.ADD, Prim.SUB, Prim.NEG, Prim.MUL, Prim.SHL, Prim.CAST)
