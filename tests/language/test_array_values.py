@@ -152,6 +152,9 @@ IN_THE_FRONT_END = {
     "np.nancumprod(m[1]), np.nanpercentile(m, 30, 0), np.percentile(x, (25, 75))",
     "factors": "a = m[:, :3]\nq, r = np.linalg.qr(a)\na[:, 2] = a[:, 0]\nreturn q, r, "
     "*np.linalg.slogdet(m + np.eye(len(m))), np.linalg.cond(a[:2, :2]), np.linalg.matrix_rank(a)",
+    "comprehensions": "a = np.array([x[j] * y[-j] for j in range(len(x))])\n"
+    "b = np.asarray([j for j, z in enumerate(k[k[0] :]) if z > 0], np.float32)\n"
+    "return a, b.sum(), np.array([z > 0 for z in x]), np.nanpercentile(m, np.array([10, 90]))",
     "bounded lengths": "t = x[: k[0]].copy()\nt.sort()\nu = np.zeros(k[0] % 5)\nu += 1\n"
     "return t[:1].sum() + u.sum()",
 }

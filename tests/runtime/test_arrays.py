@@ -73,6 +73,15 @@ def test_reshape_is_a_view_exactly_when_numpys_is(shape):
         assert np.shares_memory(reshaped, host) == np.shares_memory(view.reshape(shape), host)
 
 
+def test_ravel_is_a_view_exactly_when_numpys_is_and_flatten_never():
+    host = np.arange(12).reshape(4, 3)
+    for view in (host[1:], host[:, 0], host.T):
+        for name in "ravel", "flatten":
+            ours, theirs = (getattr(x, name)() for x in (lw.asarray(view, device="cpu"), view))
+            assert_array_equal(np.asarray(ours), theirs, strict=True)
+            assert np.shares_memory(np.asarray(ours), host) == np.shares_memory(theirs, host)
+
+
 def test_copies_between_devices_layouts_and_types(device):
     host = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
     source = lw.asarray(host, copy=True).transpose(2, 0, 1)[::-1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lanewise.arraylib.axes import along, each_line, floating, to_end
+from lanewise.arraylib.axes import each_line, floating, to_end
 from lanewise.arraylib.selecting import tabulated
 from lanewise.errors import CompileError
 from lanewise.language import clz
@@ -88,52 +88,6 @@ def partition(a, kth, axis=-1):
 
 def argpartition(a, kth, axis=-1):
     return argsort(a, axis)
-
-
-def _all_sorted(a, first, last):
-    return sort(a, None)
-
-
-def one_quantile(a, q, ranked=_all_sorted):
-    """`ranked(a, first, last)` is a flat copy, in order at those places, with any NaN last."""
-    assert 0 <= q <= 1, f"a quantile must be from 0 to 1, and this is {q}"
-    assert a.size, f"an array of shape {a.shape} has no quantiles"
-    place = q * (a.size - 1)
-    ordered = ranked(a, int(place), int(place) + 1)
-    low, high = ordered[int(place)], ordered[min(int(place) + 1, len(ordered) - 1)]
-    fraction = type(low)(place - int(place))
-    between = low + (high - low) * fraction
-    between = high - (high - low) * (1 - fraction) if fraction >= 0.5 else between
-    return between if ordered[-1] == ordered[-1] else ordered[-1]
-
-
-def quantile(a, q, axis=None, *, keepdims=False):
-    if np.ndim(q):
-        if axis is not None or keepdims:
-            raise CompileError(
-                "in a kernel, several quantiles must be of the whole array", help="loop over them"
-            )
-        a, q = floating(np.asarray(a)), floating(np.asarray(q))
-        ordered = sort(a.astype(np.result_type(a.dtype, q.dtype)), None)
-        return tabulated(lambda each: one_quantile(ordered, each, lambda a, *_: a), q)
-    return along(lambda part: one_quantile(part, q), floating(np.asarray(a)), axis, keepdims)
-
-
-def percentile(a, q, axis=None, *, keepdims=False):
-    return quantile(a, (np.asarray(q) if np.ndim(q) else q) / 100, axis, keepdims=keepdims)
-
-
-def one_median(a, ranked=_all_sorted):
-    if not a.size:
-        return a.dtype.type(np.nan)
-    half = a.size // 2
-    ordered = ranked(a, half - 1, half)
-    middle = ordered[half] if a.size % 2 else (ordered[max(half - 1, 0)] + ordered[half]) / 2
-    return middle if ordered[-1] == ordered[-1] else ordered[-1]
-
-
-def median(a, axis=None, *, keepdims=False):
-    return along(one_median, floating(np.asarray(a)), axis, keepdims)
 
 
 def searchsorted(a, v, side="left"):

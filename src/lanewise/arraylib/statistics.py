@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lanewise.arraylib.axes import along, floating
+from lanewise.arraylib.axes import floating
 from lanewise.errors import CompileError
 
 
@@ -106,22 +106,6 @@ def nanvar(a, axis=None, *, ddof=0, keepdims=False):
 
 def nanstd(a, axis=None, *, ddof=0, keepdims=False):
     return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
-
-
-def nanmedian(a, axis=None, *, keepdims=False):
-    return along(lambda part: np.median(part[part == part]), np.asarray(a), axis, keepdims)
-
-
-def nanquantile(a, q, axis=None, *, keepdims=False):
-    def of_part(part):
-        numbers = part[part == part]
-        return np.quantile(numbers, q) if len(numbers) else part.dtype.type(np.nan)
-
-    return along(of_part, floating(np.asarray(a)), axis, keepdims)
-
-
-def nanpercentile(a, q, axis=None, *, keepdims=False):
-    return nanquantile(a, q / 100, axis, keepdims=keepdims)
 
 
 def cov(m, y=None, rowvar=True, *, ddof=1):

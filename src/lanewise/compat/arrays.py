@@ -138,6 +138,12 @@ class DeviceArray(PlacedArray):
             return self.T.reshape(sizes[::-1]).T
         return super().reshape(*shape)
 
+    def ravel(self: Self, order: str | None = "C") -> Self:
+        return operations.attribute(self, "ravel")(order)
+
+    def flatten(self: Self, order: str | None = "C") -> Self:
+        return operations.attribute(self, "flatten")(order)
+
     def __getattr__(self, name: str) -> Any:
         """The rest of NumPy's attributes and methods."""
         if name.startswith("_") or not hasattr(np.ndarray, name):

@@ -19,7 +19,7 @@ from lanewise.frontend.context import Frame, Nested, is_in_library
 from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.expressions import unsupported
 from lanewise.frontend.function import DeviceFunction, UserFunction
-from lanewise.frontend.intrinsics.reductions import REDUCTIONS
+from lanewise.frontend.intrinsics.reductions import REDUCTIONS, array_of
 from lanewise.frontend.loops import LoopTranslator
 from lanewise.frontend.outline import Outline
 from lanewise.frontend.source import Definition
@@ -64,8 +64,11 @@ class Translator(LoopTranslator):
 
     def _evaluate_call(self, node: ast.Call, is_used: bool = True) -> Any:
         function, outer = self.evaluate(node.func), self.path
-        reduces = function is list or any(function is name for name in REDUCTIONS)
-        evaluate = partial(self._reduction_argument, function) if reduces else self.evaluate_inline
+        evaluate: Callable[[ast.expr], Any] = self.evaluate_inline
+        if function is np.array or function is np.asarray:
+            evaluate = self._array_argument
+        elif function is list or any(function is name for name in REDUCTIONS):
+            evaluate = partial(self._reduction_argument, function)
         args = self.evaluate_all(node.args, evaluate)
         kwargs = {}
         for keyword in node.keywords:
@@ -86,6 +89,11 @@ class Translator(LoopTranslator):
         )
         self.path = outer
         return result
+
+    def _array_argument(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.ListComp):
+            return array_of(self, node, self.evaluate_inline(node.generators[0].iter))
+        return self.evaluate_inline(node)
 
     def _reduction_argument(self, function: Any, node: ast.expr) -> Any:
         """An argument of `sum`, `any` or the like, which may be a generator or a set."""

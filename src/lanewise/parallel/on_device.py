@@ -18,12 +18,15 @@ from lanewise.runtime.array import Array, allocate
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The functions and methods that never give a number.
-GIVE_ARRAYS = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
+GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
+GIVE_ARRAYS += ("flatnonzero",)
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
-_NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal"}
+_NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
+_NAMES |= {np.nansum: "nansum"}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
+_ALIKE |= {"ravel": range(1), "flatten": range(1)}
 METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", "diagonal", *_ALIKE)
 #: The attributes of which the same holds.
 ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
@@ -58,6 +61,15 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         squares = value_of(expressions.apply(np.square, (x,), Rules()))
         total = value_of((algorithms.sum if name == "norm" else algorithms.mean)(squares))
         return total if name == "var" else np.sqrt(total)
+    elif name == "nansum" and not rest and first.dtype.kind == "f":
+        is_nan = expressions.apply(np.isnan, plain, Rules())
+        return apply(
+            "sum", [value_of(expressions.apply(np.where, (is_nan, 0, *plain), Rules()))], {}
+        )
+    elif name == "flatnonzero" and not rest and is_real:
+        (result,) = algorithms.nonzero(plain[0].reshape(-1))
+        if not result.size:
+            return np.empty(0, np.intp)
     elif name in ("sorted", "argsort") and is_real and first.ndim == len(args) == 1:
         if options not in ({}, {"kind": "stable"}):
             return NotImplemented
@@ -128,7 +140,7 @@ def _adopted(result: Array) -> Resident:
 
 
 def _suits(name: str, args: Sequence[Any]) -> bool:
-    if name == "copy":
+    if name in ("copy", "ravel", "flatten"):
         return True
     if name == "astype":
         return any(args[0] is cls for cls in (float, np.float32, np.float64))

@@ -84,6 +84,13 @@ class Array(Strided, Exporter):
         strides = layout.reshaped(self._shape, self._strides, self._dtype.itemsize, target)
         return self.copy().reshape(target) if strides is None else self._view(0, target, strides)
 
+    def ravel(self: Self) -> Self:
+        """The elements in one row: a view if they have no gaps, else a copy."""
+        return self.reshape(-1) if self.is_contiguous else self.flatten()
+
+    def flatten(self: Self) -> Self:
+        return self.copy().reshape(-1)
+
     def view(self: Self, dtype: DTypeLike) -> Self:
         """The same bytes as another type. If its size differs, so does the last axis's length."""
         element, shape, strides = as_dtype(dtype), self._shape, self._strides

@@ -169,7 +169,7 @@ def from_items(context: Context, items: Any, to: Kind | None = None) -> View:
 
         return tabulate(context, [length], element)
     shape, found = _nested_shape(context, items)
-    to = to or _common_kind(context, [leaf for _, leaf in found])
+    to = to or common_kind(context, [leaf for _, leaf in found])
     if len(found) > 64 and is_known(numbers := tuple(leaf for _, leaf in found)):
         constants = np.array([known(context.fit(number, to)) for number in numbers], to.dtype)
         lengths = [length.value for length in shape if isinstance(length, ir.Const)]
@@ -200,7 +200,7 @@ def _nested_shape(context: Context, items: Any) -> tuple[Shape, list[tuple[tuple
     return (ir.Const(I64, len(items)), *first), found
 
 
-def _common_kind(context: Context, items: Sequence[Any]) -> Kind:
+def common_kind(context: Context, items: Sequence[Any]) -> Kind:
     """As in `np.array`, a Python number counts with its full width."""
     kinds = [kind(x.dtype) if is_array(x) else context.available(kind_of(x)) for x in items]
     strong = [each.at(STRONG) for each in kinds or [context.available(FLOAT64.at(WEAK))]]

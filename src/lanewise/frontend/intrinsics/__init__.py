@@ -31,7 +31,14 @@ from lanewise.frontend.intrinsics import (
     vector_atomics,
 )
 from lanewise.frontend.intrinsics.parallel import UNNAMED
-from lanewise.frontend.intrinsics.table import FUNCTIONS, METHODS, PROPERTIES, Rule, function
+from lanewise.frontend.intrinsics.table import (
+    FUNCTIONS,
+    METHODS,
+    PROPERTIES,
+    Method,
+    Rule,
+    function,
+)
 from lanewise.frontend.values import (
     STRONG,
     Choice,
@@ -56,16 +63,9 @@ _READING_METHODS = {
 }
 
 
-class _Method:
-    """A rule as a value that can be called."""
-
-    def __init__(self, name: str, rule: Rule) -> None:
-        self.__name__, self.rule = name, rule
-
-
 def find(callee: Any) -> Rule | None:
     """The rule for calls of `callee`, if the front end has one."""
-    if isinstance(callee, _Method):
+    if isinstance(callee, Method):
         return callee.rule
     if isinstance(callee, np.dtype):
         return partial(numeric.cast, callee)
@@ -105,7 +105,7 @@ def invoke(context: Context, rule: Rule, callee: Any, args: tuple, kwargs: dict[
     except TypeError as error:
         if isinstance(error, CompileError) or (error.__traceback__ and error.__traceback__.tb_next):
             raise  # it came from inside the rule, not from binding its parameters
-        given = ", ".join([*map(describe, args[isinstance(callee, _Method) :]), *kwargs])
+        given = ", ".join([*map(describe, args[isinstance(callee, Method) :]), *kwargs])
         raise CompileError(
             f"in a kernel, {describe(callee)} cannot be called with ({given})",
             help="check the number of arguments and their keywords",
@@ -145,7 +145,7 @@ def attribute(context: Context, value: Any, name: str) -> Any:
     if rule := PROPERTIES.get((owner, name)):
         return rule(context, value)
     if rule := METHODS.get((owner, name)):
-        return Compound(partial, _Method(name, rule), value)
+        return Compound(partial, Method(name, rule), value)
     if isinstance(value, FrozenList) or has_tag(value, list):
         if name == "copy":
             return Compound(partial, list, value)

@@ -16,6 +16,7 @@ from lanewise.arraylib import (
     making,
     ordering,
     products,
+    quantiles,
     reducing,
     selecting,
     statistics,
@@ -71,10 +72,10 @@ _LIBRARY = {
     "*repeat tile",
     selecting: "*take *nonzero flatnonzero unravel_index argwhere isin take_along_axis "
     "extract select isposinf isneginf",
-    statistics: "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd nanmedian "
-    "nanquantile nanpercentile cov corrcoef trapezoid",
-    ordering: "sort *argsort partition argpartition median quantile percentile "
-    "*searchsorted digitize interp",
+    statistics: "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd "
+    "cov corrcoef trapezoid",
+    ordering: "sort *argsort partition argpartition *searchsorted digitize interp",
+    quantiles: "median quantile percentile nanmedian nanquantile nanpercentile",
     products: "matmul *dot vdot inner outer kron cross *trace polyval convolve correlate",
 }
 

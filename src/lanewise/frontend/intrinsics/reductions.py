@@ -1,4 +1,4 @@
-"""`sum`, `min`, `max`, `any`, `all` and `tuple`, over sequences and generator expressions.
+"""`sum`, `min`, `max`, `any`, `all`, `tuple` and `np.array`, over sequences and comprehensions.
 
 Each call becomes a nested function with the loops written out, which is then inlined.
 """
@@ -10,13 +10,16 @@ import math
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
+
 from lanewise.errors import CompileError
-from lanewise.frontend import operators, sequences
-from lanewise.frontend.arrayvalues import cells
+from lanewise.frontend import arrays, operators, sequences
+from lanewise.frontend.arrayvalues import cells, elementwise, shapes
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.intrinsics import numeric
-from lanewise.frontend.intrinsics.table import FUNCTIONS, function
-from lanewise.frontend.values import Compound, is_known
+from lanewise.frontend.intrinsics.table import FUNCTIONS, Method, function
+from lanewise.frontend.values import Compound, is_known, is_number
+from lanewise.ir import nodes as ir
 from lanewise.ir.types import I64
 from lanewise.support import locks
 
@@ -33,6 +36,7 @@ REDUCTIONS = {
     min: _BEST,
     max: _BEST,
     tuple: ("_total_ = (*_total_, _item_)", "return _total_"),
+    np.array: ("_combine_(_total_, _item_); _total_ += 1", "return _total_"),
 }
 #: Every item of a list is computed, so these do not stop early.
 _OF_WHOLE_LIST = {
@@ -41,11 +45,11 @@ _OF_WHOLE_LIST = {
 }
 
 
-def _reduce(callee: Any, context: Context, items: Any, start: Any) -> Any:
+def _reduce(callee: Any, context: Context, items: Any, start: Any, combine: Any = None) -> Any:
     node, frame = context.node, context.frame
     if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
         (node, frame, _), items = items.tag, items.items[0]
-    variables = {"<items>": items, "<start>": start, "<combine>": callee}
+    variables = {"<items>": items, "<start>": start, "<combine>": combine or callee}
     return context.inline_nested(_loops(callee, node), frame, variables)
 
 
@@ -118,6 +122,41 @@ def _tuple(context: Context, items: Any = (), /) -> Any:
 @function(list)
 def _list(context: Context, items: Any = (), /) -> Any:
     return cells.new_list(context, _tuple(context, items))
+
+
+def array_of(context: Context, node: ast.ListComp, first: Any) -> Any:
+    """What `np.array` is to get for a comprehension whose first loop goes through `first`.
+
+    That is a tuple if the loop can be unrolled, and otherwise an array that the loop fills.
+    """
+    sequence = sequences.as_sequence(context, first)
+    items, most = (
+        Compound(Nested(node, context.frame), sequence),
+        sequences.length(context, sequence),
+    )
+    (clause, *others) = node.generators
+    if others or isinstance(most, ir.Const):
+        return _tuple(context, items)
+    samples: list[Any] = []
+    with context.into():  # this copy of the loop only shows the type
+        _reduce(np.array, context, items, 0, Method("note", lambda _, at, x: samples.append(x)))
+    if not all(map(is_number, samples)):
+        raise CompileError(
+            "a comprehension whose length is not a constant must give numbers",
+            help="fill an array in a `for` loop",
+        )
+    to = elementwise.common_kind(context, samples[-1:])
+    result = elementwise.allocate(context, [shapes.extent(context, most)], to.dtype)
+
+    def store(context: Context, at: Any, x: Any) -> None:
+        arrays.write(context, arrays.row(context, result, context.integer(at, "a place")), x)
+
+    count = _reduce(np.array, context, items, 0, Method("store", store))
+    return (
+        sequences.subscript(context, result, Compound(slice, None, count, None), "")
+        if clause.ifs
+        else result
+    )
 
 
 def _extreme(callee: Any, context: Context, first: Any, /, *rest: Any) -> Any:

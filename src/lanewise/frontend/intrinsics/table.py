@@ -18,6 +18,13 @@ METHODS: dict[tuple[Any, str], Rule] = {}
 PROPERTIES: dict[tuple[Any, str], Rule] = {}
 
 
+class Method:
+    """A rule as a value that can be called."""
+
+    def __init__(self, name: str, rule: Rule) -> None:
+        self.__name__, self.rule = name, rule
+
+
 def _adds(table: dict[Any, Rule], keys: Any) -> Callable[[R], R]:
     def add(rule: R) -> R:
         table.update(dict.fromkeys(keys, rule))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.arraylib import axes, ordering, statistics
+from lanewise.arraylib import axes, ordering, quantiles, statistics
 from lanewise.frontend.arrayvalues.ops import is_small
 from lanewise.frontend.dialect import NATIVE
 from lanewise.frontend.values import Compound, View, is_number
@@ -21,6 +21,7 @@ from lanewise.parallel.hostloops.helpers import helper
 _native_helper = partial(helper, dialect=NATIVE)
 _axes: Any = axes
 _ordering: Any = ordering
+_quantiles: Any = quantiles
 _statistics: Any = statistics
 _SHORT = 8  # items in a part that is not split again
 _DEEPEST = 64  # parts that wait for their turn
@@ -125,12 +126,12 @@ def _ranked(a: Any, first: int, last: int) -> Any:
 
 @_native_helper
 def _median(a: Any) -> Any:
-    return _ordering.one_median(_axes.floating(a), _ranked)
+    return _quantiles.one_median(_axes.floating(a), _ranked)
 
 
 @_native_helper
 def _quantile(a: Any, q: Any) -> Any:
-    return _ordering.one_quantile(_axes.floating(a), q, _ranked)
+    return _quantiles.one_quantile(_axes.floating(a), q, _ranked)
 
 
 @_native_helper
