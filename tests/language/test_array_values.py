@@ -404,3 +404,13 @@ def test_too_much_private_memory(device):
     with pytest.raises(ResourceError, match="`window` 1,048,576") as caught:
         middle[1](np.zeros((1, 100_000)), 1, np.zeros(1))
     assert caught.value.span.function == "middle"
+
+
+def test_an_array_of_a_comprehension_may_be_a_kernels_first_call(device):
+    @lw.kernel
+    def double(item, x):
+        x[:] = np.array([2 * z for z in x])
+
+    x = lw.asarray(np.arange(20.0))
+    double[1](x)
+    np.testing.assert_array_equal(lw.asnumpy(x), 2 * np.arange(20.0))

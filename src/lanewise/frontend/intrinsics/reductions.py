@@ -46,9 +46,10 @@ _OF_WHOLE_LIST = {
 
 
 def _reduce(callee: Any, context: Context, items: Any, start: Any, combine: Any = None) -> Any:
-    node, frame = context.node, context.frame
     if isinstance(items, Compound) and isinstance(items.tag, Nested) and not _is_function(items):
         (node, frame, _), items = items.tag, items.items[0]
+    else:
+        node, frame = context.node, context.frame
     variables = {"<items>": items, "<start>": start, "<combine>": combine or callee}
     return context.inline_nested(_loops(callee, node), frame, variables)
 
@@ -130,10 +131,8 @@ def array_of(context: Context, node: ast.ListComp, first: Any) -> Any:
     That is a tuple if the loop can be unrolled, and otherwise an array that the loop fills.
     """
     sequence = sequences.as_sequence(context, first)
-    items, most = (
-        Compound(Nested(node, context.frame), sequence),
-        sequences.length(context, sequence),
-    )
+    items = Compound(Nested(node, context.frame), sequence)
+    most = sequences.length(context, sequence)
     (clause, *others) = node.generators
     if others or isinstance(most, ir.Const):
         return _tuple(context, items)
