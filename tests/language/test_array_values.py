@@ -165,6 +165,8 @@ LESS_USUAL_ARGUMENTS = {
     "narrow ends": "ends = np.int8([-100, 120])\n"
     "return np.linspace(ends[0], ends[1], 3), np.interp(np.int8(k + 50), ends, x[:2])",
     "infinite points": "return np.interp(x, [-9, 0, 9], [np.inf, np.inf, 1])",
+    "unsigned counts": "return np.hamming(np.uint8(5)), np.triu_indices(3, np.uint8(0))[1]",
+    "nothing to fill with": "np.fill_diagonal(m, x[:0])\nreturn m",
     "one bound by name": "return x.clip(0, max=0.5)",
     "weights": "u = np.uint8(k + 200)\nreturn np.average(u, weights=u), "
     "np.average(m, 1, y, keepdims=True), np.average(np.array([m, -m]), (2, 1), m * m)",
@@ -414,3 +416,26 @@ def test_an_array_of_a_comprehension_may_be_a_kernels_first_call(device):
     x = lw.asarray(np.arange(20.0))
     double[1](x)
     np.testing.assert_array_equal(lw.asnumpy(x), 2 * np.arange(20.0))
+
+
+@pytest.mark.parametrize(
+    ("body", "in_numpy", "message"),
+    [
+        ("return np.delete(x, k[0] + 10**6)", IndexError, "out of range"),
+        ("return np.delete(x, k - 10**6)", IndexError, "out of range"),
+        ("return np.insert(np.int8(k), 0, 300)", OverflowError, "does not fit"),
+        ("return np.linalg.matrix_rank(m * np.nan)", np.linalg.LinAlgError, "NaN"),
+        ("np.lib.stride_tricks.sliding_window_view(x + 1, 2)[0] = 0", ValueError, "read-only"),
+    ],
+)
+def test_arguments_that_numpy_refuses(device, body, in_numpy, message):
+    function, arguments = function_of(f"{body}\nreturn x"), operands(17)
+    with pytest.raises(in_numpy):
+        function(*(x[0] for x in arguments))
+
+    @lw.kernel
+    def run(item, x, y, m, k):
+        function(x[0], y[0], m[0], k[0])
+
+    with pytest.raises((lw.LanewiseError, np.linalg.LinAlgError), match=message):
+        run[1](*map(lw.asarray, arguments))

@@ -52,15 +52,19 @@ def append(arr, values):
 def delete(arr, obj, axis=None):
     a = flatten(arr) if axis is None else np.asarray(arr)
     k = axis_number(0 if axis is None else axis, a.ndim)
-    is_kept = np.ones(a.shape[k], bool)
-    is_kept[obj] = False
+    n, places = a.shape[k], np.asarray(obj)
+    if places.dtype != bool:
+        assert np.all((-n <= places) & (places < n)), f"an index is out of range for the size {n}"
+    is_kept = np.ones(n, bool)
+    is_kept[places] = False
     return _on_axis(a, k, np.flatnonzero(is_kept))
 
 
 def insert(arr, obj, values):
     a = flatten(arr)
     assert -len(a) <= obj <= len(a), f"the index {obj} is out of range for the size {len(a)}"
-    new = np.array(atleast_1d(values), a.dtype)
+    new = np.empty(atleast_1d(values).shape, a.dtype)
+    new[:] = values  # unlike a cast, this checks that a Python integer fits
     result, at = np.empty(len(a) + len(new), a.dtype), obj + len(a) if obj < 0 else obj
     result[:at], result[at : at + len(new)], result[at + len(new) :] = a[:at], new, a[at:]
     return result

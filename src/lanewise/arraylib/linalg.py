@@ -361,14 +361,20 @@ def lstsq(a, b, rcond=None):
     return x, residuals[: len(residuals) if rank == n < m else 0], rank, s
 
 
+def _singular_values(a):
+    if np.any(a != a):
+        raise np.linalg.LinAlgError("a matrix with a NaN has no singular values")
+    return svd(a, compute_uv=False)
+
+
 def cond(x):
-    values = svd(x, compute_uv=False)
+    values = _singular_values(_matrix(x))
     return values[0] / values[-1] if values[-1] != 0 else values.dtype.type(np.inf)
 
 
 def matrix_rank(A, tol=None):
     a = _matrix(A)
-    values = svd(a, compute_uv=False)
+    values = _singular_values(a)
     return np.sum(
         values > (values[0] * max(a.shape) * np.finfo(a.dtype).eps if tol is None else tol)
     )

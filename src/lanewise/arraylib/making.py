@@ -79,10 +79,13 @@ def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
 
 
 def logspace(start, stop, num=50, endpoint=True, base=10.0):
+    if np.ndim(base):
+        raise CompileError("in a kernel, `logspace` takes one `base`", help="loop over them")
     return base ** linspace(start, stop, num, endpoint)
 
 
 def _cosine_window(length, *weights):
+    length = np.int64(length) if isinstance(length, np.integer) else length
     turns = np.pi * np.arange(1 - length, length, 2) / max(length - 1, 1)
     window = sum(weight * np.cos(k * turns) for k, weight in enumerate(weights))
     return np.where(length == 1, 1.0, window)
@@ -131,7 +134,7 @@ def tril_indices(n, k=0, m=None):
 
 
 def triu_indices(n, k=0, m=None):
-    return np.nonzero(~tri(n, m, k - 1, bool))
+    return np.nonzero(~tri(n, m, np.int64(k) - 1, bool))
 
 
 def fill_diagonal(a, val):
@@ -141,7 +144,7 @@ def fill_diagonal(a, val):
             help="use a loop",
         )
     values = np.array(val)
-    for k in range(min(a.shape)):
+    for k in range(min(a.shape) if np.size(values) else 0):
         a[k, k] = values[k % len(values)] if np.ndim(val) else val
 
 

@@ -106,11 +106,11 @@ def select(condlist, choicelist, default=0):
 
 
 def isposinf(x):
-    return np.asarray(x) == np.inf
+    return np.equal(x, np.inf)
 
 
 def isneginf(x):
-    return np.asarray(x) == -np.inf
+    return np.equal(x, -np.inf)
 
 
 def clip(a, a_min=None, a_max=None, *, min=None, max=None):

@@ -165,6 +165,7 @@ def windows(context: Context, view: View, window: Shape) -> View:
             "in a kernel these windows are a copy, and they or their array are then changed",
             help="take the windows after the change, or of a `.copy()`",
         )
+    context.read_only.add(copy.first)
     return copy
 
 
