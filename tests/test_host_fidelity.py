@@ -242,3 +242,26 @@ def test_dpjit_divides_wide_integers_alike_in_every_trip(device):
     DpjitFunction(divide)(*args, ours)
     divide(*args, plain)
     assert ours == plain
+
+
+def compare_in_a_loop(statement):
+    """Plain Python and a compiled loop, or the Python that it leaves the loop to."""
+    body = f"for i in range(41):\n {statement}\nreturn r, k, f, u, m"
+    found = []
+    for function in define(body, "k, f, u, m"):
+        k = np.arange(40) * 7 % 40
+        found.append(outcome(function, k, np.float32(k / 8), np.uint8(k), X.reshape(4, 3).copy()))
+    assert found[1] == found[0]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "value",
+    [
+        "np.quantile(k + 2**60, 1), np.quantile(f, (0, 1)), np.nanquantile(u, 0)",
+        "np.quantile(f, m[0, 0] / 4), np.percentile(f, k[1]), np.percentile(f, 25)",
+        "np.ma.unique(k)",
+    ],
+)
+def test_the_class_of_a_quantile_or_a_sort(device, value):
+    compare_in_a_loop(f"r = {value}")

@@ -12,10 +12,12 @@ def one_quantile(a, q, ranked):
     """`ranked(a, first, last)` is a flat copy, in order at those places, with any NaN last."""
     assert 0 <= q <= 1, f"a quantile must be from 0 to 1, and this is {q}"
     assert a.size, f"an array of shape {a.shape} has no quantiles"
+    if isinstance(q, int | np.integer):  # NumPy then gives an element, in its own type
+        return a.max() if q else a.min()
     place = q * (a.size - 1)
-    ordered = ranked(a, int(place), int(place) + 1)
+    ordered = ranked(floating(a), int(place), int(place) + 1)
     low, high = ordered[int(place)], ordered[min(int(place) + 1, len(ordered) - 1)]
-    fraction = type(low)(place - int(place))
+    fraction = type(low + q)(place - int(place))
     between = low + (high - low) * fraction
     between = high - (high - low) * (1 - fraction) if fraction >= 0.5 else between
     return between if ordered[-1] == ordered[-1] else ordered[-1]
@@ -31,16 +33,15 @@ def _numbers_in_order(a):
 
 
 def _quantiles(in_order, a, q, axis, keepdims):
-    a = floating(np.asarray(a))
+    a = np.asarray(a)
     if not np.ndim(q):
         return along(lambda part: one_quantile(in_order(part), q, _as_it_is), a, axis, keepdims)
     if axis is not None or keepdims:
         raise CompileError(
             "in a kernel, several quantiles must be of the whole array", help="loop over them"
         )
-    q = floating(np.asarray(q))
-    ordered = in_order(a.astype(np.result_type(a.dtype, q.dtype)))
-    return tabulated(lambda each: one_quantile(ordered, each, _as_it_is), q)
+    ordered = in_order(a)
+    return tabulated(lambda each: one_quantile(ordered, each, _as_it_is), np.asarray(q))
 
 
 def quantile(a, q, axis=None, *, keepdims=False):

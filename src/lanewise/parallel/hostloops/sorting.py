@@ -117,6 +117,7 @@ def _sort_stably_in_place(a: Any) -> None:
 
 @_native_helper
 def _ranked(a: Any, first: int, last: int) -> Any:
+    """As `one_quantile` needs it: a flat copy, in order at those places, with any NaN last."""
     result = a.flatten()
     _arrange(result, first, last)
     if np.any(result != result):
@@ -131,7 +132,7 @@ def _median(a: Any) -> Any:
 
 @_native_helper
 def _quantile(a: Any, q: Any) -> Any:
-    return _quantiles.one_quantile(_axes.floating(a), q, _ranked)
+    return _quantiles.one_quantile(a, q, _ranked)
 
 
 @_native_helper
@@ -150,6 +151,8 @@ def quicksort_call(
     """The function and arguments that replace this call of NumPy's, if it sorts a long array."""
     is_method = isinstance(callee, Compound)
     array, *rest = (*callee.items[1:], *args) if is_method else args or [None]
+    if not (is_method or callee is vars(np).get(name)):  # `np.ma` has the same names
+        return None
     if not isinstance(array, View) or is_small(array.shape):
         return None
     if kwargs and kwargs not in ({"kind": "stable"}, {"kind": "mergesort"}):
