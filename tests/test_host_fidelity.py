@@ -265,3 +265,21 @@ def compare_in_a_loop(statement):
 )
 def test_the_class_of_a_quantile_or_a_sort(device, value):
     compare_in_a_loop(f"r = {value}")
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "value",
+    [
+        "k @ f",
+        "np.matmul(f, k)",
+        "f.dot(k)",
+        "np.convolve(f, [1, 2, 1])",
+        "np.average(f, weights=k)",
+        "np.select([k > 9], [f], k[1])",
+        "np.setdiff1d(k + 2**24, f + 2**24)",
+        "u[:1].item() - 1, f[1:2].item(), np.allclose(f, f), np.isposinf(f[0])",
+    ],
+)
+def test_numpys_functions_give_numpys_classes(device, value):
+    compare_in_a_loop(f"r = {value}")

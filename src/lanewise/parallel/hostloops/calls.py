@@ -77,6 +77,14 @@ _MAY_RAISE = {
 _DIFFERENT = ("broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
+#: These do not compute with their integers and their floats together, or else do so as NumPy does.
+_KEEP_INTEGERS_APART = """
+array asarray full full_like fill fill_diagonal copyto where append concatenate stack hstack vstack
+column_stack take take_along_axis delete insert roll repeat tile partition argpartition bincount
+transpose expand_dims sliding_window_view
+"""
+#: These give Python's own numbers.
+_GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equal")
 #: The modules of ours that are written as host code.
 _HOST_CODE = ("library", "sampling")
 _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
@@ -278,6 +286,11 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     else:
         values = for_numpy(context, tuple(args))
     keywords = {name: for_numpy(context, value) for name, value in kwargs.items()}
+    is_elementwise = isinstance(callee, np.ufunc) and not callee.signature
+    if not (is_elementwise or name in _KEEP_INTEGERS_APART.split()):
+        holder = callee.items[1:] if isinstance(callee, Compound) else ()
+        named = (x for key, x in kwargs.items() if key not in ("axis", "shape"))
+        operations.require_no_widening((*holder, *args, *named))
     if callee is np.bincount:
         return context.call(statistics.bincount_as_numpy, *values, **keywords)
     if own := sorting.quicksort_call(name, callee, values, keywords):
@@ -286,8 +299,7 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
         with operations.array_types(context):
             return context.call(callee, *values, **keywords)
     result = context._invoke(callee, tuple(values), keywords)  # type: ignore[attr-defined]
-    is_size = any(callee is function for function in (np.shape, np.size, np.ndim))
-    return as_python(context, result) if is_size else result
+    return as_python(context, result) if name in _GIVE_PYTHON_NUMBERS else result
 
 
 def _require_numpys_sharing(context: Context, name: str, source: Any, result: View) -> None:

@@ -182,6 +182,22 @@ def for_numpy(context: Context, value: Any, beside: Sequence[Any] = ()) -> Any:
     return converted(context, value, INT64 if value.is_exact and not others else kind(*dtypes))
 
 
+def require_no_widening(operands: Sequence[Any]) -> None:
+    """In NumPy an int32 or an int64 widens a float32. In `arraylib`, as in any kernel, it does not."""
+
+    def dtypes(value: Any, is_item: bool = False) -> list[np.dtype]:
+        if isinstance(value, HostNumber):  # an item becomes an element, so its width counts
+            return [np.dtype(x) for x in value.classes if is_item or x not in PYTHON_CLASSES]
+        if isinstance(value, tuple):
+            return [dtype for x in value for dtype in dtypes(x, True)]
+        return [value.dtype] if isinstance(value, View) else []
+
+    found = {dtype for x in operands for dtype in dtypes(x)}
+    pairs = ((a, b) for a in found if a.kind in "fc" for b in found if b.kind in "iu")
+    if any(np.result_type(a, b) != a for a, b in pairs):
+        raise not_compiled("this operation on float32 and wide integers")
+
+
 @rule
 def position(context: Context, index: Any) -> Any:
     """An index, a slice or a count, as the front end holds it."""
@@ -257,6 +273,8 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
         is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
         if not (is_static and name in ("Eq", "NotEq")):
             raise not_compiled(f"`{OPERATORS[name].symbol}` on {describe(operands[0])}")
+    if name == "MatMult":
+        require_no_widening(operands)
     values = [for_numpy(context, x, operands) for x in operands]
     found = OPERATORS[name]
     apply: Any = operators.comparison if found.compares else operators.binary
@@ -335,6 +353,8 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
         return target
     if not isinstance(target, View):
         return operate(context, name, target, value)
+    if name == "MatMult":
+        require_no_widening((target, value))
     operand = for_numpy(context, boxed(context, value), [target])
     with array_types(context):
         operators.update_in_place(context, OPERATORS[name].symbol, target, operand)
