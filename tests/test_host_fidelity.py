@@ -283,3 +283,18 @@ def test_the_class_of_a_quantile_or_a_sort(device, value):
 )
 def test_numpys_functions_give_numpys_classes(device, value):
     compare_in_a_loop(f"r = {value}")
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "store",
+    [
+        "u[:2] = [1, i + 250]",
+        "u[:2] = 1, i + 250",
+        "k[:2] = [1, math.inf * i]",
+        "k[:2] = [2**60 + i, 0.5]",
+        "m[:2] = [m[1], m[0]]",
+    ],
+)
+def test_a_sequence_is_stored_item_by_item(device, store):
+    compare_in_a_loop(f"{store}; r = i")

@@ -394,7 +394,7 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
 
 @rule
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
-    if isinstance(value, FrozenList) and not (isinstance(holder, View) and not holder.is_record):
+    if isinstance(value, FrozenList) and not (isinstance(holder, View) and not holder.dtype.names):
         raise not_compiled("a list as an item of this")
     if lists.is_list(holder):
         return lists.store(context, holder, position(context, index), value)
@@ -410,6 +410,8 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
             else holder.dtype
         )
         value = _as_element(context, value, field.base)
+    elif isinstance(value, tuple) and not holder.dtype.names:
+        value = _as_elements(context, value, holder)
     else:
         value = for_numpy(context, value, [holder] * isinstance(value, tuple))
     if indexing.is_advanced(index):
@@ -433,6 +435,17 @@ def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
     if to.is_int:
         arithmetic.check_fit(context, value, to, partial(np.empty(1, to.dtype).__setitem__, 0))
     return converted(context, value, to)
+
+
+def _as_elements(context: Context, value: Any, holder: View) -> Any:
+    """NumPy converts and stores the items of a sequence one by one."""
+    if isinstance(value, HostNumber):
+        return _as_element(context, value, holder.dtype)
+    if isinstance(value, tuple):
+        return retuple(value, [_as_elements(context, x, holder) for x in value])
+    if isinstance(value, View) and not value.buffers.keys().isdisjoint(holder.buffers):
+        raise not_compiled("storing a sequence of an array's own parts in it")
+    return value
 
 
 @rule
