@@ -298,3 +298,14 @@ def test_numpys_functions_give_numpys_classes(device, value):
 )
 def test_a_sequence_is_stored_item_by_item(device, store):
     compare_in_a_loop(f"{store}; r = i")
+
+
+@on_all
+def test_generators_end_in_pythons_state_at_the_end_of_a_block(device):
+    found = []
+    for function in define("for i in range(len(x)): x[i] = random.random() + np.random.random()"):
+        random.seed(1)
+        np.random.seed(1)
+        function(lw.zeros(624, device=device))
+        found.append((random.getstate(), [*np.random.get_state()[1]], np.random.get_state()[2]))
+    assert found[1] == found[0]

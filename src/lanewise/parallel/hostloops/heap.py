@@ -188,7 +188,8 @@ class Heap:
             row = self.sources[name].rows[0]
             numbers = self.on_host(row, PLACE, USED + 1)
             place, has_spare, _, used = numbers.tolist()
-            second = int(place >= BLOCK)  # whether the next word is in the second block
+            # The block of the last word that was drawn. The generator's own is the second at first.
+            second = int(place > BLOCK or not used)
             if type(self.words) is np.ndarray:
                 block = self.words[row, second * BLOCK :][:BLOCK].astype(np.uint32)
             else:
