@@ -210,7 +210,7 @@ class _Expansion(Copier):
         return capacity
 
     def room_for(self, op: Allocate | Reserve) -> Room | None:
-        """The kernel's `Room`, if no lesson is left that could limit this array."""
+        """The kernel's `Room`, if the array has no limit even once carried lengths have theirs."""
         state = self.state
         is_last_resort = state.room and state.lessons.rising is not None
         return (

@@ -26,7 +26,8 @@ class Lessons:
     Attributes:
         by_reference: The joins and reshapes at which a copy must not stand for an array.
         uses_arrays: Whether the kernel computes with whole arrays anywhere.
-        rising: None, or all but these lengths that loops carry are taken never to rise.
+        rising: The lengths that a loop carries and may raise. The others are taken to stay within
+            their first values. It is None, and nothing is assumed, until an array lacks a limit.
         assigned: The fields and the lists that the kernel assigns to.
         kinds: The type of the numbers in each of those.
         list_classes: For each place that makes lists, a class that tells them from others.
@@ -42,7 +43,10 @@ class Lessons:
 
 
 class Room(NamedTuple):
-    """An array that nothing limits gets so many elements. A larger one fails at `site`."""
+    """The capacity of each array whose size has no limit at the launch.
+
+    A larger array fails at `site`, and the host then compiles the kernel again with more.
+    """
 
     elements: int
     site: int  # it takes the number of elements that were needed
@@ -61,7 +65,7 @@ class ArrayValues:
     Attributes:
         has_learnt: Whether a lesson came too late, so that neither this translation nor its errors
             count, and another must follow.
-        room: Only a kernel that can start again with more has one.
+        room: None, unless this is a host loop, which can start again with larger arrays.
         typed: The keys of `lessons.kinds` that this translation has used.
     """
 

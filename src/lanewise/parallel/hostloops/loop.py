@@ -72,7 +72,10 @@ class _Declined(Exception):
 
 
 class _NeedsRoom(Exception):
-    """The loop is to start again, with arrays of so many elements or else a wider heap."""
+    """The loop must start again. The argument is the size of an array that did not fit.
+
+    With no argument, it is the heap that is too narrow.
+    """
 
 
 class HostLoop:
