@@ -108,7 +108,7 @@ def _place_of_extreme(a, is_least):
 
 
 def _search_rows(a, is_least, before, best, place, first_nan):
-    """Updates the extreme, its place and that of the first NaN. `a` starts at the place `before`."""
+    """Updates the extreme, its place and the first NaN's. `before` elements precede `a`."""
     for k in range(len(a)):
         x = a[k]
         if a.ndim > 1:

@@ -81,7 +81,7 @@ _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 _KEEP_INTEGERS_APART = """
 array asarray full full_like fill fill_diagonal copyto where append concatenate stack hstack vstack
 column_stack take take_along_axis delete insert roll repeat tile partition argpartition bincount
-transpose expand_dims sliding_window_view
+transpose expand_dims sliding_window_view quantile percentile nanquantile nanpercentile
 """
 #: These give Python's own numbers.
 _GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equal")
@@ -289,7 +289,7 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     is_elementwise = isinstance(callee, np.ufunc) and not callee.signature
     if not (is_elementwise or name in _KEEP_INTEGERS_APART.split()):
         holder = callee.items[1:] if isinstance(callee, Compound) else ()
-        named = (x for key, x in kwargs.items() if key not in ("axis", "shape"))
+        named = (x for key, x in kwargs.items() if key not in ("axis", "shape", "range"))
         operations.require_no_widening((*holder, *args, *named))
     if callee is np.bincount:
         return context.call(statistics.bincount_as_numpy, *values, **keywords)

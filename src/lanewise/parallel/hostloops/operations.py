@@ -183,7 +183,7 @@ def for_numpy(context: Context, value: Any, beside: Sequence[Any] = ()) -> Any:
 
 
 def require_no_widening(operands: Sequence[Any]) -> None:
-    """In NumPy an int32 or an int64 widens a float32. In `arraylib`, as in any kernel, it does not."""
+    """In NumPy a wide integer widens a float32. In `arraylib`, as in any kernel, it does not."""
 
     def dtypes(value: Any, is_item: bool = False) -> list[np.dtype]:
         if isinstance(value, HostNumber):  # an item becomes an element, so its width counts
