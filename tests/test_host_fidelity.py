@@ -208,6 +208,7 @@ def test_an_array_may_follow_numbers_in_a_loop_in_python(device, loop):
         "for i in range(40): a = np.random.normal(0, -1.0, size=0)\nreturn a",
         "for i in range(40): r = (x[i % 2], 1) < (x[1], 2); s = (x[0], 1) < (x[1], 2)\nreturn r, s",
         "for i in range(40): r = (x[0], 1) == (x[1], 2)\nreturn r",
+        "for i in range(40): r = np.random.permutation(np.uint64(1))\nreturn r",
     ],
 )
 def test_corners_of_compiled_loops(device, body):
@@ -308,4 +309,15 @@ def test_generators_end_in_pythons_state_at_the_end_of_a_block(device):
         np.random.seed(1)
         function(lw.zeros(624, device=device))
         found.append((random.getstate(), [*np.random.get_state()[1]], np.random.get_state()[2]))
+    assert found[1] == found[0]
+
+
+@on_cpu
+def test_sorting_takes_the_flags_that_python_takes(device):
+    found = []
+    for function in define("for i in range(40): r = sorted([i, 1], reverse=x)\nreturn r"):
+        try:
+            found.append(function(1.5))
+        except TypeError:  # before Python 3.12
+            found.append(TypeError)
     assert found[1] == found[0]

@@ -64,7 +64,7 @@ def _numpy_sampler(name: str, first: Any = None) -> Any:
     rank = len(first.shape) if isinstance(first, View) and not first.is_record else None
     if isinstance(first, HostNumber):
         table = {"permutation": sampling.permutation_of_range, "choice": sampling.choice_of_range}
-        return table.get(name) if first.is_exact else None
+        return table.get(name) if first.is_exact and np.uint64 not in first.classes else None
     if name == "shuffle" and (rank or lists.is_list(first)):
         return sampling.shuffle_rows if rank and rank > 1 else sampling.shuffle_list
     if name == "permutation" and rank:

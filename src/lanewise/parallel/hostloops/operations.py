@@ -116,6 +116,9 @@ def from_library(context: Context, function: Any, /, *args: Any, **kwargs: Any) 
     """A call of a function in `library`."""
     if function is library.sort:
         lists.require_total_order(context, args[0])
+        flag = number(context, kwargs.get("reverse", False))
+        if not {*flag.classes} <= {bool, int}:
+            raise not_compiled("this `reverse`")
     return inline(context, function, None, *args, **kwargs)
 
 
