@@ -117,6 +117,9 @@ SPELLINGS = {
     "enumerated": "for j, t in enumerate(a[k[i] % 2]):\n    a[k[i] % 2, j] = t + x[i]",
     "unpacked": "p, q = a[:, k[i]]\na[0, k[i]], a[1, k[i]] = p + 1, q + x[i]",
     "transposed": "a[i % 2, k[i]] = a.T[k[i], i % 2] + x[i]",
+    "counted from both ends": "a[0, a.shape[1] - 1] = a[0, -1] + x[i]",
+    "a row from both ends": "for j in range(4):\n    a[1, j - 4] = a[1, j] + x[i]",
+    "equal by their data": "a[0, k[0]] = a[0, k[0] % 4] + x[i]",
     "first visit": "if a[0, k[i]] == 50:\n    a[0, k[i]] = 0\n    a[1, 0] += 1",
     "neighbours": "a[0, i // 100] += 1\na[0, i // 100 + 1] += x[i]",
 }

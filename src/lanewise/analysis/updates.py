@@ -165,6 +165,25 @@ class DataFlow:
                 if load := next((x for x in loads if x.buffer is store.buffer), None):
                     yield load, store
 
+    def common_copies(self, counters: Iterable[Value]) -> Iterator[tuple[ir.Load, ir.Store]]:
+        """The pairs like `a[q]` and `a[p]` in `a[p] = a[q] + x`, which all iterations share.
+
+        Such a pair is an update if its two indices turn out to be equal.
+        """
+        roots: list[object] = [*counters]
+        for op in self.position:
+            is_private = any(buffer.space is ir.Space.PRIVATE for buffer in op.reads)
+            roots += op.results if is_private or isinstance(op, ir.Atomic) else ()
+        own = set(reachable(roots, self._feeds.__getitem__))
+        common = [op for op in self._plain_accesses() if op.args[0] not in own]
+        stores = [op for op in common if isinstance(op, ir.Store)]
+        for load in common:
+            in_array = (store for store in stores if store.buffer is load.buffer)
+            others = [store for store in in_array if self.element(store) != self.element(load)]
+            if others and isinstance(load, ir.Load):
+                fed = self._fed_by(load)
+                yield from ((load, store) for store in others if store in fed)
+
     def _indices(self, offset: Value) -> Iterator[object]:
         if isinstance(offset.op, ir.Index):
             yield self.key(offset.op.args[0])

@@ -167,10 +167,15 @@ class SharedUpdates:
         return build.block(emit)
 
     def _no_hidden_updates(self) -> Condition:
-        """That no store is an update by way of private memory, or of two arguments that alias."""
+        """That no store is an update by way of private memory, an alias or an equal index."""
         disjoint, differ = self.overlaps.disjoint, self.overlaps.indices_differ
         pairs = [*self.flow.copies(), *self.flow.round_trips()]
-        return all_of(*(any_of(disjoint(a.buffer, b.buffer), differ(b, b)) for a, b in pairs))
+        known = {store for update in self.updates for store in update.stores}
+        common = self.flow.common_copies(self.counters)
+        return all_of(
+            *(any_of(disjoint(a.buffer, b.buffer), differ(b, b)) for a, b in pairs),
+            *(self.overlaps.distinct(a, b) for a, b in common if b not in known),
+        )
 
     @staticmethod
     def _requirement(remedies: Sequence[Remedy]) -> Condition:
