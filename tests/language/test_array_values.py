@@ -173,6 +173,7 @@ LESS_USUAL_ARGUMENTS = {
     "no freedom": "return np.nanvar(x, ddof=3), np.sum(x, ())",
     "bools as places": "return np.take(x, k > 0)",
     "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",
+    "a tiny column": "q, r = np.linalg.qr(m * np.array([1e-170, 1, 1]))\nreturn q, r[0, 0] * 1e170",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",

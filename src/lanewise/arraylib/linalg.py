@@ -188,9 +188,10 @@ def qr(a):
         normal = normals[k]
         for i in range(k + 1, len(a)):
             normal[i] = upper[i, k]
-        if (below := normal @ normal) != 0:
-            pivot = upper[k, k]
-            normal[k] = pivot + np.copysign(np.sqrt(pivot * pivot + below), pivot)
+        if normal.any():
+            normal[k] = upper[k, k]
+            normal /= _scale(normal)
+            normal[k] += np.copysign(np.sqrt(normal @ normal), normal[k])
             normal /= np.sqrt(normal @ normal)
             _reflect(upper, normal)
     basis = np.eye(len(a), size, dtype=a.dtype)
