@@ -67,6 +67,14 @@ def compare(body, *args):
             if a % 9 == 0: queue.append((a + 7, a))
         return queue""",
         """
+        turns = [(0, 1j), (np.complex64(2 - 1j), 0.5)]
+        for i in range(len(x)):
+            a, b = turns[-2]
+            turns.append((b + x[i], a * 1j if i % 3 else i))
+            given[i] = complex(i, given[i + 1].real)
+            given.append(turns.count((0, 1j)) + (3j in given))
+        return turns""",
+        """
         level, total = [1], 0
         while level:
             following = []
@@ -135,6 +143,12 @@ def test_a_loop_with_lists_is_compiled(body):
     assert notes[0] == "compiled: as one launch on cpu"
 
 
+@pytest.mark.parametrize("item", ["i + 2j", "(x[i] * 1j, 1 - 1j)", "np.complex64(i - 1j)"])
+def test_a_list_of_complex_numbers_becomes_an_array(item):
+    body = f"found = []\nfor i in range(60): found.append({item})\nreturn np.array(found)"
+    assert compare(body)[0].startswith("compiled")
+
+
 @pytest.mark.parametrize("item", ["i", "x[i]", "i > 3", "(i, 2 * i)", "(i, x[i])", "np.uint8(i)"])
 @pytest.mark.parametrize("rest", ["", ", np.float32", ", np.int8"])
 @pytest.mark.parametrize("test", ["x[i] > 2", "x[i] > 9"])
@@ -170,6 +184,8 @@ def test_index_errors_are_pythons(step):
         ("given[0] *= 1000; x[i] += 1", "outgrow"),
         ("given += x[:3]", "`+=` on a list"),
         ("given.append(x[i]); given.sort()", "several types"),
+        ("given = sorted(np.complex128(1j * j) for j in (2, 1))", "sorting complex"),
+        ("x[i] = len({1j * i, 0})", "as a key"),
         ("given = sorted(x[i] * np.nan for j in range(3))", "NaN"),
         ("x[i] += np.sum([j for j in range(i)])", "an empty list"),
     ],

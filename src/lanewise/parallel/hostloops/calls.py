@@ -87,6 +87,8 @@ transpose expand_dims sliding_window_view quantile percentile nanquantile nanper
 _GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equal")
 #: The modules of ours that are written as host code.
 _HOST_CODE = ("library", "sampling")
+#: The classes for which Python's `sum` corrects its rounding errors, from these versions on.
+_COMPENSATED = {cls for cls, minor in ((float, 12), (complex, 14)) if sys.version_info[1] >= minor}
 _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
 
 
@@ -167,7 +169,7 @@ def _on_list(context: Context, callee: Any, items: Any, *rest: Any) -> Any:
         raise not_compiled(f"this call of {describe(callee)}")
     if callee is len:
         return lists.length(context, items)
-    if callee is sum and sys.version_info >= (3, 12) and float in lists.classes_in(context, items):
+    if callee is sum and _COMPENSATED and _COMPENSATED & lists.classes_in(context, items):
         raise not_compiled("a compensated `sum` of floats")
     return from_library(context, function, items, *rest)
 

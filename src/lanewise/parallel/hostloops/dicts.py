@@ -35,6 +35,7 @@ from lanewise.parallel.hostloops.heap import (
     REMOVED,
     SLOTS,
     Layout,
+    any_complex,
 )
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
@@ -165,6 +166,8 @@ def _canonical(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Va
     apply = context.apply
 
     def words(x: HostNumber) -> tuple[ir.Value, ir.Value]:
+        if any_complex(x.classes):
+            raise not_compiled("a complex number as a key")
         word = converted(context, x, INT64).leaf
         is_large = both(context, has_class(context, x, [np.uint64]), apply(Prim.LT, word, 0))
         form = apply(Prim.SELECT, is_large, ONE, ZERO)

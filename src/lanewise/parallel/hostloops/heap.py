@@ -2,8 +2,9 @@
 
 The *heap* is that memory, as in "heap allocation"; it has nothing to do with `heapq`. It is a
 matrix of int64, with a row for each list. A row has a header, and then the items.
-An item is a number or a tuple of numbers. Each number takes a word for its bits, and before that
-one for its class if the numbers in that column have several.
+An item is a number or a tuple of numbers. Each number takes a word for its bits. Before that is
+one for its class if the numbers in that column have several, and after it one for the imaginary
+part if any of them may be complex.
 
 A dict or a set is several such lists: see `dicts`. A loop that calls `np.random` or `random` has a
 row for the state of that global generator, and a recursive function has one for its stack.
@@ -21,7 +22,7 @@ from typing import Any, cast
 import numpy as np
 
 from lanewise.frontend.calls import CALL_DEPTH_LIMIT
-from lanewise.frontend.values import kind
+from lanewise.frontend.values import Kind, kind
 from lanewise.parallel.hostloops.numbers import SLOT
 
 #: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
@@ -38,7 +39,11 @@ REMOVED = -1
 #: The END of this row says how many calls deep a recursive function may go.
 DEPTH = "#depth"
 #: A class is stored as its place here.
-CLASSES = [cls for cls in SLOT if not kind(cls).is_complex]
+CLASSES = [*SLOT]
+
+
+def any_complex(classes: Collection[type]) -> bool:
+    return any(kind(cls).is_complex for cls in classes)
 
 
 @dataclass(unsafe_hash=True)  # a launch would compare the fields of a frozen one, which is slow
@@ -50,7 +55,7 @@ class Layout:
 
     @cached_property
     def width(self) -> int:
-        return sum(1 + (len(classes) > 1) for classes in self.columns)
+        return sum(1 + (len(classes) > 1) + any_complex(classes) for classes in self.columns)
 
     def places(self) -> Iterator[tuple[list[type], int]]:
         """Each column's classes, in the order of their codes, and the word that has its bits."""
@@ -58,6 +63,7 @@ class Layout:
         for classes in self.columns:
             at += 1 + (len(classes) > 1)
             yield sorted(classes, key=CLASSES.index), at
+            at += any_complex(classes)
 
     def union(self, other: Layout) -> Layout | None:
         if not (self.columns and other.columns):
@@ -99,6 +105,8 @@ class Records:
             return
         for (own, old), (classes, at) in zip(self.layout.places(), layout.places(), strict=True):
             words[:, at] = self.words[:, old]
+            if any_complex(own):
+                words[:, at + 1] = self.words[:, old + 1]
             if classes[1:]:
                 words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(own[0])
 
@@ -256,12 +264,17 @@ def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at
             chosen = [place for place, x in enumerate(numbers) if type(x) is cls]
             own, records[chosen, at - 1] = [numbers[place] for place in chosen], CLASSES.index(cls)
         values = np.array(own, kind(cls).dtype)
-        records[chosen, at] = values.astype("f8").view("i8") if kind(cls).is_float else values
+        if kind(cls).is_complex:
+            records[chosen, at : at + 2] = values.astype("c16").view("i8").reshape(-1, 2)
+        else:
+            records[chosen, at] = values.astype("f8").view("i8") if kind(cls).is_float else values
 
 
 def _decode(records: np.ndarray, classes: list[type], at: int) -> Any:
     if not classes[1:]:
-        return _objects(_values(records[:, at], *classes), *classes)
+        number = kind(classes[0])
+        values = stored_numbers(records, at, number).astype(number.dtype, copy=False)
+        return values if issubclass(classes[0], np.generic) else values.tolist()
     mixed = np.empty(len(records), object)
     for cls in classes:
         chosen = records[:, at - 1] == CLASSES.index(cls)
@@ -269,9 +282,7 @@ def _decode(records: np.ndarray, classes: list[type], at: int) -> Any:
     return mixed
 
 
-def _values(bits: np.ndarray, cls: type) -> np.ndarray:
-    return (bits.view("f8") if kind(cls).is_float else bits).astype(kind(cls).dtype, copy=False)
-
-
-def _objects(values: np.ndarray, cls: type) -> Any:
-    return values if issubclass(cls, np.generic) else values.tolist()
+def stored_numbers(records: Any, at: int, number: Kind) -> Any:
+    """A view of one column, as int64, float64 or complex128."""
+    held = "c16" if number.is_complex else "f8" if number.is_float else "i8"
+    return records[:, at : at + number.width].view(held)[:, 0]

@@ -47,6 +47,7 @@ from lanewise.parallel.hostloops.heap import (
     HeapDirectory,
     Layout,
     ListSource,
+    any_complex,
 )
 from lanewise.parallel.hostloops.numbers import (
     SLOT,
@@ -232,7 +233,8 @@ class Row:
         context, layout = self.context, self.layout()
         start, numbers = self._start(at, layout), []
         for classes, place in layout.places():
-            bits = self[context.apply(Prim.ADD, start, place)]
+            parts = range(place, place + 1 + any_complex(classes))
+            bits = [self[context.apply(Prim.ADD, start, part)] for part in parts]
             code = self[context.apply(Prim.ADD, start, place - 1)] if classes[1:] else ZERO
             codes = [*map(CLASSES.index, classes)]
             numbers.append(context.search(code, codes, partial(_number, context, bits)))
@@ -247,8 +249,10 @@ class Row:
             self.need(context.apply(Prim.ADD, start, layout.width))
         self.will_change()
         for x, (classes, place) in zip(numbers, layout.places(), strict=True):
-            code, bits = _words(context, x)
-            self[context.apply(Prim.ADD, start, place)] = bits
+            code, real, imaginary = _words(context, x)
+            self[context.apply(Prim.ADD, start, place)] = real
+            if any_complex(classes):
+                self[context.apply(Prim.ADD, start, place + 1)] = imaginary
             if classes[1:]:
                 self[context.apply(Prim.ADD, start, place - 1)] = code
 
@@ -268,23 +272,27 @@ class Row:
 def numbers_of(context: Context, item: Any) -> tuple[HostNumber, ...]:
     numbers = boxed(context, item if type(item) is tuple and item else (item,))
     for x in numbers:
-        if not (isinstance(x, HostNumber) and {*x.classes}.issubset(CLASSES)):
-            what = "a complex number" if isinstance(x, HostNumber) else describe(x)
-            raise not_compiled(f"a list, dict or set that holds {what}")
+        if not isinstance(x, HostNumber):
+            raise not_compiled(f"a list, dict or set that holds {describe(x)}")
     return numbers
 
 
-def _number(context: Context, bits: ir.Value, code: int) -> HostNumber:
-    is_float = kind(CLASSES[code]).is_float
-    value = Scalar(FLOAT64, context.bitcast(bits, F64)) if is_float else Scalar(INT64, bits)
+def _number(context: Context, bits: list[ir.Value], code: int) -> HostNumber:
+    if (own := kind(CLASSES[code])).is_complex:
+        value = Scalar(FLOAT64.complex, *(context.bitcast(part, F64) for part in bits))
+    elif own.is_float:
+        value = Scalar(FLOAT64, context.bitcast(bits[0], F64))
+    else:
+        value = Scalar(INT64, bits[0])
     return with_class(context, value, CLASSES[code])
 
 
 def _words(context: Context, x: HostNumber) -> list[ir.Value]:
-    """The code of its class, and its bits."""
+    """The code of its class, and the bits of its real and imaginary parts."""
     words: list[ir.Value] = []
     for cls in x.classes:
-        own = [ir.Const(I64, CLASSES.index(cls)), as_word(context, x[SLOT[cls]].leaf).leaf]
+        real, *imaginary = (as_word(context, part).leaf for part in x[SLOT[cls]].parts)
+        own = [ir.Const(I64, CLASSES.index(cls)), real, *(imaginary or [ZERO])]
         is_this = has_class(context, x, [cls])
         words = [
             context.apply(Prim.SELECT, is_this, *pair)
@@ -336,6 +344,8 @@ def require_total_order(context: Context, handle: Compound) -> None:
     """Numbers of several types may be rounded for a comparison, so two sorts could disagree."""
     if any(len({*map(kind, x)}) > 1 for x in Row(context, handle).layout().columns):
         raise not_compiled("sorting numbers of several types")
+    if any_complex(classes_in(context, handle)):
+        raise not_compiled("sorting complex numbers")
 
 
 def classes_in(context: Context, handle: Compound) -> frozenset[type]:

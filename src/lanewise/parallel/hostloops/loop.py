@@ -455,7 +455,7 @@ class HostLoop:
 
 
 def _is_uniform(layout: Layout | None) -> bool:
-    return layout is not None and layout.width == len(layout.columns)
+    return layout is not None and all(len(classes) == 1 for classes in layout.columns)
 
 
 def _take_back(heap: Heap | None, in_heap: _InHeap) -> None:

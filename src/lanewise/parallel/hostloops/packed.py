@@ -25,6 +25,7 @@ from lanewise.parallel.hostloops.heap import (
     Layout,
     Records,
     layout_of,
+    stored_numbers,
 )
 from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, allocate
@@ -140,8 +141,7 @@ class PackedList(Packed):
             rows = array[end : (end := end + len(part))].reshape(len(part), -1)
             if type(part) is Records:
                 for column, (_, at) in enumerate(part.layout.places()):
-                    bits = part.words[:, at]
-                    rows[:, column] = bits.view(np.float64) if number.is_float else bits
+                    rows[:, column] = stored_numbers(part.words, at, number)
             elif (values := np.array(part)).dtype == number.dtype:
                 rows[...] = values.reshape(rows.shape)
             else:
