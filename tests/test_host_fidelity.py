@@ -166,6 +166,15 @@ def test_a_loop_takes_little_of_a_gpus_private_memory(device, size, kind):
 
 
 @on_all
+@pytest.mark.parametrize("rows", [2, 20_000])
+@pytest.mark.parametrize("name", ["nansum", "nanprod", "nancumsum", "nancumprod"])
+def test_functions_that_skip_nans(device, rows, name):
+    start = f"a = np.ones(({rows}, 2), np.float32)\na[::3, 1] = np.nan\na[1] = -2\nf = a[::-1].T"
+    calls = (f"np.{name}({x})" for x in ("a", "f", "a, 0", "a, axis=1, dtype=float", "a > 0"))
+    compare(f"{start}\nreturn [(r.dtype, r.tolist()) for r in ({', '.join(calls)}, a)]", device)
+
+
+@on_all
 @pytest.mark.parametrize("size", [4, 40_000])
 @pytest.mark.parametrize("step", ["1 / a", "np.log(a)", "a /= a", "(a + 1e308).sum()"])
 def test_numpy_arrays_follow_seterr(device, size, step):

@@ -26,7 +26,14 @@ from lanewise.parallel.expressions import (
 )
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
-from lanewise.parallel.resident import TYPES, Resident, current, is_element, traps_errors
+from lanewise.parallel.resident import (
+    TYPES,
+    Resident,
+    current,
+    is_element,
+    is_plain_on_gpu,
+    traps_errors,
+)
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap
@@ -258,7 +265,13 @@ class Host:
 
     def reduce(self, callee: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be a function that `on_device` has."""
-        if (name := on_device.function_name(callee)) and isinstance(args[0], Array):
+        name = on_device.function_name(callee)
+        if name in on_device.SKIP_NANS and _are_floats_for_a_kernel(first := current(args[0])):
+            self._array_events += 1
+            function, number = on_device.SKIP_NANS[name]
+            filled = on_device.without_nans(first, number)
+            return self.reduce(function, filled, *args[1:], **options)
+        if name and isinstance(args[0], Array):
             self._array_events += 1
             result = on_device.apply(name, [*map(current, args)], options)
             if result is not NotImplemented:
@@ -529,6 +542,15 @@ def _short_type(value: Any) -> Any:
     if type(value) is np.ndarray:
         return value.dtype if value.ndim and value.size < _FEW_FOR_OPERATOR else None
     return type(value) if type(value) in _NUMBERS else None
+
+
+def _are_floats_for_a_kernel(value: Any) -> bool:
+    """Whether this is an array of floats on a GPU, or a long one of NumPy's in C order."""
+    if not (is_array(value) and value.size and value.dtype.kind == "f"):
+        return False
+    if type(value) is np.ndarray:
+        return value.size >= _FEW_FOR_OPERATOR and value.flags.c_contiguous and _is_for_numpy()
+    return resident.is_plain_on_gpu(value) and resident.is_allowed(value.device)
 
 
 def _is_for_numpy() -> bool:

@@ -19,11 +19,14 @@ REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "a
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The functions and methods that never give a number.
 GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
-GIVE_ARRAYS += ("flatnonzero",)
+GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod")
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
-_NAMES |= {np.nansum: "nansum"}
+#: Each is another function, of a copy in which this number stands for every NaN.
+SKIP_NANS: dict[str, tuple[Any, int]] = {"nansum": (np.sum, 0), "nanprod": (np.prod, 1)}
+SKIP_NANS |= {"nancumsum": (np.cumsum, 0), "nancumprod": (np.cumprod, 1)}
+_NAMES |= {getattr(np, name): name for name in SKIP_NANS}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
 _ALIKE |= {"ravel": range(1), "flatten": range(1)}
@@ -34,6 +37,12 @@ ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
 
 def function_name(callee: Any) -> str | None:
     return _NAMES.get(callee) if isinstance(callee, Hashable) else None
+
+
+def without_nans(array: Any, number: int) -> Any:
+    """A copy with `number` for each NaN. On the CPU too, one kernel beats NumPy's mask."""
+    is_nan = expressions.apply(np.isnan, [array], Rules())
+    return value_of(expressions.apply(np.where, (is_nan, number, array), Rules()))
 
 
 def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -61,11 +70,6 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         squares = value_of(expressions.apply(np.square, (x,), Rules()))
         total = value_of((algorithms.sum if name == "norm" else algorithms.mean)(squares))
         return total if name == "var" else np.sqrt(total)
-    elif name == "nansum" and not rest and first.dtype.kind == "f":
-        is_nan = expressions.apply(np.isnan, plain, Rules())
-        return apply(
-            "sum", [value_of(expressions.apply(np.where, (is_nan, 0, *plain), Rules()))], {}
-        )
     elif name == "flatnonzero" and not rest and is_real:
         (result,) = algorithms.nonzero(plain[0].reshape(-1))
         if not result.size:
