@@ -146,6 +146,7 @@ def test_a_new_array_is_an_array_only_if_an_operand_is(device, step, is_array, i
         "b = a.reshape(2, 2); d = np.diag(b); b[1] = 5; return d.sum(), d, d.flags.writeable",
         "b = a.reshape(2, 2); b.ravel()[1] = 0; b.T.ravel()[2] = 7; b.flatten()[3] = 8; return a",
         "a[1] = np.nan; a[2] = 0; return np.nansum(a), np.flatnonzero(a), np.flatnonzero(a > 9)",
+        "z = []\nfor i in range(60): z.append(a[i % 4] * i + 2j)\nreturn np.array(z), z[7]",
         "a[:] = np.ma.array(np.arange(4.0), mask=[0, 1, 0, 0]); return a",
         "a *= -0.0; return a.sum(), a.mean(), np.dot(a, a + 1), a @ (a + 1), a.max()",
         "b = np.full((2, 2), -0.0); return b.sum(axis=0), b @ (b + 1)",

@@ -26,14 +26,7 @@ from lanewise.parallel.expressions import (
 )
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
-from lanewise.parallel.resident import (
-    TYPES,
-    Resident,
-    current,
-    is_element,
-    is_plain_on_gpu,
-    traps_errors,
-)
+from lanewise.parallel.resident import TYPES, Resident, current, is_element, traps_errors
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap

@@ -24,8 +24,12 @@ _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} |
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
 #: Each is another function, of a copy in which this number stands for every NaN.
-SKIP_NANS: dict[str, tuple[Any, int]] = {"nansum": (np.sum, 0), "nanprod": (np.prod, 1)}
-SKIP_NANS |= {"nancumsum": (np.cumsum, 0), "nancumprod": (np.cumprod, 1)}
+SKIP_NANS: dict[str, tuple[Any, int]] = {
+    "nansum": (np.sum, 0),
+    "nanprod": (np.prod, 1),
+    "nancumsum": (np.cumsum, 0),
+    "nancumprod": (np.cumprod, 1),
+}
 _NAMES |= {getattr(np, name): name for name in SKIP_NANS}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
