@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lanewise.analysis.dependencies import Needs, dependencies
 from lanewise.analysis.polynomials import Polynomial, polynomial
@@ -141,12 +141,7 @@ class DataFlow:
         for op in self._plain_accesses():
             by_indices[op.buffer.type, tuple(self._indices(op.args[0]))].append(op)
         for accesses in by_indices.values():
-            stores = [op for op in accesses if isinstance(op, ir.Store)]
-            for load in accesses:
-                others = [store for store in stores if store.buffer is not load.buffer]
-                if others and isinstance(load, ir.Load):
-                    fed = self._fed_by(load)
-                    yield from ((load, store) for store in others if store in fed)
+            yield from self._feeding_pairs(accesses, lambda a, b: a.buffer is not b.buffer)
 
     def round_trips(self) -> Iterator[tuple[ir.Load, ir.Store]]:
         """The pairs in which a private array carries what was loaded back to the same array."""
@@ -165,24 +160,30 @@ class DataFlow:
                 if load := next((x for x in loads if x.buffer is store.buffer), None):
                     yield load, store
 
-    def common_copies(self, counters: Iterable[Value]) -> Iterator[tuple[ir.Load, ir.Store]]:
-        """The pairs like `a[q]` and `a[p]` in `a[p] = a[q] + x`, which all iterations share.
+    def fixed_copies(self, counters: Iterable[Value]) -> Iterator[tuple[ir.Load, ir.Store]]:
+        """The pairs like `a[q]` and `a[p]` in `a[p] = a[q] + x`: an update, if `p` equals `q`.
 
-        Such a pair is an update if its two indices turn out to be equal.
+        Only those count whose indices are fixed: the same in every iteration.
         """
         roots: list[object] = [*counters]
         for op in self.position:
             is_private = any(buffer.space is ir.Space.PRIVATE for buffer in op.reads)
             roots += op.results if is_private or isinstance(op, ir.Atomic) else ()
-        own = set(reachable(roots, self._feeds.__getitem__))
-        common = [op for op in self._plain_accesses() if op.args[0] not in own]
-        stores = [op for op in common if isinstance(op, ir.Store)]
-        for load in common:
-            in_array = (store for store in stores if store.buffer is load.buffer)
-            others = [store for store in in_array if self.element(store) != self.element(load)]
-            if others and isinstance(load, ir.Load):
+        varying = set(reachable(roots, self._feeds.__getitem__))
+        fixed = [op for op in self._plain_accesses() if op.args[0] not in varying]
+        return self._feeding_pairs(
+            fixed, lambda a, b: a.buffer is b.buffer and self.element(a) != self.element(b)
+        )
+
+    def _feeding_pairs(
+        self, accesses: list[ir.Access], is_wanted: Callable[[ir.Load, ir.Store], bool]
+    ) -> Iterator[tuple[ir.Load, ir.Store]]:
+        """The wanted pairs of these accesses in which the store depends on the load."""
+        stores = [op for op in accesses if isinstance(op, ir.Store)]
+        for load in (op for op in accesses if isinstance(op, ir.Load)):
+            if wanted := [store for store in stores if is_wanted(load, store)]:
                 fed = self._fed_by(load)
-                yield from ((load, store) for store in others if store in fed)
+                yield from ((load, store) for store in wanted if store in fed)
 
     def _indices(self, offset: Value) -> Iterator[object]:
         if isinstance(offset.op, ir.Index):

@@ -23,25 +23,30 @@ def one_quantile(a, q, ranked):
     return between if ordered[-1] == ordered[-1] else ordered[-1]
 
 
-def _as_it_is(a, first, last):
+def _already_sorted(a, first, last):
     return a
 
 
 def _numbers_in_order(a):
-    """Without NaNs, unless all are. They are sorted too, so that the lanes stay together."""
+    """The elements that are not NaN, sorted, or one NaN if there are none.
+
+    NaNs are cut off after the sort, so that every lane sorts the same number of elements.
+    """
     return sort(a, None)[: max(np.sum(a == a), 1)]
 
 
 def _quantiles(in_order, a, q, axis, keepdims):
     a = np.asarray(a)
     if not np.ndim(q):
-        return along(lambda part: one_quantile(in_order(part), q, _as_it_is), a, axis, keepdims)
+        return along(
+            lambda part: one_quantile(in_order(part), q, _already_sorted), a, axis, keepdims
+        )
     if axis is not None or keepdims:
         raise CompileError(
             "in a kernel, several quantiles must be of the whole array", help="loop over them"
         )
     ordered = in_order(a)
-    return tabulated(lambda each: one_quantile(ordered, each, _as_it_is), np.asarray(q))
+    return tabulated(lambda each: one_quantile(ordered, each, _already_sorted), np.asarray(q))
 
 
 def quantile(a, q, axis=None, *, keepdims=False):
@@ -75,9 +80,11 @@ def one_median(a, ranked):
 
 def median(a, axis=None, *, keepdims=False):
     a = floating(np.asarray(a))
-    return along(lambda part: one_median(sort(part, None), _as_it_is), a, axis, keepdims)
+    return along(lambda part: one_median(sort(part, None), _already_sorted), a, axis, keepdims)
 
 
 def nanmedian(a, axis=None, *, keepdims=False):
     a = floating(np.asarray(a))
-    return along(lambda part: one_median(_numbers_in_order(part), _as_it_is), a, axis, keepdims)
+    return along(
+        lambda part: one_median(_numbers_in_order(part), _already_sorted), a, axis, keepdims
+    )

@@ -138,6 +138,7 @@ class DeviceArray(PlacedArray):
             return self.T.reshape(sizes[::-1]).T
         return super().reshape(*shape)
 
+    # Unlike those of `Array`, these two take an order.
     def ravel(self: Self, order: str | None = "C") -> Self:
         return operations.attribute(self, "ravel")(order)
 

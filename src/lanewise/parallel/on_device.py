@@ -23,7 +23,7 @@ GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod")
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
-#: Each is another function, of a copy in which this number stands for every NaN.
+#: `np.nansum(a)` is `np.sum` of a copy of `a` with 0 for each NaN, and so on.
 SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nansum": (np.sum, 0),
     "nanprod": (np.prod, 1),
@@ -148,7 +148,7 @@ def _adopted(result: Array) -> Resident:
 
 
 def _suits(name: str, args: Sequence[Any]) -> bool:
-    if name in ("copy", "ravel", "flatten"):
+    if not args:
         return True
     if name == "astype":
         return any(args[0] is cls for cls in (float, np.float32, np.float64))

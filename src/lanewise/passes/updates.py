@@ -171,10 +171,10 @@ class SharedUpdates:
         disjoint, differ = self.overlaps.disjoint, self.overlaps.indices_differ
         pairs = [*self.flow.copies(), *self.flow.round_trips()]
         known = {store for update in self.updates for store in update.stores}
-        common = self.flow.common_copies(self.counters)
+        fixed = self.flow.fixed_copies(self.counters)
         return all_of(
             *(any_of(disjoint(a.buffer, b.buffer), differ(b, b)) for a, b in pairs),
-            *(self.overlaps.distinct(a, b) for a, b in common if b not in known),
+            *(self.overlaps.distinct(a, b) for a, b in fixed if b not in known),
         )
 
     @staticmethod

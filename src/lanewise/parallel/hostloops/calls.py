@@ -77,17 +77,18 @@ _MAY_RAISE = {
 _DIFFERENT = ("broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
-#: These do not compute with their integers and their floats together, or else do so as NumPy does.
-_KEEP_INTEGERS_APART = """
+#: These give NumPy's type even if they get both wide integers and float32: see
+#: `operations.require_no_widening`, which the other functions must pass.
+_PROMOTE_AS_NUMPY = """
 array asarray full full_like fill fill_diagonal copyto where append concatenate stack hstack vstack
 column_stack take take_along_axis delete insert roll repeat tile partition argpartition bincount
 transpose expand_dims sliding_window_view quantile percentile nanquantile nanpercentile
-"""
+""".split()  # noqa: SIM905
 #: These give Python's own numbers.
 _GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equal")
 #: The modules of ours that are written as host code.
 _HOST_CODE = ("library", "sampling")
-#: The classes for which Python's `sum` corrects its rounding errors, from these versions on.
+#: The classes for which this version of Python corrects the rounding errors of `sum`.
 _COMPENSATED = {cls for cls, minor in ((float, 12), (complex, 14)) if sys.version_info[1] >= minor}
 _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
 
@@ -289,7 +290,7 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
         values = for_numpy(context, tuple(args))
     keywords = {name: for_numpy(context, value) for name, value in kwargs.items()}
     is_elementwise = isinstance(callee, np.ufunc) and not callee.signature
-    if not (is_elementwise or name in _KEEP_INTEGERS_APART.split()):
+    if not (is_elementwise or name in _PROMOTE_AS_NUMPY):
         holder = callee.items[1:] if isinstance(callee, Compound) else ()
         named = (x for key, x in kwargs.items() if key not in ("axis", "shape", "range"))
         operations.require_no_widening((*holder, *args, *named))

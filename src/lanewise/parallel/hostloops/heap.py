@@ -196,7 +196,7 @@ class Heap:
             row = self.sources[name].rows[0]
             numbers = self.on_host(row, PLACE, USED + 1)
             place, has_spare, _, used = numbers.tolist()
-            # The block of the last word that was drawn. The generator's own is the second at first.
+            # Whether the last word drawn is in the second block, which is where a loop starts.
             second = int(place > BLOCK or not used)
             if type(self.words) is np.ndarray:
                 block = self.words[row, second * BLOCK :][:BLOCK].astype(np.uint32)
@@ -263,11 +263,7 @@ def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at
         if classes[1:]:
             chosen = [place for place, x in enumerate(numbers) if type(x) is cls]
             own, records[chosen, at - 1] = [numbers[place] for place in chosen], CLASSES.index(cls)
-        values = np.array(own, kind(cls).dtype)
-        if kind(cls).is_complex:
-            records[chosen, at : at + 2] = values.astype("c16").view("i8").reshape(-1, 2)
-        else:
-            records[chosen, at] = values.astype("f8").view("i8") if kind(cls).is_float else values
+        stored_numbers(records, at, kind(cls))[chosen] = np.array(own, kind(cls).dtype)
 
 
 def _decode(records: np.ndarray, classes: list[type], at: int) -> Any:

@@ -342,9 +342,10 @@ def clear(context: Context, handle: Compound) -> None:
 
 def require_total_order(context: Context, handle: Compound) -> None:
     """Numbers of several types may be rounded for a comparison, so two sorts could disagree."""
-    if any(len({*map(kind, x)}) > 1 for x in Row(context, handle).layout().columns):
+    columns = Row(context, handle).layout().columns
+    if any(len({*map(kind, x)}) > 1 for x in columns):
         raise not_compiled("sorting numbers of several types")
-    if any_complex(classes_in(context, handle)):
+    if any(map(any_complex, columns)):
         raise not_compiled("sorting complex numbers")
 
 
