@@ -409,13 +409,41 @@ def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
 
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
-@pytest.mark.parametrize("size, kind", [(300, "compiled"), (3000, "python")])
-def test_only_long_array_statements_are_launches_on_a_gpu(device, size, kind):
-    plain, source = define("for i in range(40): x[i:] += x[i]")
+@pytest.mark.parametrize(
+    "body, size, kind",
+    [
+        ("x += x[i]", 300, "compiled"),
+        ("x += x[i]", 3000, "python"),
+        ("x[i:] += x[i]", 300, "compiled"),
+        ("x[i] += 1; x[i:] += x[i]", 3000, "python"),  # it finds that out as it runs
+        ("x[i] = x[i : i + 9].sum()", 30_000, "compiled"),
+        ("x[: len(x) if i == 30 else 3] += i", 30_000, "compiled"),
+        ("x[i] = np.bincount(x % 7).max()", 3000, "compiled"),  # Python would copy `x`
+        ("x[i] = np.bincount(x % 7).max()", 100_000, "python"),
+        ("x[i] = bump(x); x *= 3", 3000, "compiled"),
+    ],
+)
+def test_only_long_array_statements_are_launches_on_a_gpu(device, body, size, kind):
+    plain, source = define(f"for i in range(40): {body}")
     ours, x = lw.parallel(source=source)(plain), np.arange(size)
     ours(given := lw.asarray(x)), plain(x)
     assert kinds(ours, given) == [kind]
     assert given.tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+def test_a_loop_on_a_gpu_may_make_more_than_private_memory_holds(device):
+    plain, source = define("""
+        for i in range(2):
+            order, is_odd, halves = np.argsort(x, kind="stable"), x % 2 == 1, x / 2
+            x[:] = x[order] * is_odd + np.floor(np.roll(halves, i + 1))
+    """)
+    ours = lw.parallel(source=source)(plain)
+    for size in 3000, 40_000, 3001:
+        x = np.arange(size) ** 2 % 1009
+        ours(given := lw.asarray(x)), plain(x)
+        assert kinds(ours, given) == ["compiled"]
+        assert given.tolist() == x.tolist()
 
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)

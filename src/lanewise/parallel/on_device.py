@@ -10,7 +10,7 @@ import numpy as np
 
 from lanewise.parallel import expressions
 from lanewise.parallel.expressions import is_array, value_of
-from lanewise.parallel.resident import Resident, adopt, is_allowed, is_plain_on_gpu
+from lanewise.parallel.resident import MAKERS, Resident, adopt, is_allowed, is_plain_on_gpu
 from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, allocate
 
@@ -31,6 +31,8 @@ SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nancumprod": (np.cumprod, 1),
 }
 _NAMES |= {getattr(np, name): name for name in SKIP_NANS}
+#: A stable sort is right for each of these options.
+_SORTS = ({}, *({"kind": x} for x in ("stable", "mergesort", "quicksort")))
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
 _ALIKE |= {"ravel": range(1), "flatten": range(1)}
@@ -41,6 +43,12 @@ ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
 
 def function_name(callee: Any) -> str | None:
     return _NAMES.get(callee) if isinstance(callee, Hashable) else None
+
+
+def has_function(callee: Any) -> bool:
+    """Whether host code usually computes this function of NumPy's on its arguments' GPU."""
+    is_maker = callee is not np.array and any(callee is x for x in (*MAKERS, np.concatenate))
+    return is_maker or bool(function_name(callee)) or expressions.is_elementwise(callee)
 
 
 def without_nans(array: Any, number: int) -> Any:
@@ -79,7 +87,7 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         if not result.size:
             return np.empty(0, np.intp)
     elif name in ("sorted", "argsort") and is_real and first.ndim == len(args) == 1:
-        if options not in ({}, {"kind": "stable"}):
+        if options not in _SORTS:
             return NotImplemented
         result = (algorithms.sort if name == "sorted" else algorithms.argsort)(*plain)
     elif name in REDUCTIONS and is_real and options.keys() <= {"axis"} and _is_axis(rest, first):

@@ -32,6 +32,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
+from lanewise.parallel import on_device
 from lanewise.parallel.callees import function_of, own_rules
 from lanewise.parallel.hostloops import (
     arithmetic,
@@ -115,6 +116,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
 
         return draw(context, callee, args, kwargs)
     if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
+        operations.note_host_only(context, (*args, *kwargs.values()))
         return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]
     methods = (*operations.METHODS, *operations.OF_NUMBERS.values())
     if has_tag(callee, partial) and callee.items[0] in methods:
@@ -130,6 +132,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if module in ("builtins", "math", "cmath") and not kwargs and args:
         return boxed(context, _builtin(context, callee, args))
     if isinstance(callee, JittedFunction):
+        operations.note_host_only(context, args)
         return as_python(context, context.call(callee, *_for_numba(context, args)))
     if isinstance(callee, type) and issubclass(callee, tuple) and "_make" in vars(callee):
         return context.call(callee, *args, **kwargs)
@@ -215,6 +218,7 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
         if callee in (min, max) and len(args) == 1 and isinstance(first, tuple) and first:
             return _builtin(context, callee, first) if first[1:] else first[0]
         if callee in (min, max, any, all, abs) and isinstance(first, View) and len(args) == 1:
+            operations.note_host_only(context, () if callee is abs else args)
             return context.call(callee, first)
         raise not_compiled(f"{describe(callee)} of {describe(first)}")
     numbers = [number(context, arg) for arg in args]
@@ -275,6 +279,10 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
         result = context.call(callee, *operations.position(context, tuple(args)), **kwargs)
         _require_numpys_sharing(context, name, source, result)
         return result
+    holder = callee.items[1:] if isinstance(callee, Compound) else ()
+    if not (name in on_device.METHODS if holder else on_device.has_function(callee)):
+        parts = [x for arg in args if isinstance(arg, tuple) for x in arg]
+        operations.note_host_only(context, (*holder, *args, *parts))
     args = [_as_elements(context, x) for x in args]
     are_numbers = args and not kwargs and all(isinstance(x, HostNumber) for x in args)
     if isinstance(callee, type) and issubclass(callee, np.generic) and are_numbers:
@@ -291,7 +299,6 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     keywords = {name: for_numpy(context, value) for name, value in kwargs.items()}
     is_elementwise = isinstance(callee, np.ufunc) and not callee.signature
     if not (is_elementwise or name in _PROMOTE_AS_NUMPY):
-        holder = callee.items[1:] if isinstance(callee, Compound) else ()
         named = (x for key, x in kwargs.items() if key not in ("axis", "shape", "range"))
         operations.require_no_widening((*holder, *args, *named))
     if callee is np.bincount:

@@ -23,6 +23,7 @@ import numpy as np
 
 from lanewise.frontend.calls import CALL_DEPTH_LIMIT
 from lanewise.frontend.values import Kind, kind
+from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.numbers import SLOT
 
 #: The header. The list is the items from FIRST to END, and GENERATION tells it from the lists that
@@ -131,8 +132,8 @@ class ListSource:
     has_gaps: bool = False  # whether it is the keys of a dict or a set that may lose some
 
 
-class HeapDirectory:
-    """The list sources of one kernel, by name. Like a `Reader`, it is the `render` of a site."""
+class HeapDirectory(Note):
+    """The list sources of one kernel, by name."""
 
     def __init__(self) -> None:
         self.sources: dict[str, ListSource] = {}
@@ -141,9 +142,6 @@ class HeapDirectory:
         self.captured: dict[int, Any] = {}
         #: The ids of all the objects that it has read something from.
         self.read: Collection[int] = ()
-
-    def __call__(self) -> str:
-        return ""
 
 
 class Heap:

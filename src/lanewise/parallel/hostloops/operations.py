@@ -5,7 +5,7 @@ Numbers go to `arithmetic`. Arrays go to the front end, under NumPy's rules for 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from functools import partial
@@ -45,6 +45,7 @@ from lanewise.ir.types import I64
 from lanewise.parallel.callees import own_rules
 from lanewise.parallel.hostloops import arithmetic, dicts, library, lists
 from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.numbers import (
     PYTHON_CLASSES,
     HostNumber,
@@ -102,12 +103,23 @@ def rules_of(context: Context) -> Rules:
     return context.dialect.rules
 
 
+class NeedsHost(Note):
+    """See `note_host_only`."""
+
+
+def note_host_only(context: Context, operands: Iterable[Any]) -> None:
+    """Notes an operation for which Python would take the arrays among `operands` off their GPU."""
+    if any(isinstance(x, View) for x in operands):
+        context.site((), NeedsHost())
+
+
 def inline(
     context: Context, function: Any, rules: Rules | None, /, *args: Any, **kwargs: Any
 ) -> Any:
     """A call of a function that is host code too."""
     assert isinstance(context.dialect, HostDialect)
     code = context.captures.read(getattr, function, "__code__")
+    note_host_only(context, () if rules else (*args, *kwargs.values()))
     return context._invoke(context.dialect.respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
 
 
@@ -392,6 +404,8 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
             raise not_compiled("a long sequence with items of several types")
     if not isinstance(holder, View) and not isinstance(known(index), Dynamic):
         index = known(index)
+    if indexing.is_advanced(index) and not (isinstance(index, View) and len(index.shape) == 1):
+        note_host_only(context, [holder])
     return boxed(context, sequences.subscript(context, holder, index, name))
 
 
@@ -418,6 +432,7 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
     else:
         value = for_numpy(context, value, [holder] * isinstance(value, tuple))
     if indexing.is_advanced(index):
+        note_host_only(context, [holder])
         indexing.selection(context, holder, index, name).write(context, value)
     else:
         elementwise.assign(context, arrays.locate(context, holder, index, name), value)

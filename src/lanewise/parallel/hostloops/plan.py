@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import reduce
 from operator import attrgetter, getitem
@@ -11,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.analysis.queries import constant, most_trips, private_bytes, reachable
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
-from lanewise.parallel.hostloops import pranges, results, twister
+from lanewise.parallel.hostloops import pranges, results
 from lanewise.parallel.hostloops.heap import Heap, HeapDirectory
 from lanewise.parallel.hostloops.kernel import may_give_up
+from lanewise.parallel.hostloops.notes import notes_in
+from lanewise.parallel.hostloops.pacing import LongStatements
+from lanewise.parallel.hostloops.scratch import ScratchUse
 from lanewise.runtime.memory.strided import touch_of
 
 #: Arrays of up to so many bytes are saved without asking whether that is needed.
 _CHEAP_COPY = 1 << 18
-#: A launch from Python takes about as long as one thread of a GPU does for so many elements.
-_WORTH_A_LAUNCH = 512
-#: A GPU sets a work-item's private memory aside for every thread that it can run at once.
-_MOST_PRIVATE_BYTES = 16 << 10
+#: The arguments before the loop's inputs: see `HostLoopKernel`.
+OWN_ARGUMENTS = 3
 
 _size_of = attrgetter("nbytes")
 
@@ -35,23 +33,20 @@ class LoopPlan:
     def __init__(self, launch: Launch) -> None:
         kernel = launch.ir
         ops = list(kernel.body.walk())
-        #: The way to each array among the arguments, but for our own two, by its launch word.
-        self.paths = {
-            word: path for word, (path, _) in launch._arguments.arrays().items() if path[0] > 1
-        }
+        arrays = launch._arguments.arrays()
+        #: The way to each array among the arguments, but for our own, by its launch word.
+        self.paths = {word: path for word, (path, _) in arrays.items() if path[0] >= OWN_ARGUMENTS}
         self.written = [
             x for word, x in self.paths.items() if word in launch.variant.program.written
         ]
         self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
-        readers = self.readers = [
-            x.render for x in kernel.sites if isinstance(x.render, results.Reader)
-        ]
+        readers = self.readers = notes_in(kernel, results.Reader)
         self._sites = kernel.sites
         self.leaves = max((reader.leaves for reader in readers), default=1)
         self.words = max((reader.words for reader in readers), default=1)
         #: The variables that may be left an array that the kernel made.
         self.makes = frozenset().union(*(reader.makes for reader in readers))
-        self.lists = next(x.render for x in kernel.sites if isinstance(x.render, HeapDirectory))
+        self.lists = notes_in(kernel, HeapDirectory)[0]
         captured = self.lists.captured.values()
         #: Whether it has made a constant of a captured array or list.
         self.has_captured_data = bool(captured)
@@ -63,35 +58,10 @@ class LoopPlan:
             for op in ops
         )
         self.may_give_up = may_give_up(kernel)
-        self.is_too_large_for_gpu = sum(private_bytes(kernel).values()) > _MOST_PRIVATE_BYTES
-        self._independent = [
-            op
-            for op in kernel.body.find(ir.For)
-            if op.independent and not (op.span and op.span.file == twister.__file__)
-        ]
+        self.long_statements = next(iter(notes_in(kernel, LongStatements)), None)
+        self.scratch_lengths = notes_in(kernel, ScratchUse)[-1].lengths
         #: `may_give_up`, once the checks are gone that these assumptions make needless.
         self._by_assumptions: dict[Hashable, bool] = {}
-
-    def has_parallel_work(self, launch: Launch, args: Sequence[Any]) -> bool:
-        """Whether a GPU had better run some of its loops as launches."""
-        words = memoryview(launch.words).cast("q")
-        arrays = self.arrays(args)
-        lengths = [n for array in arrays.values() for n in array.shape]
-        lengths += [abs(int(x)) for x in args if isinstance(x, int | np.integer)]
-        longest = max(lengths, default=math.inf)
-
-        def trips(loop: ir.For) -> float:
-            """A guess, with the loops inside it."""
-            start, stop = loop.args[:2]
-            is_known = constant(start) == 0 and isinstance(stop, ir.Param)
-            own = min(most_trips(loop), words[stop.word] if is_known else longest)  # type: ignore[attr-defined]
-            if offsets := [arrays[x] for x in _read_twice_for(stop) if x in arrays]:
-                own = min(
-                    own, longest / max(offsets[0].size, 1)
-                )  # as in `a[ends[i] : ends[i + 1]]`
-            return own * max(map(trips, loop.blocks[0].find(ir.For)), default=1)
-
-        return any(pranges.is_prange(x) or trips(x) > _WORTH_A_LAUNCH for x in self._independent)
 
     def _may_give_up_in(self, launch: Launch) -> bool:
         program: Any = launch.variant.program
@@ -146,17 +116,6 @@ class LoopPlan:
 
 def _items_at(paths: Iterable[Sequence[int]], args: Sequence[Any]) -> list[Any]:
     return [reduce(getitem, path, args) if path[1:] else args[path[0]] for path in paths]
-
-
-def _read_twice_for(value: ir.Value) -> list[int]:
-    """The launch words of the arrays of which two elements or more go into a value."""
-
-    def operands(x: ir.Value) -> Sequence[ir.Value]:
-        return x.op.args if isinstance(x.op, ir.Apply) else ()
-
-    loads = [x.op for x in reachable([value], operands) if isinstance(x.op, ir.Load)]
-    counts = Counter(x.buffer.word for x in loads if x.buffer.space is ir.Space.GLOBAL)
-    return [word for word, count in counts.items() if count > 1]
 
 
 def _lists_in(containers: list[Any]) -> dict[int, Any]:

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from lanewise.ir.types import I64
 from lanewise.parallel.hostloops import dicts, lists, packed, replaced
 from lanewise.parallel.hostloops.classes import RETURNED
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
+from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
 from lanewise.parallel.resident import Resident
@@ -41,16 +43,14 @@ HEAP, WORDS, AS_ARRAYS = -1, -2, -3
 Read = Callable[[Any, Any, Mapping[int, Any]], Any]
 
 
-class Reader(NamedTuple):
+@dataclass
+class Reader(Note):
     returns: bool  # whether the function returns the value
     read: Read
     leaves: int  # the words at the start
     words: int  # that the kernel needs
     makes: frozenset[str]  # the variables that may be left an array that the kernel made
     needs_arguments: bool  # whether the value may have an array, a list, a dict or a set
-
-    def __call__(self) -> str:
-        return ""
 
 
 @rule
@@ -60,7 +60,7 @@ def finish(context: Context, results: View, names: Any, value: Any) -> None:
     value = boxed(context, value)
     read = writer.value(value) if returns else writer.variables(names, value)
     sizes = writer.used, writer.used + writer.at_end
-    reader: Any = Reader(returns, read, *sizes, frozenset(writer.makes), writer.needs_arguments)
+    reader = Reader(returns, read, *sizes, frozenset(writer.makes), writer.needs_arguments)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 

@@ -1,0 +1,24 @@
+"""Facts that the translation of a host loop leaves in its kernel, for the code that launches it."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from lanewise.ir import nodes as ir
+
+_NoteT = TypeVar("_NoteT", bound="Note")
+
+
+class Note:
+    """It is kept as the `render` of a site that never reports."""
+
+    def __call__(self) -> str:
+        return ""
+
+
+def notes_in(kernel: ir.Kernel, cls: type[_NoteT]) -> list[_NoteT]:
+    return [site.render for site in kernel.sites if isinstance(site.render, cls)]
+
+
+def with_note(kernel: ir.Kernel, note: Note) -> ir.Kernel:
+    return kernel._replace(sites=(*kernel.sites, ir.Site(None, (), note)))
