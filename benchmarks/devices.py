@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import lanewise as lw
-from benchmarks.workload import find, load, rebind
+from benchmarks.workload import check_program, find, load, rebind
 from lanewise.support import trace
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -49,15 +49,13 @@ def measure(source, args, device):
     expected = rebind(source, lambda helper: helper, prange=range)(*copy.deepcopy(args))
     for _ in range(2):
         result, seconds, sizes = run(function, copy.deepcopy(args), device)
-        parts = [x if type(x) is tuple else (x,) for x in (result, expected)]
-        for ours, theirs in zip(*parts, strict=True):
-            np.testing.assert_allclose(np.asarray(ours), theirs, rtol=1e-6, atol=1e-9)
+        check_program(result, expected)
     arrays = [size for row in sizes for size in row if size > NUMBERS]
     rows = [[size for size in row if size <= NUMBERS] for row in sizes]
     numbers = [size for row in rows for size in row[:MOST_IN_A_ROW]]
     flood = [size for row in rows for size in row[MOST_IN_A_ROW:]] + numbers[MOST_IN_ALL:]
     counts = [len(numbers[:MOST_IN_ALL]), 0]
-    for part in parts[0]:
+    for part in result if type(result) is tuple else (result,):
         if type(part) is np.ndarray:
             whole = part if part.base is None else part.base
             if whole.nbytes in arrays:

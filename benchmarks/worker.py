@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 from benchmarks.runners import Unavailable
-from benchmarks.workload import Workload, load, rebind
+from benchmarks.workload import Workload, check_program, load, rebind
 
 BATCH_SECONDS = 1e-3  # shorter runs are timed many at once
 
@@ -62,7 +62,7 @@ class ProgramJob:
     def check(self):
         plain = rebind(self.source, lambda helper: helper, prange=range)
         expected = plain(*copy.deepcopy(self.args))
-        np.testing.assert_allclose(self.result, expected, rtol=1e-6, atol=1e-9)
+        check_program(self.result, expected)
 
 
 class Worker:

@@ -101,3 +101,10 @@ def rebind(function, decorate_helper, **names):
             copy = FunctionType(value.__code__, scope, name, value.__defaults__)
             scope[name] = decorate_helper(copy) if value is not function else copy
     return scope[function.__name__]
+
+
+def check_program(result, expected):
+    """Each is a number, an array, or a tuple of them."""
+    parts = [x if type(x) is tuple else (x,) for x in (result, expected)]
+    for ours, theirs in zip(*parts, strict=True):
+        np.testing.assert_allclose(np.asarray(ours), theirs, rtol=1e-6, atol=1e-9)
