@@ -136,6 +136,8 @@ IN_THE_FRONT_END = {
     "return *a, m.argmin(), m.T.argmax(), m.argmax(1), np.full(len(x), np.inf).argmin()",
     "edges": "e = np.array([-9, -1, -1, 0, 2.5])\n"
     "return np.histogram(k, e)[0], np.histogram(k, 6)[0]",
+    "long histogram": "z = np.linspace(x[0], x[0] + 7, 301)\n"
+    "return np.histogram(z, 20)[0], np.histogram(z, 10, (x[0] + 1, x[0] + 3))[0]",
     "windows": "n = len(x)\nw = np.lib.stride_tricks.sliding_window_view\n"
     "return w(x, 2).max(1), w(m, (2, 3))[-1], np.hanning(n), np.hamming(1), np.blackman(n)",
     "grids": "n = len(x)\nreturn *np.meshgrid(x, k[:2]), np.meshgrid(x, k[:2], indexing='ij')[1], "
@@ -270,6 +272,7 @@ def run(body, n=3):
         ("np.average(x, weights=y[:1])", KernelValueError, "weights must have the shape"),
         ("np.average(x, weights=0 * y)", ZeroDivisionError, "add up to zero"),
         ("np.histogram(x, [2, 1])", KernelValueError, "must rise"),
+        ("np.histogram(1e16 + x, 64, (1e16, 1e16 + 8))", KernelValueError, "too many"),
         ("np.int8(k)[x > 0] = 300", CompileError, "does not fit"),
         ("x[:: int(x[0] < 9)].ravel()[0] = 1", KernelValueError, r"a view .* shape \(3,\)"),
         ("(m if x[0] < 9 else m.T).reshape(-1)[0] = 1", KernelValueError, "gives a view"),

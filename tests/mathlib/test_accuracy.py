@@ -45,6 +45,24 @@ def test_exact_powers_and_logarithms_are_exact_on_the_cpu(dtype):
     assert out.T.tolist() == [[x**y, y] for x, y in pairs]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("y", [1.5, -1.5])
+def test_powers_of_three_halves_are_within_an_ulp_on_the_cpu(dtype, y):
+    @lw.kernel
+    def powers(item, x, out):
+        out[item.get_id(0)] = x[item.get_id(0)] ** y
+
+    info = np.finfo(dtype)
+    x = np.exp2(np.linspace(info.minexp - info.nmant, info.maxexp - 0.01, 3001)).astype(dtype)
+    edges = np.array([0, -0.0, np.inf, -np.inf, np.nan, -2, 1, 4, 0.25, 2**22], dtype)
+    out = np.empty(len(x) + len(edges), dtype)
+    powers[len(out)](lw.asarray(np.r_[x, edges], device="cpu"), out)
+    with accuracy.mp.workprec(100), np.errstate(all="ignore"):
+        expected = np.array([float(accuracy.mp.power(float(each), y)) for each in x], dtype)
+        np.testing.assert_array_max_ulp(out[: len(x)], expected, 1)
+        np.testing.assert_array_equal(out[len(x) :], np.power(edges, dtype(y)))
+
+
 def test_factorials_and_cube_roots_are_exact_on_the_cpu():
     @lw.kernel
     def exact(item, n, out):

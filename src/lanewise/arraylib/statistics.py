@@ -3,7 +3,11 @@
 import numpy as np
 
 from lanewise.arraylib.axes import floating
+from lanewise.arraylib.reducing import PARTS
 from lanewise.errors import CompileError
+from lanewise.language.ranges import independent_range
+
+_STRIP = 128  # elements
 
 
 def bincount(x, weights=None, minlength=None):
@@ -36,27 +40,53 @@ def histogram(a, bins=10, range=None):
     if np.ndim(bins):
         edges = np.asarray(bins)
         assert np.all(edges[:-1] <= edges[1:]), "the edges of a histogram's bins must rise"
-    else:
-        assert bins > 0, f"a histogram cannot have {bins} bins"
-        low, high = (values.min(), values.max()) if range is None else range
-        low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
-        assert -np.inf < low < high < np.inf, f"the bins cannot go from {low} to {high}"
-        edges = np.linspace(low, high, bins + 1, dtype=values.dtype)
-    counts = np.zeros(len(edges) - 1, np.int64)
-    for x in values:
-        if len(counts) and edges[0] <= x <= edges[-1]:
-            counts[_bin_of(x, edges)] += 1
-    return counts, edges
+        counts = np.zeros(len(edges) - 1, np.int64)
+        for x in values:
+            if len(counts) and edges[0] <= x <= edges[-1]:
+                counts[min(np.searchsorted(edges, x, "right"), len(counts)) - 1] += 1
+        return counts, edges
+    assert bins > 0, f"a histogram cannot have {bins} bins"
+    low, high = _extremes(values) if range is None else range
+    low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    assert -np.inf < low < high < np.inf, f"the bins cannot go from {low} to {high}"
+    edges = np.linspace(low, high, bins + 1, dtype=values.dtype)
+    assert np.all(edges[:-1] < edges[1:]), f"{bins} bins are too many from {low} to {high}"
+    return _count_in_even_bins(values, edges), edges
 
 
-def _bin_of(x, edges):
-    """It first tries the bin that even edges would give."""
-    last = len(edges) - 2
-    guess = (float(x) - float(edges[0])) * np.divide(last + 1, float(edges[-1]) - float(edges[0]))
-    k = min(int(np.fmin(np.fmax(guess, 0), 2**31)), last)
-    if edges[k] <= x < edges[k + 1]:
-        return k
-    return max(min(np.searchsorted(edges, x, "right") - 1, last), 0)
+def _extremes(values):
+    """The least and the greatest, in one pass. NumPy gives an empty array the range 0 to 1."""
+    if not len(values):
+        return values.dtype.type(0), values.dtype.type(1)
+    lows, highs = np.full(PARTS, values[0]), np.full(PARTS, values[0])
+    whole = len(values) // PARTS * PARTS
+    for first in range(0, whole, PARTS):
+        for k in independent_range(PARTS):
+            x = values[first + k]
+            lows[k], highs[k] = np.minimum(x, lows[k]), np.maximum(x, highs[k])
+    low, high = lows.min(), highs.max()
+    for x in values[whole:]:
+        low, high = np.minimum(x, low), np.maximum(x, high)
+    return low, high
+
+
+def _count_in_even_bins(values, edges):
+    """Arithmetic finds each bin, or with rounding its neighbour. That part suits vector code."""
+    last, low, high = len(edges) - 2, edges[0], edges[-1]
+    width = float(high) - float(low)
+    counts, guesses = np.zeros(last + 1, np.int64), np.empty(_STRIP, np.int32)
+    for first in range(0, len(values), _STRIP):
+        length = min(len(values) - first, _STRIP)
+        for j in independent_range(length):
+            guess = np.divide(float(values[first + j]) - float(low), width) * (last + 1)
+            guesses[j] = np.int32(np.fmin(np.fmax(guess, 0), last))
+        for j in range(length):
+            x, k = values[first + j], np.uint32(guesses[j])
+            if edges[k] <= x < edges[k + 1]:
+                counts[k] += 1
+            elif low <= x <= high:
+                counts[k - 1 if x < edges[k] else min(k + 1, last)] += 1
+    return counts
 
 
 def unique(ar, *, return_counts=False):

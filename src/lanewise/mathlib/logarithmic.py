@@ -187,6 +187,24 @@ def _positive_power_double(a: Real, y: Real) -> Real:
 
 
 @unfused
+def _three_halves(a: Real, is_inverse: Real, form: Format) -> Real:
+    """`a**1.5`, or its inverse, from a square root. Inverse-square laws need these."""
+    if form.real is np.float32:
+        wide = np.float64(a) * math.sqrt(np.float64(a))
+        return np.float32(np.divide(1.0, wide) if is_inverse else wide)
+    is_large = a > 1  # scaled towards 1, no step leaves the normal range unless the result does
+    a *= 2.0**-200 if is_large else 2.0**200
+    root = math.sqrt(a)
+    high, low = two_product(a, root)
+    low = fma(0.5 * root, fma(-root, root, a), low)
+    if is_inverse:
+        inverse = np.divide(1.0, high)
+        high, low = inverse, inverse * fma(-inverse, low, fma(-inverse, high, 1.0))
+    result = high + low if abs(low) < math.inf else high
+    return result * (2.0**300 if is_large != is_inverse else 2.0**-300)
+
+
+@unfused
 def power(x: Real, y: Real, form: Format) -> Real:
     """Errs by less than half an ulp before the last rounding, so exact powers come out exact."""
     a = abs(x)
@@ -194,6 +212,8 @@ def power(x: Real, y: Real, form: Format) -> Real:
         result = _positive_power_single(a, y)
     else:
         result = _positive_power_double(a, y)
+    if abs(y) == 1.5:  # for a constant `y`, only one of the two ways is left
+        result = _three_halves(a, y < 0, form)
     if not (x > 0) & (result == result):
         whole = np.rint(y) == y
         odd = whole & (np.rint(0.5 * y) != 0.5 * y)

@@ -27,7 +27,7 @@ from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
 _STRIP, _FEW_TRIPS = 128, 16
-_WORTHWHILE = 2  # float divisions in a trip; a math function counts for so many
+_WORTHWHILE = 2  # float divisions in a trip; a math function or an `int(x)` counts for so many
 
 
 def compute_ahead(kernel: ir.Kernel) -> ir.Kernel:
@@ -67,7 +67,8 @@ def _part_of(loop: ir.For) -> _Part | None:
 def _slowness(op: Op) -> int:
     if not isinstance(op, ir.Apply):
         return 0
-    return _WORTHWHILE if op.prim.approximate else op.prim in (Prim.DIV, Prim.SQRT)
+    is_truncation = op.prim is Prim.CAST and op.args[0].type.is_float and op.result.type.is_int
+    return _WORTHWHILE if op.prim.approximate or is_truncation else op.prim in (Prim.DIV, Prim.SQRT)
 
 
 class _Part:
@@ -75,8 +76,8 @@ class _Part:
 
     Attributes:
         late: The values that are not known ahead.
-        check_only_ops: The branches and loops that have no results and only test for failures.
-            They run ahead, so the serial loop leaves them out.
+        checks: The indices, and the branches and loops that only test for failures. These tests
+            run ahead, so the serial loop leaves them out.
         handed_over: The values that are known ahead and slow to compute, and that the rest needs.
     """
 
@@ -87,7 +88,8 @@ class _Part:
         self._written, self._may_load, self.slowness = body.written(), True, 0
         self._follow(body)
         whole = [op for op in body.find(ir.If, ir.For) if self._is_whole(op)]
-        self.check_only_ops = {op for op in whole if not op.results}
+        self.checks = {op for op in whole if not op.results}
+        self.checks |= self.ops.intersection(body.find(ir.Index))
         needed = set(body.results)
         for op in body.walk():
             if op not in self.ops or (op.blocks and op not in whole):
@@ -188,9 +190,10 @@ class _Splitter(Rewriter):
             are_apart = self._are_apart(self.parts[op], op.blocks[0])
             in_strips = partial(self._in_strips, op, args)
             return in_strips() if are_apart == TRUE else self.branch(are_apart, in_strips, plain)
-        if op in self.checked:
+        if op in self.checked and not op.results:
             return ()
-        pairs = zip(op.results, plain(), strict=True)
+        results = self.add(op.rebuilt(args, site=None)) if op in self.checked else plain()
+        pairs = zip(op.results, results, strict=True)
         return [self.load(*self.stored[old]) if old in self.stored else new for old, new in pairs]
 
     def _are_apart(self, part: _Part, body: Block) -> Value:
@@ -211,7 +214,7 @@ class _Splitter(Rewriter):
         def trip(first: Value, *params: Value) -> list[Value]:
             place = self.apply(Prim.SUB, params[0], first)
             self.stored = {value: (buffer, place) for value, buffer in buffers.items()}
-            self.checked = part.check_only_ops
+            self.checked = part.checks
             results, self.stored, self.checked = self.inline(body, params), {}, ()
             return results
 
