@@ -25,7 +25,10 @@ def masked(a, mask):
     flags = streamed(_flat_pair(a, mask))
     result, count = np.empty((len(flags), *a.shape[mask.ndim :]), a.dtype), 0
     for k in range(len(flags)):
-        if flags[k]:
+        if a.ndim == mask.ndim:  # to store each number is quicker than to branch
+            result[count] = _item(a, mask, k)
+            count += 1 if flags[k] else 0
+        elif flags[k]:
             result[count] = _item(a, mask, k)
             count += 1
     return result[:count]
