@@ -68,6 +68,8 @@ def compare(body, device):
         "part = np.zeros(100)\nfor j in prange(2): part += x[j]\nout += part; seen = 0",
         "out[:] = np.concatenate((tail, x[0, :60])); seen = np.concatenate([x, x * 2]).sum()",
         "for j in range(100): out[j] += np.random.rand() // 1\nseen = 0",
+        "steps, grid = np.diff(x), np.outer(np.arange(3), out); sums = (x * x).sum(axis=0)\n"
+        "for j in range(99): out[j] += steps[1, j] + grid[2, j] + sums[j]\nseen = 0",
         "out[:2], tail[:] = x[:, 0].copy(), np.cumsum(x[1, :40]); seen = 0",
         "low = np.sort(out); rows = x.T[np.argsort(x[0], kind='stable')]; tail.sort()\n"
         "for j in range(100): out[j] += low[j] * rows[j, 1]\nseen = 0",
@@ -111,6 +113,8 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = []\nfor j in range(5): seen.append(str(j + (bump(out) if j > 2 else j)))",
         "seen = [[bump(out) for _ in range(j)] + [out[j] - 1] for j in range(50)]",
         "d = {}\nfor j in range(99): d[j] = out[j]; d.pop(j // 3, 0.0)\nseen = np.array(d), d",
+        "seen = np.diff(x.T > 3), np.diff(x.T).strides, np.diff(x, 2), np.diff(x[:, :1])",
+        "seen = np.outer(x[:, :2], tail), np.outer(x[0, ::9] > 3, out[:3]), np.outer([1], tail)",
         "column = np.ones((3, 4), order='F'); seen = column * 2, (column + 1).flags.f_contiguous",
     ],
 )

@@ -264,7 +264,7 @@ class Host:
             function, number = on_device.SKIP_NANS[name]
             filled = on_device.without_nans(first, number)
             return self.reduce(function, filled, *args[1:], **options)
-        if name and isinstance(args[0], Array):
+        if name and any(isinstance(x, Array) for x in args[:2]):
             self._array_events += 1
             result = on_device.apply(name, [*map(current, args)], options)
             if result is not NotImplemented:

@@ -19,10 +19,11 @@ REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "a
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The functions and methods that never give a number.
 GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
-GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod")
+GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod", "diff", "outer")
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
+_NAMES |= {np.diff: "diff", np.outer: "outer"}
 #: `np.nansum(a)` is `np.sum` of a copy of `a` with 0 for each NaN, and so on.
 SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nansum": (np.sum, 0),
@@ -61,6 +62,8 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """The function or method of this name, or NotImplemented if NumPy must do it."""
     from lanewise import algorithms
 
+    if name == "outer":
+        return _outer(*args) if len(args) == 2 and not options else NotImplemented
     arrays = args[: 1 + (name == "dot")]
     first, rest = args[0], [*args[len(arrays) :], *options.values()]
     if not all(is_plain_on_gpu(x) and is_array(x) and x.size for x in arrays):
@@ -82,6 +85,10 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         squares = value_of(expressions.apply(np.square, (x,), Rules()))
         total = value_of((algorithms.sum if name == "norm" else algorithms.mean)(squares))
         return total if name == "var" else np.sqrt(total)
+    elif name == "diff" and not rest and first.shape[-1] > 1:
+        parts = plain[0][..., 1:], plain[0][..., :-1]
+        subtract = np.not_equal if first.dtype == bool else np.subtract
+        return adopt(value_of(expressions.apply(subtract, parts, Rules())))
     elif name == "flatnonzero" and not rest and is_real:
         (result,) = algorithms.nonzero(plain[0].reshape(-1))
         if not result.size:
@@ -133,6 +140,18 @@ def select(array: Any, index: Any) -> Any:
     except IndexError:
         return NotImplemented  # NumPy raises its own
     return _adopted(result) if result.size else np.empty(result.shape, result.dtype)
+
+
+def _outer(left: Any, right: Any) -> Any:
+    """One of the two vectors may be a NumPy array."""
+    arrays = [x for x in (left, right) if type(x) is not np.ndarray]
+    if not (arrays and all(map(is_plain_on_gpu, arrays)) and is_allowed(arrays[0].device)):
+        return NotImplemented
+    are_vectors = all(is_array(x) and x.ndim == 1 and x.size for x in (left, right))
+    if not are_vectors or arrays[0].device is not arrays[-1].device:
+        return NotImplemented
+    left, right = (x._as(Array) if type(x) is Resident else x for x in (left, right))
+    return _adopted(value_of(expressions.apply(np.multiply, (left[:, None], right), Rules())))
 
 
 def _diagonal(matrix: Array) -> Resident:

@@ -269,7 +269,8 @@ class Scope:
         if not isinstance(node, ast.Call):
             return False
         name = on_device.function_name(self.callee(node)) or getattr(node.func, "attr", None)
-        return name in on_device.GIVE_ARRAYS or self.is_maker(node)
+        has_axis = name in on_device.REDUCTIONS and any(x.arg == "axis" for x in node.keywords)
+        return has_axis or name in on_device.GIVE_ARRAYS or self.is_maker(node)
 
     def is_maker(self, node: ast.AST) -> bool:
         callee = self.callee(node) if isinstance(node, ast.Call) else None
