@@ -415,7 +415,7 @@ def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
         ("x += x[i]", 300, "compiled"),
         ("x += x[i]", 3000, "python"),
         ("x[i:] += x[i]", 300, "compiled"),
-        ("x[i] += 1; x[i:] += x[i]", 3000, "python"),  # it finds that out as it runs
+        ("x[i] += 1; x[i:] += x[i]", 9000, "python"),  # it finds that out as it runs
         ("x[i] = x[i : i + 9].sum()", 30_000, "compiled"),
         ("x[: len(x) if i == 30 else 3] += i", 30_000, "compiled"),
         ("x[i] = np.bincount(x % 7).max()", 3000, "compiled"),  # Python would copy `x`

@@ -26,8 +26,8 @@ from lanewise.parallel.hostloops.notes import Note, notes_in, with_note
 from lanewise.parallel.hostloops.operations import NeedsHost
 from lanewise.passes.rewrite import Rewriter, new_values
 
-#: A launch from Python takes about as long as one thread of a GPU does for so many elements.
-_WORTH_A_LAUNCH = 1 << 10
+#: A statement in Python takes at least as long as one thread of a GPU does for so many elements.
+_WORTH_A_LAUNCH = 1 << 11
 #: An array goes to the host for the sake of speed only if statements have more elements than this.
 _WORTH_A_COPY = 1 << 16
 _HEAD_START = 16  # statements
