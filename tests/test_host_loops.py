@@ -462,6 +462,52 @@ def test_a_loop_of_launches_waits_once(device, monkeypatch):
     assert len(waits) == 1 and x.tolist() == [2] * 1000
 
 
+def smoothed(x, weight=0.5):
+    out = x.copy()
+    for i in range(1, len(x)):
+        out[i] += weight * out[i - 1]
+    return out
+
+
+def smoothed_twice(x):
+    return smoothed(smoothed(x), weight=0.25)
+
+
+def running_totals(x):
+    for i in prange(1, len(x)):  # in a plain function, this is `range`
+        x[i] += x[i - 1]
+    return x
+
+
+def halves(x):
+    for value in x:
+        yield value / 2
+
+
+def doubled(x):
+    return 2 * x
+
+
+@on_cpu
+def test_the_loops_of_a_plain_helper_are_compiled(device, monkeypatch):
+    def plain(x):
+        return smoothed_twice(x), running_totals(x.copy()), sum(halves(x))
+
+    ours = lw.parallel(plain)
+    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
+    assert kinds(ours, FLOATS) == ["compiled"]
+    monkeypatch.setattr(smoothed, "__defaults__", (2.0,))
+    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
+    monkeypatch.setitem(globals(), "smoothed_twice", doubled)
+    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
+
+
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+def test_a_plain_helper_computes_with_an_array_on_a_gpu(device):
+    result = lw.parallel(lambda x: doubled(x))(lw.asarray(FLOATS))
+    assert (result.device, result.tolist()) == (device, (2 * FLOATS).tolist())
+
+
 @on_cpu
 def test_explain_says_which_loops_stay_and_why(device):
     @lw.parallel

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
 from lanewise.analysis.queries import reachable
+from lanewise.errors import CompileError
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.intrinsics import is_host_only
 from lanewise.frontend.replay import is_stable_namespace
+from lanewise.frontend.source import Source
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import cells_of
 
@@ -29,6 +32,23 @@ def function_of(callee: Any) -> Any:
 def leads_to_recursion(callee: Any) -> bool:
     """Whether this function, or one that it can reach by name, refers to itself."""
     return any(x in _named_by(x) for x in reachable(_user_functions([callee]), _named_by))
+
+
+def has_loops(function: FunctionType) -> bool:
+    """Whether this function, or one of its module that it can reach by name, has a loop."""
+
+    def near(caller: FunctionType) -> list[FunctionType]:
+        return [x for x in _named_by(caller) if x.__globals__ is function.__globals__]
+
+    return any(map(_has_loop, reachable([function], near)))
+
+
+def _has_loop(function: FunctionType) -> bool:
+    try:
+        nodes = ast.walk(Source(function, None).definition)
+    except CompileError:  # it has no source
+        return False
+    return any(isinstance(x, ast.For | ast.While) for x in nodes)
 
 
 def _user_functions(values: list[Any]) -> list[FunctionType]:

@@ -23,6 +23,7 @@ from lanewise.frontend.function import UserFunction
 from lanewise.frontend.values import UNASSIGNED
 from lanewise.parallel import on_device
 from lanewise.parallel.groups import Groups
+from lanewise.parallel.helpers import Helper, is_helper
 from lanewise.parallel.host import Host
 from lanewise.parallel.launch import OutlinedLoop
 from lanewise.parallel.objects import attributes_used
@@ -47,6 +48,7 @@ from lanewise.parallel.syntax import (
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LOOPS = (ast.For, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
 #: A loop that calls nothing and holds no other is quicker in Python up to so many trips.
 _FEW_TRIPS = 31
 
@@ -76,6 +78,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
         "_lw_Host": Host,
         "_lw_rules": rules,
         "_lw_loops": rewriter.loops,
+        "_lw_helpers": [*rewriter.helpers.values()],
         "_lw_steps": rewriter.steps.table(rewriter.groups),
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
@@ -96,6 +99,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
 class _Rewriter(Copier):
     def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
         self.loops: list[Any] = []
+        self.helpers: dict[FunctionType, Helper] = {}
         self.spans: list[Span] = []  # of the operations, for the errors of array expressions
         self._function, self._rules = function, rules
         self._scope = Scope(function, definition, rules)
@@ -106,6 +110,7 @@ class _Rewriter(Copier):
         self._may_assign_resident = False  # whether the value being rewritten goes to one of those
         self.steps, self.groups = Steps(self._scope, self.visit), Groups()
         self._is_in_loop = False
+        self._once = _calls_outside_loops(definition.body)
         self._packed = flow.Names()  # the variables that may hold a `Packed` by now
         self.has_packed, self.may_use_gpu = False, bool(self.resident_names)
 
@@ -447,7 +452,7 @@ class _Rewriter(Copier):
         if isinstance(func, ast.Attribute) and func.attr in on_device.METHODS:
             callee = self._host("method", func, self._maybe_resident(func.value), func.attr)
         else:
-            callee = self.visit(func)
+            callee = self._as_helper(node, self.visit(func))
         call: Any
         if is_plain and self._may_assign_resident and self._scope.is_maker(node):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
@@ -465,6 +470,14 @@ class _Rewriter(Copier):
         call.keywords = [*map(self.visit, node.keywords)]
         return call
 
+    def _as_helper(self, call: ast.Call, callee: ast.expr) -> ast.expr:
+        function: Any = self._scope.callee(call) if call in self._once else None
+        if self._rules.dialect or not is_helper(function, self._function.python_function):
+            return callee
+        self.helpers.setdefault(function, Helper(function, self._rules, host_function))
+        number = [*self.helpers].index(function)
+        return expression(f"_lw_helpers[{number}].instead_of(CALLEE)", call.func, CALLEE=callee)
+
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""
         self.spans.append(self._function.source.span(node))
@@ -478,10 +491,15 @@ class _Rewriter(Copier):
         return rule_call(function, at, *args)
 
 
+def _calls_outside_loops(block: Sequence[ast.stmt]) -> set[ast.Call]:
+    nodes = [*flow.walk(*block)]
+    loops = (x for x in nodes if isinstance(x, (*_LOOPS, *_COMPREHENSIONS, ast.GeneratorExp)))
+    return {x for x in nodes if isinstance(x, ast.Call)}.difference(flow.walk(*loops))
+
+
 def _is_comprehending(node: ast.stmt) -> bool:
-    kinds = ast.ListComp, ast.SetComp, ast.DictComp
     is_simple = isinstance(node, (*_SIMPLE, ast.Return))
-    return is_simple and any(isinstance(part, kinds) for part in flow.walk(node))
+    return is_simple and any(isinstance(part, _COMPREHENSIONS) for part in flow.walk(node))
 
 
 def _takes_one_display(call: ast.Call) -> bool:
