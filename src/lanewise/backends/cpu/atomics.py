@@ -180,26 +180,31 @@ class Atomics:
             return x
         if op.kind is Kind.COMPARE_EXCHANGE:
             replaces = self.code.compare("eq", self.as_bits(op, old), self.as_bits(op, operands[0]))
-        elif op.kind in (Kind.MIN, Kind.MAX):
-            replaces = one.apply(Prim.LT, type, type, [x, old] if op.kind is Kind.MIN else [old, x])
         elif op.kind in _EXTREMES:
-            wins = self.code.compare("ule" if op.kind is Kind.MINIMUM else "uge", x, old)
-            replaces = self.code.both(wins, self.code.compare("ord", old, old))
+            replaces = self.wins(op, x, old)
         else:
             return one.apply(Prim[op.kind.name], type, type, [old, x])
         return self.code.select(replaces, x, old)
+
+    def wins(self, op: ir.Atomic, x: Operand, old: Operand) -> Operand:
+        """Whether `x` replaces `old`, in a minimum or a maximum."""
+        code, type = self.code, op.buffer.type
+        if op.kind in (Kind.MIN, Kind.MAX):
+            pair = [x, old] if op.kind is Kind.MIN else [old, x]
+            return self.values.one.apply(Prim.LT, type, type, pair)
+        is_beyond = code.compare("ule" if op.kind is Kind.MINIMUM else "uge", x, old)
+        return code.both(is_beyond, code.compare("ord", old, old))
 
     def plain(self, op: ir.Atomic, pointer: Operand, operands: Sequence[Operand]) -> Operand:
         code = self.code
         old = code.load(stored(op.buffer.type), pointer)
         if not operands:
             return old
-        new = self.updated(op, old, operands)
         if op.kind in _EXTREMES:  # they seldom change it, and the next load would wait for a store
-            with code.when(code.compare("ne", self.as_bits(op, new), self.as_bits(op, old))):
-                code.store(new, pointer)
+            with code.when(self.wins(op, operands[0], old), likely=False):
+                code.store(operands[0], pointer)
         else:
-            code.store(new, pointer)
+            code.store(self.updated(op, old, operands), pointer)
         return old
 
     def locked(self, op: ir.Atomic, pointer: Operand, operands: Sequence[Operand]) -> Operand:
