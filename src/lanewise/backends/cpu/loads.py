@@ -157,7 +157,7 @@ class Loads:
     def _gather(self, buffer: Buffer, offsets: Operand) -> Operand:
         code, element = self.code, stored(buffer.type)
         type = self.many.shaped(element)
-        if self.plan.processor.gathers_well(buffer.type.size):
+        if self.plan.processor.gathers_well(buffer.type.size, self.masks.is_rare):
             x = code.gather(type, self.memory.element(buffer, offsets))
         else:
             places = (self.memory.element(buffer, at) for at in code.offsets(offsets))

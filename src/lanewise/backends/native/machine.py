@@ -39,12 +39,14 @@ class Processor(NamedTuple):
         """Whether elements of `size` bytes can be loaded and stored under a mask."""
         return self.has_mask_registers or (self.has("avx") and size >= 4)
 
-    def gathers_well(self, size: int) -> bool:
+    def gathers_well(self, size: int, is_rare: bool) -> bool:
         """Whether to leave a gather of such elements to LLVM, which is clumsy with no instruction.
 
-        On x86 there is none for small elements, and AMD's is slow before AVX-512.
+        On x86 there is none for small elements, and AMD's is slower than a load for each lane. With
+        AVX-512 the gap is small enough for code that seldom runs, where it saves compile time.
         """
-        is_quick = self.has("avx512f") or (self.has("avx2") and not self.cpu.startswith("znver"))
+        is_amd = self.cpu.startswith("znver")
+        is_quick = (is_rare and self.has("avx512f")) if is_amd else self.has("avx2")
         return not self.is_x86 or (is_quick and size >= 4)
 
 
