@@ -1,6 +1,7 @@
 """The CPU's ways of making common code quick, each at the inputs where it could go wrong."""
 
 import platform
+import re
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -354,6 +355,25 @@ def test_lanes_share_the_places_of_a_window_that_the_edges_cut(group):
         windows = (x[max(i - reach, 0) : max(i + reach + 1, 0)] for i in range(N))
         np.testing.assert_allclose(out, [np.polyval(window, 0.5) for window in windows])
     assert "gather" not in {note.kind for note in blur.explain(space, x, 3, out).notes}
+
+
+def test_lanes_share_the_places_around_centres_of_their_own():
+    def around(centre):
+        total = 0
+        for j in range(centre - 2, centre + 3):
+            total = 10 * total + j % 7
+            if j == 5:
+                break
+        return total
+
+    @lw.kernel
+    def visit(item, centres, out):
+        out[item.get_id(0)] = around(centres[item.get_id(0)])
+
+    centres, out = RNG.integers(-9, 9, N), np.ones(N, np.int64)
+    centres[:4] = 2**63 - 4, 2 - 2**63, 2**63 - 3, 1 - 2**63  # at the last two, an end wraps
+    assert re.search(r"lt %j\.\d+, 5:", optimized(visit, centres, out))
+    assert_array_equal(out, [(k not in (2, 3)) * around(x) for k, x in enumerate(centres.tolist())])
 
 
 def test_an_index_that_is_mirrored_at_the_edges_is_contiguous_between_them():

@@ -6,15 +6,23 @@ It only has to rank ways of running the same code, so it knows little of any one
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import islice
 
 from lanewise.analysis.accesses import repeats
 from lanewise.analysis.guards import SHORT_TRIPS
 from lanewise.analysis.lanes import RECORD_STRIDES, UNIFORM, Lanes
-from lanewise.analysis.queries import carried, computed_from, is_check, most_trips, reachable
+from lanewise.analysis.queries import (
+    carried,
+    computed_from,
+    controls,
+    is_check,
+    most_trips,
+    reachable,
+)
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import DIVISIONS, Prim
 from lanewise.ir.types import BOOL, I32, I64, Type
@@ -47,7 +55,8 @@ def _spread(loop: Op, lanes: Lanes) -> float:
     The least even are searches, which test one element or one divisor after another.
     """
     if isinstance(loop, ir.For):
-        return 0.7 if _follows_data([*loop.args[:3], loop.blocks[0].results[0]]) else 0.25
+        may_break = loop.blocks[0].results[0] != TRUE
+        return 0.7 if may_break and _follows_data(controls(loop)) else 0.25
     head = loop.blocks[0]
     scans = any(lanes[load.args[0]] for load in head.find(ir.Load))
     divides = any(op.prim in DIVISIONS and op.args[1] in head.params for op in head.find(ir.Apply))
@@ -85,6 +94,8 @@ class CostModel:
     ) -> None:
         """The `small` values will be narrowed to 32 bits."""
         self.lanes, self.width, self.processor, self.small = lanes, width, processor, small
+        #: For a load of one field of a record, those of all the fields that are loaded with it.
+        self.fields: Mapping[Op, Sequence[Op]] = {}
         #: What a `For` costs. It may be replaced by a function that tries other ways.
         self.of_for: Callable[[ir.For], float] = self.of_loop
         self.is_masked = False  # whether this is in a loop that some lanes may have left
@@ -151,7 +162,8 @@ class CostModel:
             return (each + 1.5) * self.registers(op.buffer.type)
         if form and not self.is_masked:  # scalar code finds each lane's address
             return (each + 0.35) * self.width
-        return (each + (1.7 if form or op.buffer.type.size == 8 else 1)) * self.width
+        each += 1.7 if form or op.buffer.type.size == 8 else 1
+        return each * self.width / len(self.fields.get(op, [op]))
 
     def of_branch(self, op: ir.If) -> float:
         if is_check(op):

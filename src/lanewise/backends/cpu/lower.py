@@ -14,7 +14,7 @@ from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import block_rows, blocks, suits_pairs
 from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
-from lanewise.backends.cpu.records import unroll_rows
+from lanewise.backends.cpu.records import find_records, unroll_rows
 from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.backends.cpu.width import choose_width, lane_bytes
 from lanewise.backends.cpu.windows import share_windows
@@ -65,6 +65,7 @@ def choose_tiling(kernel: ir.Kernel, options: Options, processor: Processor) -> 
     choice, width = LoopChoice(kernel, processor, options.lanes), tiled.tiling.width
     if width > 1 and not kernel.most_items:
         model = CostModel(Lanes.of_items(tiled), width, processor, tiled.small)
+        model.fields = find_records(tiled, model.lanes, processor).loads
         cost = model.of_block(tiled.body) / width
         # One lane wins a close call, as it compiles sooner, unless barriers make it slower still.
         alone = choice.cost + (ROW_COST / kernel.columns if kernel.columns else 0)
