@@ -14,7 +14,7 @@ from lanewise.ir import nodes as ir
 
 _CACHE_BYTES = 40 << 20  # a launch that moves more leaves little in the caches for the next
 _LINE = 64
-_LEAD = 2048  # bytes, by which a prefetch along a row is ahead
+_LEAD = 4096  # bytes, by which a prefetch along a row is ahead
 _ALIGNMENT = 16  # of a store that bypasses the caches
 
 
@@ -68,7 +68,7 @@ class Streams:
             step = self.values.scalar(ir.global_size(0))
             self._prefetch(code.offset(first, f"i{op.buffer.type.bits}", step), 0, size)
         elif self.has_pauses and isinstance(op, ir.Load):
-            self._prefetch(first, 2 * _LEAD, size)
+            self._prefetch(first, _LEAD, size)
         elif self.plan.outputs:
             code.available.setdefault(("row", size, op.buffer, terms), first)
 
