@@ -70,6 +70,8 @@ class _Invariants:
         first, body, whole = loop.blocks[0], loop.blocks[-1], Block([loop])
         self.ops: dict[Op, None] = {}
         self.elements: list[Element] = []
+        has_one_lane = bool(kernel.tiling.items) and kernel.tiling.width == 1  # once that is chosen
+        self.is_scalar_nest = has_one_lane and bool(body.find(ir.For, ir.While))
         is_ordered = loop.effects & ir.SYNCS or whole.find(ir.Atomic, ir.Fence, ir.Print)
         if is_ordered or body.always_exits:
             return
@@ -119,10 +121,16 @@ class _Invariants:
 
     @property
     def pays_off(self) -> bool:
-        """LLVM hoists plain arithmetic by itself."""
-        return bool(self.elements) or any(
-            not isinstance(op, ir.Apply) or op.prim.approximate for op in self.ops
-        )
+        return bool(self.elements) or any(map(self._is_worth_moving, self.ops))
+
+    def _is_worth_moving(self, op: Op) -> bool:
+        """LLVM hoists plain arithmetic by itself, unless it is short of registers.
+
+        It then leaves the start of a work-item's row to be multiplied out after each inner loop.
+        """
+        if not isinstance(op, ir.Apply) or op.prim.approximate:
+            return True
+        return self.is_scalar_nest and op.prim is Prim.MUL and isinstance(op.args[0], ir.Id)
 
 
 class _Hoister(Rewriter):
