@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from lanewise.ir import nodes as ir
-from lanewise.ir.nodes import Apply, Block, Const, Op, Value
+from lanewise.ir.nodes import Apply, AtomicKind, Block, Const, Op, Value
 from lanewise.ir.prims import COMPARISONS, Prim
 from lanewise.ir.types import Type
 
@@ -50,6 +50,18 @@ def widens(source: Type, target: Type) -> bool:
     """Whether a cast between integers (or from bool) keeps every value."""
     exact = not source.is_float and target.is_int
     return exact and target.min <= source.min and source.max <= target.max
+
+
+def identity(kind: AtomicKind, type: Type) -> Const:
+    """The operand with which an atomic changes nothing."""
+    low, high = (-math.inf, math.inf) if type.is_float else (type.min, type.max)
+    numbers = {
+        **dict.fromkeys((AtomicKind.MIN, AtomicKind.MINIMUM), high),
+        **dict.fromkeys((AtomicKind.MAX, AtomicKind.MAXIMUM), low),
+        **dict.fromkeys((AtomicKind.MUL, AtomicKind.DIV), 1),
+        AtomicKind.AND: -1,
+    }
+    return Const(type, numbers.get(kind, -0.0))  # +0.0 would change a -0.0
 
 
 def arm_yielding(condition: Value, truth: bool) -> Block | None:

@@ -43,13 +43,6 @@ class ElementReduction(NamedTuple):
     kind: Kind | None
 
 
-def identity(kind: Kind, type: Type) -> Const:
-    """The operand with which an atomic changes nothing."""
-    low, high = (-math.inf, math.inf) if type.is_float else (type.min, type.max)
-    numbers = {Kind.MIN: high, Kind.MAX: low, Kind.MUL: 1, Kind.AND: -1}
-    return Const(type, numbers.get(_FAMILIES.get(kind, kind), -0.0))  # +0.0 would change a -0.0
-
-
 def as_reduction(update: Update, flow: DataFlow) -> ElementReduction | None:
     chain = _Chain(update, flow)
     if not all(map(chain.follow_store, update.stores)):

@@ -24,7 +24,6 @@ from lanewise.frontend.loops import LoopTranslator
 from lanewise.frontend.outline import Outline
 from lanewise.frontend.source import Definition
 from lanewise.frontend.statements import RESULT
-from lanewise.frontend.tiles import memory  # noqa: F401  (importing it adds the rules for tiles)
 from lanewise.frontend.values import (
     STRONG,
     Choice,
@@ -106,6 +105,8 @@ class Translator(LoopTranslator):
     def _invoke(self, function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
         if (isinstance(function, np.ufunc) or function is np.where) and has_tile(args):
             return self.call(tiles.apply, function, *args, **kwargs)
+        if isinstance(function, FunctionType) and function.__globals__ is vars(tiles):
+            import lanewise.frontend.tiles.memory  # noqa: F401  (this adds the rules for tiles)
         if intrinsic := intrinsics.find(function):
             return intrinsics.invoke(self, intrinsic, function, args, kwargs)
         captures = self.captures

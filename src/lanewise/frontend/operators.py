@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.arraylib import products
 from lanewise.errors import CompileError, DivisionError
 from lanewise.frontend import arrays, library, text
 from lanewise.frontend.arrayvalues import cells, elementwise
@@ -261,8 +260,10 @@ def _category(kind: Kind) -> int:
 
 def binary(context: Context, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "@":
+        from lanewise.arraylib.products import matmul
+
         result = overloaded(context, operator.matmul, left, right)
-        return context.call(products.matmul, left, right) if result is NotImplemented else result
+        return context.call(matmul, left, right) if result is NotImplemented else result
     if not (is_number(left) and is_number(right)):
         if (result := overloaded(context, BINARY[symbol][0], left, right)) is not NotImplemented:
             return result

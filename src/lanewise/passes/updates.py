@@ -28,7 +28,8 @@ from typing import NamedTuple
 
 from lanewise.analysis.overlap import Overlaps
 from lanewise.analysis.polynomials import Condition, all_of, any_of
-from lanewise.analysis.reductions import ElementReduction, as_reduction, identity
+from lanewise.analysis.queries import identity
+from lanewise.analysis.reductions import ElementReduction, as_reduction
 from lanewise.analysis.updates import DataFlow, Update
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import AtomicKind, Block, Const, Op, Value

@@ -8,8 +8,7 @@ from functools import partial, reduce
 
 from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM
 from lanewise.analysis.neighbours import Neighbours, find_neighbours
-from lanewise.analysis.queries import uses
-from lanewise.analysis.reductions import identity
+from lanewise.analysis.queries import identity, uses
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import NO, YES, Operand, i64, zero
 from lanewise.backends.cpu.memory import Buffers

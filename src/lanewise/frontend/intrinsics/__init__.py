@@ -73,6 +73,8 @@ def find(callee: Any) -> Rule | None:
         return None
     if rule := FUNCTIONS.get(callee):
         return rule
+    if isinstance(callee, type(np.linalg.det)):  # as are most of NumPy's functions of arrays
+        return ndarray.of_linalg(callee)
     if isinstance(callee, type) and issubclass(callee, np.generic):
         return partial(numeric.cast, callee)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):

@@ -5,22 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from lanewise.analysis.queries import reachable
-from lanewise.arraylib import (
-    arranging,
-    linalg,
-    making,
-    ordering,
-    products,
-    quantiles,
-    reducing,
-    selecting,
-    statistics,
-)
 from lanewise.errors import CompileError
 from lanewise.frontend import arrays, sequences
 from lanewise.frontend.arrayvalues import elementwise, reshaping, shapes
@@ -61,22 +51,22 @@ _ELEMENTWISE = {
 }
 #: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
 _LIBRARY = {
-    reducing: "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod ptp "
-    "nanmin nanmax nansum nanprod nanmean nanargmin nanargmax nancumsum nancumprod "
+    "reducing": "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod "
+    "ptp nanmin nanmax nansum nanprod nanmean nanargmin nanargmax nancumsum nancumprod "
     "count_nonzero average allclose array_equal",
-    making: "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
+    "making": "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
     "linspace logspace meshgrid hanning hamming blackman vander diag triu tril tri triu_indices "
     "tril_indices fill_diagonal",
-    arranging: "concatenate stack hstack vstack column_stack append delete insert atleast_1d "
-    "atleast_2d moveaxis *swapaxes expand_dims *squeeze flip fliplr flipud rot90 diff ediff1d roll "
-    "*repeat tile",
-    selecting: "*take *nonzero flatnonzero unravel_index argwhere isin take_along_axis "
+    "arranging": "concatenate stack hstack vstack column_stack append delete insert atleast_1d "
+    "atleast_2d moveaxis *swapaxes expand_dims *squeeze flip fliplr flipud rot90 diff ediff1d "
+    "roll *repeat tile",
+    "selecting": "*take *nonzero flatnonzero unravel_index argwhere isin take_along_axis "
     "extract select isposinf isneginf",
-    statistics: "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd "
+    "statistics": "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd "
     "cov corrcoef trapezoid",
-    ordering: "sort *argsort partition argpartition *searchsorted digitize interp",
-    quantiles: "median quantile percentile nanmedian nanquantile nanpercentile",
-    products: "matmul *dot vdot inner outer kron cross *trace polyval convolve correlate",
+    "ordering": "sort *argsort partition argpartition *searchsorted digitize interp",
+    "quantiles": "median quantile percentile nanmedian nanquantile nanpercentile",
+    "products": "matmul *dot vdot inner outer kron cross *trace polyval convolve correlate",
 }
 
 
@@ -109,6 +99,24 @@ def on_arrays(rule: Rule, callee: Any, args: tuple, kwargs: dict[str, Any]) -> R
     return each
 
 
+def _from_library(module: str, name: str) -> Rule:
+    """The rule that inlines a function of `arraylib`, and imports its module only then."""
+
+    def rule(context: Context, /, *args: Any, **kwargs: Any) -> Any:
+        written = getattr(import_module(f"lanewise.arraylib.{module}"), name)
+        return _inlined(written, context, *args, **kwargs)
+
+    return rule
+
+
+def of_linalg(callee: Any) -> Rule | None:
+    """The rule for a function of `numpy.linalg`, if the library has it."""
+    from lanewise.arraylib import linalg
+
+    names = (name for name in linalg.__all__ if getattr(np.linalg, name) is callee)
+    return next((_from_library("linalg", name) for name in names), None)
+
+
 def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
     out = kwargs.pop("out", None)
     return _into(context, out, context.call(written, *args, **kwargs))
@@ -133,17 +141,15 @@ def _into(context: Context, out: Any, result: Any) -> Any:
 
 for _module, _names in _LIBRARY.items():
     for _name in _names.split():
-        _rule = partial(_inlined, getattr(_module, _name.lstrip("*")))
+        _rule = _from_library(_module, _name.lstrip("*"))
         FUNCTIONS[getattr(np, _name.lstrip("*"))] = _rule
         if _name[0] == "*":
             METHODS[View, _name[1:]] = _rule
-for _name in linalg.__all__:
-    FUNCTIONS[getattr(np.linalg, _name)] = partial(_inlined, getattr(linalg, _name))
-FUNCTIONS[np.linalg.norm] = partial(_inlined, products.norm)
+FUNCTIONS[np.linalg.norm] = _from_library("products", "norm")
 FUNCTIONS[np.amin], FUNCTIONS[np.amax] = FUNCTIONS[np.min], FUNCTIONS[np.max]
 FUNCTIONS[operator.matmul] = FUNCTIONS[np.matmul]
-METHODS[View, "sort"] = partial(_inlined, ordering.sort_in_place)
-METHODS[View, "flatten"] = partial(_inlined, arranging.flatten)
+METHODS[View, "sort"] = _from_library("ordering", "sort_in_place")
+METHODS[View, "flatten"] = _from_library("arranging", "flatten")
 for _name in "round", "clip":
     METHODS[View, _name] = partial(_inlined, getattr(np, _name))
 _clip_number = FUNCTIONS[np.clip]
@@ -153,7 +159,7 @@ _clip_number = FUNCTIONS[np.clip]
 def _clip(context: Context, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 3 and all(map(is_number, args)) and not kwargs:
         return _clip_number(context, *args)
-    return _inlined(selecting.clip, context, *args, **kwargs)
+    return _from_library("selecting", "clip")(context, *args, **kwargs)
 
 
 def _array(context: Context, value: Any) -> View:
@@ -280,7 +286,7 @@ def _transpose(context: Context, a: Any, *order: Any, axes: Any = None) -> View:
     return view.part(view.offset, lengths, strides)
 
 
-getter(View, "mT")(lambda context, view: context.call(arranging.swapaxes, view, -1, -2))
+getter(View, "mT")(lambda context, view: context.call(np.swapaxes, view, -1, -2))
 
 
 @function(np.diagonal)
