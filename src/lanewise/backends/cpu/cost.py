@@ -163,7 +163,8 @@ class CostModel:
         if form and not self.is_masked:  # scalar code finds each lane's address
             return (each + 0.35) * self.width
         each += 1.7 if form or op.buffer.type.size == 8 else 1
-        return each * self.width / len(self.fields.get(op, [op]))
+        count = len(self.fields.get(op, [op]))  # they share each lane's load, and are transposed
+        return each * self.width / count + 1.5 * math.log2(count) * self.registers(op.buffer.type)
 
     def of_branch(self, op: ir.If) -> float:
         if is_check(op):
