@@ -136,6 +136,8 @@ IN_THE_FRONT_END = {
     "return *a, m.argmin(), m.T.argmax(), m.argmax(1), np.full(len(x), np.inf).argmin()",
     "edges": "e = np.array([-9, -1, -1, 0, 2.5])\n"
     "return np.histogram(k, e)[0], np.histogram(k, 6)[0]",
+    "long masks": "z = np.sin(np.arange(200.0) * x[0])\nz[64:128], z[128:192] = -1, 1\n"
+    "grid = z.reshape(100, 2)\nreturn z[z > 0] @ np.flatnonzero(z > 0), grid[z[::2] > 0].sum(0)",
     "long histogram": "z = np.linspace(x[0], x[0] + 7, 301)\n"
     "return np.histogram(z, 20)[0], np.histogram(z, 10, (x[0] + 1, x[0] + 3))[0]",
     "windows": "n = len(x)\nw = np.lib.stride_tricks.sliding_window_view\n"

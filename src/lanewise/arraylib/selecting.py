@@ -6,6 +6,7 @@ import numpy as np
 
 from lanewise.arraylib.axes import axis_number
 from lanewise.errors import CompileError
+from lanewise.language import ctz, popcount
 from lanewise.language.arrays import streamed, tabulate
 
 
@@ -24,13 +25,15 @@ def _item(a, mask, k):
 def masked(a, mask):
     flags = streamed(_flat_pair(a, mask))
     result, count = np.empty((len(flags), *a.shape[mask.ndim :]), a.dtype), 0
-    for k in range(len(flags)):
-        if a.ndim == mask.ndim:  # to store each number is quicker than to branch
-            result[count] = _item(a, mask, k)
-            count += 1 if flags[k] else 0
-        elif flags[k]:
-            result[count] = _item(a, mask, k)
-            count += 1
+    for first in range(0, len(flags), 64):
+        bits = np.uint64(0)  # vector code gathers these, and the copying then needs no branch
+        for j in range(min(len(flags) - first, 64)):
+            bits |= np.uint64(flags[first + j]) << np.uint64(j)
+        chosen = np.int64(popcount(bits))
+        for j in range(chosen):
+            result[count + j] = _item(a, mask, first + np.int64(ctz(bits)))
+            bits &= bits - np.uint64(1)
+        count += chosen
     return result[:count]
 
 
