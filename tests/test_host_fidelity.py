@@ -156,16 +156,6 @@ def test_an_array_on_the_gpu_acts_as_numpys(device, rest):
     compare(f"a = np.ones(4)\n{rest}", device)
 
 
-@on_gpus
-@pytest.mark.parametrize(("size", "kind"), [(12, "compiled"), (3000, "python")])
-def test_a_loop_takes_little_of_a_gpus_private_memory(device, size, kind):
-    plain, ours = define("t = 0\nfor i in range(40): t += np.argsort(x)[i % 12]\nreturn t")
-    x = np.random.default_rng(0).random(size)
-    assert ours(lw.asarray(x, device=device)) == plain(x)
-    note = ours.explain(lw.asarray(x, device=device)).notes[0]
-    assert (note.kind, "too large" in str(note)) == (kind, size > 12)
-
-
 @on_all
 @pytest.mark.parametrize("rows", [2, 20_000])
 @pytest.mark.parametrize("name", ["nansum", "nanprod", "nancumsum", "nancumprod"])

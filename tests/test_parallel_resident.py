@@ -70,6 +70,8 @@ def compare(body, device):
         "for j in range(100): out[j] += np.random.rand() // 1\nseen = 0",
         "steps, grid = np.diff(x), np.outer(np.arange(3), out); sums = (x * x).sum(axis=0)\n"
         "for j in range(99): out[j] += steps[1, j] + grid[2, j] + sums[j]\nseen = 0",
+        "at = np.arange(100) ** 2 % 91; counts = np.bincount(at, minlength=100)\n"
+        "out += counts; seen = 0",
         "out[:2], tail[:] = x[:, 0].copy(), np.cumsum(x[1, :40]); seen = 0",
         "low = np.sort(out); rows = x.T[np.argsort(x[0], kind='stable')]; tail.sort()\n"
         "for j in range(100): out[j] += low[j] * rows[j, 1]\nseen = 0",

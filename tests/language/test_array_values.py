@@ -414,6 +414,25 @@ def test_too_much_private_memory(device):
     assert caught.value.span.function == "middle"
 
 
+def test_a_window_takes_room_for_its_width_wherever_it_is(device):
+    @lw.kernel
+    def sorted_totals(item, image, centres, r, out):
+        c = centres[item.get_id(0)]
+        window = np.sort(image[c - r : c + r + 1, c - r : c + r + 1].ravel())
+        out[item.get_id(0)] = window @ np.arange(len(window))
+
+    image = np.arange(90_000).reshape(300, 300) ** 2 % 1009
+    centres = np.array([5, 0, -1, -150, 299, 302, -301, -304, 2**63 - 2, 1 - 2**63])
+    for r in 3, -2:
+        out = lw.zeros(len(centres), np.int64)
+        sorted_totals[len(centres)](lw.asarray(image[: 300 if r > 0 else 9]), centres, r, out)
+        ends = zip(centres - r, centres + r + 1, strict=True)
+        windows = (np.sort(image[: 300 if r > 0 else 9][a:b, a:b].ravel()) for a, b in ends)
+        assert out.tolist() == [x @ np.arange(len(x)) for x in windows]
+    ir = sorted_totals.inspect(1, image, centres, 3, centres).ir
+    assert "[64:int64]" in ir and "[131072:int64]" not in ir
+
+
 def test_an_array_of_a_comprehension_may_be_a_kernels_first_call(device):
     @lw.kernel
     def double(item, x):

@@ -213,18 +213,20 @@ def _slice(context: Context, size: ir.Value, *bounds: Any) -> tuple[ir.Value, ir
     low = apply(Prim.SELECT, down, -1, ZERO)
     high = apply(Prim.ADD, size, low)
 
-    def end(bound: Any, default: ir.Value) -> ir.Value:
-        if bound is None:
+    first, last = (x if x is None else context.integer(x, "the end of a slice") for x in bounds[:2])
+
+    def end(at: ir.Value | None, default: ir.Value) -> ir.Value:
+        if at is None:
             return default
-        at = context.integer(bound, "the end of a slice")
         wrapped = apply(Prim.MAX, apply(Prim.ADD, at, size), low)
         return apply(Prim.SELECT, apply(Prim.LT, at, 0), wrapped, apply(Prim.MIN, at, high))
 
-    start = end(bounds[0], apply(Prim.SELECT, down, high, low))
-    stop = end(bounds[1], apply(Prim.SELECT, down, low, high))
+    start = end(first, apply(Prim.SELECT, down, high, low))
+    stop = end(last, apply(Prim.SELECT, down, low, high))
     length = count(context, start, stop, step)
     if length.op and length.op is context.ops[-1]:
-        context.limits[length] = Within(ZERO, size)
+        ends = (first, last) if first and last and step == ONE else None
+        context.limits[length] = Within(ZERO, size, ends=ends)
     return start, length, step
 
 

@@ -176,6 +176,7 @@ class Within(NamedTuple):
     high: ir.Value
     below: int = 0
     above: int = 0
+    ends: tuple[ir.Value, ir.Value] | None = None  # of the slice whose length this is, as written
 
 
 class Compound(Dynamic):

@@ -19,11 +19,11 @@ REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "a
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The functions and methods that never give a number.
 GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
-GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod", "diff", "outer")
+GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod", "diff", "outer", "bincount")
 _NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
-_NAMES |= {np.diff: "diff", np.outer: "outer"}
+_NAMES |= {np.diff: "diff", np.outer: "outer", np.bincount: "bincount"}
 #: `np.nansum(a)` is `np.sum` of a copy of `a` with 0 for each NaN, and so on.
 SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nansum": (np.sum, 0),
@@ -89,6 +89,13 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         parts = plain[0][..., 1:], plain[0][..., :-1]
         subtract = np.not_equal if first.dtype == bool else np.subtract
         return adopt(value_of(expressions.apply(subtract, parts, Rules())))
+    elif name == "bincount" and len(args) == 1 and options.keys() <= {"minlength"}:
+        if first.dtype.kind != "i":
+            return NotImplemented
+        try:
+            result = algorithms.bincount(*plain, **options)
+        except (TypeError, ValueError):
+            return NotImplemented  # NumPy raises its own
     elif name == "flatnonzero" and not rest and is_real:
         (result,) = algorithms.nonzero(plain[0].reshape(-1))
         if not result.size:

@@ -20,8 +20,9 @@ from lanewise.frontend.arrayvalues.facts import Facts
 from lanewise.frontend.values import Within
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
-from lanewise.ir.types import BOOL, I64
+from lanewise.ir.types import BOOL, I32, I64
 
+_ZERO = ir.Const(I64, 0)
 _DEEPEST = 48  # ops that are followed back from a value
 _MOST_CASES = 5  # symbols with several limits that one bound splits on
 _MOST_TERMS = 32
@@ -120,8 +121,25 @@ class Bounds:
 
     def longest(self, length: ir.Value) -> Number:
         """A formula that the length of an axis never exceeds."""
-        bounds = map(self.highest, self._no_shorter(length))
+        bounds = [*map(self.highest, self._no_shorter(length))]
+        factors = operands(self.originals.get(length, length), Prim.MUL)
+        if factors and all(map(self._is_length, factors)):  # as for a flattened window
+            bounds.append(self.facts.mul(*map(self.longest, factors)))
         return self.facts.max(reduce(self.facts.min, bounds), 0)
+
+    def _is_length(self, value: ir.Value) -> bool:
+        """Whether it is a product of numbers that cannot be negative, such as slices' lengths."""
+        value = self.originals.get(value, value)
+        if factors := operands(value, Prim.MUL):
+            return all(map(self._is_length, factors))
+        if isinstance(value, ir.Const):
+            return value.value >= 0
+        within = self.limits.get(value)
+        return (
+            within.low == _ZERO and within.above >= 0
+            if within
+            else getattr(value, "is_size", False)
+        )
 
     def is_no_longer(self, length: ir.Value, other: ir.Value) -> bool:
         return any(self.is_at_most(x, self.exact(other)) for x in self._no_shorter(length))
@@ -131,7 +149,10 @@ class Bounds:
             within = self.limits.get(value)
             return [self.originals.get(value, value), *([within.high] if within else [])]
 
-        return map(self.exact, reachable([length], above))
+        for value in reachable([length], above):
+            yield self.exact(value)
+            if (within := self.limits.get(value)) and within.ends:
+                yield from self._width(*within.ends)
 
     def _find_highest(self, form: Polynomial, cases: int) -> Number:
         facts = self.facts
@@ -200,6 +221,14 @@ class Bounds:
         interval = self.facts.meet(self.range(symbol), whole(I64))
         self.symbols[-1] = self.symbols[-1]._replace(interval=interval)
         return symbol
+
+    def _width(self, start: ir.Value, stop: ir.Value) -> list[Polynomial]:
+        """A limit on the length of a slice, which holds even if its ends are clipped or wrap."""
+        width = self.form(stop) - self.form(start)
+        if not self.is_known_at_launch(width):
+            return []
+        facts, number = self.facts, self.highest(width)
+        return [width] * bool(facts.ask(facts.both(facts.le(0, number), facts.le(number, I32.max))))
 
     def _as_count(self, loop: ir.For, result: ir.Value) -> tuple[Polynomial, Polynomial] | None:
         """The limits of a result that each trip raises by a limited amount, if at all."""
