@@ -263,8 +263,19 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
 def _on_floats(context: Context, callee: Any, floats: Sequence[Any]) -> Any:
     result = context.call(callee, *floats)
     if _MAY_RAISE.get(callee):
-        raise_if(context, arithmetic.is_invalid(context, result, *floats), callee, *floats)
+        raise_if(context, _fails(context, callee, result, *floats), callee, *floats)
     return as_python(context, result)
+
+
+def _fails(context: Context, callee: Any, result: Any, x: Any, *others: Any) -> ir.Value:
+    """Whether a function of `math` raises. For the commonest, one test of the operand tells."""
+    if callee is math.sqrt:
+        return context.apply(Prim.LT, x.leaf, 0.0)
+    if callee in (math.log, math.log2, math.log10) and not others:
+        return context.apply(Prim.LE, x.leaf, 0.0)
+    if callee in (math.sin, math.cos, math.tan):
+        return context.apply(Prim.EQ, context.apply(Prim.ABS, x.leaf), math.inf)
+    return arithmetic.is_invalid(context, result, x, *others)
 
 
 def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
