@@ -136,12 +136,33 @@ def test_the_largest_group_runs_even_if_it_must_spill(device):
 def test_too_much_private_memory_is_refused_by_name(device):
     @lw.kernel
     def hoard(item, x):
-        scratch = lw.private_array(100_000, np.float64)
+        scratch = lw.private_array(100_000_000, np.float64)
         scratch[x[0]] = 1
         x[0] = scratch[x[1]]
 
-    with pytest.raises(lw.ResourceError, match=r"800,000 bytes of private memory \(`scratch`"):
+    with pytest.raises(lw.ResourceError, match=r"800,000,000 bytes of private memory \(`scratch`"):
         hoard[1](np.zeros(2, np.int64))
+
+
+@pytest.mark.parametrize("space", [(3000,), (50, 3, 20), lw.NdRange((60, 50), (6, 5))])
+def test_each_work_item_has_its_own_very_large_private_arrays(device, space):
+    @lw.kernel
+    def hoard(item, places, out):
+        i = item.get_linear_id()
+        wide, narrow = lw.private_array(100_000, np.int64), lw.private_array(300_001, np.uint8)
+        for at in places:
+            wide[at], narrow[3 * at] = i + at, i % 251
+        for at in places:
+            out[i] += wide[at] * narrow[3 * at]
+
+    places, out = lw.asarray(np.arange(0, 100_000, 271)), lw.zeros(3000, np.int64)
+    with lw.Queue(device) as queue:
+        for _ in range(2):
+            queue.submit(hoard, lw.Range(*space) if type(space) is tuple else space, places, out)
+    i = np.arange(3000)
+    assert out.tolist() == (2 * (i[:, None] + lw.asnumpy(places)).sum(1) * (i % 251)).tolist()
+    with pytest.raises(lw.BoundsError):
+        hoard[3000](lw.asarray([100_000]), out)
 
 
 def test_running_out_of_memory_leaves_the_device_usable(real_gpu):

@@ -689,7 +689,7 @@ class Kernel(NamedTuple):
     short_dims: tuple[int, ...] = ()
     #: Set for a launch without groups: it fills a GPU several times over, or exceeds its grid.
     is_large: bool = False
-    #: Set by `assume` if the launch is known to have no more than a handful of work-items.
+    #: Set by `assume`, or for a host loop, if the launch has no more than a handful of work-items.
     most_items: int | None = None
     #: Set by `assume`: for an integer, the narrower types that hold it. Most rewrites empty it.
     small: Mapping[Value, Collection[Type]] = {}

@@ -30,6 +30,7 @@ class _Printer:
     def kernel(self, kernel: ir.Kernel) -> str:
         self.block(kernel.body, "  ")
         head = f"kernel {kernel.name} ndim={kernel.ndim} local_size={kernel.local_size}"
+        head += f" most_items={kernel.most_items}" * bool(kernel.most_items)
         return "\n".join([head + " disjoint" * kernel.disjoint, *self.buffers, *self.text, ""])
 
     def value(self, value: ir.Value) -> str:

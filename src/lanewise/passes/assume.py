@@ -42,7 +42,7 @@ def assume(kernel: ir.Kernel, guards: GuardSet, results: Sequence[object] | None
         if old not in rewriter.gone and (old in rewriter.map or isinstance(old, ir.Leaf)):
             new = rewriter.value(old)
             small[new] = small.get(new, types) | types
-    most_items = next((most for most in FEW_ITEMS if (ITEMS, most) in proved), None)
+    most_items = next((most for most in FEW_ITEMS if (ITEMS, most) in proved), kernel.most_items)
     return kernel._replace(disjoint=DISJOINT in proved, most_items=most_items, small=small)
 
 

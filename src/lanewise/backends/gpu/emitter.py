@@ -19,6 +19,7 @@ from lanewise.backends.gpu.grid import BLOCK_THREADS, GATHERING_BLOCK_THREADS, M
 from lanewise.backends.gpu.lowering import hardware_dims, uses_sub_groups
 from lanewise.backends.gpu.ptx import PtxScalars
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare, stored
+from lanewise.backends.gpu.spills import NO_SPILLS, Spills
 from lanewise.backends.gpu.statements import Statements, is_failure, is_narrowing
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.vectors import find_runs
@@ -32,14 +33,18 @@ _ZEROED_LENGTH = 64
 
 
 def emit(
-    kernel: ir.Kernel, dialect: CDialect, max_threads: int, fits_grid: bool = False
+    kernel: ir.Kernel,
+    dialect: CDialect,
+    max_threads: int,
+    fits_grid: bool = False,
+    spills: Spills = NO_SPILLS,
 ) -> dict[str, Any]:
     """The `source` of a lowered kernel and how to call it, as `program.Code` reads them.
 
     If every launch `fits_grid`, its first block is zero and its ids fit in 32 bits, so that the
     kernel starts sooner.
     """
-    function = _Function(kernel, dialect, max_threads)
+    function = _Function(kernel, dialect, max_threads, spills)
     function.fits_grid = fits_grid
     return function.emit()
 
@@ -47,7 +52,9 @@ def emit(
 class _Function:
     fits_grid = False
 
-    def __init__(self, kernel: ir.Kernel, dialect: CDialect, max_threads: int) -> None:
+    def __init__(
+        self, kernel: ir.Kernel, dialect: CDialect, max_threads: int, spills: Spills
+    ) -> None:
         self.kernel, self.dialect = kernel._replace(body=item_body(kernel)), dialect
         self.text, self.scalars = Text(), (PtxScalars if dialect.low_half else Scalars)(dialect)
         self.entry = self.text.name(kernel.name)
@@ -56,10 +63,12 @@ class _Function:
         self.together = None if self.kernel.body is kernel.body else kernel.body.ops[0].blocks[0]
         self.is_adjacent = any(op.is_adjacent for op in kernel.body.find(ir.Lockstep))
         self.shifted = shifted_sums(kernel) if dialect.sums_in_warps else {}
-        self.mapping = self._map(max_threads)
+        self.spills, mapping = spills, self._map(max_threads)
+        self.mapping = mapping._replace(most_blocks=spills.slots // mapping.threads)
         self.layout = records.Layout(
             max((1 + len(op.args) for op in self.ops if is_failure(op)), default=0),
             max((1 + len(op.args) for op in self.ops if isinstance(op, ir.Print)), default=0),
+            spills.nbytes,
         )
         used = dict.fromkeys(self.kernel.buffers() + kernel.buffers())
         self.buffers = {each: self.text.name(each.name) for each in used}
@@ -198,9 +207,27 @@ class _Function:
         return offset
 
     def _private_arrays(self) -> None:
+        space = self.dialect.pointers[ir.Space.GLOBAL]
+        if self.spills.offsets:
+            start = f"({space}u8 *)(report + {self.layout.spills})"
+            slot = f"(u64)({self._slot()}) * {self.spills.slot_bytes}"
+            self.text.add(f"{space}u8 *spilled = {start} + {slot};")
         for buffer, name in self._in_space(ir.Space.PRIVATE).items():
-            zeros = " = {0}" * (buffer.length <= _ZEROED_LENGTH)
-            self.text.add(f"{C_TYPES[stored(buffer.type)]} {name}[{max(buffer.length, 1)}]{zeros};")
+            element = C_TYPES[stored(buffer.type)]
+            if (offset := self.spills.offsets.get(buffer)) is not None:
+                pointer = f"{space}{element} *"
+                self.text.add(f"{pointer}{name} = ({pointer})(spilled + {offset});")
+            else:
+                zeros = " = {0}" * (buffer.length <= _ZEROED_LENGTH)
+                self.text.add(f"{element} {name}[{max(buffer.length, 1)}]{zeros};")
+
+    def _slot(self) -> str:
+        """The thread's number within its hardware launch."""
+        dialect, place = self.dialect, self._hardware(self.dialect.thread, 2)
+        for axis in 1, 0:
+            width, own = (self._hardware(x, axis) for x in (dialect.threads, dialect.thread))
+            place = f"({place}) * {width} + {own}"
+        return f"{self._hardware(dialect.group, 0)} * {self.mapping.threads} + {place}"
 
     def _hardware(self, template: str, axis: int) -> str:
         return template.format(axis=axis, letter="xyz"[axis])

@@ -28,6 +28,7 @@ class Mapping(NamedTuple):
     threads: int  # in a group, or at most in a block
     factor: int  # work-items to a thread
     is_adjacent: bool = False  # they are neighbours along x, so that they can share wide accesses
+    most_blocks: int = 0  # of one hardware launch, all along x, if the kernel has `spills`
 
     @property
     def coarse_axis(self) -> int:

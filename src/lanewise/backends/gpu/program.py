@@ -53,7 +53,7 @@ class Report(ABC):
             if self.is_raised():
                 self.deliver(task)
         finally:
-            if not (self.layout.print_words and self._spare):  # those are large: keep only one
+            if not (self.layout.is_large and self._spare):  # keep only one of those
                 self._spare.append(self)
 
 
@@ -101,7 +101,8 @@ class GpuProgram(CompiledProgram[Code]):
 
     def bind(self, code: Code, words: bytes) -> Command:
         device, size = self.device, SIZES.unpack_from(words)
-        grids = grid.plan(code.mapping, size, device.limits.compute_units, device.max_blocks)
+        most = (code.mapping.most_blocks, 1, 1) if code.mapping.most_blocks else device.max_blocks
+        grids = grid.plan(code.mapping, size, device.limits.compute_units, most)
         assert len(grids) == 1 or not code.fits_grid
         return code.bind(self, words, grids)
 

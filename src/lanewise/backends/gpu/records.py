@@ -7,6 +7,7 @@ alarm was set. The report holds:
     the number of prints
     the failure: its site, then its values
     a record for each print: the linear global id, the site, then the values
+    the private arrays that are kept in global memory (see `spills`)
 
 Each word of the failure is spread over four. A part is 16 bits of payload under the inverted
 48-bit id of the work-item, so an atomic maximum on each part leaves the whole record of the lowest
@@ -39,6 +40,7 @@ class Layout(NamedTuple):
 
     failure_words: int
     print_words: int
+    spilled_bytes: int
 
     @property
     def head(self) -> int:
@@ -51,8 +53,17 @@ class Layout(NamedTuple):
         return PRINT_BYTES // (8 * (1 + self.print_words)) if self.print_words else 0
 
     @property
+    def spills(self) -> int:
+        """The word at which they start."""
+        return self.head + self.head % 2 + PRINT_BYTES // 8 * bool(self.print_words)
+
+    @property
     def nbytes(self) -> int:
-        return 8 * self.head + PRINT_BYTES * bool(self.print_words)
+        return 8 * self.spills + self.spilled_bytes
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.print_words or self.spilled_bytes)
 
 
 def failure_function(scalars: Scalars, layout: Layout) -> str:

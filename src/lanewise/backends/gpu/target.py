@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from lanewise.backends.gpu.spills import MOST_SPILLED, Spills, find_spills
 from lanewise.driver.target import Target
 from lanewise.errors import ResourceError
 from lanewise.ir import nodes as ir
@@ -28,7 +29,7 @@ class GpuTarget(Target):
     dialect: CDialect
     limits: Limits
     is_gpu: bool  # an OpenCL device may be a CPU
-    #: The bytes of private arrays that a work-item may have, and of constant ones in all.
+    #: The bytes of private arrays that a work-item has without `spills`, and of all constant ones.
     private_memory: int
     constant_memory: int
     #: The bytes of private arrays that a whole group may have, where they share one stack.
@@ -67,22 +68,28 @@ class GpuTarget(Target):
 
         if units := self.dialect.matrix_units:
             kernel = prefetch_operands(plan_products(kernel, units), units.local_memory)
-        self._check_memory(kernel)
-        fits_grid = self.is_gpu and not (kernel.is_large or kernel.local_size)
-        return emit(kernel, self.dialect, self._most_threads(kernel), fits_grid)
+        room = min(MOST_SPILLED, self.limits.global_memory // 16)
+        spills = find_spills(kernel, self.private_memory, room)
+        threads = self._most_threads(kernel, spills)
+        self._check_memory(kernel, threads, room)
+        fits_grid = self.is_gpu and not (kernel.is_large or kernel.local_size or spills.offsets)
+        return emit(kernel, self.dialect, threads, fits_grid, spills)
 
-    def _most_threads(self, kernel: ir.Kernel) -> int:
+    def _most_threads(self, kernel: ir.Kernel, spills: Spills) -> int:
         """The largest block for which the device has room."""
-        nbytes = sum(buffer.nbytes for buffer in kernel.buffers(ir.Space.PRIVATE))
+        most = self.limits.max_group_size
+        if spills.offsets:  # small blocks spread the few threads over the device
+            most = min(most if kernel.local_size else ir.SUB_GROUP_SIZE, spills.slots)
+        nbytes = sum(x.nbytes for x in kernel.buffers(ir.Space.PRIVATE) if x not in spills.offsets)
         if self.group_private_memory is None or not nbytes:
-            return self.limits.max_group_size
-        return min(self.limits.max_group_size, self.group_private_memory // nbytes)
+            return most
+        return min(most, self.group_private_memory // nbytes)
 
-    def _check_memory(self, kernel: ir.Kernel) -> None:
+    def _check_memory(self, kernel: ir.Kernel, fitting: int, room: int) -> None:
         """Refuses a lowered kernel whose arrays, ours among them, are too large for the device."""
         limits = {
             ir.Space.LOCAL: self.limits.local_memory,
-            ir.Space.PRIVATE: self.private_memory,
+            ir.Space.PRIVATE: room,
             ir.Space.CONSTANT: self.constant_memory,
         }
         for space, limit in limits.items():
@@ -98,8 +105,7 @@ class GpuTarget(Target):
                     requested=needed,
                     limit=limit,
                 )
-        threads, fitting = math.prod(kernel.local_size or ()), self._most_threads(kernel)
-        if threads > fitting:
+        if (threads := math.prod(kernel.local_size or ())) > fitting:
             raise ResourceError(
                 f"the private arrays of kernel `{kernel.name}` leave room for groups of {fitting} "
                 f"work-items on {self.device_name}, and it was launched with {threads}",

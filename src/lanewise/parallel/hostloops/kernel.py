@@ -16,7 +16,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.ir.types import I64
 from lanewise.jit.kernel import Kernel
-from lanewise.parallel.hostloops import operations, pacing, pranges, replaced, results, scratch
+from lanewise.parallel.hostloops import operations, pacing, pranges, replaced, results
 from lanewise.parallel.hostloops.ahead import compute_ahead
 from lanewise.parallel.hostloops.counters import drop_counter_checks
 from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled, python_exception
@@ -95,10 +95,9 @@ def _give_room(context: Context, elements: int) -> None:
 
 
 class HostLoopKernel(Kernel):
-    """It takes the array for its results, the heap, the scratch arrays, and then `inputs`.
+    """It takes the array for its results, the heap or None, and then `inputs`.
 
-    The heap and the scratch may be None. An array whose size depends on the data may have `room`
-    elements.
+    An array whose size depends on the data may have `room` elements.
     """
 
     def __init__(
@@ -111,15 +110,13 @@ class HostLoopKernel(Kernel):
         room: int,
     ) -> None:
         assert scope.rules
-        own = "_lw_item: 'Item'", "_lw_results", "_lw_heap", "_lw_scratch"
-        parameters = ", ".join([*own, *inputs])
+        parameters = ", ".join(["_lw_item: 'Item'", "_lw_results", "_lw_heap", *inputs])
         header = f"def {scope.kernel_name}({parameters}):"
         left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
         adopted = [x for x in replaced.candidates(loop, inputs) if x not in flow.reads(*helpers)]
         body = [
             rule_statement(operations.box_parameters, loop),
             rule_statement(_give_room, loop, room),
-            rule_statement(scratch.take, loop, expression("_lw_scratch", loop)),
             rule_statement(operations.take_lists, loop, expression("_lw_heap", loop)),
             rule_statement(operations.take_dicts, loop),
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
@@ -149,7 +146,7 @@ class HostLoopKernel(Kernel):
         if signature.is_cpu:
             kernel = compute_ahead(peel_wrapping_trips(kernel))
         else:
-            kernel = scratch.spill(pacing.pace(kernel))
+            kernel = pacing.pace(kernel)._replace(most_items=1)
         return translation._replace(kernel=kernel)
 
 

@@ -22,7 +22,6 @@ from lanewise.errors import (
     InternalError,
     KernelError,
     LanewiseError,
-    OutOfMemoryError,
     Span,
 )
 from lanewise.frontend import flow
@@ -41,8 +40,7 @@ from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
-from lanewise.parallel.hostloops.plan import OWN_ARGUMENTS, LoopPlan
-from lanewise.parallel.hostloops.scratch import Scratch
+from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host, traps_errors
 from lanewise.parallel.scope import Scope
@@ -116,7 +114,7 @@ class HostLoop:
         #: Whether a handler or a nested function may see the variables after an exception.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
         self._rows, self._columns = 0, 1 << 12  # of the heap
-        self._room, self._scratch = _FIRST_ROOM, Scratch()
+        self._room = _FIRST_ROOM
         self._words = 32  # the most that its results have needed
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
@@ -326,12 +324,7 @@ class HostLoop:
             results = new((self._words,), _INT64)
             words = new((self._rows, self._columns), _INT64) if self._rows else None
             try:
-                args = results, words, self._scratch.arrays(device), *given
-            except OutOfMemoryError:
-                self._scratch = Scratch()
-                raise _Declined(f"{device} has no room for the arrays that it makes") from None
-            try:
-                if outcome := self._attempt(kernel, args, device, in_heap):
+                if outcome := self._attempt(kernel, (results, words, *given), device, in_heap):
                     return outcome
             except _NeedsRoom as need:
                 if need.args:
@@ -350,7 +343,7 @@ class HostLoop:
     def _attempt(
         self, kernel: HostLoopKernel, args: Any, device: Device, in_heap: _InHeap
     ) -> tuple[bool, Any] | None:
-        """None if the kernel needs more room for its results, more rows or more scratch."""
+        """None if the kernel needs more room for its results, or more rows."""
         key = (device, pack(args)[0]) if self._refusals else None
         try:
             if key in self._refusals:
@@ -362,9 +355,6 @@ class HostLoop:
             if vars(error).get("needs_heap"):
                 self._rows = 2
                 return None
-            if dtypes := vars(error).get("needs_scratch"):
-                self._scratch.add(dtypes)
-                return None
             self._refusals[device, pack(args)[0]] = error
             raise _Declined(error.message, error.span) from None
         launch: Any = task if isinstance(task, Launch) else task.keep
@@ -374,9 +364,6 @@ class HostLoop:
             raise _Declined(pacing.REASON)
         if plan.words > len(args[0]) or plan.lists.rows > (0 if args[1] is None else len(args[1])):
             self._words, self._rows = max(self._words, plan.words), max(self._rows, plan.lists.rows)
-            return None
-        if any(len(args[2][at]) < length for at, length in plan.scratch_lengths.items()):
-            self._scratch.grow(plan.scratch_lengths)
             return None
         if plan.makes and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
@@ -438,7 +425,7 @@ class HostLoop:
 
     def _as_arrays(self, plan: LoopPlan, args: Any, device: Device) -> Collection[str]:
         """The variables whose new arrays are `Array`s when Python runs the loop."""
-        forms = tuple(map(classes.form_of, args[OWN_ARGUMENTS:]))
+        forms = tuple(map(classes.form_of, args[2:]))
         if all(form.is_array is False for form in forms):
             return ()
         found = self._classes_left(forms, not device.is_host)

@@ -16,13 +16,10 @@ from lanewise.parallel.hostloops.heap import Heap, HeapDirectory
 from lanewise.parallel.hostloops.kernel import may_give_up
 from lanewise.parallel.hostloops.notes import notes_in
 from lanewise.parallel.hostloops.pacing import LongStatements
-from lanewise.parallel.hostloops.scratch import ScratchUse
 from lanewise.runtime.memory.strided import touch_of
 
 #: Arrays of up to so many bytes are saved without asking whether that is needed.
 _CHEAP_COPY = 1 << 18
-#: The arguments before the loop's inputs: see `HostLoopKernel`.
-OWN_ARGUMENTS = 3
 
 _size_of = attrgetter("nbytes")
 
@@ -34,8 +31,8 @@ class LoopPlan:
         kernel = launch.ir
         ops = list(kernel.body.walk())
         arrays = launch._arguments.arrays()
-        #: The way to each array among the arguments, but for our own, by its launch word.
-        self.paths = {word: path for word, (path, _) in arrays.items() if path[0] >= OWN_ARGUMENTS}
+        #: The way to each array among the arguments, but for our own two, by its launch word.
+        self.paths = {word: path for word, (path, _) in arrays.items() if path[0] > 1}
         self.written = [
             x for word, x in self.paths.items() if word in launch.variant.program.written
         ]
@@ -59,7 +56,6 @@ class LoopPlan:
         )
         self.may_give_up = may_give_up(kernel)
         self.long_statements = next(iter(notes_in(kernel, LongStatements)), None)
-        self.scratch_lengths = notes_in(kernel, ScratchUse)[-1].lengths
         #: `may_give_up`, once the checks are gone that these assumptions make needless.
         self._by_assumptions: dict[Hashable, bool] = {}
 

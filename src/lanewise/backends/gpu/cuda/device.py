@@ -33,7 +33,7 @@ _ALARM_BYTES, _ALARMS_PER_PAGE = 8, 512
 
 class CudaDevice(GpuDevice):
     backend, kind, vendor = "cuda", "gpu", "NVIDIA"
-    private_memory = 500 * 1024  # of 512 KiB; the compiler needs the rest
+    private_memory = 160 * 1024  # for each of 270,000 threads on an H100, which makes 44 GB
     _batch_class = CudaGraph
 
     def __init__(self, index: int, compiler: nvrtc.Nvrtc, version: str) -> None:
