@@ -22,6 +22,7 @@ from lanewise.errors import (
     InternalError,
     KernelError,
     LanewiseError,
+    ResourceError,
     Span,
 )
 from lanewise.frontend import flow
@@ -355,7 +356,8 @@ class HostLoop:
             if vars(error).get("needs_heap"):
                 self._rows = 2
                 return None
-            self._refusals[device, pack(args)[0]] = error
+            if not isinstance(error, ResourceError):  # smaller arrays may fit
+                self._refusals[device, pack(args)[0]] = error
             raise _Declined(error.message, error.span) from None
         launch: Any = task if isinstance(task, Launch) else task.keep
         if (plan := self._plans.get(launch.variant)) is None:
