@@ -504,8 +504,54 @@ def test_the_loops_of_a_plain_helper_are_compiled(device, monkeypatch):
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
 def test_a_plain_helper_computes_with_an_array_on_a_gpu(device):
-    result = lw.parallel(lambda x: doubled(x))(lw.asarray(FLOATS))
-    assert (result.device, result.tolist()) == (device, (2 * FLOATS).tolist())
+    for result in lw.parallel(lambda x: (doubled(x), doubled(x=x)))(lw.asarray(FLOATS)):
+        assert (result.device, result.tolist()) == (device, (2 * FLOATS).tolist())
+
+
+def test_a_plain_helper_computes_at_once_while_a_graph_is_recorded(device):
+    def last_weight(n):
+        weights = np.zeros(n)
+        for i in range(n):
+            weights[i] = i
+        return float((weights * 3)[-1])
+
+    @lw.parallel
+    def shift(x):
+        by = last_weight(len(x))
+        for i in prange(len(x)):
+            x[i] += by
+
+    x = lw.zeros(8)
+    with lw.Graph() as graph:
+        shift(x)
+    graph.run()
+    assert x.tolist() == [last_weight(8)] * 8
+
+
+@on_cpu
+def test_helpers_that_call_each_other_go_as_deep_as_in_python(device):
+    def ping(depth):
+        total = 0
+        for i in range(3):
+            total += i
+        return total + pong(depth - 1) if depth > 0 else 0
+
+    def pong(depth):
+        return ping(depth - 1)
+
+    depth = sys.getrecursionlimit() // 2
+    assert lw.parallel(lambda n: ping(n))(depth) == ping(depth)
+
+
+@on_cpu
+def test_a_plain_helper_sees_only_its_own_locals(device):
+    def summary(n):
+        total = 0
+        for i in range(n):
+            total += i
+        return dict(locals())
+
+    assert lw.parallel(lambda n: summary(n))(50) == summary(50)
 
 
 @on_cpu

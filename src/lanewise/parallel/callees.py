@@ -34,13 +34,18 @@ def leads_to_recursion(callee: Any) -> bool:
     return any(x in _named_by(x) for x in reachable(_user_functions([callee]), _named_by))
 
 
+def reaches_itself(function: FunctionType) -> bool:
+    """Whether this function may call itself by name, directly or through others."""
+    return function in reachable(_named_by(function), _named_by)
+
+
 def has_loops(function: FunctionType) -> bool:
     """Whether this function, or one of its module that it can reach by name, has a loop."""
 
-    def near(caller: FunctionType) -> list[FunctionType]:
+    def in_module(caller: FunctionType) -> list[FunctionType]:
         return [x for x in _named_by(caller) if x.__globals__ is function.__globals__]
 
-    return any(map(_has_loop, reachable([function], near)))
+    return any(map(_has_loop, reachable([function], in_module)))
 
 
 def _has_loop(function: FunctionType) -> bool:

@@ -1,7 +1,7 @@
 """Plain functions of its own module that a parallel function calls outside any loop.
 
 Such a helper runs as a parallel function too if it has loops to compile, or gets an Array on a GPU.
-A call from a compiled loop is another matter: see `hostloops/calls.py`.
+A function that a compiled loop calls is inlined instead, by `hostloops/calls.py`.
 """
 
 from __future__ import annotations
@@ -15,28 +15,35 @@ from typing import Any
 from lanewise.errors import CompileError
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
-from lanewise.parallel.callees import has_loops, leads_to_recursion
+from lanewise.parallel.callees import has_loops, leads_to_recursion, reaches_itself
 from lanewise.parallel.resident import is_plain_on_gpu
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
+from lanewise.runtime.streams import dispatch
 
 
 def is_helper(callee: Any, caller: FunctionType) -> bool:
-    is_near = type(callee) is FunctionType and callee.__globals__ is caller.__globals__
-    return is_near and not leads_to_recursion(callee)
+    """Recursive functions are left out: each level would be rewritten anew, and use more frames."""
+    is_in_module = type(callee) is FunctionType and callee.__globals__ is caller.__globals__
+    return is_in_module and not (leads_to_recursion(callee) or reaches_itself(callee))
 
 
 class Helper:
+    """Chooses, for each call, between a helper as it is written and its rewritten version."""
+
     def __init__(
         self, function: FunctionType, rules: Rules, rewrite: Callable[[UserFunction, Rules], Any]
     ) -> None:
         self._function, self._code = function, function.__code__
         self._rules, self._rewrite = rules, rewrite
-        is_looping = has_loops(function)
+        may_loop = has_loops(function)
 
-        @wraps(function)  # the host must take it for the user's code, which may see any array
+        # `Host` goes by a callee's module, and must finish pending work before the user's code.
+        @wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            if (is_looping or any(map(is_plain_on_gpu, args))) and (host := self._host):
+            is_worthwhile = may_loop or any(map(is_plain_on_gpu, (*args, *kwargs.values())))
+            # A graph would put off the helper's NumPy expressions, whose values it may need now.
+            if is_worthwhile and dispatch.recorder.get() is None and (host := self._host):
                 host.__defaults__ = function.__defaults__
                 host.__kwdefaults__ = function.__kwdefaults__
                 return host(*args, **kwargs)
@@ -45,19 +52,24 @@ class Helper:
         self._call = call
 
     def instead_of(self, callee: Any) -> Any:
-        """What to call, given what the helper's name now stands for."""
+        """What to call for `callee`, which is another function if the name has been rebound."""
         return self._call if callee is self._function and callee.__code__ is self._code else callee
 
     @cached_property
     def _host(self) -> Any:
-        """None if it has no source, is a generator, or has a `prange`, which it runs in order."""
+        """The rewritten function, or None if the helper must run as it is written.
+
+        That is so if it has no source, is a generator, has a `prange` (which a plain function runs
+        in order), or could see the variables that rewriting adds, as `locals()` does.
+        """
         try:
             function, rules = UserFunction(self._function), self._rules
             definition: Any = function.source.definition
             if not isinstance(definition, ast.FunctionDef):
                 return None
             scope, nodes = Scope(function, definition, rules), flow.walk(*definition.body)
-            if any(isinstance(x, ast.For) and scope.is_prange(x.iter) for x in nodes):
+            has_prange = any(isinstance(x, ast.For) and scope.is_prange(x.iter) for x in nodes)
+            if has_prange or scope.reachable_by_name:
                 return None
             return self._rewrite(function, rules)
         except CompileError:

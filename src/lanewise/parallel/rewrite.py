@@ -110,7 +110,7 @@ class _Rewriter(Copier):
         self._may_assign_resident = False  # whether the value being rewritten goes to one of those
         self.steps, self.groups = Steps(self._scope, self.visit), Groups()
         self._is_in_loop = False
-        self._once = _calls_outside_loops(definition.body)
+        self._calls_outside_loops = _calls_outside_loops(definition.body)
         self._packed = flow.Names()  # the variables that may hold a `Packed` by now
         self.has_packed, self.may_use_gpu = False, bool(self.resident_names)
 
@@ -471,7 +471,8 @@ class _Rewriter(Copier):
         return call
 
     def _as_helper(self, call: ast.Call, callee: ast.expr) -> ast.expr:
-        function: Any = self._scope.callee(call) if call in self._once else None
+        """`callee`, or an expression for its `Helper` if it is one."""
+        function: Any = self._scope.callee(call) if call in self._calls_outside_loops else None
         if self._rules.dialect or not is_helper(function, self._function.python_function):
             return callee
         self.helpers.setdefault(function, Helper(function, self._rules, host_function))
