@@ -555,6 +555,19 @@ def test_a_plain_helper_sees_only_its_own_locals(device):
 
 
 @on_cpu
+def test_postponed_annotations_stay_unevaluated(device):
+    source = textwrap.dedent("""
+        from __future__ import annotations
+        def f(x):
+            def half(y: Unknown) -> Unknown:
+                return y / 2
+            return half(x)
+    """)
+    exec(source, names := {})
+    assert lw.parallel(source=source)(names["f"])(3) == names["f"](3)
+
+
+@on_cpu
 def test_explain_says_which_loops_stay_and_why(device):
     @lw.parallel
     def collect(x, found):

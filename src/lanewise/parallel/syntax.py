@@ -4,6 +4,7 @@ Every name that generated code adds to the user's starts with `_lw_`.
 """
 
 from __future__ import annotations
+import __future__
 
 import ast
 from collections.abc import Callable, Iterable, Mapping
@@ -87,7 +88,8 @@ def sibling(parent: UserFunction, definition: Any, extra: Mapping[str, Any]) -> 
     """The function that `definition` would be in the place of `parent`, seeing `extra` too."""
     function = parent.python_function
     cells = cells_of(function) | {name: CellType(value) for name, value in extra.items()}
-    code = compile_alone(definition, parent.source.file, list(cells))
+    future = function.__code__.co_flags & __future__.annotations.compiler_flag
+    code = compile_alone(definition, parent.source.file, list(cells), flags=future)
     closure = tuple(cells[name] for name in code.co_freevars)
     made = FunctionType(code, function.__globals__, function.__name__, None, closure)
     made.__dict__["_lanewise_lines"] = parent.source.lines
