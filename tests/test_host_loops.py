@@ -568,6 +568,14 @@ def test_postponed_annotations_stay_unevaluated(device):
 
 
 @on_cpu
+def test_a_variable_of_a_compiled_loop_can_be_deleted(device):
+    plain, source = define("for i in range(40): step = x[i] / 2; x[i] -= step\ndel i, step")
+    ours = lw.parallel(source=source)(plain)
+    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
+    assert kinds(ours, FLOATS) == ["compiled"]
+
+
+@on_cpu
 def test_explain_says_which_loops_stay_and_why(device):
     @lw.parallel
     def collect(x, found):

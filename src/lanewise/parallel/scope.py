@@ -78,7 +78,12 @@ class Scope:
         return flow.Liveness(self.body)
 
     def live_after(self, node: ast.stmt) -> flow.Names:
-        return self._liveness.after[node] | self.shared
+        return self._liveness.after[node] | self.shared | self._deleted
+
+    @cached_property
+    def _deleted(self) -> flow.Names:
+        """The variables that `del` names. It fails unless they have been assigned."""
+        return flow.writes(*(x for x in self._nodes if isinstance(x, ast.Delete)))
 
     @cached_property
     def reachable_by_name(self) -> flow.Names:
