@@ -207,6 +207,11 @@ def test_weights_are_added_up(device):
     same(la.bincount(x, weights, minlength=120), np.bincount(x, weights, minlength=120))
 
 
+def test_minlength_may_be_a_narrow_numpy_integer(device):
+    x, least = np.array([3, 1, 0, 7]), np.uint8(9)
+    same(la.bincount(x, minlength=least), np.bincount(x, minlength=least))
+
+
 def test_an_array_gives_an_array_on_its_device(device):
     total = la.sum(lw.asarray(numbers(40_001), device=device))
     assert isinstance(total, lw.Array) and total.device is device and total.shape == ()

@@ -203,7 +203,8 @@ def histogram(
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     """As `numpy.bincount`: how often each integer from zero up occurs, or its weights' sum."""
     operands, values, weights = _flattened(x, weights)
-    if operands.arrays[0].ndim != 1 or operator.index(minlength) < 0:
+    minlength = operator.index(minlength)
+    if operands.arrays[0].ndim != 1 or minlength < 0:
         raise ValueError("bincount needs an array with one axis, and a minlength of 0 or more")
     if values.size and values.dtype.kind not in "biu":
         raise TypeError(f"bincount needs integers, not {values.dtype}")
