@@ -576,6 +576,16 @@ def test_a_variable_of_a_compiled_loop_can_be_deleted(device):
 
 
 @on_cpu
+def test_an_empty_histogram_has_numpys_edges(device):
+    plain, source = define(
+        "for i in range(41): counts, edges = np.histogram(x[i:], 7)\nreturn edges"
+    )
+    ours = lw.parallel(source=source)(plain)
+    assert outcome(ours, SINGLES) == outcome(plain, SINGLES)
+    assert kinds(ours, SINGLES) == ["compiled"]
+
+
+@on_cpu
 def test_explain_says_which_loops_stay_and_why(device):
     @lw.parallel
     def collect(x, found):

@@ -50,6 +50,8 @@ def histogram(a, bins=10, range=None):
     low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
     assert -np.inf < low < high < np.inf, f"the bins cannot go from {low} to {high}"
     edges = np.linspace(low, high, bins + 1, dtype=values.dtype)
+    if range is None and not len(values):  # NumPy then computes the edges in float64
+        edges[:] = np.linspace(0.0, 1.0, bins + 1)
     assert np.all(edges[:-1] < edges[1:]), f"{bins} bins are too many from {low} to {high}"
     return _count_in_even_bins(values, edges), edges
 
