@@ -26,7 +26,8 @@ def masked(a, mask):
     flags = streamed(_flat_pair(a, mask))
     result, count = np.empty((len(flags), *a.shape[mask.ndim :]), a.dtype), 0
     for first in range(0, len(flags), 64):
-        bits = np.uint64(0)  # vector code gathers these, and the copying then needs no branch
+        # Vector code packs 64 flags into a word. A loop over its set bits then needs no branch.
+        bits = np.uint64(0)
         for j in range(min(len(flags) - first, 64)):
             bits |= np.uint64(flags[first + j]) << np.uint64(j)
         chosen = np.int64(popcount(bits))

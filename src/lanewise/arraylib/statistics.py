@@ -7,7 +7,7 @@ from lanewise.arraylib.reducing import PARTS
 from lanewise.errors import CompileError
 from lanewise.language.ranges import independent_range
 
-_STRIP = 128  # elements
+_STRIP = 128  # values whose bins are estimated together
 
 
 def bincount(x, weights=None, minlength=None):
@@ -73,7 +73,7 @@ def _extremes(values):
 
 
 def _count_in_even_bins(values, edges):
-    """Arithmetic finds each bin, or with rounding its neighbour. That part suits vector code."""
+    """Vector code estimates each value's bin. The edges then correct it, by one at most."""
     last, low, high = len(edges) - 2, edges[0], edges[-1]
     width = float(high) - float(low)
     counts, guesses = np.zeros(last + 1, np.int64), np.empty(_STRIP, np.int32)

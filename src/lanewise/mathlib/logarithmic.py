@@ -192,7 +192,8 @@ def _three_halves(a: Real, is_inverse: Real, form: Format) -> Real:
     if form.real is np.float32:
         wide = np.float64(a) * math.sqrt(np.float64(a))
         return np.float32(np.divide(1.0, wide) if is_inverse else wide)
-    is_large = a > 1  # scaled towards 1, no step leaves the normal range unless the result does
+    # With `a` scaled towards 1, no step overflows or underflows unless the result does.
+    is_large = a > 1
     a *= 2.0**-200 if is_large else 2.0**200
     root = math.sqrt(a)
     high, low = two_product(a, root)
@@ -212,7 +213,7 @@ def power(x: Real, y: Real, form: Format) -> Real:
         result = _positive_power_single(a, y)
     else:
         result = _positive_power_double(a, y)
-    if abs(y) == 1.5:  # for a constant `y`, only one of the two ways is left
+    if abs(y) == 1.5:  # for a constant `y`, the unused computation is folded away
         result = _three_halves(a, y < 0, form)
     if not (x > 0) & (result == result):
         whole = np.rint(y) == y

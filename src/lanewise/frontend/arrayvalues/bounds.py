@@ -223,12 +223,16 @@ class Bounds:
         return symbol
 
     def _width(self, start: ir.Value, stop: ir.Value) -> list[Polynomial]:
-        """A limit on the length of a slice, which holds even if its ends are clipped or wrap."""
+        """`[stop - start]` if the launch fixes that at 0 or more, and otherwise `[]`.
+
+        No slice with these ends is longer, even if they are clipped or negative.
+        """
         width = self.form(stop) - self.form(start)
         if not self.is_known_at_launch(width):
             return []
         facts, number = self.facts, self.highest(width)
-        return [width] * bool(facts.ask(facts.both(facts.le(0, number), facts.le(number, I32.max))))
+        is_moderate = facts.both(facts.le(0, number), facts.le(number, I32.max))
+        return [width] if facts.ask(is_moderate) else []
 
     def _as_count(self, loop: ir.For, result: ir.Value) -> tuple[Polynomial, Polynomial] | None:
         """The limits of a result that each trip raises by a limited amount, if at all."""

@@ -73,7 +73,7 @@ def find(callee: Any) -> Rule | None:
         return None
     if rule := FUNCTIONS.get(callee):
         return rule
-    if isinstance(callee, type(np.linalg.det)):  # as are most of NumPy's functions of arrays
+    if isinstance(callee, type(np.linalg.det)):  # the class of most NumPy functions
         return ndarray.of_linalg(callee)
     if isinstance(callee, type) and issubclass(callee, np.generic):
         return partial(numeric.cast, callee)

@@ -27,7 +27,7 @@ from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.passes.rewrite import Rewriter, new_values, placeholders
 
 _STRIP, _FEW_TRIPS = 128, 16
-_WORTHWHILE = 2  # float divisions in a trip; a math function or an `int(x)` counts for so many
+_WORTHWHILE = 2  # float divisions in a trip; one math function or `int(x)` costs as much
 
 
 def compute_ahead(kernel: ir.Kernel) -> ir.Kernel:
@@ -76,8 +76,8 @@ class _Part:
 
     Attributes:
         late: The values that are not known ahead.
-        checks: The indices, and the branches and loops that only test for failures. These tests
-            run ahead, so the serial loop leaves them out.
+        checks: The index checks, and the branches and loops that only test for failures. They run
+            ahead, so the serial loop leaves them out.
         handed_over: The values that are known ahead and slow to compute, and that the rest needs.
     """
 

@@ -10,7 +10,7 @@ _NoteT = TypeVar("_NoteT", bound="Note")
 
 
 class Note:
-    """It is kept as the `render` of a site that never reports."""
+    """One such fact. The kernel holds it as the `render` of an error site that no op uses."""
 
     def __call__(self) -> str:
         return ""

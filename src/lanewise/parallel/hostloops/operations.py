@@ -104,7 +104,7 @@ def rules_of(context: Context) -> Rules:
 
 
 class NeedsHost(Note):
-    """See `note_host_only`."""
+    """Says that running the loop in Python would copy an array from its GPU to the host."""
 
 
 def note_host_only(context: Context, operands: Iterable[Any]) -> None:

@@ -2,7 +2,7 @@
 
 The work-item is quicker while the loop's array statements are short on average. Where the launch
 shows that they are long, the loop is declined. Otherwise the kernel counts their elements as it
-goes, and gives up once it has fallen behind Python.
+goes, and gives up once their average passes a limit. Python then runs the loop from the start.
 """
 
 from __future__ import annotations
@@ -30,8 +30,8 @@ from lanewise.passes.rewrite import Rewriter, new_values
 _WORTH_A_LAUNCH = 1 << 11
 #: An array goes to the host for the sake of speed only if statements have more elements than this.
 _WORTH_A_COPY = 1 << 16
-_HEAD_START = 16  # statements
-_FEW_TRIPS = 16
+_HEAD_START = 16  # the credit at the start, in statements' allowances
+_FEW_TRIPS = 16  # a loop that never has more is not counted
 _ARRAYLIB = os.path.dirname(arraylib.__file__)
 REASON = "its array statements are long enough to be launches"
 
@@ -49,7 +49,7 @@ def _is_over_elements(op: ir.Op) -> bool:
 
 
 class LongStatements(Note):
-    """Finds those that every trip runs, and whose lengths the launch tells."""
+    """The array statements that every trip runs. Their lengths may be known before the launch."""
 
     def __init__(self, kernel: ir.Kernel) -> None:
         self._allowance = _allowance(kernel)
@@ -59,13 +59,14 @@ class LongStatements(Note):
         self._statements = [op for block in trips for op in block.ops if _is_over_elements(op)]
 
     def are_in(self, words: bytes) -> bool:
+        """Whether the launch with these words has a `prange`, or a statement that is too long."""
         return self._has_prange or any(
             _known_trips(loop, words) > self._allowance for loop in self._statements
         )
 
 
 def _known_trips(loop: ir.Op, words: bytes) -> int:
-    """With the loops inside it. One whose bounds the launch does not tell counts as one trip."""
+    """The trips of a nest of loops. A loop whose bounds depend on the data counts as one trip."""
     start, stop = (_at_launch(x, words) for x in loop.args[:2])
     own = 1 if start is None or stop is None else int(stop) - int(start)
     inner = (x for x in loop.blocks[0].ops if isinstance(x, ir.For) and most_trips(x) > _FEW_TRIPS)
@@ -73,6 +74,7 @@ def _known_trips(loop: ir.Op, words: bytes) -> int:
 
 
 def _at_launch(value: ir.Value, words: bytes, depth: int = 8) -> Any:
+    """The value in the launch with these words, or None if only the kernel can compute it."""
     if isinstance(value, ir.Const):
         return value.type.dtype.type(value.value)
     if isinstance(value, ir.Param):

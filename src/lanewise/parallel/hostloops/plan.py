@@ -34,7 +34,7 @@ class LoopPlan:
         kernel = launch.ir
         ops = list(kernel.body.walk())
         arrays = launch._arguments.arrays()
-        #: The way to each array among the arguments, but for our own, by its launch word.
+        #: The path to each array among the loop's inputs, by its launch word.
         self.paths = {word: path for word, (path, _) in arrays.items() if path[0] >= OWN_ARGUMENTS}
         self.written = [
             x for word, x in self.paths.items() if word in launch.variant.program.written

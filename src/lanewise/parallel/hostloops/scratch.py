@@ -1,7 +1,7 @@
 """Puts the large arrays that a host loop makes on a GPU in global memory.
 
-A GPU sets a work-item's private memory aside for every thread that it can run at once, so it allows
-little. A host loop has one work-item, which can as well use arrays that the launch passes to it.
+A GPU reserves a kernel's private memory for every thread that it can run at once, so each gets only
+a little. A host loop has one work-item, so arrays that the launch passes in can serve instead.
 """
 
 from __future__ import annotations
@@ -47,12 +47,15 @@ class Scratch:
 
 @dataclass
 class ScratchUse(Note):
+    """The scratch arrays that a kernel is passed, and the lengths that it needs, by position."""
+
     passed: Sequence[ir.Buffer]
-    lengths: Mapping[int, int]  # that the kernel needs of them, by position
+    lengths: Mapping[int, int]
 
 
 @rule
 def take(context: Context, arrays: Sequence[View] | None) -> None:
+    """Records the kernel's scratch arguments, for `spill`."""
     context.site((), ScratchUse([x.first for x in arrays or ()], {}))
 
 
@@ -89,6 +92,6 @@ class _Spiller(Rewriter):
         if isinstance(op, ir.Access) and op.buffer in self.spilled:
             return self.add(op.rebuilt(args, buffer=self.spilled[op.buffer]))
         if isinstance(op, ir.For) and not declared(op.blocks[0]).isdisjoint(self.spilled):
-            # Its trips now share a buffer.
+            # Its trips now share a buffer, so they are no longer independent.
             return self.add(op.rebuilt(args, [self.copy_block(op.blocks[0])], independent=None))
         return super().visit(op, args)
