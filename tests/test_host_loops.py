@@ -418,8 +418,9 @@ def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
         ("x[i] += 1; x[i:] += x[i]", 9000, "python"),  # it finds that out as it runs
         ("x[i] = x[i : i + 9].sum()", 30_000, "compiled"),
         ("x[: len(x) if i == 30 else 3] += i", 30_000, "compiled"),
-        ("x[i] = np.convolve(x, x[:2]).max() % 99", 3000, "compiled"),  # Python would copy `x`
-        ("x[i] = np.convolve(x, x[:2]).max() % 99", 300_000, "python"),
+        ("x[i] = np.roll(x % 7, i).max()", 3000, "compiled"),  # Python would copy `x`
+        ("x[i] = np.roll(x % 7, i).max()", 300_000, "python"),
+        ("x[i] = np.bincount(x % 7).max()", 3000, "python"),  # Python leaves `x` on the GPU
         ("x[i] = bump(x); x *= 3", 3000, "compiled"),
     ],
 )
@@ -504,8 +505,85 @@ def test_the_loops_of_a_plain_helper_are_compiled(device, monkeypatch):
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
 def test_a_plain_helper_computes_with_an_array_on_a_gpu(device):
-    result = lw.parallel(lambda x: doubled(x))(lw.asarray(FLOATS))
-    assert (result.device, result.tolist()) == (device, (2 * FLOATS).tolist())
+    for result in lw.parallel(lambda x: (doubled(x), doubled(x=x)))(lw.asarray(FLOATS)):
+        assert (result.device, result.tolist()) == (device, (2 * FLOATS).tolist())
+
+
+def test_a_plain_helper_computes_at_once_while_a_graph_is_recorded(device):
+    def last_weight(n):
+        weights = np.zeros(n)
+        for i in range(n):
+            weights[i] = i
+        return float((weights * 3)[-1])
+
+    @lw.parallel
+    def shift(x):
+        by = last_weight(len(x))
+        for i in prange(len(x)):
+            x[i] += by
+
+    x = lw.zeros(8)
+    with lw.Graph() as graph:
+        shift(x)
+    graph.run()
+    assert x.tolist() == [last_weight(8)] * 8
+
+
+@on_cpu
+def test_helpers_that_call_each_other_go_as_deep_as_in_python(device):
+    def ping(depth):
+        total = 0
+        for i in range(3):
+            total += i
+        return total + pong(depth - 1) if depth > 0 else 0
+
+    def pong(depth):
+        return ping(depth - 1)
+
+    depth = sys.getrecursionlimit() // 2
+    assert lw.parallel(lambda n: ping(n))(depth) == ping(depth)
+
+
+@on_cpu
+def test_a_plain_helper_sees_only_its_own_locals(device):
+    def summary(n):
+        total = 0
+        for i in range(n):
+            total += i
+        return dict(locals())
+
+    assert lw.parallel(lambda n: summary(n))(50) == summary(50)
+
+
+@on_cpu
+def test_postponed_annotations_stay_unevaluated(device):
+    source = textwrap.dedent("""
+        from __future__ import annotations
+        def f(x):
+            def half(y: Unknown) -> Unknown:
+                return y / 2
+            return half(x)
+    """)
+    exec(source, names := {})
+    assert lw.parallel(source=source)(names["f"])(3) == names["f"](3)
+
+
+@on_cpu
+def test_a_variable_of_a_compiled_loop_can_be_deleted(device):
+    plain, source = define("for i in range(40): step = x[i] / 2; x[i] -= step\ndel i, step")
+    ours = lw.parallel(source=source)(plain)
+    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
+    assert kinds(ours, FLOATS) == ["compiled"]
+
+
+@on_cpu
+def test_an_empty_histogram_has_numpys_edges(device):
+    plain, source = define(
+        "for i in range(41): counts, edges = np.histogram(x[i:], 7)\nreturn edges"
+    )
+    ours = lw.parallel(source=source)(plain)
+    assert outcome(ours, SINGLES) == outcome(plain, SINGLES)
+    assert kinds(ours, SINGLES) == ["compiled"]
 
 
 @on_cpu

@@ -7,7 +7,7 @@ from lanewise.arraylib.reducing import PARTS
 from lanewise.errors import CompileError
 from lanewise.language.ranges import independent_range
 
-_STRIP = 128  # elements
+_STRIP = 128  # values whose bins are estimated together
 
 
 def bincount(x, weights=None, minlength=None):
@@ -50,6 +50,8 @@ def histogram(a, bins=10, range=None):
     low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
     assert -np.inf < low < high < np.inf, f"the bins cannot go from {low} to {high}"
     edges = np.linspace(low, high, bins + 1, dtype=values.dtype)
+    if range is None and not len(values):  # NumPy then computes the edges in float64
+        edges[:] = np.linspace(0.0, 1.0, bins + 1)
     assert np.all(edges[:-1] < edges[1:]), f"{bins} bins are too many from {low} to {high}"
     return _count_in_even_bins(values, edges), edges
 
@@ -71,7 +73,7 @@ def _extremes(values):
 
 
 def _count_in_even_bins(values, edges):
-    """Arithmetic finds each bin, or with rounding its neighbour. That part suits vector code."""
+    """Vector code estimates each value's bin. The edges then correct it, by one at most."""
     last, low, high = len(edges) - 2, edges[0], edges[-1]
     width = float(high) - float(low)
     counts, guesses = np.zeros(last + 1, np.int64), np.empty(_STRIP, np.int32)
