@@ -503,10 +503,21 @@ def test_the_loops_of_a_plain_helper_are_compiled(device, monkeypatch):
     assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
 
 
-@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
-def test_a_plain_helper_computes_with_an_array_on_a_gpu(device):
-    for result in lw.parallel(lambda x: (doubled(x), doubled(x=x)))(lw.asarray(FLOATS)):
-        assert (result.device, result.tolist()) == (device, (2 * FLOATS).tolist())
+def test_a_plain_helper_treats_an_array_as_plain_python_does(device):
+    def describe(x):
+        sizes, total = np.abs(x).round(1), 0.0
+        for row in np.arange(3):
+            for i in range(len(x)):
+                total += x[i] * sizes[row]
+        for i in range(len(x)):
+            last = np.sqrt(sizes[i:]) + x[i:]
+        return total, sizes, last
+
+    ours = lw.parallel(lambda x: describe(x))
+    assert outcome(ours, lw.asarray(FLOATS)) == outcome(describe, lw.asarray(FLOATS))
+    assert kinds(ours, lw.asarray(FLOATS))[0] == (
+        "python" if device.backend == "interp" else "compiled"
+    )
 
 
 def test_a_plain_helper_computes_at_once_while_a_graph_is_recorded(device):

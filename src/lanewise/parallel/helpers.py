@@ -1,6 +1,6 @@
 """Plain functions of its own module that a parallel function calls outside any loop.
 
-Such a helper runs as a parallel function too if it has loops to compile, or gets an Array on a GPU.
+Such a helper's loops are compiled too. The rest of it runs as it is written.
 A function that a compiled loop calls is inlined instead, by `hostloops/calls.py`.
 """
 
@@ -16,34 +16,33 @@ from lanewise.errors import CompileError
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.parallel.callees import has_loops, leads_to_recursion, reaches_itself
-from lanewise.parallel.resident import is_plain_on_gpu
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
-from lanewise.runtime.streams import dispatch
 
 
 def is_helper(callee: Any, caller: FunctionType) -> bool:
     """Recursive functions are left out: each level would be rewritten anew, and use more frames."""
     is_in_module = type(callee) is FunctionType and callee.__globals__ is caller.__globals__
-    return is_in_module and not (leads_to_recursion(callee) or reaches_itself(callee))
+    return (
+        is_in_module
+        and has_loops(callee)
+        and not (leads_to_recursion(callee) or reaches_itself(callee))
+    )
 
 
 class Helper:
-    """Chooses, for each call, between a helper as it is written and its rewritten version."""
+    """Stands for a helper, and calls its rewritten version if it can have one."""
 
     def __init__(
         self, function: FunctionType, rules: Rules, rewrite: Callable[[UserFunction, Rules], Any]
     ) -> None:
         self._function, self._code = function, function.__code__
         self._rules, self._rewrite = rules, rewrite
-        may_loop = has_loops(function)
 
         # `Host` goes by a callee's module, and must finish pending work before the user's code.
         @wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            is_worthwhile = may_loop or any(map(is_plain_on_gpu, (*args, *kwargs.values())))
-            # A graph would put off the helper's NumPy expressions, whose values it may need now.
-            if is_worthwhile and dispatch.recorder.get() is None and (host := self._host):
+            if host := self._host:
                 host.__defaults__ = function.__defaults__
                 host.__kwdefaults__ = function.__kwdefaults__
                 return host(*args, **kwargs)

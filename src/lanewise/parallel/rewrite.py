@@ -11,6 +11,7 @@ import ast
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from itertools import groupby
 from types import FunctionType
 from typing import Any
@@ -53,7 +54,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
 _FEW_TRIPS = 31
 
 
-def host_function(function: UserFunction, rules: Rules) -> FunctionType:
+def host_function(function: UserFunction, rules: Rules, only_loops: bool = False) -> FunctionType:
     definition: Any = copy(function.source.definition)
     if isinstance(definition, ast.Lambda):
         template = statements("def _(): return VALUE", definition, VALUE=definition.body)[0]
@@ -65,7 +66,7 @@ def host_function(function: UserFunction, rules: Rules) -> FunctionType:
                 function.source.span(node),
                 "move its loops and array expressions into a function of their own",
             )
-    rewriter = _Rewriter(function, definition, rules)
+    rewriter = (_LoopRewriter if only_loops else _Rewriter)(function, definition, rules)
     body = rewriter.block(definition.body)
     given = _tuple(sorted(flow.writes(definition.args)) if rewriter.may_use_gpu else ())
     setup = f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {given})\n"
@@ -255,6 +256,12 @@ class _Rewriter(Copier):
         in_python = [new] if has_loops else [*self.groups.innermost(new), new]
         self._packed, self._is_in_loop = packed, was_in_loop
         in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
+        return self._attempted_if_long(number, node, new, in_python)
+
+    def _attempted_if_long(
+        self, number: int, node: Any, new: Any, in_python: list[ast.stmt]
+    ) -> list[ast.stmt]:
+        """As `_attempted`, for a loop. `new` is its rewritten form, which is in `in_python`."""
         tests, setup = [], []
         if isinstance(new, ast.For) and self._is_light(node):
             setup = statements(f"{(span := f'_lw_range{number}')} = RANGE", node, RANGE=new.iter)
@@ -266,7 +273,7 @@ class _Rewriter(Copier):
                 else f"{span}.stop - {span}.start > {_FEW_TRIPS}"
             )
             setup = self._unpack(self._scope.unpacked_by(node.iter), node) + setup
-        if was_in_loop:
+        if self._is_in_loop:
             tests.append(f"(_lw_rest{number} := _lw_rest{number} - 1) < 0")
         return setup + self._attempted(number, node, " and ".join(tests) or "True", in_python)
 
@@ -305,8 +312,12 @@ class _Rewriter(Copier):
         )
         attempt = statements("\n".join(lines), node)
         in_python = self._unpack(flow.reads(node), node) + in_python
-        settle = self.steps.after(loop.outputs, node) if self._is_in_loop else []
+        settle = self._settle(loop.outputs, node)
         return statements(template, node, ATTEMPT=attempt, PYTHON=in_python, SETTLE=settle)
+
+    def _settle(self, assigned: Sequence[str], loop: ast.stmt) -> list[ast.stmt]:
+        """Tells the steps of the enclosing loop what a compiled one has assigned."""
+        return self.steps.after(assigned, loop) if self._is_in_loop else []
 
     def _is_light(self, loop: Any) -> bool:
         """Whether this is a loop over a `range`, each of whose trips does little."""
@@ -347,7 +358,7 @@ class _Rewriter(Copier):
             f"for {loop.counter} in _lw_counts[-1:]: pass"
         )
         names = [reduction.name for reduction in loop.reductions]
-        settle = self.steps.after(names, node) if self._is_in_loop else []
+        settle = self._settle(names, node)
         return [*statements(template, node.iter, **bounds), *settle, *self.block(node.orelse)]
 
     def visit_Assign(self, node: ast.Assign) -> Any:
@@ -475,7 +486,8 @@ class _Rewriter(Copier):
         function: Any = self._scope.callee(call) if call in self._calls_outside_loops else None
         if self._rules.dialect or not is_helper(function, self._function.python_function):
             return callee
-        self.helpers.setdefault(function, Helper(function, self._rules, host_function))
+        rewrite = partial(host_function, only_loops=True)
+        self.helpers.setdefault(function, Helper(function, self._rules, rewrite))
         number = [*self.helpers].index(function)
         return expression(f"_lw_helpers[{number}].instead_of(CALLEE)", call.func, CALLEE=callee)
 
@@ -490,6 +502,33 @@ class _Rewriter(Copier):
         """A call of a method of `Host`. There are so many that a template would be slow."""
         function = placed(ast.Attribute(variable("_lw_host", at), method, ast.Load()), at)
         return rule_call(function, at, *args)
+
+
+class _LoopRewriter(_Rewriter):
+    """For a plain helper. It offers the loops to be compiled, and leaves all else as written."""
+
+    def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
+        super().__init__(function, definition, rules)
+        self._scope.is_plain, self._scope.resident_names = True, flow.Names()
+        self.may_use_gpu = False
+
+    def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+        parts = (self._serial(x) if self._scope.is_serial(x) else [self.visit(x)] for x in block)
+        return [statement for part in parts for statement in part]
+
+    def visit(self, node: ast.AST) -> Any:
+        new: Any = node if isinstance(node, ast.Lambda) else self.generic_visit(node)
+        if isinstance(node, ast.Call):
+            new.func = self._as_helper(node, new.func)
+        return new
+
+    def _serial(self, node: Any) -> Any:
+        number, was_in_loop, self._is_in_loop = self._offer(node), self._is_in_loop, True
+        new, self._is_in_loop = self.visit(node), was_in_loop
+        return self._attempted_if_long(number, node, new, [new])
+
+    def _settle(self, assigned: Sequence[str], loop: ast.stmt) -> list[ast.stmt]:
+        return []
 
 
 def _calls_outside_loops(block: Sequence[ast.stmt]) -> set[ast.Call]:

@@ -40,6 +40,9 @@ class Scope:
         nested_reads: Those, and the names that a comprehension reads as it is evaluated.
     """
 
+    #: Whether this is a plain helper, whose array expressions are Python's own.
+    is_plain = False
+
     def __init__(self, function: UserFunction, definition: Any, rules: Rules | None) -> None:
         self.function, self.rules = function, rules
         self.kernel_name = function.__name__ if function.__name__.isidentifier() else "loop"
