@@ -541,6 +541,23 @@ def test_a_plain_helper_computes_at_once_while_a_graph_is_recorded(device):
 
 
 @on_cpu
+def test_an_expression_of_numpy_arrays_has_its_value_while_a_graph_is_recorded(device):
+    @lw.parallel
+    def shift(x, steps):
+        weights = steps * 2
+        last = float(weights[-1])
+        for i in prange(len(x)):
+            x[i] += weights[i] + last
+
+    x, steps = np.zeros(8), np.arange(8.0) + 0.125
+    with lw.Graph() as graph:
+        shift(x, steps)
+    steps[0] = 50
+    graph.run()
+    assert x.tolist() == (2 * steps + 14.25).tolist()
+
+
+@on_cpu
 def test_helpers_that_call_each_other_go_as_deep_as_in_python(device):
     def ping(depth):
         total = 0

@@ -419,7 +419,8 @@ def test_a_window_takes_room_for_its_width_wherever_it_is(device):
     def sorted_totals(item, image, centres, r, out):
         c = centres[item.get_id(0)]
         window = np.sort(image[c - r : c + r + 1, c - r : c + r + 1].ravel())
-        out[item.get_id(0)] = window @ np.arange(len(window))
+        places = np.argsort(image[c - r : c + r + 1, c - r : c + r + 1].flatten())
+        out[item.get_id(0)] = window @ np.sort(places)
 
     image = np.arange(90_000).reshape(300, 300) ** 2 % 1009
     centres = np.array([5, 0, -1, -150, 299, 302, -301, -304, 2**63 - 2, 1 - 2**63])

@@ -9,7 +9,7 @@ from lanewise.language.arrays import is_constant, tabulate
 
 def flatten(a):
     a = np.asarray(a)
-    return a.copy() if a.ndim == 1 else a.copy().reshape(a.size)
+    return a.copy() if a.ndim == 1 else a.copy().reshape(-1)
 
 
 def concatenate(arrays, axis=0):

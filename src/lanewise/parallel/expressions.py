@@ -18,6 +18,7 @@ from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
 from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
+from lanewise.runtime.streams import dispatch
 
 _ON_COMPLEX = """add subtract multiply divide negative positive conjugate square absolute equal
 not_equal sqrt exp log power"""
@@ -96,6 +97,9 @@ def value_of(value: Any) -> Any:
         if value.value is None:
             result = _allocate(value)
             _compute(value, result, is_new=True)
+            if type(result) is np.ndarray and dispatch.recorder.get() and not may_raise(value):
+                with dispatch.unrecorded():  # nothing can stop the host from reading it now
+                    _compute(value, result, is_new=True)
             value.value, value.like, value.operands = result, result, ()
         return value.value
     if isinstance(value, Array) and not value._shape:

@@ -59,13 +59,19 @@ def run(task: Task) -> None:
         command.run(task)
 
 
-def run_unrecorded(task: Task) -> None:
-    """`run`, even while a graph is being recorded."""
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Inside, tasks run even while a graph is being recorded."""
     token = recorder.set(None)
     try:
-        run(task)
+        yield
     finally:
         recorder.reset(token)
+
+
+def run_unrecorded(task: Task) -> None:
+    with unrecorded():
+        run(task)
 
 
 def submit(stream: Stream, task: Task, after: Sequence[Event], now: bool = False) -> Event:
