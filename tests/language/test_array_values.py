@@ -424,11 +424,11 @@ def test_a_window_takes_room_for_its_width_wherever_it_is(device):
 
     image = np.arange(90_000).reshape(300, 300) ** 2 % 1009
     centres = np.array([5, 0, -1, -150, 299, 302, -301, -304, 2**63 - 2, 1 - 2**63])
-    for r in 3, -2:
+    for r, part in (3, image), (-2, image[:9, :9].copy()):
         out = lw.zeros(len(centres), np.int64)
-        sorted_totals[len(centres)](lw.asarray(image[: 300 if r > 0 else 9]), centres, r, out)
+        sorted_totals[len(centres)](lw.asarray(part), centres, r, out)
         ends = zip(centres - r, centres + r + 1, strict=True)
-        windows = (np.sort(image[: 300 if r > 0 else 9][a:b, a:b].ravel()) for a, b in ends)
+        windows = (np.sort(part[a:b, a:b].ravel()) for a, b in ends)
         assert out.tolist() == [x @ np.arange(len(x)) for x in windows]
     ir = sorted_totals.inspect(1, image, centres, 3, centres).ir
     assert "[64:int64]" in ir and "[131072:int64]" not in ir

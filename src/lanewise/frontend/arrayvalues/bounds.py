@@ -125,6 +125,8 @@ class Bounds:
         factors = operands(self.originals.get(length, length), Prim.MUL)
         if factors and all(map(self._is_length, factors)):  # as for a flattened window
             bounds.append(self.facts.mul(*map(self.longest, factors)))
+        if (clamped := operands(length, Prim.MAX)) and clamped[1] == _ZERO:
+            bounds.append(self.longest(clamped[0]))
         return self.facts.max(reduce(self.facts.min, bounds), 0)
 
     def _is_length(self, value: ir.Value) -> bool:
