@@ -7,6 +7,8 @@ from lanewise.arraylib.selecting import tabulated
 from lanewise.errors import CompileError
 from lanewise.language import clz
 
+_ANY_PLACE = 2**63 - 1  # as a mask, it shows that an index does not count from the end
+
 
 def precedes(a, b):
     return (a < b) | ((b != b) & (a == a))
@@ -33,7 +35,7 @@ def merge_exchange(n, order):
             span = max(n - distance - first, 0)
             for pair in range((span >> level + 1 << level) + min(span & 2 * run - 1, run)):
                 i = first + pair + (pair & -run)
-                order(i, i + distance)
+                order(i & _ANY_PLACE, i + distance & _ANY_PLACE)
 
 
 def _sort_line(line):
