@@ -433,6 +433,18 @@ def test_only_long_array_statements_are_launches_on_a_gpu(device, body, size, ki
 
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
+def test_a_loop_takes_little_of_a_gpus_private_memory(device, monkeypatch):
+    plain, source = define("t = 0\nfor i in range(40): t += np.argsort(x)[i % 12]\nreturn t")
+    ours, launches = lw.parallel(source=source)(plain), []
+    monkeypatch.setattr(loop, "LoopPlan", lambda x: launches.append(x) or LoopPlan(x))
+    for size in 12, 3000:
+        x = np.random.default_rng(0).random(size)
+        assert ours(lw.asarray(x)) == plain(x)
+        code = launches[-1].variant.program.inspect(launches[-1].words)["source"]
+        assert ("spilled" in code) == (size > 12)
+
+
+@pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
 def test_a_loop_on_a_gpu_may_make_more_than_private_memory_holds(device):
     plain, source = define("""
         for i in range(2):

@@ -7,7 +7,8 @@ from lanewise.arraylib.selecting import tabulated
 from lanewise.errors import CompileError
 from lanewise.language import clz
 
-_ANY_PLACE = 2**63 - 1  # as a mask, it shows that an index does not count from the end
+#: An index that is masked with this cannot be negative, so it needs no test for that.
+_NO_SIGN = 2**63 - 1
 
 
 def precedes(a, b):
@@ -35,7 +36,7 @@ def merge_exchange(n, order):
             span = max(n - distance - first, 0)
             for pair in range((span >> level + 1 << level) + min(span & 2 * run - 1, run)):
                 i = first + pair + (pair & -run)
-                order(i & _ANY_PLACE, i + distance & _ANY_PLACE)
+                order(i & _NO_SIGN, i + distance & _NO_SIGN)
 
 
 def _sort_line(line):

@@ -21,7 +21,10 @@ from lanewise.parallel.scope import Scope
 
 
 def is_helper(callee: Any, caller: FunctionType) -> bool:
-    """Recursive functions are left out: each level would be rewritten anew, and use more frames."""
+    """Whether `callee` is a plain function of the caller's module that has loops to compile.
+
+    Recursive functions are left out: each level would be rewritten anew, and use more frames.
+    """
     is_in_module = type(callee) is FunctionType and callee.__globals__ is caller.__globals__
     return (
         is_in_module
@@ -39,7 +42,7 @@ class Helper:
         self._function, self._code = function, function.__code__
         self._rules, self._rewrite = rules, rewrite
 
-        # `Host` goes by a callee's module, and must finish pending work before the user's code.
+        # `wraps` gives it the user's module, so `Host` finishes pending work before calling it.
         @wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             if host := self._host:

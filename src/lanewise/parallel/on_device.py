@@ -157,7 +157,7 @@ def _outer(left: Any, right: Any) -> Any:
     are_vectors = all(is_array(x) and x.ndim == 1 and x.size for x in (left, right))
     if not are_vectors or arrays[0].device is not arrays[-1].device:
         return NotImplemented
-    left, right = (x._as(Array) if type(x) is Resident else x for x in (left, right))
+    left, right = _plain(left), _plain(right)
     return _adopted(value_of(expressions.apply(np.multiply, (left[:, None], right), Rules())))
 
 
@@ -175,6 +175,11 @@ def _from_zero(total: Any) -> Any:
     if not total.shape:
         return value_of(total) + 0.0
     return value_of(expressions.apply(np.add, (total, 0.0), Rules()))
+
+
+def _plain(operand: Any) -> Any:
+    """A `Resident` as an ordinary Array. Anything else stands for itself."""
+    return operand._as(Array) if type(operand) is Resident else operand
 
 
 def _adopted(result: Array) -> Resident:
@@ -200,7 +205,7 @@ def matmul(left: Any, right: Any) -> Any:
     """The result is a NumPy array to the program, unless an operand is an Array to it."""
     from lanewise import algorithms
 
-    result = algorithms.matmul(*(x._as(Array) if type(x) is Resident else x for x in (left, right)))
+    result = algorithms.matmul(_plain(left), _plain(right))
     has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
     if has_array:
         return result

@@ -486,8 +486,9 @@ class _Rewriter(Copier):
         function: Any = self._scope.callee(call) if call in self._calls_outside_loops else None
         if self._rules.dialect or not is_helper(function, self._function.python_function):
             return callee
-        rewrite = partial(host_function, only_loops=True)
-        self.helpers.setdefault(function, Helper(function, self._rules, rewrite))
+        if function not in self.helpers:
+            rewrite = partial(host_function, only_loops=True)
+            self.helpers[function] = Helper(function, self._rules, rewrite)
         number = [*self.helpers].index(function)
         return expression(f"_lw_helpers[{number}].instead_of(CALLEE)", call.func, CALLEE=callee)
 
@@ -509,7 +510,7 @@ class _LoopRewriter(_Rewriter):
 
     def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
         super().__init__(function, definition, rules)
-        self._scope.is_plain, self._scope.resident_names = True, flow.Names()
+        self._scope.is_plain_helper, self._scope.resident_names = True, flow.Names()
         self.may_use_gpu = False
 
     def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:

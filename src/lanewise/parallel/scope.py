@@ -41,7 +41,7 @@ class Scope:
     """
 
     #: Whether this is a plain helper, whose array expressions are Python's own.
-    is_plain = False
+    is_plain_helper = False
 
     def __init__(self, function: UserFunction, definition: Any, rules: Rules | None) -> None:
         self.function, self.rules = function, rules

@@ -209,7 +209,7 @@ class _Function:
     def _private_arrays(self) -> None:
         space = self.dialect.pointers[ir.Space.GLOBAL]
         if self.spills.offsets:
-            start = f"({space}u8 *)(report + {self.layout.spills})"
+            start = f"({space}u8 *)(report + {self.layout.first_spilled_word})"
             slot = f"(u64)({self._slot()}) * {self.spills.slot_bytes}"
             self.text.add(f"{space}u8 *spilled = {start} + {slot};")
         for buffer, name in self._in_space(ir.Space.PRIVATE).items():

@@ -53,7 +53,7 @@ class Report(ABC):
             if self.is_raised():
                 self.deliver(task)
         finally:
-            if not (self.layout.is_large and self._spare):  # keep only one of those
+            if not (self.layout.is_large and self._spare):  # keep just one large report
                 self._spare.append(self)
 
 

@@ -36,7 +36,10 @@ _PARTS = 4
 
 
 class Layout(NamedTuple):
-    """The words that a record needs, the site included. Zero if the kernel makes none."""
+    """The sizes of a report's parts. Each is zero if the kernel does not need that part.
+
+    The words of a failure or a print are those of one record, the site included.
+    """
 
     failure_words: int
     print_words: int
@@ -53,13 +56,13 @@ class Layout(NamedTuple):
         return PRINT_BYTES // (8 * (1 + self.print_words)) if self.print_words else 0
 
     @property
-    def spills(self) -> int:
-        """The word at which they start."""
+    def first_spilled_word(self) -> int:
+        """Where the spilled arrays start: after the records, at a multiple of 16 bytes."""
         return self.head + self.head % 2 + PRINT_BYTES // 8 * bool(self.print_words)
 
     @property
     def nbytes(self) -> int:
-        return 8 * self.spills + self.spilled_bytes
+        return 8 * self.first_spilled_word + self.spilled_bytes
 
     @property
     def is_large(self) -> bool:

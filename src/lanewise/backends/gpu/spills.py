@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 from lanewise.ir import nodes as ir
 
-#: For a kernel of one work-item, it is not worth the memory that all other threads would get.
+#: A kernel of one work-item spills past so many bytes, since idle threads would get as many too.
 _MOST_FOR_ONE_ITEM = 16 << 10
 MOST_SPILLED = 1 << 29  # bytes, for all slots
 
 
 class Spills(NamedTuple):
+    """The private arrays of a kernel that are in global memory."""
+
     offsets: Mapping[ir.Buffer, int] = {}  # in a slot
     slot_bytes: int = 0
     slots: int = 0

@@ -85,7 +85,7 @@ class GpuTarget(Target):
             return most
         return min(most, self.group_private_memory // nbytes)
 
-    def _check_memory(self, kernel: ir.Kernel, fitting: int, room: int) -> None:
+    def _check_memory(self, kernel: ir.Kernel, most_threads: int, room: int) -> None:
         """Refuses a lowered kernel whose arrays, ours among them, are too large for the device."""
         limits = {
             ir.Space.LOCAL: self.limits.local_memory,
@@ -105,12 +105,13 @@ class GpuTarget(Target):
                     requested=needed,
                     limit=limit,
                 )
-        if (threads := math.prod(kernel.local_size or ())) > fitting:
+        if (threads := math.prod(kernel.local_size or ())) > most_threads:
             raise ResourceError(
-                f"the private arrays of kernel `{kernel.name}` leave room for groups of {fitting} "
-                f"work-items on {self.device_name}, and it was launched with {threads}",
+                f"the private arrays of kernel `{kernel.name}` leave room for groups of "
+                f"{most_threads} work-items on {self.device_name}, and it was launched with "
+                f"{threads}",
                 kernel.span,
                 "use smaller groups or smaller private arrays",
                 requested=threads,
-                limit=fitting,
+                limit=most_threads,
             )

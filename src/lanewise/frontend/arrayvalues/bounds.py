@@ -16,7 +16,7 @@ from lanewise.analysis.formulas import Number
 from lanewise.analysis.polynomials import Polynomial, polynomial
 from lanewise.analysis.queries import carried, operands, origins, reachable
 from lanewise.analysis.ranges import Interval, whole
-from lanewise.frontend.arrayvalues.facts import Facts
+from lanewise.frontend.arrayvalues.facts import Facts, is_made_of_words
 from lanewise.frontend.values import Within
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -267,7 +267,7 @@ class Bounds:
         op = value.op
         if isinstance(value, ir.Leaf):
             return self.facts.of_leaf(value)
-        if _is_made_of_words(value, 6):
+        if is_made_of_words(value, 6):
             return Interval(*[self.facts.computed(value)] * 2)
         if isinstance(op, ir.Apply) and op.args[0].type.is_int and self._depth < _DEEPEST:
             self._depth += 4
@@ -309,16 +309,3 @@ def _passed_on(result: ir.Value, through_loops: bool = True) -> list[ir.Value]:
         return operands(value, Prim.SELECT)[1:] or inputs.get(value, ())
 
     return [value for value in [*reachable([result], earlier)] if not earlier(value)]
-
-
-def _is_made_of_words(value: ir.Value, depth: int) -> bool:
-    """Whether the host can compute it from the launch's words, with the bits of every device."""
-    if isinstance(value, ir.Leaf):
-        return not isinstance(value, ir.Id)
-    op = value.op
-    return (
-        depth > 0
-        and isinstance(op, ir.Apply)
-        and not op.prim.approximate
-        and all(_is_made_of_words(arg, depth - 1) for arg in op.args)
-    )

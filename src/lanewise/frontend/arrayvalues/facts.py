@@ -70,7 +70,7 @@ class Facts(Intervals):
 
     def computed(self, value: ir.Value) -> Number:
         """The formula for an integer that primitives make of the launch's words alone."""
-        return self._call(_evaluate, (value,), value.type.min, value.type.max)
+        return self._call(evaluate, (value,), value.type.min, value.type.max)
 
     def are_apart(self, one: ir.Buffer, other: ir.Buffer) -> bool:
         """Whether two different buffers share no memory."""
@@ -104,7 +104,22 @@ class Facts(Intervals):
         return self._calls[function, args]
 
 
-def _evaluate(value: ir.Value, words: Sequence[int]) -> int:
+def is_made_of_words(value: ir.Value, depth: int) -> bool:
+    """Whether the host can compute it from the launch's words, with the bits of every device."""
+    if isinstance(value, ir.Leaf):
+        return not isinstance(value, ir.Id)
+    op = value.op
+    return (
+        depth > 0
+        and isinstance(op, ir.Apply)
+        and not op.prim.approximate
+        and all(is_made_of_words(arg, depth - 1) for arg in op.args)
+    )
+
+
+def evaluate(value: ir.Value, words: Sequence[int]) -> int:
+    """An integer that `is_made_of_words`, in the launch with these words."""
+
     def number(value: ir.Value) -> Any:
         if isinstance(value, ir.Const):
             return value.type.dtype.type(value.value)

@@ -116,7 +116,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
 
         return draw(context, callee, args, kwargs)
     if isinstance(callee, Compound) and isinstance(callee.tag, Nested):
-        operations.note_host_only(context, (*args, *kwargs.values()))
+        operations.note_needs_host(context, (*args, *kwargs.values()))
         return _result(context, context._invoke(callee, args, kwargs))  # type: ignore[attr-defined]
     methods = (*operations.METHODS, *operations.OF_NUMBERS.values())
     if has_tag(callee, partial) and callee.items[0] in methods:
@@ -132,7 +132,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if module in ("builtins", "math", "cmath") and not kwargs and args:
         return boxed(context, _builtin(context, callee, args))
     if isinstance(callee, JittedFunction):
-        operations.note_host_only(context, args)
+        operations.note_needs_host(context, args)
         return as_python(context, context.call(callee, *_for_numba(context, args)))
     if isinstance(callee, type) and issubclass(callee, tuple) and "_make" in vars(callee):
         return context.call(callee, *args, **kwargs)
@@ -218,7 +218,7 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
         if callee in (min, max) and len(args) == 1 and isinstance(first, tuple) and first:
             return _builtin(context, callee, first) if first[1:] else first[0]
         if callee in (min, max, any, all, abs) and isinstance(first, View) and len(args) == 1:
-            operations.note_host_only(context, () if callee is abs else args)
+            operations.note_needs_host(context, () if callee is abs else args)
             return context.call(callee, first)
         raise not_compiled(f"{describe(callee)} of {describe(first)}")
     numbers = [number(context, arg) for arg in args]
@@ -293,7 +293,7 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     holder = callee.items[1:] if isinstance(callee, Compound) else ()
     if not (name in on_device.METHODS if holder else on_device.has_function(callee)):
         parts = [x for arg in args if isinstance(arg, tuple) for x in arg]
-        operations.note_host_only(context, (*holder, *args, *parts))
+        operations.note_needs_host(context, (*holder, *args, *parts))
     args = [_as_elements(context, x) for x in args]
     are_numbers = args and not kwargs and all(isinstance(x, HostNumber) for x in args)
     if isinstance(callee, type) and issubclass(callee, np.generic) and are_numbers:

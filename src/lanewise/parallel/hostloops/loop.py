@@ -430,7 +430,8 @@ class HostLoop:
         forms = tuple(map(classes.form_of, args[2:]))
         if all(form.is_array is False for form in forms):
             return ()
-        found = {} if self._scope.is_plain else self._classes_left(forms, not device.is_host)
+        is_predictable = not self._scope.is_plain_helper  # `classes` knows only our own operators
+        found = self._classes_left(forms, not device.is_host) if is_predictable else {}
         if unknown := [name for name in plan.makes if found.get(name) is None]:
             what = "its result" if classes.RETURNED in unknown else f"`{min(unknown)}`"
             raise _Declined(f"only Python can tell whether {what} is an `Array` or a NumPy array")

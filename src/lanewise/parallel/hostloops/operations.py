@@ -107,7 +107,7 @@ class NeedsHost(Note):
     """Says that running the loop in Python would copy an array from its GPU to the host."""
 
 
-def note_host_only(context: Context, operands: Iterable[Any]) -> None:
+def note_needs_host(context: Context, operands: Iterable[Any]) -> None:
     """Notes an operation for which Python would take the arrays among `operands` off their GPU."""
     if any(isinstance(x, View) for x in operands):
         context.site((), NeedsHost())
@@ -119,7 +119,7 @@ def inline(
     """A call of a function that is host code too."""
     assert isinstance(context.dialect, HostDialect)
     code = context.captures.read(getattr, function, "__code__")
-    note_host_only(context, () if rules else (*args, *kwargs.values()))
+    note_needs_host(context, () if rules else (*args, *kwargs.values()))
     return context._invoke(context.dialect.respell(function, code, rules), args, kwargs)  # type: ignore[attr-defined]
 
 
@@ -405,7 +405,7 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     if not isinstance(holder, View) and not isinstance(known(index), Dynamic):
         index = known(index)
     if indexing.is_advanced(index) and not (isinstance(index, View) and len(index.shape) == 1):
-        note_host_only(context, [holder])
+        note_needs_host(context, [holder])
     return boxed(context, sequences.subscript(context, holder, index, name))
 
 
@@ -432,7 +432,7 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
     else:
         value = for_numpy(context, value, [holder] * isinstance(value, tuple))
     if indexing.is_advanced(index):
-        note_host_only(context, [holder])
+        note_needs_host(context, [holder])
         indexing.selection(context, holder, index, name).write(context, value)
     else:
         elementwise.assign(context, arrays.locate(context, holder, index, name), value)

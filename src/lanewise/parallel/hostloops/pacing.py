@@ -10,13 +10,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lanewise import arraylib
 from lanewise.analysis.queries import most_trips
 from lanewise.errors import KernelError
+from lanewise.frontend.arrayvalues.facts import evaluate, is_made_of_words
 from lanewise.frontend.context import ZERO
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -28,10 +28,11 @@ from lanewise.passes.rewrite import Rewriter, new_values
 
 #: A statement in Python takes at least as long as one thread of a GPU does for so many elements.
 _WORTH_A_LAUNCH = 1 << 11
-#: An array goes to the host for the sake of speed only if statements have more elements than this.
+#: The same limit where Python would copy an array to the host, which is worth avoiding for longer.
 _WORTH_A_COPY = 1 << 16
 _HEAD_START = 16  # the credit at the start, in statements' allowances
 _FEW_TRIPS = 16  # a loop that never has more is not counted
+_DEEPEST = 8  # ops that are followed back from a loop's bound
 _ARRAYLIB = os.path.dirname(arraylib.__file__)
 REASON = "its array statements are long enough to be launches"
 
@@ -42,6 +43,7 @@ def _allowance(kernel: ir.Kernel) -> int:
 
 
 def _is_over_elements(op: ir.Op) -> bool:
+    """Whether this is a loop of an array statement, rather than one that the user wrote."""
     file = op.span.file if op.span else ""
     if not isinstance(op, ir.For) or file == twister.__file__:
         return False
@@ -60,30 +62,20 @@ class LongStatements(Note):
 
     def are_in(self, words: bytes) -> bool:
         """Whether the launch with these words has a `prange`, or a statement that is too long."""
+        numbers = memoryview(words).cast("q")
         return self._has_prange or any(
-            _known_trips(loop, words) > self._allowance for loop in self._statements
+            _known_trips(loop, numbers) > self._allowance for loop in self._statements
         )
 
 
-def _known_trips(loop: ir.Op, words: bytes) -> int:
+def _known_trips(loop: ir.Op, words: Sequence[int]) -> int:
     """The trips of a nest of loops. A loop whose bounds depend on the data counts as one trip."""
-    start, stop = (_at_launch(x, words) for x in loop.args[:2])
-    own = 1 if start is None or stop is None else int(stop) - int(start)
+    (start, stop), own = loop.args[:2], 1
+    if is_made_of_words(start, _DEEPEST) and is_made_of_words(stop, _DEEPEST):
+        with np.errstate(all="ignore"):
+            own = max(evaluate(stop, words) - evaluate(start, words), 0)
     inner = (x for x in loop.blocks[0].ops if isinstance(x, ir.For) and most_trips(x) > _FEW_TRIPS)
-    return max(own, 0) * max((_known_trips(x, words) for x in inner), default=1)
-
-
-def _at_launch(value: ir.Value, words: bytes, depth: int = 8) -> Any:
-    """The value in the launch with these words, or None if only the kernel can compute it."""
-    if isinstance(value, ir.Const):
-        return value.type.dtype.type(value.value)
-    if isinstance(value, ir.Param):
-        return np.frombuffer(words, value.type.dtype, 1, 8 * value.word)[0]
-    if not (depth and isinstance(value.op, ir.Apply)) or value.type.is_float:
-        return None
-    operands = [_at_launch(x, words, depth - 1) for x in value.op.args]
-    with np.errstate(all="ignore"):
-        return None if None in operands else value.op.prim.evaluate(value.type, *operands)
+    return own * max((_known_trips(x, words) for x in inner), default=1)
 
 
 def pace(kernel: ir.Kernel) -> ir.Kernel:
@@ -111,7 +103,8 @@ class _Counter(Rewriter):
         if not isinstance(op, ir.For | ir.While):
             return super().visit(op, args)
         is_over_elements, is_in_statement = _is_over_elements(op), any(self.around)
-        if self.around and not self.around[0] and (is_over_elements or is_in_statement):
+        is_in_host_loop = self.around[:1] == [False]
+        if is_in_host_loop and (is_over_elements or is_in_statement):
             if not is_in_statement:
                 self.change(Prim.ADD, self.allowance)
             if isinstance(op, ir.For) and most_trips(op) > _FEW_TRIPS:
@@ -123,7 +116,7 @@ class _Counter(Rewriter):
         return self.add(op.rebuilt(args, blocks, **shared))
 
     def trip(self, block: ir.Block, *params: ir.Value) -> Sequence[ir.Value]:
-        if self.around == [False]:
+        if self.around == [False]:  # this is a trip of the host loop itself
             self.change(Prim.ADD, self.allowance)
         return self.inline(block, params)
 
