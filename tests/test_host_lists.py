@@ -84,6 +84,17 @@ def compare(body, *args):
             if not following: return total, level, level, following
             level = following""",
         """
+        i = 7
+        heap = [(x[i], i % 2 if i % 4 else i % 2 * 1.0) for i in range(len(x)) if i % 9]
+        heapq.heapify(heap)
+        out = [heapq.heapreplace(heap, (v, 1)) for v in x]
+        more = [heapq.heappushpop(heap, (v, 0)) for v in x]
+        return heap, out, more, i""",
+        """
+        x = np.array([x * k for x in x for k in (1, 2)]).cumsum()
+        given = [n + 1 for n in given]
+        if len(x): return len([v for v in x if v > 3]) + 1, x, given""",
+        """
         heap, out = [], []
         for i, v in enumerate(x):
             heapq.heappush(heap, (v, i % 2 if i % 4 else i % 2 * 1.0))

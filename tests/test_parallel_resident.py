@@ -3,6 +3,7 @@
 The expected answers are plain Python's, on NumPy arrays.
 """
 
+import heapq
 import textwrap
 
 import numpy as np
@@ -40,7 +41,7 @@ def text(value):
 def compare(body, device):
     """Returns the bytes that a second call copies to the host."""
     source = "def f(x):\n" + textwrap.indent(body, " ")
-    names = {"np": np, "lw": lw, "prange": lw.prange, "bump": bump}
+    names = {"np": np, "lw": lw, "prange": lw.prange, "bump": bump, "heapq": heapq}
     exec(source, names)
     ours = lw.parallel(source=source)(names["f"])
     expected = text(names["f"](X.copy()))
@@ -72,6 +73,14 @@ def compare(body, device):
         "for j in range(99): out[j] += steps[1, j] + grid[2, j] + sums[j]\nseen = 0",
         "at = np.arange(100) ** 2 % 91; counts = np.bincount(at, minlength=100)\n"
         "out += counts; seen = 0",
+        "at = np.arange(100) % 7; out[:7] = np.bincount(at, x[1]) + np.unique(at)\n"
+        "seen = np.ptp(x), np.median(x), np.median(out[1:]), np.count_nonzero(x)",
+        "rows, columns = np.nonzero(x); (at,) = np.where(out > 9); near = (x[1] > 3).nonzero()[0]\n"
+        "seen = rows.sum(), columns.sum(), at.sum(), near.sum(), np.where(x > 3)[1].sum()",
+        "out += np.convolve(x[0], tail)[20:120] + np.correlate(x[1], x[0, :6], 'same'); seen = 0",
+        "out += np.searchsorted(np.sort(out), x[0], side='right'); seen = 0",
+        "near = [x[0, j] * 2 for j in range(100) if x[1, j] > 3]; heapq.heapify(near)\n"
+        "for j in range(50): out[j] = heapq.heappop(near)\nseen = 0",
         "out[:2], tail[:] = x[:, 0].copy(), np.cumsum(x[1, :40]); seen = 0",
         "low = np.sort(out); rows = x.T[np.argsort(x[0], kind='stable')]; tail.sort()\n"
         "for j in range(100): out[j] += low[j] * rows[j, 1]\nseen = 0",
@@ -118,11 +127,25 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = np.diff(x.T > 3), np.diff(x, 2), np.diff(x[:, :1])",
         "seen = np.diff(x.reshape(10, 20).T).strides, np.diff(x[:, ::-1]).strides",
         "seen = np.outer(x[:, :2], tail), np.outer(x[0, ::9] > 3, out[:3]), np.outer([1], tail)",
+        "seen = np.nonzero(x), x[np.where(x > 9)], np.where(x > 99), [*x.nonzero()], np.nonzero(x)[::-1]",
+        "rows, columns = np.nonzero(x); rows += 1; seen = [rows], (lambda: columns)()",
+        "seen = np.median(np.append(out, np.nan)), np.median(x > 3), np.ptp(x, 0), np.unique(x)",
         "column = np.ones((3, 4), order='F'); seen = column * 2, (column + 1).flags.f_contiguous",
     ],
 )
 def test_any_other_use_sees_a_numpy_array(device, step):
     compare(START + step + AGAIN, device)
+
+
+@pytest.mark.parametrize("name", ["convolve", "correlate"])
+def test_windows_slide_as_in_numpy(device, name):
+    body = f"""
+seen = []
+for mode in "full", "same", "valid":
+    for n, m in (7, 4), (8, 3), (4, 7), (3, 8), (4, 4):
+        seen.append((mode, np.{name}(x[0, 1 : 1 + n], x[1, :m], mode)))
+return seen, np.{name}(x[0], np.array([np.inf, 1]), "full"), np.{name}(x[0] > 3, x[1, :4] > 3)"""
+    compare(body, device)
 
 
 @pytest.mark.parametrize(

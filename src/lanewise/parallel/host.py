@@ -204,6 +204,10 @@ class Host:
             self._compute_pending()
         return resident.on_host(value)
 
+    def whole(self, result: Any) -> Any:
+        """The result of a call. If it is a tuple, no `Resident` is left in it."""
+        return resident.on_host(result) if type(result) is tuple else result
+
     def force(self, value: Any) -> Any:
         return self.moved_to_host(self.computed(value)) if isinstance(value, _LAZY) else value
 
@@ -258,7 +262,7 @@ class Host:
 
     def reduce(self, callee: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be a function that `on_device` has."""
-        name = on_device.function_name(callee)
+        name = on_device.function_name(callee, args)
         if name in on_device.SKIP_NANS and _are_floats_for_a_kernel(first := current(args[0])):
             self._array_events += 1
             function, number = on_device.SKIP_NANS[name]

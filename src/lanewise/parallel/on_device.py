@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Hashable, Sequence
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -17,13 +19,15 @@ from lanewise.runtime.array import Array, allocate
 #: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
+#: The other functions in `gpu_forms` that give a number, and those that give arrays.
+_OF_NUMBERS = "dot ptp count_nonzero var std median"
+_OF_ARRAYS = "diff bincount nonzero flatnonzero argsort unique searchsorted convolve correlate"
 #: The functions and methods that never give a number.
-GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "sorted", "argsort", "concatenate", "diagonal")
-GIVE_ARRAYS += ("flatnonzero", "nancumsum", "nancumprod", "diff", "outer", "bincount")
-_NAMES = {getattr(np, name): name for name in (*REDUCTIONS, "dot", "argsort")} | {np.sort: "sorted"}
-_NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.var: "var", np.std: "std"}
-_NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.flatnonzero: "flatnonzero"}
-_NAMES |= {np.diff: "diff", np.outer: "outer", np.bincount: "bincount"}
+GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "nancumsum", "nancumprod", "sorted")
+GIVE_ARRAYS += ("concatenate", "diagonal", "outer", *_OF_ARRAYS.split())
+_NAMES = {getattr(np, x): x for x in (*REDUCTIONS, *_OF_NUMBERS.split(), *_OF_ARRAYS.split())}
+_NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.sort: "sorted"}
+_NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.outer: "outer"}
 #: `np.nansum(a)` is `np.sum` of a copy of `a` with 0 for each NaN, and so on.
 SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nansum": (np.sum, 0),
@@ -32,17 +36,17 @@ SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nancumprod": (np.cumprod, 1),
 }
 _NAMES |= {getattr(np, name): name for name in SKIP_NANS}
-#: A stable sort is right for each of these options.
-_SORTS = ({}, *({"kind": x} for x in ("stable", "mergesort", "quicksort")))
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
 _ALIKE |= {"ravel": range(1), "flatten": range(1)}
-METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", "diagonal", *_ALIKE)
+METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", "nonzero", "diagonal", *_ALIKE)
 #: The attributes of which the same holds.
 ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
 
 
-def function_name(callee: Any) -> str | None:
+def function_name(callee: Any, args: Sequence[Any] = ()) -> str | None:
+    if callee is np.where and len(args) == 1:
+        return "nonzero"
     return _NAMES.get(callee) if isinstance(callee, Hashable) else None
 
 
@@ -60,57 +64,45 @@ def without_nans(array: Any, number: int) -> Any:
 
 def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """The function or method of this name, or NotImplemented if NumPy must do it."""
-    from lanewise import algorithms
-
     if name == "outer":
         return _outer(*args) if len(args) == 2 and not options else NotImplemented
-    arrays = args[: 1 + (name == "dot")]
-    first, rest = args[0], [*args[len(arrays) :], *options.values()]
-    if not all(is_plain_on_gpu(x) and is_array(x) and x.size for x in arrays):
-        return NotImplemented
-    if not is_allowed(first.device) or arrays[-1].device is not first.device:
+    first, *rest = args
+    if not (is_plain_on_gpu(first) and is_array(first) and first.size and is_allowed(first.device)):
         return NotImplemented
     if name in _ALIKE:
         is_plain = not options and len(rest) in _ALIKE[name] and _suits(name, rest)
         return getattr(first, name)(*rest) if is_plain else NotImplemented
     if name == "diagonal":
-        return _diagonal(first) if first.ndim == 2 and not rest else NotImplemented
-    plain, is_real = [x._as(Array) for x in arrays], first.dtype.kind != "c"
-    if name == "dot" and len(plain) == 2 and not rest:
-        result = algorithms.dot(*plain)
-    elif name in ("norm", "var", "std") and not rest and first.dtype.kind == "f":
-        (x,) = plain
-        if name != "norm":
-            x = value_of(expressions.apply(np.subtract, (x, algorithms.mean(x)), Rules()))
-        squares = value_of(expressions.apply(np.square, (x,), Rules()))
-        total = value_of((algorithms.sum if name == "norm" else algorithms.mean)(squares))
-        return total if name == "var" else np.sqrt(total)
-    elif name == "diff" and not rest and first.shape[-1] > 1:
-        parts = plain[0][..., 1:], plain[0][..., :-1]
-        subtract = np.not_equal if first.dtype == bool else np.subtract
-        return adopt(value_of(expressions.apply(subtract, parts, Rules())))
-    elif name == "bincount" and len(args) == 1 and options.keys() <= {"minlength"}:
-        if first.dtype.kind != "i":
-            return NotImplemented
-        try:
-            result = algorithms.bincount(*plain, **options)
-        except (TypeError, ValueError):
-            return NotImplemented  # NumPy raises its own
-    elif name == "flatnonzero" and not rest and is_real:
-        (result,) = algorithms.nonzero(plain[0].reshape(-1))
-        if not result.size:
-            return np.empty(0, np.intp)
-    elif name in ("sorted", "argsort") and is_real and first.ndim == len(args) == 1:
-        if options not in _SORTS:
-            return NotImplemented
-        result = (algorithms.sort if name == "sorted" else algorithms.argsort)(*plain)
-    elif name in REDUCTIONS and is_real and options.keys() <= {"axis"} and _is_axis(rest, first):
-        result = getattr(algorithms, name)(*plain, *rest)
-    else:
+        return _diagonal(first) if first.ndim == 2 and not (rest or options) else NotImplemented
+    if (form := _form(name, len(args), *options)) is None:
         return NotImplemented
-    if name in ("sum", "mean", "dot"):
-        result = _from_zero(result)
-    return _adopted(result) if result.shape else value_of(result)
+    result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})
+    # NumPy's differences have their axes in the order of the operand's.
+    return adopt(result) if name == "diff" and type(result) is Array else _as_numpys(result)
+
+
+@cache
+def _form(name: str, positional: int, *keywords: str) -> Any:
+    """The function in `gpu_forms`, if it takes such arguments."""
+    from lanewise.parallel import gpu_forms
+
+    form = partial(gpu_forms.reduction, name) if name in REDUCTIONS else vars(gpu_forms).get(name)
+    try:
+        inspect.signature(form).bind(*range(positional), **dict.fromkeys(keywords))  # type: ignore[arg-type]
+    except TypeError:
+        return None
+    return form
+
+
+def _as_numpys(result: Any) -> Any:
+    """A new result, in which each Array stands for a NumPy array or a number."""
+    if type(result) is tuple:
+        return tuple(_as_numpys(x.copy()) for x in result)  # they may share their memory
+    if not isinstance(result, Array) or not result.shape:
+        return value_of(result)
+    if not result.size:
+        return np.empty(result.shape, result.dtype)
+    return _adopted(result)
 
 
 def concatenate(parts: Sequence[Any]) -> Any:
@@ -168,15 +160,6 @@ def _diagonal(matrix: Array) -> Resident:
     return whole._derived(Array(whole._memory, whole._address, *form, writable=False))
 
 
-def _from_zero(total: Any) -> Any:
-    """NumPy starts a sum at 0.0, so it never gives -0.0."""
-    if total.dtype.kind not in "fc":
-        return total
-    if not total.shape:
-        return value_of(total) + 0.0
-    return value_of(expressions.apply(np.add, (total, 0.0), Rules()))
-
-
 def _plain(operand: Any) -> Any:
     """A `Resident` as an ordinary Array. Anything else stands for itself."""
     return operand._as(Array) if type(operand) is Resident else operand
@@ -197,17 +180,14 @@ def _suits(name: str, args: Sequence[Any]) -> bool:
     return bool(lengths) and all(type(n) is int or isinstance(n, np.integer) for n in lengths)
 
 
-def _is_axis(args: Sequence[Any], array: Array) -> bool:
-    return len(args) <= 1 and all(type(x) is int and -array.ndim <= x < array.ndim for x in args)
-
-
 def matmul(left: Any, right: Any) -> Any:
     """The result is a NumPy array to the program, unless an operand is an Array to it."""
     from lanewise import algorithms
+    from lanewise.parallel import gpu_forms
 
     result = algorithms.matmul(_plain(left), _plain(right))
     has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
     if has_array:
         return result
-    result = _from_zero(result)
+    result = gpu_forms.from_zero(result)
     return _adopted(result) if result.shape else result

@@ -22,7 +22,7 @@ from lanewise.errors import CompileError, Span
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.values import UNASSIGNED
-from lanewise.parallel import on_device
+from lanewise.parallel import comprehensions, on_device
 from lanewise.parallel.groups import Groups
 from lanewise.parallel.helpers import Helper, is_helper
 from lanewise.parallel.host import Host
@@ -66,6 +66,7 @@ def host_function(function: UserFunction, rules: Rules, only_loops: bool = False
                 function.source.span(node),
                 "move its loops and array expressions into a function of their own",
             )
+    definition = comprehensions.as_loops(function, definition, rules)
     rewriter = (_LoopRewriter if only_loops else _Rewriter)(function, definition, rules)
     body = rewriter.block(definition.body)
     given = _tuple(sorted(flow.writes(definition.args)) if rewriter.may_use_gpu else ())
@@ -467,7 +468,7 @@ class _Rewriter(Copier):
         call: Any
         if is_plain and self._may_assign_resident and self._scope.is_maker(node):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
-        elif is_plain and args and on_device.function_name(self._scope.callee(node)):
+        elif is_plain and args and on_device.function_name(self._scope.callee(node), args):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
         elif self._scope.callee(node) is np.concatenate and _takes_one_display(node):
             parts: Any = copy(args[0])
@@ -479,7 +480,7 @@ class _Rewriter(Copier):
             call = copy(node)
             call.func, call.args = self._host("before_call", func, callee), [*map(self.visit, args)]
         call.keywords = [*map(self.visit, node.keywords)]
-        return call
+        return self._host("whole", node, call) if self._scope.keeps_tuple_whole(node) else call
 
     def _as_helper(self, call: ast.Call, callee: ast.expr) -> ast.expr:
         """`callee`, or an expression for its `Helper` if it is one."""

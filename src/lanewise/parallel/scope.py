@@ -268,15 +268,40 @@ class Scope:
         if self.reachable_by_name or any(isinstance(x, ast.With) for x in self._nodes):
             return flow.Names()
         pairs = [pair for x in self._nodes if isinstance(x, ast.Assign) for pair in paired(x)]
+        pairs += [(name, call) for call, names in self._unpacked.items() for name in names]
         found = {name for name, value in pairs if any(map(self._gives_array, flow.walk(value)))}
         while more := {name for name, value in pairs if found & flow.reads(value)} - found:
             found |= more
         return flow.Names(found - self.shared)
 
+    @cached_property
+    def _unpacked(self) -> dict[ast.expr, list[str]]:
+        """The calls whose results are taken apart at once, with the variables that get a part."""
+        found: dict[ast.expr, list[str]] = {}
+        for node in self._nodes:
+            match node:
+                case ast.Subscript(ast.Call() as call, ast.Constant(int())):
+                    found[call] = []
+                case ast.Assign([ast.Tuple(parts)], ast.Call() as call) if all(
+                    isinstance(x, ast.Name) for x in parts
+                ):
+                    found[call] = [*flow.writes(*parts)]
+        return found
+
+    def keeps_tuple_whole(self, call: ast.Call) -> bool:
+        """Whether a call may give a tuple of `Resident`s that other code could see."""
+        is_taken_apart = call in self._unpacked and self.resident_names >= {*self._unpacked[call]}
+        return self._name_of(call) == "nonzero" and not is_taken_apart
+
+    def _name_of(self, call: ast.Call) -> str | None:
+        """The name of the function in `on_device`, or else of the method."""
+        name = on_device.function_name(self.callee(call), call.args)
+        return name or getattr(call.func, "attr", None)
+
     def _gives_array(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.Call):
             return False
-        name = on_device.function_name(self.callee(node)) or getattr(node.func, "attr", None)
+        name = self._name_of(node)
         has_axis = name in on_device.REDUCTIONS and any(x.arg == "axis" for x in node.keywords)
         return has_axis or name in on_device.GIVE_ARRAYS or self.is_maker(node)
 

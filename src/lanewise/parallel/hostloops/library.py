@@ -200,13 +200,25 @@ def _merge_sort(items: Any, spare: Any) -> None:
         width *= 2
 
 
-def _sift_up(queue: Any, at: int, item: Any) -> int:
+def _sift_up(queue: Any, at: int, item: Any, root: int = 0) -> int:
     """As in `heapq`: moves `item` from the vacant place `at` up past its greater ancestors."""
-    while at > 0 and item < queue[(at - 1) >> 1]:
+    while at > root and item < queue[(at - 1) >> 1]:
         queue[at] = queue[(at - 1) >> 1]
         at = (at - 1) >> 1
     queue[at] = item
     return at
+
+
+def _sift_down(queue: Any, root: int, item: Any) -> int:
+    """The vacancy at `root` sinks to a leaf. Of equal children it takes the right one."""
+    size, vacant = len(queue), root
+    while vacant < size >> 1:
+        child = 2 * vacant + 1
+        if child + 1 < size and not queue[child] < queue[child + 1]:
+            child += 1
+        queue[vacant] = queue[child]
+        vacant = child
+    return _sift_up(queue, vacant, item, root)
 
 
 def _push(queue: Any, item: Any) -> None:
@@ -215,21 +227,30 @@ def _push(queue: Any, item: Any) -> None:
 
 
 def _pop(queue: Any) -> Any:
-    """The vacancy at the root sinks to a leaf. Of equal children it takes the right one."""
     if not queue:
         raise IndexError
     top = queue[0]
     last = queue.pop()
-    size, vacant = len(queue), 0
-    while vacant < size >> 1:
-        child = 2 * vacant + 1
-        if child + 1 < size and not queue[child] < queue[child + 1]:
-            child += 1
-        queue[vacant] = queue[child]
-        vacant = child
-    if size:
-        _sift_up(queue, vacant, last)
+    if queue:
+        _sift_down(queue, 0, last)
     return top
+
+
+def _heapify(queue: Any) -> None:
+    for root in range(len(queue) // 2 - 1, -1, -1):
+        _sift_down(queue, root, queue[root])
+
+
+def _replace(queue: Any, item: Any) -> Any:
+    if not queue:
+        raise IndexError
+    top = queue[0]
+    _sift_down(queue, 0, item)
+    return top
+
+
+def _push_and_pop(queue: Any, item: Any) -> Any:
+    return _replace(queue, item) if queue and queue[0] < item else item
 
 
 MAKERS: dict[Any, Any] = {list: as_list, set: as_set, sorted: as_sorted}
@@ -237,7 +258,8 @@ METHODS: dict[str, Any] = {"copy": as_list, "extend": extend, "insert": insert, 
 METHODS |= {"remove": remove, "reverse": reverse, "sort": sort, "count": count}
 #: By the function that each stands for, when its first argument is a list.
 OF_LISTS: dict[Any, Any] = {sum: total, min: least, max: greatest}
-OF_LISTS |= {heapq.heappush: _push, heapq.heappop: _pop}
+OF_LISTS |= {heapq.heappush: _push, heapq.heappop: _pop, heapq.heapify: _heapify}
+OF_LISTS |= {heapq.heapreplace: _replace, heapq.heappushpop: _push_and_pop}
 #: By the function that each stands for, when its arguments are numbers.
 OF_NUMBERS: dict[Any, Any] = {math.factorial: factorial, math.comb: combinations}
 OF_NUMBERS |= {math.isclose: is_close}

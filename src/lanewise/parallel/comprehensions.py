@@ -1,0 +1,120 @@
+"""Spells out the list comprehensions outside any loop as `for` loops, which can be compiled."""
+
+from __future__ import annotations
+
+import ast
+import heapq
+from collections import Counter
+from copy import copy
+from itertools import count
+from typing import Any
+
+from lanewise.frontend import flow
+from lanewise.frontend.function import UserFunction
+from lanewise.parallel.rules import Rules
+from lanewise.parallel.scope import Scope
+from lanewise.parallel.syntax import Copier, placed, statements, variable
+
+#: A comprehension with one of these in it may give away its variables, or assign the function's.
+_OBSTACLES = (ast.Lambda, ast.GeneratorExp, ast.NamedExpr)
+
+
+def as_loops(function: UserFunction, definition: Any, rules: Rules) -> ast.FunctionDef:
+    """A definition of the function that has such loops."""
+    if ast.ListComp not in map(type, flow.walk(*definition.body)):
+        return definition
+    if (scope := Scope(function, definition, rules)).reachable_by_name:
+        return definition
+    new = copy(definition)
+    new.body = _Speller(scope, definition).block(definition.body)
+    return new
+
+
+class _Speller:
+    def __init__(self, scope: Scope, definition: ast.FunctionDef) -> None:
+        self._scope, self._numbers = scope, count()
+        self._mentions = _mentions(definition)
+
+    def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        result: list[Any] = []
+        for node in block:
+            if (
+                result
+                and hasattr(result[-1], "builds")
+                and self._heapifies(node, result[-1].builds)
+            ):
+                result[-1].orelse.append(node)  # so that the list need not go back to Python
+            else:
+                result += self._statement(node)
+        return result
+
+    def _heapifies(self, node: ast.stmt, name: str) -> bool:
+        match node:
+            case ast.Expr(ast.Call(_, [ast.Name(given)], []) as call):
+                return given == name and self._scope.callee(call) is heapq.heapify
+        return False
+
+    def _statement(self, node: Any) -> list[ast.stmt]:
+        if isinstance(node, ast.If):
+            return [placed(ast.If(node.test, self.block(node.body), self.block(node.orelse)), node)]
+        found = self._first_part(node.value) if isinstance(node, ast.Assign | ast.Return) else None
+        if not isinstance(found, ast.ListComp) or any(
+            isinstance(x, _OBSTACLES) or (isinstance(x, ast.Call) and self._scope.is_prange(x))
+            for x in ast.walk(found)
+        ):
+            return [node]
+        match node:
+            case ast.Assign([ast.Name(name)], value) if value is found and (
+                name not in self._scope.shared and name not in _mentions(found)
+            ):
+                return self._building(name, found)
+        name = f"_lw_list{next(self._numbers)}"
+        return [*self._building(name, found), _Replacer({found: name}).visit(node)]
+
+    def _first_part(self, node: ast.expr | None) -> ast.expr | None:
+        """The part of an expression that Python evaluates first, but for names of functions."""
+        match node:
+            case ast.Call(_, [first, *_]) if self._scope.callee(node) is not None:
+                return self._first_part(first)
+            case ast.Call(first) | ast.Attribute(first) | ast.BinOp(first) | ast.Tuple([first, *_]):
+                return self._first_part(first)
+        return node
+
+    def _building(self, name: str, node: ast.ListComp) -> list[ast.stmt]:
+        """The statements that leave the list in a variable.
+
+        The comprehension's own variables get other names if the function has the same ones.
+        """
+        clauses, number = node.generators, next(self._numbers)
+        inside = _mentions(node) - _mentions(clauses[0].iter)
+        own = flow.writes(*(x.target for x in clauses))
+        clashing = {x for x in own if self._mentions[x] > inside[x]}
+        uses = set(ast.walk(node)).difference(ast.walk(clauses[0].iter))
+        names = (x for x in uses if isinstance(x, ast.Name) and x.id in clashing)
+        node = _Replacer({x: f"_lw_each{number}_{x.id}" for x in names}).visit(node)
+        body = statements(f"{name}.append(ITEM)", node, ITEM=node.elt)
+        for clause in reversed(node.generators):
+            for test in reversed(clause.ifs):
+                body = [placed(ast.If(test, body, []), node)]
+            body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
+        body[0].builds = name
+        return statements(f"{name} = []", node) + body
+
+
+class _Replacer(Copier):
+    """Puts variables in the place of some nodes."""
+
+    def __init__(self, names: dict[ast.expr, str]) -> None:
+        self._names = names
+
+    def visit(self, node: Any) -> Any:
+        if node in self._names:
+            return variable(self._names[node], node, type(getattr(node, "ctx", ast.Load())))
+        return super().visit(node)
+
+
+def _mentions(node: ast.AST) -> Counter[str]:
+    """How often each identifier occurs, in any scope and any role."""
+    fields = (value for part in ast.walk(node) for _, value in ast.iter_fields(part))
+    values = (x for value in fields for x in (value if type(value) is list else [value]))
+    return Counter(x.partition(".")[0] for x in values if type(x) is str)

@@ -1,0 +1,154 @@
+"""NumPy's functions, written with `algorithms` and array expressions for a GPU's arrays.
+
+Each takes those of NumPy's arguments that it can handle. The first is a plain Array that is not
+empty. The result is NotImplemented where NumPy must do the work, or raise its own error.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lanewise import algorithms
+from lanewise.parallel import expressions
+from lanewise.parallel.expressions import is_array, value_of
+from lanewise.parallel.rules import Rules
+from lanewise.runtime.array import Array
+from lanewise.runtime.creation import asarray, zeros
+
+_STABLE_IS_RIGHT = (None, "stable", "mergesort", "quicksort")
+
+
+def _each(function: Any, *operands: Any) -> Any:
+    return value_of(expressions.apply(function, operands, Rules()))
+
+
+def _is_beside(a: Array, other: Any) -> bool:
+    """Whether `other` is an array with elements, on the device of `a` or on the host."""
+    is_near = type(other) is np.ndarray or (type(other) is Array and other.device is a.device)
+    return is_near and is_array(other) and other.size > 0
+
+
+def _are_real_vectors(a: Array, other: Any) -> bool:
+    return _is_beside(a, other) and all(x.ndim == 1 and x.dtype.kind != "c" for x in (a, other))
+
+
+def from_zero(total: Any) -> Any:
+    """NumPy starts a sum at 0.0, so it never gives -0.0."""
+    if total.dtype.kind not in "fc":
+        return total
+    return _each(np.add, total, 0.0) if total.shape else value_of(total) + 0.0
+
+
+def reduction(name: str, a: Array, /, axis: Any = None) -> Any:
+    is_axis = axis is None or (type(axis) is int and -a.ndim <= axis < a.ndim)
+    if a.dtype.kind == "c" or not is_axis:
+        return NotImplemented
+    result = getattr(algorithms, name)(a, axis)
+    return from_zero(result) if name in ("sum", "mean") else result
+
+
+def ptp(a: Array, /) -> Any:
+    if a.dtype.kind not in "iuf":
+        return NotImplemented
+    return np.subtract(value_of(algorithms.max(a)), value_of(algorithms.min(a)))
+
+
+def count_nonzero(a: Array, /) -> Any:
+    count = value_of(algorithms.sum(_each(np.not_equal, a, 0)))
+    return type(np.count_nonzero([]))(count)  # the class differs between NumPy's versions
+
+
+def dot(a: Array, b: Any, /) -> Any:
+    is_on_gpu = type(b) is Array and _is_beside(a, b)
+    return from_zero(algorithms.dot(a, b)) if is_on_gpu else NotImplemented
+
+
+def norm(a: Array, /) -> Any:
+    if a.dtype.kind != "f":
+        return NotImplemented
+    return np.sqrt(value_of(algorithms.sum(_each(np.square, a))))
+
+
+def var(a: Array, /) -> Any:
+    if a.dtype.kind != "f":
+        return NotImplemented
+    return algorithms.mean(_each(np.square, _each(np.subtract, a, algorithms.mean(a))))
+
+
+def std(a: Array, /) -> Any:
+    return np.sqrt(value_of(var(a))) if a.dtype.kind == "f" else NotImplemented
+
+
+def median(a: Array, /) -> Any:
+    if a.dtype.kind == "c":
+        return NotImplemented
+    ordered = algorithms.sort(a.reshape(-1))
+    if np.isnan(last := ordered[-1]):
+        return last
+    return np.mean(np.asarray(ordered[(a.size - 1) // 2 : a.size // 2 + 1]))
+
+
+def diff(a: Array, /) -> Any:
+    subtract = np.not_equal if a.dtype == bool else np.subtract
+    return _each(subtract, a[..., 1:], a[..., :-1]) if a.shape[-1] > 1 else NotImplemented
+
+
+def bincount(a: Array, /, weights: Any = None, minlength: Any = 0) -> Any:
+    if a.dtype.kind != "i" or not (weights is None or _are_real_vectors(a, weights)):
+        return NotImplemented
+    try:
+        return algorithms.bincount(a, weights, minlength)
+    except (TypeError, ValueError):
+        return NotImplemented
+
+
+def nonzero(a: Array, /) -> Any:
+    return NotImplemented if a.dtype.kind == "c" else algorithms.nonzero(a)
+
+
+def flatnonzero(a: Array, /) -> Any:
+    return NotImplemented if a.dtype.kind == "c" else algorithms.nonzero(a.reshape(-1))[0]
+
+
+def sorted(a: Array, /, *, kind: Any = None) -> Any:
+    is_plain = _are_real_vectors(a, a) and kind in _STABLE_IS_RIGHT
+    return algorithms.sort(a) if is_plain else NotImplemented
+
+
+def argsort(a: Array, /, *, kind: Any = None) -> Any:
+    is_plain = _are_real_vectors(a, a) and kind in _STABLE_IS_RIGHT
+    return algorithms.argsort(a) if is_plain else NotImplemented
+
+
+def unique(a: Array, /) -> Any:
+    """Floats are left out, since NumPy may keep either of 0.0 and -0.0."""
+    return algorithms.unique(a) if a.dtype.kind in "iu" else NotImplemented
+
+
+def searchsorted(a: Array, v: Any, /, side: Any = "left") -> Any:
+    is_plain = _are_real_vectors(a, v) and a.dtype == v.dtype and side in ("left", "right")
+    return algorithms.searchsorted(a, v, side) if is_plain else NotImplemented
+
+
+def convolve(a: Array, v: Any, /, mode: Any = "full") -> Any:
+    if not _are_real_vectors(a, v):
+        return NotImplemented
+    v = asarray(v, device=a.device)
+    longer, shorter = (a, v) if len(v) <= len(a) else (v, a)
+    return correlate(longer, shorter[::-1], mode)
+
+
+def correlate(a: Array, v: Any, /, mode: Any = "valid") -> Any:
+    if not (_are_real_vectors(a, v) and len(v) <= len(a) and mode in ("full", "same", "valid")):
+        return NotImplemented
+    v, dtype, width = asarray(v, device=a.device), np.result_type(a.dtype, v.dtype), len(v)
+    if not algorithms.all(_each(np.isfinite, v)):
+        return NotImplemented  # an infinity times the padding would be NaN
+    margins = {"full": (width - 1,) * 2, "same": (width // 2, (width - 1) // 2), "valid": (0, 0)}
+    before, after = margins[mode]
+    padded = zeros(before + len(a) + after, dtype, device=a.device)
+    padded[before : before + len(a)] = a
+    windows = padded._view(0, (len(padded) - width + 1, width), padded.strides * 2)
+    return from_zero(algorithms.matmul(windows, v))
