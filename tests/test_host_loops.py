@@ -4,6 +4,7 @@ import contextlib
 import copy
 import math
 import random
+import runpy
 import sys
 import textwrap
 import traceback
@@ -593,6 +594,24 @@ def test_a_plain_helper_sees_only_its_own_locals(device):
         return dict(locals())
 
     assert lw.parallel(lambda n: summary(n))(50) == summary(50)
+
+
+UNREWRITABLE = {
+    "global": "for i in range(40):\n global TABLE\n TABLE = TABLE + x[i]\nreturn TABLE",
+    "20 loops": "".join(f"{' ' * k}for _ in [0]:\n" for k in range(20)) + " " * 20 + "x[0] = 1",
+    "long sum": "for i in range(40): x[i] += i\nreturn " + " + ".join(["x[1]"] * 300),
+}
+if sys.version_info >= (3, 11):
+    UNREWRITABLE["except*"] = "try: x[40] = 0\nexcept* IndexError:\n for i in range(40): x[i] += i"
+
+
+@on_cpu
+@pytest.mark.parametrize("body", UNREWRITABLE.values(), ids=UNREWRITABLE)
+def test_a_plain_helper_that_cannot_be_rewritten_runs_as_written(device, body, tmp_path):
+    path = tmp_path / "program.py"
+    path.write_text(f"{define(body)[1]}\ndef main(x): return f(x)\n")
+    plain, other = (runpy.run_path(str(path), {"TABLE": TABLE})["main"] for _ in range(2))
+    assert outcome(lw.parallel(other), FLOATS) == outcome(plain, FLOATS)
 
 
 @on_cpu

@@ -62,7 +62,9 @@ class Helper:
         """The rewritten function, or None if the helper must run as it is written.
 
         That is so if it has no source, is a generator, has a `prange` (which a plain function runs
-        in order), or could see the variables that rewriting adds, as `locals()` does.
+        in order), or could see the variables that rewriting adds, as `locals()` does. It is also so
+        if it is nested too deeply to rewrite, or if Python refuses the rewritten form, which has
+        more blocks, may return from an `except*`, and reads a loop's variables before the loop.
         """
         try:
             function, rules = UserFunction(self._function), self._rules
@@ -74,5 +76,5 @@ class Helper:
             if has_prange or scope.reachable_by_name:
                 return None
             return self._rewrite(function, rules)
-        except CompileError:
+        except (CompileError, RecursionError, SyntaxError):
             return None
