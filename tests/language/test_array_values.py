@@ -226,6 +226,21 @@ def singular_values(m):
     return s, u[:, : len(s)] * s @ vh[: len(s)], u.T @ u, vh @ vh.T
 
 
+def test_eigenvalues_of_sparse_repeated_and_graded_matrices(device):
+    def decomposed(m):
+        values, vectors = np.linalg.eigh(m)
+        return values, vectors * values @ vectors.T, vectors.T @ vectors
+
+    m, scales = floats(12, 12), 1e-3 ** np.arange(12)
+    m[0], m[1], m[2], m[3] = (
+        1,
+        np.eye(12, k=-1),
+        m[2] * (m[3] > 0.8),
+        m[3] * scales * scales[:, None],
+    )
+    assert_as_in_numpy(decomposed, m, tolerance=1e-11)
+
+
 def test_linear_algebra_in_registers(device):
     m = floats(3, 3)
     assert_as_in_numpy(factorised, m, floats(3), tolerance=1e-11)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.arraylib.axes import floating, widened
+from lanewise.arraylib.tridiagonal import diagonalised, rotate
 from lanewise.errors import CompileError
-from lanewise.language import with_slope
+from lanewise.language import detach, with_slope
 from lanewise.language.arrays import is_constant, tabulate, with_short_axes
 
 __all__ = [
@@ -205,12 +206,6 @@ def _reflect(matrix, normal):
         matrix[:, j] -= 2 * (normal @ matrix[:, j]) * normal
 
 
-def _rotate(one, other, cosine, sine):
-    for k in range(len(one)):
-        x, y = one[k], other[k]
-        one[k], other[k] = cosine * x - sine * y, sine * x + cosine * y
-
-
 def _jacobi_rotation(first, second, between, is_needed):
     """The cosine and the tangent of the rotation that makes a symmetric 2 by 2 matrix diagonal."""
     gap = (second - first) / 2
@@ -243,34 +238,21 @@ def _order(keys, is_falling, *matrices):
 
 
 def eigh(a, UPLO="L"):
-    """Jacobi's method, which rotates until nothing is left off the diagonal."""
     if UPLO not in ("L", "U"):
         raise CompileError("`UPLO` must be 'L' or 'U'", help="use a literal")
     given = _square(a, False) if UPLO == "L" else _square(a, False).T
     n = len(given)
     symmetric = tabulate((n, n), lambda i, j: given[max(i, j), min(i, j)])
-    scale, tolerance = _scale(symmetric), np.finfo(given.dtype).eps / 4
-    m, vectors = symmetric / scale, np.eye(n, dtype=given.dtype)
-    for _ in range(_MOST_SWEEPS):
-        has_rotated = False
-        for p in range(n):
-            for q in range(p + 1, n):
-                first, second, between = m[p, p], m[q, q], m[p, q]
-                is_needed = abs(between) > tolerance * (min(abs(first), abs(second)) + tolerance)
-                cosine, tangent = _jacobi_rotation(first, second, between, is_needed)
-                _rotate(vectors[p], vectors[q], cosine, cosine * tangent)
-                _rotate(m[p], m[q], cosine, cosine * tangent)
-                for k in range(n):
-                    m[k, p], m[k, q] = m[p, k], m[q, k]
-                m[p, p], m[q, q] = first - tangent * between, second + tangent * between
-                m[p, q] = m[q, p] = with_slope(m.dtype.type(0), between, 0 if is_needed else 1)
-                has_rotated |= is_needed
-        if not has_rotated:
-            break
+    scale = detach(_scale(symmetric))
+    m = detach(symmetric) / scale
+    nan_or_zero = 0 * m.sum()
+    values, vectors = diagonalised(m)
+    values = values * scale + nan_or_zero
+    turned = vectors @ symmetric @ vectors.T  # it is diagonal, and only gradients compute it
     for p in range(n):
         for q in range(p + 1, n):
-            _rotate_slopes(vectors[p], vectors[q], m[p, q], m[q, q] - m[p, p])
-    values = tabulate(n, lambda k: m[k, k] * scale + 0 * m[k].sum())  # which passes NaN on
+            _rotate_slopes(vectors[p], vectors[q], turned[p, q], detach(values[q] - values[p]))
+        values[p] = with_slope(values[p], turned[p, p], 1)
     _order(values, False, vectors)
     return EighResult(values, vectors.T.copy())
 
@@ -294,8 +276,8 @@ def _orthogonalised(a):
                 first, second, between = x @ x, y @ y, x @ y
                 is_needed = between * between > tolerance**2 * (first * second + tolerance**3)
                 cosine, tangent = _jacobi_rotation(first, second, between, is_needed)
-                _rotate(x, y, cosine, cosine * tangent)
-                _rotate(vh[p], vh[q], cosine, cosine * tangent)
+                rotate(x, y, cosine, cosine * tangent)
+                rotate(vh[p], vh[q], cosine, cosine * tangent)
                 has_rotated |= is_needed
         if not has_rotated:
             break
@@ -320,8 +302,8 @@ def _svd_of_tall(a):
             is_zero = length < tolerance**2
             cosine = a.dtype.type(1) if is_zero else r[k, k] / length
             sine = a.dtype.type(0) if is_zero else -r[i, k] / length
-            _rotate(r[k], r[i], cosine, sine)
-            _rotate(ut[k], ut[i], cosine, sine)
+            rotate(r[k], r[i], cosine, sine)
+            rotate(ut[k], ut[i], cosine, sine)
         ut[k] *= np.copysign(a.dtype.type(1), r[k, k])
     return ut, values * scale, vh
 
