@@ -165,6 +165,25 @@ def test_each_work_item_has_its_own_very_large_private_arrays(device, space):
         hoard[3000](lw.asarray([100_000]), out)
 
 
+def test_queued_and_recorded_launches_share_the_memory_of_very_large_arrays(device, monkeypatch):
+    @lw.kernel
+    def hoard(item, at, out):
+        wide = lw.private_array(100_000, np.int64)
+        wide[at[0]] = 1
+        out[item.get_id(0)] += wide[at[1]]
+
+    at, out, made = lw.asarray([7, 7]), lw.zeros(4, np.int64), []
+    hoard[4](at, out)
+    monkeypatch.setattr(device, "new_report", made.append)
+    with lw.Graph() as graph:
+        hoard[4](at, out)
+        hoard[4](at, out)
+    with lw.Queue(device) as queue:
+        for work in [(hoard, 4, at, out)] * 3 + [(graph,)]:
+            queue.submit(*work)
+    assert out.tolist() == [6] * 4 and not made
+
+
 def test_running_out_of_memory_leaves_the_device_usable(real_gpu):
     size = real_gpu.limits.global_memory - 4096  # the driver itself has taken more than that
     with pytest.raises(lw.OutOfMemoryError, match=f"{size:,} bytes"):

@@ -324,6 +324,8 @@ class _Rewriter(Copier):
         """Whether this is a loop over a `range`, each of whose trips does little."""
         if not (isinstance(loop.iter, ast.Call) and self._scope.resolve(loop.iter.func) is range):
             return False
+        if flow.writes(loop.iter):  # the range is evaluated again by the compiled loop
+            return False
         return all(
             self._scope.is_pure_call(x) if isinstance(x, ast.Call) else not isinstance(x, _LOOPS)
             for x in flow.walk(loop.iter, *loop.body)

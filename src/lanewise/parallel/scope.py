@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -17,6 +18,7 @@ from lanewise.frontend.function import UserFunction
 from lanewise.parallel import on_device
 from lanewise.parallel.callees import leads_to_recursion
 from lanewise.parallel.loops import Loop
+from lanewise.parallel.objects import has_hooks
 from lanewise.parallel.resident import MAKERS
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import cells_of
@@ -81,7 +83,15 @@ class Scope:
         return flow.Liveness(self.body)
 
     def live_after(self, node: ast.stmt) -> flow.Names:
-        return self._liveness.after[node] | self.shared | self._deleted
+        return self._liveness.after[node] | self.shared | self._deleted | self._quoted
+
+    @cached_property
+    def _quoted(self) -> flow.Names:
+        """The variables that a string names. A callee such as `df.query` may look them up."""
+        alone = {x.value for x in self._nodes if isinstance(x, ast.Expr)}  # docstrings
+        texts = (x.value for x in self._nodes if isinstance(x, ast.Constant) and x not in alone)
+        words = (word for x in texts if isinstance(x, str) for word in re.findall(r"\w+", x))
+        return flow.Names(self.stores.keys() & words)
 
     @cached_property
     def _deleted(self) -> flow.Names:
@@ -112,7 +122,9 @@ class Scope:
                 case ast.Assign([ast.Name(name)], value) if _is_literal(value):
                     if self.stores[name] == 1 and name not in self.nested_reads:
                         found[name] = value
-                case _ if isinstance(node, ast.For | ast.While) or self.recurses(node):
+                case _ if any(
+                    isinstance(x, ast.For | ast.While) or self.recurses(x) for x in flow.walk(node)
+                ):
                     break
         return found
 
@@ -180,7 +192,7 @@ class Scope:
             and called.issuperset(x for x in flow.uses(*self.body) if x.id == helper.name)
         )
 
-    def recurses(self, node: ast.stmt) -> bool:
+    def recurses(self, node: ast.AST) -> bool:
         """Whether this is a simple statement, or an `if`, that may call a recursive function."""
         if not isinstance(node, _RECURSIVE_SITES):
             return False
@@ -330,7 +342,9 @@ class Scope:
         """The value that a name such as `np.maximum` has outside the function, or None."""
         match node:
             case ast.Attribute(value=value, attr=name):
-                return getattr(self.resolve(value), name, None)
+                owner = self.resolve(value)
+                may_run_code = not isinstance(owner, type | type(np)) and has_hooks(type(owner))
+                return None if may_run_code else getattr(owner, name, None)
             case ast.Constant(value):  # generated code names a function in this way
                 return value if callable(value) else None
             case ast.Name(id=name) if name not in self.stores:

@@ -63,7 +63,7 @@ class Reporter(Protocol):
 
 
 class GpuCommand(Command):
-    can_report = can_print = False
+    can_report = has_large_report = False
     #: A queue's latest timing of this command (see `stream`).
     sample: Any = None
 
@@ -111,7 +111,7 @@ class Transfer(GpuCommand):
 
 
 class GpuBatch(GpuCommand, Batch):
-    """Kernels that do not print. Each has a report of its own, which all its runs share."""
+    """Kernels whose reports are small. Each has one of its own, which all its runs share."""
 
     def __init__(self, device: Any, tasks: Sequence[Task]) -> None:
         super().__init__(device, tasks)
@@ -149,6 +149,6 @@ class GpuBatch(GpuCommand, Batch):
 
 
 class HostDrivenBatch(Batch):
-    """The host waits for each step, so that what the kernels print comes in order."""
+    """The host waits for each step, so that prints come in order and large reports are shared."""
 
     is_async = False

@@ -102,8 +102,8 @@ class GpuDevice(Device):
         return Transfer(self, address, host, to_device)
 
     def batch(self, tasks: Sequence[Task]) -> Batch:
-        prints = any(getattr(task.command, "can_print", False) for task in tasks)
-        return (HostDrivenBatch if prints else self._batch_class)(self, tasks)
+        is_bulky = any(getattr(task.command, "has_large_report", False) for task in tasks)
+        return (HostDrivenBatch if is_bulky else self._batch_class)(self, tasks)
 
     def join_libraries(self, task: Task) -> bool:
         """Orders `own_stream` after other libraries' current streams.

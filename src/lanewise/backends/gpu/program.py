@@ -81,7 +81,8 @@ class GpuLaunch(KernelCommand, GpuCommand):
     def __init__(self, program: GpuProgram, words: bytes, code: Code) -> None:
         super().__init__(program, words)
         self._layout = layout = code.layout
-        self.can_report, self.can_print = any(layout), bool(layout.print_words)
+        self.can_report, self.has_large_report = any(layout), layout.is_large
+        self.is_async = not layout.spilled_bytes  # or each pending launch would hold that memory
         self._spare = program.device.spare_reports[layout]
 
     def repeat(self, task: Task, stream: Any) -> Any:
