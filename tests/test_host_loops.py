@@ -4,7 +4,6 @@ import contextlib
 import copy
 import math
 import random
-import runpy
 import sys
 import textwrap
 import traceback
@@ -476,83 +475,6 @@ def test_a_loop_of_launches_waits_once(device, monkeypatch):
     assert len(waits) == 1 and x.tolist() == [2] * 1000
 
 
-def smoothed(x, weight=0.5):
-    out = x.copy()
-    for i in range(1, len(x)):
-        out[i] += weight * out[i - 1]
-    return out
-
-
-def smoothed_twice(x):
-    return smoothed(smoothed(x), weight=0.25)
-
-
-def running_totals(x):
-    for i in prange(1, len(x)):  # in a plain function, this is `range`
-        x[i] += x[i - 1]
-    return x
-
-
-def halves(x):
-    for value in x:
-        yield value / 2
-
-
-def doubled(x):
-    return 2 * x
-
-
-@on_cpu
-def test_the_loops_of_a_plain_helper_are_compiled(device, monkeypatch):
-    def plain(x):
-        return smoothed_twice(x), running_totals(x.copy()), sum(halves(x))
-
-    ours = lw.parallel(plain)
-    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
-    assert kinds(ours, FLOATS) == ["compiled"]
-    monkeypatch.setattr(smoothed, "__defaults__", (2.0,))
-    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
-    monkeypatch.setitem(globals(), "smoothed_twice", doubled)
-    assert outcome(ours, FLOATS) == outcome(plain, FLOATS)
-
-
-def test_a_plain_helper_treats_an_array_as_plain_python_does(device):
-    def describe(x):
-        sizes, total = np.abs(x).round(1), 0.0
-        for row in np.arange(3):
-            for i in range(len(x)):
-                total += x[i] * sizes[row]
-        for i in range(len(x)):
-            last = np.sqrt(sizes[i:]) + x[i:]
-        return total, sizes, last
-
-    ours = lw.parallel(lambda x: describe(x))
-    assert outcome(ours, lw.asarray(FLOATS)) == outcome(describe, lw.asarray(FLOATS))
-    assert kinds(ours, lw.asarray(FLOATS))[0] == (
-        "python" if device.backend == "interp" else "compiled"
-    )
-
-
-def test_a_plain_helper_computes_at_once_while_a_graph_is_recorded(device):
-    def last_weight(n):
-        weights = np.zeros(n)
-        for i in range(n):
-            weights[i] = i
-        return float((weights * 3)[-1])
-
-    @lw.parallel
-    def shift(x):
-        by = last_weight(len(x))
-        for i in prange(len(x)):
-            x[i] += by
-
-    x = lw.zeros(8)
-    with lw.Graph() as graph:
-        shift(x)
-    graph.run()
-    assert x.tolist() == [last_weight(8)] * 8
-
-
 @on_cpu
 def test_an_expression_of_numpy_arrays_has_its_value_while_a_graph_is_recorded(device):
     @lw.parallel
@@ -570,48 +492,31 @@ def test_an_expression_of_numpy_arrays_has_its_value_while_a_graph_is_recorded(d
     assert x.tolist() == (2 * steps + 14.25).tolist()
 
 
-@on_cpu
-def test_helpers_that_call_each_other_go_as_deep_as_in_python(device):
-    def ping(depth):
-        total = 0
-        for i in range(3):
-            total += i
-        return total + pong(depth - 1) if depth > 0 else 0
+class Batches:
+    count = 0
 
-    def pong(depth):
-        return ping(depth - 1)
-
-    depth = sys.getrecursionlimit() // 2
-    assert lw.parallel(lambda n: ping(n))(depth) == ping(depth)
+    @property
+    def next(self):
+        self.count += 1
+        return {self.count: 1}
 
 
 @on_cpu
-def test_a_plain_helper_sees_only_its_own_locals(device):
-    def summary(n):
-        total = 0
-        for i in range(n):
-            total += i
-        return dict(locals())
-
-    assert lw.parallel(lambda n: summary(n))(50) == summary(50)
-
-
-UNREWRITABLE = {
-    "global": "for i in range(40):\n global TABLE\n TABLE = TABLE + x[i]\nreturn TABLE",
-    "20 loops": "".join(f"{' ' * k}for _ in [0]:\n" for k in range(20)) + " " * 20 + "x[0] = 1",
-    "long sum": "for i in range(40): x[i] += i\nreturn " + " + ".join(["x[1]"] * 300),
-}
-if sys.version_info >= (3, 11):
-    UNREWRITABLE["except*"] = "try: x[40] = 0\nexcept* IndexError:\n for i in range(40): x[i] += i"
-
-
-@on_cpu
-@pytest.mark.parametrize("body", UNREWRITABLE.values(), ids=UNREWRITABLE)
-def test_a_plain_helper_that_cannot_be_rewritten_runs_as_written(device, body, tmp_path):
-    path = tmp_path / "program.py"
-    path.write_text(f"{define(body)[1]}\ndef main(x): return f(x)\n")
-    plain, other = (runpy.run_path(str(path), {"TABLE": TABLE})["main"] for _ in range(2))
-    assert outcome(lw.parallel(other), FLOATS) == outcome(plain, FLOATS)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "n, t = 50, 0\nfor i in range(n := n + 1): t += i\nreturn t, n",
+        "t = 0\nfor i in range(50): t += BATCHES.next.get(i + 1, 0)\nreturn t",
+        "t = 0\nif len(x):\n for i in range(50): t += late\nlate = 2\nreturn t",
+        "for i in range(40):\n global TABLE\n TABLE = TABLE + x[i]\nreturn TABLE",
+    ],
+)
+def test_looking_at_a_loop_changes_nothing_that_it_does(device, body):
+    (ours, source), (plain, _) = define(body), define(body)
+    for function in ours, plain:
+        function.__globals__["BATCHES"] = Batches()
+    ours, plain = outcome(lw.parallel(source=source)(ours), FLOATS), outcome(plain, FLOATS)
+    assert ours == plain
 
 
 @on_cpu

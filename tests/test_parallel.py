@@ -105,6 +105,19 @@ def test_reductions_into_arrays(device, shape):
     agrees(reduce, x, x[0] + 1, x[1] - 1)
 
 
+def test_an_array_whose_size_depends_on_the_data_finds_room(device):
+    def tails(lengths, out):
+        total, seen = 0, np.zeros(3)
+        for i in prange(len(lengths)):
+            out[i] += 1
+            seen += np.arange(3)
+            steps = np.arange(lengths[i]).cumsum()
+            total += steps[lengths[i] // 2]
+        return total, seen
+
+    agrees(tails, np.array([3, 700, 40, 9000, 1] * 4), np.zeros(20))
+
+
 def test_a_total_has_the_type_that_it_would_in_a_kernel(device, monkeypatch):
     @lw.parallel
     def total(x, result):

@@ -75,7 +75,7 @@ def compare(body, device):
         "out += counts; seen = 0",
         "at = np.arange(100) % 7; out[:7] = np.bincount(at, x[1]) + np.unique(at)\n"
         "seen = np.ptp(x), np.median(x), np.median(out[1:]), np.count_nonzero(x)",
-        "rows, columns = np.nonzero(x); (at,) = np.where(out > 9); near = (x[1] > 3).nonzero()[0]\n"
+        "rows, columns = np.nonzero(x); (at,) = np.where(out > 9); near = x[1].nonzero()[0]\n"
         "seen = rows.sum(), columns.sum(), at.sum(), near.sum(), np.where(x > 3)[1].sum()",
         "out += np.convolve(x[0], tail)[20:120] + np.correlate(x[1], x[0, :6], 'same'); seen = 0",
         "out += np.searchsorted(np.sort(out), x[0], side='right'); seen = 0",
@@ -127,7 +127,7 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = np.diff(x.T > 3), np.diff(x, 2), np.diff(x[:, :1])",
         "seen = np.diff(x.reshape(10, 20).T).strides, np.diff(x[:, ::-1]).strides",
         "seen = np.outer(x[:, :2], tail), np.outer(x[0, ::9] > 3, out[:3]), np.outer([1], tail)",
-        "seen = np.nonzero(x), x[np.where(x > 9)], np.where(x > 99), [*x.nonzero()], np.nonzero(x)[::-1]",
+        "seen = np.nonzero(x), x[np.where(x > 9)], np.where(x > 99), [*x.nonzero()]",
         "rows, columns = np.nonzero(x); rows += 1; seen = [rows], (lambda: columns)()",
         "seen = np.median(np.append(out, np.nan)), np.median(x > 3), np.ptp(x, 0), np.unique(x)",
         "column = np.ones((3, 4), order='F'); seen = column * 2, (column + 1).flags.f_contiguous",

@@ -34,6 +34,9 @@ class UserFunction:
     multiply-adds and the native dialect.
     """
 
+    #: The elements of each array whose size depends on the data. With 0, they are refused.
+    room = 0
+
     def __init__(
         self,
         function: Callable[..., Any],

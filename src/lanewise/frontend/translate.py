@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from lanewise.config import settings
 from lanewise.errors import BoundsError, CompileError, InternalError, LanewiseError, LaunchError
 from lanewise.frontend import arrays, library
-from lanewise.frontend.arrayvalues.state import ArrayValues, Lessons
+from lanewise.frontend.arrayvalues.state import ArrayValues, Lessons, Room
 from lanewise.frontend.calls import Translator, outline
 from lanewise.frontend.captured import Captures
 from lanewise.frontend.context import NO_FLOAT64, Frame
@@ -54,6 +54,8 @@ class Translation(NamedTuple):
     looks_past_dimension_0: bool = False
     #: Takes a launch's words, and tells whether the facts that the IR relies on hold for them.
     suits: Callable[[bytes], bool] | None = None
+    #: Whether a launch may fail because the function's `room` is too small.
+    uses_room: bool = False
 
 
 def translate(function: UserFunction, signature: Signature) -> Translation:
@@ -69,6 +71,8 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
         words = _ArgumentReader(translator)
         for name, arg in zip(names, signature.args, strict=True):
             frame.variables[name] = words.take(name, arg)
+        if function.room:
+            translator.array_values.room = Room.of(translator, function.room)
         translator.kernel_returns = frame.outline.has_return
         translator.body(frame, definition)
         if (place := translator.narrowed_at) and not translator.iterators.need_counters:
@@ -86,7 +90,9 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
             function.__name__, signature.ndim, signature.local_size, body, sites, span
         )
         is_current = translator.captures.checker()
-        return Translation(result, is_current, translator.looks_past_dimension_0, suits)
+        return Translation(
+            result, is_current, translator.looks_past_dimension_0, suits, state.uses_room
+        )
 
     return _run_translator(function, signature, kernel)
 

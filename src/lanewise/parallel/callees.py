@@ -34,9 +34,14 @@ def leads_to_recursion(callee: Any) -> bool:
     return any(x in _named_by(x) for x in reachable(_user_functions([callee]), _named_by))
 
 
-def reaches_itself(function: FunctionType) -> bool:
-    """Whether this function may call itself by name, directly or through others."""
-    return function in reachable(_named_by(function), _named_by)
+def is_helper(callee: Any, caller: FunctionType) -> bool:
+    """Whether `callee` is a plain function of the caller's module.
+
+    Recursive functions are left out: each level would be rewritten anew, and use more frames.
+    """
+    if type(callee) is not FunctionType or callee.__globals__ is not caller.__globals__:
+        return False
+    return not (leads_to_recursion(callee) or callee in reachable(_named_by(callee), _named_by))
 
 
 def has_loops(function: FunctionType) -> bool:

@@ -10,8 +10,6 @@ from itertools import count
 from typing import Any
 
 from lanewise.frontend import flow
-from lanewise.frontend.function import UserFunction
-from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import Copier, placed, statements, variable
 
@@ -19,21 +17,19 @@ from lanewise.parallel.syntax import Copier, placed, statements, variable
 _OBSTACLES = (ast.Lambda, ast.GeneratorExp, ast.NamedExpr)
 
 
-def as_loops(function: UserFunction, definition: Any, rules: Rules) -> ast.FunctionDef:
-    """A definition of the function that has such loops."""
-    if ast.ListComp not in map(type, flow.walk(*definition.body)):
-        return definition
-    if (scope := Scope(function, definition, rules)).reachable_by_name:
-        return definition
-    new = copy(definition)
-    new.body = _Speller(scope, definition).block(definition.body)
+def as_loops(scope: Scope) -> ast.FunctionDef:
+    """The function's definition, or a new one if it has such comprehensions."""
+    if scope.reachable_by_name or ast.ListComp not in map(type, flow.walk(*scope.body)):
+        return scope.definition
+    new = copy(scope.definition)
+    new.body = _Speller(scope).block(scope.body)
     return new
 
 
 class _Speller:
-    def __init__(self, scope: Scope, definition: ast.FunctionDef) -> None:
+    def __init__(self, scope: Scope) -> None:
         self._scope, self._numbers = scope, count()
-        self._mentions = _mentions(definition)
+        self._mentions = _mentions(scope.definition)
 
     def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
         result: list[Any] = []

@@ -1,80 +1,102 @@
-"""Plain functions of its own module that a parallel function calls outside any loop.
+"""Plain functions of its own module that a parallel function calls from Python.
 
-Such a helper's loops are compiled too. The rest of it runs as it is written.
+A helper has two rewritten versions. One only offers its loops to be compiled, and leaves the rest
+as it is written. The other is for calls with `Array`s, which have no operators of their own: it is
+rewritten as a parallel function is, but its expressions give NumPy arrays, as in plain Python.
 A function that a compiled loop calls is inlined instead, by `hostloops/calls.py`.
 """
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-from lanewise.errors import CompileError
-from lanewise.frontend import flow
-from lanewise.frontend.function import UserFunction
-from lanewise.parallel.callees import has_loops, leads_to_recursion, reaches_itself
-from lanewise.parallel.rules import Rules
-from lanewise.parallel.scope import Scope
+import numpy as np
 
+from lanewise.errors import CompileError, Span
+from lanewise.parallel import resident
+from lanewise.parallel.callees import has_loops
+from lanewise.parallel.expressions import Expression
+from lanewise.parallel.host import Host
+from lanewise.parallel.operators import Operator
+from lanewise.runtime.array import Array
 
-def is_helper(callee: Any, caller: FunctionType) -> bool:
-    """Whether `callee` is a plain function of the caller's module that has loops to compile.
-
-    Recursive functions are left out: each level would be rewritten anew, and use more frames.
-    """
-    is_in_module = type(callee) is FunctionType and callee.__globals__ is caller.__globals__
-    return (
-        is_in_module
-        and has_loops(callee)
-        and not (leads_to_recursion(callee) or reaches_itself(callee))
-    )
+_COMPUTABLE = (Array, Expression, np.ndarray, int, float, complex, np.number, np.bool_)
 
 
 class Helper:
-    """Stands for a helper, and calls its rewritten version if it can have one."""
+    """`rewrite` takes the function and whether it gets Arrays, and may give None."""
 
     def __init__(
-        self, function: FunctionType, rules: Rules, rewrite: Callable[[UserFunction, Rules], Any]
+        self, function: FunctionType, rewrite: Callable[[FunctionType, bool], Any]
     ) -> None:
-        self._function, self._code = function, function.__code__
-        self._rules, self._rewrite = rules, rewrite
-
-        # `wraps` gives it the user's module, so `Host` finishes pending work before calling it.
-        @wraps(function)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            if host := self._host:
-                host.__defaults__ = function.__defaults__
-                host.__kwdefaults__ = function.__kwdefaults__
-                return host(*args, **kwargs)
-            return function(*args, **kwargs)
-
-        self._call = call
+        self._function, self._code, self._rewrite = function, function.__code__, rewrite
 
     def instead_of(self, callee: Any) -> Any:
-        """What to call for `callee`, which is another function if the name has been rebound."""
-        return self._call if callee is self._function and callee.__code__ is self._code else callee
+        """What to call for `callee` if no argument is an Array."""
+        return self._brought_up_to_date(callee, self._for_loops) or callee
+
+    def for_arrays(self, callee: Any) -> Any:
+        """What to call for `callee` if one is, or None. It takes and may give `Resident`s."""
+        return self._brought_up_to_date(callee, self._for_arrays)
+
+    def _brought_up_to_date(self, callee: Any, version: Any) -> Any:
+        """None if the helper's name or code has been replaced."""
+        if version is None or callee is not self._function or callee.__code__ is not self._code:
+            return None
+        if version.__defaults__ is not callee.__defaults__:
+            version.__defaults__ = callee.__defaults__
+        if version.__kwdefaults__ is not callee.__kwdefaults__:
+            version.__kwdefaults__ = callee.__kwdefaults__
+        return version
 
     @cached_property
-    def _host(self) -> Any:
-        """The rewritten function, or None if the helper must run as it is written.
+    def _for_loops(self) -> Any:
+        return self._version(has_arrays=False) if has_loops(self._function) else None
 
-        That is so if it has no source, is a generator, has a `prange` (which a plain function runs
-        in order), or could see the variables that rewriting adds, as `locals()` does. It is also so
-        if it is nested too deeply to rewrite, or if Python refuses the rewritten form, which has
-        more blocks, may return from an `except*`, and reads a loop's variables before the loop.
-        """
+    @cached_property
+    def _for_arrays(self) -> Any:
+        return self._version(has_arrays=True)
+
+    def _version(self, has_arrays: bool) -> Any:
+        """None if the helper has no source, is a generator, or is nested too deeply."""
         try:
-            function, rules = UserFunction(self._function), self._rules
-            definition: Any = function.source.definition
-            if not isinstance(definition, ast.FunctionDef):
-                return None
-            scope, nodes = Scope(function, definition, rules), flow.walk(*definition.body)
-            has_prange = any(isinstance(x, ast.For) and scope.is_prange(x.iter) for x in nodes)
-            if has_prange or scope.reachable_by_name:
-                return None
-            return self._rewrite(function, rules)
+            return self._rewrite(self._function, has_arrays)
         except (CompileError, RecursionError, SyntaxError):
             return None
+
+
+class HelperHost(Host):
+    """One call of a helper with Arrays. NumPy computes its expressions, unless a GPU can."""
+
+    def _fuse(
+        self, span: Span | None, function: Any, operands: tuple[Any, ...]
+    ) -> Expression | None:
+        likes = (x.like if isinstance(x, Expression) else x for x in operands)
+        if not any(map(_is_on_usable_gpu, likes)):
+            self._array_events += any(isinstance(x, Array) for x in operands)
+            return None
+        return super()._fuse(span, function, tuple(map(_as_numpys, operands)))
+
+    def _in_python(self, found: Operator, operands: tuple[Any, ...], form: str = "") -> Any:
+        if all(isinstance(x, _COMPUTABLE) for x in operands):
+            kept = form == "i"  # an operator in place changes its target itself
+            operands = *operands[:kept], *map(_as_numpys, operands[kept:])
+        return super()._in_python(found, operands, form)
+
+    def as_array_like(self, result: Any, *operands: Any) -> Any:
+        return result
+
+
+def _is_on_usable_gpu(value: Any) -> bool:
+    value = resident.current(value)
+    return resident.is_plain_on_gpu(value) and resident.is_allowed(value.device)
+
+
+def _as_numpys(value: Any) -> Any:
+    """What NumPy would make of an Array. On a GPU a `Resident` stands for that."""
+    if type(value) is not Array or not value.shape:
+        return value
+    return resident.adopt(value) if _is_on_usable_gpu(value) else np.asarray(value)

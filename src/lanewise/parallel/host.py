@@ -24,6 +24,7 @@ from lanewise.parallel.expressions import (
     may_raise,
     value_of,
 )
+from lanewise.parallel.jitted import call_jitted, is_jitted
 from lanewise.parallel.objects import as_argument, has_hooks
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.resident import TYPES, Resident, current, is_element, traps_errors
@@ -382,6 +383,22 @@ class Host:
         values = [*map(self._argument, args)]
         return self.computed(self.before_call(callee)(*values))
 
+    def call_helper(self, helper: Any, callee: Any, /, *args: Any, **options: Any) -> Any:
+        """A call of what may be the function of a `Helper`. The result may hold `Resident`s."""
+        values = [*map(current, args if options else map(self.computed, args))]
+        arrays = resident.arrays_in((*values, *options.values()))
+        if any(type(x) in (Array, Resident) for x in arrays) and (own := helper.for_arrays(callee)):
+            self._array_events += 1
+            return self.before_call(own)(*values, **options)
+        values = [*map(self.moved_to_host, values)]
+        return self.before_call(helper.instead_of(callee))(*values, **options)
+
+    def _call_jitted(self, callee: Any, /, *args: Any, **options: Any) -> Any:
+        if not any(True for _ in resident.arrays_in((*args, *options.values()))):
+            return callee(*args, **options)
+        self._array_events += 1
+        return call_jitted(callee, *args, **options)
+
     def _argument(self, value: Any) -> Any:
         if not isinstance(value, _LAZY):
             return value
@@ -394,7 +411,7 @@ class Host:
             self._compute_pending()
         if chaining.waits.get() and not (_leaves_arrays_alone(callee) or _is_ours(callee)):
             self._array_events += chaining.catch_up()  # it may be a clock, or another library
-        return callee
+        return partial(self._call_jitted, callee) if is_jitted(callee) else callee
 
     def before_use(self, value: Any) -> Any:
         """Returns the value of a variable, an attribute or an item, once it is safe to use."""

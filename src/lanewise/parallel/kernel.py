@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lanewise.driver.sizes import SearchedSizes
-from lanewise.errors import CompileError
+from lanewise.errors import CompileError, KernelError
+from lanewise.frontend.arrayvalues.state import Room
 from lanewise.ir import nodes as ir
-from lanewise.jit.arguments import pack
-from lanewise.jit.kernel import Kernel
+from lanewise.jit.arguments import item_of, pack
+from lanewise.jit.kernel import Kernel, prepare
+from lanewise.jit.launch import Launch
 from lanewise.jit.variants import MAX_VARIANTS
+from lanewise.runtime.array import as_known_array
 from lanewise.runtime.memory.packing import SLOW
+from lanewise.runtime.streams import dispatch
 from lanewise.support import locks
 
 if TYPE_CHECKING:
@@ -22,6 +27,9 @@ if TYPE_CHECKING:
     from lanewise.language import Range
     from lanewise.passes.updates import SharedUpdates
     from lanewise.runtime.backend import Device
+
+#: Elements of an array whose size depends on the data. A GPU sets them aside for every thread.
+_FIRST_ROOM = 1 << 9
 
 
 class LoopKernel(Kernel):
@@ -37,6 +45,7 @@ class LoopKernel(Kernel):
     def __init__(self, function: Callable[..., Any], depth: int, **options: Any) -> None:
         super().__init__(function, **options)
         self.depth, self.runs_in_order = depth, False
+        self._function.room, self._uses_room = _FIRST_ROOM, False
         #: None once it is clear that no launch needs a review.
         self._reviewed: SearchedSizes | None = SearchedSizes()
         self._last: tuple[Signature, Translation, SharedUpdates] | None = None
@@ -45,6 +54,23 @@ class LoopKernel(Kernel):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_last": None, "_totals": {}}
+
+    def run(self, space: Range, *args: Any) -> None:
+        """Launches it. If an array lacks room, it undoes the launch and starts again with more."""
+        while True:
+            task = prepare(self, space, args, {}, None)
+            if not self._uses_room or dispatch.recorder.get() or dispatch.tape.get():
+                return dispatch.run(task)
+            saved = [(array, array.copy()) for array in _written(task, args)]
+            try:
+                return dispatch.run(task)
+            except KernelError as error:
+                if not (room := Room.to_fit(error)):
+                    raise
+            for array, before in saved:
+                array[...] = before
+            self._function.room = room
+            self._start()
 
     def needs_review(self, space: Range) -> bool:
         return self._reviewed is not None and not self._reviewed.covers(space)
@@ -106,5 +132,12 @@ class LoopKernel(Kernel):
         from lanewise.passes.updates import protect_work_items
 
         translation, updates = self._analyse(signature)
-        self._last = None
+        self._last, self._uses_room = None, self._uses_room or translation.uses_room
         return translation._replace(kernel=protect_work_items(updates))
+
+
+def _written(task: Any, args: tuple[Any, ...]) -> list[Any]:
+    """The arrays among the arguments that a task may change."""
+    launch = task if isinstance(task, Launch) else task.keep
+    paths = launch._arguments.arrays()
+    return [as_known_array(reduce(item_of, paths[word][0], args)) for word in launch.written]

@@ -99,7 +99,7 @@ class OutlinedLoop:
             space, args = self._arrange(ranges, [*passed.values()], most_turns=1)
         if initial:
             return ranges[0], self._reduce(kernel, space, args, initial)
-        call_kernel(kernel, space, *args)
+        kernel.run(space, *args)
         return ranges[0], ()
 
     def _ranges(self, bounds: Sequence[Sequence[Any]]) -> list[range]:
@@ -171,7 +171,7 @@ class OutlinedLoop:
         device = device_of(args)
         types = kernel.total_types(space, self._with_totals(args, initial), len(initial), device)
         totals = [_totals(space.size(), dtype, device) for dtype in types]
-        call_kernel(kernel, space, *self._with_totals(args, initial, totals))
+        kernel.run(space, *self._with_totals(args, initial, totals))
         return [
             _join(reduction.combine, value, array)
             for reduction, value, array in zip(self._loop.reductions, initial, totals, strict=True)
@@ -204,7 +204,7 @@ class OutlinedLoop:
             types = kernel.total_types(space, (*args, *chain(*pairs)), len(numbers), device)
             for pair, dtype in zip(numbers, types, strict=True):
                 pair[1] = _totals(items, dtype, device)
-        call_kernel(kernel, space, *args, *chain(*pairs))
+        kernel.run(space, *args, *chain(*pairs))
         results = []
         for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
             if is_array(value):

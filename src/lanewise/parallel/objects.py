@@ -9,7 +9,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Number
 from operator import itemgetter
 from types import FunctionType, ModuleType
@@ -72,7 +72,7 @@ def _named_tuple(name: str, fields: tuple[str, ...]) -> type[tuple]:
 def has_hooks(cls: type) -> bool:
     """Whether a class is an iterator, or has properties or special methods written in Python."""
     return hasattr(cls, "__next__") or any(
-        isinstance(member, property)
+        isinstance(member, property | cached_property)
         or (isinstance(member, FunctionType) and name[:2] == "__" and name not in _HARMLESS)
         for base in cls.__mro__
         if not str(base.__module__).startswith("lanewise")

@@ -39,7 +39,10 @@ _NAMES |= {getattr(np, name): name for name in SKIP_NANS}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
 _ALIKE |= {"ravel": range(1), "flatten": range(1)}
-METHODS = (*REDUCTIONS, "var", "std", "sort", "argsort", "nonzero", "diagonal", *_ALIKE)
+METHODS: tuple[str, ...] = (*REDUCTIONS, *_ALIKE, "var", "std", "dot", "diagonal")
+METHODS += ("sort", "argsort", "nonzero", "searchsorted")
+#: An Array lacks these methods too. They change nothing, so NumPy does them on its view or copy.
+METHODS_OF_NUMPY = ("clip", "conj", "conjugate", "repeat", "round", "squeeze", "take", "trace")
 #: The attributes of which the same holds.
 ATTRIBUTES = ("shape", "size", "ndim", "dtype", "itemsize", "nbytes", "T")
 

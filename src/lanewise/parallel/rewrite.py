@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from itertools import groupby
+from operator import length_hint
 from types import FunctionType
 from typing import Any
 
@@ -23,8 +24,9 @@ from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.values import UNASSIGNED
 from lanewise.parallel import comprehensions, on_device
+from lanewise.parallel.callees import has_loops
 from lanewise.parallel.groups import Groups
-from lanewise.parallel.helpers import Helper, is_helper
+from lanewise.parallel.helpers import Helper, HelperHost
 from lanewise.parallel.host import Host
 from lanewise.parallel.launch import OutlinedLoop
 from lanewise.parallel.objects import attributes_used
@@ -50,40 +52,57 @@ _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LOOPS = (ast.For, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
+_METHODS = (*on_device.METHODS, *on_device.METHODS_OF_NUMPY)
 #: A loop that calls nothing and holds no other is quicker in Python up to so many trips.
 _FEW_TRIPS = 31
 
 
-def host_function(function: UserFunction, rules: Rules, only_loops: bool = False) -> FunctionType:
-    definition: Any = copy(function.source.definition)
+def host_function(function: UserFunction, rules: Rules) -> FunctionType:
+    """What runs for a call of a parallel function."""
+    return _rewritten(_Rewriter(_scope_of(function, rules, is_helper=False)))
+
+
+def _helper_function(rules: Rules, function: FunctionType, has_arrays: bool) -> FunctionType | None:
+    """A version of a `Helper`. None if it could see the variables that rewriting adds."""
+    scope = _scope_of(UserFunction(function), rules, is_helper=True)
+    if scope.reachable_by_name:
+        return None
+    return _rewritten(_HelperRewriter(scope) if has_arrays else _LoopRewriter(scope))
+
+
+def _scope_of(function: UserFunction, rules: Rules, is_helper: bool) -> Scope:
+    definition: Any = function.source.definition
     if isinstance(definition, ast.Lambda):
         template = statements("def _(): return VALUE", definition, VALUE=definition.body)[0]
         template.args, definition = definition.args, template
-    for node in flow.walk(*definition.body):
-        if isinstance(node, ast.Yield | ast.YieldFrom | ast.Await):
-            raise CompileError(
-                "a parallel function cannot be a generator or a coroutine",
-                function.source.span(node),
-                "move its loops and array expressions into a function of their own",
-            )
-    definition = comprehensions.as_loops(function, definition, rules)
-    rewriter = (_LoopRewriter if only_loops else _Rewriter)(function, definition, rules)
-    body = rewriter.block(definition.body)
-    given = _tuple(sorted(flow.writes(definition.args)) if rewriter.may_use_gpu else ())
-    setup = f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {given})\n"
-    setup += "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps\n"
-    setup += "_lw_plain, _lw_pinned = _lw_host.plain, _lw_host.pinned\n"
-    setup += "".join(f"{name} = {value}\n" for name, value in rewriter.steps.variables.items())
-    setup += "".join(f"_lw_rest{number} = 0\n" for number in range(len(rewriter.loops)))
-    definition.body = [*statements(setup, definition.body[0]), *body]
-    extra = {
-        "_lw_Host": Host,
-        "_lw_rules": rules,
+    parts = flow.walk(*definition.body)
+    pause = next((x for x in parts if isinstance(x, ast.Yield | ast.YieldFrom | ast.Await)), None)
+    if pause:
+        raise CompileError(
+            "a parallel function cannot be a generator or a coroutine",
+            function.source.span(pause),
+            "move its loops and array expressions into a function of their own",
+        )
+    scope = Scope(function, definition, rules, is_helper)
+    spelled = comprehensions.as_loops(scope)
+    return scope if spelled is definition else Scope(function, spelled, rules, is_helper)
+
+
+def _rewritten(rewriter: _Rewriter) -> FunctionType:
+    scope = rewriter.scope
+    function, definition = scope.function, copy(scope.definition)
+    body = rewriter.block(scope.body)
+    declarations = (x for x in flow.walk(*scope.body) if isinstance(x, ast.Global | ast.Nonlocal))
+    definition.body = [*declarations, *statements(rewriter.setup(), scope.body[0]), *body]
+    extra: dict[str, Any] = {
+        "_lw_Host": HelperHost if scope.is_helper else Host,
+        "_lw_rules": scope.rules,
         "_lw_loops": rewriter.loops,
         "_lw_helpers": [*rewriter.helpers.values()],
         "_lw_steps": rewriter.steps.table(rewriter.groups),
         "_lw_unassigned": UNASSIGNED,
         "_lw_NameError": NameError,
+        "_lw_length_hint": length_hint,
         "_lw_type": type,
         "_lw_TypeError": TypeError,
         "_lw_spans": rewriter.spans,
@@ -99,22 +118,32 @@ def host_function(function: UserFunction, rules: Rules, only_loops: bool = False
 
 
 class _Rewriter(Copier):
-    def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
+    def __init__(self, scope: Scope) -> None:
+        assert scope.rules
         self.loops: list[Any] = []
         self.helpers: dict[FunctionType, Helper] = {}
         self.spans: list[Span] = []  # of the operations, for the errors of array expressions
-        self._function, self._rules = function, rules
-        self._scope = Scope(function, definition, rules)
-        self._stores, self._shared = self._scope.stores, self._scope.nested_reads
-        self._loads = Counter(name.id for name in flow.uses(*definition.body))
+        self.scope, self._function, self._rules = scope, scope.function, scope.rules
+        self._stores, self._shared = self.scope.stores, self.scope.nested_reads
+        self._loads = Counter(name.id for name in flow.uses(*scope.body))
         self._temporaries: set[str] = set()
-        self.resident_names = self._scope.resident_names
+        self.resident_names = self.scope.resident_names
         self._may_assign_resident = False  # whether the value being rewritten goes to one of those
-        self.steps, self.groups = Steps(self._scope, self.visit), Groups()
+        self.steps, self.groups = Steps(self.scope, self.visit, self._plain_callee), Groups()
         self._is_in_loop = False
-        self._calls_outside_loops = _calls_outside_loops(definition.body)
         self._packed = flow.Names()  # the variables that may hold a `Packed` by now
         self.has_packed, self.may_use_gpu = False, bool(self.resident_names)
+
+    def setup(self) -> str:
+        """The code with which the function starts, once its body has been rewritten."""
+        parameters = sorted(flow.writes(self.scope.definition.args)) if self.may_use_gpu else []
+        lines = [
+            f"_lw_host = _lw_Host(_lw_rules, _lw_steps, {_tuple(parameters)})",
+            "_lw_slow, _lw_checked = _lw_host.slow, _lw_host.checked_steps",
+            "_lw_plain, _lw_pinned = _lw_host.plain, _lw_host.pinned",
+            *(f"{name} = {value}" for name, value in self.steps.variables.items()),
+        ]
+        return "\n".join(lines + [f"_lw_rest{number} = 0" for number in range(len(self.loops))])
 
     # Statements
 
@@ -127,7 +156,7 @@ class _Rewriter(Copier):
                 ends[at] = found[1]
                 last_used.setdefault(found[1], []).append(found[0])
         result: list[ast.stmt] = []
-        packable, outer = self._scope.packable(block, self._is_in_loop), self._packed
+        packable, outer = self.scope.packable(block, self._is_in_loop), self._packed
         for is_simple, run in groupby(enumerate(block), lambda x: isinstance(x[1], _SIMPLE)):
             parts: list[ast.stmt] = []
             written: list[ast.stmt] = []
@@ -156,14 +185,14 @@ class _Rewriter(Copier):
         return result
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
-        if self._scope.is_serial(node):
+        if self.scope.is_serial(node):
             return self._serial(node)
-        if not self._is_in_loop and self._scope.recurses(node):
+        if not self._is_in_loop and self.scope.recurses(node):
             return self._recursive(node)
         if isinstance(node, ast.For):
             return self._unpack(flow.reads(node), node) + self._in_python(node)
         head = node.test if isinstance(node, ast.If) else node
-        return self._unpack(self._scope.unpacked_by(head), node) + self._in_python(node)
+        return self._unpack(self.scope.unpacked_by(head), node) + self._in_python(node)
 
     def _pack(self, name: str, at: ast.stmt) -> list[ast.stmt]:
         """In a loop, that only pays for its time if it saves a copy from a GPU."""
@@ -196,7 +225,7 @@ class _Rewriter(Copier):
             ):
                 left = (
                     0
-                    if name in self._shared or self._scope.recurses(block[at])
+                    if name in self._shared or self.scope.recurses(block[at])
                     else self._loads[name]
                 )
             case _:
@@ -204,7 +233,7 @@ class _Rewriter(Copier):
         for last, statement in enumerate(block[at + 1 :] if left else (), at + 1):
             if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr):
                 break
-            if self._scope.recurses(statement):
+            if self.scope.recurses(statement):
                 break
             # A use in a target does not count, since another target may be stored before it.
             left -= sum(use.id == name for use in flow.uses(statement.value or ast.Pass()))
@@ -227,6 +256,12 @@ class _Rewriter(Copier):
         new = super().generic_visit(new)
         vars(new).update(blocks)
         return new
+
+    def visit_Global(self, node: ast.stmt) -> ast.stmt:
+        """Declarations move to the start, since a loop's variables are read before the loop."""
+        return placed(ast.Pass(), node)
+
+    visit_Nonlocal = visit_Global
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.Lambda:
         return node
@@ -253,8 +288,8 @@ class _Rewriter(Copier):
         elif was_in_loop:
             new.iter = self.steps.of_expression(new.iter)
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
-        has_loops = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
-        in_python = [new] if has_loops else [*self.groups.innermost(new), new]
+        is_outer = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
+        in_python = [new] if is_outer else [*self.groups.innermost(new), new]
         self._packed, self._is_in_loop = packed, was_in_loop
         in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
         return self._attempted_if_long(number, node, new, in_python)
@@ -273,7 +308,7 @@ class _Rewriter(Copier):
                 if has_step
                 else f"{span}.stop - {span}.start > {_FEW_TRIPS}"
             )
-            setup = self._unpack(self._scope.unpacked_by(node.iter), node) + setup
+            setup = self._unpack(self.scope.unpacked_by(node.iter), node) + setup
         if self._is_in_loop:
             tests.append(f"(_lw_rest{number} := _lw_rest{number} - 1) < 0")
         return setup + self._attempted(number, node, " and ".join(tests) or "True", in_python)
@@ -290,7 +325,7 @@ class _Rewriter(Copier):
         """The number of a new `HostLoop`."""
         from lanewise.parallel.hostloops.loop import HostLoop
 
-        self.loops.append(HostLoop(node, self._scope))
+        self.loops.append(HostLoop(node, self.scope))
         return len(self.loops) - 1
 
     def _attempted(
@@ -322,18 +357,20 @@ class _Rewriter(Copier):
 
     def _is_light(self, loop: Any) -> bool:
         """Whether this is a loop over a `range`, each of whose trips does little."""
-        if not (isinstance(loop.iter, ast.Call) and self._scope.resolve(loop.iter.func) is range):
-            return False
-        if flow.writes(loop.iter):  # the range is evaluated again by the compiled loop
-            return False
-        return all(
-            self._scope.is_pure_call(x) if isinstance(x, ast.Call) else not isinstance(x, _LOOPS)
-            for x in flow.walk(loop.iter, *loop.body)
+        is_range = isinstance(loop.iter, ast.Call) and self.scope.resolve(loop.iter.func) is range
+        return is_range and self._does_little(loop)
+
+    def _does_little(self, loop: Any) -> bool:
+        """Whether a loop has no other in it, and only cheap calls. Its head may run twice."""
+        head = loop.iter if isinstance(loop, ast.For) else loop.test
+        return not flow.writes(head) and all(
+            self.scope.is_pure_call(x) if isinstance(x, ast.Call) else not isinstance(x, _LOOPS)
+            for x in flow.walk(head, *loop.body)
         )
 
     def visit_For(self, node: ast.For) -> Any:
         """A `prange` loop."""
-        loop = self._scope.prange_loop(node)
+        loop = self.scope.prange_loop(node)
         function = self._function.python_function
         scopes = self._stores, function.__globals__, cells_of(function)
         names = [name for name in loop.inputs if any(name in scope for scope in scopes)]
@@ -463,16 +500,19 @@ class _Rewriter(Copier):
     def _call(self, node: ast.Call) -> ast.expr:
         func, args = node.func, node.args
         is_plain = not any(isinstance(arg, ast.Starred) for arg in args)
-        if isinstance(func, ast.Attribute) and func.attr in on_device.METHODS:
+        if isinstance(func, ast.Attribute) and func.attr in _METHODS:
             callee = self._host("method", func, self._maybe_resident(func.value), func.attr)
         else:
-            callee = self._as_helper(node, self.visit(func))
+            callee = self.visit(func)
         call: Any
-        if is_plain and self._may_assign_resident and self._scope.is_maker(node):
+        if node in self.scope.helper_calls:
+            given = map(self._maybe_resident, args)
+            call = self._host("call_helper", node, self._helper(node), callee, *given)
+        elif is_plain and self._may_assign_resident and self.scope.is_maker(node):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
-        elif is_plain and args and on_device.function_name(self._scope.callee(node), args):
+        elif is_plain and args and on_device.function_name(self.scope.callee(node), args):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
-        elif self._scope.callee(node) is np.concatenate and _takes_one_display(node):
+        elif self.scope.callee(node) is np.concatenate and _takes_one_display(node):
             parts: Any = copy(args[0])
             parts.elts = [*map(self._maybe_resident, parts.elts)]
             call = self._host("concatenate", node, callee, parts)
@@ -482,18 +522,20 @@ class _Rewriter(Copier):
             call = copy(node)
             call.func, call.args = self._host("before_call", func, callee), [*map(self.visit, args)]
         call.keywords = [*map(self.visit, node.keywords)]
-        return self._host("whole", node, call) if self._scope.keeps_tuple_whole(node) else call
+        return self._host("whole", node, call) if self.scope.keeps_tuple_whole(node) else call
 
-    def _as_helper(self, call: ast.Call, callee: ast.expr) -> ast.expr:
-        """`callee`, or an expression for its `Helper` if it is one."""
-        function: Any = self._scope.callee(call) if call in self._calls_outside_loops else None
-        if self._rules.dialect or not is_helper(function, self._function.python_function):
+    def _helper(self, call: ast.Call) -> ast.expr:
+        """An expression for the `Helper` of one of the scope's `helper_calls`."""
+        if (function := self.scope.helper_calls[call]) not in self.helpers:
+            self.helpers[function] = Helper(function, partial(_helper_function, self._rules))
+        return expression(f"_lw_helpers[{[*self.helpers].index(function)}]", call.func)
+
+    def _plain_callee(self, call: ast.Call, callee: ast.expr) -> ast.expr:
+        """What code that runs as it is written calls for `callee`."""
+        function = self.scope.helper_calls.get(call)
+        if not (function and has_loops(function)):
             return callee
-        if function not in self.helpers:
-            rewrite = partial(host_function, only_loops=True)
-            self.helpers[function] = Helper(function, self._rules, rewrite)
-        number = [*self.helpers].index(function)
-        return expression(f"_lw_helpers[{number}].instead_of(CALLEE)", call.func, CALLEE=callee)
+        return expression("HELPER.instead_of(F)", call.func, HELPER=self._helper(call), F=callee)
 
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""
@@ -508,37 +550,65 @@ class _Rewriter(Copier):
         return rule_call(function, at, *args)
 
 
-class _LoopRewriter(_Rewriter):
-    """For a plain helper. It offers the loops to be compiled, and leaves all else as written."""
+class _HelperRewriter(_Rewriter):
+    """For a plain helper that gets Arrays. `Resident`s may come in, and be returned."""
 
-    def __init__(self, function: UserFunction, definition: ast.FunctionDef, rules: Rules) -> None:
-        super().__init__(function, definition, rules)
-        self._scope.is_plain_helper, self._scope.resident_names = True, flow.Names()
-        self.may_use_gpu = False
+    def setup(self) -> str:
+        given = self.scope.definition.args
+        names = sorted({x.arg for x in given.posonlyargs + given.args} - self.resident_names)
+        lines = [f"{name} = _lw_host.moved_to_host({name})" for name in names]
+        lines += [f"{x.arg} = _lw_host.whole({x.arg})" for x in [given.vararg] if x]
+        return "\n".join([super().setup(), *lines])
+
+    def visit_Return(self, node: ast.Return) -> ast.Return:
+        if isinstance(node.value, ast.Tuple):
+            parts = map(self._maybe_resident, node.value.elts)
+            return placed(ast.Return(tuple_of(parts, node.value)), node)
+        return placed(ast.Return(node.value and self._maybe_resident(node.value)), node)
+
+
+class _LoopRewriter(_Rewriter):
+    """For any other call of a helper. It offers the loops to be compiled, and changes no more."""
+
+    def __init__(self, scope: Scope) -> None:
+        scope.resident_names = flow.Names()
+        super().__init__(scope)
+
+    def setup(self) -> str:
+        return "".join(f"_lw_rest{number} = 0\n" for number in range(len(self.loops)))
 
     def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
-        parts = (self._serial(x) if self._scope.is_serial(x) else [self.visit(x)] for x in block)
+        parts = (self._serial(x) if self.scope.is_serial(x) else [self.visit(x)] for x in block)
         return [statement for part in parts for statement in part]
 
     def visit(self, node: ast.AST) -> Any:
-        new: Any = node if isinstance(node, ast.Lambda) else self.generic_visit(node)
+        if isinstance(node, ast.Lambda | ast.Global | ast.Nonlocal):
+            return super().visit(node)
+        new: Any = self.generic_visit(node)
         if isinstance(node, ast.Call):
-            new.func = self._as_helper(node, new.func)
+            new.func = self._plain_callee(node, new.func)
         return new
 
     def _serial(self, node: Any) -> Any:
         number, was_in_loop, self._is_in_loop = self._offer(node), self._is_in_loop, True
         new, self._is_in_loop = self.visit(node), was_in_loop
+        # Python may call a helper very often, so a loop that turns out short must cost no launch.
+        if isinstance(node, ast.While) and not node.orelse and self._does_little(node):
+            trips = f"_lw_trips{number}"
+            go_on = statements("_lw_is_done = False", node)
+            attempt = self._attempted(number, node, "True", go_on)
+            template = (
+                f"{trips} = 0\nwhile TEST:\n {trips} += 1\n if {trips} == {_FEW_TRIPS + 1}:\n"
+            )
+            template += "  _lw_is_done = True; ATTEMPT\n  if _lw_is_done: break\n BODY"
+            return statements(template, node, TEST=new.test, ATTEMPT=attempt, BODY=new.body)
+        if isinstance(getattr(node, "iter", None), ast.Name) and self._does_little(node):
+            is_long = f"_lw_length_hint({node.iter.id}) > {_FEW_TRIPS}"
+            return self._attempted(number, node, is_long, [new])
         return self._attempted_if_long(number, node, new, [new])
 
     def _settle(self, assigned: Sequence[str], loop: ast.stmt) -> list[ast.stmt]:
         return []
-
-
-def _calls_outside_loops(block: Sequence[ast.stmt]) -> set[ast.Call]:
-    nodes = [*flow.walk(*block)]
-    loops = (x for x in nodes if isinstance(x, (*_LOOPS, *_COMPREHENSIONS, ast.GeneratorExp)))
-    return {x for x in nodes if isinstance(x, ast.Call)}.difference(flow.walk(*loops))
 
 
 def _is_comprehending(node: ast.stmt) -> bool:

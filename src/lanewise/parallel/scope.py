@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from lanewise.analysis.queries import reachable
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.parallel import on_device
-from lanewise.parallel.callees import leads_to_recursion
+from lanewise.parallel.callees import is_helper, leads_to_recursion
 from lanewise.parallel.loops import Loop
 from lanewise.parallel.objects import has_hooks
 from lanewise.parallel.resident import MAKERS
@@ -36,17 +37,18 @@ class Scope:
     """A parallel function, or with no `rules` a plain one that it calls.
 
     Attributes:
+        is_helper: Whether it is a plain function that is rewritten (see `helpers`).
         stores: How often each name is assigned.
         outer: The names that are declared `global` or `nonlocal`.
         shared: Those, and the names that a nested scope may read at any time.
         nested_reads: Those, and the names that a comprehension reads as it is evaluated.
     """
 
-    #: Whether this is a plain helper, whose array expressions are Python's own.
-    is_plain_helper = False
-
-    def __init__(self, function: UserFunction, definition: Any, rules: Rules | None) -> None:
-        self.function, self.rules = function, rules
+    def __init__(
+        self, function: UserFunction, definition: Any, rules: Rules | None, is_helper: bool = False
+    ) -> None:
+        self.function, self.definition = function, definition
+        self.rules, self.is_helper = rules, is_helper
         self.kernel_name = function.__name__ if function.__name__.isidentifier() else "loop"
         self.body = body = [] if isinstance(definition, ast.Lambda) else definition.body
         self._nodes = list(flow.walk(*body))
@@ -279,6 +281,8 @@ class Scope:
         """The variables that may hold a `Resident`: an array made on a GPU, or what comes of it."""
         if self.reachable_by_name or any(isinstance(x, ast.With) for x in self._nodes):
             return flow.Names()
+        if self.is_helper:
+            return flow.Names(self.stores.keys() - self.shared)
         pairs = [pair for x in self._nodes if isinstance(x, ast.Assign) for pair in paired(x)]
         pairs += [(name, call) for call, names in self._unpacked.items() for name in names]
         found = {name for name, value in pairs if any(map(self._gives_array, flow.walk(value)))}
@@ -303,7 +307,19 @@ class Scope:
     def keeps_tuple_whole(self, call: ast.Call) -> bool:
         """Whether a call may give a tuple of `Resident`s that other code could see."""
         is_taken_apart = call in self._unpacked and self.resident_names >= {*self._unpacked[call]}
-        return self._name_of(call) == "nonzero" and not is_taken_apart
+        return not is_taken_apart and (
+            self._name_of(call) == "nonzero" or call in self.helper_calls
+        )
+
+    @cached_property
+    def helper_calls(self) -> dict[ast.Call, FunctionType]:
+        """The calls of plain functions of this module, each with its function."""
+        assert self.rules
+        nodes = () if self.rules.dialect else (x for top in self.body for x in ast.walk(top))
+        callees = {x: self.callee(x) for x in nodes if isinstance(x, ast.Call)}
+        return {
+            call: x for call, x in callees.items() if is_helper(x, self.function.python_function)
+        }
 
     def _name_of(self, call: ast.Call) -> str | None:
         """The name of the function in `on_device`, or else of the method."""
@@ -315,7 +331,8 @@ class Scope:
             return False
         name = self._name_of(node)
         has_axis = name in on_device.REDUCTIONS and any(x.arg == "axis" for x in node.keywords)
-        return has_axis or name in on_device.GIVE_ARRAYS or self.is_maker(node)
+        calls_helper = node in self.helper_calls and not self.is_nested(node)
+        return has_axis or name in on_device.GIVE_ARRAYS or self.is_maker(node) or calls_helper
 
     def is_maker(self, node: ast.AST) -> bool:
         callee = self.callee(node) if isinstance(node, ast.Call) else None
@@ -326,7 +343,7 @@ class Scope:
         guards = (x for x in self._nodes if isinstance(x, ast.With) or hasattr(x, "handlers"))
         return any(node in flow.walk(guard) for guard in guards)
 
-    def is_nested(self, node: ast.stmt) -> bool:
+    def is_nested(self, node: ast.AST) -> bool:
         """Whether `node` is inside a loop."""
         loops = (x for x in self._nodes if isinstance(x, ast.For | ast.While) and x is not node)
         return any(node in flow.walk(loop) for loop in loops)
@@ -343,7 +360,7 @@ class Scope:
         match node:
             case ast.Attribute(value=value, attr=name):
                 owner = self.resolve(value)
-                may_run_code = not isinstance(owner, type | type(np)) and has_hooks(type(owner))
+                may_run_code = not isinstance(owner, type | type(np)) and has_hooks(type(owner))  # type: ignore[arg-type]
                 return None if may_run_code else getattr(owner, name, None)
             case ast.Constant(value):  # generated code names a function in this way
                 return value if callable(value) else None
@@ -378,7 +395,7 @@ class Scope:
         return any(callee is x for x in _PURE) or getattr(callee, "__module__", None) == "math"
 
     def is_prange(self, node: ast.expr) -> bool:
-        if not isinstance(node, ast.Call) or self.rules is None:
+        if not isinstance(node, ast.Call) or self.rules is None or self.is_helper:
             return False
         if (callee := self.resolve(node.func)) is None:  # imported inside the function
             return ast.unparse(node.func).rpartition(".")[2] == "prange"

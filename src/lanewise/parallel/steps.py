@@ -46,8 +46,13 @@ class Steps(Copier):
             the outermost loop, or else as the function starts.
     """
 
-    def __init__(self, scope: Scope, through_host: Callable[[ast.expr], ast.expr]) -> None:
-        self._scope, self._through_host = scope, through_host
+    def __init__(
+        self,
+        scope: Scope,
+        through_host: Callable[[ast.expr], ast.expr],
+        plain_callee: Callable[[ast.Call, ast.expr], ast.expr],
+    ) -> None:
+        self._scope, self._through_host, self._plain_callee = scope, through_host, plain_callee
         self._assigned: list[Sequence[str]] = []
         self.numbers = count()  # numbers the variables that generated code adds
         self._calls_host = False  # whether each checked operator is a call of `Host.apply`
@@ -241,6 +246,11 @@ class Steps(Copier):
         if self._is_element(node):
             self.viewed.add(node.value.id)
             new.value = expression(f"_lw_view_{node.value.id}", node.value)
+        return new
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        new: Any = self.generic_visit(node)
+        new.func = self._plain_callee(node, new.func)
         return new
 
     def visit_BinOp(self, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Any:

@@ -220,6 +220,7 @@ class _Expansion(Copier):
     def check_room(self, op: Allocate | Reserve, shape: Sequence[ir.Value]) -> None:
         if room := self.room_for(op):
             room.check(self, shape)
+            self.state.uses_room = True
 
     def too_large(self, op: Allocate | Reserve, needed: int) -> Exception:
         bounds, buffer = self.state.bounds, op.buffer

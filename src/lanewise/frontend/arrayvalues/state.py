@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from lanewise.errors import KernelError
 from lanewise.frontend.values import Kind, Within
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from lanewise.frontend.arrayvalues.facts import Facts
 
 UNBOUNDED = (1 << 31) - 1  # a bound as large as this comes from a type, not from the launch
+_MOST_ROOM = 1 << 24  # elements
 
 
 class Lessons:
@@ -51,6 +53,24 @@ class Room(NamedTuple):
     elements: int
     site: int  # it takes the number of elements that were needed
 
+    @classmethod
+    def of(cls, context: Builder, elements: int) -> Room:
+        def render(needed: int) -> KernelError:
+            return KernelError(
+                f"an array whose size depends on the data needs {needed:,} elements, and there is "
+                f"room for {elements:,}",
+                help="write its length as `min(n, limit)`",
+                needs_elements=int(needed),
+            )
+
+        return cls(elements, context.site([I64], render))
+
+    @staticmethod
+    def to_fit(error: KernelError) -> int | None:
+        """The elements to compile with next, if more room would mend `error`."""
+        needed = vars(error).get("needs_elements", 0)
+        return min(4 << needed.bit_length(), _MOST_ROOM) if 0 < needed <= _MOST_ROOM else None
+
     def check(self, builder: Builder, shape: Sequence[ir.Value]) -> None:
         size: ir.Value = ir.Const(I64, 1)
         for length in shape:  # the minima keep the product from wrapping
@@ -65,7 +85,8 @@ class ArrayValues:
     Attributes:
         has_learnt: Whether a lesson came too late, so that neither this translation nor its errors
             count, and another must follow.
-        room: None, unless this is a host loop, which can start again with larger arrays.
+        room: None, unless the kernel's launcher can start it again with larger arrays.
+        uses_room: Whether some array has that room.
         typed: The keys of `lessons.kinds` that this translation has used.
     """
 
@@ -75,6 +96,7 @@ class ArrayValues:
         self._signature, self._limits, self.lessons = signature, limits, lessons
         self.need_lowering, self.has_learnt = lessons.uses_arrays, False
         self.room: Room | None = None
+        self.uses_room = False
         self.typed: set[object] = set()
 
     @cached_property

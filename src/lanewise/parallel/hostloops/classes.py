@@ -180,7 +180,8 @@ class _Inference:
         return {_NUMPY if all(x.is_array is False for x in given) else _UNKNOWN}
 
     def elementwise(self, operands: Sequence[ast.expr]) -> set[Form]:
-        return {_elementwise(*x) for x in product(*map(self.forms, operands))}
+        forms = {_elementwise(*x) for x in product(*map(self.forms, operands))}
+        return {Form(False, x.rank) for x in forms} if self.scope.is_helper else forms
 
     def matmul(self, left: Form, right: Form) -> Form:
         """On the host, NumPy multiplies unless both are `Array`s."""
@@ -191,7 +192,7 @@ class _Inference:
             rank = max(left.rank, right.rank) - (1 in (left.rank, right.rank))
         classes = {left.is_array, right.is_array}
         is_array = None if None in classes else any(classes) if self.is_on_gpu else all(classes)
-        return Form(is_array, rank)
+        return Form(False if self.scope.is_helper else is_array, rank)
 
 
 def _elementwise(*operands: Form) -> Form:

@@ -6,15 +6,12 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from lanewise.errors import KernelError
 from lanewise.frontend import flow
 from lanewise.frontend.arrayvalues import shapes
-from lanewise.frontend.arrayvalues.state import Room
 from lanewise.frontend.context import Context
 from lanewise.frontend.values import View
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
-from lanewise.ir.types import I64
 from lanewise.jit.kernel import Kernel
 from lanewise.parallel.hostloops import operations, pacing, pranges, replaced, results
 from lanewise.parallel.hostloops.ahead import compute_ahead
@@ -86,14 +83,6 @@ def _share_lengths(context: Context, replaced: flow.Names) -> None:
         variables[name] = view.part(view.offset, map(shared, view.shape), view.strides)
 
 
-@operations.rule
-def _give_room(context: Context, elements: int) -> None:
-    def render(needed: int) -> KernelError:
-        return KernelError("an array needs more room", needs_elements=int(needed))
-
-    context.array_values.room = Room(elements, context.site([I64], render))
-
-
 class HostLoopKernel(Kernel):
     """It takes the array for its results, the heap or None, and then `inputs`.
 
@@ -116,7 +105,6 @@ class HostLoopKernel(Kernel):
         adopted = [x for x in replaced.candidates(loop, inputs) if x not in flow.reads(*helpers)]
         body = [
             rule_statement(operations.box_parameters, loop),
-            rule_statement(_give_room, loop, room),
             rule_statement(operations.take_lists, loop, expression("_lw_heap", loop)),
             rule_statement(operations.take_dicts, loop),
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
@@ -133,7 +121,7 @@ class HostLoopKernel(Kernel):
         opt = scope.rules.options.get("opt")
         super().__init__(function, boundscheck=True, fma=False, opt=opt, dialect=dialect)
         definition.body = body
-        self._function.source.definition = definition
+        self._function.source.definition, self._function.room = definition, room
         self._translations = 0
 
     def _translate(self, signature: Signature) -> Translation:

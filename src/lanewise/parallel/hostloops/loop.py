@@ -26,6 +26,7 @@ from lanewise.errors import (
     Span,
 )
 from lanewise.frontend import flow
+from lanewise.frontend.arrayvalues.state import Room
 from lanewise.frontend.values import FrozenList
 from lanewise.ir.signature import StaticArg
 from lanewise.jit.arguments import pack
@@ -56,7 +57,7 @@ _BYTES_PER_SECOND = 1e12
 _BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
 _SHORT_LIST = 64  # items
 _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been full, and in the heap
-_FIRST_ROOM, _MOST_ROOM = 1 << 16, 1 << 24  # elements of an array whose size depends on the data
+_FIRST_ROOM = 1 << 16  # elements of an array whose size depends on the data
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
@@ -79,7 +80,7 @@ class _Declined(Exception):
 
 
 class _NeedsRoom(Exception):
-    """The loop must start again. The argument is the size of an array that did not fit.
+    """The loop must start again. The argument is the room for arrays that it needs.
 
     With no argument, it is the heap that is too narrow.
     """
@@ -334,9 +335,7 @@ class HostLoop:
                     self._columns *= 8
 
     def _with_room(self, elements: int) -> HostLoopKernel:
-        if elements > _MOST_ROOM:
-            raise _Declined("it makes a very large array, whose size depends on the data")
-        self._room = min(4 << elements.bit_length(), _MOST_ROOM)
+        self._room = elements
         vars(self).pop("_kernel", None)
         assert isinstance(self._kernel, HostLoopKernel)
         return self._kernel
@@ -407,7 +406,7 @@ class HostLoop:
             _restore(saved)
             if vars(error).get("needs_room"):
                 raise _NeedsRoom from None
-            if elements := vars(error).get("needs_elements"):
+            if elements := Room.to_fit(error):
                 raise _NeedsRoom(elements) from None
             raise _Declined(f"started again, since {error.message}", error.span) from None
         if may_lose_stream and heap.has_lost_its_stream():
@@ -430,7 +429,9 @@ class HostLoop:
         forms = tuple(map(classes.form_of, args[2:]))
         if all(form.is_array is False for form in forms):
             return ()
-        is_predictable = not self._scope.is_plain_helper  # `classes` knows only our own operators
+        # In a helper, a subclass of `Array` may bring operators of its own.
+        are_plain = all(type(x) in (Array, Resident) for x in arrays_in(args))
+        is_predictable = are_plain or not self._scope.is_helper
         found = self._classes_left(forms, not device.is_host) if is_predictable else {}
         if unknown := [name for name in plan.makes if found.get(name) is None]:
             what = "its result" if classes.RETURNED in unknown else f"`{min(unknown)}`"
