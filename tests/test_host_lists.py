@@ -91,6 +91,12 @@ def compare(body, *args):
         more = [heapq.heappushpop(heap, (v, 0)) for v in x]
         return heap, out, more, i""",
         """
+        pairs = []
+        for v in x: pairs.append((v, 1))
+        pairs.extend((v, 2) for v in x[:2])
+        pairs.extend([(0.5, 3)])
+        return np.array(pairs), pairs""",
+        """
         x = np.array([x * k for x in x for k in (1, 2)]).cumsum()
         given = [n + 1 for n in given]
         if len(x): return len([v for v in x if v > 3]) + 1, x, given""",

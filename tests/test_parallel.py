@@ -212,6 +212,46 @@ def test_a_comprehension_may_set_a_loops_variable_anew(device):
     agrees(double, np.arange(3))
 
 
+def test_a_variable_that_only_the_loop_mentions_is_private(device):
+    def last_below(x, out):
+        for _ in range(2):
+            for i in prange(len(out)):
+                for j in range(len(x)):
+                    if x[j] < i + out[i]:
+                        found = j
+                out[i] = found
+
+    agrees(last_below, np.array([-1, 3, 2, 9]), np.zeros(8, int))
+    with pytest.raises(lw.KernelError, match="`found` is read before it is assigned"):
+        lw.parallel(last_below)(lw.asarray([5]), lw.zeros(8, int))
+
+
+def paths(across, down):
+    return 1 if min(across, down) == 0 else paths(across - 1, down) + paths(across, down - 1)
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_a_loop_that_recurses_or_grows_a_list_runs_in_order_and_says_so(device):
+    def with_text(x):
+        for i in prange(len(x)):
+            x[i] = len(str(paths(i, 2)))
+
+    def numbers(x):
+        total = 0
+        for i in prange(len(x)):
+            divisors = [k for k in range(1, x[i]) if x[i] % k == 0]
+            total += paths(len(divisors), 3)
+            x[i] = sum(divisors)
+        return total
+
+    ours, x, expected = lw.parallel(numbers), lw.asarray(np.arange(40)), np.arange(40)
+    with pytest.warns(RuntimeWarning, match="runs in order") as caught:
+        assert [ours(x), ours(x)] == [numbers(expected), numbers(expected)]
+    assert len(caught) == 1 and x.tolist() == expected.tolist()
+    with pytest.raises(lw.CompileError):
+        lw.parallel(with_text)(x)
+
+
 def test_a_handler_may_not_read_what_a_loop_assigns():
     @lw.parallel
     def last(x):

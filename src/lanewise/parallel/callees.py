@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
@@ -35,30 +36,32 @@ def leads_to_recursion(callee: Any) -> bool:
 
 
 def is_helper(callee: Any, caller: FunctionType) -> bool:
-    """Whether `callee` is a plain function of the caller's module.
+    """Whether `callee` is a plain function of the caller's module."""
+    return type(callee) is FunctionType and callee.__globals__ is caller.__globals__
 
-    Recursive functions are left out: each level would be rewritten anew, and use more frames.
-    """
-    if type(callee) is not FunctionType or callee.__globals__ is not caller.__globals__:
-        return False
-    return not (leads_to_recursion(callee) or callee in reachable(_named_by(callee), _named_by))
+
+def reaches_itself(function: FunctionType) -> bool:
+    """Whether this function may call itself by name, directly or through others."""
+    return function in reachable(_named_by(function), _named_by)
 
 
 def has_loops(function: FunctionType) -> bool:
-    """Whether this function, or one of its module that it can reach by name, has a loop."""
+    """Whether this function, or one that it can reach by name, has a loop or starts a recursion."""
+    nodes = (x for top in definitions_reached([function]) for x in ast.walk(top))
+    return any(isinstance(x, ast.For | ast.While | ast.ListComp) for x in nodes) or (
+        leads_to_recursion(function) and not reaches_itself(function)
+    )
+
+
+def definitions_reached(callees: list[Any]) -> Iterator[ast.AST]:
+    """The source of these functions, and of those of the same module that they can reach by name."""
 
     def in_module(caller: FunctionType) -> list[FunctionType]:
-        return [x for x in _named_by(caller) if x.__globals__ is function.__globals__]
+        return [x for x in _named_by(caller) if x.__globals__ is caller.__globals__]
 
-    return any(map(_has_loop, reachable([function], in_module)))
-
-
-def _has_loop(function: FunctionType) -> bool:
-    try:
-        nodes = ast.walk(Source(function, None).definition)
-    except CompileError:  # it has no source
-        return False
-    return any(isinstance(x, ast.For | ast.While) for x in nodes)
+    for function in reachable(_user_functions(callees), in_module):
+        with suppress(CompileError):  # it has no source
+            yield Source(function, None).definition
 
 
 def _user_functions(values: list[Any]) -> list[FunctionType]:

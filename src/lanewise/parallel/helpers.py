@@ -17,7 +17,7 @@ import numpy as np
 
 from lanewise.errors import CompileError, Span
 from lanewise.parallel import resident
-from lanewise.parallel.callees import has_loops
+from lanewise.parallel.callees import has_loops, reaches_itself
 from lanewise.parallel.expressions import Expression
 from lanewise.parallel.host import Host
 from lanewise.parallel.operators import Operator
@@ -58,7 +58,8 @@ class Helper:
 
     @cached_property
     def _for_arrays(self) -> Any:
-        return self._version(has_arrays=True)
+        """A call of it takes one more frame, so it is not for a recursive function."""
+        return None if reaches_itself(self._function) else self._version(has_arrays=True)
 
     def _version(self, has_arrays: bool) -> Any:
         """None if the helper has no source, is a generator, or is nested too deeply."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache, lru_cache
 from itertools import chain, zip_longest
@@ -58,6 +59,15 @@ class OutlinedLoop:
         self._loop, self._parent, self._rules = loop, parent, rules
         self._names, self._own = names, own
         self._kernels: dict[Hashable, LoopKernel] = {}
+        #: Why it is no kernel, once it has run as a serial loop instead.
+        self.refusal: CompileError | None = None
+
+    def note_ran_in_order(self, refusal: CompileError) -> None:
+        is_new, self.refusal = self.refusal is None, refusal.with_traceback(None)
+        if is_new:
+            message = f"this `prange` loop runs in order, on one thread, since {refusal.message}"
+            place = self._parent.source.span(self._loop.node)
+            warnings.warn_explicit(message, RuntimeWarning, place.file, place.line)
 
     def run(
         self, bounds: Sequence[Sequence[Any]], values: Sequence[Any], initial: Sequence[Any]

@@ -21,6 +21,8 @@ SHORTEST_DIMENSION = 16
 class Loop:
     """A `prange` loop that may run in parallel.
 
+    A variable that is `unknown_outside` it is private. The kernel checks that it has a value.
+
     Attributes:
         nest: It, and the `prange` loops inside it that can be further dimensions of its launch.
         inputs: The variables that it only reads.
@@ -36,6 +38,7 @@ class Loop:
         node: ast.For,
         source: Source,
         live_after: flow.Names,
+        unknown_outside: flow.Names,
         resolve: Resolve,
         is_prange: Callable[[ast.expr], bool],
     ) -> None:
@@ -43,11 +46,11 @@ class Loop:
         self._check_shape()
         self.counter = ast.unparse(node.target)
         assigned = flow.writes(node.target, *node.body)
-        carried = flow.Liveness(node.body).at_entry & assigned - {self.counter}
+        carried = flow.Liveness(node.body).at_entry & assigned - unknown_outside - {self.counter}
         self.reductions = [self._reduction(name, resolve) for name in sorted(carried)]
         self.inputs = sorted(flow.reads(*node.body) - assigned)
         for name, at in flow.assignments(*node.body):
-            if name in live_after - carried:
+            if name in live_after - carried - unknown_outside:
                 raise self._refusal(
                     f"`{name}` is assigned in a `prange` loop and used after it, "
                     "and the iterations have no order",

@@ -24,7 +24,7 @@ from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.frontend.values import UNASSIGNED
 from lanewise.parallel import comprehensions, on_device
-from lanewise.parallel.callees import has_loops
+from lanewise.parallel.callees import has_loops, reaches_itself
 from lanewise.parallel.groups import Groups
 from lanewise.parallel.helpers import Helper, HelperHost
 from lanewise.parallel.host import Host
@@ -56,18 +56,23 @@ _METHODS = (*on_device.METHODS, *on_device.METHODS_OF_NUMPY)
 #: A loop that calls nothing and holds no other is quicker in Python up to so many trips.
 _FEW_TRIPS = 31
 
+#: Those of one parallel function, and the helpers that they call in turn.
+_Helpers = dict[FunctionType, Helper]
+
 
 def host_function(function: UserFunction, rules: Rules) -> FunctionType:
     """What runs for a call of a parallel function."""
-    return _rewritten(_Rewriter(_scope_of(function, rules, is_helper=False)))
+    return _rewritten(_Rewriter(_scope_of(function, rules, is_helper=False), {}))
 
 
-def _helper_function(rules: Rules, function: FunctionType, has_arrays: bool) -> FunctionType | None:
+def _helper_function(
+    rules: Rules, helpers: _Helpers, function: FunctionType, has_arrays: bool
+) -> FunctionType | None:
     """A version of a `Helper`. None if it could see the variables that rewriting adds."""
     scope = _scope_of(UserFunction(function), rules, is_helper=True)
     if scope.reachable_by_name:
         return None
-    return _rewritten(_HelperRewriter(scope) if has_arrays else _LoopRewriter(scope))
+    return _rewritten((_HelperRewriter if has_arrays else _LoopRewriter)(scope, helpers))
 
 
 def _scope_of(function: UserFunction, rules: Rules, is_helper: bool) -> Scope:
@@ -104,6 +109,7 @@ def _rewritten(rewriter: _Rewriter) -> FunctionType:
         "_lw_NameError": NameError,
         "_lw_length_hint": length_hint,
         "_lw_type": type,
+        "_lw_CompileError": CompileError,
         "_lw_TypeError": TypeError,
         "_lw_spans": rewriter.spans,
     }
@@ -118,10 +124,10 @@ def _rewritten(rewriter: _Rewriter) -> FunctionType:
 
 
 class _Rewriter(Copier):
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, helpers: _Helpers) -> None:
         assert scope.rules
         self.loops: list[Any] = []
-        self.helpers: dict[FunctionType, Helper] = {}
+        self.helpers = helpers
         self.spans: list[Span] = []  # of the operations, for the errors of array expressions
         self.scope, self._function, self._rules = scope, scope.function, scope.rules
         self._stores, self._shared = self.scope.stores, self.scope.nested_reads
@@ -321,11 +327,11 @@ class _Rewriter(Copier):
         in_python = statements(template, node, PYTHON=self._in_python(node))
         return self._attempted(number, node, f"not {calls}", in_python)
 
-    def _offer(self, node: ast.stmt) -> int:
+    def _offer(self, node: ast.stmt, scope: Scope | None = None) -> int:
         """The number of a new `HostLoop`."""
         from lanewise.parallel.hostloops.loop import HostLoop
 
-        self.loops.append(HostLoop(node, self.scope))
+        self.loops.append(HostLoop(node, scope or self.scope))
         return len(self.loops) - 1
 
     def _attempted(
@@ -398,8 +404,22 @@ class _Rewriter(Copier):
             f"for {loop.counter} in _lw_counts[-1:]: pass"
         )
         names = [reduction.name for reduction in loop.reductions]
-        settle = self._settle(names, node)
-        return [*statements(template, node.iter, **bounds), *settle, *self.block(node.orelse)]
+        launch = [*statements(template, node.iter, **bounds), *self._settle(names, node)]
+        if not node.orelse and self.scope.may_recurse_or_grow_lists(node):
+            return self._or_in_order(node, launch)
+        return [*launch, *self.block(node.orelse)]
+
+    def _or_in_order(self, node: ast.For, launch: list[ast.stmt]) -> list[ast.stmt]:
+        """The launch of the latest `prange` loop. If that is refused, it is tried as a serial loop."""
+        own = f"_lw_loops[{len(self.loops) - 1}]"
+        number = self._offer(node, self.scope.without_pranges())
+        refuse = statements(f"{own}.refusal = None; raise", node.iter)
+        template = (
+            f"try:\n if {own}.refusal: raise {own}.refusal\n LAUNCH\n"
+            f"except _lw_CompileError as _lw_refusal:\n SERIAL\n {own}.note_ran_in_order(_lw_refusal)"
+        )
+        serial = self._attempted(number, node, "True", refuse)
+        return statements(template, node.iter, LAUNCH=launch, SERIAL=serial)
 
     def visit_Assign(self, node: ast.Assign) -> Any:
         match node.targets:
@@ -527,7 +547,9 @@ class _Rewriter(Copier):
     def _helper(self, call: ast.Call) -> ast.expr:
         """An expression for the `Helper` of one of the scope's `helper_calls`."""
         if (function := self.scope.helper_calls[call]) not in self.helpers:
-            self.helpers[function] = Helper(function, partial(_helper_function, self._rules))
+            self.helpers[function] = Helper(
+                function, partial(_helper_function, self._rules, self.helpers)
+            )
         return expression(f"_lw_helpers[{[*self.helpers].index(function)}]", call.func)
 
     def _plain_callee(self, call: ast.Call, callee: ast.expr) -> ast.expr:
@@ -570,16 +592,28 @@ class _HelperRewriter(_Rewriter):
 class _LoopRewriter(_Rewriter):
     """For any other call of a helper. It offers the loops to be compiled, and changes no more."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, helpers: _Helpers) -> None:
         scope.resident_names = flow.Names()
-        super().__init__(scope)
+        super().__init__(scope, helpers)
 
     def setup(self) -> str:
         return "".join(f"_lw_rest{number} = 0\n" for number in range(len(self.loops)))
 
     def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
-        parts = (self._serial(x) if self.scope.is_serial(x) else [self.visit(x)] for x in block)
-        return [statement for part in parts for statement in part]
+        return [new for statement in block for new in self._statement(statement)]
+
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        if self.scope.is_serial(node):
+            return self._serial(node)
+        is_inside = self._is_in_loop or reaches_itself(self._function.python_function)
+        return (
+            self._recursive(node)
+            if self.scope.recurses(node) and not is_inside
+            else [self.visit(node)]
+        )
+
+    def _in_python(self, node: ast.stmt) -> list[ast.stmt]:
+        return [self.visit(node)]
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Lambda | ast.Global | ast.Nonlocal):

@@ -7,6 +7,7 @@ import builtins
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -17,7 +18,7 @@ from lanewise.analysis.queries import reachable
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
 from lanewise.parallel import on_device
-from lanewise.parallel.callees import is_helper, leads_to_recursion
+from lanewise.parallel.callees import definitions_reached, is_helper, leads_to_recursion
 from lanewise.parallel.loops import Loop
 from lanewise.parallel.objects import has_hooks
 from lanewise.parallel.resident import MAKERS
@@ -43,6 +44,9 @@ class Scope:
         shared: Those, and the names that a nested scope may read at any time.
         nested_reads: Those, and the names that a comprehension reads as it is evaluated.
     """
+
+    #: Whether this copy is for running a `prange` loop in order, which Python must never do.
+    is_for_one_prange = False
 
     def __init__(
         self, function: UserFunction, definition: Any, rules: Rules | None, is_helper: bool = False
@@ -244,7 +248,7 @@ class Scope:
         harmless = set()
         for node in flow.walk(*nodes):
             match node:
-                case ast.Call(ast.Attribute(holder, "append"), [_], []):
+                case ast.Call(ast.Attribute(holder, "append" | "extend"), [_], []):
                     harmless.add(holder)
                 case ast.Call(_, [first], []) if self.callee(node) is len:
                     harmless.add(first)
@@ -395,16 +399,44 @@ class Scope:
         return any(callee is x for x in _PURE) or getattr(callee, "__module__", None) == "math"
 
     def is_prange(self, node: ast.expr) -> bool:
-        if not isinstance(node, ast.Call) or self.rules is None or self.is_helper:
+        if (
+            not (isinstance(node, ast.Call) and self.rules)
+            or self.is_helper
+            or self.is_for_one_prange
+        ):
             return False
         if (callee := self.resolve(node.func)) is None:  # imported inside the function
             return ast.unparse(node.func).rpartition(".")[2] == "prange"
         return self.rules.is_prange(callee)
 
+    def _only_in(self, block: Sequence[ast.stmt]) -> flow.Names:
+        """The variables that no code outside a block assigns or reads."""
+        stores = Counter(name for name, _ in flow.assignments(*block))
+        read = {x.id for x in set(flow.uses(*self.body)).difference(flow.uses(*block))}
+        return flow.Names(x for x in stores if stores[x] == self.stores[x]) - read - self.outer
+
+    def without_pranges(self) -> Scope:
+        """The same scope, in which `prange` is `range`."""
+        scope = copy(self)
+        scope.is_for_one_prange = True
+        return scope
+
+    def may_recurse_or_grow_lists(self, loop: ast.For) -> bool:
+        """Whether a loop, or a function that it calls, may do what only host code can."""
+        callees = [self.callee(x) for x in ast.walk(loop) if isinstance(x, ast.Call)]
+        return any(map(leads_to_recursion, callees)) or any(
+            isinstance(x, ast.List | ast.ListComp)
+            for top in (loop, *definitions_reached(callees))
+            for node in ast.walk(top)
+            if isinstance(node, ast.Assign | ast.Return)
+            for x in getattr(node.value, "elts", []) + [node.value]
+        )
+
     def prange_loop(self, node: ast.For) -> Loop:
         if node not in self._loops:
             live = self._liveness.at_else[node] | self.nested_reads
-            self._loops[node] = Loop(node, self.function.source, live, self.resolve, self.is_prange)
+            source, private = self.function.source, self._only_in(node.body)
+            self._loops[node] = Loop(node, source, live, private, self.resolve, self.is_prange)
         return self._loops[node]
 
 

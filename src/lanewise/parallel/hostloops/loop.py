@@ -454,7 +454,7 @@ class HostLoop:
         """Leaves the next runs to Python if that would have been quicker, with the same bits."""
         is_brief = running < _BRIEF and self._is_simple
         is_wasteful = copied > 1 << 20 and copied > _BYTES_PER_SECOND * running
-        is_wasteful = is_wasteful and not launch.variant.suits
+        is_wasteful = is_wasteful and not launch.variant.suits and not self._scope.is_for_one_prange
         if (is_brief or is_wasteful) and plan.is_exact and launch.device.is_host:
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
             self._skips = self.rest * is_wasteful

@@ -88,7 +88,7 @@ class Packed:
 class PackedList(Packed):
     """Its items are those of `real`, and then those of each part: `Records`, or a list.
 
-    It may stand for the list in `len`, `append` and `np.array`.
+    It may stand for the list in `len`, `append`, `extend` and `np.array`.
     """
 
     def __len__(self) -> int:
@@ -98,6 +98,10 @@ class PackedList(Packed):
         if self.parts and type(self.parts[-1]) is Records:
             self.parts.append([])
         (self.parts[-1] if self.parts else self.real).append(item)
+
+    def extend(self, items: Any) -> None:
+        for item in items:
+            self.append(item)
 
     def layout(self) -> Layout | None:
         joined = layout_of(self.real)
