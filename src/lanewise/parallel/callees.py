@@ -54,7 +54,7 @@ def has_loops(function: FunctionType) -> bool:
 
 
 def definitions_reached(callees: list[Any]) -> Iterator[ast.AST]:
-    """The source of these functions, and of those of the same module that they can reach by name."""
+    """The source of these functions, and of those in their modules that they reach by name."""
 
     def in_module(caller: FunctionType) -> list[FunctionType]:
         return [x for x in _named_by(caller) if x.__globals__ is caller.__globals__]

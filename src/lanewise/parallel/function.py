@@ -43,7 +43,7 @@ class ParallelFunction(BindsAsMethod, Generic[P, R]):
     @public
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if self._host is None:
-            from lanewise.parallel.rewrite import host_function
+            from lanewise.parallel.host_function import host_function
 
             self._host = chained(host_function(self._in_kernel, self._rules))
         token = in_host_code.set(True)

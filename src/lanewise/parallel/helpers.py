@@ -8,8 +8,9 @@ A function that a compiled loop calls is inlined instead, by `hostloops/calls.py
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from types import FunctionType
 from typing import Any
 
@@ -21,7 +22,10 @@ from lanewise.parallel.callees import has_loops, reaches_itself
 from lanewise.parallel.expressions import Expression
 from lanewise.parallel.host import Host
 from lanewise.parallel.operators import Operator
+from lanewise.parallel.scope import Scope
+from lanewise.parallel.syntax import expression
 from lanewise.runtime.array import Array
+from lanewise.support import locks
 
 _COMPUTABLE = (Array, Expression, np.ndarray, int, float, complex, np.number, np.bool_)
 
@@ -67,6 +71,28 @@ class Helper:
             return self._rewrite(self._function, has_arrays)
         except (CompileError, RecursionError, SyntaxError):
             return None
+
+
+class Helpers(list[Helper]):
+    """Those that one parallel function calls, and they in turn. Code finds it in `_lw_helpers`."""
+
+    def __init__(self, rewrite: Callable[[Helpers, FunctionType, bool], Any]) -> None:
+        self._rewrite = partial(rewrite, self)
+        self._numbers: dict[FunctionType, int] = {}
+
+    def of(self, scope: Scope, call: ast.Call) -> ast.expr:
+        """An expression for the `Helper` of one of the scope's `helper_calls`."""
+        with locks.compiler:
+            if (function := scope.helper_calls[call]) not in self._numbers:
+                self._numbers[function] = len(self)
+                self.append(Helper(function, self._rewrite))
+        return expression(f"_lw_helpers[{self._numbers[function]}]", call.func)
+
+    def plain_callee(self, scope: Scope, call: ast.Call, callee: ast.expr) -> ast.expr:
+        """What code that runs as it is written calls for `callee`."""
+        if not (call in scope.helper_calls and has_loops(scope.helper_calls[call])):
+            return callee
+        return expression("HELPER.instead_of(F)", call.func, HELPER=self.of(scope, call), F=callee)
 
 
 class HelperHost(Host):

@@ -62,7 +62,7 @@ class OutlinedLoop:
         #: Why it is no kernel, once it has run as a serial loop instead.
         self.refusal: CompileError | None = None
 
-    def note_ran_in_order(self, refusal: CompileError) -> None:
+    def ran_in_order(self, refusal: CompileError) -> None:
         is_new, self.refusal = self.refusal is None, refusal.with_traceback(None)
         if is_new:
             message = f"this `prange` loop runs in order, on one thread, since {refusal.message}"

@@ -17,7 +17,6 @@ import numpy as np
 from lanewise.analysis.queries import reachable
 from lanewise.frontend import flow
 from lanewise.frontend.function import UserFunction
-from lanewise.parallel import on_device
 from lanewise.parallel.callees import definitions_reached, is_helper, leads_to_recursion
 from lanewise.parallel.loops import Loop
 from lanewise.parallel.objects import has_hooks
@@ -28,8 +27,7 @@ from lanewise.runtime.array import Array
 
 #: The statements that are compiled, as a loop is, if they call a recursive function.
 _RECURSIVE_SITES = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
-_COLLECTIONS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
-_NUMBERS = (int, float, complex, np.number, np.bool_)
+COLLECTIONS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _CONSUMERS = (all, any, list, set, sorted, sum, tuple)  # none keeps its generator
 _PURE = (abs, bool, divmod, enumerate, float, int, len, max, min, range, reversed, round, zip)
 
@@ -47,6 +45,8 @@ class Scope:
 
     #: Whether this copy is for running a `prange` loop in order, which Python must never do.
     is_for_one_prange = False
+    #: The variables that may hold a `Resident`. Whoever rewrites the function for them sets it.
+    resident_names = flow.Names()
 
     def __init__(
         self, function: UserFunction, definition: Any, rules: Rules | None, is_helper: bool = False
@@ -77,7 +77,7 @@ class Scope:
         calls = (x for x in self._nodes if scopes and isinstance(x, ast.Call) and x.args)
         consumed = {x.args[0] for x in calls if any(self.callee(x) is f for f in _CONSUMERS)}
         for node in scopes:
-            if isinstance(node, _COLLECTIONS) or (
+            if isinstance(node, COLLECTIONS) or (
                 isinstance(node, ast.GeneratorExp) and node in consumed
             ):
                 yield from self._deferred([*self._scopes_in(*ast.iter_child_nodes(node))])
@@ -210,60 +210,6 @@ class Scope:
             return False
         return any(x.name in flow.reads(x) for x in self.helpers_of(node))
 
-    def packable(self, block: Sequence[ast.stmt], is_in_loop: bool) -> dict[ast.stmt, list[str]]:
-        """The variables that can hold a `Packed`, by the statement of a block that makes each."""
-        found: dict[ast.stmt, list[str]] = {}
-        for at, node in enumerate(block):
-            for name, value in paired(node) if isinstance(node, ast.Assign) else ():
-                if self._makes_a_collection(value) and self._may_pack(
-                    name, block[at + 1 :], is_in_loop
-                ):
-                    found.setdefault(node, []).append(name)
-        return found
-
-    def _makes_a_collection(self, node: ast.expr) -> bool:
-        if isinstance(node, ast.Call):
-            return any(self.callee(node) is x for x in (dict, list, set, sorted))
-        return isinstance(node, _COLLECTIONS)
-
-    def _may_pack(self, name: str, later: Sequence[ast.stmt], is_in_loop: bool) -> bool:
-        """Whether a loop may take the variable, and it can be unpacked before any other use."""
-        nodes: list[Any] = [x for x in flow.walk(*later) if isinstance(x, ast.stmt)]
-        loops = [x for x in nodes if self.is_serial(x) or self.recurses(x)]
-        if name not in flow.reads(*loops) or name in self.shared | self.reachable_by_name:
-            return False
-        # A step has several versions, so nothing can be unpacked in the midst of one.
-        in_loops = set(flow.walk(*loops))
-        steps = [x for x in nodes if is_in_loop and x not in in_loops and not hasattr(x, "body")]
-        uses = {x for x in flow.uses(*self.body) if x.id == name}
-        bindings = (x for own, x in flow.assignments(*self.body) if own == name)
-        return (
-            name not in self.unpacked_by(*steps)
-            and uses.issubset(flow.uses(*later))
-            and all(isinstance(getattr(x, "ctx", None), ast.Store) for x in bindings)
-        )
-
-    def unpacked_by(self, *nodes: ast.AST) -> flow.Names:
-        """The variables that this code uses in a way in which a `Packed` cannot stand for them."""
-        harmless = set()
-        for node in flow.walk(*nodes):
-            match node:
-                case ast.Call(ast.Attribute(holder, "append" | "extend"), [_], []):
-                    harmless.add(holder)
-                case ast.Call(_, [first], []) if self.callee(node) is len:
-                    harmless.add(first)
-                case ast.Call(_, [first, *_]) if self._makes_numbers(node):
-                    harmless.add(first)
-        return flow.Names(x.id for x in flow.uses(*nodes) if x not in harmless)
-
-    def _makes_numbers(self, call: ast.Call) -> bool:
-        """Whether this is `np.array` with no options but a numeric type."""
-        if not any(self.callee(call) is x for x in (np.array, np.asarray)):
-            return False
-        dtypes = [*map(self.resolve, (*call.args[1:], *(x.value for x in call.keywords)))]
-        is_plain = len(dtypes) < 2 and all(x.arg == "dtype" for x in call.keywords)
-        return is_plain and all(isinstance(x, type) and issubclass(x, _NUMBERS) for x in dtypes)
-
     def is_serial(self, node: ast.stmt) -> bool:
         return isinstance(node, ast.While) or (
             isinstance(node, ast.For) and not self.is_prange(node.iter)
@@ -281,41 +227,6 @@ class Scope:
         return self.outer.union(*names)
 
     @cached_property
-    def resident_names(self) -> flow.Names:
-        """The variables that may hold a `Resident`: an array made on a GPU, or what comes of it."""
-        if self.reachable_by_name or any(isinstance(x, ast.With) for x in self._nodes):
-            return flow.Names()
-        if self.is_helper:
-            return flow.Names(self.stores.keys() - self.shared)
-        pairs = [pair for x in self._nodes if isinstance(x, ast.Assign) for pair in paired(x)]
-        pairs += [(name, call) for call, names in self._unpacked.items() for name in names]
-        found = {name for name, value in pairs if any(map(self._gives_array, flow.walk(value)))}
-        while more := {name for name, value in pairs if found & flow.reads(value)} - found:
-            found |= more
-        return flow.Names(found - self.shared)
-
-    @cached_property
-    def _unpacked(self) -> dict[ast.expr, list[str]]:
-        """The calls whose results are taken apart at once, with the variables that get a part."""
-        found: dict[ast.expr, list[str]] = {}
-        for node in self._nodes:
-            match node:
-                case ast.Subscript(ast.Call() as call, ast.Constant(int())):
-                    found[call] = []
-                case ast.Assign([ast.Tuple(parts)], ast.Call() as call) if all(
-                    isinstance(x, ast.Name) for x in parts
-                ):
-                    found[call] = [*flow.writes(*parts)]
-        return found
-
-    def keeps_tuple_whole(self, call: ast.Call) -> bool:
-        """Whether a call may give a tuple of `Resident`s that other code could see."""
-        is_taken_apart = call in self._unpacked and self.resident_names >= {*self._unpacked[call]}
-        return not is_taken_apart and (
-            self._name_of(call) == "nonzero" or call in self.helper_calls
-        )
-
-    @cached_property
     def helper_calls(self) -> dict[ast.Call, FunctionType]:
         """The calls of plain functions of this module, each with its function."""
         assert self.rules
@@ -324,19 +235,6 @@ class Scope:
         return {
             call: x for call, x in callees.items() if is_helper(x, self.function.python_function)
         }
-
-    def _name_of(self, call: ast.Call) -> str | None:
-        """The name of the function in `on_device`, or else of the method."""
-        name = on_device.function_name(self.callee(call), call.args)
-        return name or getattr(call.func, "attr", None)
-
-    def _gives_array(self, node: ast.AST) -> bool:
-        if not isinstance(node, ast.Call):
-            return False
-        name = self._name_of(node)
-        has_axis = name in on_device.REDUCTIONS and any(x.arg == "axis" for x in node.keywords)
-        calls_helper = node in self.helper_calls and not self.is_nested(node)
-        return has_axis or name in on_device.GIVE_ARRAYS or self.is_maker(node) or calls_helper
 
     def is_maker(self, node: ast.AST) -> bool:
         callee = self.callee(node) if isinstance(node, ast.Call) else None
@@ -429,7 +327,7 @@ class Scope:
             for top in (loop, *definitions_reached(callees))
             for node in ast.walk(top)
             if isinstance(node, ast.Assign | ast.Return)
-            for x in getattr(node.value, "elts", []) + [node.value]
+            for x in (node.value, *getattr(node.value, "elts", ()))
         )
 
     def prange_loop(self, node: ast.For) -> Loop:

@@ -47,12 +47,9 @@ class Steps(Copier):
     """
 
     def __init__(
-        self,
-        scope: Scope,
-        through_host: Callable[[ast.expr], ast.expr],
-        plain_callee: Callable[[ast.Call, ast.expr], ast.expr],
+        self, scope: Scope, through_host: Callable[[ast.expr], ast.expr], helpers: Any
     ) -> None:
-        self._scope, self._through_host, self._plain_callee = scope, through_host, plain_callee
+        self._scope, self._through_host, self._helpers = scope, through_host, helpers
         self._assigned: list[Sequence[str]] = []
         self.numbers = count()  # numbers the variables that generated code adds
         self._calls_host = False  # whether each checked operator is a call of `Host.apply`
@@ -250,7 +247,7 @@ class Steps(Copier):
 
     def visit_Call(self, node: ast.Call) -> Any:
         new: Any = self.generic_visit(node)
-        new.func = self._plain_callee(node, new.func)
+        new.func = self._helpers.plain_callee(self._scope, node, new.func)
         return new
 
     def visit_BinOp(self, node: ast.BinOp | ast.UnaryOp | ast.Compare) -> Any:

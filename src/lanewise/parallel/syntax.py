@@ -7,7 +7,7 @@ from __future__ import annotations
 import __future__
 
 import ast
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from types import CellType, FunctionType
 from typing import Any
@@ -26,6 +26,36 @@ class Copier(ast.NodeTransformer):
         return super().generic_visit(new)
 
     def visit_Constant(self, node: ast.Constant) -> Any:
+        return node
+
+
+class BlockCopier(Copier):
+    """It gives each block of one function's statements to `block`."""
+
+    def block(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+        raise NotImplementedError
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.pattern):
+            return node  # a nested function is plain Python, or the source of a kernel
+        blocks = {
+            field: self.block(value)
+            for field, value in ast.iter_fields(node)
+            if value and isinstance(value, list) and isinstance(value[0], ast.stmt)
+        }
+        new = copy(node)
+        vars(new).update({field: [] for field in blocks})
+        new = super().generic_visit(new)
+        vars(new).update(blocks)
+        return new
+
+    def visit_Global(self, node: ast.stmt) -> ast.stmt:
+        """Declarations move to the start, since a loop's variables are read before it."""
+        return placed(ast.Pass(), node)
+
+    visit_Nonlocal = visit_Global
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.Lambda:
         return node
 
 
@@ -69,6 +99,11 @@ def variable(name: str, at: ast.AST, context: type = ast.Load) -> ast.Name:
 
 def tuple_of(items: Iterable[Any], at: ast.AST, context: type = ast.Load) -> ast.Tuple:
     return placed(ast.Tuple([tree(item, at) for item in items], context()), at)
+
+
+def tuple_text(items: Iterable[str]) -> str:
+    """The source of a tuple of these expressions."""
+    return f"({''.join(f'{item}, ' for item in items)})"
 
 
 def rule_call(function: Callable[..., Any] | ast.expr, at: ast.AST, *args: Any) -> ast.Call:
