@@ -226,6 +226,25 @@ def test_a_variable_that_only_the_loop_mentions_is_private(device):
         lw.parallel(last_below)(lw.asarray([5]), lw.zeros(8, int))
 
 
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize("size, start", [(1 << 17, 0), (400, np.zeros(2, int))])
+def test_a_private_variable_does_not_outlive_its_iteration_in_a_reduction(device, size, start):
+    def filled(x, total):
+        for i in prange(len(x)):
+            if x[i] == 7:
+                continue
+            if x[i]:
+                last = x[i]
+            total += last
+        return (total,)
+
+    x = np.arange(1, size + 1)
+    agrees(filled, x, start)
+    x[-1] = 0
+    with pytest.raises(lw.KernelError, match="`last` is read before it is assigned"):
+        lw.parallel(filled)(lw.asarray(x), start * 1)
+
+
 def paths(across, down):
     return 1 if min(across, down) == 0 else paths(across - 1, down) + paths(across, down - 1)
 
@@ -250,6 +269,17 @@ def test_a_loop_that_recurses_or_grows_a_list_runs_in_order_and_says_so(device):
     assert len(caught) == 1 and x.tolist() == expected.tolist()
     with pytest.raises(lw.CompileError):
         lw.parallel(with_text)(x)
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_a_loop_that_runs_in_order_evaluates_its_bounds_once(device):
+    def count(x, sizes):
+        for i in prange(1, sizes.pop()):
+            x[i] = paths(i, 2)
+        return x.tolist(), sizes
+
+    with pytest.warns(RuntimeWarning, match="runs in order"):
+        assert lw.parallel(count)(lw.zeros(9, int), [3, 8]) == count(np.zeros(9, int), [3, 8])
 
 
 def test_a_handler_may_not_read_what_a_loop_assigns():

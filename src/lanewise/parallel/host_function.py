@@ -17,7 +17,7 @@ from lanewise.frontend.values import UNASSIGNED
 from lanewise.parallel import comprehensions
 from lanewise.parallel.callees import reaches_itself
 from lanewise.parallel.helpers import Helpers
-from lanewise.parallel.offers import Offers
+from lanewise.parallel.offers import Offers, hoist_bounds
 from lanewise.parallel.rewrite import Rewriter
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
@@ -55,8 +55,10 @@ def _scope_of(function: UserFunction, rules: Rules, is_helper: bool) -> Scope:
             "move its loops and array expressions into a function of their own",
         )
     scope = Scope(function, definition, rules, is_helper)
-    spelled = comprehensions.as_loops(scope)
-    return scope if spelled is definition else Scope(function, spelled, rules, is_helper)
+    for transform in comprehensions.as_loops, hoist_bounds:
+        if (definition := transform(scope)) is not scope.definition:
+            scope = Scope(function, definition, rules, is_helper)
+    return scope
 
 
 def _rewritten(rewriter: Rewriter | _LoopRewriter, helpers: Helpers) -> FunctionType:

@@ -69,8 +69,8 @@ class LoopKernel(Kernel):
                     raise
             for array, before in saved:
                 array[...] = before
-            self._function.room = room
-            self._start()
+            self._function.room, self._last = max(room, self._function.room), None
+            self._start()  # forgets the variants that were compiled with less
 
     def needs_review(self, space: Range) -> bool:
         return self._reviewed is not None and not self._reviewed.covers(space)

@@ -10,7 +10,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import flow
 from lanewise.frontend.source import Source
 from lanewise.parallel.reductions import LANES, Reduction, Resolve, find_reduction
-from lanewise.parallel.syntax import expression, statements
+from lanewise.parallel.syntax import expression, statements, tuple_text
 
 #: The host joins so many totals. Each iteration of a shorter loop has one of its own.
 MOST_TOTALS = 1 << 17
@@ -21,7 +21,8 @@ SHORTEST_DIMENSION = 16
 class Loop:
     """A `prange` loop that may run in parallel.
 
-    A variable that is `unknown_outside` it is private. The kernel checks that it has a value.
+    `private` are the variables that no code outside the loop mentions. Where an iteration may read
+    one before assigning it, the kernel checks that it has a value.
 
     Attributes:
         nest: It, and the `prange` loops inside it that can be further dimensions of its launch.
@@ -38,7 +39,7 @@ class Loop:
         node: ast.For,
         source: Source,
         live_after: flow.Names,
-        unknown_outside: flow.Names,
+        private: flow.Names,
         resolve: Resolve,
         is_prange: Callable[[ast.expr], bool],
     ) -> None:
@@ -46,11 +47,12 @@ class Loop:
         self._check_shape()
         self.counter = ast.unparse(node.target)
         assigned = flow.writes(node.target, *node.body)
-        carried = flow.Liveness(node.body).at_entry & assigned - unknown_outside - {self.counter}
+        read_first = flow.Liveness(node.body).at_entry & assigned - {self.counter}
+        carried, self._may_read_unassigned = read_first - private, bool(read_first & private)
         self.reductions = [self._reduction(name, resolve) for name in sorted(carried)]
         self.inputs = sorted(flow.reads(*node.body) - assigned)
         for name, at in flow.assignments(*node.body):
-            if name in live_after - carried - unknown_outside:
+            if name in live_after - carried - private:
                 raise self._refusal(
                     f"`{name}` is assigned in a `prange` loop and used after it, "
                     "and the iterations have no order",
@@ -119,6 +121,7 @@ class Loop:
         parameters = [f"_lw_{part}{axis}" for axis in range(depth) for part in ("start", "step")]
         parameters += arguments
         if self.reductions:
+            body = self._in_own_frame(name, loops) if self._may_read_unassigned else body
             template = (
                 "    for _lw_turn in _lw_range(_lw_turns):\n"
                 f"        _lw_at = ({positions[-1]} * _lw_turns + _lw_turn) * {LANES}"
@@ -160,6 +163,21 @@ class Loop:
         counters = [_counter(loop, axis, positions[axis]) for axis, loop in enumerate(loops)]
         header = f"def {name}(_lw_item: 'Item', {', '.join(parameters)}):\n"
         return statements(header + template, at, BODY=[*counters, *body])[0]
+
+    def _in_own_frame(self, name: str, loops: Sequence[ast.For]) -> list[ast.stmt]:
+        """The body as a call, so that it sees nothing of a work-item's earlier iterations."""
+        name = "_lw_iteration" if name in flow.reads(self.node) | flow.writes(self.node) else name
+        names = [reduction.name for reduction in self.reductions]
+        counters = sorted(flow.writes(*(loop.target for loop in loops)))
+        totals, parameters = tuple_text(names), tuple_text(counters + names)
+        template = (
+            f"def {name}{parameters}:\n"
+            "    for _lw_once in _lw_range(1):\n"
+            "        BODY\n"
+            f"    return {totals}\n"
+            f"{totals} = {name}{parameters}"
+        )
+        return statements(template, self.node.iter, BODY=loops[-1].body)
 
 
 def _bounds(loop: ast.For) -> list[ast.expr]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import expression, statements, tuple_text
+from lanewise.parallel.syntax import BlockCopier, expression, statements, tuple_text
 
 #: A loop that calls nothing and holds no other is quicker in Python up to so many trips.
 _FEW_TRIPS = 31
@@ -125,3 +126,53 @@ class Offers:
             or (isinstance(x, ast.Call) and not self._scope.is_pure_call(x))
             for x in flow.walk(head, *loop.body)
         )
+
+
+def hoist_bounds(scope: Scope) -> ast.FunctionDef:
+    """The function's definition, or a new one in which variables hold some `prange` bounds.
+
+    `Offers.launch_or_in_order` may evaluate a loop's bounds twice, so they must have no effects.
+    """
+    loops = [
+        node
+        for node in flow.walk(*scope.body)
+        if isinstance(node, ast.For)
+        and scope.is_prange(node.iter)
+        and _may_have_effects(scope, node.iter)
+        and scope.may_recurse_or_grow_lists(node)
+    ]
+    if not loops:
+        return scope.definition
+    new = copy(scope.definition)
+    new.body = _BoundHoister(scope, loops).block(scope.body)
+    return new
+
+
+def _may_have_effects(scope: Scope, call: Any) -> bool:
+    return any(
+        isinstance(x, ast.NamedExpr) or (isinstance(x, ast.Call) and not scope.is_pure_call(x))
+        for x in flow.walk(*call.args)
+    )
+
+
+class _BoundHoister(BlockCopier):
+    def __init__(self, scope: Scope, loops: Sequence[ast.For]) -> None:
+        self._scope, self._loops = scope, loops
+
+    def block(self, block: Sequence[ast.stmt]) -> Block:
+        return [new for node in block for new in self._statement(node)]
+
+    def _statement(self, node: Any) -> Block:
+        if node not in self._loops:
+            is_prange = isinstance(node, ast.For) and self._scope.is_prange(node.iter)
+            is_declaration = isinstance(node, ast.Global | ast.Nonlocal)  # `visit` would drop it
+            return [node if is_prange or is_declaration else self.visit(node)]
+        new, before = copy(node), []
+        new.iter = copy(node.iter)
+        new.iter.args = [*node.iter.args]
+        for at, bound in enumerate(node.iter.args):
+            if not isinstance(bound, ast.Constant | ast.Starred):
+                name = f"_lw_bound{self._loops.index(node)}_{at}"
+                before += statements(f"{name} = BOUND", bound, BOUND=bound)
+                new.iter.args[at] = expression(name, bound)
+        return [*before, new]
