@@ -210,3 +210,24 @@ def test_a_function_under_njit_takes_arrays(device):
     x = lw.asarray(FLOATS, copy=True)
     result = lw.parallel(lambda x: add_into(x[1:], source=x[1:5]))(x)
     assert result == (FLOATS[1] + 5, 2) and x[1] == FLOATS[1] + 1
+
+
+def test_a_function_under_njit_may_return_its_argument_or_a_view(device):
+    parts = pytest.importorskip("numba").njit(lambda x: (x, x[:1:-2], x.copy()))
+
+    def plain(x):
+        whole, view, copy = parts(x)
+        whole[0], view[1], copy[2], x[-1] = 10, 20, 30, 40
+        return whole is x, x.tolist(), view.tolist(), copy.tolist()
+
+    assert lw.parallel(plain)(lw.asarray(FLOATS, copy=True)) == plain(FLOATS.copy())
+
+
+def test_abs_and_lists_meet_an_array_as_they_do_numpys(device):
+    def compared(x):
+        x += (1, 2, 3)
+        return abs(x), x == [0, 5, 3], [1, 2, 3] - x * 2
+
+    expected = [x.tolist() for x in compared(np.array([-1, -5, 0]))]
+    for function in compared, lambda x: compared(x):
+        assert [x.tolist() for x in lw.parallel(function)(lw.asarray([-1, -5, 0]))] == expected

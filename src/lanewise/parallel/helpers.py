@@ -98,6 +98,9 @@ class Helpers(list[Helper]):
 class HelperHost(Host):
     """One call of a helper with Arrays. NumPy computes its expressions, unless a GPU can."""
 
+    def call(self, span: Span, callee: Any, *args: Any) -> Any:
+        return super().call(span, callee, *(map(_as_numpys, args) if callee is abs else args))
+
     def _fuse(
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
     ) -> Expression | None:

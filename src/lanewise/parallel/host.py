@@ -336,7 +336,7 @@ class Host:
         if _NUMBERS.issuperset(map(type, operands)):
             self._number_events += 1
             return self._in_python(found, operands)
-        placed = self._colocated(operands)
+        placed = self._colocated(operands if name == "MatMult" else _lists_as_arrays(operands))
         if any(map(operator.is_not, placed, operands)):
             return self.operate(span, name, *placed)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
@@ -447,6 +447,8 @@ class Host:
             return self.operate(span, name, target, value)
         if type(target) in _NUMBERS and isinstance(value, _LAZY):  # a number is never updated
             return self.force(self.operate(span, name, target, value))
+        if is_array(target):
+            target, value = _lists_as_arrays((target, value))
         target, value = self._colocated((target, value))
         if self._are_ordinary((target, value)):
             return getattr(operator, found.special("i"))(target, value)
@@ -521,6 +523,14 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
     if not all(isinstance(x, Array) or is_array(x) or type(x) in displays for x in operands):
         return False
     return len(arrays) == len(operands) or not all(x.device.is_host for x in arrays)
+
+
+def _lists_as_arrays(operands: Sequence[Any]) -> Sequence[Any]:
+    """As in NumPy, a list or a tuple of items that meets an `Array` stands for an array."""
+    likes = (x.like if isinstance(x, Expression) else x for x in operands)
+    if not any(type(x) is Array and is_array(x) for x in likes):
+        return operands
+    return [np.asarray(x) if type(x) in (list, tuple) and x else x for x in operands]
 
 
 def _has_view(array: Array) -> bool:
