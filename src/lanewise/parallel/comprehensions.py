@@ -13,7 +13,7 @@ from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import Copier, placed, statements, variable
 
-#: A comprehension with one of these in it may give away its variables, or assign the function's.
+#: These may capture a comprehension's variables or assign the function's, so it stays as it is.
 _OBSTACLES = (ast.Lambda, ast.GeneratorExp, ast.NamedExpr)
 
 
@@ -39,7 +39,7 @@ class _Speller:
                 and hasattr(result[-1], "builds")
                 and self._heapifies(node, result[-1].builds)
             ):
-                result[-1].orelse.append(node)  # so that the list need not go back to Python
+                result[-1].orelse.append(node)  # the loop's `else` is compiled with it
             else:
                 result += self._statement(node)
         return result
@@ -93,7 +93,7 @@ class _Speller:
             for test in reversed(clause.ifs):
                 body = [placed(ast.If(test, body, []), node)]
             body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
-        body[0].builds = name
+        body[0].builds = name  # for `block`, which may append a `heapify` of the list
         return statements(f"{name} = []", node) + body
 
 

@@ -17,28 +17,29 @@ from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array
 from lanewise.runtime.creation import asarray, zeros
 
-_STABLE_IS_RIGHT = (None, "stable", "mergesort", "quicksort")
+#: The values of `kind` for which NumPy's result may be that of a stable sort.
+_SORT_KINDS = (None, "stable", "mergesort", "quicksort")
 
 
-def _each(function: Any, *operands: Any) -> Any:
+def _elementwise(function: Any, *operands: Any) -> Any:
     return value_of(expressions.apply(function, operands, Rules()))
 
 
-def _is_beside(a: Array, other: Any) -> bool:
+def _can_combine(a: Array, other: Any) -> bool:
     """Whether `other` is an array with elements, on the device of `a` or on the host."""
-    is_near = type(other) is np.ndarray or (type(other) is Array and other.device is a.device)
-    return is_near and is_array(other) and other.size > 0
+    is_reachable = type(other) is np.ndarray or (type(other) is Array and other.device is a.device)
+    return is_reachable and is_array(other) and other.size > 0
 
 
 def _are_real_vectors(a: Array, other: Any) -> bool:
-    return _is_beside(a, other) and all(x.ndim == 1 and x.dtype.kind != "c" for x in (a, other))
+    return _can_combine(a, other) and all(x.ndim == 1 and x.dtype.kind != "c" for x in (a, other))
 
 
-def from_zero(total: Any) -> Any:
+def without_negative_zero(total: Any) -> Any:
     """NumPy starts a sum at 0.0, so it never gives -0.0."""
     if total.dtype.kind not in "fc":
         return total
-    return _each(np.add, total, 0.0) if total.shape else value_of(total) + 0.0
+    return _elementwise(np.add, total, 0.0) if total.shape else value_of(total) + 0.0
 
 
 def reduction(name: str, a: Array, /, axis: Any = None) -> Any:
@@ -46,7 +47,7 @@ def reduction(name: str, a: Array, /, axis: Any = None) -> Any:
     if a.dtype.kind == "c" or not is_axis:
         return NotImplemented
     result = getattr(algorithms, name)(a, axis)
-    return from_zero(result) if name in ("sum", "mean") else result
+    return without_negative_zero(result) if name in ("sum", "mean") else result
 
 
 def ptp(a: Array, /) -> Any:
@@ -56,25 +57,27 @@ def ptp(a: Array, /) -> Any:
 
 
 def count_nonzero(a: Array, /) -> Any:
-    count = value_of(algorithms.sum(_each(np.not_equal, a, 0)))
+    count = value_of(algorithms.sum(_elementwise(np.not_equal, a, 0)))
     return type(np.count_nonzero([]))(count)  # the class differs between NumPy's versions
 
 
 def dot(a: Array, b: Any, /) -> Any:
-    is_on_gpu = type(b) is Array and _is_beside(a, b)
-    return from_zero(algorithms.dot(a, b)) if is_on_gpu else NotImplemented
+    is_on_gpu = type(b) is Array and _can_combine(a, b)
+    return without_negative_zero(algorithms.dot(a, b)) if is_on_gpu else NotImplemented
 
 
 def norm(a: Array, /) -> Any:
     if a.dtype.kind != "f":
         return NotImplemented
-    return np.sqrt(value_of(algorithms.sum(_each(np.square, a))))
+    return np.sqrt(value_of(algorithms.sum(_elementwise(np.square, a))))
 
 
 def var(a: Array, /) -> Any:
     if a.dtype.kind != "f":
         return NotImplemented
-    return algorithms.mean(_each(np.square, _each(np.subtract, a, algorithms.mean(a))))
+    return algorithms.mean(
+        _elementwise(np.square, _elementwise(np.subtract, a, algorithms.mean(a)))
+    )
 
 
 def std(a: Array, /) -> Any:
@@ -92,7 +95,7 @@ def median(a: Array, /) -> Any:
 
 def diff(a: Array, /) -> Any:
     subtract = np.not_equal if a.dtype == bool else np.subtract
-    return _each(subtract, a[..., 1:], a[..., :-1]) if a.shape[-1] > 1 else NotImplemented
+    return _elementwise(subtract, a[..., 1:], a[..., :-1]) if a.shape[-1] > 1 else NotImplemented
 
 
 def bincount(a: Array, /, weights: Any = None, minlength: Any = 0) -> Any:
@@ -113,12 +116,12 @@ def flatnonzero(a: Array, /) -> Any:
 
 
 def sorted(a: Array, /, *, kind: Any = None) -> Any:
-    is_plain = _are_real_vectors(a, a) and kind in _STABLE_IS_RIGHT
+    is_plain = _are_real_vectors(a, a) and kind in _SORT_KINDS
     return algorithms.sort(a) if is_plain else NotImplemented
 
 
 def argsort(a: Array, /, *, kind: Any = None) -> Any:
-    is_plain = _are_real_vectors(a, a) and kind in _STABLE_IS_RIGHT
+    is_plain = _are_real_vectors(a, a) and kind in _SORT_KINDS
     return algorithms.argsort(a) if is_plain else NotImplemented
 
 
@@ -144,11 +147,11 @@ def correlate(a: Array, v: Any, /, mode: Any = "valid") -> Any:
     if not (_are_real_vectors(a, v) and len(v) <= len(a) and mode in ("full", "same", "valid")):
         return NotImplemented
     v, dtype, width = asarray(v, device=a.device), np.result_type(a.dtype, v.dtype), len(v)
-    if not algorithms.all(_each(np.isfinite, v)):
+    if not algorithms.all(_elementwise(np.isfinite, v)):
         return NotImplemented  # an infinity times the padding would be NaN
     margins = {"full": (width - 1,) * 2, "same": (width // 2, (width - 1) // 2), "valid": (0, 0)}
     before, after = margins[mode]
     padded = zeros(before + len(a) + after, dtype, device=a.device)
     padded[before : before + len(a)] = a
     windows = padded._view(0, (len(padded) - width + 1, width), padded.strides * 2)
-    return from_zero(algorithms.matmul(windows, v))
+    return without_negative_zero(algorithms.matmul(windows, v))

@@ -31,7 +31,10 @@ _COMPUTABLE = (Array, Expression, np.ndarray, int, float, complex, np.number, np
 
 
 class Helper:
-    """`rewrite` takes the function and whether it gets Arrays, and may give None."""
+    """A plain function and its two versions, each of which is made when first needed.
+
+    `rewrite` takes the function and whether it gets Arrays, and may give None.
+    """
 
     def __init__(
         self, function: FunctionType, rewrite: Callable[[FunctionType, bool], Any]
@@ -47,7 +50,7 @@ class Helper:
         return self._brought_up_to_date(callee, self._for_arrays)
 
     def _brought_up_to_date(self, callee: Any, version: Any) -> Any:
-        """None if the helper's name or code has been replaced."""
+        """`version` with the current defaults, or None if the function or its code was replaced."""
         if version is None or callee is not self._function or callee.__code__ is not self._code:
             return None
         if version.__defaults__ is not callee.__defaults__:
@@ -74,7 +77,7 @@ class Helper:
 
 
 class Helpers(list[Helper]):
-    """Those that one parallel function calls, and they in turn. Code finds it in `_lw_helpers`."""
+    """The helpers that one parallel function reaches. Generated code calls it `_lw_helpers`."""
 
     def __init__(self, rewrite: Callable[[Helpers, FunctionType, bool], Any]) -> None:
         self._rewrite = partial(rewrite, self)

@@ -33,7 +33,7 @@ class ResidentHolders:
         is_exposed = scope.reachable_by_name or any(isinstance(x, ast.With) for x in nodes)
         self.names = flow.Names(() if is_exposed else self._find(nodes) - scope.shared)
 
-    def keeps_tuple_whole(self, call: ast.Call) -> bool:
+    def may_leak_residents(self, call: ast.Call) -> bool:
         """Whether a call may give a tuple of `Resident`s that other code could see."""
         gives_parts = self._name_of(call) == "nonzero" or call in self._scope.helper_calls
         return gives_parts and not (call in self._unpacked and self._unpacked[call] <= self.names)

@@ -205,9 +205,9 @@ class Host:
             self._compute_pending()
         return resident.on_host(value)
 
-    def whole(self, result: Any) -> Any:
-        """The result of a call. If it is a tuple, no `Resident` is left in it."""
-        return resident.on_host(result) if type(result) is tuple else result
+    def items_moved_to_host(self, value: Any) -> Any:
+        """`value`, or if it is a tuple, one with NumPy's array for each `Resident` in it."""
+        return resident.on_host(value) if type(value) is tuple else value
 
     def force(self, value: Any) -> Any:
         return self.moved_to_host(self.computed(value)) if isinstance(value, _LAZY) else value

@@ -89,7 +89,7 @@ class _ArrayHelperRewriter(Rewriter):
         given = self.scope.definition.args
         names = sorted({x.arg for x in given.posonlyargs + given.args} - self.resident_names)
         lines = [f"{name} = _lw_host.moved_to_host({name})" for name in names]
-        lines += [f"{x.arg} = _lw_host.whole({x.arg})" for x in [given.vararg] if x]
+        lines += [f"{x.arg} = _lw_host.items_moved_to_host({x.arg})" for x in [given.vararg] if x]
         return super().setup() + lines
 
     def visit_Return(self, node: ast.Return) -> ast.Return:

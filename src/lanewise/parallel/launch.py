@@ -59,10 +59,11 @@ class OutlinedLoop:
         self._loop, self._parent, self._rules = loop, parent, rules
         self._names, self._own = names, own
         self._kernels: dict[Hashable, LoopKernel] = {}
-        #: Why it is no kernel, once it has run as a serial loop instead.
+        #: The error from compiling its kernel, once it has run as a serial loop instead.
         self.refusal: CompileError | None = None
 
     def ran_in_order(self, refusal: CompileError) -> None:
+        """Remembers that it ran as a serial loop, and warns the first time."""
         is_new, self.refusal = self.refusal is None, refusal.with_traceback(None)
         if is_new:
             message = f"this `prange` loop runs in order, on one thread, since {refusal.message}"

@@ -76,7 +76,10 @@ class Offers:
         return self._attempt(number, node, f"not {calls}", counted)
 
     def launch_or_in_order(self, node: ast.For, launch: Block) -> Block:
-        """The launch of the latest `prange` loop, or if that is refused, a serial loop."""
+        """Code that launches a `prange` loop, or runs it as a serial loop if no kernel compiles.
+
+        Its `OutlinedLoop` must be the last of `loops`.
+        """
         own = f"_lw_loops[{len(self.loops) - 1}]"
         number = self._add(node, self._scope.without_pranges())
         refuse = statements(f"{own}.refusal = None; raise", node.iter)

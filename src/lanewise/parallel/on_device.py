@@ -192,5 +192,5 @@ def matmul(left: Any, right: Any) -> Any:
     has_array = any(isinstance(x, Array) and type(x) is not Resident for x in (left, right))
     if has_array:
         return result
-    result = gpu_forms.from_zero(result)
+    result = gpu_forms.without_negative_zero(result)
     return _adopted(result) if result.shape else result

@@ -387,7 +387,11 @@ class Rewriter(BlockCopier):
             call = copy(node)
             call.func, call.args = self._host("before_call", func, callee), [*map(self.visit, args)]
         call.keywords = [*map(self.visit, node.keywords)]
-        return self._host("whole", node, call) if self._holders.keeps_tuple_whole(node) else call
+        return (
+            self._host("items_moved_to_host", node, call)
+            if self._holders.may_leak_residents(node)
+            else call
+        )
 
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""

@@ -43,7 +43,7 @@ class Scope:
         nested_reads: Those, and the names that a comprehension reads as it is evaluated.
     """
 
-    #: Whether this copy is for running a `prange` loop in order, which Python must never do.
+    #: Whether this copy is for compiling a `prange` loop as a serial one, with no Python fallback.
     is_for_one_prange = False
     #: The variables that may hold a `Resident`. Whoever rewrites the function for them sets it.
     resident_names = flow.Names()
