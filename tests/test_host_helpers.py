@@ -231,3 +231,18 @@ def test_abs_and_lists_meet_an_array_as_they_do_numpys(device):
     expected = [x.tolist() for x in compared(np.array([-1, -5, 0]))]
     for function in compared, lambda x: compared(x):
         assert [x.tolist() for x in lw.parallel(function)(lw.asarray([-1, -5, 0]))] == expected
+
+
+@lw.kernel
+def store_first(item, x, first):
+    first[()] = x[0]
+
+
+def test_a_helper_keeps_an_array_with_no_dimensions(device):
+    def first_and_total(x):
+        first, total = lw.zeros(()), lw.algorithms.sum(x)
+        store_first[1](x, first)
+        return float(first), type(total), float(np.abs(total))
+
+    x = lw.asarray(FLOATS)
+    assert lw.parallel(lambda x: first_and_total(x))(x) == first_and_total(x)

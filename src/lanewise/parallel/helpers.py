@@ -19,7 +19,7 @@ import numpy as np
 from lanewise.errors import CompileError, Span
 from lanewise.parallel import resident
 from lanewise.parallel.callees import has_loops, reaches_itself
-from lanewise.parallel.expressions import Expression
+from lanewise.parallel.expressions import Expression, value_of
 from lanewise.parallel.host import Host
 from lanewise.parallel.operators import Operator
 from lanewise.parallel.scope import Scope
@@ -101,8 +101,17 @@ class Helpers(list[Helper]):
 class HelperHost(Host):
     """One call of a helper with Arrays. NumPy computes its expressions, unless a GPU can."""
 
+    def computed(self, value: Any) -> Any:
+        """An Array with no dimensions stays one, since a kernel may be about to write to it."""
+        if isinstance(value, Array) and not value.shape:
+            self._array_events += 1
+            return value
+        return super().computed(value)
+
     def call(self, span: Span, callee: Any, *args: Any) -> Any:
-        return super().call(span, callee, *(map(_as_numpys, args) if callee is abs else args))
+        if callee is abs:  # an operator, which an Array lacks
+            args = tuple(_as_numpys(value_of(x)) if type(x) is Array else x for x in args)
+        return super().call(span, callee, *args)
 
     def _fuse(
         self, span: Span | None, function: Any, operands: tuple[Any, ...]
