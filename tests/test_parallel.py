@@ -116,6 +116,20 @@ def test_an_array_whose_size_depends_on_the_data_finds_room(device):
         return total, seen
 
     agrees(tails, np.array([3, 700, 40, 9000, 1] * 4), np.zeros(20))
+    with pytest.raises(lw.KernelError, match="the most is 16,777,216") as caught:
+        lw.parallel(tails)(np.array([2**25]), np.zeros(1))
+    assert "np.arange(lengths[i])" in caught.value.span.text
+
+
+def test_the_sanitizer_lets_a_loop_start_again_with_more_room():
+    @lw.parallel
+    def middle(lengths):
+        for i in prange(len(lengths)):
+            lengths[i] = np.arange(lengths[i]).cumsum()[lengths[i] // 2]
+
+    with lw.check():
+        middle(lengths := np.array([600]))
+    assert lengths[0] == 300 * 301 // 2
 
 
 def test_a_total_has_the_type_that_it_would_in_a_kernel(device, monkeypatch):

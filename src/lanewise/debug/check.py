@@ -9,6 +9,7 @@ from lanewise.debug.sanitizer.empty import EmptyMemory
 from lanewise.debug.sanitizer.run import sanitize
 from lanewise.debug.session import Session, take_results
 from lanewise.errors import KernelError
+from lanewise.frontend.arrayvalues.state import Room
 from lanewise.jit.launch import Launch
 from lanewise.runtime.array import on_empty
 from lanewise.runtime.devices import get_device
@@ -70,7 +71,8 @@ class Check(Session):
             with trace.record(label.kind, label.name, **label.facts):
                 sanitize(Invocation(kernel, on_host.words), self._findings, unwritten)
         except KernelError as error:
-            self._findings.raised(error)
+            if not Room.to_fit(error):  # a `prange` loop then starts again with more room
+                self._findings.raised(error)
             raise
         finally:
             if on_host is not launch:

@@ -72,18 +72,18 @@ def translate(function: UserFunction, signature: Signature) -> Translation:
         for name, arg in zip(names, signature.args, strict=True):
             frame.variables[name] = words.take(name, arg)
         if function.room:
-            translator.array_values.room = Room.of(translator, function.room)
+            translator.array_values.room = Room(function.room, translator.sites)
         translator.kernel_returns = frame.outline.has_return
         translator.body(frame, definition)
         if (place := translator.narrowed_at) and not translator.iterators.need_counters:
             message = f"this device has no float64, so `{function.__name__}` uses float32 here"
             warnings.warn_explicit(message, RuntimeWarning, *place.chain()[0][:2])
-        body, sites = ir.Block(translator.ops), tuple(translator.sites)
-        suits = None
+        body, suits = ir.Block(translator.ops), None
         if (state := translator.array_values).need_lowering and not state.has_learnt:
             from lanewise.frontend.arrayvalues.lowering import lower
 
             body, suits = lower(body, state), state.facts.checker()
+        sites = tuple(translator.sites)
         if settings.suggest_no_boundscheck and function.boundscheck is None:
             sites = tuple(site._replace(render=partial(_with_hint, site.render)) for site in sites)
         result = ir.Kernel(

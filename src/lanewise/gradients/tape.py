@@ -193,7 +193,8 @@ class _Watcher:
     """Tells a tape of what the host does, and of the writes that come after its block."""
 
     def __init__(self, tape: Tape) -> None:
-        self._tape = weakref.ref(tape, lambda _: dispatch.watchers.remove(self))
+        watchers = dispatch.watchers  # at exit, the module may be gone first
+        self._tape = weakref.ref(tape, lambda _: watchers.remove(self))
 
     def before_task(self, touches: Sequence[Touch]) -> None:
         if (tape := self._tape()) and not tape._is_recording:

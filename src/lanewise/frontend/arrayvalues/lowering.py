@@ -219,7 +219,7 @@ class _Expansion(Copier):
 
     def check_room(self, op: Allocate | Reserve, shape: Sequence[ir.Value]) -> None:
         if room := self.room_for(op):
-            room.check(self, shape)
+            room.check(self, shape, op.span)
             self.state.uses_room = True
 
     def too_large(self, op: Allocate | Reserve, needed: int) -> Exception:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from lanewise.errors import KernelError
+from lanewise.errors import KernelError, Span
 from lanewise.frontend.values import Kind, Within
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import Builder
@@ -47,23 +47,11 @@ class Lessons:
 class Room(NamedTuple):
     """The capacity of each array whose size has no limit at the launch.
 
-    A larger array fails at `site`, and the host then compiles the kernel again with more.
+    A larger array fails, and the host then compiles the kernel again with more.
     """
 
     elements: int
-    site: int  # it takes the number of elements that were needed
-
-    @classmethod
-    def of(cls, context: Builder, elements: int) -> Room:
-        def render(needed: int) -> KernelError:
-            return KernelError(
-                f"an array whose size depends on the data needs {needed:,} elements, and there is "
-                f"room for {elements:,}",
-                help="write its length as `min(n, limit)`",
-                needs_elements=int(needed),
-            )
-
-        return cls(elements, context.site([I64], render))
+    sites: list[ir.Site]  # the kernel's
 
     @staticmethod
     def to_fit(error: KernelError) -> int | None:
@@ -71,12 +59,22 @@ class Room(NamedTuple):
         needed = vars(error).get("needs_elements", 0)
         return min(4 << needed.bit_length(), _MOST_ROOM) if 0 < needed <= _MOST_ROOM else None
 
-    def check(self, builder: Builder, shape: Sequence[ir.Value]) -> None:
+    def check(self, builder: Builder, shape: Sequence[ir.Value], span: Span | None) -> None:
         size: ir.Value = ir.Const(I64, 1)
         for length in shape:  # the minima keep the product from wrapping
             size = builder.apply(Prim.MUL, size, builder.apply(Prim.MIN, length, UNBOUNDED))
             size = builder.apply(Prim.MIN, size, UNBOUNDED)
-        builder.fail_if(builder.apply(Prim.LT, self.elements, size), self.site, size)
+        self.sites.append(ir.Site(span, (I64,), partial(self._error, span)))
+        builder.fail_if(builder.apply(Prim.LT, self.elements, size), len(self.sites) - 1, size)
+
+    def _error(self, span: Span | None, needed: int) -> KernelError:
+        return KernelError(
+            f"an array whose size depends on the data needs {needed:,} elements, and the most is "
+            f"{_MOST_ROOM if needed > _MOST_ROOM else self.elements:,}",
+            span,
+            help="write its length as `min(n, limit)`",
+            needs_elements=int(needed),
+        )
 
 
 class ArrayValues:

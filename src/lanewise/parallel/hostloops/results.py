@@ -171,7 +171,8 @@ class _Writer:
             facts.ask(facts.le(bound, room))
         elif state.room and facts.peek(bound) >= UNBOUNDED:
             room = state.room.elements
-            context.choose(is_made, partial(state.room.check, context, view.shape), lambda: None)
+            check = partial(state.room.check, context, view.shape, context.span)
+            context.choose(is_made, check, lambda: None)
         else:
             raise not_compiled("a loop that leaves so large an array")
         starts = [self.at_end + (part + 1) * room for part in range(kind(view.dtype).width)]
