@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.arraylib.axes import along, each_line, floating, to_end, widened
 from lanewise.errors import CompileError
-from lanewise.language.arrays import streamed
+from lanewise.language.arrays import is_constant, streamed
 from lanewise.language.ranges import independent_range
 
 #: A long row is totalled in so many parts, which are then joined in pairs.
@@ -28,8 +28,9 @@ def _fold_rows(combine, a, start):
     whole = len(a) // PARTS * PARTS
     if whole:
         p = np.full(PARTS, start)
+        is_small = is_constant(len(a)) and len(a) <= 2 * PARTS  # a plain loop is then unrolled
         for first in range(0, whole, PARTS):
-            for k in independent_range(PARTS):
+            for k in range(PARTS) if is_small else independent_range(PARTS):
                 p[k] = combine(p[k], a[first + k])
         left = combine(combine(p[0], p[1]), combine(p[2], p[3]))
         total = combine(left, combine(combine(p[4], p[5]), combine(p[6], p[7])))
