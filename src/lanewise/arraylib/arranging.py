@@ -55,6 +55,10 @@ def delete(arr, obj, axis=None):
     n, places = a.shape[k], np.asarray(obj)
     if places.dtype != bool:
         assert np.all((-n <= places) & (places < n)), f"an index is out of range for the size {n}"
+    if places.dtype != bool and np.ndim(places) == 0:
+        gone = np.int64(places) + n * (places < 0)
+        shape = (*a.shape[:k], n - 1, *a.shape[k + 1 :])
+        return tabulate(shape, lambda *at: a[(*at[:k], at[k] + (at[k] >= gone), *at[k + 1 :])])
     is_kept = np.ones(n, bool)
     is_kept[places] = False
     return _on_axis(a, k, np.flatnonzero(is_kept))

@@ -84,10 +84,10 @@ def logspace(start, stop, num=50, endpoint=True, base=10.0):
     return base ** linspace(start, stop, num, endpoint)
 
 
-def _cosine_window(length, *weights):
+def _cosine_window(length, level, *weights):
     length = np.int64(length) if isinstance(length, np.integer) else length
     turns = np.pi * np.arange(1 - length, length, 2) / max(length - 1, 1)
-    window = sum(weight * np.cos(k * turns) for k, weight in enumerate(weights))
+    window = sum((weight * np.cos(k * turns) for k, weight in enumerate(weights, 1)), level)
     return np.where(length == 1, 1.0, window)
 
 
