@@ -266,6 +266,27 @@ def test_decompositions_also_of_a_matrix_that_is_diagonal_already(device):
     assert_gradients(launching(decompose), np.array([np.diag([2.0, 0.5]), numbers(2, 2)]))
 
 
+def test_complex_decompositions_also_where_the_result_depends_on_a_phase(device):
+    @lw.kernel
+    def decompose(item, m, out):
+        i = item.get_id(0)
+        u, s, vh = np.linalg.svd(m[i])
+        out[i] = u * s + vh + np.linalg.eigh(m[i])[1]
+
+    assert_gradients(launching(decompose), numbers(1, 2, 2) + 1j * numbers(1, 2, 2, seed=1))
+
+
+def test_least_squares_with_a_singular_value_of_zero(device):
+    @lw.kernel
+    def fit(item, m, out):
+        i = item.get_id(0)
+        out[i] = np.linalg.lstsq(m[i, :, :2], m[i, :, 2], 1e-3)[0]
+
+    m = numbers(2, 3, 3)
+    m[0, :, 0] = 0
+    assert_gradients(launching(fit, shape=(2, 2)), m)
+
+
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
 def test_half_floats_add_up_in_float32(device, half):
     @lw.kernel

@@ -254,9 +254,35 @@ def test_linear_algebra_of_other_sizes(reference, rows, columns):
     assert_as_in_numpy(singular_values, floats(rows, columns))
 
 
+def test_complex_matrices(reference):
+    def decomposed(m, b):
+        (u, s, vh), (values, vectors) = np.linalg.svd(m), np.linalg.eigh(m[:3], "U")
+        x, _, rank, _ = np.linalg.lstsq(m.T, b, 1e-5)
+        return (
+            *(s, u[:, :3] * s @ vh, u @ u.conj().T, x, np.int64(rank)),
+            *(values, vectors * values @ vectors.conj().T, np.linalg.qr(m)[1][0]),
+            *np.linalg.slogdet(m[:3] + np.eye(3, dtype=m.dtype)),
+        )
+
+    m = floats(4, 3) + 1j * floats(4, 3, seed=1)
+    m[0], m[1], m[2, :, 2] = 0, 1j * np.eye(4, 3), m[2, :, 0]
+    assert_as_in_numpy(decomposed, np.complex64(m), np.float32(floats(3)), tolerance=1e-5)
+
+
+def test_singular_values_of_hard_matrices(reference):
+    m = floats(5, 4)
+    m[0] = np.eye(5, 4, 1) + np.eye(5, 4) * [0, 1, 0, 2]  # zeros on the diagonal
+    m[1], m[2], m[3] = 1, m[2] * 1e-3 ** np.arange(4)[::-1], m[3] * 1e-300
+    assert_as_in_numpy(
+        lambda m, b: (*singular_values(m), np.linalg.lstsq(m, b * m[0, 1], 1e-2)[0]), m, floats(5)
+    )
+
+
 def test_elimination_in_memory(reference):
     assert_as_in_numpy(
-        lambda m, b: (np.linalg.det(m), np.linalg.solve(m, b)), floats(9, 9), floats(9)
+        lambda m, b: (np.linalg.det(m), np.linalg.solve(m, b), np.linalg.inv(m)),
+        floats(9, 9),
+        floats(9),
     )
 
 
