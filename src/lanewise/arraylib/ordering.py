@@ -39,7 +39,7 @@ def merge_exchange(n, order):
                 order(i & _NO_SIGN, i + distance & _NO_SIGN)
 
 
-def _sort_line(line):
+def sort_line(line, precedes=precedes):
     def order(i, j):
         a, b = line[i], line[j]
         is_wrong = precedes(b, a)
@@ -55,7 +55,7 @@ def _check_kind(kind):
 
 def sort_in_place(a, axis=-1, kind=None, *, stable=None):
     _check_kind(kind)
-    each_line(_sort_line, to_end(np.asarray(a), axis))
+    each_line(sort_line, to_end(np.asarray(a), axis))
 
 
 def sort(a, axis=-1, kind=None, *, stable=None):

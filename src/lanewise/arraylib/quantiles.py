@@ -1,9 +1,11 @@
 """Medians and quantiles."""
 
+import operator
+
 import numpy as np
 
 from lanewise.arraylib.axes import along, floating
-from lanewise.arraylib.ordering import sort
+from lanewise.arraylib.ordering import sort, sort_line
 from lanewise.arraylib.selecting import tabulated
 from lanewise.errors import CompileError
 
@@ -25,6 +27,21 @@ def one_quantile(a, q, ranked):
 
 def _already_sorted(a, first, last):
     return a
+
+
+def _in_order(a):
+    """The elements sorted, unless one is NaN, in which case the last is NaN.
+
+    That is all a quantile needs, and a plain `<` makes the sort much quicker.
+    """
+    line = a.flatten()
+    if line.dtype.kind != "f":
+        return sort(line)
+    has_nan = np.any(line != line)
+    sort_line(line, operator.lt)
+    if has_nan:
+        line[-1] = np.nan
+    return line
 
 
 def _numbers_in_order(a):
@@ -50,7 +67,7 @@ def _quantiles(in_order, a, q, axis, keepdims):
 
 
 def quantile(a, q, axis=None, *, keepdims=False):
-    return _quantiles(lambda part: sort(part, None), a, q, axis, keepdims)
+    return _quantiles(_in_order, a, q, axis, keepdims)
 
 
 def nanquantile(a, q, axis=None, *, keepdims=False):
@@ -80,7 +97,7 @@ def one_median(a, ranked):
 
 def median(a, axis=None, *, keepdims=False):
     a = floating(np.asarray(a))
-    return along(lambda part: one_median(sort(part, None), _already_sorted), a, axis, keepdims)
+    return along(lambda part: one_median(_in_order(part), _already_sorted), a, axis, keepdims)
 
 
 def nanmedian(a, axis=None, *, keepdims=False):
