@@ -27,9 +27,8 @@ def decomposed(columns):
             beside[k], factors[1, k] = _clear_row(columns, k, normals[k])
     left, right = _diagonalise(values, beside)
     vh, ut = (right + nan_or_zero).astype(columns.dtype), (left + nan_or_zero).astype(columns.dtype)
-    for k in range(n):
-        multiply(vh[k], normals, factors[1], n - 1, 1)
-        multiply(ut[k], columns, factors[0], n)
+    multiply(vh, normals, factors[1], n - 1, 1)
+    multiply(ut, columns, factors[0], n)
     return values + nan_or_zero, vh, ut
 
 

@@ -42,10 +42,14 @@ def clear_column(columns, k):
     return length, factor
 
 
-def multiply(x, normals, factors, count, offset=0):
-    """Multiplies `x` by the product of the first `count` reflections, which start at `offset`."""
+def multiply(vectors, normals, factors, count, offset=0, first=0):
+    """Multiplies the vectors from `first` on by the product of the first `count` reflections.
+
+    These start at the place `offset`. Each meets every vector in turn, so that the work overlaps.
+    """
     for k in range(count - 1, -1, -1):
-        reflect(x, normals[k], factors[k], k + offset)
+        for j in range(first, len(vectors)):
+            reflect(vectors[j], normals[k], factors[k], k + offset)
 
 
 def factorised(a):
@@ -64,9 +68,10 @@ def factorised(a):
         for j in range(k + 1, len(columns)):
             upper[k, j] = signs[k] * columns[j, k]
     basis = np.zeros((count, len(a)), a.dtype)
-    for k in range(count):
+    for k in range(count - 1, -1, -1):
         basis[k, k] = signs[k]
-        multiply(basis[k], columns, factors, k + 1)
+        for j in range(k, count):  # the reflection leaves the earlier vectors as they are
+            reflect(basis[j], columns[k], factors[k], k)
     return basis.T.copy(), upper
 
 
@@ -78,7 +83,6 @@ def completed(vectors):
         normals, factors = vectors.copy(), np.empty(count, vectors.dtype)
         for k in range(count):
             factors[k] = clear_column(normals, k)[1]
-        for k in range(count, length):
-            multiply(result[k], normals, factors, count)
+        multiply(result, normals, factors, count, first=count)
     result[:count] = vectors
     return result

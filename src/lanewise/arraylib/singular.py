@@ -46,8 +46,7 @@ def _factorised(a, rcond=None):
     long = np.zeros((n, m), a.dtype)
     long[:, :n] = inner
     if m > n:
-        for k in range(n):
-            multiply(long[k], normals, factors, n)
+        multiply(long, normals, factors, n)
     is_dropped = np.zeros(n, bool) if rcond is None else values <= rcond * values[:1]
     _add_slopes(given, values, short, long, is_dropped)
     return _Factors(values * scale, short, long, inner, normals, factors, is_dropped)
