@@ -146,8 +146,19 @@ class Arithmetic:
         if op == "ashr":
             clamped = code.intrinsic("umin", count, self.constant(type, type.bits - 1))
             return code.binary(op, x, clamped)
+        if self.processor.has("avx2") and type.size >= 4 and self.width * type.size >= 16:
+            return self._shift_on_x86("psllv" if op == "shl" else "psrlv", type, x, count)
         in_range = code.compare("ult", count, type.bits)
         return code.select(in_range, code.binary(op, x, count), zero(x.type))
+
+    def _shift_on_x86(self, name: str, type: Type, x: Operand, count: Operand) -> Operand:
+        """These instructions give zero for a count that is too large, so they need no select."""
+        code, lanes = self.code, min(self.width, 4 * self.processor.lanes // type.size)
+        pattern = {16: "avx2.{}", 32: "avx2.{}.256", 64: "avx512.{}.512"}[lanes * type.size]
+        function = "llvm.x86." + pattern.format(name + (".d" if type.size == 4 else ".q"))
+        picks = (range(first, first + lanes) for first in range(0, self.width, lanes))
+        pairs = [(code.shuffle(x, part), code.shuffle(count, part)) for part in picks]
+        return code.concatenate([code.call(a.type, function, a, b) for a, b in pairs])
 
     def cast(self, x: Operand, source: Type, result: Type) -> Operand:
         code, element = self.code, stored(result)
