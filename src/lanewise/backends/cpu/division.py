@@ -21,6 +21,8 @@ class Division:
     def apply(self, prim: Prim, a: Operand, b: Operand) -> Operand:
         code, type, nothing = self.code, self.type, zero(a.type)
         positive, is_uniform = bool(literal(b)), b in self.arithmetic.splats
+        if self.width == 1 and code.is_fixed(b) and not code.is_fixed(a) and type.size == 8:
+            return self._by_fixed(prim, a, b)
         if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
             quotient = self._unsigned(a, b, positive, is_uniform)
         elif positive:  # a // b is ~(~a // b) for a negative `a`
@@ -42,6 +44,35 @@ class Division:
         if positive or prim in (Prim.QUOT, Prim.REM):
             return result
         return code.select(code.compare("eq", b, 0), nothing, result)
+
+    def _by_fixed(self, prim: Prim, a: Operand, b: Operand) -> Operand:
+        """Barrett's method, for 64-bit scalars and a divisor that is fixed for the launch.
+
+        The high half of `a * ((2**64 - 1) // b)` is the quotient, or one less.
+        """
+        code, binary = self.code, self.code.binary
+        is_signed = self.type.is_signed and prim in (Prim.FLOOR_DIV, Prim.MOD)
+
+        def by_product() -> Operand:
+            factor = code.once("i64", f"udiv i64 -1, {code.intrinsic('umax', b, i64(1)).text}")
+            flip = binary("ashr", a, 63) if is_signed else i64(0)
+            top = binary("xor", a, flip)
+            # LLVM finds the one instruction for this only if both are widened beside it.
+            wide = (code.make("i128", f"zext {x} to i128") for x in (top, factor))
+            guess = code.convert("trunc", binary("lshr", binary("mul", *wide), 64), "i64")
+            rest = binary("sub", top, binary("mul", guess, b))
+            if prim in (Prim.QUOT, Prim.FLOOR_DIV):
+                step = code.convert("zext", code.compare("uge", rest, b), "i64")
+                return binary("xor", binary("add", guess, step), flip)
+            rest = code.intrinsic("umin", rest, binary("sub", rest, b))
+            return binary("add", binary("xor", rest, flip), binary("and", b, flip))
+
+        if prim in (Prim.QUOT, Prim.REM):
+            return by_product()
+        if not is_signed:
+            return code.select(code.compare("eq", b, 0), i64(0), by_product())
+        is_positive = code.compare("sgt", b, 0)
+        return code.choose(is_positive, "i64", by_product, lambda: self._scalar_floor(prim, a, b))
 
     def _scalar_floor(self, prim: Prim, a: Operand, b: Operand) -> Operand:
         """The instruction rounds towards zero. It traps on 0, and on -1 with the least `a`."""
