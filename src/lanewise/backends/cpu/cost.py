@@ -71,21 +71,29 @@ def _delay(op: Op) -> int:
     return 4 if op.args[0].type.is_float else 1
 
 
+def _follow(block: Block, ready: dict[Value, int]) -> None:
+    """Adds the cycle at which each value is ready, if it depends on one of those given."""
+    for op in block.ops:
+        for inner in op.blocks:
+            _follow(inner, ready)
+        inputs = (*op.args, *(x for inner in op.blocks for x in inner.results))
+        if times := [ready[x] for x in inputs if x in ready]:
+            ready.update(dict.fromkeys(op.results, max(times) + _delay(op)))
+
+
 def _latency(loop: Op) -> float:
     """The longest chain of ops from one trip's carried values to the next one's."""
     ready = {param: 0 for param, _, _ in carried(loop)}
-
-    def follow(block: Block) -> None:
-        for op in block.ops:
-            for inner in op.blocks:
-                follow(inner)
-            inputs = (*op.args, *(x for inner in op.blocks for x in inner.results))
-            if times := [ready[x] for x in inputs if x in ready]:
-                ready.update(dict.fromkeys(op.results, max(times) + _delay(op)))
-
     for block in loop.blocks:
-        follow(block)
+        _follow(block, ready)
     return max((ready.get(following, 0) for _, _, following in carried(loop)), default=0)
+
+
+def longest_chain(body: Block, dim: int) -> int:
+    """The cycles from a work-item's id, or a trip's counter, to the last value that needs it."""
+    ready = dict.fromkeys(body.params[:1] or [ir.Id(ir.IdKind.GLOBAL, dim)], 0)
+    _follow(body, ready)
+    return max(ready.values())
 
 
 class CostModel:

@@ -14,6 +14,7 @@ from lanewise.analysis.lanes import (
     run_length,
 )
 from lanewise.analysis.queries import carried, weighted
+from lanewise.backends.cpu.cost import longest_chain
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import DIVISIONS
@@ -23,6 +24,7 @@ LARGE = 1000  # ops, beyond which compile time matters more than the last few pe
 MOST_LANES = 64  # the bits of a mask fit in a word
 _MANY_FIELDS = 8  # of records; they are moved together, and so fill the registers
 _SHORT = 30  # ops in a kernel that is widened until its stores of bytes fill a register
+_LONG_CHAIN = 90  # cycles, over which the processor cannot start on the next vector
 _MATH_OPS = 30  # in an inlined math function
 
 
@@ -74,6 +76,7 @@ def choose_width(
         registers = 2
     else:
         has_latency = counts.most_held or counts.has_slow_ops or kernel.local_size
+        has_latency = has_latency or longest_chain(kernel.body, dim) > _LONG_CHAIN
         fills_store = counts.length <= _SHORT and 4 * counts.least_stored <= element
         registers = 4 if has_latency or fills_store else 2
     width = min(registers * processor.lanes * 4 // element, MOST_LANES)
