@@ -175,6 +175,25 @@ def test_a_check_that_is_speculated_past_counts_only_in_its_own_arm():
     assert interpret(kernel, len(X), X)[0].tolist() == [-9, -1, -3, 0, 3, 1, 3, 2]
 
 
+def test_the_ops_that_only_serve_a_check_do_not_make_a_branch_too_long_to_speculate():
+    build = Sketch()
+    x = build.array()
+    value = build.load(x, ID)
+
+    def arm(step):
+        new = build.ADD(build.MUL(value, 3), step)
+        build.leave_if(build.OR(build.LT(new, -6), build.LT(const(9), new)))
+        return [new]
+
+    (new,) = build.when(build.EQ(build.AND(value, 1), 1), lambda: arm(1), lambda: arm(-2))
+    build.store(x, ID, new)
+
+    kernel = speculate_past_checks(build.kernel())
+
+    assert [op.results for op in ops(kernel, ir.If)] == [(), ()]
+    assert_same_results(build.kernel(), kernel, len(X), X)
+
+
 @pytest.mark.parametrize(("between", "loads"), [("beside", 0), ("same", 0), ("unknown", 1)])
 def test_a_stored_value_is_remembered_past_a_store_to_another_field(between, loads):
     build = Sketch()

@@ -22,7 +22,13 @@ def speculate_past_checks(kernel: ir.Kernel) -> ir.Kernel:
 def _is_short(op: ir.If) -> bool:
     ops = [inner for arm in op.blocks for inner in arm.ops]
     is_plain = all(is_cheap(inner) or _is_bare_check(inner) for inner in ops)
-    return bool(op.results) and is_plain and len(ops) <= SPECULATION_LIMIT
+    if not (op.results and is_plain and len(ops) <= 2 * SPECULATION_LIMIT):
+        return False
+    # Nothing waits for the ops that only serve a check.
+    needed = {x for arm in op.blocks for x in arm.results}
+    for inner in reversed(ops):
+        needed.update(() if needed.isdisjoint(inner.results) else inner.args)
+    return sum(not needed.isdisjoint(inner.results) for inner in ops) <= SPECULATION_LIMIT
 
 
 def _is_bare_check(op: ir.Op) -> bool:
