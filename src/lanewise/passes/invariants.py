@@ -4,6 +4,9 @@ An element that each trip of a `For` updates, as in `c[i, j] += ...`, is loaded 
 stored after it. Both happen only if the loop makes a trip, and no op moves past one that may fail.
 Other work-items cannot tell, since a loop with an atomic, a fence or a barrier is left alone.
 
+In scalar code, an index that cannot move leaves just its check behind. The arithmetic on it moves,
+which is harmless even if the check then fails.
+
 To learn whether a `While` makes a trip, its head runs once more before it. All that the head must
 do to go on has then succeeded once, so that may move past anything.
 """
@@ -25,6 +28,7 @@ from lanewise.ir.nodes import Block, Op, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL
 from lanewise.passes.rewrite import Rewriter, new_values
+from lanewise.passes.simplify import is_cheap
 
 Element = tuple[ir.Buffer, Value]
 
@@ -70,8 +74,11 @@ class _Invariants:
         first, body, whole = loop.blocks[0], loop.blocks[-1], Block([loop])
         self.ops: dict[Op, None] = {}
         self.elements: list[Element] = []
+        #: Those of `ops` that are an `Index` whose check stays in the loop.
+        self.checks: set[Op] = set()
         has_one_lane = bool(kernel.tiling.items) and kernel.tiling.width == 1  # once that is chosen
         self.is_scalar_nest = has_one_lane and bool(body.find(ir.For, ir.While))
+        is_scalar = has_one_lane and not (isinstance(loop, ir.For) and loop.lanes)
         is_ordered = loop.effects & ir.SYNCS or whole.find(ir.Atomic, ir.Fence, ir.Print)
         if is_ordered or body.always_exits:
             return
@@ -85,13 +92,17 @@ class _Invariants:
                 may_move = not is_changed and not effects & (ir.EXITS | ir.SPINS)
             elif isinstance(op, ir.Index):
                 may_move = not effects & ~ir.READS
+                if is_scalar and not may_move and changing.isdisjoint(op.args):
+                    self.checks.add(op)
+                    may_move = True
             else:
-                may_move = isinstance(op, ir.Apply) and not effects & ir.EXITS
+                is_free = is_scalar and is_cheap(op)
+                may_move = isinstance(op, ir.Apply) and (is_free or not effects & ir.EXITS)
             if may_move and changing.isdisjoint(op.args):
                 self.ops[op] = None
             else:
                 changing.update(op.results)
-            return op in self.ops
+            return op in self.ops and op not in self.checks
 
         if isinstance(loop, ir.While):
             for op in _needed_for(first.results[0], first):
@@ -129,8 +140,9 @@ class _Invariants:
         It then leaves the start of a work-item's row to be multiplied out after each inner loop.
         """
         if not isinstance(op, ir.Apply) or op.prim.approximate:
-            return True
-        return self.is_scalar_nest and op.prim is Prim.MUL and isinstance(op.args[0], ir.Id)
+            return op not in self.checks
+        is_items_row = self.is_scalar_nest and isinstance(op.args[0], ir.Id)
+        return op.prim is Prim.MUL and (is_items_row or op.args[0].op in self.checks)
 
 
 class _Hoister(Rewriter):
@@ -139,8 +151,11 @@ class _Hoister(Rewriter):
         self.plans = plans
         self.current: dict[Element, Value] = {}  # what each carried element holds here
         self.moved: set[Op] = set()
+        self.checks: set[Op] = set()
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if op in self.checks:
+            self.add(op.rebuilt(args))
         if op in self.moved:
             return [self.value(result) for result in op.results]
         if isinstance(op, ir.Access) and (element := (op.buffer, op.args[0])) in self.current:
@@ -159,9 +174,18 @@ class _Hoister(Rewriter):
         has_trips = self.apply(Prim.LT, *ends)
         return self.branch(has_trips, lambda: self.hoisted(op, args), lambda: args[3:])
 
+    def wrapped(self, index: Value, size: Value) -> Value:
+        is_negative = self.apply(Prim.LT, index, 0)
+        return self.apply(Prim.SELECT, is_negative, self.apply(Prim.ADD, index, size), index)
+
     def hoisted(self, loop: Op, args: list[Value]) -> Sequence[Value]:
         plan, body, count = self.plans[loop], loop.blocks[-1], len(loop.results)
-        self.inline(Block(list(plan.ops)))
+        for op in plan.ops:
+            if op in plan.checks:
+                self.map[op.result] = self.wrapped(*map(self.value, op.args))
+            else:
+                self.inline(Block([op]))
+        self.checks.update(plan.checks)
         self.moved.update(plan.ops)
         if not plan.elements:
             return super().visit(loop, args)
