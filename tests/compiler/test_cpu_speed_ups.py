@@ -581,3 +581,34 @@ def test_bits_that_a_short_loop_packs_are_narrowed():
     assert ":int64 = or" not in optimized(pack, digits, out)
     wide = digits.astype(np.int64)
     assert_array_equal(out, wide[:-2] << 14 | wide[1:-1] << 7 | wide[2:])
+
+
+@pytest.mark.parametrize("lanes", [2, 4, 8, 32])
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+def test_a_shift_by_too_much_gives_zero_in_vectors_of_any_size(monkeypatch, dtype, lanes):
+    @lw.kernel
+    def spread(item, x, masks, counts, out):
+        i = item.get_id(0)
+        run = masks[i] & (x[i] >> counts[i])
+        out[i] = run | masks[i] & (run << counts[i])
+
+    monkeypatch.setattr(settings, "options", Options(lanes=lanes))
+    x, masks = RNG.integers(0, np.iinfo(dtype).max, (2, N), dtype)
+    counts, out = (np.arange(N) % 70 - 2).astype(dtype), np.zeros(N, dtype)
+    spread[N](x, masks, counts, out)
+    run = masks & (x >> counts)
+    assert_array_equal(out, run | masks & (run << counts))
+
+
+def test_a_long_chain_gets_more_lanes_and_its_returns_may_have_none():
+    @lw.kernel
+    def fraction(item, x, out):
+        y = x[item.get_id(0)]
+        if y < 0:
+            return
+        out[item.get_id(0)] = 1 / (1 + 1 / (2 + 1 / (3 + 1 / (4 + 1 / y))))
+
+    x, out = np.arange(N) - 70.5, np.zeros(N)
+    fraction[N](x, out)
+    assert_array_equal(out, np.where(x < 0, 0, 1 / (1 + 1 / (2 + 1 / (3 + 1 / (4 + 1 / x))))))
+    assert f"<{2 * host().lanes} x double>" in fraction.inspect(N, x, out).source

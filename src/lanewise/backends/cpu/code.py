@@ -222,6 +222,10 @@ class LlvmFunction:
         fenced = self.intrinsic("arithmetic.fence", self.convert("bitcast", x, real))
         return self.convert("bitcast", fenced, element)
 
+    def opaque(self, x: Operand) -> Operand:
+        """`x`, such that LLVM spends no register of a loop on counting what is computed from it."""
+        return self.pure(x.type, f"freeze {x}")
+
     def convert(self, op: str, x: Operand, element: str) -> Operand:
         type = like(x.type, element)
         return x if type == x.type else self.pure(type, f"{op} {x} to {type}")

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 
 from lanewise.analysis.lanes import UNIFORM
-from lanewise.analysis.queries import carried, constant, size
+from lanewise.analysis.queries import carried, constant, operands, reachable, size
 from lanewise.backends.cpu.arithmetic import needs_libm
+from lanewise.backends.cpu.checks import is_out_of_range
 from lanewise.backends.cpu.code import NO, YES, Operand, Slot
 from lanewise.backends.cpu.fuel import Fuel, is_brief, work
 from lanewise.backends.cpu.masks import EntryMask, Masks
@@ -19,6 +21,7 @@ from lanewise.backends.cpu.plan import Plan
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Op, Value
+from lanewise.ir.prims import Prim
 from lanewise.passes.simplify import SPECULATION_LIMIT, is_cheap
 
 _COPY_LIMIT = 64  # ops in a block that is emitted both with and without a mask
@@ -98,8 +101,14 @@ class Control:
             with self.masks.rarely():
                 self.emit_masked_if(op, slots)
 
-        if self.lanes[condition] == UNIFORM:
-            code.either(values.scalar(condition), then, otherwise, self.likelihood(op))
+        if self.lanes[condition] == UNIFORM and self.likelihood(op) is False:
+            with code.escapable() as passed:
+                self.jump_unless_failing(condition, passed)
+                then()
+            otherwise()
+        elif self.lanes[condition] == UNIFORM:
+            is_break = not any(block.ops for block in op.blocks)  # see `breaks`
+            code.either(values.scalar(condition), then, otherwise, is_break or self.likelihood(op))
         elif hint and code.retry and self.masks.scope.full:
             code.expect(code.binary("or", hint.all, hint.none))
             code.either(hint.all, then, otherwise, self.likelihood(op))
@@ -117,6 +126,12 @@ class Control:
             agree = code.both(test, self.masks.all_on())
             code.either(agree, lambda: self.without_mask(op, arm), masked)
         self.fetch(op.results, slots)
+
+    def jump_unless_failing(self, condition: Value, passed: str) -> None:
+        """Tests the ranges first, so that a check that passes computes little else."""
+        terms = islice(reachable([condition], lambda x: operands(x, Prim.AND)), 8)
+        for test in dict.fromkeys([*islice(filter(is_out_of_range, terms), 1), condition]):
+            self.code.jump_unless(self.values.scalar(test), passed, likely=False)
 
     def is_worth_a_copy(self, *blocks: Block) -> bool:
         return self.plan.copies and not self.masks.is_rare and sum(map(size, blocks)) <= _COPY_LIMIT
@@ -159,12 +174,14 @@ class Control:
     def may_run_idle(self, arm: Block) -> bool:
         """Whether an arm is harmless with no lane on, and costs less than a test for that.
 
-        It may only compute, and use private elements that are in registers.
+        It may only compute, use private elements that are in registers, and return.
         """
 
         def is_harmless(op: Op) -> bool:
             if isinstance(op, ir.Apply):
                 return is_cheap(op) and not needs_libm(op.prim)
+            if isinstance(op, ir.Exit):
+                return op.site is None
             if not isinstance(op, ir.Load | ir.Store) or not self.lanes.is_per_lane(op.buffer):
                 return False
             return self.lanes[op.buffer] is None and constant(op.args[0]) in range(op.buffer.length)

@@ -63,6 +63,7 @@ class Exits:
             self.report(site, lane, scalars, True)
         if self.failed:
             code.set(self.failed, YES)
+        values.routine.fuel.save()
         self.group.retire(mask)
         masks.turn_off(mask, masks.scopes[:-1] if everyone else masks.scopes)
         if everyone:
@@ -77,16 +78,18 @@ class Exits:
 
         def checked(x: Operand, limit: Operand) -> Operand:
             """The slow way: wraps negative indices, and fails those out of range."""
+            if op.site is not None and form == UNIFORM:
+                # The index is outside `0 <= x < limit`, so it is valid only if `~x` is inside. The
+                # sum comes last, so that it can take the index's register.
+                x = code.opaque(x)
+                with code.when(code.compare("uge", code.binary("xor", x, -1), limit), likely=False):
+                    self.exit(masks.current(), op.site, op.args, everyone=True)
+                return code.binary("add", x, limit)
             x = values.wrapped(x, limit)
             if op.site is not None:
-                outside = code.compare("uge", x, limit)
-                if form == UNIFORM:
-                    mask = masks.current()
-                else:
-                    mask = masks.within(values.many.from_test(outside))
-                    outside = masks.any(mask)
-                with code.when(outside, likely=False):
-                    self.exit(mask, op.site, op.args, everyone=form == UNIFORM)
+                mask = masks.within(values.many.from_test(code.compare("uge", x, limit)))
+                with code.when(masks.any(mask), likely=False):
+                    self.exit(mask, op.site, op.args, everyone=False)
             return x
 
         if form == UNIFORM or form is None:

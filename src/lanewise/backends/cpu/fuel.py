@@ -21,33 +21,38 @@ class Fuel:
         self.code = code
         #: The label that a cancelled thread jumps to.
         self.finish = code.name("finish")
+        self.register: Slot | None = None  # stands for the field in some loops
 
     @cached_property
-    def left(self) -> Slot:
+    def field(self) -> Slot:
         """A field of the pool's Thread."""
         return Slot("i64", self.code.at_entry("ptr", f"getelementptr i64, {THREAD}, i64 2"))
 
     def spend(self, amount: Operand | int) -> None:
         """Counts work, and polls for cancellation if the fuel has run out."""
-        code = self.code
-        code.set(self.left, left := code.binary("sub", code.get(self.left), amount))
+        code, slot = self.code, self.register or self.field
+        code.set(slot, left := code.binary("sub", code.get(slot), amount))
         with code.when(code.compare("slt", left, 0), likely=False):
-            code.set(self.left, i64(FUEL))
+            code.set(slot, i64(FUEL))
             cancelled = code.call("i32", "lanewise_poll", THREAD)
             code.jump_if(code.compare("ne", cancelled, 0), self.finish)
 
     @contextmanager
     def in_register(self, loop: Op) -> Iterator[None]:
         """An innermost loop counts in a register. One for the whole kernel would slow LLVM down."""
-        code, outer = self.code, self.left
         inner_loops = (op for block in loop.blocks for op in block.find(ir.For, ir.While))
         if is_brief(loop) or not all(map(is_brief, inner_loops)):
             yield
             return
-        self.left = code.variable(code.get(outer))
+        self.register = self.code.variable(self.code.get(self.field))
         yield
-        code.set(outer, code.get(self.left))
-        self.left = outer
+        self.save()
+        self.register = None
+
+    def save(self) -> None:
+        """Brings the field up to date, before any way out of a loop."""
+        if self.register:
+            self.code.set(self.field, self.code.get(self.register))
 
 
 def is_brief(loop: Op) -> bool:

@@ -12,6 +12,7 @@ from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
 from lanewise.backends.cpu.blocking import block_rows, blocks, suits_pairs
+from lanewise.backends.cpu.breaks import branch_at_breaks
 from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.records import find_records, unroll_rows
@@ -48,6 +49,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(hoist_invariants, when=unrolls),
         *stage(unroll_rows, processor, when=unrolls),
         *stage(speculate_past_checks, when=unrolls),
+        *stage(branch_at_breaks, when=unrolls),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),
         *stage(split_at_barriers, True),

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.analysis.lanes import UNIFORM, Linear, run_length
-from lanewise.analysis.queries import constant, operands
+from lanewise.analysis.queries import computed_from, constant, operands
 from lanewise.backends.cpu.arithmetic import Arithmetic, stored
+from lanewise.backends.cpu.checks import range_test
 from lanewise.backends.cpu.code import NO, YES, Operand, Slot, i64, zero
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.routine import Routine
@@ -100,6 +101,10 @@ class Values:
         ):
             a, b = map(self.vector, compared)
             return self.code.extreme(a, b, is_least=compared == op.args[1:])
+        if self.code.has_avx512 and _extends_bits(op):
+            return self.code.binary(
+                "or", self.code.fenced(self.vector(op.args[0])), self.vector(op.args[1])
+            )
         if op.prim is Prim.SELECT and self.lanes[op.args[0]] == UNIFORM:
             args = [self.scalar(op.args[0]), *map(self.vector, op.args[1:])]
         else:
@@ -143,6 +148,14 @@ class Values:
         result, form = op.result, self.lanes[op.result]
         if form is not None and form.stride and op.prim is Prim.SELECT:
             self._choose_linear(op, form)
+        elif form == UNIFORM and result.type is BOOL and (test := range_test(result)):
+            low, span = (
+                self.one.constant(test.value.type, x) for x in (test.low, test.high - test.low)
+            )
+            distance = self.code.binary("sub", self.code.opaque(self.scalar(test.value)), low)
+            self.bases[result] = self.code.compare(
+                "ule" if test.is_inside else "ugt", distance, span
+            )
         elif form is not None:
             args = [self.scalar(arg) for arg in op.args]
             self.bases[result] = self.one.apply(op.prim, op.args[-1].type, result.type, args)
@@ -269,6 +282,17 @@ def _is_near_an_id(value: Value, depth: int = 6) -> bool:
         return is_group and constant(product[1]) in range(1025)
     terms = operands(value, Prim.ADD) or operands(value, Prim.MIN) or operands(value, Prim.MAX)
     return bool(terms) and all(_is_near_an_id(term, depth - 1) for term in terms)
+
+
+def _extends_bits(op: ir.Apply) -> bool:
+    """Whether an op is `x | m & f(x)`, where `x` has the same mask `m`.
+
+    That is one instruction, unless LLVM takes out the mask: it does so although `x` is needed too.
+    """
+    if op.prim is not Prim.OR or op.result.type is BOOL:
+        return False
+    first, second = (operands(x, Prim.AND) for x in op.args)
+    return not set(first).isdisjoint(second) and any(op.args[0] in computed_from(x) for x in second)
 
 
 def _has_no_stride(form: Linear | None) -> bool:
