@@ -118,7 +118,7 @@ def test_an_array_whose_size_depends_on_the_data_finds_room(device):
     agrees(tails, np.array([3, 700, 40, 9000, 1] * 4), np.zeros(20))
     with pytest.raises(lw.KernelError, match="the most is 16,777,216") as caught:
         lw.parallel(tails)(np.array([2**25]), np.zeros(1))
-    assert "np.arange(lengths[i])" in caught.value.span.text
+    assert "np.arange(lengths[i])" in str(caught.value)
 
 
 def test_the_sanitizer_lets_a_loop_start_again_with_more_room():
