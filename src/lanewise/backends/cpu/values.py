@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.analysis.lanes import UNIFORM, Linear, run_length
-from lanewise.analysis.queries import computed_from, constant, operands
+from lanewise.analysis.queries import constant, operands
 from lanewise.backends.cpu.arithmetic import Arithmetic, stored
 from lanewise.backends.cpu.checks import range_test
 from lanewise.backends.cpu.code import NO, YES, Operand, Slot, i64, zero
@@ -101,10 +101,6 @@ class Values:
         ):
             a, b = map(self.vector, compared)
             return self.code.extreme(a, b, is_least=compared == op.args[1:])
-        if self.code.has_avx512 and _extends_bits(op):
-            return self.code.binary(
-                "or", self.code.fenced(self.vector(op.args[0])), self.vector(op.args[1])
-            )
         if op.prim is Prim.SELECT and self.lanes[op.args[0]] == UNIFORM:
             args = [self.scalar(op.args[0]), *map(self.vector, op.args[1:])]
         else:
@@ -282,17 +278,6 @@ def _is_near_an_id(value: Value, depth: int = 6) -> bool:
         return is_group and constant(product[1]) in range(1025)
     terms = operands(value, Prim.ADD) or operands(value, Prim.MIN) or operands(value, Prim.MAX)
     return bool(terms) and all(_is_near_an_id(term, depth - 1) for term in terms)
-
-
-def _extends_bits(op: ir.Apply) -> bool:
-    """Whether an op is `x | m & f(x)`, where `x` has the same mask `m`.
-
-    That is one instruction, unless LLVM takes out the mask: it does so although `x` is needed too.
-    """
-    if op.prim is not Prim.OR or op.result.type is BOOL:
-        return False
-    first, second = (operands(x, Prim.AND) for x in op.args)
-    return not set(first).isdisjoint(second) and any(op.args[0] in computed_from(x) for x in second)
 
 
 def _has_no_stride(form: Linear | None) -> bool:
