@@ -82,7 +82,7 @@ def test_a_copy_to_the_host_that_no_program_asks_for_is_counted(device, tmp_path
         "    for i in prange(len(x)): out[i] = x[i]\n"
         "    return out\n"
         "def peek(x):\n"
-        "    return np.median(x)\n"
+        "    return np.fft.fft(x).real.sum()\n"
         "def flood(x):\n"
         "    return len([str(v) for v in x])\n"
         "LOOPS = {each: (np.ones(100),) for each in (fill, peek, flood)}\n"
