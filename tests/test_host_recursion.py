@@ -62,9 +62,36 @@ def factorial(n):
     return 1 if n < 2 else n * factorial(n - 1)
 
 
-def doubled(n):
-    own = np.full(3, n)
-    return 0 if n == 0 else doubled(n - 1) + own[1]
+def merged(a):
+    if len(a) < 2:
+        return a
+    left, right = merged(a[: len(a) // 2]), merged(a[len(a) // 2 :])
+    out, i = np.empty(len(a)), 0
+    for k in range(len(a)):
+        takes_left = k - i == len(right) or (i < len(left) and left[i] <= right[k - i])
+        out[k] = left[i] if takes_left else right[k - i]
+        i += takes_left
+    return out
+
+
+def fourier(a):
+    if len(a) == 1:
+        return a + 0j
+    even, odd = fourier(a[::2]), fourier(a[1::2])
+    turned = np.exp(-2j * np.pi * np.arange(len(odd)) / len(a)) * odd
+    return np.concatenate((even + turned, even - turned))
+
+
+def through_views(a):
+    """A call changes its caller's new array, through views that overlap."""
+    if len(a) < 2:
+        return a * 2
+    own = a + 1
+    backwards = own[::-1]
+    backwards[0] += through_views(own[1:])[0]
+    own[:2] -= through_views(backwards[: len(a) // 4 + 1]).sum()
+    a[0] += backwards[-2]
+    return backwards
 
 
 def is_even(n):
@@ -98,6 +125,21 @@ def test_a_call_outside_any_loop_is_compiled(device):
     args = lw.asarray(x, device=device), lw.asarray(x.copy(), device=device)
     np.testing.assert_array_equal(lw.asnumpy(sort_twice(*args)), np.sort(2 * x))
     assert verdicts(sort_twice, *args)[0].startswith("compiled")
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize("helper", [merged, fourier, through_views])
+def test_calls_take_return_and_outlast_new_arrays(device, helper):
+    @lw.parallel
+    def outermost(x, out):
+        out[:] = helper(x)
+
+    x = np.random.default_rng(0).random(16)
+    args = [lw.asarray(a, device=device, copy=True) for a in (x, x + 0j)]
+    outermost(*args)
+    np.testing.assert_allclose(lw.asnumpy(args[1]), helper(x), rtol=1e-13)
+    np.testing.assert_allclose(lw.asnumpy(args[0]), x, rtol=1e-13)
+    assert verdicts(outermost, *args)[0].startswith("compiled")
 
 
 @on_cpu
@@ -159,7 +201,6 @@ def test_the_recursion_limit_is_pythons():
     "helper, reason",
     [
         (factorial, "outgrow"),
-        (doubled, "a new array"),
         (sometimes, "None on only some paths"),
         (is_even, "calls itself"),
     ],

@@ -17,7 +17,7 @@ from typing import Any
 from lanewise.frontend.arrayvalues import elementwise, shapes
 from lanewise.frontend.arrayvalues.ops import Alias, Reserve, Temporary, is_small, temporaries_of
 from lanewise.frontend.context import ZERO, Context
-from lanewise.frontend.values import Compound, Maybe, View, Within, leaves, retuple
+from lanewise.frontend.values import Compound, Maybe, OneShot, View, Within, leaves, retuple
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
@@ -32,6 +32,10 @@ def replace_views(value: Any, change: Callable[[Slot, View], View], slot: Slot) 
     if isinstance(value, Maybe):
         inner = replace_views(value.value, change, slot)
         return value if inner is value.value else Maybe(inner, value.assigned)
+    if isinstance(value, OneShot):
+        inner = replace_views(value.sequence, change, slot)
+        is_same = inner is value.sequence
+        return value if is_same else OneShot(value.cls, inner, value.place, value.count)
     if not isinstance(value, tuple | Compound):
         return value
     old = value.items if isinstance(value, Compound) else value

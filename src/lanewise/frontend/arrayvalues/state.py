@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from lanewise.errors import KernelError, Span
 from lanewise.frontend.values import Kind, Within
 from lanewise.ir import nodes as ir
@@ -33,6 +35,7 @@ class Lessons:
         assigned: The fields and the lists that the kernel assigns to.
         kinds: The type of the numbers in each of those.
         list_classes: For each place that makes lists, a class that tells them from others.
+        arenas: For each recursion, the types of the new arrays that cross its calls.
     """
 
     def __init__(self) -> None:
@@ -42,6 +45,7 @@ class Lessons:
         self.assigned: set[object] = set()
         self.kinds: dict[object, Kind] = {}
         self.list_classes: dict[object, type[tuple]] = {}
+        self.arenas: dict[object, list[np.dtype]] = {}
 
 
 class Room(NamedTuple):

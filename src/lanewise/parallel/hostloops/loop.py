@@ -366,7 +366,7 @@ class HostLoop:
         if plan.words > len(args[0]) or plan.lists.rows > (0 if args[1] is None else len(args[1])):
             self._words, self._rows = max(self._words, plan.words), max(self._rows, plan.lists.rows)
             return None
-        if plan.makes and not self._scope.is_serial(self._node):
+        if any(x.makes_matrices for x in plan.readers) and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, [x.real for x in in_heap.values()]):

@@ -1,21 +1,19 @@
 """Runs a recursive function as a loop over its `segments`, with a stack in a row of the heap.
 
 Each segment gives a *step*: whether the function calls itself, the arguments, and else its result.
-A frame on the stack has the number of the call, and the leaves of the variables that are read after
-it. Where Python might raise `RecursionError`, the loop gives up.
+A frame on the stack has the number of the call, the start of its part of each of the `arenas`, and
+the leaves of the variables that are read after the call. Where Python might raise `RecursionError`,
+the loop gives up.
 """
 
 from __future__ import annotations
 
-from collections.abc import Set
 from contextvars import ContextVar
 from functools import partial
 from itertools import count
 from typing import Any
 
 from lanewise.frontend import sequences
-from lanewise.frontend.arrayvalues.joining import views_in
-from lanewise.frontend.arrayvalues.ops import temporaries_of
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.expressions import UnassignedRead
 from lanewise.frontend.joins import Join, substitution
@@ -34,6 +32,7 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import BOOL, F64, I64
 from lanewise.parallel.callees import function_of, own_rules
 from lanewise.parallel.hostloops import lists
+from lanewise.parallel.hostloops.arenas import Arenas
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.heap import DEPTH, END, HEADER
 from lanewise.parallel.hostloops.helpers import helper
@@ -54,7 +53,8 @@ class _Stack:
     def __init__(self, context: Context, segments: tuple[Compound, ...]) -> None:
         self.segments, self.join = segments, Join(context)
         self.row = lists.own_row(context, lists.name_here(context, ".stack"))
-        self.older = _made_in((*context.frame.variables.values(),))  # before the outermost call
+        self.arenas = Arenas(context)
+        self.header = 1 + len(self.arenas)  # the words of a frame before its variables
         outer = _innermost.get()
         self.depth_limit: ir.Value = (
             context.apply(Prim.SUB, outer.depth_limit, outer.depth)
@@ -63,11 +63,16 @@ class _Stack:
         )
         #: For each call that has been reached, the template of its variables.
         self.templates: dict[int, Any] = {}
-        self.width, self.version = 8, next(_versions)
+        self.width, self.version = max(8, self.header), next(_versions)
 
     def word(self, context: Context, at: int) -> ir.Value:
         start = context.apply(Prim.MUL, self.depth, self.width)
         return context.apply(Prim.ADD, start, HEADER + at)
+
+    def keep_only(self, context: Context, value: Any) -> Any:
+        """`value`, with its new arrays where no deeper call overwrites them. The rest are freed."""
+        starts = [self.row[self.word(context, at)] for at in range(1, self.header)]
+        return self.arenas.keep_only(value, starts)
 
     def template(self, site: int, variables: tuple) -> Any:
         old = self.templates.get(site, UNREACHED)
@@ -76,7 +81,7 @@ class _Stack:
             raise not_compiled(f"a recursive call after which a variable {new.problem},")
         if old is UNREACHED or self.join.structure(new) != self.join.structure(old):
             self.templates[site], self.version = new, next(_versions)
-            self.width = max(self.width, 1 + len(self.join.holes(new)))
+            self.width = max(self.width, self.header + len(self.join.holes(new)))
         return self.templates[site]
 
     def enter(self, context: Context, number: int, depth: Scalar, *args: Any) -> Any:
@@ -110,7 +115,6 @@ _LOOP = helper(_loop)
 
 @rule
 def run(context: Context, segments: tuple[Compound, ...], arguments: tuple) -> Any:
-    _require_no_new_arrays(arguments)
     result = context.call(_LOOP, _Stack(context, segments), arguments, UNREACHED, segments[0])[0]
     return _require_reached(context, result)
 
@@ -122,6 +126,10 @@ def _version(context: Context, stack: _Stack) -> str:
 
 @rule
 def _start(context: Context, stack: _Stack, depth: Scalar, arguments: Any) -> Any:
+    stack.depth = depth.leaf
+    for at, start in enumerate(stack.arenas.ends(), 1):
+        stack.row.need(stack.word(context, at + 1))
+        stack.row[stack.word(context, at)] = start
     return stack.enter(context, 0, depth, *_require_reached(context, arguments))
 
 
@@ -134,7 +142,7 @@ def _resume(context: Context, stack: _Stack, depth: Scalar, result: Any) -> Any:
     def after(site: int) -> Any:
         template = stack.templates[site]
         holes = stack.join.holes(template)
-        words = [stack.row[stack.word(context, at)] for at in range(1, 1 + len(holes))]
+        words = [stack.row[stack.word(context, stack.header + at)] for at in range(len(holes))]
         values = [_from_word(context, word, x.type) for word, x in zip(words, holes, strict=True)]
         variables = map_leaves(template, substitution(holes, values))
         return stack.enter(context, site + 1, depth, result, *variables)
@@ -164,24 +172,22 @@ def descend(
             raise not_compiled("a function that calls another of its name")
         stack.returns_python_numbers = rules_of(context).returns_python_numbers
     variables = tuple(context.frame.variables.get(name, UNASSIGNED) for name in kept)
-    _require_no_new_arrays(variables, stack.older)
-    _require_no_new_arrays(arguments)
+    variables, arguments = stack.keep_only(context, (variables, arguments))
     template = stack.template(site, variables)
     is_deep = context.apply(Prim.LE, stack.depth_limit, stack.depth)
     give_up_if(context, is_deep, "the calls come close to Python's recursion limit")
     stack.row.need(stack.word(context, stack.width))
     if stack.segments[2:]:
         stack.row[stack.word(context, 0)] = ir.Const(I64, site)
-    for at, leaf in enumerate(stack.join.operands(template, variables), 1):
+    for at, leaf in enumerate(stack.join.operands(template, variables), stack.header):
         stack.row[stack.word(context, at)] = as_word(context, leaf).leaf
     return True, boxed(context, arguments), UNREACHED
 
 
 @rule
-def ascend(context: Context, result: Any) -> Any:
+def ascend(context: Context, stack: _Stack, result: Any) -> Any:
     """The step for a `return`."""
-    _require_no_new_arrays(result)
-    return False, UNREACHED, result
+    return False, UNREACHED, stack.keep_only(context, result)
 
 
 @rule
@@ -197,16 +203,6 @@ def default(context: Context, name: str) -> Any:
         return context.captures.default(context.frame.function.python_function, name)
     except LookupError:
         raise not_compiled("a call with the wrong arguments") from None
-
-
-def _made_in(value: Any) -> set[ir.Buffer]:
-    return {x for view in views_in({0: value}).values() for x in temporaries_of(view)}
-
-
-def _require_no_new_arrays(value: Any, older: Set[ir.Buffer] = frozenset()) -> None:
-    """Each line has one buffer for the array that it makes, which a deeper call would overwrite."""
-    if _made_in(value) - older:
-        raise not_compiled("a new array that a recursive call takes, gives or outlasts")
 
 
 def _require_reached(context: Context, value: Any) -> Any:

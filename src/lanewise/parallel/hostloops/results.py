@@ -50,6 +50,7 @@ class Reader(Note):
     leaves: int  # the words at the start
     words: int  # that the kernel needs
     makes: frozenset[str]  # the variables that may be left an array that the kernel made
+    makes_matrices: bool  # whether any of those may have several axes
     needs_arguments: bool  # whether the value may have an array, a list, a dict or a set
 
 
@@ -60,7 +61,8 @@ def finish(context: Context, results: View, names: Any, value: Any) -> None:
     value = boxed(context, value)
     read = writer.value(value) if returns else writer.variables(names, value)
     sizes = writer.used, writer.used + writer.at_end
-    reader = Reader(returns, read, *sizes, frozenset(writer.makes), writer.needs_arguments)
+    makes = frozenset(writer.makes), any(view.shape[1:] for view in writer.made)
+    reader = Reader(returns, read, *sizes, *makes, writer.needs_arguments)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 

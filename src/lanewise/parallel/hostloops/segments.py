@@ -60,8 +60,8 @@ def without_recursion(
             return placed(ast.Return(rule_call(recursion.descend, node, *parts)), node)
 
         def visit_Return(self, node: Any) -> Any:
-            result = rule_call(recursion.ascend, node, self.visit(node.value))
-            return placed(ast.Return(result), node)
+            parts = variable(_STACK, node), self.visit(node.value)
+            return placed(ast.Return(rule_call(recursion.ascend, node, *parts)), node)
 
     continuations = dict(_continuations(flat))
     segments = [(passed, flat), *(([x.targets[0].id, *saved[x]], continuations[x]) for x in sites)]
