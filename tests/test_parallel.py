@@ -121,6 +121,18 @@ def test_an_array_whose_size_depends_on_the_data_finds_room(device):
     assert "np.arange(lengths[i])" in str(caught.value)
 
 
+def test_repeat_and_bincount_take_their_sizes_from_the_data(device):
+    def recount(counts, out):
+        for i in prange(len(counts)):
+            seen = np.bincount(np.repeat(np.arange(counts.shape[1]), counts[i])[::2])
+            out[i, : len(seen)] = seen + 1
+
+    counts = np.array([[3, 0, 900, 1], [0, 0, 0, 0], [2, 5, 0, 0]])
+    agrees(recount, counts, np.zeros((3, 4), int))
+    with pytest.raises(lw.KernelValueError, match="negative"):
+        lw.parallel(recount)(counts - 1, np.zeros((3, 4), int))
+
+
 def test_the_sanitizer_lets_a_loop_start_again_with_more_room():
     @lw.parallel
     def middle(lengths):

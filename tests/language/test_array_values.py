@@ -1,6 +1,7 @@
 """Expressions of whole arrays, and NumPy's functions of them, against NumPy itself."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -320,7 +321,7 @@ def run(body, n=3):
         ("x[:: int(x[0] < 9)].ravel()[0] = 1", KernelValueError, r"a view .* shape \(3,\)"),
         ("(m if x[0] < 9 else m.T).reshape(-1)[0] = 1", KernelValueError, "gives a view"),
         ("np.mean(k, dtype=int)", CompileError, "floating-point `dtype`"),
-        ("np.repeat(x, k)", CompileError, "one number of repeats"),
+        ("np.repeat(x, y)", CompileError, "needs integers as counts"),
         ("k += x", CompileError, "gives float64, which NumPy will not store"),
         ("m.sum(2)", CompileError, "no axis 2 in an array with 2"),
         ("assert x > 0", CompileError, r"\.any\(\)"),
@@ -334,6 +335,22 @@ def test_errors_give_the_line_and_the_numbers(reference, body, error, message):
     with pytest.raises(error, match=message) as caught:
         run(body)
     assert caught.value.span.chain()[0].text.strip() in body
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])
+def test_quantiles_of_long_rows(device, dtype):
+    rows = (floats(101) * 50).astype(dtype)
+    rows[1], rows[2], rows[3, 1:] = rows[1] // 40, 7, rows[3, 0] - 1
+    if dtype is not np.int16:
+        rows[0, :3], rows[4, 9], rows[2] = (np.inf, -np.inf, 1e-42), np.nan, np.nan
+    function = define(
+        "def f(x):\n    return np.median(x), np.nanmedian(x[1:]), np.quantile(x[3:], 1.0), "
+        "np.nanpercentile(x, 37)",
+        "f",
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # NumPy's, of a row of NaNs
+        assert_as_in_numpy(function, rows, tolerance=1e-12 if dtype is not np.float32 else 1e-6)
 
 
 def test_a_length_that_is_an_argument_may_be_minus_one(device):

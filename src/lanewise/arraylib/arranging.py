@@ -165,10 +165,18 @@ def roll(a, shift, axis=None):
 
 
 def repeat(a, repeats):
-    if np.ndim(repeats):
-        raise CompileError("in a kernel, `repeat` takes one number of repeats", help="use a loop")
     flat = flatten(np.atleast_1d(a))
-    return tabulate(len(flat) * repeats, lambda k: flat[k // repeats])
+    if not np.ndim(repeats):
+        return tabulate(len(flat) * repeats, lambda k: flat[k // repeats])
+    counts = np.broadcast_to(np.asarray(repeats), flat.shape)
+    if counts.dtype.kind not in "biu":
+        raise CompileError(f"`repeat` needs integers as counts, not {counts.dtype}")
+    assert np.all((counts >= 0) & (counts < 2**31)), "a count of `repeat` is negative or too large"
+    repeated, end = np.empty(int(counts.sum()), flat.dtype), 0
+    for k in range(len(flat)):
+        start, end = end, end + int(counts[k])
+        repeated[start:end] = flat[k]
+    return repeated
 
 
 def tile(A, reps):

@@ -12,9 +12,7 @@ _STRIP = 128  # values whose bins are estimated together
 
 def bincount(x, weights=None, minlength=None):
     if minlength is None:
-        raise CompileError(
-            "in a kernel, `bincount` needs `minlength`", help="pass the bins' number"
-        )
+        return bincount_as_numpy(x, weights)
     x = np.asarray(x)
     counts = np.zeros(minlength, np.int64 if weights is None else float)
     assert weights is None or len(weights) == len(x), "`weights` must be as long as the array"
@@ -27,7 +25,7 @@ def bincount(x, weights=None, minlength=None):
 
 
 def bincount_as_numpy(x, weights=None, minlength=0):
-    """With as many bins as the data need, which only host code has room for."""
+    """With as many bins as the data need, which only a parallel function has room for."""
     x = np.asarray(x)
     if x.dtype.kind != "i" and x.dtype not in (np.uint8, np.uint16, np.uint32):
         raise CompileError("`bincount` needs integers")

@@ -25,6 +25,11 @@ def reused(array: Any) -> Any:
     return array
 
 
+def has_at_most(array: Any, count: int) -> bool:
+    """Whether the launch shows that the array has no more elements. In a kernel, a constant."""
+    return bool(array.size <= count)
+
+
 def with_short_axes(array: Any) -> Any:
     """The array. In a kernel the length of each short axis is then a constant, in every variant."""
     return np.asarray(array)

@@ -341,14 +341,18 @@ def _streamed(context: Context, array: View) -> View:
     return copy
 
 
+@function(primitives.has_at_most)
+def _has_at_most(context: Context, array: View, count: int) -> bool:
+    state = context.array_values
+    longest = reduce(state.facts.mul, map(state.bounds.longest, array.shape))
+    return bool(state.facts.ask(state.facts.le(longest, count)))
+
+
 @function(primitives.reused)
 def _reused(context: Context, array: View) -> View:
     """The rows of neighbouring work-items lie far apart, but their private arrays interleave."""
-    state, origins = context.array_values, reachable([array.offset], _operands)
-    if temporaries_of(array) or not any(isinstance(value, ir.Id) for value in origins):
-        return array
-    longest = reduce(state.facts.mul, map(state.bounds.longest, array.shape))
-    if not state.facts.ask(state.facts.le(longest, _MOST_REUSED)):
+    is_own_row = any(isinstance(value, ir.Id) for value in reachable([array.offset], _operands))
+    if temporaries_of(array) or not (is_own_row and _has_at_most(context, array, _MOST_REUSED)):
         return array
     copy = elementwise.copy(context, array)
     assert isinstance(copy.first, Temporary)

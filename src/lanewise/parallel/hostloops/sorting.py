@@ -1,4 +1,4 @@
-"""NumPy's sorts, medians and quantiles of a long array in host code.
+"""NumPy's sorts of a long array in host code.
 
 A kernel sorts with a network, which keeps the lanes of a vector together but takes n log² n steps.
 Host code has one lane, so it uses quicksort. These functions are in the kernel language.
@@ -12,16 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.arraylib import axes, ordering, quantiles, statistics
+from lanewise.arraylib import ordering, statistics
 from lanewise.frontend.arrayvalues.ops import is_small
 from lanewise.frontend.dialect import NATIVE
-from lanewise.frontend.values import Compound, View, is_number
+from lanewise.frontend.values import Compound, View
 from lanewise.parallel.hostloops.helpers import helper
 
 _native_helper = partial(helper, dialect=NATIVE)
-_axes: Any = axes
 _ordering: Any = ordering
-_quantiles: Any = quantiles
 _statistics: Any = statistics
 _SHORT = 8  # items in a part that is not split again
 _DEEPEST = 64  # parts that wait for their turn
@@ -29,9 +27,7 @@ _MOST_PASSES = 100  # over all the items, after which the pivots are taken to be
 
 
 @_native_helper
-def _quicksort(size: int, get: Any, put: Any, precedes: Any, first: int, last: int) -> None:
-    """Gives the places from `first` to `last` the items that a whole sort would."""
-
+def _quicksort(size: int, get: Any, put: Any, precedes: Any) -> None:
     def order(i: int, j: int) -> None:
         a, b = get(i), get(j)
         is_wrong = precedes(b, a)
@@ -52,8 +48,8 @@ def _quicksort(size: int, get: Any, put: Any, precedes: Any, first: int, last: i
 
     ends, depth = np.empty(_DEEPEST, np.int64), 0
     low, high, budget = 0, size, _MOST_PASSES * size
-    while low <= min(last, size - 1):
-        if high > first and high - low > _SHORT and budget > 0 and depth < _DEEPEST:
+    while low < size:
+        if high - low > _SHORT and budget > 0 and depth < _DEEPEST:
             middle, quarter = (low + high) >> 1, (high - low) >> 2
             order(middle - quarter, middle)
             order(middle, middle + quarter)
@@ -65,23 +61,17 @@ def _quicksort(size: int, get: Any, put: Any, precedes: Any, first: int, last: i
             else:  # the pivot is the least, and its equals need no more sorting
                 low = to_front(low, high, pivot, True)
         else:
-            if high > first:
-                sort_by_network(low, high)
+            sort_by_network(low, high)
             depth = max(depth - 1, 0)
             low, high = high, ends[depth] if high < size else size
 
 
 @_native_helper
-def _arrange(a: Any, first: int, last: int) -> None:
+def _sort_in_place(a: Any) -> None:
     def put(at: int, item: Any) -> None:
         a[np.uint64(at)] = item  # which never wraps
 
-    _quicksort(len(a), lambda at: a[np.uint64(at)], put, _ordering.precedes, first, last)
-
-
-@_native_helper
-def _sort_in_place(a: Any) -> None:
-    _arrange(a, 0, len(a))
+    _quicksort(len(a), lambda at: a[np.uint64(at)], put, _ordering.precedes)
 
 
 @_native_helper
@@ -101,7 +91,7 @@ def _argsort(a: Any) -> Any:
     def put(at: int, item: Any) -> None:
         keys[np.uint64(at)], places[np.uint64(at)] = item
 
-    _quicksort(len(a), get, put, _ordering.precedes_stably, 0, len(a))
+    _quicksort(len(a), get, put, _ordering.precedes_stably)
     return places
 
 
@@ -113,31 +103,6 @@ def _sort_stably(a: Any) -> Any:
 @_native_helper
 def _sort_stably_in_place(a: Any) -> None:
     a[:] = _sort_stably(a)
-
-
-@_native_helper
-def _ranked(a: Any, first: int, last: int) -> Any:
-    """As `one_quantile` needs it: a flat copy, in order at those places, with any NaN last."""
-    result = a.flatten()
-    _arrange(result, first, last)
-    if np.any(result != result):
-        result[-1] = np.nan
-    return result
-
-
-@_native_helper
-def _median(a: Any) -> Any:
-    return _quantiles.one_median(_axes.floating(a), _ranked)
-
-
-@_native_helper
-def _quantile(a: Any, q: Any) -> Any:
-    return _quantiles.one_quantile(a, q, _ranked)
-
-
-@_native_helper
-def _percentile(a: Any, q: Any) -> Any:
-    return _quantile(a, q / 100)
 
 
 @_native_helper
@@ -164,8 +129,6 @@ def quicksort_call(
             return _sort_in_place if is_method else _sort, array
         case "argsort", 1, []:
             return _argsort, array
-        case "median" | "unique", _, [] if not kwargs:
-            return _median if name == "median" else _unique, array
-        case "quantile" | "percentile", _, [q] if is_number(q) and not kwargs:
-            return _quantile if name == "quantile" else _percentile, array, q
+        case "unique", _, [] if not kwargs:
+            return _unique, array
     return None
