@@ -61,11 +61,10 @@ class LongStatements(Note):
         self._statements = [op for block in trips for op in block.ops if _is_over_elements(op)]
 
     def are_in(self, words: bytes) -> bool:
-        """Whether the launch with these words has a `prange`, or a statement that is too long."""
+        """Whether the launch with these words has a `prange`, or statements too long on average."""
         numbers = memoryview(words).cast("q")
-        return self._has_prange or any(
-            _known_trips(loop, numbers) > self._allowance for loop in self._statements
-        )
+        elements = sum(_known_trips(loop, numbers) for loop in self._statements)
+        return self._has_prange or elements > self._allowance * len(self._statements)
 
 
 def _known_trips(loop: ir.Op, words: Sequence[int]) -> int:
