@@ -1,4 +1,4 @@
-"""Algorithms on sorted vectors: binary search, and the distinct elements."""
+"""Algorithms on sorted vectors: binary search, interpolation, and the distinct elements."""
 
 from __future__ import annotations
 
@@ -68,6 +68,22 @@ def searchsorted(table: Any, values: Any, side: str = "left") -> Any:
         table, converted(values, dtype).reshape(-1), flip_for(dtype, False), side, out
     )
     return operands.result(out.reshape(values.shape))
+
+
+@lw.kernel(boundscheck=False, fma=False)
+def _interpolate(item: lw.Item, x: Any, points: Any, values: Any, out: Any) -> None:
+    at = item.get_id(0)
+    out[at] = np.interp(x[at], points, values)
+    if out[at] == 0:  # a zero at one of the points keeps its sign
+        k = max(np.searchsorted(points, x[at], "right") - 1, 0)
+        out[at] = values[k] if points[k] == x[at] else out[at]
+
+
+def interpolated(x: lw.Array, points: lw.Array, values: lw.Array) -> lw.Array:
+    """As `numpy.interp` of float64 arrays. The points must be in order."""
+    out = lw.empty(x.size, x.dtype, device=x.device)
+    _interpolate[x.size](x.reshape(-1), points, values, out)
+    return out.reshape(x.shape)
 
 
 @unchecked_kernel

@@ -1,4 +1,4 @@
-"""Selects elements by a mask or by their indices."""
+"""Reads and writes elements by a mask or by their indices."""
 
 from __future__ import annotations
 
@@ -109,6 +109,30 @@ def gathered(x: lw.Array, indices: lw.Array, axis: int = 0) -> lw.Array:
         message = "index {index} is out of bounds for axis {axis} with size {size}".format(**facts)
         raise lw.BoundsError(message, **facts) from None
     return out.reshape(*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+
+
+@lw.kernel
+def _find_last_writers(item: lw.Item, indices: Any, last: Any) -> None:
+    k = item.get_id(0)
+    lw.atomic_max(last, indices[k], np.int32(k))
+
+
+@unchecked_kernel
+def _scatter(item: Any, grid: Grid, x: Any, indices: Any, last: Any, rows: Any) -> None:
+    _, k, inner = place(item, grid)
+    if last[indices[k]] == k:
+        x[0, indices[k], inner] = rows[0, k, inner]
+
+
+def put_rows(x: lw.Array, indices: lw.Array, rows: lw.Array) -> None:
+    """`x[indices] = rows`, for under 2**31 indices. Of those that repeat, the last one wins.
+
+    `x` must be contiguous or have at most two axes. A `BoundsError` comes before any change.
+    """
+    if rows.size:
+        last, rows = lw.zeros(len(x), np.int32, device=x.device), as_lines(rows, 0, 0)
+        _find_last_writers[len(indices)](indices, last)
+        launcher(_scatter, rows.shape, 1, x.device)(as_lines(x, 0, 0), indices, last, rows)
 
 
 @unchecked_kernel

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from lanewise import algorithms
+from lanewise.algorithms.searching import interpolated
+from lanewise.algorithms.selection import compacted, put_rows
+from lanewise.algorithms.work import converted
 from lanewise.parallel import expressions
 from lanewise.parallel.expressions import is_array, value_of
 from lanewise.parallel.rules import Rules
-from lanewise.runtime.array import Array
+from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.creation import asarray, zeros
 
 #: The values of `kind` for which NumPy's result may be that of a stable sort.
@@ -113,6 +116,57 @@ def nonzero(a: Array, /) -> Any:
 
 def flatnonzero(a: Array, /) -> Any:
     return NotImplemented if a.dtype.kind == "c" else algorithms.nonzero(a.reshape(-1))[0]
+
+
+def argwhere(a: Array, /) -> Any:
+    """NumPy's result is in Fortran order."""
+    if (columns := nonzero(a)) is NotImplemented:
+        return NotImplemented
+    result = allocate((len(columns[0]), a.ndim), np.dtype(np.intp), a.device, (1, 0))
+    for axis, column in enumerate(columns):
+        result[:, axis] = column
+    return result
+
+
+def histogram(a: Array, /, bins: Any = 10, range: Any = None) -> Any:
+    """Only equal bins, since NumPy gives back the very array of edges that it was given."""
+    if a.dtype.kind not in "iuf" or not isinstance(bins, int | np.integer):
+        return NotImplemented
+    try:
+        if a.dtype.kind != "f" and range is not None and max(map(abs, range)) >= 2**53:
+            return NotImplemented  # NumPy compares with such ends exactly
+        return algorithms.histogram(a, bins, range)
+    except (TypeError, ValueError):
+        return NotImplemented
+
+
+def interp(a: Array, /, xp: Any, fp: Any) -> Any:
+    """If the points are out of order, NumPy's result depends on how it searches."""
+    are_vectors = all(_can_combine(a, x) and x.ndim == 1 and len(x) > 1 for x in (xp, fp))
+    if not are_vectors or len(xp) != len(fp) or "c" in (x.dtype.kind for x in (a, xp, fp)):
+        return NotImplemented
+    a, xp, fp = (converted(asarray(x, device=a.device), np.dtype(float)) for x in (a, xp, fp))
+    is_rising = algorithms.all(_elementwise(np.less_equal, xp[:-1], xp[1:]))
+    return interpolated(a, xp, fp) if is_rising else NotImplemented
+
+
+def scatter(a: Array, index: Any, value: Any, /) -> bool:
+    """`a[index] = value` for a vector `index`. False, with nothing done, for an error."""
+    index = asarray(index, device=a.device)
+    if index.dtype == bool and not value.shape:
+        mask = index.reshape(-1, *[1] * (a.ndim - 1))
+        chosen: Any = expressions.apply(np.where, (mask, value, a), Rules())
+        return expressions.assign(a, chosen, "no")
+    if value.ndim > a.ndim or len(index) >= 2**31:
+        return False
+    index = compacted(index) if index.dtype == bool else index
+    rows = allocate((len(index), *a.shape[1:]), a.dtype, a.device)
+    try:
+        rows[...] = value
+        put_rows(a, index, rows)
+    except (IndexError, ValueError):
+        return False
+    return True
 
 
 def sorted(a: Array, /, *, kind: Any = None) -> Any:

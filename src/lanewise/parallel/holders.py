@@ -13,6 +13,7 @@ from lanewise.parallel import on_device
 from lanewise.parallel.scope import COLLECTIONS, Scope, paired
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
+_GIVE_TUPLES = ("nonzero", "histogram")
 
 
 class ResidentHolders:
@@ -35,7 +36,7 @@ class ResidentHolders:
 
     def may_leak_residents(self, call: ast.Call) -> bool:
         """Whether a call may give a tuple of `Resident`s that other code could see."""
-        gives_parts = self._name_of(call) == "nonzero" or call in self._scope.helper_calls
+        gives_parts = self._name_of(call) in _GIVE_TUPLES or call in self._scope.helper_calls
         return gives_parts and not (call in self._unpacked and self._unpacked[call] <= self.names)
 
     def _find(self, nodes: list[ast.AST]) -> set[str]:

@@ -277,14 +277,14 @@ class Host:
         values = map(self.moved_to_host if options else self._argument, args)
         return self.before_call(callee)(*values, **options)
 
-    def concatenate(self, callee: Any, parts: Any) -> Any:
-        """A call of what may be `np.concatenate`, with a tuple or a list that is written out."""
+    def join(self, callee: Any, parts: Any, /, *args: Any, **options: Any) -> Any:
+        """A call of what may be `np.stack` or the like, with a tuple or a list written out."""
         result = NotImplemented
-        if callee is np.concatenate:
-            result = on_device.concatenate([*map(current, parts)])
+        if on_device.is_join(callee):
+            result = on_device.join(callee, [*map(current, parts)], args, options)
         if result is NotImplemented:
             parts = type(parts)(map(self.moved_to_host, parts))
-            return self.computed(self.before_call(callee)(parts))
+            return self.computed(self.before_call(callee)(parts, *args, **options))
         self._array_events += 1
         return result
 
@@ -295,9 +295,7 @@ class Host:
             result = on_device.select(current(container), current(index))
             if result is not NotImplemented:
                 return result
-        return self._read(container, self.moved_to_host(index))
-
-    def _read(self, container: Any, index: Any) -> Any:
+        index = self.moved_to_host(index)
         container = self._indexed(container, index)
         if not _needs_numpy_to_index(container, index):
             return container[index]
@@ -420,6 +418,12 @@ class Host:
         return value
 
     def store(self, value: Any, container: Any, index: Any) -> None:
+        if type(container) in (Array, Resident) and is_array(index):
+            self._array_events += 1
+            value = self.computed(value)
+            if on_device.scatter(current(container), current(index), current(value)):
+                return
+        index = self.moved_to_host(index)
         if type(container) is Resident and (
             not (isinstance(value, _STORED) or is_array(value)) or traps_errors()
         ):
@@ -461,13 +465,15 @@ class Host:
 
     def read_item(self, container: Any, index: Any) -> tuple[Any, Any, Any]:
         """The first half of `container[index] += value`, which comes before `value`."""
-        return container, index, self.computed(self._read(container, index))
+        return container, index, self.computed(self.item(container, index))
 
     def update_item(self, span: Span, name: str, item: tuple[Any, Any, Any], value: Any) -> None:
         container, index, old = item
         new = self.update(span, name, old, value)
         container = current(container)
-        if not (new is old and is_array(container) and is_array(old) and is_basic(index)):
+        if is_array(index):
+            self.store(new, container, index)
+        elif not (new is old and is_array(container) and is_array(old) and is_basic(index)):
             self._write(container, index, current(new))
 
     def _fuse(

@@ -1,4 +1,4 @@
-"""NumPy's reductions, running totals, sorts and gathers in host code, on their array's GPU."""
+"""NumPy's reductions, sorts, joins, gathers and scatters in host code, on their array's GPU."""
 
 from __future__ import annotations
 
@@ -12,9 +12,18 @@ import numpy as np
 
 from lanewise.parallel import expressions
 from lanewise.parallel.expressions import is_array, value_of
-from lanewise.parallel.resident import MAKERS, Resident, adopt, is_allowed, is_plain_on_gpu
+from lanewise.parallel.resident import (
+    MAKERS,
+    Resident,
+    adopt,
+    arrays_in,
+    is_allowed,
+    is_plain_on_gpu,
+)
 from lanewise.parallel.rules import Rules
+from lanewise.runtime import layout
 from lanewise.runtime.array import Array, allocate
+from lanewise.runtime.backend import Device
 
 #: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
@@ -22,9 +31,19 @@ REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The other functions in `gpu_forms` that give a number, and those that give arrays.
 _OF_NUMBERS = "dot ptp count_nonzero var std median"
 _OF_ARRAYS = "diff bincount nonzero flatnonzero argsort unique searchsorted convolve correlate"
+_OF_ARRAYS += " argwhere histogram interp"
+#: The axis along which each function joins arrays, and the axes that it adds to those of each rank.
+_JOINS: dict[Any, tuple[int, dict[int, Any]]] = {
+    np.concatenate: (0, {}),
+    np.stack: (0, {}),
+    np.hstack: (1, {}),
+    np.vstack: (0, {1: np.s_[None, :]}),
+    np.column_stack: (1, {1: np.s_[:, None]}),
+    np.dstack: (2, {1: np.s_[None, :, None], 2: np.s_[:, :, None]}),
+}
 #: The functions and methods that never give a number.
 GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "nancumsum", "nancumprod", "sorted")
-GIVE_ARRAYS += ("concatenate", "diagonal", "outer", *_OF_ARRAYS.split())
+GIVE_ARRAYS += ("diagonal", "outer", *_OF_ARRAYS.split(), *(x.__name__ for x in _JOINS))
 _NAMES = {getattr(np, x): x for x in (*REDUCTIONS, *_OF_NUMBERS.split(), *_OF_ARRAYS.split())}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.sort: "sorted"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.outer: "outer"}
@@ -55,7 +74,7 @@ def function_name(callee: Any, args: Sequence[Any] = ()) -> str | None:
 
 def has_function(callee: Any) -> bool:
     """Whether host code usually computes this function of NumPy's on its arguments' GPU."""
-    is_maker = callee is not np.array and any(callee is x for x in (*MAKERS, np.concatenate))
+    is_maker = callee is not np.array and any(callee is x for x in (*MAKERS, *_JOINS))
     return is_maker or bool(function_name(callee)) or expressions.is_elementwise(callee)
 
 
@@ -80,8 +99,8 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if (form := _form(name, len(args), *options)) is None:
         return NotImplemented
     result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})
-    # NumPy's differences have their axes in the order of the operand's.
-    return adopt(result) if name == "diff" and type(result) is Array else _as_numpys(result)
+    has_own_order = name in ("diff", "argwhere") and type(result) is Array and result.size
+    return adopt(result) if has_own_order else _as_numpys(result)
 
 
 @cache
@@ -108,40 +127,94 @@ def _as_numpys(result: Any) -> Any:
     return _adopted(result)
 
 
-def concatenate(parts: Sequence[Any]) -> Any:
-    """The arrays joined along the first axis, or NotImplemented if NumPy must do that."""
-    if not all(is_plain_on_gpu(x) and is_array(x) and x.size and x.is_contiguous for x in parts):
+def is_join(callee: Any) -> bool:
+    return isinstance(callee, Hashable) and callee in _JOINS
+
+
+def join(callee: Any, parts: Sequence[Any], args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """One of `_JOINS`, or NotImplemented if NumPy must do it."""
+    devices = {x.device for x in parts if is_plain_on_gpu(x)}
+    if len(devices) != 1 or not is_allowed(device := devices.pop()) or options.keys() - {"axis"}:
         return NotImplemented
-    (device, dtype, rest), *others = {(x.device, x.dtype, x.shape[1:]) for x in parts}
-    if others or not is_allowed(device):
+    parts = [np.asarray(x) if type(x) in (list, tuple) else _plain(x) for x in parts]
+    if not all(_is_near(x, device) and _has_axes_in_c_order(x) for x in parts):
+        return NotImplemented  # NumPy's result follows the order of its parts
+    (axis, new_axes), given = _JOINS[callee], [*args, *options.values()]
+    if len(given) > (callee in (np.concatenate, np.stack)):
         return NotImplemented
-    ends = [*accumulate(map(len, parts))]
-    whole = allocate((ends[-1], *rest), dtype, device)
+    axis = given[0] if given else 0 if callee is np.hstack and parts[0].ndim == 1 else axis
+    rank = parts[0].ndim + (callee is np.stack)
+    if given and not (type(axis) is int and -rank <= axis < rank):
+        return NotImplemented
+    before = (slice(None),) * (axis := axis + rank * (axis < 0))
+    parts = [x[(*before, None) if callee is np.stack else new_axes.get(x.ndim, ...)] for x in parts]
+    (_, first, last), *others = {(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}
+    if others or not any(x.size for x in parts):
+        return NotImplemented
+    ends = [*accumulate(x.shape[axis] for x in parts)]
+    whole = allocate((*first, ends[-1], *last), np.result_type(*(x.dtype for x in parts)), device)
     for part, end in zip(parts, ends, strict=True):
-        whole[end - len(part) : end] = part
+        whole[(*before, slice(end - part.shape[axis], end))] = part
     return adopt(whole)
+
+
+def _is_near(value: Any, device: Device) -> bool:
+    """Whether this is a plain array on the device, or a NumPy array."""
+    is_there = is_plain_on_gpu(value) and value.device is device
+    return (is_there or type(value) is np.ndarray) and is_array(value)
+
+
+def _has_axes_in_c_order(array: Any) -> bool:
+    steps = [abs(step) for n, step in zip(array.shape, array.strides, strict=True) if n != 1]
+    return steps == sorted(steps, reverse=True)
+
+
+def _rows_and_vector(array: Any, index: Any) -> tuple[Array, Any] | None:
+    """Views in which the index is a vector that picks rows, if a GPU can do `array[index]`."""
+    if not (is_plain_on_gpu(array) and is_allowed(array.device)):
+        return None
+    if not all(_is_near(x, array.device) and x.size for x in (array, index)):
+        return None
+    array, index = _plain(array), _plain(index)
+    if not (array.is_contiguous or (array.ndim <= 2 and index.ndim == 1)):
+        return None  # NumPy's result follows the other axes
+    if index.dtype == bool and index.shape == array.shape[: index.ndim]:
+        return array.reshape(-1, *array.shape[index.ndim :]), index.reshape(-1)
+    return (array, index) if index.dtype.kind in "iu" and index.ndim == 1 else None
 
 
 def select(array: Any, index: Any) -> Any:
     """`array[index]` for a vector of integers or a mask, or NotImplemented if NumPy must do it."""
+    if not (found := _rows_and_vector(array, index)):
+        return NotImplemented
     from lanewise import algorithms
 
-    if not (is_plain_on_gpu(array) and all(is_array(x) and x.size for x in (array, index))):
-        return NotImplemented
-    is_near = type(index) is np.ndarray or index.device is array.device
-    is_c_order = array.ndim <= 2 or array.is_contiguous  # NumPy's result follows the other axes
-    if not (index.ndim == 1 and is_near and is_c_order and is_allowed(array.device)):
-        return NotImplemented
-    is_mask = index.dtype == bool and len(index) == len(array)
-    if not (is_mask or index.dtype.kind in "iu"):
-        return NotImplemented
+    rows, at = found
     try:
         result = (
-            algorithms.compress(index, array, 0) if is_mask else algorithms.take(array, index, 0)
+            algorithms.compress(at, rows, 0) if at.dtype == bool else algorithms.take(rows, at, 0)
         )
     except IndexError:
         return NotImplemented  # NumPy raises its own
     return _adopted(result) if result.size else np.empty(result.shape, result.dtype)
+
+
+def scatter(array: Any, index: Any, value: Any) -> bool:
+    """`array[index] = value`, as in `select`. False, with nothing done, if NumPy must do it."""
+    if not ((found := _rows_and_vector(array, index)) and array._writable):
+        return False
+    from lanewise.parallel import gpu_forms
+
+    written = array._touch(writes=True)
+    if layout.may_self_overlap(array.shape, array.strides, array.itemsize) or any(
+        x._touch(writes=False).conflicts(written) for x in arrays_in((index, value))
+    ):
+        return False
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        value = np.array(value, array.dtype)[()]
+    elif not (_is_near(value, array.device) and np.can_cast(value.dtype, array.dtype, "same_kind")):
+        return False
+    return gpu_forms.scatter(*found, _plain(value))
 
 
 def _outer(left: Any, right: Any) -> Any:

@@ -14,8 +14,6 @@ from copy import copy
 from itertools import groupby
 from typing import Any
 
-import numpy as np
-
 from lanewise.errors import Span
 from lanewise.frontend import flow
 from lanewise.parallel import holders, on_device
@@ -216,11 +214,18 @@ class Rewriter(BlockCopier):
         elif was_in_loop:
             new.iter = self.steps.of_expression(new.iter)
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
-        is_outer = any(isinstance(x, _LOOPS) for x in flow.walk(*node.body))
-        in_python = [new] if is_outer else [*self.groups.innermost(new), new]
+        inner = [x for x in flow.walk(*node.body) if isinstance(x, _LOOPS)]
+        in_python = [new] if inner else [*self.groups.innermost(new), new]
         self._packed, self.offers.is_in_loop = packed, was_in_loop
         in_python = in_python if was_in_loop else self.steps.leave(node) + in_python
-        in_python = self._unpack(flow.reads(node), node) + in_python
+        # On a GPU, a list that Python only appends to stays packed for the serial loops inside.
+        kept = flow.Names()
+        if inner and all(map(self.scope.is_serial, inner)):
+            kept = flow.reads(node) - holders.unpacked_by(self.scope, node)
+        if on_cpu := self._unpack(kept, node):
+            self.may_use_gpu = True
+            in_python[:0] = statements("if not _lw_host.uses_gpu(): UNPACK", node, UNPACK=on_cpu)
+        in_python = self._unpack(flow.reads(node) - kept, node) + in_python
         head = node.iter if isinstance(node, ast.For) else node.test
         before_range = self._unpack(holders.unpacked_by(self.scope, head), node)
         return self.offers.loop(node, new, in_python, before_range)
@@ -306,9 +311,9 @@ class Rewriter(BlockCopier):
         holder = self._host("target", node, self._maybe_resident(node.value))
         return placed(ast.Subscript(holder, self.visit(node.slice), node.ctx), node)
 
-    def _place(self, target: ast.Subscript, is_read: bool = False) -> tuple[ast.expr, ast.expr]:
-        """The container and the index. Only a read takes a `Resident` as its index."""
-        given = self._maybe_resident(target.slice) if is_read else self.visit(target.slice)
+    def _place(self, target: ast.Subscript) -> tuple[ast.expr, ast.expr]:
+        """The container and the index. Either may be a `Resident`."""
+        given = self._maybe_resident(target.slice)
         index = expression("_lw_host.index[INDEX]", target, INDEX=given)
         return self._maybe_resident(target.value), index
 
@@ -352,7 +357,7 @@ class Rewriter(BlockCopier):
             case ast.Call():
                 return self._call(node)
             case ast.Subscript():
-                item = self._host("item", node, *self._place(node, is_read=True))
+                item = self._host("item", node, *self._place(node))
                 return self._host("computed", node, self._host("before_use", node, item))
             case _:
                 return super().visit(node)
@@ -377,10 +382,10 @@ class Rewriter(BlockCopier):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and on_device.function_name(self.scope.callee(node), args):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
-        elif self.scope.callee(node) is np.concatenate and _takes_one_display(node):
+        elif is_plain and on_device.is_join(self.scope.callee(node)) and _takes_a_display(node):
             parts: Any = copy(args[0])
             parts.elts = [*map(self._maybe_resident, parts.elts)]
-            call = self._host("concatenate", node, callee, parts)
+            call = self._host("join", node, callee, parts, *map(self.visit, args[1:]))
         elif is_plain and args and not node.keywords:
             call = self._operation("call", node, callee, *map(self._lazy, args))
         else:
@@ -411,9 +416,9 @@ def _is_comprehending(node: ast.stmt) -> bool:
     return is_simple and any(isinstance(part, _COMPREHENSIONS) for part in flow.walk(node))
 
 
-def _takes_one_display(call: ast.Call) -> bool:
+def _takes_a_display(call: ast.Call) -> bool:
     match call:
-        case ast.Call(_, [ast.Tuple([_, *_] as items) | ast.List([_, *_] as items)], []):
+        case ast.Call(_, [ast.Tuple([_, *_] as items) | ast.List([_, *_] as items), *_]):
             return not any(isinstance(x, ast.Starred) for x in items)
     return False
 

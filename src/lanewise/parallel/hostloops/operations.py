@@ -404,9 +404,15 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
             raise not_compiled("a long sequence with items of several types")
     if not isinstance(holder, View) and not isinstance(known(index), Dynamic):
         index = known(index)
-    if indexing.is_advanced(index) and not (isinstance(index, View) and len(index.shape) == 1):
-        note_needs_host(context, [holder])
+    _note_index(context, holder, index)
     return boxed(context, sequences.subscript(context, holder, index, name))
+
+
+def _note_index(context: Context, holder: Any, index: Any) -> None:
+    """Of the advanced indices, Python keeps only a vector or a mask on its GPU."""
+    is_kept = isinstance(index, View) and (len(index.shape) == 1 or index.dtype == bool)
+    if indexing.is_advanced(index) and not is_kept:
+        note_needs_host(context, [holder])
 
 
 @rule
@@ -432,7 +438,7 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
     else:
         value = for_numpy(context, value, [holder] * isinstance(value, tuple))
     if indexing.is_advanced(index):
-        note_needs_host(context, [holder])
+        _note_index(context, holder, index)
         indexing.selection(context, holder, index, name).write(context, value)
     else:
         elementwise.assign(context, arrays.locate(context, holder, index, name), value)
