@@ -415,12 +415,13 @@ def test_a_loop_over_elements_is_one_launch_where_the_arrays_are(device):
         ("x += x[i]", 300, "compiled"),
         ("x += x[i]", 3000, "python"),
         ("x[i:] += x[i]", 300, "compiled"),
+        ("x[:300] += x[i]; x[:400] *= 3; x += x[i]", 3000, "compiled"),  # the average counts
         ("x[i] += 1; x[i:] += x[i]", 9000, "python"),  # it finds that out as it runs
         ("x[i] = x[i : i + 9].sum()", 30_000, "compiled"),
         ("x[: len(x) if i == 30 else 3] += i", 30_000, "compiled"),
         ("x[i] = np.roll(x % 7, i).max()", 3000, "compiled"),  # Python would copy `x`
         ("x[i] = np.roll(x % 7, i).max()", 300_000, "python"),
-        ("x[i] = np.bincount(x % 7).max()", 3000, "python"),  # Python leaves `x` on the GPU
+        ("x[i] = np.bincount(x % 7).max()", 30_000, "python"),  # Python leaves `x` on the GPU
         ("x[i] = bump(x); x *= 3", 3000, "compiled"),
     ],
 )

@@ -94,6 +94,15 @@ def compare(body, device):
         " for j in range(100): out[j] += items[-j]\nseen = 0",
         "d = {}\nfor j in range(200):\n d[j] = out[j // 2]; d.pop(j // 3, 0.0)\n"
         "seen = len(d)\nfor key in d: seen += key",
+        "a = np.vstack((out, x)); b = np.hstack([a, np.column_stack((x[:, 0], x[:, 1:3]))[:1].T])\n"
+        "c = np.concatenate((np.stack((b, b), -1), np.dstack((b, b > 3))), axis=1)\n"
+        "out += c[1, 51:151, 1] + np.concatenate(([0], out))[:-1]; seen = 0",
+        "at = np.arange(100) ** 2 % 91 - 9; out[at] = x[1]; out[at] += 1; out[out > 9] *= 2\n"
+        "grid = x * 1; grid[x > 9] = -1; grid.T[at] = x[:, 5]; out += grid[1]; seen = 0",
+        "at = np.argwhere(x > 3); counts, edges = np.histogram(x, 100, (1, 9))\n"
+        "out += at[:100, 1] + counts + edges[1:] + np.interp(x[0], edges, edges**2); seen = 0",
+        "items = []\nfor c in 'ab':\n str(c)\n for v in out: items.append(v)\n"
+        "at = np.array(items); out += at[100:]; seen = 0",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -110,7 +119,7 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "twice = out * 2; n = bump(out); seen = twice + n",
         "twice = out * 2; pair = (out, 1); pair[0][0] = 5; seen = twice",
         "out[bump(out)] += bump(tail); seen = out[:3]",
-        "out[out > 50] = 0; seen = out[[1, 2]], out[0, ...]",
+        "out[out > 50] = [0]; seen = out[[1, 2]], out[0, ...]",
         "out += [1] * 100; seen = out.argsort(), out.sum(dtype=int), out.astype(np.int8)",
         "seen = {}\nfor j in range(100): seen[str(j % 3)] = out[j]; out[j] += 1; tail *= 1",
         "seen = []\nfor j in range(100): seen.append(str(0 if j < 5 else j < 50 or tail))",
@@ -131,6 +140,11 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "rows, columns = np.nonzero(x); rows += 1; seen = [rows], (lambda: columns)()",
         "seen = np.median(np.append(out, np.nan)), np.median(x > 3), np.ptp(x, 0), np.unique(x)",
         "column = np.ones((3, 4), order='F'); seen = column * 2, (column + 1).flags.f_contiguous",
+        "seen = np.hstack((x.T, x.T)).strides, np.argwhere(x).strides, np.concatenate([x], None)",
+        "seen = np.argwhere(x > 99), np.histogram(out), np.histogram(x, [0, 1, 5]), x[x > 99]",
+        "up = np.arange(4.0); seen = [np.interp(x[0] / 4 - 1, p, up * -0.0) for p in (up, -up)]\n"
+        "seen += [np.interp(x[0, :3], up, np.array([-0.0, 1, np.inf, 2]))]",
+        "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
     ],
 )
 def test_any_other_use_sees_a_numpy_array(device, step):
@@ -153,6 +167,23 @@ return seen, np.{name}(x[0], np.array([np.inf, 1]), "full"), np.{name}(x[0] > 3,
 )
 def test_a_vector_selects_rows_on_the_device(device, step):
     assert compare(START + step + AGAIN, device) <= 800 + 512
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "out[np.arange(101)] = 1",
+        "out[x[0] > 3] = x[1]",
+        "out[x[0, 1:] > 3] = 1",
+        "at = np.zeros(100, np.int8); at[out > 3] = 300",
+        "np.stack((x, out), 2)",
+        "np.hstack((x, out))",
+        "np.histogram(x, 3, (2, 1))",
+    ],
+)
+def test_an_error_is_numpys_and_changes_nothing(device, step):
+    guarded = f"try: {step}\nexcept Exception as error: seen = repr(error)"
+    compare(START + guarded + AGAIN, device)
 
 
 def test_it_may_meet_an_array_on_another_device(device):

@@ -139,23 +139,34 @@ def join(callee: Any, parts: Sequence[Any], args: Sequence[Any], options: dict[s
     parts = [np.asarray(x) if type(x) in (list, tuple) else _plain(x) for x in parts]
     if not all(_is_near(x, device) and _has_axes_in_c_order(x) for x in parts):
         return NotImplemented  # NumPy's result follows the order of its parts
-    (axis, new_axes), given = _JOINS[callee], [*args, *options.values()]
-    if len(given) > (callee in (np.concatenate, np.stack)):
+    if not (found := _as_concatenation(callee, parts, [*args, *options.values()])):
         return NotImplemented
-    axis = given[0] if given else 0 if callee is np.hstack and parts[0].ndim == 1 else axis
-    rank = parts[0].ndim + (callee is np.stack)
-    if given and not (type(axis) is int and -rank <= axis < rank):
-        return NotImplemented
-    before = (slice(None),) * (axis := axis + rank * (axis < 0))
-    parts = [x[(*before, None) if callee is np.stack else new_axes.get(x.ndim, ...)] for x in parts]
+    parts, axis = found
     (_, first, last), *others = {(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}
     if others or not any(x.size for x in parts):
         return NotImplemented
     ends = [*accumulate(x.shape[axis] for x in parts)]
     whole = allocate((*first, ends[-1], *last), np.result_type(*(x.dtype for x in parts)), device)
     for part, end in zip(parts, ends, strict=True):
-        whole[(*before, slice(end - part.shape[axis], end))] = part
+        whole[(slice(None),) * axis + (slice(end - part.shape[axis], end),)] = part
     return adopt(whole)
+
+
+def _as_concatenation(callee: Any, parts: Any, rest: Sequence[Any]) -> tuple[Any, int] | None:
+    """Views of the parts and the axis to join them along. `rest` has the other arguments."""
+    axis, new_axes = _JOINS[callee]
+    rank = parts[0].ndim + (callee is np.stack)
+    if rest:
+        takes_axis = callee in (np.concatenate, np.stack) and len(rest) == 1
+        if not (takes_axis and type(rest[0]) is int and -rank <= rest[0] < rank):
+            return None
+        axis = rest[0] % rank
+    if callee is np.stack:
+        if any(x.shape != parts[0].shape for x in parts):
+            return None
+        return [x[(slice(None),) * axis + (None,)] for x in parts], axis
+    axis = 0 if callee is np.hstack and rank == 1 else axis
+    return [x[new_axes.get(x.ndim, ...)] for x in parts], axis
 
 
 def _is_near(value: Any, device: Device) -> bool:
