@@ -259,3 +259,26 @@ def test_sorting_with_a_nan_needs_no_assertions(tmp_path):
         "raise SystemExit(repr(lw.parallel(f)()) != repr(f()))"
     )
     subprocess.run([sys.executable, "-O", script], check=True)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "float(v) / 10",
+        "float(v) * 1e16 if v > 4 else -float(v) * 1e15 if v > 2 else 0.1",
+        "int(v) if v > 2 else float(v) / 10",
+        "bool(v > 4) if v > 2 else float(v) / 10",
+        "v / 10 if v > 4.5 else float(v) / 10",
+        "np.float32(v) if v > 4.5 else float(v) / 10",
+        "1e308 if v > 4 else 0.1",
+        "int(v)",
+    ],
+)
+def test_a_sum_is_rounded_as_by_this_version_of_python(item):
+    body = f"""
+    sums = []
+    for i in range(len(x)):
+        items = [{item} for v in x[i : i + 20]]
+        sums.append((sum(items), sum(items, 0.1), sum(items, -0.0)))
+    return sums"""
+    assert compare(body) == ["compiled: as one launch on cpu"]

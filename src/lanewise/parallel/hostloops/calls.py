@@ -43,6 +43,7 @@ from lanewise.parallel.hostloops import (
     sorting,
 )
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.heap import any_complex
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     both,
@@ -50,6 +51,7 @@ from lanewise.parallel.hostloops.numbers import (
     combinations,
     converted,
     either,
+    has_class,
     number,
     split,
     unboxed,
@@ -90,7 +92,7 @@ _GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equa
 #: The modules of ours that are written as host code.
 _HOST_CODE = ("library", "sampling")
 #: The classes for which this version of Python corrects the rounding errors of `sum`.
-_COMPENSATED = {cls for cls, minor in ((float, 12), (complex, 14)) if sys.version_info[1] >= minor}
+_CORRECTED = {cls for cls, minor in ((float, 12), (complex, 14)) if sys.version_info[1] >= minor}
 _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
 
 
@@ -108,6 +110,8 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return dicts.length(context, *args)
     if args and dicts.is_iterable(args[0]) and any(callee is x for x in (sum, min, max)):
         args = from_library(context, library.as_list, args[0]), *args[1:]
+    if callee is library.is_one_of:
+        return tested(has_class(context, args[0], args[1:]))
     is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)
     if args and lists.is_list(args[0]) and not kwargs and is_of_lists:
         return _on_list(context, callee, *args)
@@ -173,8 +177,12 @@ def _on_list(context: Context, callee: Any, items: Any, *rest: Any) -> Any:
         raise not_compiled(f"this call of {describe(callee)}")
     if callee is len:
         return lists.length(context, items)
-    if callee is sum and _COMPENSATED and _COMPENSATED & lists.classes_in(context, items):
-        raise not_compiled("a compensated `sum` of floats")
+    if callee is sum and _CORRECTED and all(isinstance(x, HostNumber) for x in rest):
+        classes = lists.classes_in(context, items).union(*(x.classes for x in rest))
+        if classes & _CORRECTED:
+            if any_complex(classes):
+                raise not_compiled("a `sum` that corrects the rounding errors of complex numbers")
+            function = library.corrected_total
     return from_library(context, function, items, *rest)
 
 

@@ -8,13 +8,44 @@ from __future__ import annotations
 import heapq
 import math
 import operator
+import sys
 from typing import Any
+
+_CORRECTS_INTEGERS = sys.version_info >= (3, 14)
 
 
 def total(items: Any, result: Any = 0) -> Any:
     for item in items:
         result = result + item
     return result
+
+
+def corrected_total(items: Any, result: Any = 0) -> Any:
+    """`sum` from Python 3.12 on, which keeps the rounding errors of floats and adds them last."""
+    if is_one_of(result, bool):  # Python then corrects nothing
+        raise ValueError
+    lost = 0.0
+    for item in items:
+        if not is_one_of(item, bool, int, float):
+            result, lost = _corrected(result, lost), 0.0
+        before, result = result, result + item
+        if is_one_of(result, int) and abs(result) >= 2**31:  # nor after a C long overflows
+            raise OverflowError
+        if is_one_of(before, float) and is_one_of(item, bool, int, float):
+            a, b, rounded = float(before), float(item), float(result)
+            if is_one_of(item, float) or _CORRECTS_INTEGERS:
+                lost += (a - rounded) + b if abs(a) >= abs(b) else (b - rounded) + a
+            if not is_one_of(item, float) and abs(item) >= 2**31:
+                raise OverflowError
+    return _corrected(result, lost)
+
+
+def _corrected(result: Any, lost: float) -> Any:
+    return result + lost if is_one_of(result, float) and lost and math.isfinite(lost) else result
+
+
+def is_one_of(number: Any, *classes: type) -> bool:
+    return type(number) in classes
 
 
 def least(items: Any) -> Any:
