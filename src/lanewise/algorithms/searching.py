@@ -74,7 +74,9 @@ def searchsorted(table: Any, values: Any, side: str = "left") -> Any:
 def _interpolate(item: lw.Item, x: Any, points: Any, values: Any, out: Any) -> None:
     at = item.get_id(0)
     out[at] = np.interp(x[at], points, values)
-    if out[at] == 0:  # a zero at one of the points keeps its sign
+    # A zero at one of the points keeps its sign. `np.interp` in a kernel does not look for that
+    # case, since its gradient needs the slope there.
+    if out[at] == 0:
         k = max(np.searchsorted(points, x[at], "right") - 1, 0)
         out[at] = values[k] if points[k] == x[at] else out[at]
 

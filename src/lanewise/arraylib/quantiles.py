@@ -25,13 +25,14 @@ def _key(x):
 def _search(line, rank):
     """The elements that a sort would put at `rank` and after it.
 
-    Each pass halves a range of keys that has both. It reads in order and stores nothing, so it
+    Each pass halves a range that holds both their keys. It reads in order and stores nothing, so it
     suits vector code, along the array or across work-items.
     """
     keys = tabulated(_key, line)
     low, high = keys.min(), keys.max()
     while low < high:
-        pivot, count, below, above = (low & high) + ((low ^ high) >> 1), np.int32(0), low, high
+        pivot = (low & high) + ((low ^ high) >> 1)  # their mean, with no overflow
+        count, below, above = np.int32(0), low, high
         for key in keys:
             count += np.int32(key <= pivot)
             below = max(below, key if key <= pivot else low)
@@ -134,8 +135,10 @@ def _median(a, skips_nans):
 
 
 def median(a, axis=None, *, keepdims=False):
-    return along(lambda part: _median(part, False), floating(np.asarray(a)), axis, keepdims)
+    a = floating(np.asarray(a))
+    return along(lambda part: _median(part, skips_nans=False), a, axis, keepdims)
 
 
 def nanmedian(a, axis=None, *, keepdims=False):
-    return along(lambda part: _median(part, True), floating(np.asarray(a)), axis, keepdims)
+    a = floating(np.asarray(a))
+    return along(lambda part: _median(part, skips_nans=True), a, axis, keepdims)

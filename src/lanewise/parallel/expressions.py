@@ -11,7 +11,7 @@ import numpy as np
 
 from lanewise.errors import LaunchError, Span
 from lanewise.parallel.fusion import Step, run
-from lanewise.parallel.resident import TYPES, Resident, current
+from lanewise.parallel.resident import TYPES, Resident, current, is_plain_on_gpu
 from lanewise.parallel.rules import OperandType, Rules
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array, allocate
@@ -76,6 +76,12 @@ def is_array(value: Any) -> bool:
     """Whether `value` is an array with dimensions, whose elements kernels can compute with."""
     plain = isinstance(value, Array) or type(value) is np.ndarray
     return plain and bool(value.shape) and value.dtype in TYPES
+
+
+def is_usable_on(value: Any, gpu: Device) -> bool:
+    """Whether `value` is such an array, and either a plain one on this GPU or NumPy's."""
+    is_there = is_plain_on_gpu(value) and value.device is gpu
+    return (is_there or type(value) is np.ndarray) and is_array(value)
 
 
 def is_elementwise(function: Any) -> bool:

@@ -15,7 +15,7 @@ from lanewise.algorithms.searching import interpolated
 from lanewise.algorithms.selection import compacted, put_rows
 from lanewise.algorithms.work import converted
 from lanewise.parallel import expressions
-from lanewise.parallel.expressions import is_array, value_of
+from lanewise.parallel.expressions import is_usable_on, value_of
 from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.creation import asarray, zeros
@@ -30,8 +30,7 @@ def _elementwise(function: Any, *operands: Any) -> Any:
 
 def _can_combine(a: Array, other: Any) -> bool:
     """Whether `other` is an array with elements, on the device of `a` or on the host."""
-    is_reachable = type(other) is np.ndarray or (type(other) is Array and other.device is a.device)
-    return is_reachable and is_array(other) and other.size > 0
+    return is_usable_on(other, a.device) and other.size > 0
 
 
 def _are_real_vectors(a: Array, other: Any) -> bool:
@@ -151,7 +150,7 @@ def interp(a: Array, /, xp: Any, fp: Any) -> Any:
 
 
 def scatter(a: Array, index: Any, value: Any, /) -> bool:
-    """`a[index] = value` for a vector `index`. False, with nothing done, for an error."""
+    """`a[index] = value` for a vector `index`. False, with nothing done, if NumPy must do it."""
     index = asarray(index, device=a.device)
     if index.dtype == bool and not value.shape:
         mask = index.reshape(-1, *[1] * (a.ndim - 1))

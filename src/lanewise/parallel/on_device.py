@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.parallel import expressions
-from lanewise.parallel.expressions import is_array, value_of
+from lanewise.parallel.expressions import is_array, is_usable_on, value_of
 from lanewise.parallel.resident import (
     MAKERS,
     Resident,
@@ -23,7 +23,6 @@ from lanewise.parallel.resident import (
 from lanewise.parallel.rules import Rules
 from lanewise.runtime import layout
 from lanewise.runtime.array import Array, allocate
-from lanewise.runtime.backend import Device
 
 #: Each is a function of NumPy's and of `algorithms`, and a method of NumPy's arrays.
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
@@ -99,6 +98,7 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if (form := _form(name, len(args), *options)) is None:
         return NotImplemented
     result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})
+    # For these two NumPy's result need not be in C order, and ours has the same order.
     has_own_order = name in ("diff", "argwhere") and type(result) is Array and result.size
     return adopt(result) if has_own_order else _as_numpys(result)
 
@@ -137,7 +137,7 @@ def join(callee: Any, parts: Sequence[Any], args: Sequence[Any], options: dict[s
     if len(devices) != 1 or not is_allowed(device := devices.pop()) or options.keys() - {"axis"}:
         return NotImplemented
     parts = [np.asarray(x) if type(x) in (list, tuple) else _plain(x) for x in parts]
-    if not all(_is_near(x, device) and _has_axes_in_c_order(x) for x in parts):
+    if not all(is_usable_on(x, device) and _has_axes_in_c_order(x) for x in parts):
         return NotImplemented  # NumPy's result follows the order of its parts
     if not (found := _as_concatenation(callee, parts, [*args, *options.values()])):
         return NotImplemented
@@ -169,12 +169,6 @@ def _as_concatenation(callee: Any, parts: Any, rest: Sequence[Any]) -> tuple[Any
     return [x[new_axes.get(x.ndim, ...)] for x in parts], axis
 
 
-def _is_near(value: Any, device: Device) -> bool:
-    """Whether this is a plain array on the device, or a NumPy array."""
-    is_there = is_plain_on_gpu(value) and value.device is device
-    return (is_there or type(value) is np.ndarray) and is_array(value)
-
-
 def _has_axes_in_c_order(array: Any) -> bool:
     steps = [abs(step) for n, step in zip(array.shape, array.strides, strict=True) if n != 1]
     return steps == sorted(steps, reverse=True)
@@ -184,7 +178,7 @@ def _rows_and_vector(array: Any, index: Any) -> tuple[Array, Any] | None:
     """Views in which the index is a vector that picks rows, if a GPU can do `array[index]`."""
     if not (is_plain_on_gpu(array) and is_allowed(array.device)):
         return None
-    if not all(_is_near(x, array.device) and x.size for x in (array, index)):
+    if not all(is_usable_on(x, array.device) and x.size for x in (array, index)):
         return None
     array, index = _plain(array), _plain(index)
     if not (array.is_contiguous or (array.ndim <= 2 and index.ndim == 1)):
@@ -223,7 +217,9 @@ def scatter(array: Any, index: Any, value: Any) -> bool:
         return False
     if isinstance(value, int | float | complex | np.number | np.bool_):
         value = np.array(value, array.dtype)[()]
-    elif not (_is_near(value, array.device) and np.can_cast(value.dtype, array.dtype, "same_kind")):
+    elif not (
+        is_usable_on(value, array.device) and np.can_cast(value.dtype, array.dtype, "same_kind")
+    ):
         return False
     return gpu_forms.scatter(*found, _plain(value))
 

@@ -26,7 +26,7 @@ from lanewise.parallel.hostloops.numbers import both
 
 
 class Arenas:
-    """Those of one outermost call. Places and lengths in an arena count whole elements."""
+    """The arenas of one outermost call. Places and lengths in an arena count whole elements."""
 
     def __init__(self, context: Context) -> None:
         self._context, place = context, (context.path, context.span)
@@ -93,9 +93,9 @@ def _move(
         is_moved[slot] = apply(Prim.EQ, view.selector, source.number)
         if source is arena:
             is_moved[slot] = both(context, is_moved[slot], apply(Prim.LE, start, first))
-        counts = both(context, is_moved[slot], *(apply(Prim.LT, 0, n) for n in view.shape))
-        low = apply(Prim.SELECT, counts, apply(Prim.MIN, low, first), low)
-        high = apply(Prim.SELECT, counts, apply(Prim.MAX, high, apply(Prim.ADD, last, 1)), high)
+        is_copied = both(context, is_moved[slot], *(apply(Prim.LT, 0, n) for n in view.shape))
+        low = apply(Prim.SELECT, is_copied, apply(Prim.MIN, low, first), low)
+        high = apply(Prim.SELECT, is_copied, apply(Prim.MAX, high, apply(Prim.ADD, last, 1)), high)
     low = apply(Prim.MIN, low, high)
     length = apply(Prim.SUB, high, low)
     end = apply(Prim.ADD, start, length)

@@ -21,23 +21,32 @@ def total(items: Any, result: Any = 0) -> Any:
 
 
 def corrected_total(items: Any, result: Any = 0) -> Any:
-    """`sum` from Python 3.12 on, which keeps the rounding errors of floats and adds them last."""
-    if is_one_of(result, bool):  # Python then corrects nothing
+    """`sum` from Python 3.12 on, which keeps the rounding errors of floats and adds them last.
+
+    Python corrects nothing after a bool as the start, or once an integer outgrows a C long, which
+    has 32 bits on Windows. Such sums are left to it.
+    """
+    if is_one_of(result, bool):
         raise ValueError
     lost = 0.0
     for item in items:
         if not is_one_of(item, bool, int, float):
             result, lost = _corrected(result, lost), 0.0
         before, result = result, result + item
-        if is_one_of(result, int) and abs(result) >= 2**31:  # nor after a C long overflows
+        if _outgrows_a_long(result) or (is_one_of(before, float) and _outgrows_a_long(item)):
             raise OverflowError
-        if is_one_of(before, float) and is_one_of(item, bool, int, float):
+        if is_one_of(before, float) and _is_corrected(item):
             a, b, rounded = float(before), float(item), float(result)
-            if is_one_of(item, float) or _CORRECTS_INTEGERS:
-                lost += (a - rounded) + b if abs(a) >= abs(b) else (b - rounded) + a
-            if not is_one_of(item, float) and abs(item) >= 2**31:
-                raise OverflowError
+            lost += (a - rounded) + b if abs(a) >= abs(b) else (b - rounded) + a
     return _corrected(result, lost)
+
+
+def _is_corrected(item: Any) -> bool:
+    return is_one_of(item, bool, int, float) if _CORRECTS_INTEGERS else is_one_of(item, float)
+
+
+def _outgrows_a_long(number: Any) -> bool:
+    return is_one_of(number, int) and abs(number) >= 2**31
 
 
 def _corrected(result: Any, lost: float) -> Any:
@@ -45,6 +54,7 @@ def _corrected(result: Any, lost: float) -> Any:
 
 
 def is_one_of(number: Any, *classes: type) -> bool:
+    """A subclass does not count. Compiled code asks the class that a `HostNumber` carries."""
     return type(number) in classes
 
 

@@ -409,9 +409,9 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
 
 
 def _note_index(context: Context, holder: Any, index: Any) -> None:
-    """Of the advanced indices, Python keeps only a vector or a mask on its GPU."""
-    is_kept = isinstance(index, View) and (len(index.shape) == 1 or index.dtype == bool)
-    if indexing.is_advanced(index) and not is_kept:
+    """Notes an advanced index for which Python would copy `holder` to the host."""
+    stays_on_gpu = isinstance(index, View) and (len(index.shape) == 1 or index.dtype == bool)
+    if indexing.is_advanced(index) and not stays_on_gpu:
         note_needs_host(context, [holder])
 
 

@@ -61,8 +61,8 @@ def finish(context: Context, results: View, names: Any, value: Any) -> None:
     value = boxed(context, value)
     read = writer.value(value) if returns else writer.variables(names, value)
     sizes = writer.used, writer.used + writer.at_end
-    makes = frozenset(writer.makes), any(view.shape[1:] for view in writer.made)
-    reader = Reader(returns, read, *sizes, *makes, writer.needs_arguments)
+    makes, makes_matrices = frozenset(writer.makes), any(len(x.shape) > 1 for x in writer.made)
+    reader = Reader(returns, read, *sizes, makes, makes_matrices, writer.needs_arguments)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
