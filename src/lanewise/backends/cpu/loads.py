@@ -67,7 +67,9 @@ class Loads:
             return code.load(stored(type), self.memory.element(buffer, at))
 
         def lane_by_lane() -> Operand:
-            if near or self.masks.is_rare or form.fallback_ops:
+            # A loop over the lanes is small, but its vector is slow to read back from memory.
+            has_gather = self.plan.processor.gathers_well(type.size, self.masks.is_rare)
+            if near or form.fallback_ops or (self.masks.is_rare and not has_gather):
                 return self.masks.each_lane([offset], type, one_lane)
             return self._gather(buffer, self._safe(offset))  # rows, of which some lanes have left
 
