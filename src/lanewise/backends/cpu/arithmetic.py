@@ -153,12 +153,28 @@ class Arithmetic:
 
     def _shift_on_x86(self, name: str, type: Type, x: Operand, count: Operand) -> Operand:
         """These instructions give zero for a count that is too large, so they need no select."""
-        code, lanes = self.code, min(self.width, 4 * self.processor.lanes // type.size)
+        lanes = min(self.width, 4 * self.processor.lanes // type.size)
         pattern = {16: "avx2.{}", 32: "avx2.{}.256", 64: "avx512.{}.512"}[lanes * type.size]
         function = "llvm.x86." + pattern.format(name + (".d" if type.size == 4 else ".q"))
+        return self._by_register(function, lanes, [x, count])
+
+    def has_ternary_logic(self, type: Type) -> bool:
+        return self.processor.has("avx512f") and type.size >= 4 and self.width * type.size >= 64
+
+    def or_and(self, type: Type, a: Operand, b: Operand, c: Operand) -> Operand:
+        """`a | (b & c)` as one instruction. In a chain of these, LLVM would factor out `b`."""
+        function = f"llvm.x86.avx512.pternlog.{'d' if type.size == 4 else 'q'}.512"
+        truth_table = Operand("i32", str(0b11110000 | (0b11001100 & 0b10101010)))
+        return self._by_register(function, 64 // type.size, [a, b, c], truth_table)
+
+    def _by_register(
+        self, function: str, lanes: int, vectors: Sequence[Operand], *constants: Operand
+    ) -> Operand:
+        """Calls an intrinsic that takes so many lanes on each part of the vectors."""
+        code = self.code
         picks = (range(first, first + lanes) for first in range(0, self.width, lanes))
-        pairs = [(code.shuffle(x, part), code.shuffle(count, part)) for part in picks]
-        return code.concatenate([code.call(a.type, function, a, b) for a, b in pairs])
+        parts = [[code.shuffle(x, pick) for x in vectors] for pick in picks]
+        return code.concatenate([code.call(x[0].type, function, *x, *constants) for x in parts])
 
     def cast(self, x: Operand, source: Type, result: Type) -> Operand:
         code, element = self.code, stored(result)

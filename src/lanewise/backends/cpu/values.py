@@ -101,6 +101,11 @@ class Values:
         ):
             a, b = map(self.vector, compared)
             return self.code.extreme(a, b, is_least=compared == op.args[1:])
+        if op.prim is Prim.OR and self.many.has_ternary_logic(op.result.type):
+            for first, second in (op.args, op.args[::-1]):
+                parts = first, *operands(second, Prim.AND)
+                if len(parts) == 3 and all(self.lanes[x] is None for x in parts):
+                    return self.many.or_and(op.result.type, *map(self.vector, parts))
         if op.prim is Prim.SELECT and self.lanes[op.args[0]] == UNIFORM:
             args = [self.scalar(op.args[0]), *map(self.vector, op.args[1:])]
         else:
