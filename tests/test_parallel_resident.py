@@ -179,11 +179,35 @@ def test_a_vector_selects_rows_on_the_device(device, step):
         "np.stack((x, out), 2)",
         "np.hstack((x, out))",
         "np.histogram(x, 3, (2, 1))",
+        "np.linalg.inv(x[:, :3])",
+        "np.linalg.solve(np.outer(x[0, :3], x[1, :3]), out[:3])",
     ],
 )
 def test_an_error_is_numpys_and_changes_nothing(device, step):
     guarded = f"try: {step}\nexcept Exception as error: seen = repr(error)"
     compare(START + guarded + AGAIN, device)
+
+
+def solves(a, b):
+    x, inverse = np.linalg.solve(a[:20], b[:20]), np.linalg.inv(a[:20])
+    return (abs(x - 1).sum(), abs(inverse - 1).sum()), ()
+
+
+def fits(a, b):
+    return np.linalg.lstsq(a[:, :2], b), np.linalg.lstsq(a[:200, :2] * np.array([1, 0]), b[:200])
+
+
+@pytest.mark.parametrize("function", [solves, fits])
+@pytest.mark.parametrize(("unit", "sides"), [(1, ()), (1 + 2j, (1,)), (1, (2,))])
+def test_a_linear_system_is_not_copied_to_the_host(device, function, unit, sides):
+    rng = np.random.default_rng(0)
+    a, b = (rng.normal(size=(20_000, 20)) + unit) ** 2, rng.normal(size=(20_000, *sides))
+    arrays = [lw.asarray(x, device=device) for x in (a, b)]
+    with lw.profile() as profile:
+        found = lw.parallel(function)(*arrays)
+    for ours, numpys in zip(sum(found, ()), sum(function(a, b), ()), strict=True):
+        np.testing.assert_allclose(ours, numpys, rtol=1e-9, atol=1e-12, strict=True)
+    assert sum(row.bytes for row in profile.rows if row.name.endswith(" to host")) <= 512
 
 
 def test_it_may_meet_an_array_on_another_device(device):

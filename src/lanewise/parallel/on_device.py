@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Hashable, Sequence
 from functools import cache, partial
+from importlib import import_module
 from itertools import accumulate
 from typing import Any
 
@@ -31,6 +32,8 @@ REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 _OF_NUMBERS = "dot ptp count_nonzero var std median"
 _OF_ARRAYS = "diff bincount nonzero flatnonzero argsort unique searchsorted convolve correlate"
 _OF_ARRAYS += " argwhere histogram interp"
+#: Those in `gpu_linalg`.
+_LINALG = ("inv", "solve", "lstsq")
 #: The axis along which each function joins arrays, and the axes that it adds to those of each rank.
 _JOINS: dict[Any, tuple[int, dict[int, Any]]] = {
     np.concatenate: (0, {}),
@@ -43,9 +46,11 @@ _JOINS: dict[Any, tuple[int, dict[int, Any]]] = {
 #: The functions and methods that never give a number.
 GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "nancumsum", "nancumprod", "sorted")
 GIVE_ARRAYS += ("diagonal", "outer", *_OF_ARRAYS.split(), *(x.__name__ for x in _JOINS))
+GIVE_ARRAYS += ("inv", "solve")
 _NAMES = {getattr(np, x): x for x in (*REDUCTIONS, *_OF_NUMBERS.split(), *_OF_ARRAYS.split())}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.sort: "sorted"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.outer: "outer"}
+_NAMES |= {getattr(np.linalg, name): name for name in _LINALG}
 #: `np.nansum(a)` is `np.sum` of a copy of `a` with 0 for each NaN, and so on.
 SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nansum": (np.sum, 0),
@@ -105,10 +110,9 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
 
 @cache
 def _form(name: str, positional: int, *keywords: str) -> Any:
-    """The function in `gpu_forms`, if it takes such arguments."""
-    from lanewise.parallel import gpu_forms
-
-    form = partial(gpu_forms.reduction, name) if name in REDUCTIONS else vars(gpu_forms).get(name)
+    """The function in `gpu_forms` or `gpu_linalg`, if it takes such arguments."""
+    forms = vars(import_module(f".gpu_{'linalg' if name in _LINALG else 'forms'}", __package__))
+    form = partial(forms["reduction"], name) if name in REDUCTIONS else forms.get(name)
     try:
         inspect.signature(form).bind(*range(positional), **dict.fromkeys(keywords))  # type: ignore[arg-type]
     except TypeError:
