@@ -5,7 +5,7 @@ import pytest
 from test_host_lists import compare
 
 import lanewise as lw
-from lanewise.parallel.hostloops import heap
+from lanewise.parallel.hostloops import records
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 pytestmark = pytest.mark.usefixtures("device")
@@ -79,7 +79,8 @@ def test_errors_are_pythons_and_leave_what_python_leaves(step, given):
 @pytest.mark.parametrize(
     "step, given, reason",
     [
-        ("for v in given: x[i] += v", {8, 1, 16}, "a loop over a set"),
+        ("given.add(8 * i); x[i] = list(given)[1]", {8, 1, 16}, "a set that it has made"),
+        ("x[i] = [v for v in {8, i}][0]", set(), "a set that it has made"),
         ("given.add(8 * i); given.discard(8 * i - 24)", set(), "the order of a set"),
         ("given = {16, 8, 0, 24, 32}", set(), "the order of a set"),
         ("given[x[i] * np.nan] = 1", {}, "NaN"),
@@ -134,5 +135,19 @@ def test_a_dict_that_only_loops_use_never_becomes_pythons(device, monkeypatch):
             total += counts[key] * key
         return kinds, total
 
-    monkeypatch.delattr(heap.Records, "items")
+    monkeypatch.delattr(records.Records, "items")
     assert pairs(lw.asarray(np.arange(300) % 100, device=device)) == (100, 1.5 * sum(range(100)))
+
+
+@on_cpu
+def test_a_loop_goes_through_a_set_in_pythons_order():
+    body = """
+    s, found = set(), []
+    for i in range(40): s.add(i * i * 8 % 91)
+    for v in s: found.append(v)
+    for i in range(40): found.append([v for v in given][i % 3])
+    for i in range(40):
+        near = {i * 8, 3, -i}; near.discard(3)
+        found += sorted(near) + [min(near), max(near)]
+    return found"""
+    assert {*compare(body, {8, 1, 16})} == {"compiled: as one launch on cpu"}

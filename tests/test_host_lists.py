@@ -197,7 +197,7 @@ def test_index_errors_are_pythons(step):
     [
         ("new = [i]\n if i == 3: given = new\n x[i] += given[0]", "still in use"),
         ("for v in given:\n  if v == 2: given.append(7)\n  x[i] += v", "changes its length"),
-        ("given.append((i, i)); given[0] += 1", "tuples and numbers"),
+        ("given.append((i, i)); given[0] += 1", "mixes numbers"),
         ("given[0] *= 1000; x[i] += 1", "outgrow"),
         ("given += x[:3]", "`+=` on a list"),
         ("given.append(x[i]); given.sort()", "several types"),

@@ -39,6 +39,7 @@ from lanewise.parallel.hostloops.numbers import (
     unboxed,
     with_class,
 )
+from lanewise.parallel.hostloops.rows import is_list
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.rules import Rules
 
@@ -226,7 +227,7 @@ def compare(context: Context, rules: Rules, found: Operator, *numbers: HostNumbe
 
 
 def truth(context: Context, value: Any) -> ir.Value:
-    if lists.is_list(value):
+    if is_list(value):
         value = lists.length(context, value)
     elif dicts.is_keyed(value):
         value = dicts.length(context, value)

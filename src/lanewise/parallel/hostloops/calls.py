@@ -43,7 +43,6 @@ from lanewise.parallel.hostloops import (
     sorting,
 )
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
-from lanewise.parallel.hostloops.heap import any_complex
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     both,
@@ -65,6 +64,8 @@ from lanewise.parallel.hostloops.operations import (
     rule,
     rules_of,
 )
+from lanewise.parallel.hostloops.records import any_complex
+from lanewise.parallel.hostloops.rows import is_list
 
 _ROUNDINGS: dict[Any, Prim] = {int: Prim.TRUNC, math.trunc: Prim.TRUNC, round: Prim.RINT}
 _ROUNDINGS |= {math.floor: Prim.FLOOR, math.ceil: Prim.CEIL}
@@ -100,9 +101,13 @@ _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new
 def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
+    if len(args) == 1 and dicts.is_keyed(args[0]) and any(callee is x for x in (sorted, min, max)):
+        args = (from_library(context, library.as_list, dicts.in_any_order(keyed := args[0])),)
+        if not dicts.is_dict(keyed):
+            lists.require_total_order(context, *args)
     if len(args) == 1 and (maker := _found_in(library.MAKERS, callee)):
-        if callee is set and dicts.is_dict(args[0]):
-            raise not_compiled("`set` of a dict, which has an order of its own,")
+        if callee is set and dicts.is_keyed(args[0]):
+            raise not_compiled("`set` of a dict or a set, which has an order of its own,")
         return from_library(context, maker, *args, **kwargs)
     if not (args or kwargs) and isinstance(callee, type) and callee in _EMPTY:
         return _EMPTY[callee](context)
@@ -113,7 +118,7 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if callee is library.is_one_of:
         return tested(has_class(context, args[0], args[1:]))
     is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)
-    if args and lists.is_list(args[0]) and not kwargs and is_of_lists:
+    if args and is_list(args[0]) and not kwargs and is_of_lists:
         return _on_list(context, callee, *args)
     if type(getattr(callee, "__self__", None)).__module__ in ("random", "numpy.random.mtrand"):
         from lanewise.parallel.hostloops.draws import draw
@@ -190,7 +195,7 @@ def _on_list(context: Context, callee: Any, items: Any, *rest: Any) -> Any:
 def contains(context: Context, item: Any, container: Any) -> Any:
     if dicts.is_keyed(container := dicts.holder_of_keys(container)):
         return dicts.contains(context, container, item)
-    if lists.is_list(container):
+    if is_list(container):
         found = from_library(context, library.contains, container, item)
         return tested(arithmetic.truth(context, found))
     if isinstance(container, View) and isinstance(boxed(context, item), HostNumber):
@@ -291,7 +296,7 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     name = getattr(callee.items[0] if isinstance(callee, Compound) else callee, "__name__", "")
     if name in _DIFFERENT:
         raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
-    if len(args) == 1 and not kwargs and lists.is_list(args[0]) and callee not in _TAKE_A_SHAPE:
+    if len(args) == 1 and not kwargs and is_list(args[0]) and callee not in _TAKE_A_SHAPE:
         args = [lists.as_array(context, args[0])]
     if name in ("reshape", "ravel"):
         source = callee.items[1] if isinstance(callee, Compound) else args[0]

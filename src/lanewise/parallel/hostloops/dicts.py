@@ -1,8 +1,9 @@
 """Dicts and sets in a compiled host loop, whose keys and values are numbers or tuples of numbers.
 
 Each is a `Compound` of lists: its table (see `hashing`), its entries' hash codes, its keys and, in
-a dict, its values. So a dict keeps Python's order. A set's order is not followed: no loop goes
-through one, and Python only gets one back that it can build by the same insertions.
+a dict, its values. So a dict keeps Python's order. A set's order is not followed: a loop only goes
+through one that is as Python gave it, and Python only gets one back that it can build by the same
+insertions.
 
 Python runs the loop again to raise a `KeyError`, and for a NaN as a key, which it tells apart by
 identity.
@@ -25,18 +26,7 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import F64, I64
 from lanewise.parallel.hostloops import hashing, lists
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
-from lanewise.parallel.hostloops.heap import (
-    CHANGES,
-    COUNT,
-    END,
-    FLAGS,
-    HEADER,
-    MASK,
-    REMOVED,
-    SLOTS,
-    Layout,
-    any_complex,
-)
+from lanewise.parallel.hostloops.heap import CHANGES, COUNT, FLAGS, MASK, REMOVED, SLOTS
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     as_word,
@@ -46,7 +36,16 @@ from lanewise.parallel.hostloops.numbers import (
     has_class,
     with_class,
 )
-from lanewise.parallel.hostloops.packed import CLEARED, ORDER_LOST, ORDER_MATTERS, PARTS, DictLayout
+from lanewise.parallel.hostloops.packed import (
+    CLEARED,
+    IN_ORDER,
+    ORDER_LOST,
+    ORDER_MATTERS,
+    PARTS,
+    DictLayout,
+)
+from lanewise.parallel.hostloops.records import END, HEADER, Layout, any_complex
+from lanewise.parallel.hostloops.rows import Row, is_list, numbers_of
 
 #: Tags of our own for a `Compound`, since the front end uses `dict` for a `**` parameter.
 _DICT, _SET = (type(name, (), {}) for name in ("dict", "set"))
@@ -63,7 +62,12 @@ def is_keyed(value: Any) -> bool:
 
 
 def is_iterable(value: Any) -> bool:
-    return has_tag(value, _DICT, _VIEW)
+    return has_tag(value, _DICT, _SET, _VIEW)
+
+
+def in_any_order(value: Any) -> Any:
+    """What to go through for `value`, where the order of a set makes no difference."""
+    return Compound(_VIEW, "keys", value) if has_tag(value, _SET) else value
 
 
 def holder_of_keys(value: Any) -> Any:
@@ -86,7 +90,7 @@ class _HashTable:
 
     def __init__(self, context: Context, handle: Compound) -> None:
         self.context = context
-        self.head, self.codes, *self.parts = (lists.Row(context, x) for x in handle.items)
+        self.head, self.codes, *self.parts = (Row(context, x) for x in handle.items)
         self.keys, self.values = self.parts[0], self.parts[-1]
 
     def add_to(self, word: int, amount: int) -> None:
@@ -187,16 +191,16 @@ def _canonical(context: Context, key: Any, is_checked: bool) -> list[tuple[ir.Va
         bits = as_word(context, value).leaf
         return apply(Prim.SELECT, is_bits, bits, word), apply(Prim.SELECT, is_bits, 2, form)
 
-    return [*map(words, lists.numbers_of(context, key))]
+    return [*map(words, numbers_of(context, key))]
 
 
-def matches(context: Context, keys: lists.Row, wanted: Any, entry: Scalar) -> Any:
+def matches(context: Context, keys: Row, wanted: Any, entry: Scalar) -> Any:
     stored = _canonical(context, keys.load(entry.leaf), is_checked=False)
     pairs = (pair for x in zip(stored, wanted, strict=True) for pair in zip(*x, strict=True))
     return tested(both(context, *(context.apply(Prim.EQ, a, b) for a, b in pairs if a != b)))
 
 
-def stored_code(context: Context, keys: lists.Row, entry: Scalar) -> Scalar:
+def stored_code(context: Context, keys: Row, entry: Scalar) -> Scalar:
     words = _canonical(context, keys.load(entry.leaf), is_checked=True)
     return context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in words))
 
@@ -209,7 +213,7 @@ def take(context: Context) -> None:
             rows = (lists.given(context, name + part, layout) for part, layout in layouts)
             handle = Compound(_DICT if given.parts[1:] else _SET, *rows)
             context.frame.variables[name], table = handle, _HashTable(context, handle)
-            table.start(ORDER_MATTERS * given.order_matters)
+            table.start(given.flags)
             if given.parts[0].columns:
                 table.head[COUNT] = table.codes[END] = table.keys[END]
                 code = Compound(partial, stored_code, table.keys)
@@ -284,7 +288,9 @@ def setdefault(context: Context, handle: Compound, key: Any, default: Any, /) ->
 
     def inserted() -> Any:
         table.insert(key, default)
-        return default
+        if not is_list(default):
+            return default
+        return table.values.load(context.apply(Prim.SUB, table.values[END], 1))  # it has moved
 
     return context.choose(key.is_found, partial(table.values.load, key.entry), inserted)
 
@@ -351,10 +357,14 @@ def method(handle: Compound, name: str) -> Compound | None:
 
 
 def watch(context: Context, value: Compound) -> Compound:
-    name, handle = ("keys", value) if is_dict(value) else value.items
+    name, handle = ("keys", value) if is_keyed(value) else value.items
     if not isinstance(name, str):
         raise not_compiled("a view of a dict that is chosen at run time")
     table = _HashTable(context, handle)
+    if has_tag(value, _SET):
+        is_unchanged = context.apply(Prim.EQ, table.head[CHANGES], 0)
+        is_unknown = context.negate(both(context, table.has_flag(IN_ORDER), is_unchanged))
+        give_up_if(context, is_unknown, "it goes through a set that it has made or changed")
     context.choose(table.has_gaps(), table.rebuild, lambda: None)
     count, changes = (Scalar(INT64, table.head[word]) for word in (COUNT, CHANGES))
     return Compound(ITEMS, count, changes, name, handle)
@@ -364,7 +374,7 @@ def check(context: Context, watched: Compound) -> _HashTable:
     _, changes, _, handle = watched.items
     table = _HashTable(context, handle)
     differs = context.apply(Prim.NE, table.head[CHANGES], changes.leaf)
-    give_up_if(context, differs, "a dict changes its keys in a loop over it")
+    give_up_if(context, differs, "a dict or a set changes its keys in a loop over it")
     return table
 
 

@@ -15,6 +15,7 @@ from lanewise.parallel.hostloops import distributions, lists, operations, sampli
 from lanewise.parallel.hostloops.failures import not_compiled
 from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR
 from lanewise.parallel.hostloops.numbers import HostNumber, converted, number
+from lanewise.parallel.hostloops.rows import is_list
 
 #: Each function's parameters have NumPy's names and order. `rand` and `randn` take lengths.
 _OF_NUMPY = {
@@ -65,7 +66,7 @@ def _numpy_sampler(name: str, first: Any = None) -> Any:
     if isinstance(first, HostNumber):
         table = {"permutation": sampling.permutation_of_range, "choice": sampling.choice_of_range}
         return table.get(name) if first.is_exact and np.uint64 not in first.classes else None
-    if name == "shuffle" and (rank or lists.is_list(first)):
+    if name == "shuffle" and (rank or is_list(first)):
         return sampling.shuffle_rows if rank and rank > 1 else sampling.shuffle_list
     if name == "permutation" and rank:
         return sampling.permutation_of_rows

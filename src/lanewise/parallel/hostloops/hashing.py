@@ -10,8 +10,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from lanewise.parallel.hostloops.heap import END, HEADER, MASK, REMOVED, SLOTS
+from lanewise.parallel.hostloops.heap import MASK, REMOVED, SLOTS
 from lanewise.parallel.hostloops.helpers import helper
+from lanewise.parallel.hostloops.records import END, HEADER
 
 _LOW = (1 << 32) - 1
 _GOLDEN = 0x1E3779B97F4A7C15

@@ -174,9 +174,10 @@ def extend(items: Any, others: Any) -> None:
 def insert(items: Any, index: Any, item: Any) -> None:
     place = _clamped(index, len(items), 1)
     items.append(item)
+    last = items[-1]  # if `item` is a list, it has moved there
     for at in range(len(items) - 1, place, -1):
         items[at] = items[at - 1]
-    items[place] = item
+    items[place] = last
 
 
 def pop_at(items: Any, index: Any) -> Any:

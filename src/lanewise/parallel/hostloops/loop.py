@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from enum import Enum
 from functools import cache, cached_property, lru_cache, partial
-from itertools import count, repeat
+from itertools import chain, count, repeat
 from time import perf_counter
 from types import ModuleType
 from typing import Any
@@ -37,12 +37,21 @@ from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
 from lanewise.parallel.hostloops import classes, failures, pacing, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
-from lanewise.parallel.hostloops.heap import HEADER, NUMPY_GENERATOR, PYTHON_GENERATOR, Heap, Layout
+from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR, Heap
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
-from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
+from lanewise.parallel.hostloops.packed import (
+    IN_ORDER,
+    ORDER_MATTERS,
+    DictLayout,
+    Packed,
+    PackedDict,
+    PackedList,
+    packed,
+)
 from lanewise.parallel.hostloops.plan import LoopPlan
+from lanewise.parallel.hostloops.records import HEADER, Layout
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host, traps_errors
 from lanewise.parallel.scope import Scope
@@ -216,7 +225,7 @@ class HostLoop:
         fetch elements from a GPU.
         """
         for name, value in zip(self.inputs, values, strict=True) if self._is_nested else ():
-            is_long = type(value) in _COLLECTIONS and len(value) > _SHORT_LIST
+            is_long = type(value) in _COLLECTIONS and _is_long(value)
             is_copied = is_long and name not in self._lists.appended
             if is_copied and all(x._memory.device.is_host for x in arrays_in(values)):
                 raise _Declined(f"`{name}` has many items, which each outer trip would copy")
@@ -257,19 +266,25 @@ class HostLoop:
             return _APPENDED
         if items.parts and not items.gpu and not _is_uniform(items.layout()):
             items.flush()  # its items may have fewer classes than the last loop allowed for
-        if not items.parts and len(items) <= _SHORT_LIST and name in self._lists.read:
+        is_short = not items.parts and len(items) <= _SHORT_LIST
+        if is_short and name in self._lists.read and not items.inner_lists():
             return FrozenList, self._argument(tuple(items.real), None, arrays)
         if (layout := items.layout()) is None:
-            raise _Declined(f"`{name}` is a list of other things than numbers or tuples of them")
+            raise _Declined(f"`{name}` is a list of other things than numbers, tuples or lists")
         return _as_static(layout)
 
     def _dict(self, items: PackedDict, name: str) -> Any:
         """A dict or a set as the kernel takes it."""
+        flags = 0
+        if type(items.real) is set:
+            flags = ORDER_MATTERS * (not items.is_private or name in self._lists.ordered)
+            if name in self._lists.iterated:
+                items.flush()
+                flags |= IN_ORDER
         layouts: list[Any] = items.layouts()
         if None in layouts:
-            raise _Declined(f"`{name}` holds other things than numbers or tuples of them")
-        order_matters = not layouts[1:] and (not items.is_private or name in self._lists.ordered)
-        return _as_static(DictLayout(tuple(layouts), order_matters))
+            raise _Declined(f"`{name}` holds other things than numbers, tuples or lists")
+        return _as_static(DictLayout(tuple(layouts), flags))
 
     def _in_heap(self, values: Sequence[Any], given: Sequence[Any]) -> dict[str, Packed]:
         """The inputs that are copied to the heap, by name."""
@@ -279,11 +294,22 @@ class HostLoop:
             for name, x, taken in zip(self.inputs, values, given, strict=True)
             if isinstance(x, Packed) and type(taken) is StaticArg
         }
-        if any(held.count(id(x.real)) > 1 for x in found.values()):
+        inner = [*map(id, self._inner_lists(found))]
+        is_shared = len({*inner, *held}) < len(inner) + len({*held})
+        if is_shared or any(held.count(id(x.real)) > 1 for x in found.values()):
             raise _Declined("a list, dict or set has two names")
         longest = max((len(x) for x in values if is_array(x)), default=0)
         self._rows = max(self._rows, len(found))
         self._columns = max(self._columns, min(HEADER + longest, _FIRST_WORDS))
+        return found
+
+    def _inner_lists(self, in_heap: _InHeap) -> list[list[Any]]:
+        """The lists in these that Python has. Others may hold them, so nothing stays packed."""
+        found = []
+        for name, items in in_heap.items():
+            if name not in self._lists.appended and items.inner_lists():
+                items.unpacked()
+                found += items.inner_lists()
         return found
 
     def _device(self, values: Sequence[Any], arrays: Sequence[Any], in_heap: _InHeap) -> Device:
@@ -369,7 +395,8 @@ class HostLoop:
         if any(x.makes_matrices for x in plan.readers) and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
         may_capture = in_heap or plan.has_captured_data
-        if may_capture and plan.changes_a_capture(args, [x.real for x in in_heap.values()]):
+        reals = chain((x.real for x in in_heap.values()), self._inner_lists(in_heap))
+        if may_capture and plan.changes_a_capture(args, reals):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if NUMPY_GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
@@ -414,7 +441,8 @@ class HostLoop:
             raise _Declined("started again, since another thread has drawn from `random`")
         if plan.has_captured_data:
             lists = {k: x for k, x in in_heap.items() if type(x.real) is list and not x.is_private}
-            saved += [(x.real, x.real[:]) for x in lists.values()]
+            reals = chain((x.real for x in lists.values()), self._inner_lists(lists))
+            saved += [(x, x[:]) for x in reals]
             for name, items in lists.items():
                 items.update(heap, name)
             if not launch.variant.is_current():
@@ -441,6 +469,10 @@ class HostLoop:
     def _filled(self, words: Any, plan: LoopPlan, in_heap: _InHeap) -> Any:
         if NUMPY_GENERATOR in plan.lists.sources and not _has_mersenne_twister():
             raise _Declined("`np.random` has another bit generator")
+        for name, items in in_heap.items():
+            is_moved = name in plan.lists.sources and plan.lists.sources[name].is_moved
+            if is_moved and not (items.is_private and name in flow.writes(self._node)):
+                raise _Declined(f"`{name}` is put in another list, and other code may hold it")
         heap = Heap(words, plan.lists, self._lists.appended)
         try:
             for name, items in in_heap.items():
@@ -460,6 +492,13 @@ class HostLoop:
             self._skips = self.rest * is_wasteful
         else:
             self.rest = 0
+
+
+def _is_long(items: Any) -> bool:
+    """The items of its inner lists count too."""
+    if len(items) > _SHORT_LIST:
+        return True
+    return sum(len(x) for x in packed(items).inner_lists() if type(x) is list) > _SHORT_LIST
 
 
 def _is_uniform(layout: Layout | None) -> bool:

@@ -59,6 +59,7 @@ from lanewise.parallel.hostloops.numbers import (
     unboxed,
     with_class,
 )
+from lanewise.parallel.hostloops.rows import is_list
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 
@@ -278,10 +279,10 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
             return tested(holds)
         numpys, pythons = (partial(with_class, context, tested(holds), x) for x in (np.bool_, bool))
         return context.choose(is_numpys, numpys, pythons)
-    if name == "Add" and all(map(lists.is_list, operands)):
+    if name == "Add" and all(map(is_list, operands)):
         return from_library(context, library.joined, *operands)
-    if name == "Mult" and any(map(lists.is_list, operands)):
-        items, count = operands if lists.is_list(operands[0]) else operands[::-1]
+    if name == "Mult" and any(map(is_list, operands)):
+        items, count = operands if is_list(operands[0]) else operands[::-1]
         if isinstance(count, HostNumber):
             return from_library(context, library.repeated, items, count)
     if not any(isinstance(x, View) for x in operands):
@@ -361,8 +362,8 @@ def is_none(context: Context, value: Any) -> bool:
 @rule
 def update(context: Context, name: str, target: Any, value: Any) -> Any:
     """The value that `target += value`, or another operator, assigns."""
-    if lists.is_list(target):
-        if name != "Add" or not lists.is_list(value):
+    if is_list(target):
+        if name != "Add" or not is_list(value):
             raise not_compiled(f"this `{OPERATORS[name].symbol}=` on a list")
         from_library(context, library.extend, target, value)
         return target
@@ -382,9 +383,9 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
 @rule
 def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     """`holder[index]`, where `name` is the user's text for `holder`."""
-    if lists.is_list(holder) and has_tag(index, slice):
+    if is_list(holder) and has_tag(index, slice):
         return from_library(context, library.sliced, holder, *index.items)
-    if lists.is_list(holder):
+    if is_list(holder):
         return lists.item(context, holder, position(context, index))
     if dicts.is_dict(holder):
         return dicts.item(context, holder, index)
@@ -419,7 +420,7 @@ def _note_index(context: Context, holder: Any, index: Any) -> None:
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
     if isinstance(value, FrozenList) and not (isinstance(holder, View) and not holder.dtype.names):
         raise not_compiled("a list as an item of this")
-    if lists.is_list(holder):
+    if is_list(holder):
         return lists.store(context, holder, position(context, index), value)
     if dicts.is_dict(holder):
         return dicts.store(context, holder, index, value)
@@ -445,8 +446,15 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
 
 
 @rule
+def store_display(context: Context, items: FrozenList, holder: Any, index: Any, name: str) -> None:
+    """`holder[index] = [...]`, which needs a real list unless `holder` is an array."""
+    value = items if isinstance(holder, View) else lists.new(context, *items)
+    store(context, value, holder, index, name)
+
+
+@rule
 def delete(context: Context, holder: Any, index: Any, name: str) -> None:
-    if lists.is_list(holder) and not has_tag(index, slice):
+    if is_list(holder) and not has_tag(index, slice):
         from_library(context, library.pop_at, holder, index)
     elif dicts.is_dict(holder):
         dicts.remove(context, holder, index)
@@ -490,9 +498,9 @@ def update_item(context: Context, name: str, place: tuple[Any, ...], value: Any)
 
 @rule
 def attribute(context: Context, holder: Any, name: str) -> Any:
-    if lists.is_list(holder) and name in _OF_LISTS:
+    if is_list(holder) and name in _OF_LISTS:
         return Compound(partial, _OF_LISTS[name], holder)
-    if lists.is_list(holder) and name in library.METHODS:
+    if is_list(holder) and name in library.METHODS:
         return Compound(partial, from_library, library.METHODS[name], holder)
     if dicts.is_keyed(holder) and (method := dicts.method(holder, name)):
         return method
@@ -560,7 +568,7 @@ def watch(context: Context, value: Any) -> Any:
     """What a loop goes through, if `value` is a list, a dict or a view of one, or else None."""
     if dicts.is_iterable(value):
         return dicts.watch(context, value)
-    return lists.watch(context, value) if lists.is_list(value) else None
+    return lists.watch(context, value) if is_list(value) else None
 
 
 @rule

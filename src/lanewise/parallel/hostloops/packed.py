@@ -7,21 +7,17 @@ to see it.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lanewise.frontend.values import kind
 from lanewise.parallel import expressions
-from lanewise.parallel.hostloops.heap import (
-    COUNT,
+from lanewise.parallel.hostloops.heap import COUNT, FLAGS, REMOVED, SLOTS, Heap
+from lanewise.parallel.hostloops.records import (
     FIRST,
-    FLAGS,
     HEADER,
-    REMOVED,
-    SLOTS,
-    Heap,
     Layout,
     Records,
     layout_of,
@@ -35,14 +31,14 @@ from lanewise.runtime.backend import Device
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
 #: CLEARED: the loop has called `clear`. ORDER_LOST: it has removed an entry, or this is a display
-#: of a set, which Python may order otherwise.
-ORDER_MATTERS, CLEARED, ORDER_LOST = 1, 2, 4
+#: of a set, which Python may order otherwise. IN_ORDER: Python has given this set in its own order.
+ORDER_MATTERS, CLEARED, ORDER_LOST, IN_ORDER = 1, 2, 4, 8
 
 
 @dataclass(unsafe_hash=True)  # as `Layout`
 class DictLayout:
     parts: tuple[Layout, ...]  # of the keys, and of a dict's values
-    order_matters: bool
+    flags: int  # that its table starts with
 
 
 class Packed:
@@ -62,6 +58,12 @@ class Packed:
         """The device of its `parts`, unless they are on the host."""
         words = getattr(self.parts[0], "words", None) if self.parts else None
         return words.device if isinstance(words, Array) else None
+
+    def inner_lists(self) -> list[list[Any]]:
+        """Those of its items, or of a dict's values, that Python has as lists."""
+        own = self.real.values() if type(self.real) is dict else self.real
+        segments = (x for x in (own, *self.parts) if not isinstance(x, Records))
+        return [x for items in segments if type(next(iter(items), None)) is list for x in items]
 
     def fill(self, heap: Heap, name: str) -> bool:
         """As `Heap.put`."""
@@ -95,7 +97,7 @@ class PackedList(Packed):
         return sum(map(len, self.parts), len(self.real))
 
     def append(self, item: Any) -> None:
-        if self.parts and type(self.parts[-1]) is Records:
+        if self.parts and isinstance(self.parts[-1], Records):
             self.parts.append([])
         (self.parts[-1] if self.parts else self.real).append(item)
 
@@ -106,7 +108,7 @@ class PackedList(Packed):
     def layout(self) -> Layout | None:
         joined = layout_of(self.real)
         for part in self.parts:
-            own = part.layout if type(part) is Records else layout_of(part)
+            own = part.layout if isinstance(part, Records) else layout_of(part)
             joined = joined and own and joined.union(own)
         return joined
 
@@ -129,21 +131,21 @@ class PackedList(Packed):
 
     def flush(self) -> None:
         for part in self.parts:
-            self.real.extend(part.items() if type(part) is Records else part)
+            self.real.extend(part.items() if isinstance(part, Records) else part)
         self.parts = []
 
     def _as_array(self) -> Any:
         """`np.array` of it, where its parts are. None unless it has some, of one type of number."""
         layout = self.layout() if self.parts else None
         kinds = {kind(cls) for column in layout.columns for cls in column} if layout else ()
-        if not layout or len(kinds) != 1:
+        if not layout or layout.inner or len(kinds) != 1:
             return None
         (number,), gpu, end = kinds, self.gpu, 0
         form = (len(self), *[len(layout.columns)] * layout.is_tuple), number.dtype
         array = allocate(*form, gpu) if gpu else np.empty(*form)
         for part in filter(None, (self.real, *self.parts)):
             rows = array[end : (end := end + len(part))].reshape(len(part), -1)
-            if type(part) is Records:
+            if isinstance(part, Records):
                 for column, (_, at) in enumerate(part.layout.places()):
                     rows[:, column] = stored_numbers(part.words, at, number)
             elif (values := np.array(part)).dtype == number.dtype:
@@ -197,7 +199,7 @@ class PackedDict(Packed):
 
     def _close_gaps(self) -> None:
         if self._codes is not None:
-            self.parts = [Records(x.layout, _kept(x.words, self._codes)) for x in self.parts]
+            self.parts = [replace(x, words=_kept(x.words, self._codes)) for x in self.parts]
             self._codes = None
 
     def flush(self) -> None:

@@ -34,10 +34,11 @@ from lanewise.parallel.callees import function_of, own_rules
 from lanewise.parallel.hostloops import lists
 from lanewise.parallel.hostloops.arenas import Arenas
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
-from lanewise.parallel.hostloops.heap import DEPTH, END, HEADER
+from lanewise.parallel.hostloops.heap import DEPTH
 from lanewise.parallel.hostloops.helpers import helper
 from lanewise.parallel.hostloops.numbers import as_word, boxed
 from lanewise.parallel.hostloops.operations import PLAIN_PYTHON, as_python, rule, rules_of
+from lanewise.parallel.hostloops.records import END, HEADER
 
 _versions = map(str, count())
 #: The stack of the recursive function that is being translated, which another one may call.

@@ -44,6 +44,8 @@ from lanewise.parallel.syntax import (
 #: The low bits of the results of these depend only on the low bits of their operands.
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
 _ITERATORS = (range, enumerate, zip, reversed)
+#: The methods that may keep or give back their argument, so that a display must be a real list.
+_KEEPERS = ("append", "insert", "get", "pop", "setdefault")
 _NAMES = {"JoinedStr": "an f-string", "GeneratorExp": "this generator", "Delete": "this `del`"}
 _NAMES |= dict.fromkeys(("ListComp", "DictComp", "SetComp"), "this comprehension")
 _NAMES |= {"FunctionDef": "`def`", "Starred": "`*`", "Attribute": "assigning to an attribute"}
@@ -150,7 +152,8 @@ class Respeller:
             ):
                 return [placed(ast.Assign([target], self._boxed(value)), node)]
             case ast.Assign([ast.Subscript() as target], ast.List() as value):
-                return self._assign(target, self._argument(value))
+                given = self._argument(value), *self._place(target)
+                return [rule_statement(operations.store_display, target, *given)]
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 return self._assign(target, self._boxed(value))
             case ast.Assign(targets, value):
@@ -444,7 +447,8 @@ class Respeller:
                     return self._search(args[0], callee is any)
                 if args and callee in (sum, min, max, list, set, sorted):
                     args = [self._as_list(args[0]), *args[1:]]
-                values = self._value(function), *map(self._argument, args)
+                keeps = callee is None and getattr(function, "attr", None) in _KEEPERS
+                values = self._value(function), *map(self._value if keeps else self._argument, args)
                 call = rule_call(calls.call, node, *values)
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call

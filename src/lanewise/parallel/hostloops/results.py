@@ -30,6 +30,7 @@ from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
+from lanewise.parallel.hostloops.rows import is_list
 from lanewise.parallel.resident import Resident
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.memory.strided import numpy_view
@@ -102,7 +103,7 @@ class _Writer:
         self.needs_arguments |= isinstance(value, Dynamic)
         if isinstance(value, View) and value.shape:
             return self.view(value)
-        if lists.is_list(value):
+        if is_list(value):
             row = self.leaves(lists.row_of(self.context, value))
             return lambda ints, floats, arguments: arguments[HEAP][ints[row]]
         if dicts.is_keyed(value):

@@ -1,0 +1,207 @@
+"""The items of a compiled host loop's lists as words, and Python's objects for them.
+
+An item is a number, a tuple of numbers or an inner list of those. Each number takes a word for its
+bits. Before that is one for its class if the numbers in that column have several, and after it one
+for the imaginary part if any of them may be complex. An inner list takes one word.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.values import Kind, kind
+from lanewise.parallel.hostloops.numbers import SLOT
+
+#: The header of a row. The list is the items from FIRST to END, and GENERATION tells it from the
+#: lists that had the row before. If Python has left its own items out, FIRST is minus their number.
+#: Its inner lists have TAKEN so many words at the end of the row.
+END, FIRST, GENERATION, TAKEN, HEADER = range(5)
+#: An inner list's header has in their place where its items START, and the LIMIT of their words.
+START, LIMIT = GENERATION, TAKEN
+#: A class is stored as its place here.
+CLASSES = [*SLOT]
+
+
+def any_complex(classes: Collection[type]) -> bool:
+    return any(kind(cls).is_complex for cls in classes)
+
+
+@dataclass(unsafe_hash=True)  # a launch would compare the fields of a frozen one, which is slow
+class Layout:
+    """What the items of a list may be. It has no columns until something is known of them."""
+
+    columns: tuple[frozenset[type], ...] = ()
+    is_tuple: bool = False
+    inner: Layout | None = None  # that of the lists that are its items, if they are
+
+    @cached_property
+    def width(self) -> int:
+        return sum(1 + (len(classes) > 1) + any_complex(classes) for classes in self.columns)
+
+    def places(self) -> Iterator[tuple[list[type], int]]:
+        """Each column's classes, in the order of their codes, and the word that has its bits."""
+        at = -1
+        for classes in self.columns:
+            at += 1 + (len(classes) > 1)
+            yield sorted(classes, key=CLASSES.index), at
+            at += any_complex(classes)
+
+    def union(self, other: Layout | None) -> Layout | None:
+        if not (other and self.columns and other.columns):
+            return self if other and self.columns else other
+        if self.inner or other.inner:
+            return of_lists(self.inner and self.inner.union(other.inner))
+        if (self.is_tuple, len(self.columns)) != (other.is_tuple, len(other.columns)):
+            return None
+        return Layout(tuple(map(frozenset.union, self.columns, other.columns)), self.is_tuple)
+
+
+def of_lists(inner: Layout | None) -> Layout | None:
+    """The layout of a list of such lists, which may hold no lists themselves."""
+    return Layout((frozenset([int]),), False, inner) if inner and not inner.inner else None
+
+
+def layout_of(items: list[Any], is_inner: bool = False) -> Layout | None:
+    """None unless the items are numbers, tuples of one length of numbers, or lists of those."""
+    if not (classes := frozenset(map(type, items))):
+        return Layout()
+    if classes == {list} and not is_inner:
+        return of_lists(layout_of([*chain.from_iterable(items)], is_inner=True))
+    layout = Layout((classes,))
+    if classes == {tuple} and items[0] and len(set(map(len, items))) == 1:
+        layout = Layout(tuple(frozenset(map(type, x)) for x in zip(*items, strict=True)), True)
+    return layout if all(x.issubset(CLASSES) for x in layout.columns) else None
+
+
+@dataclass(frozen=True)
+class Records:
+    """The items of a list, as a matrix with the words of each. It may be an Array on a GPU."""
+
+    layout: Layout
+    words: Any
+
+    @classmethod
+    def of(cls, items: Sequence[Any], layout: Layout) -> Records:
+        words = np.empty((len(items), layout.width), np.int64)
+        columns = zip(*items, strict=True) if layout.is_tuple else [items]
+        for column, (classes, at) in zip(columns, layout.places(), strict=True) if items else ():
+            _encode(column, classes, words, at)
+        return cls(layout, words)
+
+    def write(self, words: Any, layout: Layout) -> None:
+        """Stores them in a matrix of a layout that may be wider."""
+        if layout == self.layout:
+            words[...] = self.words
+            return
+        for (own, old), (classes, at) in zip(self.layout.places(), layout.places(), strict=True):
+            words[:, at] = self.words[:, old]
+            if any_complex(own):
+                words[:, at + 1] = self.words[:, old + 1]
+            if classes[1:]:
+                words[:, at - 1] = self.words[:, old - 1] if own[1:] else CLASSES.index(own[0])
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def items(self) -> Any:
+        if not self:
+            return ()
+        words = np.asarray(self.words)
+        columns = [_decode(words, classes, at) for classes, at in self.layout.places()]
+        return zip(*columns, strict=True) if self.layout.is_tuple else columns[0]
+
+
+@dataclass(frozen=True)
+class InnerLists(Records):
+    """The items of a list of lists. `words` has the number of the inner list that each one is.
+
+    Attributes:
+        contents: The items of all the inner lists, one list after another.
+        objects: By their numbers, the inner lists that Python already has.
+    """
+
+    contents: Records
+    lengths: np.ndarray
+    objects: Mapping[int, list[Any]]
+
+    @classmethod
+    def of(cls, items: Sequence[Any], layout: Layout) -> InnerLists:
+        assert layout.inner
+        contents = Records.of([*chain.from_iterable(items)], layout.inner)
+        lengths = np.fromiter(map(len, items), np.int64, len(items))
+        return cls(layout, np.arange(len(items))[:, None], contents, lengths, {})
+
+    def block(self, layout: Layout, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """The inner lists' words, for a row in which they stop at `end`, and each one's place."""
+        assert layout.inner
+        count, width = len(self.lengths), layout.inner.width
+        block = np.zeros(HEADER * count + len(self.contents) * width, np.int64)
+        headers, rest = block[: HEADER * count].reshape(count, HEADER), block[HEADER * count :]
+        headers[:, END], headers[:, LIMIT] = self.lengths, self.lengths * width
+        headers[:, START] = end - len(rest) + width * (np.cumsum(self.lengths) - self.lengths)
+        if self.contents:
+            self.contents.write(rest.reshape(-1, width), layout.inner)
+        return block, end - len(block) + HEADER * np.arange(count)
+
+    @classmethod
+    def in_block(
+        cls, outer: Records, block: np.ndarray, end: int, given: Mapping[int, list[Any]]
+    ) -> InnerLists:
+        """The reverse of `block`. `given` has the lists that Python has, by their places."""
+        inner = outer.layout.inner
+        assert inner
+        wanted = np.append(np.asarray(outer.words), np.fromiter(given, np.int64, len(given)))
+        places, numbers = np.unique(wanted, return_inverse=True)
+        headers = block[(places - end)[:, None] + np.arange(HEADER)]
+        lengths = headers[:, END] - headers[:, FIRST]
+        skips = headers[:, FIRST] - (np.cumsum(lengths) - lengths)
+        firsts = np.repeat(headers[:, START] - end + skips * inner.width, lengths * inner.width)
+        words = block[firsts + np.arange(len(firsts))].reshape(lengths.sum(), inner.width)
+        objects = dict(zip(numbers[len(outer) :].tolist(), given.values(), strict=True))
+        contents = Records(inner, words)
+        return cls(outer.layout, numbers[: len(outer), None], contents, lengths, objects)
+
+    def __bool__(self) -> bool:
+        return len(self.lengths) > 0
+
+    def items(self) -> Any:
+        """It also brings `objects` up to date."""
+        contents = iter(self.contents.items())
+        lists = [[*islice(contents, length)] for length in self.lengths.tolist()]
+        for number, real in self.objects.items():
+            real[:], lists[number] = lists[number], real
+        return [lists[number] for number in np.asarray(self.words)[:, 0].tolist()]
+
+
+def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at: int) -> None:
+    for cls in classes:
+        chosen: Any = slice(None)
+        own = numbers
+        if classes[1:]:
+            chosen = [place for place, x in enumerate(numbers) if type(x) is cls]
+            own, records[chosen, at - 1] = [numbers[place] for place in chosen], CLASSES.index(cls)
+        stored_numbers(records, at, kind(cls))[chosen] = np.array(own, kind(cls).dtype)
+
+
+def _decode(records: np.ndarray, classes: list[type], at: int) -> Any:
+    if not classes[1:]:
+        number = kind(classes[0])
+        values = stored_numbers(records, at, number).astype(number.dtype, copy=False)
+        return values if issubclass(classes[0], np.generic) else values.tolist()
+    mixed = np.empty(len(records), object)
+    for cls in classes:
+        chosen = records[:, at - 1] == CLASSES.index(cls)
+        mixed[chosen] = np.fromiter(_decode(records[chosen], [cls], at), object)
+    return mixed
+
+
+def stored_numbers(records: Any, at: int, number: Kind) -> Any:
+    """A view of one column, as int64, float64 or complex128."""
+    held = "c16" if number.is_complex else "f8" if number.is_float else "i8"
+    return records[:, at : at + number.width].view(held)[:, 0]

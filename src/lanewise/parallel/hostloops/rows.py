@@ -1,0 +1,323 @@
+"""The words of one list in a compiled host loop. See `heap` for their memory.
+
+A list is a `Compound` of its source's name, its row, its generation and the place of its header,
+which is 0 unless it is an *inner* list: an item of another, in whose row it lives. A source's
+layout widens as items are added, and the loop is then translated again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from lanewise.frontend import arrays
+from lanewise.frontend.arrayvalues.state import Lessons
+from lanewise.frontend.context import ZERO, Context
+from lanewise.frontend.expressions import UnassignedRead
+from lanewise.frontend.values import (
+    FLOAT64,
+    INT64,
+    Choice,
+    Compound,
+    Scalar,
+    View,
+    describe,
+    has_tag,
+    kind,
+)
+from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
+from lanewise.ir.types import F64, I64
+from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.heap import HeapDirectory, ListSource
+from lanewise.parallel.hostloops.helpers import helper
+from lanewise.parallel.hostloops.numbers import (
+    SLOT,
+    HostNumber,
+    as_word,
+    boxed,
+    either,
+    has_class,
+    with_class,
+)
+from lanewise.parallel.hostloops.records import (
+    CLASSES,
+    END,
+    FIRST,
+    GENERATION,
+    HEADER,
+    LIMIT,
+    START,
+    TAKEN,
+    Layout,
+    any_complex,
+    of_lists,
+)
+
+#: The tag of a list. The front end has `list` itself for those of a fixed length.
+_LIST = type("list", (), {})
+#: After the name of a source, this stands for the lists that its lists hold.
+_INNER = "[]"
+_GONE = "a list or dict is still in use after its line has made two more, or it was put in another"
+_TOO_DEEP = "a list of lists of lists"
+
+
+class State:
+    """The directory outlives a translation. The rest is that of the present one."""
+
+    heap: View | None
+    used: set[str]  # the sources on whose layout some code relies
+    gapless: set[str]  # those that some code takes to have no gaps
+
+    def __init__(self) -> None:
+        self.directory = HeapDirectory()
+        self.names: dict[object, str] = {}  # of the sources that the loop makes, by place
+
+
+states: WeakKeyDictionary[Lessons, State] = WeakKeyDictionary()
+
+
+def is_list(value: Any) -> bool:
+    return has_tag(value, _LIST)
+
+
+def handle_of(name: Any, row: ir.Value, generation: ir.Value, base: ir.Value = ZERO) -> Compound:
+    return Compound(_LIST, name, *(Scalar(INT64, x) for x in (row, generation, base)))
+
+
+class Row:
+    """The words of one list. As an index, an `int` is a word of its header."""
+
+    def __init__(self, context: Context, handle: Compound) -> None:
+        name, row, generation, base = handle.items
+        self.context, self.state = context, states[context.array_values.lessons]
+        self.name, self.number, self.base = name, row.leaf, base.leaf
+        self.names: list[str] = [*name.options.values()] if isinstance(name, Choice) else [name]
+        self.may_be_inner = any(x.endswith(_INNER) for x in self.names)
+        assert self.state.heap
+        self.words = arrays.row(context, self.state.heap, row.leaf)
+        if generation.leaf != ZERO or any(self._source(x).is_moved for x in self.names):
+            is_gone = context.apply(Prim.NE, self[ir.Const(I64, GENERATION)], generation.leaf)
+            give_up_if(context, is_gone, _GONE)
+
+    def _source(self, name: str) -> ListSource:
+        return self.state.directory.sources[name.removesuffix(_INNER)]
+
+    def _word(self, at: ir.Value | int) -> View:
+        if isinstance(at, int):
+            at = self.context.apply(Prim.ADD, self.base, at)
+        return arrays.row(self.context, self.words, at)
+
+    def __getitem__(self, at: ir.Value | int) -> ir.Value:
+        return arrays.read(self.context, self._word(at)).leaf
+
+    def __setitem__(self, at: ir.Value | int, word: ir.Value) -> None:
+        arrays.write(self.context, self._word(at), Scalar(INT64, word))
+
+    def length(self) -> ir.Value:
+        return self.context.apply(Prim.SUB, self[END], self[FIRST])
+
+    def will_change(self) -> None:
+        for name in self.names:
+            self._source(name).is_changed = True
+
+    def will_have_gaps(self) -> None:
+        self.will_change()
+        for name in self.names:
+            self.context.array_values.has_learnt |= name in self.state.gapless
+            self._source(name).has_gaps = True
+
+    def has_gaps(self) -> bool:
+        if not (found := any(self._source(x).has_gaps for x in self.names)):
+            self.state.gapless.update(self.names)
+        return found
+
+    def need(self, words: ir.Value) -> None:
+        """Starts the loop again with longer rows, unless they have so many words."""
+        is_short = self.context.apply(Prim.LT, self.words.shape[0], words)
+        give_up_if(self.context, is_short, "a list needs more room", needs_room=True)
+
+    def known_layout(self, also: Layout | None = None) -> Layout:
+        """The layout, once it suits each source that the list may be of, and `also`."""
+        joined = also or Layout()
+        for name in self.names:
+            own = self._source(name).layout
+            if (wider := joined.union(own.inner if name.endswith(_INNER) else own)) is None:
+                raise not_compiled("a list that mixes numbers, lists or tuples of several lengths")
+            joined = wider
+        for name in self.names:
+            source, new = self._source(name), of_lists(joined) if name.endswith(_INNER) else joined
+            if new is None:
+                raise not_compiled(_TOO_DEEP)
+            if source.layout != new and name.removesuffix(_INNER) in self.state.used:
+                self.context.array_values.has_learnt = True
+            source.layout = new
+        self.state.used.update(x.removesuffix(_INNER) for x in self.names)
+        return joined
+
+    def layout(self) -> Layout:
+        if not (layout := self.known_layout()).columns:
+            raise UnassignedRead("nothing is added to this before it is read", self.context.span)
+        return layout
+
+    def _by_kind(self, inner: Callable[[], Any], outer: Callable[[], Any]) -> Any:
+        """What `inner` gives if this is an inner list, or else what `outer` does."""
+        if all(x.endswith(_INNER) for x in self.names):
+            return inner()
+        if not self.may_be_inner:
+            return outer()
+        return self.context.choose(self.context.apply(Prim.NE, self.base, 0), inner, outer)
+
+    def _start(self, at: ir.Value, layout: Layout) -> ir.Value:
+        first = self._by_kind(
+            lambda: Scalar(INT64, self[START]), lambda: Scalar(INT64, ir.Const(I64, HEADER))
+        )
+        return arrays.advance(self.context, first.leaf, at, ir.Const(I64, layout.width))
+
+    def load(self, at: ir.Value) -> Any:
+        context, layout = self.context, self.layout()
+        start, numbers = self._start(at, layout), []
+        if layout.inner:
+            return handle_of(_inner(context, self.name), self.number, self[GENERATION], self[start])
+        for classes, place in layout.places():
+            parts = range(place, place + 1 + any_complex(classes))
+            bits = [self[context.apply(Prim.ADD, start, part)] for part in parts]
+            code = self[context.apply(Prim.ADD, start, place - 1)] if classes[1:] else ZERO
+            codes = [*map(CLASSES.index, classes)]
+            numbers.append(context.search(code, codes, partial(_number, context, bits)))
+        return tuple(numbers) if layout.is_tuple else numbers[0]
+
+    def store(self, at: ir.Value, value: Any, may_overflow: bool = False) -> None:
+        context, own = self.context, None
+        if is_list(value):
+            value, own = self._adopt(Row(context, value))
+        numbers = numbers_of(context, value)
+        columns = tuple(frozenset(x.classes) for x in numbers)
+        layout = self.known_layout(own or Layout(columns, type(value) is tuple))
+        if may_overflow:
+            self._by_kind(partial(self._grow, at, layout), partial(self._fit, at, layout))
+        start = self._start(at, layout)
+        self.will_change()
+        for x, (classes, place) in zip(numbers, layout.places(), strict=True):
+            code, real, imaginary = _words(context, x)
+            self[context.apply(Prim.ADD, start, place)] = real
+            if any_complex(classes):
+                self[context.apply(Prim.ADD, start, place + 1)] = imaginary
+            if classes[1:]:
+                self[context.apply(Prim.ADD, start, place - 1)] = code
+
+    def append(self, value: Any) -> None:
+        self.store(end := self[END], value, may_overflow=True)
+        self[END] = self.context.apply(Prim.ADD, end, 1)
+
+    def _fit(self, at: ir.Value, layout: Layout) -> None:
+        """Sees to it that the row has room for this item of its own list."""
+        width, apply = ir.Const(I64, layout.width), self.context.apply
+        end = apply(Prim.ADD, arrays.advance(self.context, ir.Const(I64, HEADER), at, width), width)
+        self.need(apply(Prim.ADD, end, self[TAKEN]) if layout.inner else end)
+
+    def place(self, index: ir.Value, failure: Callable[..., Any]) -> ir.Value:
+        """Where an item is. `failure` takes an empty list, and raises Python's `IndexError`."""
+        apply, first, end = self.context.apply, self[FIRST], self[END]
+        at = apply(Prim.ADD, apply(Prim.SELECT, apply(Prim.LT, index, 0), end, first), index)
+        outside = either(self.context, apply(Prim.LT, at, first), apply(Prim.LE, end, at))
+        raise_if(self.context, outside, partial(failure, []))
+        return at
+
+    # Inner lists
+
+    def _take(self, count: ir.Value) -> ir.Value:
+        """The first of so many new words at the end of the row. None is ever given back."""
+        apply, end, taken = self.context.apply, ir.Const(I64, END), ir.Const(I64, TAKEN)
+        self[taken] = total = apply(Prim.ADD, self[taken], count)
+        self.need(apply(Prim.ADD, apply(Prim.ADD, self[end], HEADER), total))
+        return apply(Prim.SUB, self.words.shape[0], total)
+
+    def _copy_from(self, source: Row, start: ir.Value, to: ir.Value, count: ir.Value) -> None:
+        places = (Scalar(INT64, x) for x in (start, to, count))
+        self.context.call(_copy_words, source.words, self.words, *places)
+
+    def _grow(self, at: ir.Value, layout: Layout) -> None:
+        """Moves an inner list's items to a larger place, if there is none for this one."""
+        context, apply = self.context, self.context.apply
+        used = apply(Prim.MUL, at, layout.width)
+
+        def move() -> None:
+            room = apply(Prim.ADD, apply(Prim.MUL, used, 2), 4 * layout.width)
+            self._copy_from(self, self[START], start := self._take(room), used)
+            self[START], self[LIMIT] = start, room
+
+        context.choose(apply(Prim.LE, self[LIMIT], used), move, lambda: None)
+
+    def _adopt(self, item: Row) -> tuple[HostNumber, Layout]:
+        """The number that stands for a list as an item of this one, and the layout for that."""
+        context, apply = self.context, self.context.apply
+        if self.may_be_inner or (own := of_lists(item.known_layout())) is None:
+            raise not_compiled(_TOO_DEEP)
+        layout = self.known_layout(own)
+        inner, base = item.known_layout(layout.inner), item.base
+        if item.may_be_inner:
+            is_foreign = apply(Prim.NE, item.number, self.number)
+            give_up_if(context, is_foreign, "an item of one list of lists is put in another")
+        else:
+            count = apply(Prim.MUL, length := item.length(), inner.width)
+            start = apply(Prim.ADD, base := self._take(apply(Prim.ADD, count, HEADER)), HEADER)
+            self._copy_from(item, item._start(item[FIRST], inner), start, count)
+            for word, x in (END, length), (FIRST, ZERO), (START, start), (LIMIT, count):
+                self[apply(Prim.ADD, base, word)] = x
+            item._vacate()
+        return with_class(context, Scalar(INT64, base), int), layout
+
+    def _vacate(self) -> None:
+        """Makes any later use of this row's list give up, since that has moved to another row."""
+        self[GENERATION] = self.context.apply(Prim.ADD, self[GENERATION], 2)  # its turn stays
+        for source in map(self._source, self.names):
+            self.context.array_values.has_learnt |= len(source.rows) == 1 and not source.is_moved
+            source.is_moved = len(source.rows) == 1
+
+
+def _inner(context: Context, name: Any) -> Any:
+    if isinstance(name, Choice):  # these options need numbers that no others have
+        options = {~code: x + _INNER for code, x in name.options.items()}
+        return Choice(options, context.apply(Prim.NOT, name.selector))
+    return name + _INNER
+
+
+@helper
+def _copy_words(source: Any, target: Any, start: Any, to: Any, count: Any) -> None:
+    for at in range(count):
+        target[to + at] = source[start + at]
+
+
+def numbers_of(context: Context, item: Any) -> tuple[HostNumber, ...]:
+    numbers = boxed(context, item if type(item) is tuple and item else (item,))
+    for x in numbers:
+        if not isinstance(x, HostNumber):
+            raise not_compiled(f"a list, dict or set that holds {describe(x)}")
+    return numbers
+
+
+def _number(context: Context, bits: list[ir.Value], code: int) -> HostNumber:
+    if (own := kind(CLASSES[code])).is_complex:
+        value = Scalar(FLOAT64.complex, *(context.bitcast(part, F64) for part in bits))
+    elif own.is_float:
+        value = Scalar(FLOAT64, context.bitcast(bits[0], F64))
+    else:
+        value = Scalar(INT64, bits[0])
+    return with_class(context, value, CLASSES[code])
+
+
+def _words(context: Context, x: HostNumber) -> list[ir.Value]:
+    """The code of its class, and the bits of its real and imaginary parts."""
+    words: list[ir.Value] = []
+    for cls in x.classes:
+        real, *imaginary = (as_word(context, part).leaf for part in x[SLOT[cls]].parts)
+        own = [ir.Const(I64, CLASSES.index(cls)), real, *(imaginary or [ZERO])]
+        is_this = has_class(context, x, [cls])
+        words = [
+            context.apply(Prim.SELECT, is_this, *pair)
+            for pair in zip(own, words or own, strict=True)
+        ]
+    return words

@@ -1,0 +1,145 @@
+"""Lists that are items of lists, or values of dicts, in host loops. Plain Python gives answers."""
+
+import copy
+
+import pytest
+from test_host_lists import X, compare
+
+import lanewise as lw
+from lanewise.parallel.hostloops import records
+
+on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+pytestmark = pytest.mark.usefixtures("device")
+
+ROW = [1]
+
+
+def ragged():
+    return [[3, 1, 2], [], [0], [5, 4]]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "body",
+    [
+        """
+        near = [[] for _ in range(40)]
+        for i in range(9000): near[i * i % 40].append((i, x[i % 60]))
+        for i in range(40):
+            while len(near[i]) > 3 and near[i].pop(0)[1] < 4.6: near[i - 1].append((0.5, i))
+        return near""",
+        """
+        table = [[0] * 30 for _ in range(40)]
+        for i in range(1, 40):
+            for j in range(30): table[i][j] += max(table[i - 1][j], table[i][j - 1] + x[i + j // 2])
+            table[i - 1] = table[i][::9] if i % 2 else [i, 0.5]
+        return table""",
+        """
+        runs, run = [], []
+        for v in x:
+            if run and v < run[-1]:
+                runs.append(run)
+                run = []
+            run.append(v)
+        return runs, run""",
+        """
+        paths, ends = [[0]], []
+        while paths:
+            path = paths.pop()
+            if len(path) == 6: ends.append([sum(path), path[-2]]); continue
+            for step in 1, 2: paths.append(path + [path[-1] + step])
+        return np.array(ends)""",
+        """
+        for i in range(40):
+            given[i % 4] += [i]
+            given[i % 3].sort(reverse=True)
+            given[0], given[-1] = given[-1], given[0]
+            given.insert(1, [i])
+            given[2] = given[1]
+        return given[1] is given[2], given[0] is given[1]""",
+        """
+        kept = tuple(given); names = len(kept)
+        while given: given.pop().append(names)
+        return kept""",
+        """
+        old, new = given, [[] for _ in range(34)]
+        for i in range(40):
+            new[i % 4].extend(old[i % 3][:2]); old, new = new, old
+        return old, new""",
+        """
+        groups = {}
+        for i in range(400):
+            groups.setdefault(i * i % 37, []).append(i)
+            if i % 5 not in groups: groups[i % 5] = [-i]
+            if i % 7 == 0: x[i % 60] = len(groups.pop(i % 5))
+        for i in range(40):
+            for v in groups.get(i, []): x[i] += v
+            other = groups.get(i, [1]); other.append(7); x[i] += other[-1] + other[0]
+        return groups""",
+    ],
+)
+def test_they_are_compiled(body):
+    assert {*compare(body, ragged())} == {"compiled: as one launch on cpu"}
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step, reason",
+    [
+        ("row = [i]; given.append(row); row.append(1)", "put in another"),
+        ("given = [[i]] * 2; given[0].append(1)", "one list of lists is put in another"),
+        ("given[0].append([i])", "lists of lists"),
+        ("given[0] = i", "mixes numbers"),
+        ("seen = given[i % 4]", "leaves an item"),
+        ("given.append(seen)", "other code may hold it"),
+        ("x[i] = np.sum(given)", "an array of a list"),
+        ("given.sort()", "comparing"),
+        ("d = {0: [i]}\n if i == 0: row = d[0]\n x[i] = row[0]", "still in use"),
+    ],
+)
+def test_python_runs_what_compiled_code_cannot_follow(step, reason):
+    body = f"seen, row = [2], [3]\nfor i in range(40):\n {step}\nreturn given, seen"
+    notes = compare(body, [[3, 1], [2, 0], [0, 0], [5, 4]])
+    assert notes[0].startswith("python") and reason in notes[0]
+
+
+@on_cpu
+@pytest.mark.parametrize("start", ["given *= 2; row = [0]", "row = given[0]"])
+def test_an_inner_list_may_have_two_names(start):
+    notes = compare(f"{start}\nfor i in range(40): given[i % 4].append(len(row))", ragged())
+    assert notes == ["python: a list, dict or set has two names"]
+
+
+@on_cpu
+def test_an_inner_list_may_be_a_global_too():
+    @lw.parallel
+    def grow(rows):
+        for _ in range(40):
+            rows[0].append(ROW[-1] + 1)
+
+    grow([ROW])
+    assert [*range(1, 42)] == ROW
+    del ROW[1:]
+
+
+@on_cpu
+def test_an_index_error_is_pythons():
+    compare("for i in range(40):\n given[0].append(i)\n x[i] = given[3][i - 2]", ragged())
+
+
+def neighbour_totals(x):
+    near = [[] for _ in range(40)]
+    for i in range(len(x)):
+        near[int(x[i] * 4)].append(i)
+    for i in range(40):
+        for j in near[i]:
+            x[j] += len(near[i])
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_they_stay_packed_between_loops(device, monkeypatch):
+    neighbour_totals(expected := copy.copy(X))
+    monkeypatch.delattr(records.InnerLists, "items")
+    monkeypatch.delattr(records.Records, "items")
+    lw.parallel(neighbour_totals)(x := lw.asarray(X, device=device, copy=True))
+    assert x.tolist() == expected.tolist()
