@@ -82,6 +82,8 @@ def test_errors_are_pythons_and_leave_what_python_leaves(step, given):
         ("given.add(8 * i); x[i] = list(given)[1]", {8, 1, 16}, "a set that it has made"),
         ("x[i] = [v for v in {8, i}][0]", set(), "a set that it has made"),
         ("given.add(8 * i); given.discard(8 * i - 24)", set(), "the order of a set"),
+        ("given |= {8 * i, 1}", set(), "the order of a set"),
+        ("given = given | {8 * i}", set(), "the order of a set"),
         ("given = {16, 8, 0, 24, 32}", set(), "the order of a set"),
         ("given[x[i] * np.nan] = 1", {}, "NaN"),
         ("given[i] = given[i, i] = 1", {}, "tuples and numbers"),
@@ -151,3 +153,17 @@ def test_a_loop_goes_through_a_set_in_pythons_order():
         found += sorted(near) + [min(near), max(near)]
     return found"""
     assert {*compare(body, {8, 1, 16})} == {"compiled: as one launch on cpu"}
+
+
+@on_cpu
+def test_sets_and_dicts_are_combined_as_in_python():
+    body = """
+    found, seen, last = [], set(), {}
+    for i in range(40):
+        a, b = set(range(i % 7, 9)), {float(j) for j in range(i % 11)}
+        found += [len(a | b), len(a.copy() & b)]
+        seen |= a; seen.update(x[:3]); a.update(j * j for j in range(i))
+        found += sorted(a - b) + [len(seen)]
+        own = given.copy(); own[i % 3, (1, i % 2)] = i; last.update(own)
+    return found, last"""
+    assert {*compare(body, {(0, (1, 2)): 3})} == {"compiled: as one launch on cpu"}

@@ -2,9 +2,11 @@
 
 import copy
 import heapq
+import math
 import subprocess
 import sys
 import textwrap
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ pytestmark = [
 
 X = np.random.default_rng(0).integers(0, 20, 60) / 4
 SHARED = [1]
+Point = namedtuple("Point", "a b")
 
 
 def split(items, at):
@@ -33,6 +36,7 @@ def compare(body, *args):
     """Runs `body` both ways, on `x` and `given`. Returns what `explain` says."""
     source = "def f(x, given=None):\n" + textwrap.indent(textwrap.dedent(body), " ")
     names = {"np": np, "heapq": heapq, "split": split, "shared_length": shared_length}
+    names |= {"math": math, "Point": Point}
     exec(source, names)
     ours, outcomes = lw.parallel(source=source)(names["f"]), []
     for function in ours, ours, names["f"]:
@@ -153,6 +157,31 @@ def compare(body, *args):
             order, rest = np.argsort(x[i:], kind="stable"), np.sort(x[:i])
             x[i : i + 9].sort()
         return order, rest""",
+        """
+        queue = [(0.5, (0, Point(1, 2)))]
+        for i in range(60): queue.append((i, (i % 3, Point(x[i], queue[-1][1][1].a))))
+        return queue""",
+        """
+        queue = []
+        for i in range(60): heapq.heappush(queue, (x[i], (i % 3, -i)))
+        return queue""",
+        """
+        for i in range(40):
+            own = [1, 2.0, i, 5]; a, b = own[1:3]
+            given += [own == [1, 2, 3, 5], own != [a, b], any([v > 3 for v in own]), all((i, 1))]
+            own[i % 7 - 3 : i % 5] = [7, 8, 9]; own[1:] = own; del own[i - 20 : 2]
+            given.extend(own); given.extend(range(i % 3))
+            given += [sum((a, b) + (0.25,)), math.prod(j for j in range(1, i % 9))]""",
+        """
+        for i in range(40):
+            pairs, rows = [(j, x[i + j]) for j in range(3)], [[i * j] * 2 for j in range(4)]
+            own = [x[j] for j in range(i, i + 3)]; x[:3] = own
+            given += [np.array(pairs)[2, 0], np.sum(rows, 0)[1], np.dot(own, x[3:6])]
+            given += [np.array(rows[1], dtype=float)[0], np.maximum(own, 2)[1]]""",
+        """
+        for i in range(-3000, 3000):
+            given += [round(i / 1000, 2), round(np.float64(i) / 1000, 2), round(-1e-9 * i, i % 7)]
+            given += [round(i, 1), math.lcm(i, 6), (i * 9**15).bit_length()]""",
     ],
 )
 def test_a_loop_with_lists_is_compiled(body):
@@ -210,6 +239,24 @@ def test_index_errors_are_pythons(step):
 def test_python_runs_what_compiled_code_cannot_follow(step, reason):
     notes = compare(f"for i in range(40):\n {step}\nreturn given", [1, 0, 2])
     assert notes[0].startswith("python") and reason in notes[0]
+
+
+@pytest.mark.parametrize(
+    "step", ["x[:2] = [[1.0, 2.0] for _ in range(1)]", "own = [1.0]; x[0] = own", "a, b = given"]
+)
+def test_a_list_of_the_wrong_shape_raises_pythons_error(step):
+    compare(f"for i in range(40):\n {step}", [1, 0, 2])
+
+
+@pytest.mark.parametrize(
+    "given, is_compiled", [(False, True), (None, True), (1, False), ([], False)]
+)
+def test_a_loop_may_print_under_a_flag_that_is_false(given, is_compiled):
+    grow = "given.append(i)" if given == [] else "pass"
+    notes = compare(
+        f"for i in range(40):\n {grow}\n if given and i > 38: x[0] = len(f'{{i}}')", given
+    )
+    assert (notes[0] == "compiled: as one launch on cpu") == is_compiled
 
 
 @pytest.mark.parametrize("start", ["0.5", "0", "2**63", "np.float32(1)", "(1.0, 2.0)", "'a'"])

@@ -92,7 +92,6 @@ def test_they_are_compiled(body):
         ("given[0] = i", "mixes numbers"),
         ("seen = given[i % 4]", "leaves an item"),
         ("given.append(seen)", "other code may hold it"),
-        ("x[i] = np.sum(given)", "an array of a list"),
         ("given.sort()", "comparing"),
         ("d = {0: [i]}\n if i == 0: row = d[0]\n x[i] = row[0]", "still in use"),
     ],
@@ -123,8 +122,9 @@ def test_an_inner_list_may_be_a_global_too():
 
 
 @on_cpu
-def test_an_index_error_is_pythons():
-    compare("for i in range(40):\n given[0].append(i)\n x[i] = given[3][i - 2]", ragged())
+@pytest.mark.parametrize("value", ["given[3][i - 2]", "np.sum(given)"])
+def test_an_error_is_pythons(value):
+    compare(f"for i in range(40):\n given[0].append(i)\n x[i] = {value}", ragged())
 
 
 def neighbour_totals(x):

@@ -22,6 +22,7 @@ from lanewise.frontend.values import (
     FLOAT64,
     WEAK,
     Compound,
+    FrozenList,
     View,
     describe,
     has_tag,
@@ -40,6 +41,7 @@ from lanewise.parallel.hostloops import (
     library,
     lists,
     operations,
+    scalars,
     sorting,
 )
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
@@ -57,6 +59,7 @@ from lanewise.parallel.hostloops.numbers import (
     with_class,
 )
 from lanewise.parallel.hostloops.operations import (
+    LONGEST_BOXED,
     as_python,
     for_numpy,
     from_library,
@@ -77,10 +80,30 @@ _PARTIAL += " gamma lgamma pow fmod remainder"
 _MAY_RAISE = {
     vars(math).get(name): name in _PARTIAL.split() for name in f"{_TOTAL} {_PARTIAL}".split()
 }
+_OF_COMPLEX: tuple[Any, ...] = (
+    cmath.exp,
+    cmath.sqrt,
+    cmath.log,
+    cmath.phase,
+    cmath.sin,
+    cmath.cos,
+    cmath.sinh,
+)
+_OF_COMPLEX += (cmath.cosh, cmath.tanh)
 #: See "Where it differs from NumPy" in the manual.
 _DIFFERENT = ("broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
+#: These make an array of each list among their arguments, before they do anything else.
+_OF_SEQUENCES: tuple[Any, ...] = (
+    np.dot,
+    np.interp,
+    np.percentile,
+    np.quantile,
+    np.searchsorted,
+    np.convolve,
+)
+_OF_SEQUENCES += (np.sum, np.mean, np.var, np.std, np.min, np.max, np.argsort, np.corrcoef)
 #: These give NumPy's type even if they get both wide integers and float32: see
 #: `operations.require_no_widening`, which the other functions must pass.
 _PROMOTE_AS_NUMPY = """
@@ -91,7 +114,7 @@ transpose expand_dims sliding_window_view quantile percentile nanquantile nanper
 #: These give Python's own numbers.
 _GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equal")
 #: The modules of ours that are written as host code.
-_HOST_CODE = ("library", "sampling")
+_HOST_CODE = ("library", "scalars", "sampling")
 #: The classes for which this version of Python corrects the rounding errors of `sum`.
 _CORRECTED = {cls for cls, minor in ((float, 12), (complex, 14)) if sys.version_info[1] >= minor}
 _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new_set}
@@ -111,11 +134,19 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return from_library(context, maker, *args, **kwargs)
     if not (args or kwargs) and isinstance(callee, type) and callee in _EMPTY:
         return _EMPTY[callee](context)
-    if len(args) == 1 and not kwargs and callee is len and dicts.is_keyed(args[0]):
-        return dicts.length(context, *args)
+    if (
+        callee is len
+        and len(args) == 1
+        and not kwargs
+        and dicts.is_keyed(dicts.holder_of_keys(*args))
+    ):
+        return dicts.length(context, dicts.holder_of_keys(*args))
     if args and dicts.is_iterable(args[0]) and any(callee is x for x in (sum, min, max)):
         args = from_library(context, library.as_list, args[0]), *args[1:]
-    if callee is library.is_one_of:
+    is_short = args and type(args[0]) in (tuple, FrozenList) and len(args[0]) <= LONGEST_BOXED
+    if is_short and _found_in(library.OF_SEQUENCES, callee):
+        args = lists.new(context, *args[0]), *args[1:]
+    if callee is scalars.is_one_of:
         return tested(has_class(context, args[0], args[1:]))
     is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)
     if args and is_list(args[0]) and not kwargs and is_of_lists:
@@ -136,7 +167,9 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         operations.position(context, args[0])  # it refuses what may be no integer
         return arithmetic.to_integer(context, Prim.TRUNC, args[0])
     are_numbers = all(isinstance(x, HostNumber) for x in (*args, *kwargs.values()))
-    if are_numbers and (function := _found_in(library.OF_NUMBERS, callee)):
+    if callee is round and are_numbers and len(args) == 2 and not kwargs:
+        return _rounded(context, *args)
+    if are_numbers and (function := _found_in(scalars.FUNCTIONS, callee)):
         return from_library(context, function, *args, **kwargs)
     if module in ("builtins", "math", "cmath") and not kwargs and args:
         return boxed(context, _builtin(context, callee, args))
@@ -178,7 +211,7 @@ def _found_in(table: dict[Any, Any], callee: Any) -> Any:
 
 def _on_list(context: Context, callee: Any, items: Any, *rest: Any) -> Any:
     function = library.OF_LISTS.get(callee)
-    if rest and function in (None, library.least, library.greatest):
+    if rest and callee in (len, min, max, any, all, math.prod):
         raise not_compiled(f"this call of {describe(callee)}")
     if callee is len:
         return lists.length(context, items)
@@ -252,7 +285,7 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
         sizes = [arithmetic.unary(context, rules, None, x) for x in integers]
         chosen = sizes if callee is math.gcd else integers
         return context.call(callee, *(unboxed(context, x) for x in chosen))
-    if len(args) == 1 and callee in (cmath.exp, cmath.sqrt, cmath.log, cmath.phase):
+    if len(args) == 1 and callee in _OF_COMPLEX:
         z = converted(context, first, FLOAT64.complex.at(WEAK))
         result = context.call(callee, z)
         give_up_if(context, arithmetic.is_invalid(context, result, z), "a result is not finite")
@@ -265,12 +298,21 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
             else tested(arithmetic.truth(context, first))
         )
     if len(args) == 3 and callee is pow and all(x.classes == [int] for x in numbers):
-        return from_library(context, library.modular_power, *numbers)
+        return from_library(context, scalars.modular_power, *numbers)
     if len(args) == 2 and callee in (pow, divmod) and not rules.dialect:
         names = ["Pow"] if callee is pow else ["FloorDiv", "Mod"]
         results = tuple(operate(context, name, *args) for name in names)
         return results[0] if callee is pow else results
     raise not_compiled(f"this call of {describe(callee)}")
+
+
+def _rounded(context: Context, x: HostNumber, digits: HostNumber) -> Any:
+    """`round(x, digits)`, which NumPy's floats do in another way than Python's."""
+    if len(x.classes) > 1:
+        return split(context, [x], lambda own: _rounded(context, own, digits))
+    if x[0] not in (int, float, np.float64) or not digits.is_exact:
+        raise not_compiled("this call of `round`")
+    return from_library(context, scalars.rounded, x, digits)
 
 
 def _on_floats(context: Context, callee: Any, floats: Sequence[Any]) -> Any:
@@ -296,8 +338,8 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     name = getattr(callee.items[0] if isinstance(callee, Compound) else callee, "__name__", "")
     if name in _DIFFERENT:
         raise not_compiled(f"`{name}`, which differs from NumPy's in a kernel,")
-    if len(args) == 1 and not kwargs and is_list(args[0]) and callee not in _TAKE_A_SHAPE:
-        args = [lists.as_array(context, args[0])]
+    if _takes_lists_as_arrays(callee, args, kwargs):
+        args = [lists.as_array(context, x) if is_list(x) else x for x in args]
     if name in ("reshape", "ravel"):
         source = callee.items[1] if isinstance(callee, Compound) else args[0]
         result = context.call(callee, *operations.position(context, tuple(args)), **kwargs)
@@ -334,6 +376,17 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
             return context.call(callee, *values, **keywords)
     result = context._invoke(callee, tuple(values), keywords)  # type: ignore[attr-defined]
     return as_python(context, result) if name in _GIVE_PYTHON_NUMBERS else result
+
+
+def _takes_lists_as_arrays(callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Not where a list may be a shape, or NumPy converts its items one by one to another type."""
+    if callee in (np.array, np.asarray) and len(given := [*args[1:], *kwargs.values()]) == 1:
+        return given[0] is float or given[0] is np.float64
+    if len(args) == 1 and not kwargs:
+        return callee not in _TAKE_A_SHAPE
+    return "out" not in kwargs and (
+        callee in _OF_SEQUENCES or (isinstance(callee, np.ufunc) and len(args) == callee.nin)
+    )
 
 
 def _require_numpys_sharing(context: Context, name: str, source: Any, result: View) -> None:

@@ -45,16 +45,20 @@ from lanewise.parallel.hostloops.packed import (
     DictLayout,
 )
 from lanewise.parallel.hostloops.records import END, HEADER, Layout, any_complex
-from lanewise.parallel.hostloops.rows import Row, is_list, numbers_of
+from lanewise.parallel.hostloops.rows import Row, is_list, nesting_of, numbers_of
 
 #: Tags of our own for a `Compound`, since the front end uses `dict` for a `**` parameter.
 _DICT, _SET = (type(name, (), {}) for name in ("dict", "set"))
 _VIEW = type("view of a dict", (), {})
-_ORDER = "the order of a set that has lost an item, or was written out, may be seen"
+_ORDER = "the order of a set that was not only added to, item by item, may be seen"
 
 
 def is_dict(value: Any) -> bool:
     return has_tag(value, _DICT)
+
+
+def is_set(value: Any) -> bool:
+    return has_tag(value, _SET)
 
 
 def is_keyed(value: Any) -> bool:
@@ -67,7 +71,7 @@ def is_iterable(value: Any) -> bool:
 
 def in_any_order(value: Any) -> Any:
     """What to go through for `value`, where the order of a set makes no difference."""
-    return Compound(_VIEW, "keys", value) if has_tag(value, _SET) else value
+    return Compound(_VIEW, "keys", value) if is_set(value) else value
 
 
 def holder_of_keys(value: Any) -> Any:
@@ -112,8 +116,8 @@ class _HashTable:
         code = context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in wanted))
         if not (layout := self.keys.known_layout()).columns:  # nothing is ever added
             return _Lookup(value, code, ZERO, ZERO, FALSE)
-        if (layout.is_tuple, len(layout.columns)) != (type(value) is tuple, len(wanted)):
-            raise not_compiled("keys that are tuples of several lengths, or tuples and numbers")
+        if layout.nesting != nesting_of(value):
+            raise not_compiled("keys that are tuples of several kinds, or tuples and numbers")
         test = Compound(partial, matches, self.keys, wanted)
         slot, entry = (x.leaf for x in context.call(hashing.find, self.head.words, code, test))
         return _Lookup(value, code, slot, entry, context.apply(Prim.LE, 0, entry))
@@ -243,6 +247,14 @@ def new_set(context: Context, *keys: Any) -> Compound:
     return handle
 
 
+def lose_order(context: Context, handle: Compound) -> None:
+    """Notes that Python may order this set otherwise than by its insertions."""
+    table = _HashTable(context, handle)
+    give_up_if(context, table.has_flag(ORDER_MATTERS), _ORDER)
+    table.set_flag(ORDER_LOST)
+    table.add_to(CHANGES, 1)
+
+
 def rows_of(context: Context, handle: Compound) -> list[ir.Value]:
     """The rows of a dict or a set that leaves the loop."""
     if not is_dict(handle):
@@ -361,7 +373,7 @@ def watch(context: Context, value: Compound) -> Compound:
     if not isinstance(name, str):
         raise not_compiled("a view of a dict that is chosen at run time")
     table = _HashTable(context, handle)
-    if has_tag(value, _SET):
+    if is_set(value):
         is_unchanged = context.apply(Prim.EQ, table.head[CHANGES], 0)
         is_unknown = context.negate(both(context, table.has_flag(IN_ORDER), is_unchanged))
         give_up_if(context, is_unknown, "it goes through a set that it has made or changed")

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from lanewise.errors import CompileError
 from lanewise.frontend import flow
 from lanewise.frontend.arrayvalues import shapes
 from lanewise.frontend.context import Context
@@ -13,16 +14,28 @@ from lanewise.frontend.values import View
 from lanewise.ir import nodes as ir
 from lanewise.ir.signature import SIZE_WORDS
 from lanewise.jit.kernel import Kernel
-from lanewise.parallel.hostloops import operations, pacing, pranges, replaced, results
+from lanewise.parallel.hostloops import arithmetic, operations, pacing, pranges, replaced, results
 from lanewise.parallel.hostloops.ahead import compute_ahead
 from lanewise.parallel.hostloops.counters import drop_counter_checks
-from lanewise.parallel.hostloops.failures import PythonRaises, not_compiled, python_exception
+from lanewise.parallel.hostloops.failures import (
+    PythonRaises,
+    give_up_if,
+    not_compiled,
+    python_exception,
+)
+from lanewise.parallel.hostloops.numbers import number
 from lanewise.parallel.hostloops.peeling import peel_wrapping_trips
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
 from lanewise.parallel.hostloops.respell import Respeller, nested, respelled
 from lanewise.parallel.hostloops.rotation import moves
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import expression, rule_call, rule_statement, sibling, statements
+from lanewise.parallel.syntax import (
+    expression,
+    rule_call,
+    rule_statement,
+    sibling,
+    statements,
+)
 
 if TYPE_CHECKING:
     from lanewise.frontend.translate import Translation
@@ -33,9 +46,28 @@ _MOST_TRANSLATIONS = 24
 
 
 class _LoopRespeller(Respeller):
-    def __init__(self, scope: Scope, inputs: Sequence[str], adopted: Sequence[str]) -> None:
+    def __init__(
+        self, scope: Scope, loop: ast.stmt, inputs: Sequence[str], adopted: Sequence[str]
+    ) -> None:
         super().__init__(scope)
-        self._inputs, self._adopted = inputs, adopted
+        self._loop, self._inputs, self._adopted = loop, inputs, adopted
+        self._checks: list[ast.stmt] = []
+
+    def whole(self) -> list[ast.stmt]:
+        body = self.block([self._loop])
+        return self._checks + body
+
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        """An `if verbose:` may hold anything, since the loop gives up at once if that is true."""
+        try:
+            return super()._statement(node)
+        except CompileError as refusal:
+            flag = _flag_of(node)
+            if flag is None or flag.id in flow.writes(self._loop) | self.scope.rebound_elsewhere:
+                raise
+            reason = f"`{flag.id}` is true, and {refusal.message}"
+            self._checks.append(rule_statement(_require_false, flag, self._boxed(flag), reason))
+            return self.block(node.orelse) or statements("pass", node)  # type: ignore[attr-defined]
 
     def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
         if isinstance(target, ast.Name) and target.id in self._adopted:
@@ -45,6 +77,20 @@ class _LoopRespeller(Respeller):
     def returning(self, value: ast.expr, at: ast.stmt) -> list[ast.stmt]:
         finish = rule_statement(results.finish, at, expression("_lw_results", at), None, value)
         return [finish, *statements("return", at)]
+
+
+def _flag_of(node: ast.stmt) -> ast.Name | None:
+    match node:
+        case ast.If(ast.Name() as flag) | ast.If(ast.BoolOp(ast.And(), [ast.Name() as flag, *_])):
+            return flag
+    return None
+
+
+@operations.rule
+def _require_false(context: Context, flag: Any, reason: str) -> None:
+    """The truth of a list or an array could change as the loop runs."""
+    if flag is not None:
+        give_up_if(context, arithmetic.truth(context, number(context, flag)), reason)
 
 
 def _replaced_by_new(loop: ast.stmt) -> flow.Names:
@@ -110,7 +156,7 @@ class HostLoopKernel(Kernel):
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
             *(rule_statement(replaced.adopt, loop, name) for name in adopted),
             *(nested(scope, helper) for helper in helpers),
-            *_LoopRespeller(scope, inputs, adopted).block([loop]),
+            *_LoopRespeller(scope, loop, inputs, adopted).whole(),
             rule_statement(
                 results.finish, loop, expression("_lw_results", loop), tuple(outputs), left
             ),

@@ -1,4 +1,4 @@
-"""Python's own functions, written as host code. Each gives what the built-in one does.
+"""Python's own functions of collections, written as host code. Each gives what Python's does.
 
 A `raise` makes Python run the loop again. An `assert` would not do, since `python -O` drops it.
 """
@@ -10,6 +10,8 @@ import math
 import operator
 import sys
 from typing import Any
+
+from lanewise.parallel.hostloops.scalars import is_one_of
 
 _CORRECTS_INTEGERS = sys.version_info >= (3, 14)
 
@@ -53,11 +55,6 @@ def _corrected(result: Any, lost: float) -> Any:
     return result + lost if is_one_of(result, float) and lost and math.isfinite(lost) else result
 
 
-def is_one_of(number: Any, *classes: type) -> bool:
-    """A subclass does not count. Compiled code asks the class that a `HostNumber` carries."""
-    return type(number) in classes
-
-
 def least(items: Any) -> Any:
     if not items:
         raise ValueError
@@ -76,6 +73,25 @@ def greatest(items: Any) -> Any:
     return result
 
 
+def product(items: Any) -> Any:
+    result = 1
+    for item in items:
+        result = result * item
+    return result
+
+
+def has_any(items: Any) -> bool:
+    return any(item for item in items)
+
+
+def has_all(items: Any) -> bool:
+    return all(item for item in items)
+
+
+def are_equal(left: Any, right: Any) -> bool:
+    return len(left) == len(right) and all((left[k],) == (right[k],) for k in range(len(left)))
+
+
 def contains(items: Any, wanted: Any) -> bool:
     for item in items:  # noqa: SIM110
         if (item,) == (wanted,):
@@ -87,52 +103,46 @@ def is_in_array(array: Any, wanted: Any) -> bool:
     return bool((array == wanted).any())
 
 
-def factorial(n: Any, /) -> int:
-    if n < 0:
-        raise ValueError
-    result = 1
-    for factor in range(2, operator.index(n) + 1):
-        result *= factor
-    return result
-
-
-def combinations(n: Any, k: Any, /) -> int:
-    n, k = operator.index(n), operator.index(k)
-    if n < 0 or k < 0:
-        raise ValueError
-    result = int(k <= n)
-    for at in range(min(k, n - k)):
-        result = result * (n - at) // (at + 1)
-    return result
-
-
-def is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> bool:
-    a, b, relative, absolute = float(a), float(b), float(rel_tol), float(abs_tol)
-    if relative < 0 or absolute < 0:
-        raise ValueError
-    if a == b or math.isinf(a) or math.isinf(b):
-        return a == b
-    gap = abs(b - a)
-    return gap <= abs(relative * b) or gap <= abs(relative * a) or gap <= absolute
-
-
-def modular_power(base: int, exponent: int, modulus: int) -> int:
-    if exponent < 0 or modulus == 0:
-        raise ValueError
-    result, base = 1 % modulus, base % modulus
-    while exponent:
-        if exponent & 1:
-            result = result * base % modulus
-        base, exponent = base * base % modulus, exponent >> 1
-    return result
-
-
 def as_list(items: Any) -> list[Any]:
     return [item for item in items]
 
 
 def as_set(items: Any) -> set[Any]:
     return {item for item in items}
+
+
+def as_dict(others: Any) -> dict[Any, Any]:
+    return {key: value for key, value in others.items()}
+
+
+def store_all(own: Any, others: Any) -> None:
+    for key, value in others.items():
+        own[key] = value
+
+
+def add_all(own: Any, items: Any) -> None:
+    for item in items:
+        own.add(item)
+
+
+def union(left: Any, right: Any) -> set[Any]:
+    result = as_set(left)
+    add_all(result, right)
+    return result
+
+
+def intersection(left: Any, right: Any) -> set[Any]:
+    """Of equal items, such as 1 and 1.0, Python keeps those of the smaller set."""
+    result: set[Any] = set()
+    if len(right) > len(left):
+        add_all(result, [item for item in left if item in right])
+    else:
+        add_all(result, [item for item in right if item in left])
+    return result
+
+
+def difference(left: Any, right: Any) -> set[Any]:
+    return {item for item in left if item not in right}
 
 
 def as_sorted(items: Any, /, *, reverse: Any = False) -> list[Any]:
@@ -169,6 +179,20 @@ def repeated(items: Any, times: Any) -> list[Any]:
 def extend(items: Any, others: Any) -> None:
     for item in others:
         items.append(item)
+
+
+def replace_slice(items: Any, start: Any, stop: Any, others: Any) -> None:
+    size, new = len(items), list(others)
+    first = 0 if start is None else _clamped(start, size, 1)
+    end = size if stop is None else max(first, _clamped(stop, size, 1))
+    new.extend(items[end:])
+    for _ in range(first, size):
+        items.pop()
+    items.extend(new)
+
+
+def delete_slice(items: Any, start: Any, stop: Any) -> None:
+    replace_slice(items, start, stop, items[:0])
 
 
 def insert(items: Any, index: Any, item: Any) -> None:
@@ -298,10 +322,12 @@ def _push_and_pop(queue: Any, item: Any) -> Any:
 MAKERS: dict[Any, Any] = {list: as_list, set: as_set, sorted: as_sorted}
 METHODS: dict[str, Any] = {"copy": as_list, "extend": extend, "insert": insert, "index": index_of}
 METHODS |= {"remove": remove, "reverse": reverse, "sort": sort, "count": count}
+#: By the node of the operator that each stands for.
+OF_SETS: dict[str, Any] = {"BitOr": union, "BitAnd": intersection, "Sub": difference}
 #: By the function that each stands for, when its first argument is a list.
-OF_LISTS: dict[Any, Any] = {sum: total, min: least, max: greatest}
+OF_LISTS: dict[Any, Any] = {min: least, max: greatest}
 OF_LISTS |= {heapq.heappush: _push, heapq.heappop: _pop, heapq.heapify: _heapify}
 OF_LISTS |= {heapq.heapreplace: _replace, heapq.heappushpop: _push_and_pop}
-#: By the function that each stands for, when its arguments are numbers.
-OF_NUMBERS: dict[Any, Any] = {math.factorial: factorial, math.comb: combinations}
-OF_NUMBERS |= {math.isclose: is_close}
+#: Those of them that take a tuple too.
+OF_SEQUENCES: dict[Any, Any] = {sum: total, any: has_any, all: has_all, math.prod: product}
+OF_LISTS |= OF_SEQUENCES

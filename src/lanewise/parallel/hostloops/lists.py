@@ -15,7 +15,16 @@ from lanewise.errors import CompileError
 from lanewise.frontend import sequences
 from lanewise.frontend.arrayvalues import elementwise
 from lanewise.frontend.context import ZERO, Context
-from lanewise.frontend.values import INT64, Compound, FrozenList, Scalar, View, Within, kind
+from lanewise.frontend.values import (
+    FLOAT64,
+    INT64,
+    Compound,
+    FrozenList,
+    Scalar,
+    View,
+    Within,
+    kind,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
@@ -75,8 +84,9 @@ def made(context: Context, part: str = "") -> Compound:
 
 
 def unchecked(handle: Compound) -> Compound:
-    """A list that is only used along with another that was made with it."""
-    return handle_of(handle.items[0], handle.items[1].leaf, ZERO)
+    """A list that is only used along with another, whose generation is checked."""
+    name, row, _, base = handle.items
+    return handle_of(name, row.leaf, ZERO, base.leaf)
 
 
 def new(context: Context, *items: Any) -> Compound:
@@ -113,6 +123,12 @@ def length(context: Context, handle: Compound) -> HostNumber:
 def item(context: Context, handle: Compound, index: Any) -> Any:
     row = Row(context, handle)
     return row.load(row.place(context.integer(index, "an index"), operator.itemgetter(0)))
+
+
+def unpack(context: Context, handle: Compound, count: int) -> tuple[Any, ...]:
+    row = Row(context, handle)
+    give_up_if(context, context.apply(Prim.NE, row.length(), count), "a list cannot be unpacked")
+    return tuple(row.load(context.apply(Prim.ADD, row[FIRST], at)) for at in range(count))
 
 
 def store(context: Context, handle: Compound, index: Any, value: Any) -> None:
@@ -153,20 +169,49 @@ def classes_in(context: Context, handle: Compound) -> frozenset[type]:
 
 
 def as_array(context: Context, handle: Compound) -> View:
-    """`np.array` of a list of numbers."""
+    """`np.array` of a list."""
     row = Row(context, handle)
-    kinds, count = {*map(kind, classes_in(context, handle))}, row.length()
-    if row.layout().is_tuple or row.layout().inner or len(kinds) > 1:
-        raise not_compiled("an array of a list of tuples, lists, or numbers of several types")
-    (to,), first = kinds, row[FIRST]
-    if to.dtype != np.float64:
-        give_up_if(context, context.apply(Prim.EQ, count, 0), "an empty list gives float64")
-    context.limits[count] = Within(ZERO, row.words.shape[0])
+    layout, first, shape = row.layout(), row[FIRST], [row.length()]
+    numbers = layout.inner or layout
+    kinds = {kind(cls) for column in numbers.columns for cls in column}
+    has_floats = any({*map(kind, column)} == {FLOAT64} for column in numbers.columns)
+    kinds = {FLOAT64} if has_floats and kinds == {INT64, FLOAT64} else kinds
+    if len(kinds) != 1 or not numbers.is_flat or (layout.inner and numbers.nesting):
+        raise not_compiled("an array of such a list, or of numbers of several types,")
+    (to,) = kinds
+    if to.dtype != np.float64 or layout.inner or layout.nesting:
+        give_up_if(context, context.apply(Prim.EQ, shape[0], 0), "an empty list gives float64")
+    if layout.inner:
+        shape.append(_common_length(context, row))
+    for length in shape:
+        context.limits[length] = Within(ZERO, row.words.shape[0])
 
-    def element(at: ir.Value) -> Scalar:
-        return converted(context, row.load(context.apply(Prim.ADD, first, at)), to)
+    def element(at: ir.Value, column: ir.Value = ZERO) -> Scalar:
+        item = row.load(context.apply(Prim.ADD, first, at))
+        if layout.inner:
+            inner = Row(context, unchecked(item))
+            item = inner.load(context.apply(Prim.ADD, inner[FIRST], column))
+        elif layout.nesting:
+            parts = [converted(context, x, to) for x in item]
+            return context.search(column, [*range(len(parts))], parts.__getitem__)
+        return converted(context, item, to)
 
-    return elementwise.tabulate(context, [count], element)
+    columns = [ir.Const(I64, len(layout.columns))] if layout.nesting else []
+    return elementwise.tabulate(context, [*shape, *columns], element)
+
+
+def _common_length(context: Context, row: Row) -> ir.Value:
+    """The length of each of the inner lists, of which there is at least one."""
+    length = Row(context, row.load(row[FIRST])).length()
+
+    def check(at: ir.Value) -> tuple[()]:
+        differs = context.apply(Prim.NE, Row(context, row.load(at)).length(), length)
+        give_up_if(context, differs, "an array is made of lists of several lengths")
+        return ()
+
+    give_up_if(context, context.apply(Prim.EQ, length, 0), "an empty list gives float64")
+    context.for_range(row[FIRST], row[END], 1, check)
+    return length
 
 
 # A loop over a list relies on its length, which is checked at each item and again at the end.

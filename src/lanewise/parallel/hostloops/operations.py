@@ -43,7 +43,7 @@ from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 from lanewise.parallel.callees import own_rules
-from lanewise.parallel.hostloops import arithmetic, dicts, library, lists
+from lanewise.parallel.hostloops import arithmetic, dicts, library, lists, scalars
 from lanewise.parallel.hostloops.failures import TOO_LARGE, give_up_if, not_compiled, raise_if
 from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.numbers import (
@@ -63,7 +63,7 @@ from lanewise.parallel.hostloops.rows import is_list
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 
-_LONGEST_BOXED = 64  # a longer tuple of constants is left as it is, and becomes a table
+LONGEST_BOXED = 64  # a longer tuple of constants is left as it is, and becomes a table
 
 PLAIN_PYTHON = Rules()  # for a function that is not decorated
 
@@ -153,12 +153,30 @@ def _pop(context: Context, items: Any, index: Any = -1, /) -> Any:
     return from_library(context, library.pop_at, items, index)
 
 
+def _new_set(context: Context, function: Any, *sets: Any) -> Any:
+    """A function in `library` that makes a set of others, in an order that is not Python's."""
+    result = from_library(context, function, *map(dicts.in_any_order, sets))
+    dicts.lose_order(context, result)
+    return result
+
+
+def _add_all(context: Context, holder: Any, others: Any, /) -> None:
+    """`update`. Python adds the keys of a dict or a set to a set in an order of its own."""
+    if dicts.is_dict(holder):
+        if not dicts.is_dict(others):
+            raise not_compiled("this `update`")
+        return from_library(context, library.store_all, holder, others)
+    if dicts.is_keyed(others):
+        dicts.lose_order(context, holder)
+    return from_library(context, library.add_all, holder, dicts.in_any_order(others))
+
+
 box = rule(boxed)
 take_lists, new_list = rule(lists.take), rule(lists.new)
 take_dicts, new_dict, new_set = rule(dicts.take), rule(dicts.new_dict), rule(dicts.new_set)
 _OF_LISTS = {"append": lists.append, "pop": _pop, "clear": lists.clear}
 #: The rules that stand for methods of lists, dicts and sets.
-METHODS: tuple[Any, ...] = (from_library, *_OF_LISTS.values(), *dicts.CALLED)
+METHODS: tuple[Any, ...] = (from_library, _new_set, _add_all, *_OF_LISTS.values(), *dicts.CALLED)
 for _function in (*METHODS, dicts.matches, dicts.stored_code):
     rule(_function)
 
@@ -281,6 +299,13 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
         return context.choose(is_numpys, numpys, pythons)
     if name == "Add" and all(map(is_list, operands)):
         return from_library(context, library.joined, *operands)
+    if name in ("Eq", "NotEq") and all(map(is_list, operands)):
+        are_equal = arithmetic.truth(context, from_library(context, library.are_equal, *operands))
+        return tested(are_equal if name == "Eq" else context.negate(are_equal))
+    if name in library.OF_SETS and all(map(dicts.is_set, operands)):
+        return _new_set(context, library.OF_SETS[name], *operands)
+    if name == "Add" and all(type(x) is tuple for x in operands):
+        return operands[0] + operands[1]
     if name == "Mult" and any(map(is_list, operands)):
         items, count = operands if is_list(operands[0]) else operands[::-1]
         if isinstance(count, HostNumber):
@@ -367,6 +392,11 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
             raise not_compiled(f"this `{OPERATORS[name].symbol}=` on a list")
         from_library(context, library.extend, target, value)
         return target
+    if dicts.is_keyed(target):
+        if name != "BitOr" or not (dicts.is_keyed(value) and value.tag is target.tag):
+            raise not_compiled(f"this `{OPERATORS[name].symbol}=` on {describe(target)}")
+        _add_all(context, target, value)
+        return target
     if not isinstance(target, View):
         return operate(context, name, target, value)
     if name == "MatMult":
@@ -399,7 +429,7 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
             at, size = context.integer(index, "an index"), len(holder)
             empty: Any = [] if isinstance(holder, list | FrozenList) else ()
             raise_if(context, outside(context, at, -size, size - 1), partial(getitem, empty, 0))
-        if len(holder) <= _LONGEST_BOXED:
+        if len(holder) <= LONGEST_BOXED:
             holder = boxed(context, holder)
         elif len({type(x) for x in holder}) > 1:
             raise not_compiled("a long sequence with items of several types")
@@ -420,12 +450,18 @@ def _note_index(context: Context, holder: Any, index: Any) -> None:
 def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> None:
     if isinstance(value, FrozenList) and not (isinstance(holder, View) and not holder.dtype.names):
         raise not_compiled("a list as an item of this")
+    if is_list(holder) and _is_plain_slice(index):
+        return from_library(context, library.replace_slice, holder, *index.items[:2], value)
     if is_list(holder):
         return lists.store(context, holder, position(context, index), value)
     if dicts.is_dict(holder):
         return dicts.store(context, holder, index, value)
     if not isinstance(holder, View):
         raise not_compiled(f"assigning to an item of {describe(holder)}")
+    if is_list(value) and holder.dtype == np.float64:
+        value = lists.as_array(context, value)
+        if value.shape[1:]:  # NumPy would not drop a list's leading axes of one, as an array's
+            raise not_compiled("storing a list of sequences in an array")
     value, index = boxed(context, value), position(context, index)
     if isinstance(value, HostNumber):
         field = (
@@ -456,10 +492,16 @@ def store_display(context: Context, items: FrozenList, holder: Any, index: Any, 
 def delete(context: Context, holder: Any, index: Any, name: str) -> None:
     if is_list(holder) and not has_tag(index, slice):
         from_library(context, library.pop_at, holder, index)
+    elif is_list(holder) and _is_plain_slice(index):
+        from_library(context, library.delete_slice, holder, *index.items[:2])
     elif dicts.is_dict(holder):
         dicts.remove(context, holder, index)
     else:
         raise not_compiled(f"deleting from {describe(holder)}")
+
+
+def _is_plain_slice(index: Any) -> bool:
+    return has_tag(index, slice) and index.items[2] is None
 
 
 def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
@@ -502,9 +544,18 @@ def attribute(context: Context, holder: Any, name: str) -> Any:
         return Compound(partial, _OF_LISTS[name], holder)
     if is_list(holder) and name in library.METHODS:
         return Compound(partial, from_library, library.METHODS[name], holder)
+    if dicts.is_keyed(holder) and name == "update":
+        return Compound(partial, _add_all, holder)
+    if dicts.is_keyed(holder) and name == "copy":
+        copier = (
+            (_new_set, library.as_set) if dicts.is_set(holder) else (from_library, library.as_dict)
+        )
+        return Compound(partial, *copier, holder)
     if dicts.is_keyed(holder) and (method := dicts.method(holder, name)):
         return method
     if isinstance(holder := boxed(context, holder), HostNumber):
+        if name == "bit_length" and holder[0] is int:
+            return Compound(partial, from_library, scalars.bit_length, holder)
         if name in OF_NUMBERS:
             return Compound(partial, OF_NUMBERS[name], holder)
         if name not in ("real", "imag"):
@@ -597,6 +648,8 @@ def loop_item(context: Context, value: Any, counts: Any) -> Any:
 
 @rule
 def unpack(context: Context, value: Any, count: int) -> Any:
+    if is_list(value):
+        return lists.unpack(context, value, count)
     if isinstance(value, HostNumber) or not isinstance(value, View | tuple):
         raise not_compiled(f"unpacking {describe(value)}")
     return boxed(context, tuple(sequences.items(context, value, count)))

@@ -138,10 +138,10 @@ class PackedList(Packed):
         """`np.array` of it, where its parts are. None unless it has some, of one type of number."""
         layout = self.layout() if self.parts else None
         kinds = {kind(cls) for column in layout.columns for cls in column} if layout else ()
-        if not layout or layout.inner or len(kinds) != 1:
+        if not layout or not layout.is_flat or len(kinds) != 1:
             return None
         (number,), gpu, end = kinds, self.gpu, 0
-        form = (len(self), *[len(layout.columns)] * layout.is_tuple), number.dtype
+        form = (len(self), *[len(layout.columns)] * bool(layout.nesting)), number.dtype
         array = allocate(*form, gpu) if gpu else np.empty(*form)
         for part in filter(None, (self.real, *self.parts)):
             rows = array[end : (end := end + len(part))].reshape(len(part), -1)

@@ -1,8 +1,9 @@
 """The items of a compiled host loop's lists as words, and Python's objects for them.
 
-An item is a number, a tuple of numbers or an inner list of those. Each number takes a word for its
-bits. Before that is one for its class if the numbers in that column have several, and after it one
-for the imaginary part if any of them may be complex. An inner list takes one word.
+An item is a number, a tuple of numbers and such tuples, or an inner list of either. Each number has
+a *column*, and takes a word for its bits. Before that is one for its class if the numbers in that
+column have several, and after it one for the imaginary part if any of them may be complex. An inner
+list takes one word.
 """
 
 from __future__ import annotations
@@ -27,6 +28,9 @@ START, LIMIT = GENERATION, TAKEN
 #: A class is stored as its place here.
 CLASSES = [*SLOT]
 
+#: How an item holds its numbers: () for a number, or else a tuple's class and its items' nestings.
+Nesting = tuple[Any, ...]
+
 
 def any_complex(classes: Collection[type]) -> bool:
     return any(kind(cls).is_complex for cls in classes)
@@ -37,12 +41,17 @@ class Layout:
     """What the items of a list may be. It has no columns until something is known of them."""
 
     columns: tuple[frozenset[type], ...] = ()
-    is_tuple: bool = False
+    nesting: Nesting = ()
     inner: Layout | None = None  # that of the lists that are its items, if they are
 
     @cached_property
     def width(self) -> int:
         return sum(1 + (len(classes) > 1) + any_complex(classes) for classes in self.columns)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the items are numbers, or tuples of numbers alone."""
+        return not (self.inner or any(self.nesting[1:]))
 
     def places(self) -> Iterator[tuple[list[type], int]]:
         """Each column's classes, in the order of their codes, and the word that has its bits."""
@@ -57,26 +66,49 @@ class Layout:
             return self if other and self.columns else other
         if self.inner or other.inner:
             return of_lists(self.inner and self.inner.union(other.inner))
-        if (self.is_tuple, len(self.columns)) != (other.is_tuple, len(other.columns)):
+        if self.nesting != other.nesting:
             return None
-        return Layout(tuple(map(frozenset.union, self.columns, other.columns)), self.is_tuple)
+        return Layout(tuple(map(frozenset.union, self.columns, other.columns)), self.nesting)
 
 
 def of_lists(inner: Layout | None) -> Layout | None:
     """The layout of a list of such lists, which may hold no lists themselves."""
-    return Layout((frozenset([int]),), False, inner) if inner and not inner.inner else None
+    return Layout((frozenset([int]),), (), inner) if inner and not inner.inner else None
 
 
 def layout_of(items: list[Any], is_inner: bool = False) -> Layout | None:
-    """None unless the items are numbers, tuples of one length of numbers, or lists of those."""
+    """None unless the items are numbers, tuples that are all nested alike, or lists of those."""
     if not (classes := frozenset(map(type, items))):
         return Layout()
     if classes == {list} and not is_inner:
         return of_lists(layout_of([*chain.from_iterable(items)], is_inner=True))
-    layout = Layout((classes,))
-    if classes == {tuple} and items[0] and len(set(map(len, items))) == 1:
-        layout = Layout(tuple(frozenset(map(type, x)) for x in zip(*items, strict=True)), True)
-    return layout if all(x.issubset(CLASSES) for x in layout.columns) else None
+    if classes.issubset(CLASSES):
+        return Layout((classes,))
+    if len(classes) > 1 or not is_plain_tuple(*classes) or len({*map(len, items)}) > 1:
+        return None
+    parts: list[Any] = [layout_of([*x], is_inner=True) for x in zip(*items, strict=True)]
+    if not parts or None in parts:
+        return None
+    return Layout(sum((x.columns for x in parts), ()), (*classes, *(x.nesting for x in parts)))
+
+
+def is_plain_tuple(cls: type) -> bool:
+    """Whether this is `tuple`, or a named tuple that compares as one."""
+    return cls is tuple or ("_make" in vars(cls) and not {"__eq__", "__hash__"} & {*vars(cls)})
+
+
+def _columns(items: Sequence[Any], nesting: Nesting) -> list[Sequence[Any]]:
+    if not nesting:
+        return [items]
+    parts = map(_columns, zip(*items, strict=True), nesting[1:])
+    return [*chain.from_iterable(parts)]
+
+
+def _from_columns(columns: Iterator[Any], nesting: Nesting) -> Any:
+    if not nesting:
+        return next(columns)
+    items = zip(*[_from_columns(columns, x) for x in nesting[1:]], strict=True)
+    return items if nesting[0] is tuple else map(nesting[0]._make, items)
 
 
 @dataclass(frozen=True)
@@ -89,7 +121,7 @@ class Records:
     @classmethod
     def of(cls, items: Sequence[Any], layout: Layout) -> Records:
         words = np.empty((len(items), layout.width), np.int64)
-        columns = zip(*items, strict=True) if layout.is_tuple else [items]
+        columns = _columns(items, layout.nesting)
         for column, (classes, at) in zip(columns, layout.places(), strict=True) if items else ():
             _encode(column, classes, words, at)
         return cls(layout, words)
@@ -114,7 +146,7 @@ class Records:
             return ()
         words = np.asarray(self.words)
         columns = [_decode(words, classes, at) for classes, at in self.layout.places()]
-        return zip(*columns, strict=True) if self.layout.is_tuple else columns[0]
+        return _from_columns(iter(columns), self.layout.nesting)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Only what is listed here is compiled. Anything else raises `CompileError`, and s
 from __future__ import annotations
 
 import ast
+import math
 import re
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -44,6 +45,7 @@ from lanewise.parallel.syntax import (
 #: The low bits of the results of these depend only on the low bits of their operands.
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
 _ITERATORS = (range, enumerate, zip, reversed)
+_CONSUMERS = (sum, min, max, list, set, sorted, math.prod)  # which go through all of an iterator
 #: The methods that may keep or give back their argument, so that a display must be a real list.
 _KEEPERS = ("append", "insert", "get", "pop", "setdefault")
 _NAMES = {"JoinedStr": "an f-string", "GeneratorExp": "this generator", "Delete": "this `del`"}
@@ -445,10 +447,11 @@ class Respeller:
                     and not keywords
                 ):
                     return self._search(args[0], callee is any)
-                if args and callee in (sum, min, max, list, set, sorted):
+                method = getattr(function, "attr", None) if callee is None else None
+                if args and (callee in _CONSUMERS or method in ("extend", "update")):
                     args = [self._as_list(args[0]), *args[1:]]
-                keeps = callee is None and getattr(function, "attr", None) in _KEEPERS
-                values = self._value(function), *map(self._value if keeps else self._argument, args)
+                spell = self._value if method in _KEEPERS else self._argument
+                values = self._value(function), *map(spell, args)
                 call = rule_call(calls.call, node, *values)
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call

@@ -7,7 +7,7 @@ layout widens as items are added, and the loop is then translated again.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -52,7 +52,9 @@ from lanewise.parallel.hostloops.records import (
     START,
     TAKEN,
     Layout,
+    Nesting,
     any_complex,
+    is_plain_tuple,
     of_lists,
 )
 
@@ -145,7 +147,7 @@ class Row:
         for name in self.names:
             own = self._source(name).layout
             if (wider := joined.union(own.inner if name.endswith(_INNER) else own)) is None:
-                raise not_compiled("a list that mixes numbers, lists or tuples of several lengths")
+                raise not_compiled("a list that mixes numbers, lists or tuples of several kinds")
             joined = wider
         for name in self.names:
             source, new = self._source(name), of_lists(joined) if name.endswith(_INNER) else joined
@@ -187,7 +189,7 @@ class Row:
             code = self[context.apply(Prim.ADD, start, place - 1)] if classes[1:] else ZERO
             codes = [*map(CLASSES.index, classes)]
             numbers.append(context.search(code, codes, partial(_number, context, bits)))
-        return tuple(numbers) if layout.is_tuple else numbers[0]
+        return _nested(iter(numbers), layout.nesting)
 
     def store(self, at: ir.Value, value: Any, may_overflow: bool = False) -> None:
         context, own = self.context, None
@@ -195,7 +197,7 @@ class Row:
             value, own = self._adopt(Row(context, value))
         numbers = numbers_of(context, value)
         columns = tuple(frozenset(x.classes) for x in numbers)
-        layout = self.known_layout(own or Layout(columns, type(value) is tuple))
+        layout = self.known_layout(own or Layout(columns, nesting_of(value)))
         if may_overflow:
             self._by_kind(partial(self._grow, at, layout), partial(self._fit, at, layout))
         start = self._start(at, layout)
@@ -291,12 +293,25 @@ def _copy_words(source: Any, target: Any, start: Any, to: Any, count: Any) -> No
         target[to + at] = source[start + at]
 
 
+def nesting_of(item: Any) -> Nesting:
+    is_tuple = isinstance(item, tuple) and not isinstance(item, HostNumber)
+    return (type(item), *map(nesting_of, item)) if is_tuple and is_plain_tuple(type(item)) else ()
+
+
 def numbers_of(context: Context, item: Any) -> tuple[HostNumber, ...]:
-    numbers = boxed(context, item if type(item) is tuple and item else (item,))
-    for x in numbers:
-        if not isinstance(x, HostNumber):
-            raise not_compiled(f"a list, dict or set that holds {describe(x)}")
-    return numbers
+    """An item's number for each column."""
+    if nesting_of(item)[1:]:
+        return tuple(x for part in item for x in numbers_of(context, part))
+    if not isinstance(x := boxed(context, item), HostNumber):
+        raise not_compiled(f"a list, dict or set that holds {describe(x)}")
+    return (x,)
+
+
+def _nested(numbers: Iterator[HostNumber], nesting: Nesting) -> Any:
+    """The reverse of `numbers_of`."""
+    if not nesting:
+        return next(numbers)
+    return tuple.__new__(nesting[0], [_nested(numbers, x) for x in nesting[1:]])
 
 
 def _number(context: Context, bits: list[ir.Value], code: int) -> HostNumber:
