@@ -202,3 +202,17 @@ def test_ctrl_c_stops_a_threaded_loop_and_what_follows_it(device):
     with pytest.raises(KeyboardInterrupt), dispatch.intercept(interrupt_once_started):
         spin[1](out, 10**13)
     assert out[-1] == 0
+
+
+@lw.kernel
+def mix_channels(item, x, out):
+    for k in range(len(x)):
+        for channel in independent_range(len(out)):
+            out[channel] += x[k, channel]
+
+
+@on_cpu
+@pytest.mark.parametrize("channels, has_lanes", [(2, False), (16, True)])
+def test_a_loop_of_very_few_trips_gets_no_lanes(device, channels, has_lanes):
+    x, out = np.ones((100, channels)), np.zeros(channels)
+    assert bool(loop_notes(mix_channels, 1, x, out)) == has_lanes

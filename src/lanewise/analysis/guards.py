@@ -29,7 +29,7 @@ from lanewise.ir.types import I16, I32, I64, U16, U32, U64, Type
 
 DISJOINT, FITS, EQUALS, SHORT, ITEMS = "disjoint", "fits", "equals", "short", "items"
 TRIPS, ROW = "trips", "row"
-SHORT_TRIPS = 16
+TINY_TRIPS, SHORT_TRIPS = 3, 16
 FEW_ITEMS = (1, 7)
 _NARROW_TYPES = (I16, U16, I32, U32)
 _MANY_ITEMS = 64  # from which a launch is worth code for the length of its records
@@ -55,8 +55,9 @@ class GuardSet(NamedTuple):
     upwards, or by a constant, without overflow; and a `Guard` has the value that it is paired with.
     `(FITS, value, type)` and `(EQUALS, param, n)` say just that. For DISJOINT see
     `Kernel.disjoint`, and for `(TRIPS, loop, n)` see `For.trips`. `(ROW, op)` says that a division
-    of an id has a divisor of at most `SHORT_ROW`. Two kinds only steer the speed: `(SHORT, loop)`
-    says that a `For` makes few trips, and `(ITEMS, n)` that the launch has at most `n` work-items.
+    of an id has a divisor of at most `SHORT_ROW`. Two kinds only steer the speed:
+    `(SHORT, loop, n)` says that a `For` makes at most `n` trips, and `(ITEMS, n)` that the launch
+    has at most `n` work-items.
     """
 
     #: For each of those, the place of its guard among the results.
@@ -122,7 +123,9 @@ class RangeAnalysis(Conditions):
     def add_counts(self, kernel: ir.Kernel) -> None:
         for loop, trips in self.trips.items():
             most_trips = reduce(self.min, self.window_lengths(loop), trips)
-            self.guards[SHORT, loop] = self.le(most_trips, SHORT_TRIPS)
+            self.guards[SHORT, loop, SHORT_TRIPS] = self.le(most_trips, SHORT_TRIPS)
+            if not any(block.find(ir.For, ir.While) for block in loop.blocks):
+                self.guards[SHORT, loop, TINY_TRIPS] = self.le(most_trips, TINY_TRIPS)
         items = reduce(self.mul, (self.word(ir.global_size(dim)) for dim in range(kernel.ndim)))
         for most in FEW_ITEMS if self.trips and kernel.local_size is None else ():
             self.guards[ITEMS, most] = self.le(items, most)

@@ -601,9 +601,9 @@ class For(Op):
     belongs to one trip. If trips fail, the first one's error counts, and later ones may have run.
     A back end is free to ignore the promise.
 
-    The other attributes are set by passes, and only steer the speed. A `short` loop makes few
-    trips. The CPU runs so many trips at once as `lanes` says, and may share those of a `threaded`
-    loop among its threads.
+    The other attributes are set by passes, and only steer the speed. A loop that makes few
+    trips has their limit in `short`. The CPU runs so many trips at once as `lanes` says, and may
+    share those of a `threaded` loop among its threads.
 
     If `assume` sets `trips`, every work-item makes that many, or one fewer.
     """
@@ -611,7 +611,7 @@ class For(Op):
     __slots__ = attributes = ("independent", "lanes", "short", "threaded", "trips")
     independent: bool | None
     lanes: int | None
-    short: bool | None
+    short: int | None
     threaded: bool | None
     trips: int | None
 

@@ -13,6 +13,7 @@ from lanewise.analysis.guards import (
     ROW,
     SHORT,
     SHORT_TRIPS,
+    TINY_TRIPS,
     TRIPS,
     GuardSet,
 )
@@ -81,8 +82,10 @@ class _Assume(Rewriter):
                 (args, self.copy_block(*op.blocks)) if is_plain else self.counted(op, *args)
             )
             trips = next((n for n in range(SHORT_TRIPS + 1) if (TRIPS, op, n) in self.proved), None)
-            is_short = (SHORT, op) in self.proved
-            return self.add(op.rebuilt(args, [body], short=is_short or None, trips=trips))
+            short = next(
+                (n for n in (TINY_TRIPS, SHORT_TRIPS) if (SHORT, op, n) in self.proved), None
+            )
+            return self.add(op.rebuilt(args, [body], short=short, trips=trips))
         return super().visit(op, args)
 
     def take(self, op: ir.If, truth: bool) -> Sequence[Value]:

@@ -68,7 +68,7 @@ class LoopChoice:
 
     def is_threaded(self, loop: ir.For) -> bool:
         inner = loop.blocks[0].find(ir.For, ir.While)
-        most_ops = size(loop.blocks[0]) * (16 if loop.short else most_trips(loop))
+        most_ops = size(loop.blocks[0]) * (loop.short or most_trips(loop))
         may_be_large = most_trips(loop) > 1 and (bool(inner) or most_ops >= LARGE_LOOP)
         suits = self.kernel.most_items and not loop.results and may_run_at_once(loop)
         return bool(may_be_large and suits) and self._may_be_apart(loop)

@@ -39,7 +39,7 @@ def likely_trips(loop: Op) -> float:
     if (most := most_trips(loop)) < math.inf:
         return min(most, 1024)
     if loop.short:
-        return SHORT_TRIPS / 3
+        return max(loop.short / 3, 2)
     return SHORT_TRIPS if _follows_data(loop.args[:3]) else 128
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise.analysis.accesses import is_scattered
+from lanewise.analysis.guards import SHORT_TRIPS
 from lanewise.analysis.lanes import RECORD_STRIDES, Lanes
 from lanewise.analysis.queries import all_blocks, constant, split_offset
 from lanewise.backends.native.machine import Processor
@@ -155,5 +156,5 @@ class _RowUnroller(Simplifier):
         block, leap = self.block(trips, new_values(body.params)), Const(step.type, sign * count)
         values = self.add(op.rebuilt([start, middle, leap, *initial], [block]))
         return self.add(
-            op.rebuilt([middle, stop, step, *values], [self.copy_block(body)], short=True)
+            op.rebuilt([middle, stop, step, *values], [self.copy_block(body)], short=SHORT_TRIPS)
         )

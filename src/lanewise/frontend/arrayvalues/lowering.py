@@ -35,7 +35,8 @@ from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
 
-_BULKY = 1 << 13  # elements; a longer array is computed again rather than stored
+#: An array of more elements is computed again rather than stored. A GPU stores it for each thread.
+_BULKY, _BULKY_ON_CPU = 1 << 13, 1 << 17
 _UNROLL_BUDGET = 1500  # ops in a loop that is unrolled for the sake of a small array
 
 
@@ -49,7 +50,8 @@ class _Expansion(Copier):
     def __init__(self, body: ir.Block, state: ArrayValues) -> None:
         super().__init__()
         self.state = state
-        self.fusion = Fusion(body, state, lambda op: state.facts.peek(self.bound(op)) > _BULKY)
+        bulky = _BULKY_ON_CPU if state.signature.is_cpu else _BULKY
+        self.fusion = Fusion(body, state, lambda op: state.facts.peek(self.bound(op)) > bulky)
         self.map.update((x, ir.Const(I64, n)) for x, n in state.facts.constants.items())
         #: The memory of each temporary. Each copy of an `Allocate` makes another.
         self.memory: dict[ir.Buffer, ir.Buffer] = {}

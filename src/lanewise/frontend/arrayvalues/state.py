@@ -95,7 +95,7 @@ class ArrayValues:
     def __init__(
         self, signature: Signature, limits: dict[ir.Value, Within], lessons: Lessons
     ) -> None:
-        self._signature, self._limits, self.lessons = signature, limits, lessons
+        self.signature, self._limits, self.lessons = signature, limits, lessons
         self.need_lowering, self.has_learnt = lessons.uses_arrays, False
         self.room: Room | None = None
         self.uses_room = False
@@ -106,7 +106,7 @@ class ArrayValues:
         from lanewise.frontend.arrayvalues.facts import Facts
 
         self.need_lowering = True
-        return Facts(self._signature)
+        return Facts(self.signature)
 
     @cached_property
     def bounds(self) -> Bounds:
