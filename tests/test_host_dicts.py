@@ -167,3 +167,12 @@ def test_sets_and_dicts_are_combined_as_in_python():
         own = given.copy(); own[i % 3, (1, i % 2)] = i; last.update(own)
     return found, last"""
     assert {*compare(body, {(0, (1, 2)): 3})} == {"compiled: as one launch on cpu"}
+
+
+@on_cpu
+def test_a_comprehension_outside_loops_is_compiled():
+    body = """
+    at = {given.pop(): given.pop() for i in range(40)}
+    odd = {k * 8 for k in at if k % 3}
+    return at, list(odd)"""
+    assert compare(body, [*range(90)]) == ["compiled: as one launch on cpu"] * 2

@@ -101,6 +101,9 @@ def compare(body, device):
         "grid = x * 1; grid[x > 9] = -1; grid.T[at] = x[:, 5]; out += grid[1]; seen = 0",
         "at = np.argwhere(x > 3); counts, edges = np.histogram(x, 100, (1, 9))\n"
         "out += at[:100, 1] + counts + edges[1:] + np.interp(x[0], edges, edges**2); seen = 0",
+        "grid = np.triu(np.full((100, 100), 2.0)); out += grid[3]; seen = 0",
+        "at = {j * j: j for j in range(100)}; odd = {k for k in at if k % 2}\n"
+        "for j in range(100): out[j] += at[j * j] + (j in odd)\nseen = 0",
         "items = []\nfor c in 'ab':\n str(c)\n for v in out: items.append(v)\n"
         "at = np.array(items); out += at[100:]; seen = 0",
     ],

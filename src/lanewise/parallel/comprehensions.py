@@ -1,4 +1,4 @@
-"""Spells out the list comprehensions outside any loop as `for` loops, which can be compiled."""
+"""Spells out the comprehensions outside any loop as `for` loops, which can be compiled."""
 
 from __future__ import annotations
 
@@ -15,11 +15,17 @@ from lanewise.parallel.syntax import Copier, placed, statements, variable
 
 #: These may capture a comprehension's variables or assign the function's, so it stays as it is.
 _OBSTACLES = (ast.Lambda, ast.GeneratorExp, ast.NamedExpr)
+#: For each kind: how to start its collection, and how to add to it. A key comes before its value.
+_STEPS = {
+    ast.ListComp: ("[]", "{0}.append(ITEM)"),
+    ast.SetComp: ("{*()}", "{0}.add(ITEM)"),
+    ast.DictComp: ("{}", "_lw_key = KEY; {0}[_lw_key] = ITEM"),
+}
 
 
 def as_loops(scope: Scope) -> ast.FunctionDef:
     """The function's definition, or a new one if it has such comprehensions."""
-    if scope.reachable_by_name or ast.ListComp not in map(type, flow.walk(*scope.body)):
+    if scope.reachable_by_name or _STEPS.keys().isdisjoint(map(type, flow.walk(*scope.body))):
         return scope.definition
     new = copy(scope.definition)
     new.body = _Speller(scope).block(scope.body)
@@ -53,8 +59,10 @@ class _Speller:
     def _statement(self, node: Any) -> list[ast.stmt]:
         if isinstance(node, ast.If):
             return [placed(ast.If(node.test, self.block(node.body), self.block(node.orelse)), node)]
-        found = self._first_part(node.value) if isinstance(node, ast.Assign | ast.Return) else None
-        if not isinstance(found, ast.ListComp) or any(
+        found: Any = (
+            self._first_part(node.value) if isinstance(node, ast.Assign | ast.Return) else None
+        )
+        if type(found) not in _STEPS or any(
             isinstance(x, _OBSTACLES) or (isinstance(x, ast.Call) and self._scope.is_prange(x))
             for x in ast.walk(found)
         ):
@@ -76,8 +84,8 @@ class _Speller:
                 return self._first_part(first)
         return node
 
-    def _building(self, name: str, node: ast.ListComp) -> list[ast.stmt]:
-        """The statements that leave the list in a variable.
+    def _building(self, name: str, node: Any) -> list[ast.stmt]:
+        """The statements that leave the collection in a variable.
 
         The comprehension's own variables get other names if the function has the same ones.
         """
@@ -88,13 +96,15 @@ class _Speller:
         uses = set(ast.walk(node)).difference(ast.walk(clauses[0].iter))
         names = (x for x in uses if isinstance(x, ast.Name) and x.id in clashing)
         node = _Replacer({x: f"_lw_each{number}_{x.id}" for x in names}).visit(node)
-        body = statements(f"{name}.append(ITEM)", node, ITEM=node.elt)
+        empty, step = _STEPS[type(node)]
+        parts = {"KEY": node.key, "ITEM": node.value} if "KEY" in step else {"ITEM": node.elt}
+        body = statements(step.format(name), node, **parts)
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
                 body = [placed(ast.If(test, body, []), node)]
             body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
         body[0].builds = name  # for `block`, which may append a `heapify` of the list
-        return statements(f"{name} = []", node) + body
+        return statements(f"{name} = {empty}", node) + body
 
 
 class _Replacer(Copier):

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from itertools import groupby
 from typing import Any
@@ -360,7 +361,8 @@ class Rewriter(BlockCopier):
                 item = self._host("item", node, *self._place(node))
                 return self._host("computed", node, self._host("before_use", node, item))
             case _:
-                return super().visit(node)
+                with self._for_the_host():
+                    return super().visit(node)
         if name not in OPERATORS:
             return self.generic_visit(node)
         return self._operation("operate", node, name, *map(self._lazy, operands))
@@ -387,16 +389,27 @@ class Rewriter(BlockCopier):
             parts.elts = [*map(self._maybe_resident, parts.elts)]
             call = self._host("join", node, callee, parts, *map(self.visit, args[1:]))
         elif is_plain and args and not node.keywords:
-            call = self._operation("call", node, callee, *map(self._lazy, args))
+            is_on_device = on_device.has_function(self.scope.callee(node))
+            with nullcontext() if is_on_device else self._for_the_host():
+                call = self._operation("call", node, callee, *map(self._lazy, args))
         else:
             call = copy(node)
-            call.func, call.args = self._host("before_call", func, callee), [*map(self.visit, args)]
+            with self._for_the_host():
+                call.args = [*map(self.visit, args)]
+            call.func = self._host("before_call", func, callee)
         call.keywords = [*map(self.visit, node.keywords)]
         return (
             self._host("items_moved_to_host", node, call)
             if self._holders.may_leak_residents(node)
             else call
         )
+
+    @contextmanager
+    def _for_the_host(self) -> Iterator[None]:
+        """An array that is made inside would only be moved from the GPU, so NumPy makes it."""
+        outer, self._may_assign_resident = self._may_assign_resident, False
+        yield
+        self._may_assign_resident = outer
 
     def _operation(self, method: str, node: ast.AST, *args: Any) -> ast.expr:
         """A call of a method of `Host` that takes the span of `node` first."""
