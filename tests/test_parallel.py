@@ -287,12 +287,14 @@ def test_a_loop_that_recurses_or_grows_a_list_runs_in_order_and_says_so(device):
             divisors = [k for k in range(1, x[i]) if x[i] % k == 0]
             total += paths(len(divisors), 3)
             x[i] = sum(divisors)
+        for i in prange(len(x)):
+            total += len(set(x[:i]))
         return total
 
     ours, x, expected = lw.parallel(numbers), lw.asarray(np.arange(40)), np.arange(40)
     with pytest.warns(RuntimeWarning, match="runs in order") as caught:
         assert [ours(x), ours(x)] == [numbers(expected), numbers(expected)]
-    assert len(caught) == 1 and x.tolist() == expected.tolist()
+    assert len(caught) == 2 and x.tolist() == expected.tolist()
     with pytest.raises(lw.CompileError):
         lw.parallel(with_text)(x)
 

@@ -148,6 +148,10 @@ IN_THE_FRONT_END = {
     "np.tril_indices(n)[0], np.kron(m[:2], k[:2])",
     "turned": "np.fill_diagonal(m, y[:2])\nnp.fliplr(m)[0, 0] = 3\n"
     "return np.flipud(m), np.rot90(m[:2]), np.rot90(m[:2], -1), m[:1].squeeze(0), np.ediff1d(m)",
+    "split": "a, b = np.split(m[:, :2], 2, 1)\n"
+    "return a, b, np.array_split(m, 2)[1], np.split(m, [1, 2])[1], np.dstack((m, m))",
+    "spaced": "return np.unwrap(9 * x), np.unwrap(m, axis=0, period=1), np.geomspace(-2, -9, 5)",
+    "into": "np.dot(m, x, y)\nreturn np.diagflat(y[:2], 1)",
     "edited": "return np.delete(x, k[0]), np.delete(m, [0, -1], 1), np.insert(k, k[0], 2.5)",
     "chosen": "return np.take_along_axis(m, m.argsort(0), 0), np.extract(m > 0, m.T).sum(), "
     "np.select([x > 0, y > 0], [x, k]), np.isposinf(1 / (x * 0)), np.isneginf(1 / (x * 0))",

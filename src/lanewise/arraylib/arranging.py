@@ -45,6 +45,30 @@ def column_stack(tup):
     return concatenate(tuple(np.atleast_2d(np.asarray(part).T).T for part in tup), 1)
 
 
+def dstack(tup):
+    parts = tuple(atleast_2d(part) for part in tup)
+    return concatenate(tuple(x[:, :, None] if x.ndim == 2 else x for x in parts), 2)
+
+
+def array_split(ary, indices_or_sections, axis=0):
+    a, cuts = np.asarray(ary), indices_or_sections
+    if np.ndim(cuts):
+        ends = (0, *cuts, a.shape[axis])
+    elif is_constant(cuts) and cuts > 0:
+        size, longer = divmod(a.shape[axis], cuts)
+        ends = tuple(k * size + min(k, longer) for k in range(cuts + 1))
+    else:
+        raise CompileError("the number of parts must be a positive constant", help="use slices")
+    return [_on_axis(a, axis, slice(ends[k], ends[k + 1])) for k in range(len(ends) - 1)]
+
+
+def split(ary, indices_or_sections, axis=0):
+    parts, length = array_split(ary, indices_or_sections, axis), np.shape(ary)[axis]
+    if not np.ndim(indices_or_sections):
+        assert length % len(parts) == 0, f"{length} elements make no {len(parts)} equal parts"
+    return parts
+
+
 def append(arr, values):
     return concatenate((flatten(np.atleast_1d(arr)), flatten(np.atleast_1d(values))))
 
@@ -148,6 +172,18 @@ def diff(a, n=1, axis=-1):
         return a
     later, earlier = _on_axis(a, axis, slice(1, None)), _on_axis(a, axis, slice(-1))
     return diff(later != earlier if a.dtype == bool else later - earlier, n - 1, axis)
+
+
+def unwrap(p, *, axis=-1, period=2 * np.pi):
+    a = np.asarray(p)
+    if a.dtype.kind != "f":
+        raise CompileError("in a kernel, `unwrap` needs floats", help="convert them with `astype`")
+    steps, half = diff(a, axis=axis), period / 2
+    wrapped = (steps + half) % period - half
+    wrapped = np.where((wrapped == -half) & (steps > 0), -wrapped, wrapped)
+    jumps, result = np.where(abs(steps) < half, 0, wrapped - steps), a.copy()
+    _on_axis(result, axis, slice(1, None))[...] += np.cumsum(jumps, axis)
+    return result
 
 
 def roll(a, shift, axis=None):

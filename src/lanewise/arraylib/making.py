@@ -84,6 +84,17 @@ def logspace(start, stop, num=50, endpoint=True, base=10.0):
     return base ** linspace(start, stop, num, endpoint)
 
 
+def geomspace(start, stop, num=50, endpoint=True):
+    first, last = np.float64(start), np.float64(stop)
+    assert first * np.sign(last) > 0, f"no real geometric sequence goes from {start} to {stop}"
+    powers = logspace(np.log10(abs(first)), np.log10(abs(last)), num, endpoint)
+
+    def element(k):
+        return first if k == 0 else last if endpoint and k == num - 1 else np.sign(last) * powers[k]
+
+    return tabulate(num, element)
+
+
 def _cosine_window(length, level, *weights):
     length = np.int64(length) if isinstance(length, np.integer) else length
     turns = np.pi * np.arange(1 - length, length, 2) / max(length - 1, 1)
@@ -156,6 +167,10 @@ def diag(v, k=0):
         raise CompileError("`diag` needs a vector or a matrix", help="index the other axes")
     n, zero = len(v) + abs(k), v.dtype.type(0)
     return tabulate((n, n), lambda i, j: v[min(i, j)] if j - i == k else zero)
+
+
+def diagflat(v, k=0):
+    return diag(np.atleast_1d(v).flatten(), k)
 
 
 def triu(m, k=0):

@@ -142,7 +142,7 @@ def hoist_bounds(scope: Scope) -> ast.FunctionDef:
         if isinstance(node, ast.For)
         and scope.is_prange(node.iter)
         and _may_have_effects(scope, node.iter)
-        and scope.may_recurse_or_grow_lists(node)
+        and scope.may_need_host_code(node)
     ]
     if not loops:
         return scope.definition

@@ -266,7 +266,7 @@ class Rewriter(BlockCopier):
         )
         names = [reduction.name for reduction in loop.reductions]
         launch = [*statements(template, node.iter, **bounds), *self._settle(names, node)]
-        if not node.orelse and self.scope.may_recurse_or_grow_lists(node):
+        if not node.orelse and self.scope.may_need_host_code(node):
             return self.offers.launch_or_in_order(node, launch)
         return [*launch, *self.block(node.orelse)]
 

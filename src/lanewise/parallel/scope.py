@@ -319,15 +319,17 @@ class Scope:
         scope.is_for_one_prange = True
         return scope
 
-    def may_recurse_or_grow_lists(self, loop: ast.For) -> bool:
-        """Whether a loop, or a function that it calls, may do what only host code can."""
+    def may_need_host_code(self, loop: ast.For) -> bool:
+        """Whether a loop, or a function that it calls, may recurse or make a collection."""
         callees = [self.callee(x) for x in ast.walk(loop) if isinstance(x, ast.Call)]
-        return any(map(leads_to_recursion, callees)) or any(
-            isinstance(x, ast.List | ast.ListComp)
-            for top in (loop, *definitions_reached(callees))
-            for node in ast.walk(top)
-            if isinstance(node, ast.Assign | ast.Return)
-            for x in (node.value, *getattr(node.value, "elts", ()))
+        nodes = [x for top in (loop, *definitions_reached(callees)) for x in ast.walk(top)]
+        values = (x.value for x in nodes if isinstance(x, ast.Assign | ast.Return))
+        parts = (x for value in values for x in (value, *getattr(value, "elts", ())))
+        called = {getattr(x.func, "id", None) for x in nodes if isinstance(x, ast.Call)}
+        return (
+            any(map(leads_to_recursion, callees))
+            or any(isinstance(x, COLLECTIONS) for x in parts)
+            or not called.isdisjoint(("dict", "list", "set", "sorted"))
         )
 
     def prange_loop(self, node: ast.For) -> Loop:

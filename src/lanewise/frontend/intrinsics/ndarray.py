@@ -56,10 +56,10 @@ _LIBRARY = {
     "count_nonzero average allclose array_equal",
     "making": "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
     "linspace logspace meshgrid hanning hamming blackman vander diag triu tril tri triu_indices "
-    "tril_indices fill_diagonal",
+    "tril_indices fill_diagonal geomspace diagflat",
     "arranging": "concatenate stack hstack vstack column_stack append delete insert atleast_1d "
     "atleast_2d moveaxis *swapaxes expand_dims *squeeze flip fliplr flipud rot90 diff ediff1d "
-    "roll *repeat tile",
+    "roll *repeat tile dstack split array_split unwrap",
     "selecting": "*take *nonzero flatnonzero unravel_index argwhere isin take_along_axis "
     "extract select isposinf isneginf",
     "statistics": "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd "
@@ -152,6 +152,8 @@ METHODS[View, "sort"] = _from_library("ordering", "sort_in_place")
 METHODS[View, "flatten"] = _from_library("arranging", "flatten")
 for _name in "round", "clip":
     METHODS[View, _name] = partial(_inlined, getattr(np, _name))
+_dot = FUNCTIONS[np.dot]
+FUNCTIONS[np.dot] = lambda context, a, b, out=None: _dot(context, a, b, out=out)
 _clip_number = FUNCTIONS[np.clip]
 
 
