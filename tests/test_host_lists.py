@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 from collections import namedtuple
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -171,6 +172,7 @@ def compare(body, *args):
             given += [own == [1, 2, 3, 5], own != [a, b], any([v > 3 for v in own]), all((i, 1))]
             own[i % 7 - 3 : i % 5] = [7, 8, 9]; own[1:] = own; del own[i - 20 : 2]
             given.extend(own); given.extend(range(i % 3))
+            given.extend(v for v in (i + 100, i + 100) if v not in given)
             given += [sum((a, b) + (0.25,)), math.prod(j for j in range(1, i % 9))]""",
         """
         for i in range(40):
@@ -227,6 +229,7 @@ def test_index_errors_are_pythons(step):
         ("new = [i]\n if i == 3: given = new\n x[i] += given[0]", "still in use"),
         ("for v in given:\n  if v == 2: given.append(7)\n  x[i] += v", "changes its length"),
         ("given.append((i, i)); given[0] += 1", "mixes numbers"),
+        ("given.append(i); x[i] = sum((given[-1] for _ in x), given.pop())", "generator"),
         ("given[0] *= 1000; x[i] += 1", "outgrow"),
         ("given += x[:3]", "`+=` on a list"),
         ("given.append(x[i]); given.sort()", "several types"),
@@ -257,6 +260,26 @@ def test_a_loop_may_print_under_a_flag_that_is_false(given, is_compiled):
         f"for i in range(40):\n {grow}\n if given and i > 38: x[0] = len(f'{{i}}')", given
     )
     assert (notes[0] == "compiled: as one launch on cpu") == is_compiled
+
+
+class Span(NamedTuple):
+    low: int
+    high: int
+
+    def __len__(self):
+        return self.high - self.low
+
+
+class Node:
+    def _make(self): ...
+
+    def __repr__(self):
+        return "Node"
+
+
+@pytest.mark.parametrize("item", [Span(3, 3), Node()])
+def test_an_item_with_methods_of_its_own_stays_in_python(item):
+    compare("for i in range(40): x[i] = 1 if given[i] else 2; given.append(given[0])", [item] * 99)
 
 
 @pytest.mark.parametrize("start", ["0.5", "0", "2**63", "np.float32(1)", "(1.0, 2.0)", "'a'"])

@@ -95,7 +95,7 @@ _DIFFERENT = ("broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 #: These make an array of each list among their arguments, before they do anything else.
-_OF_SEQUENCES: tuple[Any, ...] = (
+_CONVERT_LISTS: tuple[Any, ...] = (
     np.dot,
     np.interp,
     np.percentile,
@@ -103,7 +103,7 @@ _OF_SEQUENCES: tuple[Any, ...] = (
     np.searchsorted,
     np.convolve,
 )
-_OF_SEQUENCES += (np.sum, np.mean, np.var, np.std, np.min, np.max, np.argsort, np.corrcoef)
+_CONVERT_LISTS += (np.sum, np.mean, np.var, np.std, np.min, np.max, np.argsort, np.corrcoef)
 #: These give NumPy's type even if they get both wide integers and float32: see
 #: `operations.require_no_widening`, which the other functions must pass.
 _PROMOTE_AS_NUMPY = """
@@ -385,7 +385,7 @@ def _takes_lists_as_arrays(callee: Any, args: Sequence[Any], kwargs: dict[str, A
     if len(args) == 1 and not kwargs:
         return callee not in _TAKE_A_SHAPE
     return "out" not in kwargs and (
-        callee in _OF_SEQUENCES or (isinstance(callee, np.ufunc) and len(args) == callee.nin)
+        callee in _CONVERT_LISTS or (isinstance(callee, np.ufunc) and len(args) == callee.nin)
     )
 
 

@@ -52,6 +52,10 @@ class ListSource:
     has_gaps: bool = False  # whether it is the keys of a dict or a set that may lose some
     is_moved: bool = False  # whether it is an input that may become an inner list
 
+    @property
+    def is_input(self) -> bool:
+        return len(self.rows) == 1  # an expression has two
+
 
 class HeapDirectory(Note):
     """The list sources of one kernel, by name."""

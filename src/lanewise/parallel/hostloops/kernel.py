@@ -88,7 +88,7 @@ def _flag_of(node: ast.stmt) -> ast.Name | None:
 
 @operations.rule
 def _require_false(context: Context, flag: Any, reason: str) -> None:
-    """The truth of a list or an array could change as the loop runs."""
+    """It takes only a number or None, since the truth of a list could change as the loop runs."""
     if flag is not None:
         give_up_if(context, arithmetic.truth(context, number(context, flag)), reason)
 

@@ -294,7 +294,7 @@ class HostLoop:
             for name, x, taken in zip(self.inputs, values, given, strict=True)
             if isinstance(x, Packed) and type(taken) is StaticArg
         }
-        inner = [*map(id, self._inner_lists(found))]
+        inner = [*map(id, self._expose_inner_lists(found))]
         is_shared = len({*inner, *held}) < len(inner) + len({*held})
         if is_shared or any(held.count(id(x.real)) > 1 for x in found.values()):
             raise _Declined("a list, dict or set has two names")
@@ -303,8 +303,8 @@ class HostLoop:
         self._columns = max(self._columns, min(HEADER + longest, _FIRST_WORDS))
         return found
 
-    def _inner_lists(self, in_heap: _InHeap) -> list[list[Any]]:
-        """The lists in these that Python has. Others may hold them, so nothing stays packed."""
+    def _expose_inner_lists(self, in_heap: _InHeap) -> list[list[Any]]:
+        """Unpacks the inputs that hold Python's own lists, which others may see; returns those."""
         found = []
         for name, items in in_heap.items():
             if name not in self._lists.appended and items.inner_lists():
@@ -395,7 +395,7 @@ class HostLoop:
         if any(x.makes_matrices for x in plan.readers) and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
         may_capture = in_heap or plan.has_captured_data
-        reals = chain((x.real for x in in_heap.values()), self._inner_lists(in_heap))
+        reals = chain((x.real for x in in_heap.values()), self._expose_inner_lists(in_heap))
         if may_capture and plan.changes_a_capture(args, reals):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if NUMPY_GENERATOR not in plan.lists.sources:
@@ -441,7 +441,7 @@ class HostLoop:
             raise _Declined("started again, since another thread has drawn from `random`")
         if plan.has_captured_data:
             lists = {k: x for k, x in in_heap.items() if type(x.real) is list and not x.is_private}
-            reals = chain((x.real for x in lists.values()), self._inner_lists(lists))
+            reals = chain((x.real for x in lists.values()), self._expose_inner_lists(lists))
             saved += [(x, x[:]) for x in reals]
             for name, items in lists.items():
                 items.update(heap, name)

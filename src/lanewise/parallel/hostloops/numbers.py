@@ -54,7 +54,7 @@ class HostNumber(tuple):
     """A class or a `Choice` of classes, then the slots. Those of no such class are `UNREACHED`."""
 
     _fields = ("cls", *_SLOTS)
-    _make: Any = classmethod(tuple.__new__)  # so that messages name the class
+    _make: Any = classmethod(tuple.__new__)  # so that messages use the class's name
 
     @property
     def classes(self) -> list[type]:
@@ -73,6 +73,9 @@ class HostNumber(tuple):
         if isinstance(self[0], Choice) or isinstance(value := known(self[SLOT[self[0]]]), Scalar):
             return None
         return value.item() if self[0] in PYTHON_CLASSES else value.astype(self[0])
+
+
+HostNumber.__name__ = "number"  # as messages call it
 
 
 def _holding(cls: Any, slot: int, value: Scalar) -> HostNumber:

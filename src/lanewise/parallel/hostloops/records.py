@@ -16,15 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.values import Kind, kind
+from lanewise.frontend.values import Kind, kind, overloads
 from lanewise.parallel.hostloops.numbers import SLOT
 
-#: The header of a row. The list is the items from FIRST to END, and GENERATION tells it from the
-#: lists that had the row before. If Python has left its own items out, FIRST is minus their number.
-#: Its inner lists have TAKEN so many words at the end of the row.
-END, FIRST, GENERATION, TAKEN, HEADER = range(5)
-#: An inner list's header has in their place where its items START, and the LIMIT of their words.
-START, LIMIT = GENERATION, TAKEN
+#: The words of a row's header. The list is the items from FIRST to END. If the loop only appends,
+#: Python keeps its own items, and FIRST is minus their number. GENERATION tells the list from those
+#: that had the row before. TAKEN counts the words of its inner lists, at the end of the row.
+END, FIRST, GENERATION, TAKEN = range(4)
+HEADER = 4  # words
+#: In an inner list's header, the last two say where its items START, and the words of ROOM there.
+START, ROOM = GENERATION, TAKEN
 #: A class is stored as its place here.
 CLASSES = [*SLOT]
 
@@ -84,7 +85,7 @@ def layout_of(items: list[Any], is_inner: bool = False) -> Layout | None:
         return of_lists(layout_of([*chain.from_iterable(items)], is_inner=True))
     if classes.issubset(CLASSES):
         return Layout((classes,))
-    if len(classes) > 1 or not is_plain_tuple(*classes) or len({*map(len, items)}) > 1:
+    if len(classes) > 1 or not is_storable_tuple(*classes) or len({*map(len, items)}) > 1:
         return None
     parts: list[Any] = [layout_of([*x], is_inner=True) for x in zip(*items, strict=True)]
     if not parts or None in parts:
@@ -92,9 +93,10 @@ def layout_of(items: list[Any], is_inner: bool = False) -> Layout | None:
     return Layout(sum((x.columns for x in parts), ()), (*classes, *(x.nesting for x in parts)))
 
 
-def is_plain_tuple(cls: type) -> bool:
-    """Whether this is `tuple`, or a named tuple that compares as one."""
-    return cls is tuple or ("_make" in vars(cls) and not {"__eq__", "__hash__"} & {*vars(cls)})
+def is_storable_tuple(cls: type) -> bool:
+    """Whether this is `tuple`, or a named tuple with no special methods of its own."""
+    is_named = issubclass(cls, tuple) and "_make" in vars(cls) and cls.__hash__ is tuple.__hash__
+    return cls is tuple or (is_named and not overloads(tuple.__new__(cls)))
 
 
 def _columns(items: Sequence[Any], nesting: Nesting) -> list[Sequence[Any]]:
@@ -175,7 +177,7 @@ class InnerLists(Records):
         count, width = len(self.lengths), layout.inner.width
         block = np.zeros(HEADER * count + len(self.contents) * width, np.int64)
         headers, rest = block[: HEADER * count].reshape(count, HEADER), block[HEADER * count :]
-        headers[:, END], headers[:, LIMIT] = self.lengths, self.lengths * width
+        headers[:, END], headers[:, ROOM] = self.lengths, self.lengths * width
         headers[:, START] = end - len(rest) + width * (np.cumsum(self.lengths) - self.lengths)
         if self.contents:
             self.contents.write(rest.reshape(-1, width), layout.inner)

@@ -46,6 +46,7 @@ from lanewise.parallel.syntax import (
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
 _ITERATORS = (range, enumerate, zip, reversed)
 _CONSUMERS = (sum, min, max, list, set, sorted, math.prod)  # which go through all of an iterator
+_ADDERS = {"extend": "append", "update": "add"}  # the method that adds one item, for each
 #: The methods that may keep or give back their argument, so that a display must be a real list.
 _KEEPERS = ("append", "insert", "get", "pop", "setdefault")
 _NAMES = {"JoinedStr": "an f-string", "GeneratorExp": "this generator", "Delete": "this `del`"}
@@ -395,11 +396,7 @@ class Respeller:
             case ast.Attribute(holder, name):
                 return rule_call(operations.attribute, node, self._value(holder), name)
             case ast.BinOp(ast.BinOp(op=inner) as left, ast.BitAnd() | ast.Mod() as op, right) if (
-                isinstance(inner, _MODULAR)
-                and not any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
-                and all(
-                    self.scope.is_pure_call(x) for x in ast.walk(node) if isinstance(x, ast.Call)
-                )
+                isinstance(inner, _MODULAR) and self._are_pure(node)
             ):
                 parts = type(op).__name__, self._formula(left), self._value(right)
                 return rule_call(operations.masked, node, *parts)
@@ -448,7 +445,9 @@ class Respeller:
                 ):
                     return self._search(args[0], callee is any)
                 method = getattr(function, "attr", None) if callee is None else None
-                if args and (callee in _CONSUMERS or method in ("extend", "update")):
+                if method in _ADDERS and len(args) == 1 and (loop := self._adding(node)):
+                    return loop
+                if args and callee in _CONSUMERS and self._are_pure(*args[1:], *keywords):
                     args = [self._as_list(args[0]), *args[1:]]
                 spell = self._value if method in _KEEPERS else self._argument
                 values = self._value(function), *map(spell, args)
@@ -456,6 +455,26 @@ class Respeller:
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call
         raise self.refusal(node)
+
+    def _are_pure(self, *nodes: ast.AST) -> bool:
+        """Whether evaluating these changes nothing."""
+        return not any(
+            isinstance(x, ast.NamedExpr)
+            or (isinstance(x, ast.Call) and not self.scope.is_pure_call(x))
+            for node in nodes
+            for x in ast.walk(node)
+        )
+
+    def _adding(self, call: Any) -> ast.expr | None:
+        """`extend` or `update` with an iterator as a loop, since it may see what has been added."""
+        holder, items = call.func.value, self._as_list(call.args[0])
+        if items is call.args[0] or not isinstance(holder, ast.Name):
+            return None
+        assert isinstance(items, ast.ListComp)
+        if holder.id in flow.writes(*(x.target for x in items.generators)):
+            return None
+        body = statements(f"{holder.id}.{_ADDERS[call.func.attr]}(X)", call, X=items.elt)
+        return self._through_clauses(items, body, "def _(): LOOPS")
 
     def _as_list(self, node: ast.expr) -> ast.expr:
         """A comprehension, if `node` is a generator or an iterator that only a loop can take."""
@@ -500,7 +519,8 @@ class Respeller:
                 body = [placed(ast.If(test, body, []), node)]
             body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
         made = statements(template, node, LOOPS=body, **parts)[0]
-        reads = placed(ast.Lambda(made.args, node), node)  # it keeps the variables alive
+        names = [variable(name, node) for name in sorted(flow.reads(*body) - hidden)]
+        reads = placed(ast.Lambda(made.args, tuple_of(names, node)), node)  # it keeps them alive
         return rule_call(_call_nested, node, [nested(self.scope, made)], reads)
 
     def _formula(self, node: ast.expr) -> ast.expr:

@@ -1,8 +1,10 @@
-"""The words of one list in a compiled host loop. See `heap` for their memory.
+"""Reads and writes the int64 *words* of one list in a compiled host loop. See `heap` for them.
 
-A list is a `Compound` of its source's name, its row, its generation and the place of its header,
-which is 0 unless it is an *inner* list: an item of another, in whose row it lives. A source's
-layout widens as items are added, and the loop is then translated again.
+The *source* of a list is the input variable or the expression that it comes from. As items are
+added, a source's layout may widen, and the loop is then translated again.
+
+A list is a `Compound` of its source's name, its row of the heap, its generation (see `records`) and
+the place of its header. That is 0, except in an *inner* list: an item of another, in the same row.
 """
 
 from __future__ import annotations
@@ -48,13 +50,13 @@ from lanewise.parallel.hostloops.records import (
     FIRST,
     GENERATION,
     HEADER,
-    LIMIT,
+    ROOM,
     START,
     TAKEN,
     Layout,
     Nesting,
     any_complex,
-    is_plain_tuple,
+    is_storable_tuple,
     of_lists,
 )
 
@@ -249,9 +251,9 @@ class Row:
         def move() -> None:
             room = apply(Prim.ADD, apply(Prim.MUL, used, 2), 4 * layout.width)
             self._copy_from(self, self[START], start := self._take(room), used)
-            self[START], self[LIMIT] = start, room
+            self[START], self[ROOM] = start, room
 
-        context.choose(apply(Prim.LE, self[LIMIT], used), move, lambda: None)
+        context.choose(apply(Prim.LE, self[ROOM], used), move, lambda: None)
 
     def _adopt(self, item: Row) -> tuple[HostNumber, Layout]:
         """The number that stands for a list as an item of this one, and the layout for that."""
@@ -267,17 +269,18 @@ class Row:
             count = apply(Prim.MUL, length := item.length(), inner.width)
             start = apply(Prim.ADD, base := self._take(apply(Prim.ADD, count, HEADER)), HEADER)
             self._copy_from(item, item._start(item[FIRST], inner), start, count)
-            for word, x in (END, length), (FIRST, ZERO), (START, start), (LIMIT, count):
+            for word, x in (END, length), (FIRST, ZERO), (START, start), (ROOM, count):
                 self[apply(Prim.ADD, base, word)] = x
             item._vacate()
         return with_class(context, Scalar(INT64, base), int), layout
 
     def _vacate(self) -> None:
         """Makes any later use of this row's list give up, since that has moved to another row."""
-        self[GENERATION] = self.context.apply(Prim.ADD, self[GENERATION], 2)  # its turn stays
+        # The generation stays odd or even, which chooses between a source's two rows.
+        self[GENERATION] = self.context.apply(Prim.ADD, self[GENERATION], 2)
         for source in map(self._source, self.names):
-            self.context.array_values.has_learnt |= len(source.rows) == 1 and not source.is_moved
-            source.is_moved = len(source.rows) == 1
+            if source.is_input and not source.is_moved:
+                source.is_moved = self.context.array_values.has_learnt = True
 
 
 def _inner(context: Context, name: Any) -> Any:
@@ -295,7 +298,9 @@ def _copy_words(source: Any, target: Any, start: Any, to: Any, count: Any) -> No
 
 def nesting_of(item: Any) -> Nesting:
     is_tuple = isinstance(item, tuple) and not isinstance(item, HostNumber)
-    return (type(item), *map(nesting_of, item)) if is_tuple and is_plain_tuple(type(item)) else ()
+    return (
+        (type(item), *map(nesting_of, item)) if is_tuple and is_storable_tuple(type(item)) else ()
+    )
 
 
 def numbers_of(context: Context, item: Any) -> tuple[HostNumber, ...]:
