@@ -216,3 +216,23 @@ def mix_channels(item, x, out):
 def test_a_loop_of_very_few_trips_gets_no_lanes(device, channels, has_lanes):
     x, out = np.ones((100, channels)), np.zeros(channels)
     assert bool(loop_notes(mix_channels, 1, x, out)) == has_lanes
+
+
+@lw.kernel
+def add_products(item, a, b, out):
+    for i in independent_range(len(out)):
+        for j in independent_range(out.shape[1]):
+            out[i, j] *= 2
+            total = 0.0
+            for k in range(len(b)):
+                total += a[i, k] * b[k, j]
+            out[i, j] += total
+
+
+@on_cpu
+@pytest.mark.parametrize("rows", [1, 4, 7])
+def test_rows_that_run_together_are_each_updated_once(device, rows):
+    a, b = np.arange(rows * 40.0).reshape(rows, 40), np.arange(40 * 37.0).reshape(40, 37)
+    add_products[1](a, b, out := np.ones((rows, 37)))
+    np.testing.assert_array_equal(out, 2 + a @ b)
+    assert add_products.inspect(1, a, b, out).optimized.count("load @a") == 4

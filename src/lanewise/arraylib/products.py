@@ -44,7 +44,8 @@ def matmul(x1, x2):
         shape = (*b.shape[:-2], b.shape[-1])
         return tabulate(shape, lambda *at: _in_order(a, b[at[:-1]][:, at[-1]]))
     if a.ndim == b.ndim == 2:
-        return tabulate((len(a), b.shape[1]), lambda i, j: _in_order(a[i], b[:, j]))
+        # In a loop of its own, several rows can be computed together.
+        return reused(tabulate((len(a), b.shape[1]), lambda i, j: _in_order(a[i], b[:, j])))
     rows, columns = np.broadcast_arrays(a[..., :, None, :], np.swapaxes(b, -1, -2)[..., None, :, :])
     return tabulate(rows.shape[:-1], lambda *at: _in_order(rows[at], columns[at]))
 

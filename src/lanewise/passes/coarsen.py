@@ -15,7 +15,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from lanewise.analysis.polling import polls
-from lanewise.analysis.queries import constant, operands, private_bytes, reachable, uses
+from lanewise.analysis.queries import constant, declared, operands, private_bytes, reachable, uses
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE, Builder
 from lanewise.ir.prims import Prim
@@ -52,6 +52,18 @@ def interleave(kernel: ir.Kernel, dim: int, factor: int, stretch: int = 0) -> ir
     return None if interleaver.has_ragged_loop else body
 
 
+def interleave_trips(loop: ir.For, factor: int) -> ir.Block | None:
+    """The code of `factor` independent trips, whose counters are its params. None if useless.
+
+    The loop may have no exits. Each trip gets its own copies of the buffers that the body declares.
+    """
+    (body,), counter = loop.blocks, loop.blocks[0].params[0]
+    items = [_Item(counter, declared(body)) for _ in range(factor)]
+    interleaver = _Interleaver(uses(body), counter, 0)
+    block = ir.Block(interleaver.ops(body, items), (), [item[counter] for item in items])
+    return None if interleaver.has_ragged_loop else block
+
+
 def _writes(op: ir.Op) -> bool:
     """Whether an op, or one inside it, does something that cannot be done twice."""
     return any(buffer.space is not ir.Space.PRIVATE for buffer in ir.Block([op]).written())
@@ -80,7 +92,7 @@ def _guarded(op: ir.Op) -> ir.Block | None:
 class _Item:
     """One work-item's copies of the kernel's values and private buffers."""
 
-    def __init__(self, own_id: ir.Id, private: Iterable[ir.Buffer]) -> None:
+    def __init__(self, own_id: ir.Value, private: Iterable[ir.Buffer]) -> None:
         self.values: dict[ir.Value, ir.Value] = {own_id: ir.Value(I64, own_id.name)}
         self.buffers = {old: old.copy() for old in private}
 
@@ -107,7 +119,7 @@ class _Item:
 
 
 class _Interleaver:
-    def __init__(self, used: set[ir.Value], own_id: ir.Id, stretch: int) -> None:
+    def __init__(self, used: set[ir.Value], own_id: ir.Value, stretch: int) -> None:
         self._used, self._own_id, self._stretch = used, own_id, stretch
         #: Whether some loop had to be run for one item after another, which gains nothing.
         self.has_ragged_loop = False

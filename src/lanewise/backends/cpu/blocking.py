@@ -3,22 +3,29 @@
 In a product or a distance matrix, every row reads the same columns of the second operand.
 The few columns of a tall launch run together too, so that it passes over its memory only once.
 And where each of a few work-items waits for a chain of results, two chains take no longer than one.
+The same holds for the trips of an independent loop, such as the rows of `a @ b` in a work-item.
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from lanewise.analysis.lanes import UNIFORM, Lanes
-from lanewise.analysis.queries import weighted
+from lanewise.analysis.queries import constant, declared, most_trips, weighted
+from lanewise.analysis.trips import is_promised
 from lanewise.backends.cpu.cost import CostModel
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
+from lanewise.ir.builder import TRUE
 from lanewise.ir.nodes import Block, Const, Value
 from lanewise.ir.prims import Prim
-from lanewise.passes.coarsen import interleave
+from lanewise.ir.types import I64
+from lanewise.passes.coarsen import interleave, interleave_trips
 from lanewise.passes.rewrite import Rewriter
 
 ROWS = 4
-_MOST_OPS = 60
+_MOST_OPS, _MOST_OPS_IN_TRIP, _MOST_BYTES_IN_TRIP = 60, 100, 64
 _PAIR_COST = 1.25  # times one work-item's, up to which two run together
 
 
@@ -87,3 +94,52 @@ def block_rows(kernel: ir.Kernel) -> ir.Kernel:
     is_full = build.apply(Prim.LE, first, build.apply(Prim.SUB, rows, count))
     build.branch(is_full, together, lambda: build.for_range(first, rows, 1, one_row))
     return kernel._replace(body=Block(build.ops))
+
+
+def block_trips(kernel: ir.Kernel) -> ir.Kernel:
+    """Runs a few trips of an independent loop together, if each waits for an inner loop's total."""
+    has_some = any(map(_suits_blocks, kernel.body.find(ir.For)))
+    return _TripBlocker(kernel).run() if has_some else kernel
+
+
+def _suits_blocks(loop: ir.For) -> bool:
+    (body,) = loop.blocks
+    is_plain = is_promised(loop) and constant(loop.args[2]) == 1 and body.params[0].type is I64
+    if not is_plain or loop.lanes or most_trips(loop) < 2 or body.size > _MOST_OPS_IN_TRIP:
+        return False
+    own, inner = declared(body), body.find(ir.For)
+    has_total = any(x.results or x.blocks[0].written() & own for x in inner if not x.independent)
+    is_innermost = all(x.lanes for x in inner if x.independent)
+    fits_registers = sum(buffer.nbytes for buffer in own) <= _MOST_BYTES_IN_TRIP
+    return has_total and is_innermost and fits_registers and _may_run_twice_in_step(body)
+
+
+def _may_run_twice_in_step(body: Block) -> bool:
+    """Whether two runs of one trip act as one, if both do each op before either does the next.
+
+    A branch may be run whole for one and then for the other, so it must not store.
+    """
+    if body.effects & (ir.EXITS | ir.SYNCS) or body.find(ir.Atomic, ir.Fence, ir.While, ir.Print):
+        return False
+    return Block(body.find(ir.If)).written() <= declared(body)
+
+
+class _TripBlocker(Rewriter):
+    """The last block is filled up with copies of the last trip, so no other code is needed."""
+
+    def visit(self, op: ir.Op, args: list[Value]) -> Sequence[Value]:
+        if not (isinstance(op, ir.For) and _suits_blocks(op)):
+            return super().visit(op, args)
+        trips = min(most_trips(op), 16 * ROWS)
+        count = math.ceil(trips / math.ceil(trips / ROWS))  # five trips make two blocks of three
+        if (together := interleave_trips(op, count)) is None:
+            return super().visit(op, args)
+        last = self.apply(Prim.SUB, args[1], 1)
+
+        def block(first: Value) -> list[Value]:
+            later = (self.apply(Prim.ADD, first, n) for n in range(1, count))
+            self.inline(together, [first, *(self.apply(Prim.MIN, x, last) for x in later)])
+            return [TRUE]
+
+        body = self.block(block, [Value(I64)])
+        return self.add(op.rebuilt([*args[:2], Const(I64, count)], [body]))

@@ -29,6 +29,7 @@ from lanewise.ir.types import BOOL, I32, I64, Type
 
 _SIMPLE = 0.3  # an op on a scalar or on one register
 _MISPREDICTION = 14
+_FITS_IN_CACHE = 1 << 17  # bytes of all lanes' copies of an array that sums read again and again
 ROW_COST = 25  # of starting on a row of the launch
 
 
@@ -107,6 +108,7 @@ class CostModel:
         #: What a `For` costs. It may be replaced by a function that tries other ways.
         self.of_for: Callable[[ir.For], float] = self.of_loop
         self.is_masked = False  # whether this is in a loop that some lanes may have left
+        self.is_totalling = False  # whether it is in a loop that stores nothing
 
     def registers(self, type: Type) -> float:
         return max(1, self.width * (4 if type is BOOL else type.size) / (4 * self.processor.lanes))
@@ -159,6 +161,7 @@ class CostModel:
             each = 2  # a thread's own copy needs no lock
         if self.lanes.is_per_lane(op.buffer):
             is_plain = form == UNIFORM
+            each *= 8 if self.is_totalling and op.buffer.nbytes * self.width > _FITS_IN_CACHE else 1
         elif form == UNIFORM:
             return each
         else:
@@ -187,8 +190,9 @@ class CostModel:
 
     def of_loop(self, loop: ir.For | ir.While) -> float:
         outer, self.is_masked = self.is_masked, self.is_masked or self.lanes.diverges(loop)
+        self.is_totalling = not Block([loop]).written()
         trip, trips = 1 + sum(map(self.of_block, loop.blocks)), likely_trips(loop)
-        self.is_masked = outer
+        self.is_masked, self.is_totalling = outer, False
         trip = max(trip, _latency(loop) / (1 if self.width == 1 else 2))  # wider vectors overlap
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)

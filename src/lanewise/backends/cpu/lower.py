@@ -11,7 +11,7 @@ from lanewise.analysis.queries import most_trips
 from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
-from lanewise.backends.cpu.blocking import block_rows, blocks, suits_pairs
+from lanewise.backends.cpu.blocking import ROWS, block_rows, block_trips, blocks, suits_pairs
 from lanewise.backends.cpu.breaks import branch_at_breaks
 from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
@@ -50,6 +50,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(unroll_rows, processor, when=unrolls),
         *stage(speculate_past_checks, when=unrolls),
         *stage(branch_at_breaks, when=unrolls),
+        *stage(block_trips, when=enabled("coarsen", options)),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),
         *stage(split_at_barriers, True),
@@ -129,7 +130,8 @@ class _WidenLoops(Rewriter):
             return super().visit(op, args)
         kernel = self.kernel._replace(body=op.blocks[0])
         lanes = Lanes.of_trips(kernel, op, op.lanes)
-        width = self.forced or choose_width(kernel, lanes, 0, self.processor, False)
+        is_blocked = any(len(inner.results) >= ROWS for inner in kernel.body.find(ir.For))
+        width = self.forced or choose_width(kernel, lanes, 0, self.processor, is_blocked)
         if not self.forced and (most := most_trips(op)) <= 64:
             width = 1 << (int(most) - 1).bit_length()
         is_sound = width > 1 and all(joining_prims(op))

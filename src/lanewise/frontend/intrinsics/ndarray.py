@@ -43,7 +43,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import nodes as ir
 from lanewise.language import arrays as primitives
 
-_MOST_REUSED = 512  # elements
+_MOST_REUSED, _MOST_KEPT = 512, 1 << 14  # elements
 #: The functions besides ufuncs and casts that work on each element of an array.
 _ELEMENTWISE = {
     *(abs, operator.abs, np.where, np.round, np.around, np.isclose, np.nan_to_num, np.angle),
@@ -352,7 +352,17 @@ def _has_at_most(context: Context, array: View, count: int) -> bool:
 
 @function(primitives.reused)
 def _reused(context: Context, array: View) -> View:
-    """The rows of neighbouring work-items lie far apart, but their private arrays interleave."""
+    """The CPU stores a computed array that fits its caches, and every device copies an own row.
+
+    The rows of neighbouring work-items lie far apart, but their private arrays interleave.
+    """
+    if (
+        context.signature.is_cpu
+        and temporaries_of(array)
+        and _has_at_most(context, array, _MOST_KEPT)
+    ):
+        for temporary in temporaries_of(array):
+            temporary.is_kept = True
     is_own_row = any(isinstance(value, ir.Id) for value in reachable([array.offset], _operands))
     if temporaries_of(array) or not (is_own_row and _has_at_most(context, array, _MOST_REUSED)):
         return array
