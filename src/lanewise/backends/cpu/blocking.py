@@ -26,6 +26,7 @@ from lanewise.passes.rewrite import Rewriter
 
 ROWS = 4
 _MOST_OPS, _MOST_OPS_IN_TRIP, _MOST_BYTES_IN_TRIP = 60, 100, 64
+_MOST_OPS_IN_SUM = 20
 _PAIR_COST = 1.25  # times one work-item's, up to which two run together
 
 
@@ -108,7 +109,9 @@ def _suits_blocks(loop: ir.For) -> bool:
     if not is_plain or loop.lanes or most_trips(loop) < 2 or body.size > _MOST_OPS_IN_TRIP:
         return False
     own, inner = declared(body), body.find(ir.For)
-    has_total = any(x.results or x.blocks[0].written() & own for x in inner if not x.independent)
+    totals = (x for x in inner if not x.independent and (x.results or x.blocks[0].written() & own))
+    # The processor itself overlaps the steps of a short loop, or of one with much else to do.
+    has_total = any(not x.short and x.blocks[0].size <= _MOST_OPS_IN_SUM for x in totals)
     is_innermost = all(x.lanes for x in inner if x.independent)
     fits_registers = sum(buffer.nbytes for buffer in own) <= _MOST_BYTES_IN_TRIP
     return has_total and is_innermost and fits_registers and _may_run_twice_in_step(body)
