@@ -1,4 +1,4 @@
-"""Compares serial loops that use dicts, sets and recursion with plain Python.
+"""Compares serial loops that use dicts, sets, lists of lists and recursion with plain Python.
 
     python -m fuzz.host_loops FIRST LAST
 
@@ -49,6 +49,44 @@ _ON_SETS = [
 ]
 _REMADE = ["{d} = {{{k}: {v}}}", "{d} = {{{k}: j for j in range(i % 4)}}", "{s} = set()"]
 _REMADE += ["{s} = {{{k}, {k}}}", "{s} = set({d}.keys())", "{d} = given"]
+_INNER = ["{o}[i % len({o})]", "{o}[-1]", "{o}[0]", "d.setdefault(i % 5, [])", "d.get(i % 7, [])"]
+_NEW_LISTS = ["[]", "[{v}]", "[{v}] * (i % 4)", "{row}[:3]", "{row}[-2:] + [{v}]"]
+_ON_NESTED = [
+    *["{row}.append({v})"] * 3,
+    "{o}.append({new})",
+    "{o}[i % len({o})] = {new}",
+    "d[i % 6] = {new}",
+    "d.pop(i % 4, []).append({v})",
+    "if len({o}) > 2: {o}.pop(i % 2).append({v})",
+    "row = {row}; row.append({v}); {o}.insert(1, {new}); log.append(row.pop(0))",
+    "for row in {o}: log[0] += len(row)",
+    "{o}[0], {o}[-1] = {o}[-1], {o}[0]",
+    "{o}[-1] = {o}[0]",
+    "a, b = b, a",
+    "{row}.clear()",
+    "run.append({v})\nif i % 3 == 0: {o}.append(run); run = []",
+    "if i % 9 == 0: {o} = [{new} for _ in range(3)]",
+    "if i == 57 and x[0] < 3: log.append({o}[999][0])",
+]
+
+
+def _with_nested_lists(rng):
+    def filled(template):
+        parts = {"o": rng.choice("aab"), "v": rng.choice([*_NUMBERS, "0.5"])}
+        for name, choices in ("row", _INNER), ("new", _NEW_LISTS):
+            parts[name] = rng.choice(choices).format(**parts)
+        return template.format(**parts)
+
+    empty = "[[] for _ in range(33)]"
+    lines = [f"a = {rng.choice(['given', empty])}", f"b = {empty}", "log = [0]; run = []"]
+    lines += [f"d = {rng.choice(['{}', 'groups'])}"]
+    for _ in range(rng.randint(1, 3)):
+        body = "\n".join(filled(rng.choice(_ON_NESTED)) for _ in range(rng.randint(1, 4)))
+        lines += ["for i in range(60):", textwrap.indent(f"a[0].append(i)\n{body}", " ")]
+        lines += rng.choice([[], [], ["a.append([])"]])
+    lines.append("return a, b, d, log, run, [p is q for p in a[:5] for q in a[-5:]]")
+    body = textwrap.indent("\n".join(lines), " ")
+    return f"def main(x, given, groups):\n{body}\n", ([[1, 2], [], [3]], {1: [4], 9: []})
 
 
 def _with_dicts(rng):
@@ -145,7 +183,7 @@ def _outcome(function, args):
 def check(seed):
     """Raises `AssertionError` if the program differs. Returns why loops stayed in Python."""
     rng, names = random.Random(seed), {"np": np}
-    source, others = (_with_recursion if seed % 2 else _with_dicts)(rng)
+    source, others = (_with_dicts, _with_recursion, _with_nested_lists)[seed % 3](rng)
     args, file = (np.random.default_rng(seed).integers(0, 12, 60), *others), f"<host loops {seed}>"
     linecache.cache[file] = len(source), None, source.splitlines(True), file
     exec(compile(source, file, "exec"), names)

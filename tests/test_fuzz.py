@@ -82,7 +82,7 @@ def test_generated_expressions_agree_on_extreme_values(device):
     assert done.stdout == "3 kernels, 0 findings\n", done.stdout + done.stderr
 
 
-def test_generated_loops_with_dicts_sets_and_recursion():
+def test_generated_loops_with_collections_and_recursion():
     command = [sys.executable, "-m", "fuzz.host_loops", "7", "10"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.endswith("4 were wholly compiled.\n"), done.stdout + done.stderr
