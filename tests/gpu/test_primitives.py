@@ -158,3 +158,21 @@ def test_the_larger_of_two_narrowed_integers_keeps_all_its_bits(device):
     out = np.zeros(34, np.int64)[::-2]
     count[8](45, np.ones(1, np.int64), out)
     np.testing.assert_array_equal(out[::-1], [*(45 + np.arange(8)) % 6, *[0] * 9])
+
+
+@lw.kernel
+def count_until_wrapped(item, firsts, trips, out):
+    i = item.get_id(0)
+    first = firsts[i]
+    total = 0
+    for k in range(trips[i]):
+        if first + (k + 1) < first:
+            break
+        total = 3 * total + k
+    out[i] = total
+
+
+def test_a_loop_that_looks_for_an_overflow_makes_all_its_trips(device):
+    firsts, out = np.array([0, -5, 2**63 - 4]), np.zeros(3, np.int64)
+    count_until_wrapped[3](firsts, np.full(3, 5), out)
+    assert out.tolist() == [58, 58, 5]

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from lanewise.analysis.neighbours import Neighbours
-from lanewise.analysis.queries import carried
+from lanewise.analysis.queries import carried, reachable
 from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums, spell_shifted_sums
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
@@ -24,6 +24,7 @@ from lanewise.ir.types import BOOL, I32, U64
 #: A longer expression gets a variable, even if it has no name and one use.
 _INLINE_LENGTH = 48
 _MOST_JOINT_SUMS = 8
+_ADDING = (Prim.ADD, Prim.SUB, Prim.CAST, Prim.BITCAST)
 _RELEASING = (ir.Order.RELEASE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
 _ACQUIRING = (ir.Order.ACQUIRE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
 
@@ -52,6 +53,7 @@ class Statements:
         self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
         self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
         self.tiles = TileCalls(scalars, buffers, self.value, threads)
+        self._firsts: dict[ir.Value, ir.Value] = {}  # what each loop's params start as
         self._in_region = False  # of the group form
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
@@ -233,7 +235,9 @@ class Statements:
             self.values[result] = self.low_halves[op.args[0]]
             return
         type = op.args[-1].type
-        if op.prim in COMPARISONS and any(map(_is_chosen, op.args)):
+        if op.prim in (Prim.LT, Prim.LE) and type.is_int and self._drift_apart(*op.args):
+            expression = self.scalars.compare_drifting(op.prim, operands, type)
+        elif op.prim in COMPARISONS and any(map(_is_chosen, op.args)):
             expression = self.scalars.compare_chosen(op.prim, operands, type)
         else:
             expression = self.scalars.apply(op.prim, operands, type, result.type)
@@ -242,6 +246,24 @@ class Statements:
             self.values[result] = expression
         else:
             self._define(result, expression)
+
+    def _drift_apart(self, a: ir.Value, b: ir.Value) -> bool:
+        """Whether they may start a constant apart, and a loop may then change one of them."""
+
+        def parts(value: ir.Value) -> Sequence[ir.Value]:
+            if value in self._firsts:
+                return [self._firsts[value]]
+            is_sum = isinstance(value.op, ir.Apply) and value.op.prim in _ADDING
+            return value.op.args if value.op and is_sum else ()
+
+        def terms(values: set[ir.Value]) -> set[ir.Value]:
+            return {x for x in values if not (parts(x) or isinstance(x, ir.Const))}
+
+        if not self._firsts:
+            return False
+        left, right = ({*reachable([x], parts)} for x in (a, b))
+        has_moved = not self._firsts.keys().isdisjoint(left ^ right)
+        return has_moved and bool(terms(left)) and terms(left) == terms(right)
 
     def _index(self, op: ir.Index) -> None:
         index, size = map(self.value, op.args)
@@ -338,6 +360,7 @@ class Statements:
         delete a loop that only sets it and keeps the counter, and crash on what is left.
         """
         for param, first, following in carried(loop):
+            self._firsts[param] = first
             is_flag = self.dialect.loops_over_items and isinstance(following, ir.Const)
             self._define(param, self.value(first), "volatile " if is_flag else self._carried(loop))
 
@@ -371,6 +394,7 @@ class Statements:
         (body,), (start, stop, step) = op.blocks, op.args[:3]
         counter, *params = body.params
         self._define_carried(op)
+        self._firsts[counter] = start
         self.values.update(zip(op.results, map(self.value, params), strict=True))
         name = self.values[counter] = self.text.name(counter.name)
         test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"
