@@ -612,3 +612,23 @@ def test_a_long_chain_gets_more_lanes_and_its_returns_may_have_none():
     fraction[N](x, out)
     assert_array_equal(out, np.where(x < 0, 0, 1 / (1 + 1 / (2 + 1 / (3 + 1 / (4 + 1 / x))))))
     assert f"<{2 * host().lanes} x double>" in fraction.inspect(N, x, out).source
+
+
+def test_an_array_that_one_arm_makes_leaves_the_other_arms_alone():
+    @lw.kernel
+    def choose(item, x, picks, out):
+        i = item.get_id(0)
+        kept = np.cumsum(x[i])
+        if picks[i]:
+            own = np.cumsum(2 * x[i])
+            kept[:] = own[::-1]
+            chosen = np.cumsum(kept)
+        else:
+            chosen = np.cumsum(3 * x[i])
+        out[i] = chosen[::-1] + kept
+
+    x, picks = RNG.integers(0, 9, (N, 20)), RNG.random(N) < 0.5
+    choose[N](x, picks, out := np.zeros_like(x))
+    kept = np.where(picks[:, None], np.cumsum(2 * x, 1)[:, ::-1], np.cumsum(x, 1))
+    chosen = np.cumsum(np.where(picks[:, None], kept, 3 * x), 1)
+    assert_array_equal(out, chosen[:, ::-1] + kept)

@@ -93,7 +93,9 @@ class Emitter:
                 group.may_have_exits |= bool(op.effects & ir.EXITS)
             case ir.AnyItem():
                 values.define(op.result, group.any_item(op.when))
-            case ir.Declare() | ir.Barrier():
+            case ir.Declare():
+                self.memory.declarations[op.buffer] = op, masks.scopes[-1] if masks.scopes else None
+            case ir.Barrier():
                 pass  # regions run one after another, so a barrier needs no code
             case _:
                 raise AssertionError(f"the CPU's passes leave no {op}")

@@ -8,11 +8,12 @@ A private buffer holds each element for all the lanes side by side.
 from __future__ import annotations
 
 from collections import Counter
+from functools import cached_property
 
 from lanewise.analysis.queries import declared
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import Operand, i64, literal, zero
-from lanewise.backends.cpu.masks import Masks
+from lanewise.backends.cpu.masks import Masks, MaskScope
 from lanewise.backends.cpu.plan import Plan
 from lanewise.backends.cpu.streaming import Streams
 from lanewise.ir import nodes as ir
@@ -30,6 +31,34 @@ class Buffers:
         self.streams = Streams(plan, masks)
         self.starts: dict[Buffer, Operand] = {}
         self.across_regions = _across_regions(plan.kernel)
+        #: The latest declaration of each private buffer, with the scope of masks that it is in.
+        self.declarations: dict[Buffer, tuple[ir.Declare, MaskScope | None]] = {}
+
+    def matters_to_other_lanes(self, buffer: Buffer) -> bool:
+        """Whether the lanes that are off may yet read their part of a private buffer.
+
+        If not, a store gives them numbers too. Old bytes may be subnormal floats, on which Intel's
+        processors compute many times as slowly.
+        """
+        declaration, scope = self.declarations.get(buffer, (None, None))
+        if not self.masks.scope.diverged:
+            return False
+        return scope is not self.masks.scope or declaration not in self._confined
+
+    @cached_property
+    def _confined(self) -> set[ir.Declare]:
+        """The declarations whose buffers are used nowhere outside their blocks."""
+
+        def uses(block: ir.Block) -> Counter[Buffer]:
+            return Counter(x for op in block.walk() if not op.blocks for x in op.reads + op.writes)
+
+        body, found = self.plan.kernel.body, set[ir.Declare]()
+        in_all = uses(body)
+        for block in (inner for op in body.walk() for inner in op.blocks):
+            if own := [op for op in block.ops if isinstance(op, ir.Declare)]:
+                inside = uses(block)
+                found.update(op for op in own if inside[op.buffer] == in_all[op.buffer])
+        return {op for op in found if op.buffer not in self.across_regions}
 
     def start(self, buffer: Buffer) -> Operand:
         if self.outer and not self.lanes.is_per_lane(buffer):

@@ -65,7 +65,7 @@ class Stores:
 
         if form == UNIFORM and private and self.lanes[buffer] is None:
             x, row = vector(), self.memory.private_element(buffer, values.scalar(offset))
-            self._blend(x, row, others_matter=masks.scope.diverged)
+            self._blend(x, row, others_matter=self.memory.matters_to_other_lanes(buffer))
         elif form == UNIFORM and (private or self.lanes[value] == UNIFORM):
             x = values.one.to_memory(values.scalar(value), value.type)
             code.store(x, self.memory.element(buffer, values.scalar(offset)))
