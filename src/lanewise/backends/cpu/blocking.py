@@ -103,6 +103,11 @@ def block_trips(kernel: ir.Kernel) -> ir.Kernel:
     return _TripBlocker(kernel).run() if has_some else kernel
 
 
+def totals_several_rows(loop: ir.For) -> bool:
+    """Whether it has a total and a load for each row of a block, as `block_trips` leaves one."""
+    return min(len(loop.results), len(loop.blocks[0].find(ir.Load))) >= ROWS
+
+
 def _suits_blocks(loop: ir.For) -> bool:
     (body,) = loop.blocks
     is_plain = is_promised(loop) and constant(loop.args[2]) == 1 and body.params[0].type is I64

@@ -11,7 +11,13 @@ from lanewise.analysis.queries import most_trips
 from lanewise.analysis.trips import joining_prims
 from lanewise.backends.cpu.arithmetic import needs_libm
 from lanewise.backends.cpu.axis import LoopChoice, suits_lanes
-from lanewise.backends.cpu.blocking import ROWS, block_rows, block_trips, blocks, suits_pairs
+from lanewise.backends.cpu.blocking import (
+    block_rows,
+    block_trips,
+    blocks,
+    suits_pairs,
+    totals_several_rows,
+)
 from lanewise.backends.cpu.breaks import branch_at_breaks
 from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
@@ -130,7 +136,7 @@ class _WidenLoops(Rewriter):
             return super().visit(op, args)
         kernel = self.kernel._replace(body=op.blocks[0])
         lanes = Lanes.of_trips(kernel, op, op.lanes)
-        is_blocked = any(len(inner.results) >= ROWS for inner in kernel.body.find(ir.For))
+        is_blocked = any(map(totals_several_rows, kernel.body.find(ir.For)))
         width = self.forced or choose_width(kernel, lanes, 0, self.processor, is_blocked)
         if not self.forced and (most := most_trips(op)) <= 64:
             width = 1 << (int(most) - 1).bit_length()
