@@ -21,7 +21,7 @@ def streamed(array: Any) -> Any:
 
 
 def reused(array: Any) -> Any:
-    """The array, or a copy of it if that is quicker to read many times."""
+    """An array that is about to be read many times. A kernel may store or copy it for that."""
     return array
 
 

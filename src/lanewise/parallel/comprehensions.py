@@ -11,7 +11,7 @@ from typing import Any
 
 from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import Copier, placed, statements, variable
+from lanewise.parallel.syntax import Copier, loops_of, placed, statements, variable
 
 #: These may capture a comprehension's variables or assign the function's, so it stays as it is.
 _OBSTACLES = (ast.Lambda, ast.GeneratorExp, ast.NamedExpr)
@@ -98,11 +98,7 @@ class _Speller:
         node = _Replacer({x: f"_lw_each{number}_{x.id}" for x in names}).visit(node)
         empty, step = _STEPS[type(node)]
         parts = {"KEY": node.key, "ITEM": node.value} if "KEY" in step else {"ITEM": node.elt}
-        body = statements(step.format(name), node, **parts)
-        for clause in reversed(node.generators):
-            for test in reversed(clause.ifs):
-                body = [placed(ast.If(test, body, []), node)]
-            body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
+        body = loops_of(node, statements(step.format(name), node, **parts))
         body[0].builds = name  # for `block`, which may append a `heapify` of the list
         return statements(f"{name} = {empty}", node) + body
 

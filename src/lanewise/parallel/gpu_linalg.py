@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise.algorithms.work import ceil_div
 from lanewise.arraylib.elimination import eliminate, substitute
 from lanewise.arraylib.householder import clear_column
 from lanewise.parallel.expressions import is_usable_on
@@ -70,7 +71,7 @@ def lstsq(a: lw.Array, b: Any, /, rcond: Any = None) -> Any:
     (rows, unknowns), width = a.shape, (a.size + b.size) // len(a)
 
     def whole_blocks(length: int) -> lw.Array:
-        return lw.zeros((width, -(-length // _BLOCK) * _BLOCK), dtype, device=a.device)
+        return lw.zeros((width, ceil_div(length, _BLOCK) * _BLOCK), dtype, device=a.device)
 
     columns = whole_blocks(rows)
     columns[:unknowns, :rows], columns[unknowns:, :rows] = a.T, b.T

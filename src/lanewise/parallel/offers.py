@@ -140,8 +140,9 @@ def hoist_bounds(scope: Scope) -> ast.FunctionDef:
         node
         for node in flow.walk(*scope.body)
         if isinstance(node, ast.For)
+        and isinstance(node.iter, ast.Call)
         and scope.is_prange(node.iter)
-        and _may_have_effects(scope, node.iter)
+        and any(map(scope.may_have_effect, flow.walk(*node.iter.args)))
         and scope.may_need_host_code(node)
     ]
     if not loops:
@@ -149,13 +150,6 @@ def hoist_bounds(scope: Scope) -> ast.FunctionDef:
     new = copy(scope.definition)
     new.body = _BoundHoister(scope, loops).block(scope.body)
     return new
-
-
-def _may_have_effects(scope: Scope, call: Any) -> bool:
-    return any(
-        isinstance(x, ast.NamedExpr) or (isinstance(x, ast.Call) and not scope.is_pure_call(x))
-        for x in flow.walk(*call.args)
-    )
 
 
 class _BoundHoister(BlockCopier):

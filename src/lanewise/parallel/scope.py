@@ -296,6 +296,12 @@ class Scope:
             return True
         return any(callee is x for x in _PURE) or getattr(callee, "__module__", None) == "math"
 
+    def may_have_effect(self, node: ast.AST) -> bool:
+        """Whether this node itself, apart from those in it, may change something."""
+        return isinstance(node, ast.NamedExpr) or (
+            isinstance(node, ast.Call) and not self.is_pure_call(node)
+        )
+
     def is_prange(self, node: ast.expr) -> bool:
         if (
             not (isinstance(node, ast.Call) and self.rules)

@@ -88,6 +88,15 @@ def placed(new: Any, at: ast.AST) -> Any:
     return ast.copy_location(new, at)
 
 
+def loops_of(comprehension: Any, body: list[Any]) -> list[Any]:
+    """`body` inside a `for` or an `if` statement for each of a comprehension's clauses."""
+    for clause in reversed(comprehension.generators):
+        for test in reversed(clause.ifs):
+            body = [placed(ast.If(test, body, []), comprehension)]
+        body = [placed(ast.For(clause.target, clause.iter, body, []), comprehension)]
+    return body
+
+
 def tree(value: Any, at: ast.AST) -> Any:
     """`value` if it is a tree, and otherwise a constant, which may be any object."""
     return value if isinstance(value, ast.AST) else placed(ast.Constant(value), at)

@@ -164,6 +164,7 @@ class Arithmetic:
     def or_and(self, type: Type, a: Operand, b: Operand, c: Operand) -> Operand:
         """`a | (b & c)` as one instruction. In a chain of these, LLVM would factor out `b`."""
         function = f"llvm.x86.avx512.pternlog.{'d' if type.size == 4 else 'q'}.512"
+        # The formula, applied to the truth tables of `a`, `b` and `c` alone.
         truth_table = Operand("i32", str(0b11110000 | (0b11001100 & 0b10101010)))
         return self._by_register(function, 64 // type.size, [a, b, c], truth_table)
 

@@ -25,8 +25,10 @@ from lanewise.passes.coarsen import interleave, interleave_trips
 from lanewise.passes.rewrite import Rewriter
 
 ROWS = 4
-_MOST_OPS, _MOST_OPS_IN_TRIP, _MOST_BYTES_IN_TRIP = 60, 100, 64
-_MOST_OPS_IN_SUM = 20
+_MOST_OPS = 60  # in a kernel whose work-items run together
+_MOST_OPS_IN_TRIP = 100  # of a loop whose trips run together
+_MOST_BYTES_IN_TRIP = 64  # of the private arrays that such a trip declares
+_MOST_OPS_IN_SUM = 20  # in the inner loop whose total it waits for
 _PAIR_COST = 1.25  # times one work-item's, up to which two run together
 
 
@@ -138,7 +140,7 @@ class _TripBlocker(Rewriter):
     def visit(self, op: ir.Op, args: list[Value]) -> Sequence[Value]:
         if not (isinstance(op, ir.For) and _suits_blocks(op)):
             return super().visit(op, args)
-        trips = min(most_trips(op), 16 * ROWS)
+        trips = min(most_trips(op), 16 * ROWS)  # the bound may be infinite
         count = math.ceil(trips / math.ceil(trips / ROWS))  # five trips make two blocks of three
         if (together := interleave_trips(op, count)) is None:
             return super().visit(op, args)

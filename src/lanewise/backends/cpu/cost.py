@@ -30,6 +30,7 @@ from lanewise.ir.types import BOOL, I32, I64, Type
 _SIMPLE = 0.3  # an op on a scalar or on one register
 _MISPREDICTION = 14
 _FITS_IN_CACHE = 1 << 17  # bytes of all lanes' copies of an array that sums read again and again
+_OUT_OF_CACHE = 8  # times the cost of an access, if they take more
 ROW_COST = 25  # of starting on a row of the launch
 
 
@@ -161,7 +162,8 @@ class CostModel:
             each = 2  # a thread's own copy needs no lock
         if self.lanes.is_per_lane(op.buffer):
             is_plain = form == UNIFORM
-            each *= 8 if self.is_totalling and op.buffer.nbytes * self.width > _FITS_IN_CACHE else 1
+            if self.is_totalling and op.buffer.nbytes * self.width > _FITS_IN_CACHE:
+                each *= _OUT_OF_CACHE
         elif form == UNIFORM:
             return each
         else:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 
-from lanewise.analysis.queries import declared
+from lanewise.analysis.queries import all_blocks, declared
 from lanewise.backends.cpu.arithmetic import stored
 from lanewise.backends.cpu.code import Operand, i64, literal, zero
 from lanewise.backends.cpu.masks import Masks, MaskScope
@@ -40,9 +40,9 @@ class Buffers:
         If not, a store gives them numbers too. Old bytes may be subnormal floats, on which Intel's
         processors compute many times as slowly.
         """
-        declaration, scope = self.declarations.get(buffer, (None, None))
         if not self.masks.scope.diverged:
             return False
+        declaration, scope = self.declarations.get(buffer, (None, None))
         return scope is not self.masks.scope or declaration not in self._confined
 
     @cached_property
@@ -54,7 +54,7 @@ class Buffers:
 
         body, found = self.plan.kernel.body, set[ir.Declare]()
         in_all = uses(body)
-        for block in (inner for op in body.walk() for inner in op.blocks):
+        for block in all_blocks(body)[1:]:
             if own := [op for op in block.ops if isinstance(op, ir.Declare)]:
                 inside = uses(block)
                 found.update(op for op in own if inside[op.buffer] == in_all[op.buffer])

@@ -53,7 +53,7 @@ class Statements:
         self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
         self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
         self.tiles = TileCalls(scalars, buffers, self.value, threads)
-        self._firsts: dict[ir.Value, ir.Value] = {}  # what each loop's params start as
+        self._initial: dict[ir.Value, ir.Value] = {}  # what each loop's params start as
         self._in_region = False  # of the group form
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
@@ -251,18 +251,18 @@ class Statements:
         """Whether they may start a constant apart, and a loop may then change one of them."""
 
         def parts(value: ir.Value) -> Sequence[ir.Value]:
-            if value in self._firsts:
-                return [self._firsts[value]]
+            if value in self._initial:
+                return [self._initial[value]]
             is_sum = isinstance(value.op, ir.Apply) and value.op.prim in _ADDING
             return value.op.args if value.op and is_sum else ()
 
         def terms(values: set[ir.Value]) -> set[ir.Value]:
             return {x for x in values if not (parts(x) or isinstance(x, ir.Const))}
 
-        if not self._firsts:
+        if not self._initial:
             return False
         left, right = ({*reachable([x], parts)} for x in (a, b))
-        has_moved = not self._firsts.keys().isdisjoint(left ^ right)
+        has_moved = not self._initial.keys().isdisjoint(left ^ right)
         return has_moved and bool(terms(left)) and terms(left) == terms(right)
 
     def _index(self, op: ir.Index) -> None:
@@ -360,7 +360,7 @@ class Statements:
         delete a loop that only sets it and keeps the counter, and crash on what is left.
         """
         for param, first, following in carried(loop):
-            self._firsts[param] = first
+            self._initial[param] = first
             is_flag = self.dialect.loops_over_items and isinstance(following, ir.Const)
             self._define(param, self.value(first), "volatile " if is_flag else self._carried(loop))
 
@@ -394,7 +394,7 @@ class Statements:
         (body,), (start, stop, step) = op.blocks, op.args[:3]
         counter, *params = body.params
         self._define_carried(op)
-        self._firsts[counter] = start
+        self._initial[counter] = start
         self.values.update(zip(op.results, map(self.value, params), strict=True))
         name = self.values[counter] = self.text.name(counter.name)
         test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"

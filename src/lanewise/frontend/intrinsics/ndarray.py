@@ -43,7 +43,8 @@ from lanewise.frontend.values import (
 from lanewise.ir import nodes as ir
 from lanewise.language import arrays as primitives
 
-_MOST_REUSED, _MOST_KEPT = 512, 1 << 14  # elements
+_MOST_REUSED = 512  # elements of a work-item's row that are copied to private memory
+_MOST_KEPT = 1 << 14  # elements of a computed array that the CPU stores, to read it many times
 #: The functions besides ufuncs and casts that work on each element of an array.
 _ELEMENTWISE = {
     *(abs, operator.abs, np.where, np.round, np.around, np.isclose, np.nan_to_num, np.angle),
@@ -152,7 +153,7 @@ METHODS[View, "sort"] = _from_library("ordering", "sort_in_place")
 METHODS[View, "flatten"] = _from_library("arranging", "flatten")
 for _name in "round", "clip":
     METHODS[View, _name] = partial(_inlined, getattr(np, _name))
-_dot = FUNCTIONS[np.dot]
+_dot = FUNCTIONS[np.dot]  # unlike NumPy's, it takes `out` only by keyword
 FUNCTIONS[np.dot] = lambda context, a, b, out=None: _dot(context, a, b, out=out)
 _clip_number = FUNCTIONS[np.clip]
 
@@ -352,19 +353,17 @@ def _has_at_most(context: Context, array: View, count: int) -> bool:
 
 @function(primitives.reused)
 def _reused(context: Context, array: View) -> View:
-    """The CPU stores a computed array that fits its caches, and every device copies an own row.
+    """The CPU stores a small computed array. Every device copies a short row that an id selects.
 
     The rows of neighbouring work-items lie far apart, but their private arrays interleave.
     """
-    if (
-        context.signature.is_cpu
-        and temporaries_of(array)
-        and _has_at_most(context, array, _MOST_KEPT)
-    ):
-        for temporary in temporaries_of(array):
-            temporary.is_kept = True
-    is_own_row = any(isinstance(value, ir.Id) for value in reachable([array.offset], _operands))
-    if temporaries_of(array) or not (is_own_row and _has_at_most(context, array, _MOST_REUSED)):
+    if temporaries := temporaries_of(array):
+        if context.signature.is_cpu and _has_at_most(context, array, _MOST_KEPT):
+            for temporary in temporaries:
+                temporary.is_kept = True
+        return array
+    follows_id = any(isinstance(value, ir.Id) for value in reachable([array.offset], _operands))
+    if not (follows_id and _has_at_most(context, array, _MOST_REUSED)):
         return array
     copy = elementwise.copy(context, array)
     assert isinstance(copy.first, Temporary)

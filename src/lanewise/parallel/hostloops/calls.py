@@ -80,30 +80,19 @@ _PARTIAL += " gamma lgamma pow fmod remainder"
 _MAY_RAISE = {
     vars(math).get(name): name in _PARTIAL.split() for name in f"{_TOTAL} {_PARTIAL}".split()
 }
-_OF_COMPLEX: tuple[Any, ...] = (
-    cmath.exp,
-    cmath.sqrt,
-    cmath.log,
-    cmath.phase,
-    cmath.sin,
-    cmath.cos,
-    cmath.sinh,
+_OF_COMPLEX = (
+    *(cmath.exp, cmath.sqrt, cmath.log, cmath.phase),
+    *(cmath.sin, cmath.cos, cmath.sinh, cmath.cosh, cmath.tanh),
 )
-_OF_COMPLEX += (cmath.cosh, cmath.tanh)
 #: See "Where it differs from NumPy" in the manual.
 _DIFFERENT = ("broadcast_to", "eigh", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 #: These make an array of each list among their arguments, before they do anything else.
-_CONVERT_LISTS: tuple[Any, ...] = (
-    np.dot,
-    np.interp,
-    np.percentile,
-    np.quantile,
-    np.searchsorted,
-    np.convolve,
+_CONVERT_LISTS = (
+    *(np.dot, np.interp, np.percentile, np.quantile, np.searchsorted, np.convolve),
+    *(np.sum, np.mean, np.var, np.std, np.min, np.max, np.argsort, np.corrcoef),
 )
-_CONVERT_LISTS += (np.sum, np.mean, np.var, np.std, np.min, np.max, np.argsort, np.corrcoef)
 #: These give NumPy's type even if they get both wide integers and float32: see
 #: `operations.require_no_widening`, which the other functions must pass.
 _PROMOTE_AS_NUMPY = """
@@ -134,13 +123,9 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return from_library(context, maker, *args, **kwargs)
     if not (args or kwargs) and isinstance(callee, type) and callee in _EMPTY:
         return _EMPTY[callee](context)
-    if (
-        callee is len
-        and len(args) == 1
-        and not kwargs
-        and dicts.is_keyed(dicts.holder_of_keys(*args))
-    ):
-        return dicts.length(context, dicts.holder_of_keys(*args))
+    is_len = callee is len and len(args) == 1 and not kwargs
+    if is_len and dicts.is_keyed(holder := dicts.holder_of_keys(*args)):
+        return dicts.length(context, holder)
     if args and dicts.is_iterable(args[0]) and any(callee is x for x in (sum, min, max)):
         args = from_library(context, library.as_list, args[0]), *args[1:]
     is_short = args and type(args[0]) in (tuple, FrozenList) and len(args[0]) <= LONGEST_BOXED

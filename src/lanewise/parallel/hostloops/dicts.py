@@ -1,4 +1,4 @@
-"""Dicts and sets in a compiled host loop, whose keys and values are numbers or tuples of numbers.
+"""Dicts and sets in a compiled host loop. Keys are numbers or tuples; values may be lists too.
 
 Each is a `Compound` of lists: its table (see `hashing`), its entries' hash codes, its keys and, in
 a dict, its values. So a dict keeps Python's order. A set's order is not followed: a loop only goes

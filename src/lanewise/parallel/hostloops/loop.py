@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from enum import Enum
 from functools import cache, cached_property, lru_cache, partial
-from itertools import chain, count, repeat
+from itertools import count, repeat
 from time import perf_counter
 from types import ModuleType
 from typing import Any
@@ -309,8 +309,12 @@ class HostLoop:
         for name, items in in_heap.items():
             if name not in self._lists.appended and items.inner_lists():
                 items.unpacked()
-                found += items.inner_lists()
+                found += items.inner_lists()  # unpacking may have made more
         return found
+
+    def _python_objects(self, in_heap: _InHeap) -> list[Any]:
+        """The lists, dicts and sets that these inputs stand for, and the lists inside them."""
+        return [x.real for x in in_heap.values()] + self._expose_inner_lists(in_heap)
 
     def _device(self, values: Sequence[Any], arrays: Sequence[Any], in_heap: _InHeap) -> Device:
         if dispatch.hooks or dispatch.recorder.get():
@@ -395,8 +399,7 @@ class HostLoop:
         if any(x.makes_matrices for x in plan.readers) and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
         may_capture = in_heap or plan.has_captured_data
-        reals = chain((x.real for x in in_heap.values()), self._expose_inner_lists(in_heap))
-        if may_capture and plan.changes_a_capture(args, reals):
+        if may_capture and plan.changes_a_capture(args, self._python_objects(in_heap)):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
         if NUMPY_GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
@@ -441,8 +444,7 @@ class HostLoop:
             raise _Declined("started again, since another thread has drawn from `random`")
         if plan.has_captured_data:
             lists = {k: x for k, x in in_heap.items() if type(x.real) is list and not x.is_private}
-            reals = chain((x.real for x in lists.values()), self._expose_inner_lists(lists))
-            saved += [(x, x[:]) for x in reals]
+            saved += [(x, x[:]) for x in self._python_objects(lists)]
             for name, items in lists.items():
                 items.update(heap, name)
             if not launch.variant.is_current():
@@ -495,7 +497,7 @@ class HostLoop:
 
 
 def _is_long(items: Any) -> bool:
-    """The items of its inner lists count too."""
+    """Whether a collection has many items, or its inner lists together have."""
     if len(items) > _SHORT_LIST:
         return True
     return sum(len(x) for x in packed(items).inner_lists() if type(x) is list) > _SHORT_LIST

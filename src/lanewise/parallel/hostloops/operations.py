@@ -616,7 +616,7 @@ def as_python(context: Context, value: Any) -> Any:
 
 @rule
 def watch(context: Context, value: Any) -> Any:
-    """What a loop goes through, if `value` is a list, a dict or a view of one, or else None."""
+    """What a loop goes through, if `value` is a list, set, dict or dict's view, or else None."""
     if dicts.is_iterable(value):
         return dicts.watch(context, value)
     return lists.watch(context, value) if is_list(value) else None

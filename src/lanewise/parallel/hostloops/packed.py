@@ -30,8 +30,9 @@ from lanewise.runtime.backend import Device
 #: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
-#: CLEARED: the loop has called `clear`. ORDER_LOST: it has removed an entry, or this is a display
-#: of a set, which Python may order otherwise. IN_ORDER: Python has given this set in its own order.
+#: CLEARED: the loop has called `clear`. ORDER_LOST: it has removed an entry, or this set comes from
+#: a display or from other sets, so Python may order it otherwise than by its insertions.
+#: IN_ORDER: Python has given this set in its own order.
 ORDER_MATTERS, CLEARED, ORDER_LOST, IN_ORDER = 1, 2, 4, 8
 
 

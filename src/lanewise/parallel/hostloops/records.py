@@ -63,8 +63,11 @@ class Layout:
             at += any_complex(classes)
 
     def union(self, other: Layout | None) -> Layout | None:
-        if not (other and self.columns and other.columns):
-            return self if other and self.columns else other
+        """The layout for the items of both, if there is one. An empty list has no columns."""
+        if other is None or not self.columns:
+            return other
+        if not other.columns:
+            return self
         if self.inner or other.inner:
             return of_lists(self.inner and self.inner.union(other.inner))
         if self.nesting != other.nesting:

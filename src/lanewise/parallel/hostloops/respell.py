@@ -32,6 +32,7 @@ from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import (
     expression,
+    loops_of,
     placed,
     rule_call,
     rule_statement,
@@ -46,7 +47,8 @@ from lanewise.parallel.syntax import (
 _MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitXor, ast.BitOr)
 _ITERATORS = (range, enumerate, zip, reversed)
 _CONSUMERS = (sum, min, max, list, set, sorted, math.prod)  # which go through all of an iterator
-_ADDERS = {"extend": "append", "update": "add"}  # the method that adds one item, for each
+#: For each method that adds many items, the method that adds one.
+_ADDERS = {"extend": "append", "update": "add"}
 #: The methods that may keep or give back their argument, so that a display must be a real list.
 _KEEPERS = ("append", "insert", "get", "pop", "setdefault")
 _NAMES = {"JoinedStr": "an f-string", "GeneratorExp": "this generator", "Delete": "this `del`"}
@@ -458,12 +460,7 @@ class Respeller:
 
     def _are_pure(self, *nodes: ast.AST) -> bool:
         """Whether evaluating these changes nothing."""
-        return not any(
-            isinstance(x, ast.NamedExpr)
-            or (isinstance(x, ast.Call) and not self.scope.is_pure_call(x))
-            for node in nodes
-            for x in ast.walk(node)
-        )
+        return not any(self.scope.may_have_effect(x) for node in nodes for x in ast.walk(node))
 
     def _adding(self, call: Any) -> ast.expr | None:
         """`extend` or `update` with an iterator as a loop, since it may see what has been added."""
@@ -514,13 +511,11 @@ class Respeller:
         has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
         if has_walrus or hidden & flow.reads(node.generators[0].iter):
             raise self.refusal(node)
-        for clause in reversed(node.generators):
-            for test in reversed(clause.ifs):
-                body = [placed(ast.If(test, body, []), node)]
-            body = [placed(ast.For(clause.target, clause.iter, body, []), node)]
-        made = statements(template, node, LOOPS=body, **parts)[0]
-        names = [variable(name, node) for name in sorted(flow.reads(*body) - hidden)]
-        reads = placed(ast.Lambda(made.args, tuple_of(names, node)), node)  # it keeps them alive
+        loops = loops_of(node, body)
+        made = statements(template, node, LOOPS=loops, **parts)[0]
+        names = [variable(name, node) for name in sorted(flow.reads(*loops) - hidden)]
+        # This lambda is never called. It shows that the variables are still read here.
+        reads = placed(ast.Lambda(made.args, tuple_of(names, node)), node)
         return rule_call(_call_nested, node, [nested(self.scope, made)], reads)
 
     def _formula(self, node: ast.expr) -> ast.expr:

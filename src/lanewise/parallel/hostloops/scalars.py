@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_SPLIT = 2.0**27 + 1
+_SPLIT = 2.0**27 + 1  # the factor that cuts a float64 into two halves of 26 bits
 
 
 def is_one_of(number: Any, *classes: type) -> bool:
