@@ -4,6 +4,7 @@ import contextlib
 import copy
 import math
 import random
+import runpy
 import sys
 import textwrap
 import traceback
@@ -647,3 +648,35 @@ def test_a_tiny_loop_makes_each_trip_once_whatever_their_number(device, step):
                 if k == 23: break
             x[n % 40] = s""")
     assert outcome(lw.parallel(source=source)(plain), FLOATS) == outcome(plain, FLOATS)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "head",
+    [
+        "for _ in range(40 * len([bump(x) for k in range(2)]))",
+        "while max(bump(x) for k in range(2)) + x[0] < 200",
+    ],
+)
+def test_a_call_in_a_comprehension_in_a_loops_head_is_not_repeated(device, tmp_path, head):
+    source = f"def bump(x):\n x[0] += 1\n return 0\ndef helper(x):\n {head}: x[1] += 1\n"
+    source += f"def own(x):\n {head}: x[1] += 1\ndef through_helper(x):\n helper(x)\n"
+    (path := tmp_path / "heads.py").write_text(source)
+    names = runpy.run_path(str(path))
+    for plain in names["own"], names["through_helper"]:
+        assert outcome(lw.parallel(plain), FLOATS) == outcome(plain, FLOATS)
+
+
+@on_cpu
+def test_a_statement_with_a_call_in_a_comprehension_is_not_repeated_for_an_array(device):
+    plain, source = define(
+        """
+        for i in range(len(items)):
+            print(end="")
+            y = len([bump(x) for k in range(2)]) * items[i]""",
+        "x, items",
+    )
+    calls = np.zeros(1)
+    with pytest.raises(TypeError, match="unsupported operand"):
+        lw.parallel(source=source)(plain)(calls, [1.0] * 50 + [lw.ones(2)])
+    assert calls[0] == 2 * 51

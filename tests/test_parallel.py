@@ -306,8 +306,15 @@ def test_a_loop_that_runs_in_order_evaluates_its_bounds_once(device):
             x[i] = paths(i, 2)
         return x.tolist(), sizes
 
-    with pytest.warns(RuntimeWarning, match="runs in order"):
-        assert lw.parallel(count)(lw.zeros(9, int), [3, 8]) == count(np.zeros(9, int), [3, 8])
+    def count_in_generator(x, sizes):
+        for i in prange(1, max(sizes.pop() for _ in range(2))):
+            x[i] = paths(i, 2)
+        return x.tolist(), sizes
+
+    for function in count, count_in_generator:
+        expected = function(np.zeros(9, int), [2, 4, 3, 8])
+        with pytest.warns(RuntimeWarning, match="runs in order"):
+            assert lw.parallel(function)(lw.zeros(9, int), [2, 4, 3, 8]) == expected
 
 
 def test_a_handler_may_not_read_what_a_loop_assigns():

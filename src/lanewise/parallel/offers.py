@@ -124,10 +124,10 @@ class Offers:
     def _does_little(self, loop: Any) -> bool:
         """Whether a loop has no other in it, and only cheap calls. Its head may run twice."""
         head = loop.iter if isinstance(loop, ast.For) else loop.test
-        return not flow.writes(head) and not any(
+        return not self._scope.may_have_effects(head) and not any(
             isinstance(x, ast.For | ast.While)
             or (isinstance(x, ast.Call) and not self._scope.is_pure_call(x))
-            for x in flow.walk(head, *loop.body)
+            for x in flow.walk(*loop.body)
         )
 
 
@@ -142,7 +142,7 @@ def hoist_bounds(scope: Scope) -> ast.FunctionDef:
         if isinstance(node, ast.For)
         and isinstance(node.iter, ast.Call)
         and scope.is_prange(node.iter)
-        and any(map(scope.may_have_effect, flow.walk(*node.iter.args)))
+        and scope.may_have_effects(*node.iter.args)
         and scope.may_need_host_code(node)
     ]
     if not loops:

@@ -296,10 +296,12 @@ class Scope:
             return True
         return any(callee is x for x in _PURE) or getattr(callee, "__module__", None) == "math"
 
-    def may_have_effect(self, node: ast.AST) -> bool:
-        """Whether this node itself, apart from those in it, may change something."""
-        return isinstance(node, ast.NamedExpr) or (
-            isinstance(node, ast.Call) and not self.is_pure_call(node)
+    def may_have_effects(self, *nodes: ast.AST) -> bool:
+        """Whether evaluating these may change something, even from inside a comprehension."""
+        return any(
+            isinstance(x, ast.NamedExpr) or (isinstance(x, ast.Call) and not self.is_pure_call(x))
+            for node in nodes
+            for x in ast.walk(node)
         )
 
     def is_prange(self, node: ast.expr) -> bool:

@@ -130,11 +130,10 @@ class Steps(Copier):
         """
         parts = list(flow.walk(node))
         last = node.value if isinstance(node, ast.Expr | ast.Assign) else None
-        is_repeatable = not any(
-            isinstance(x, ast.NamedExpr | ast.comprehension)
-            or (isinstance(x, ast.Call) and x is not last and not self._scope.is_pure_call(x))
-            for x in parts
-        )
+        before_last = [x for x in ast.iter_child_nodes(node) if x is not last]
+        if last:
+            before_last += ast.iter_child_nodes(last) if isinstance(last, ast.Call) else [last]
+        is_repeatable = not self._scope.may_have_effects(*before_last)
         targets = getattr(node, "targets", [])
         early = [x for to in targets for x in flow.walk(to) if isinstance(x, _OPERATIONS)]
         if early and (targets[1:] or hasattr(targets[0], "elts") or isinstance(last, ast.Call)):

@@ -398,7 +398,7 @@ class Respeller:
             case ast.Attribute(holder, name):
                 return rule_call(operations.attribute, node, self._value(holder), name)
             case ast.BinOp(ast.BinOp(op=inner) as left, ast.BitAnd() | ast.Mod() as op, right) if (
-                isinstance(inner, _MODULAR) and self._are_pure(node)
+                isinstance(inner, _MODULAR) and not self.scope.may_have_effects(node)
             ):
                 parts = type(op).__name__, self._formula(left), self._value(right)
                 return rule_call(operations.masked, node, *parts)
@@ -449,7 +449,8 @@ class Respeller:
                 method = getattr(function, "attr", None) if callee is None else None
                 if method in _ADDERS and len(args) == 1 and (loop := self._adding(node)):
                     return loop
-                if args and callee in _CONSUMERS and self._are_pure(*args[1:], *keywords):
+                is_consumer = args and callee in _CONSUMERS
+                if is_consumer and not self.scope.may_have_effects(*args[1:], *keywords):
                     args = [self._as_list(args[0]), *args[1:]]
                 spell = self._value if method in _KEEPERS else self._argument
                 values = self._value(function), *map(spell, args)
@@ -457,10 +458,6 @@ class Respeller:
                 call.keywords = [ast.keyword(x.arg, self._argument(x.value)) for x in keywords]
                 return call
         raise self.refusal(node)
-
-    def _are_pure(self, *nodes: ast.AST) -> bool:
-        """Whether evaluating these changes nothing."""
-        return not any(self.scope.may_have_effect(x) for node in nodes for x in ast.walk(node))
 
     def _adding(self, call: Any) -> ast.expr | None:
         """`extend` or `update` with an iterator as a loop, since it may see what has been added."""
