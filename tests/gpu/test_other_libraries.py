@@ -55,6 +55,19 @@ def test_a_launch_waits_for_pytorch(cuda, torch, side_stream, queued):
         assert bool((out == 3).all())
 
 
+def test_a_long_burst_keeps_its_order_with_pytorch(cuda, torch):
+    x, out = torch.zeros((2, SIZE), dtype=torch.int64, device="cuda")
+    ours, total = lw.ones((2, SIZE), np.int64, device=cuda), torch.zeros_like(x)
+    with lw.Queue(cuda) as queue:
+        for _ in range(600):
+            x += 1
+            queue.submit(add, SIZE, ours[0], ours[1])
+            queue.submit(add, SIZE, x, out)
+            total += out
+    assert total.unique().tolist() == [600 * 601 * 602 // 6]
+    assert np.all(lw.asnumpy(ours[1]) == 601)
+
+
 @pytest.mark.parametrize("wrap", [lambda array: array, OnlyInterface], ids=["dlpack", "interface"])
 def test_a_launch_waits_for_cupy(cupy, wrap):
     slow = cupy.ElementwiseKernel(

@@ -24,8 +24,18 @@ def launch(config, function, parameters, extra):
     return {70: 701, 80: 702}.get(function, 0)
 
 
+@ctypes.CFUNCTYPE(ctypes.c_int, POINTER, POINTER)
+def launch_graph(graph, stream):
+    launches.append((graph, stream))
+    return 703
+
+
+def new_relay():
+    return Relay(123, 456, *map(address_of, (set_context, launch, launch_graph)))
+
+
 def test_launches_arrive_whole_and_in_order_and_the_first_error_is_kept():
-    relay, expected = Relay(123, address_of(set_context), address_of(launch)), []
+    relay, expected = new_relay(), []
     for start in range(1, 600, 200):  # past the end of the ring
         for number in range(start, start + 200):
             arguments = b"%d" % number
@@ -37,11 +47,15 @@ def test_launches_arrive_whole_and_in_order_and_the_first_error_is_kept():
     assert set(contexts) == {123}
 
 
-def test_a_launch_that_is_sent_at_once_follows_those_in_the_ring():
-    relay = Relay(123, address_of(set_context), address_of(launch))
-    launches.clear()
-    for number in range(1, 50):
-        relay.add(struct.pack("56sPq", b"c", number, 1) + b"a")
-    assert relay.send(struct.pack("56sPq", b"s", 80, 2) + b"bb") == 702
-    assert launches == [(b"c", number, b"a") for number in range(1, 50)] + [(b"s", 80, b"bb")]
-    assert relay.flush() == 0
+def test_what_is_sent_at_once_follows_the_launches_in_the_ring():
+    relay, earlier = new_relay(), [(b"c", number, b"a") for number in range(1, 50)]
+    for send, what, status, arrives in [
+        (relay.send, struct.pack("56sPq", b"s", 80, 2) + b"bb", 702, (b"s", 80, b"bb")),
+        (relay.send_graph, POINTER(789), 703, (789, 456)),
+    ]:
+        launches.clear()
+        for config, number, arguments in earlier:
+            relay.add(struct.pack("56sPq", config, number, 1) + arguments)
+        assert send(what) == status
+        assert launches == [*earlier, arrives]
+        assert relay.flush() == 0

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.jit.arguments import PACKERS
+from lanewise.runtime.interop.tensors import reader_for
 
 
 @lw.kernel
@@ -60,6 +62,30 @@ def test_only_a_tracked_result_is_refused(torch):
     with torch.no_grad():
         double[3]((out, result))
     assert result.tolist() == [12] * 3
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("reads_natively", [True, False])
+def test_a_tensor_is_read_afresh_for_each_launch(torch, monkeypatch, reads_natively):
+    @lw.kernel
+    def copy(item, x, out):
+        out[item.get_id(0), item.get_id(1)] = x[item.get_id(0), item.get_id(1)]
+
+    if not reads_natively:
+        monkeypatch.setitem(PACKERS, torch.Tensor, reader_for(torch.Tensor, lambda kind: None))
+    x = torch.arange(16.0).reshape(4, 4)
+    for change in (
+        lambda: x,
+        x.t_,
+        lambda: x.as_strided_((2, 4), (1, 4)),
+        lambda: x.as_strided_((2, 4), (1, 4), 1),
+        lambda: x.view(torch.int32),
+        lambda: x.set_(x + 1),
+    ):
+        tensor = change()
+        out = torch.zeros(tensor.shape, dtype=torch.float64)
+        copy[lw.Range(*out.shape)](tensor, out)
+        assert out.tolist() == tensor.tolist()
 
 
 def test_jaxs_arrays_are_read_only(device):

@@ -23,7 +23,7 @@ from lanewise.ir.signature import Arg, LocalArg, ScalarArg, StaticArg, TupleArg
 from lanewise.language import LocalAccessor
 from lanewise.language.ranges import LaunchTypeError
 from lanewise.runtime.array import Array, as_known_array
-from lanewise.runtime.interop.tensors import reader_for
+from lanewise.runtime.interop.tensors import Fingerprint, reader_for
 from lanewise.runtime.layout import Ints
 from lanewise.runtime.memory.dtypes import alignment, element_dtype
 from lanewise.runtime.memory.packing import SLOW, Packed, pack_address, pack_layout
@@ -258,6 +258,12 @@ def _scalar_packer(kind: type[np.generic]) -> Callable[[Any], Packed]:
     return lambda value: (kind, b"".join((value, padding)))
 
 
+def _fingerprinter(kind: type) -> Fingerprint | None:
+    from lanewise.jit.fingerprint import fingerprinter
+
+    return fingerprinter(kind)
+
+
 class _Packers(dict[type, Callable[[Any], Packed]]):
     """The way to pack each type. Types that a program can make without end are not kept."""
 
@@ -276,7 +282,7 @@ class _Packers(dict[type, Callable[[Any], Packed]]):
             return self.setdefault(kind, _scalar_packer(kind))
         if _is_struct(kind):
             return lambda value: _pack_tuple(_as_tuple(value))
-        if reader := reader_for(kind):
+        if reader := reader_for(kind, _fingerprinter):
             return self.setdefault(kind, reader)
         return lambda value: _pack_static(value) if callable(value) else SLOW
 

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from lanewise.runtime.backend import Device
     from lanewise.runtime.tasks import Task
 
+_known_packer = PACKERS.get  # quicker than indexing a subclass of dict
+
 
 class Launchable(Protocol):
     """A kernel, or a wrapper of one, such as a tuned kernel."""
@@ -319,7 +321,7 @@ def prepare(
             key.append(arg._key)
             words += arg._words
         else:
-            its_key, its_words = PACKERS[type(arg)](arg)
+            its_key, its_words = (_known_packer(type(arg)) or PACKERS[type(arg)])(arg)
             key.append(its_key)
             words += its_words
     variant = variants.get(tuple(key))

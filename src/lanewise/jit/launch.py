@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from lanewise.errors import LaunchError
 from lanewise.frontend.launches import LaunchSignature
 from lanewise.ir.signature import SIZE_WORDS, Signature, StaticArg
 from lanewise.jit import arguments, limits
+from lanewise.jit.arguments import item_of
 from lanewise.jit.staging import Staging, clone_arrays
 from lanewise.jit.variants import Path, Variant
 from lanewise.language import LocalAccessor, NdRange, Range
@@ -128,9 +129,7 @@ class Launch(Task):
         if variant.lent is not None:
             self.loans = loans = []
             for path, name in variant.lent.items():
-                array = values[path[0]]
-                for at in path[1:]:
-                    array = arguments.item_of(array, at)
+                array = values[path[0]] if len(path) == 1 else reduce(item_of, path, values)
                 loans.append((array._memory.lender if isinstance(array, Array) else array, name))
 
     @classmethod

@@ -38,7 +38,7 @@ _NUMPY_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 _LEGACY, _VERSIONED = b"dltensor", b"dltensor_versioned"
 
 
-class _Tensor(ctypes.Structure):
+class DLTensor(ctypes.Structure):
     _fields_ = (
         ("data", c_void_p),
         ("device_type", c_int32),
@@ -54,7 +54,7 @@ class _Tensor(ctypes.Structure):
 
 
 class _Legacy(ctypes.Structure):
-    _fields_ = (("tensor", _Tensor), ("context", c_void_p), ("deleter", c_void_p))
+    _fields_ = (("tensor", DLTensor), ("context", c_void_p), ("deleter", c_void_p))
 
 
 class _Versioned(ctypes.Structure):
@@ -64,26 +64,26 @@ class _Versioned(ctypes.Structure):
         ("context", c_void_p),
         ("deleter", c_void_p),
         ("flags", c_uint64),
-        ("tensor", _Tensor),
+        ("tensor", DLTensor),
     )
 
 
-_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, py_object, c_char_p)(
+is_capsule_named = ctypes.PYFUNCTYPE(ctypes.c_int, py_object, c_char_p)(
     ("PyCapsule_IsValid", ctypes.pythonapi)
 )
-_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
+capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
 def _open(capsule: Any) -> _Legacy | _Versioned:
-    if _is_named(capsule, _VERSIONED):
-        managed = _Versioned.from_address(_pointer(capsule, _VERSIONED))
+    if is_capsule_named(capsule, _VERSIONED):
+        managed = _Versioned.from_address(capsule_pointer(capsule, _VERSIONED))
         if managed.major != 1:
             raise BufferError(f"DLPack {managed.major}.{managed.minor} is not supported")
         return managed
-    if _is_named(capsule, _LEGACY):
-        return _Legacy.from_address(_pointer(capsule, _LEGACY))
+    if is_capsule_named(capsule, _LEGACY):
+        return _Legacy.from_address(capsule_pointer(capsule, _LEGACY))
     raise BufferError("__dlpack__ did not return an unused DLPack capsule")
 
 
@@ -204,7 +204,7 @@ def adopt(
     return Strided._borrow(owner, lender, device, address, *form)
 
 
-def _dtype(tensor: _Tensor) -> np.dtype:
+def _dtype(tensor: DLTensor) -> np.dtype:
     kind = next((name for name, code in _TYPE_CODES.items() if code == tensor.code), None)
     if kind is not None and tensor.lanes == 1:
         try:

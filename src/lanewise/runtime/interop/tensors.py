@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,8 @@ from lanewise.runtime.memory.strided import is_addressable
 #: Gives an array's key and words from its attributes, since DLPack takes 50 µs an array. It gives
 #: SLOW for all that is unusual.
 Reader = Callable[[Any], Packed]
+#: Gives equal values for two tensors only if their address, device, type and layout are the same.
+Fingerprint = Callable[[Any], Hashable]
 
 #: An array's kind, the words after its address, and what the address must be a multiple of.
 _Layout = tuple[ArrayKind, bytes, int]
@@ -28,6 +30,7 @@ TRACED_HELP = (
 )
 
 _TRACERS = ("Tracer", "FakeTensor", "FunctionalTensor")
+_MOST_KNOWN = 1024  # fingerprints that a reader remembers
 _modules = sys.modules
 
 
@@ -86,34 +89,42 @@ def exportable(array: Any) -> Iterator[Any]:
         yield array.detach() if array.requires_grad else array
 
 
-def reader_for(kind: type) -> Reader | None:
+def reader_for(kind: type, fingerprinter: Callable[[type], Fingerprint | None]) -> Reader | None:
     """Subclasses get none: they may keep their values elsewhere."""
     torch, cupy = _modules.get("torch"), _modules.get("cupy")
     if torch and kind in (torch.Tensor, torch.nn.Parameter):
-        return _read_tensor
+        return _tensor_reader(fingerprinter(kind) or _attributes)
     return _read_cupy if cupy and kind is cupy.ndarray else None
 
 
-def _read_tensor(tensor: Any) -> Packed:
-    if tensor.is_neg():
-        return SLOW
-    try:
-        packed, is_complex = _pack_tensor(
-            tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.device
-        )
-    except (RuntimeError, TypeError):  # it is sparse, nested, or has no storage
-        return SLOW
-    return SLOW if is_complex and tensor.is_conj() else packed
+def _attributes(tensor: Any) -> Hashable:
+    return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.device
 
 
-@lru_cache(1024)
-def _pack_tensor(
-    address: int, dtype: Any, shape: Ints, steps: Ints, device: Any
-) -> tuple[Packed, bool]:
-    layout = _tensor_layout(dtype, shape, steps, device)
+def _tensor_reader(fingerprint: Fingerprint) -> Reader:
+    known: dict[Hashable, tuple[Packed, bool]] = {}
+
+    def read(tensor: Any) -> Packed:
+        try:
+            found = known.get(key := fingerprint(tensor))
+            if found is None:
+                if len(known) >= _MOST_KNOWN:
+                    known.clear()
+                found = known[key] = _pack_tensor(tensor), tensor.is_complex()
+        except (RuntimeError, TypeError, BufferError):  # it is sparse, nested, or has no storage
+            return SLOW
+        packed, is_complex = found
+        return SLOW if tensor.is_neg() or (is_complex and tensor.is_conj()) else packed
+
+    return read
+
+
+def _pack_tensor(tensor: Any) -> Packed:
+    address = tensor.data_ptr()
+    layout = _tensor_layout(tensor.dtype, tensor.shape, tensor.stride(), tensor.device)
     if layout is None or not address or address % layout[2]:
-        return SLOW, False
-    return (layout[0], pack_address(address) + layout[1]), dtype.is_complex
+        return SLOW
+    return layout[0], pack_address(address) + layout[1]
 
 
 def _read_cupy(array: Any) -> Packed:

@@ -30,4 +30,4 @@ def before_writes(loans: Iterable[Loan]) -> None:
                     help="write into a new tensor inside a `torch.autograd.Function`, or pass "
                     "`tensor.detach().clone()` if no gradient is to flow through it",
                 )
-        torch.autograd.graph.increment_version(lender)
+        torch._C._increment_version((lender,))

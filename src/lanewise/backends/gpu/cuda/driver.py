@@ -160,8 +160,8 @@ class CudaStream(DriverStream):
         from lanewise.backends.native.loader import address_of
 
         library = self._context.library
-        functions = map(address_of, (library.cuCtxSetCurrent, library.cuLaunchKernelEx))
-        return Relay(self._context.address, *functions)
+        functions = library.cuCtxSetCurrent, library.cuLaunchKernelEx, library.cuGraphLaunch
+        return Relay(self._context.address, self.handle, *map(address_of, functions))
 
     def flush(self) -> None:
         """Whatever else goes in the stream must first let the relay catch up."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cuda.bindings import driver as api
@@ -21,6 +22,9 @@ _NO_REPORT = bytes(_REPORT_BYTES)
 _CONFIG = struct.Struct("7I4x")  # the start of a CUlaunchConfig: blocks, threads, shared bytes
 #: A short graph is repeated within one of about so many launches, since each graph starts late.
 _GRAPH_LENGTH = 256
+#: The driver takes a graph of one launch in half the time of the launch itself. Making that graph
+#: costs about as much as so many repeats save.
+_REPEATS_FOR_GRAPH = 64
 
 
 class CudaReport(Report):
@@ -86,14 +90,22 @@ class CudaCode(Code):
         }
 
 
-class _CudaLaunch(GpuLaunch):
-    _slot: tuple[bytes, bytes | None] = b"", None  # the latest words that were repeated, packed
+class _Repeats:
+    """What is kept of a launch that is repeated with the same words."""
 
+    def __init__(self, words: bytes, slot: bytes | None) -> None:
+        self.words, self.slot = words, slot
+        self.count = 0  # of those that the caller's thread has made
+        self.graph: Any = None
+
+
+class _CudaLaunch(GpuLaunch):
     def __init__(
         self, program: GpuProgram, words: bytes, code: CudaCode, grids: list[Grid]
     ) -> None:
         super().__init__(program, words, code)
         self._code, self._call = code, code.call
+        self._repeats = _Repeats(b"", None)
         self._grids = [
             (_CONFIG.pack(*grid.blocks, *grid.threads, code.dynamic_bytes), SIZES.pack(*grid.first))
             for grid in grids
@@ -114,11 +126,17 @@ class _CudaLaunch(GpuLaunch):
         return report
 
     def repeat(self, task: Task, stream: CudaStream) -> Reporter | None:
-        if self._slot[0] != task.words:
-            self._slot = task.words, self._slot_for(task.words)
-        rest, report = self._slot[1], self.take_report() if self.can_report else None
-        if rest is not None:
-            launch = self._grids[0][0] + stream.config + rest
+        repeats = self._repeats
+        if repeats.words != task.words:
+            repeats = self._repeats = _Repeats(task.words, self._slot_for(task.words))
+        if task.loans is not None and not self.can_report:
+            if repeats.graph is None:
+                self._count_towards_graph(repeats, task)
+            elif not stream.relay.send_graph(repeats.graph):  # which gives the driver's status
+                return None
+        report = self.take_report() if self.can_report else None
+        if repeats.slot is not None:
+            launch = self._grids[0][0] + stream.config + repeats.slot
             if report is not None:
                 launch += report.arguments
             if task.loans is None:
@@ -129,6 +147,12 @@ class _CudaLaunch(GpuLaunch):
                 return report
         stream.flush()
         return self.enqueue(task, stream, report)
+
+    def _count_towards_graph(self, repeats: _Repeats, task: Task) -> None:
+        repeats.count += 1
+        if repeats.count == _REPEATS_FOR_GRAPH:
+            graph = _capture(self.device.context, repeats, partial(self.enqueue, task))
+            repeats.graph = ctypes.c_void_p.from_param(int(graph))
 
     def _slot_for(self, words: bytes) -> bytes | None:
         """A `relay.Slot` from its function up to the report's pointers, if the launch fits one."""
@@ -153,22 +177,29 @@ class CudaGraph(GpuBatch):
         context, runs = self.device.context, max(1, _GRAPH_LENGTH // max(1, len(tasks)))
         while times:
             count, times = divmod(times, runs)
-            graph = count and (self._graphs.get(runs) or self._capture(tasks, runs))
+            graph = count and self._graph(tasks, runs)
             for _ in range(count):
                 if api.cuGraphLaunch(graph, stream.raw)[0]:
                     context.call(api.cuGraphLaunch, graph, stream.raw)
             runs = max(1, runs // 4)
 
-    def _capture(self, tasks: Sequence[Any], runs: int) -> Any:
-        context: CudaContext = self.device.context
-        stream = CudaStream.create(context, is_blocking=False)
-        relaxed = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        context.call(api.cuStreamBeginCapture, stream.raw, relaxed)
-        try:
-            super()._repeat(tasks, runs, stream)
-        finally:
-            graph = context.call(api.cuStreamEndCapture, stream.raw)
-        ready = self._graphs[runs] = context.call(api.cuGraphInstantiate, graph, 0)
-        context.call(api.cuGraphDestroy, graph)
-        context.release_with(self, api.cuGraphExecDestroy, ready)
-        return ready
+    def _graph(self, tasks: Sequence[Any], runs: int) -> Any:
+        if runs not in self._graphs:
+            fill = partial(super()._repeat, tasks, runs)
+            self._graphs[runs] = _capture(self.device.context, self, fill)
+        return self._graphs[runs]
+
+
+def _capture(context: CudaContext, owner: object, fill: Callable[[CudaStream], object]) -> Any:
+    """A CUDA graph of what `fill` puts in a stream. It lasts as long as `owner`."""
+    stream = CudaStream.create(context, is_blocking=False)
+    relaxed = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    context.call(api.cuStreamBeginCapture, stream.raw, relaxed)
+    try:
+        fill(stream)
+    finally:
+        graph = context.call(api.cuStreamEndCapture, stream.raw)
+    ready = context.call(api.cuGraphInstantiate, graph, 0)
+    context.call(api.cuGraphDestroy, graph)
+    context.release_with(owner, api.cuGraphExecDestroy, ready)
+    return ready

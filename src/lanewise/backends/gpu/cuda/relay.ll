@@ -3,6 +3,7 @@
 declare i64 @PyThread_start_new_thread(ptr, ptr)
 declare i32 @cuCtxSetCurrent(ptr)
 declare i32 @cuLaunchKernelEx(ptr, ptr, ptr, ptr)
+declare i32 @cuGraphLaunch(ptr, ptr)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 define internal ptr @slot(ptr %ring, i64 %number) nounwind {
@@ -30,6 +31,14 @@ define i32 @lanewise_send(ptr %ring, ptr %launch) nounwind {
   %added = load Ring.added of %ring
   call void @wait_until_sent(ptr %ring, i64 %added)
   %status = call i32 @launch(ptr %launch)
+  ret i32 %status
+}
+
+define i32 @lanewise_send_graph(ptr %ring, ptr %graph) nounwind {
+  %added = load Ring.added of %ring
+  call void @wait_until_sent(ptr %ring, i64 %added)
+  %stream = load Ring.stream of %ring
+  %status = call i32 @cuGraphLaunch(ptr %graph, ptr %stream)
   ret i32 %status
 }
 

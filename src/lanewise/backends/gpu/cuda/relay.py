@@ -17,6 +17,7 @@ from lanewise.backends.native.handwritten import load_for_good, python_api
 #: The most bytes of arguments that a launch may have here.
 ARGUMENT_BYTES = 952
 _SLOTS = 256
+_DRIVER = "cuCtxSetCurrent", "cuLaunchKernelEx", "cuGraphLaunch"
 
 
 class Slot(Structure):
@@ -31,6 +32,7 @@ class Slot(Structure):
 class Ring(Structure):
     _fields_ = (
         ("context", c_void_p),
+        ("stream", c_void_p),
         ("added", c_int64),  # launches so far
         ("is_running", c_int64),
         ("padding", c_int64 * 8),
@@ -45,15 +47,17 @@ _spare_rings: dict[int, list[Ring]] = {}
 
 
 class Relay:
-    """The ring of one stream. `set_context` and `launch` are addresses of driver functions."""
+    """The ring of one stream. `driver` has the addresses of the functions in `_DRIVER`."""
 
-    def __init__(self, context: int, set_context: int, launch: int) -> None:
+    def __init__(self, context: int, stream: int, *driver: int) -> None:
         self._spare = _spare_rings.setdefault(context, [])
         self._ring = self._spare.pop() if self._spare else Ring(context)
-        self._pointer = ctypes.byref(self._ring)
-        self._add, send, self._flush = _functions(set_context, launch)
+        self._ring.stream, self._pointer = stream, ctypes.byref(self._ring)
+        self._add, send, send_graph, self._flush = _functions(*driver)
         #: As `add`, but the driver has the launch when it returns, and the result is its status.
         self.send: Callable[[bytes], int] = partial(send, self._pointer)
+        #: As `send`, for a CUDA graph.
+        self.send_graph: Callable[[Any], int] = partial(send_graph, self._pointer)
 
     def __del__(self) -> None:
         self._spare.append(self._ring)
@@ -68,11 +72,12 @@ class Relay:
 
 
 @cache
-def _functions(set_context: int, launch: int) -> tuple[Any, Any, Any]:
-    imports = python_api("PyThread_start_new_thread")
-    imports |= {"cuCtxSetCurrent": set_context, "cuLaunchKernelEx": launch}
+def _functions(*driver: int) -> tuple[Any, ...]:
+    imports = python_api("PyThread_start_new_thread") | dict(zip(_DRIVER, driver, strict=True))
     library = load_for_good(__package__, ["relay.ll"], (Slot, Ring), {"SLOTS": _SLOTS}, imports)
     add = ctypes.PYFUNCTYPE(None)(library.address("lanewise_relay"))
     send = ctypes.CFUNCTYPE(ctypes.c_int)(library.address("lanewise_send"))
-    add.argtypes = send.argtypes = None  # type: ignore[assignment]  # which is quickest
-    return add, send, ctypes.CFUNCTYPE(c_int64, c_void_p)(library.address("lanewise_flush"))
+    send_graph = ctypes.CFUNCTYPE(ctypes.c_int)(library.address("lanewise_send_graph"))
+    add.argtypes = send.argtypes = send_graph.argtypes = None  # type: ignore[assignment]  # quickest
+    flush = ctypes.CFUNCTYPE(c_int64, c_void_p)(library.address("lanewise_flush"))
+    return add, send, send_graph, flush
