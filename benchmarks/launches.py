@@ -9,12 +9,17 @@ import numpy as np
 import lanewise as lw
 
 TURNS, LAUNCHES, SIDE = 7, 2000, 512
-STENCIL_IN_C = """
+KERNELS_IN_C = """
 extern "C" __global__ void step(const float *u, float *v, int n) {
     int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;
     if (0 < i && i < n - 1 && 0 < j && j < n - 1)
         v[i * n + j] = 0.25f * (u[(i - 1) * n + j] + u[(i + 1) * n + j]
                                 + u[i * n + j - 1] + u[i * n + j + 1]);
+}
+
+extern "C" __global__ void shift(const float *x, float *out, float by) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = x[i] + by;
 }
 """
 
@@ -117,7 +122,7 @@ def on_cuda():
     ours = [lw.asarray(start, device="cuda") for _ in range(2)]
     theirs = [cupy.asarray(start) for _ in range(2)]
     tensors = [torch.tensor(start, device="cuda") for _ in range(2)]
-    raw, grid, side = cupy.RawKernel(STENCIL_IN_C, "step"), (SIDE // 64, SIDE // 4), np.int32(SIDE)
+    raw, grid, side = cupy.RawKernel(KERNELS_IN_C, "step"), (SIDE // 64, SIDE // 4), np.int32(SIDE)
     queue, space, pairs = lw.Queue("cuda"), lw.Range(SIDE, SIDE), LAUNCHES // 2
 
     def submits(kernel, u, v):
@@ -141,6 +146,21 @@ def on_cuda():
     compare("  with a check left in", submits(checked_step, *ours), peer, LAUNCHES)
     peer = repeated(raw_tensor_steps, wait, pairs)
     compare("stencil on a queue, tensors; RawKernel", submits(step, *tensors), peer, LAUNCHES)
+    raw_shift, line = cupy.RawKernel(KERNELS_IN_C, "shift"), lw.Range(SIDE * SIDE)
+    flat, scalars = [array.reshape(-1) for array in ours], [*np.arange(LAUNCHES, dtype=np.float32)]
+
+    def shifts():
+        for by in scalars:
+            queue.submit(shift, line, *flat, by)
+        queue.wait()
+
+    def raw_shifts():
+        for by in scalars:
+            raw_shift((SIDE * SIDE // 256,), (256,), (*theirs, by))
+        wait()
+
+    compare("a scalar that changes, on a queue; RawKernel", shifts, raw_shifts, LAUNCHES)
+    np.testing.assert_allclose(lw.asnumpy(ours[1]), lw.asnumpy(ours[0]) + scalars[-1])
     compare(
         "launch and wait; RawKernel",
         repeated(lambda: lw.call_kernel(step, space, *ours)),

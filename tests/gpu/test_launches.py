@@ -30,7 +30,8 @@ def test_a_space_past_the_grid_limits_is_covered_once(device, order, monkeypatch
     monkeypatch.setattr(device, "max_blocks", (2, 3, 2))
     shape = (140, 22, 150)
     out = np.zeros(shape, np.int64, order=order)
-    lw.call_kernel(number, lw.Range(*shape), out)
+    afresh = lw.kernel(number.__wrapped__)  # a compiled kernel remembers the device's limits
+    lw.call_kernel(afresh, lw.Range(*shape), out)
     lw.call_kernel(number_in_groups, lw.NdRange(shape, (20, 2, 15)), out)
     np.testing.assert_array_equal(out, 2 * numbers(shape))
 
@@ -355,3 +356,22 @@ def test_a_chain_of_launches_waits_once_unless_one_can_fail(device, monkeypatch)
     with pytest.raises(IndexError):
         triple_launch(x, 1001)
     assert x.tolist() == [16] * 1000
+
+
+def test_a_burst_times_each_launch_whose_scalars_change_its_work(device):
+    @lw.kernel
+    def record(item, out, at, value, trips, is_on):
+        if is_on:
+            for _ in range(trips):
+                out[at] += value
+
+    def timings(arguments):
+        with lw.Queue() as queue:
+            tasks = [queue.submit(record, 1, out, *arguments(n))._task for n in range(100)]
+        return len({id(task.timing) for task in tasks})
+
+    out = lw.zeros(100, np.int64)
+    assert timings(lambda n: (n, 3 * n, 2, True)) < 20
+    assert out.tolist() == [6 * n for n in range(100)]
+    assert timings(lambda n: (0, 1, n + 1, True)) > 90
+    assert timings(lambda n: (0, 1, 1, n % 2 == 0)) > 90

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from lanewise.analysis.queries import carried
+from lanewise.analysis.queries import carried, controls, is_check, reachable
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
 
@@ -51,6 +51,15 @@ def dependencies(body: Block) -> tuple[Needs, list[object]]:
     scan(body, None)
     roots += body.results
     return needs, roots
+
+
+def steering_words(kernel: ir.Kernel) -> set[int]:
+    """The launch words on which some branch or loop depends, other than a check."""
+    needs, _ = dependencies(kernel.body)
+    branches = [op for op in kernel.body.find(ir.If) if not is_check(op)]
+    loops = [*kernel.body.find(ir.For), *kernel.body.find(ir.While)]
+    conditions: list[object] = [value for op in (*branches, *loops) for value in controls(op)]
+    return {x.word for x in reachable(conditions, needs.__getitem__) if isinstance(x, ir.Param)}
 
 
 def _is_private(buffer: ir.Buffer) -> bool:

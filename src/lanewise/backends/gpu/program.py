@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 import struct
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +23,15 @@ if TYPE_CHECKING:
     from lanewise.runtime.tasks import Command, Task
 
 SIZES = struct.Struct("3q")
+
+
+def picker(numbers: Iterable[int]) -> Callable[[bytes], tuple[bytes, ...]]:
+    """A function that gives the launch words with these numbers, in pieces."""
+    pieces = [slice(0, 0)] * 2  # `itemgetter` needs two, to give a tuple
+    for number in numbers:
+        start = pieces.pop().start if pieces[-1].stop == 8 * number else 8 * number
+        pieces.append(slice(start, 8 * number + 8))
+    return operator.itemgetter(*pieces)
 
 
 class Report(ABC):
@@ -86,7 +97,7 @@ class GpuLaunch(KernelCommand, GpuCommand):
         self._spare = program.device.spare_reports[layout]
 
     def repeat(self, task: Task, stream: Any) -> Any:
-        """As `enqueue`, for a launch in a burst that repeats an earlier one word for word."""
+        """As `enqueue`, for a launch in a burst that needs no markers."""
         return self.enqueue(task, stream)
 
     def take_report(self) -> Any:
@@ -97,6 +108,15 @@ class GpuLaunch(KernelCommand, GpuCommand):
 
 
 class GpuProgram(CompiledProgram[Code]):
+    @cached_property
+    def steering(self) -> Callable[[bytes], object]:
+        """Picks out a launch's words that branches and loops depend on. Others do not change how
+        long it takes.
+        """
+        from lanewise.analysis.dependencies import steering_words
+
+        return picker(sorted(steering_words(self.kernel)))
+
     def load(self, artifact: Artifact) -> Code:
         return self.device.load(artifact.code, self.options)
 

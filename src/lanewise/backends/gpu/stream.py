@@ -1,7 +1,7 @@
 """A GPU's queue: it learns from markers in the driver's stream which tasks have ended.
 
 The two markers that time a task cost nearly as much as its launch. So in a long burst, a launch
-gets none if it repeats an earlier one word for word, and the program has dropped that one's event.
+gets none if it repeats the work of an earlier one, and the program has dropped that one's event.
 It then reports the earlier one's time.
 """
 
@@ -34,6 +34,11 @@ class _Sample(NamedTuple):
     older_event: weakref.ref[Event]
 
 
+def _does_same_work(launch: Any, words: bytes) -> bool:
+    steering = launch.command.program.steering
+    return steering(launch.words) == steering(words)
+
+
 class GpuStream(Stream):
     def __init__(self, device: Any, driver_stream: DriverStream) -> None:
         self._driver_stream = driver_stream
@@ -57,9 +62,10 @@ class GpuStream(Stream):
             self._own_work = device.own_work
             stream.wait_for(device.own_stream.mark())
         sample = command.sample
-        if self._may_skip and sample and sample[0] == task.words and sample[3]() is None:
+        may_skip = self._may_skip and sample and sample.older_event() is None
+        if may_skip and (sample.words == task.words or _does_same_work(task, sample.words)):
             self._may_skip -= 1
-            task.report, task.timing = command.repeat(task, stream), sample[1]
+            task.report, task.timing = command.repeat(task, stream), sample.timing
             self.pending.append(task)
             return
 

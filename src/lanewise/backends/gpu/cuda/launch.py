@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from cuda.bindings import driver as api
@@ -14,7 +14,7 @@ from lanewise.backends.gpu import nvrtc, records
 from lanewise.backends.gpu.commands import GpuBatch, Reporter
 from lanewise.backends.gpu.cuda.driver import CudaContext, CudaStream
 from lanewise.backends.gpu.grid import Grid
-from lanewise.backends.gpu.program import SIZES, Code, GpuLaunch, GpuProgram, Report
+from lanewise.backends.gpu.program import SIZES, Code, GpuLaunch, GpuProgram, Report, picker
 from lanewise.runtime.tasks import Task
 
 _REPORT_BYTES = 16
@@ -64,6 +64,7 @@ class CudaCode(Code):
             context.call(api.cuFuncSetAttribute, self.function, allowed, self.dynamic_bytes)
         #: The launch's words that are arguments, in order.
         self.passed: tuple[int, ...] = code["scalar_words"] + self.pointer_words
+        self.pick = picker(self.passed)
         self.call: tuple[Any, ...] = ()
 
     def bind(self, program: GpuProgram, words: bytes, grids: list[Grid]) -> GpuLaunch:
@@ -90,22 +91,15 @@ class CudaCode(Code):
         }
 
 
-class _Repeats:
-    """What is kept of a launch that is repeated with the same words."""
-
-    def __init__(self, words: bytes, slot: bytes | None) -> None:
-        self.words, self.slot = words, slot
-        self.count = 0  # of those that the caller's thread has made
-        self.graph: Any = None
-
-
 class _CudaLaunch(GpuLaunch):
     def __init__(
         self, program: GpuProgram, words: bytes, code: CudaCode, grids: list[Grid]
     ) -> None:
         super().__init__(program, words, code)
         self._code, self._call = code, code.call
-        self._repeats = _Repeats(b"", None)
+        #: The words of the latest repeat, its slot for the relay, and perhaps a graph of it.
+        self._latest: tuple[bytes, bytes, _Captured | None] = b"", b"", None
+        self._repeats = 0  # with those words, from the caller's thread
         self._grids = [
             (_CONFIG.pack(*grid.blocks, *grid.threads, code.dynamic_bytes), SIZES.pack(*grid.first))
             for grid in grids
@@ -126,17 +120,18 @@ class _CudaLaunch(GpuLaunch):
         return report
 
     def repeat(self, task: Task, stream: CudaStream) -> Reporter | None:
-        repeats = self._repeats
-        if repeats.words != task.words:
-            repeats = self._repeats = _Repeats(task.words, self._slot_for(task.words))
-        if task.loans is not None and not self.can_report:
-            if repeats.graph is None:
-                self._count_towards_graph(repeats, task)
-            elif not stream.relay.send_graph(repeats.graph):  # which gives the driver's status
+        words, slot, graph = self._latest
+        if words != task.words:
+            slot = self._slot_start and self._slot_start + b"".join(self._code.pick(task.words))
+            self._latest, self._repeats = (task.words, slot, None), 0
+        elif task.loans is not None and not self.can_report:
+            if graph is None:
+                self._count_towards_graph(task, slot)
+            elif not stream.relay.send_graph(graph.pointer):  # which gives the driver's status
                 return None
         report = self.take_report() if self.can_report else None
-        if repeats.slot is not None:
-            launch = self._grids[0][0] + stream.config + repeats.slot
+        if slot:
+            launch = self._grids[0][0] + stream.config + slot
             if report is not None:
                 launch += report.arguments
             if task.loans is None:
@@ -148,28 +143,28 @@ class _CudaLaunch(GpuLaunch):
         stream.flush()
         return self.enqueue(task, stream, report)
 
-    def _count_towards_graph(self, repeats: _Repeats, task: Task) -> None:
-        repeats.count += 1
-        if repeats.count == _REPEATS_FOR_GRAPH:
-            graph = _capture(self.device.context, repeats, partial(self.enqueue, task))
-            repeats.graph = ctypes.c_void_p.from_param(int(graph))
+    def _count_towards_graph(self, task: Task, slot: bytes) -> None:
+        self._repeats += 1
+        if self._repeats == _REPEATS_FOR_GRAPH:
+            graph = _Captured(self.device.context, partial(self.enqueue, task))
+            self._latest = task.words, slot, graph
 
-    def _slot_for(self, words: bytes) -> bytes | None:
-        """A `relay.Slot` from its function up to the report's pointers, if the launch fits one."""
+    @cached_property
+    def _slot_start(self) -> bytes:
+        """A `relay.Slot` from its function up to the launch's words. Empty if they do not fit."""
         from lanewise.backends.gpu.cuda.relay import ARGUMENT_BYTES
 
         code = self._code
-        arguments = self._grids[0][1] + b"".join([words[8 * at : 8 * at + 8] for at in code.passed])
-        size = len(arguments) + _REPORT_BYTES * self.can_report
+        size = SIZES.size + 8 * len(code.passed) + _REPORT_BYTES * self.can_report
         if len(self._grids) > 1 or size > ARGUMENT_BYTES:
-            return None
-        return struct.pack("Pq", int(code.function), size) + arguments
+            return b""
+        return struct.pack("Pq", int(code.function), size) + self._grids[0][1]
 
 
 class CudaGraph(GpuBatch):
     def __init__(self, device: Any, tasks: Sequence[Task]) -> None:
         super().__init__(device, tasks)
-        self._graphs: dict[int, Any] = {}  # by the number of runs that each holds
+        self._graphs: dict[int, _Captured] = {}  # by the number of runs that each holds
 
     def _repeat(self, tasks: Sequence[Any], times: int, stream: CudaStream) -> None:
         if stream.is_foreign:  # it is being captured, and takes the launches themselves
@@ -186,20 +181,22 @@ class CudaGraph(GpuBatch):
     def _graph(self, tasks: Sequence[Any], runs: int) -> Any:
         if runs not in self._graphs:
             fill = partial(super()._repeat, tasks, runs)
-            self._graphs[runs] = _capture(self.device.context, self, fill)
-        return self._graphs[runs]
+            self._graphs[runs] = _Captured(self.device.context, fill)
+        return self._graphs[runs].raw
 
 
-def _capture(context: CudaContext, owner: object, fill: Callable[[CudaStream], object]) -> Any:
-    """A CUDA graph of what `fill` puts in a stream. It lasts as long as `owner`."""
-    stream = CudaStream.create(context, is_blocking=False)
-    relaxed = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-    context.call(api.cuStreamBeginCapture, stream.raw, relaxed)
-    try:
-        fill(stream)
-    finally:
-        graph = context.call(api.cuStreamEndCapture, stream.raw)
-    ready = context.call(api.cuGraphInstantiate, graph, 0)
-    context.call(api.cuGraphDestroy, graph)
-    context.release_with(owner, api.cuGraphExecDestroy, ready)
-    return ready
+class _Captured:
+    """A CUDA graph of what `fill` puts in a stream."""
+
+    def __init__(self, context: CudaContext, fill: Callable[[CudaStream], object]) -> None:
+        stream = CudaStream.create(context, is_blocking=False)
+        relaxed = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        context.call(api.cuStreamBeginCapture, stream.raw, relaxed)
+        try:
+            fill(stream)
+        finally:
+            graph = context.call(api.cuStreamEndCapture, stream.raw)
+        self.raw = context.call(api.cuGraphInstantiate, graph, 0)
+        context.call(api.cuGraphDestroy, graph)
+        context.release_with(self, api.cuGraphExecDestroy, self.raw)
+        self.pointer = ctypes.c_void_p.from_param(int(self.raw))
