@@ -23,7 +23,8 @@ _UFUNCS: dict[Any, np.ufunc] = {
     min: np.minimum,
     max: np.maximum,
 }
-_ASSOCIATIVE = {*_UFUNCS.values(), np.fmin, np.fmax, np.hypot, np.logaddexp}
+_COMPARING = {np.minimum, np.maximum, np.fmin, np.fmax}
+_ASSOCIATIVE = {*_UFUNCS.values(), *_COMPARING, np.hypot, np.logaddexp}
 _ASSOCIATIVE |= {np.logical_and, np.logical_or, np.logical_xor}
 _BUILT_IN = (np.ufunc, BuiltinFunctionType)
 
@@ -88,8 +89,8 @@ def _shape_of_lines(shape: tuple[int, ...], first: int, last: int) -> tuple[int,
 
 
 @lru_cache(256)
-def _total_type(op: np.ufunc, element: np.dtype, wanted: np.dtype | None) -> np.dtype:
-    return op.reduce(np.zeros(1, element), dtype=wanted).dtype
+def _ufunc_operation(op: np.ufunc, element: np.dtype, wanted: np.dtype | None) -> Operation:
+    return Operation(op, op.reduce(np.zeros(1, element), dtype=wanted).dtype, True)
 
 
 class Operation(NamedTuple):
@@ -106,9 +107,9 @@ class Operation(NamedTuple):
             raise TypeError(f"`op` must be an associative function of two numbers, not {op!r}")
         if op not in _ASSOCIATIVE:
             return cls(op, x.dtype if dtype is None else np.dtype(dtype), commutative)
-        if op in (np.minimum, np.maximum, np.fmin, np.fmax):
+        if op in _COMPARING:
             require_real(x, "compare")
-        return cls(op, _total_type(op, x.dtype, None if dtype is None else np.dtype(dtype)), True)
+        return _ufunc_operation(op, x._dtype, None if dtype is None else np.dtype(dtype))
 
     def start(self, initial: Any) -> Any:
         """`initial` as a kernel's argument."""
