@@ -5,6 +5,7 @@ The expected answers are plain Python's, on NumPy arrays.
 
 import heapq
 import textwrap
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -33,6 +34,14 @@ def bump(array):
     return 2
 
 
+Pair = namedtuple("Pair", "left size")
+
+
+class CheckedPair(Pair):
+    def __new__(cls, left, size):
+        return super().__new__(cls, left, bump(left))
+
+
 def text(value):
     with np.printoptions(floatmode="unique", threshold=10**6):
         return repr(value)
@@ -42,6 +51,7 @@ def compare(body, device):
     """Returns the bytes that a second call copies to the host."""
     source = "def f(x):\n" + textwrap.indent(body, " ")
     names = {"np": np, "lw": lw, "prange": lw.prange, "bump": bump, "heapq": heapq}
+    names |= {"Pair": Pair, "CheckedPair": CheckedPair}
     exec(source, names)
     ours = lw.parallel(source=source)(names["f"])
     expected = text(names["f"](X.copy()))
@@ -152,6 +162,83 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
 )
 def test_any_other_use_sees_a_numpy_array(device, step):
     compare(START + step + AGAIN, device)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "t = out, np.ones(100); t[0][:] += t[1]; a, b = t; a += b; seen = len(t)",
+        "t = out, np.ones(100)\nfor j in prange(100): t[0][j] += t[1][j]\nseen = 0",
+        "t = out, np.ones(100)\nfor j in range(100): t[0][j] += t[0][j - 1] + t[1][j]\nseen = 0",
+        "t = Pair(out, size=np.ones(100)); t.left[:] += t.size\n"
+        "for j in prange(100): t.left[j] += t.size[j]\nseen = 0",
+        "a = [x[0]]; a.append(out * 2); b = a; a[1] += a[0]; a[0] = a[1]; out += b[0]; seen = 0",
+        "a = [np.full(100, j) for j in range(3)]; out += np.stack(a).sum(axis=0); seen = 0",
+        "a = [np.zeros(3) * 0, out]\nfor b in a:\n for j in prange(len(b)): b[j] += 1\nseen = 0",
+        "t = out, out * 2\nfor c in 'abc':\n a, b = t; b[:] = a + 1; t = b, a\nseen = 0",
+        "at = np.nonzero(x > 3); seen = at[0].sum(), at[1].sum()",
+    ],
+)
+def test_arrays_stay_on_the_device_in_a_tuple_or_list(device, step):
+    assert compare(START + step + AGAIN, device) <= 800 + 512
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "t = out, tail; u = t; seen = [t, u]; seen = seen[0] is seen[1], t[0] is out, type(t)",
+        "a = [out]; seen = {0: a}; a.append(x[0, :3].cumsum()); a[0] = tail * 2; bump(seen[0][1])",
+        "a = [out]; a.append(a); a += [tail]; seen = a[1] is a, bump(a[2])",
+        "a = [out, tail]; part = slice(1); seen = bump(a[part][0])",
+        "t = out, 1\ntry: t[0] += 1\nexcept TypeError as error: seen = repr(error)",
+        "a = [out]\ntry: b, c = a\nexcept ValueError as error: seen = repr(error)",
+        "t = Pair(out, tail); seen = t._asdict(), CheckedPair(tail * 2, 0)",
+        "a = [1.0, out, 2.0]; seen = []\nfor b in a: seen.append(str(type(b)))",
+        "a = [1.0, out, 2.0]; seen = []\nfor j in range(3): seen.append(str(type(a[j])))",
+        "a = [out]\nfor j in range(40): b = a\nb.append(tail * 2); a.append(out * 2); seen = b",
+    ],
+)
+def test_other_code_sees_one_tuple_or_list_of_numpy_arrays(device, step):
+    compare(START + step + AGAIN, device)
+
+
+def new_levels(x):
+    levels = [np.zeros(len(x))]
+    add_level(levels, x)
+    return levels
+
+
+def add_level(levels, x):
+    levels.append(levels[-1] + x)
+
+
+def total_of_levels(x):
+    levels = new_levels(x)
+    add_level(levels, x)
+    return levels[1].sum() + levels[2].sum()
+
+
+def test_a_list_of_arrays_passes_through_helpers(device):
+    x = lw.asarray(X[0], device=device)
+    with lw.profile() as profile:
+        assert lw.parallel(total_of_levels)(x) == total_of_levels(X[0])
+    assert sum(row.bytes for row in profile.rows if row.name.endswith(" to host")) <= 512
+
+
+def class_of(value, depth):
+    return class_of(value, depth=depth - 1) if depth else str(type(value))
+
+
+def classes_in_a_loop(x):
+    out, seen = np.zeros(3), []
+    out.tolist()
+    for _ in "abc":
+        seen.append(class_of(out, depth=0))
+    return seen
+
+
+def test_a_call_with_keywords_gets_a_numpy_array_in_every_trip(device):
+    assert lw.parallel(classes_in_a_loop)(lw.ones(1, device=device)) == classes_in_a_loop(None)
 
 
 @pytest.mark.parametrize("name", ["convolve", "correlate"])

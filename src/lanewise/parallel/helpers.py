@@ -46,7 +46,7 @@ class Helper:
         return self._brought_up_to_date(callee, self._for_loops) or callee
 
     def for_arrays(self, callee: Any) -> Any:
-        """What to call for `callee` if one is, or None. It takes and may give `Resident`s."""
+        """What to call for `callee` if one is, or None. It takes and may give stand-ins."""
         return self._brought_up_to_date(callee, self._for_arrays)
 
     def _brought_up_to_date(self, callee: Any, version: Any) -> Any:
@@ -108,7 +108,7 @@ class HelperHost(Host):
             return value
         return super().computed(value)
 
-    def call(self, span: Span, callee: Any, *args: Any) -> Any:
+    def call(self, span: Span | None, callee: Any, *args: Any) -> Any:
         if callee is abs:  # an operator, which an Array lacks
             args = tuple(_as_numpys(value_of(x)) if type(x) is Array else x for x in args)
         return super().call(span, callee, *args)

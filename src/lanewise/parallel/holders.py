@@ -1,4 +1,4 @@
-"""Finds the variables that may hold a stand-in for their value: a `Resident` or a `Packed`."""
+"""Finds the variables that may hold a stand-in: a `Resident`, a `Bundle` or a `Packed`."""
 
 from __future__ import annotations
 
@@ -17,33 +17,41 @@ _GIVE_TUPLES = ("nonzero", "histogram")
 
 
 class ResidentHolders:
-    """`names` may hold a `Resident`: an array that is made on a GPU, or what comes of it."""
+    """The variables for the arrays that are made on a GPU, and for what comes of them.
+
+    Attributes:
+        names: Those that may hold a `Resident` or a `Bundle`.
+        lists_of_arrays: Those of them whose lists get new arrays appended.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope, nodes = scope, list(flow.walk(*scope.body))
-        #: The calls whose results are taken apart at once, with the variables that get a part.
-        self._unpacked: dict[ast.expr, flow.Names] = {}
+        pairs: list[tuple[str, ast.expr]] = []
+        appends: list[tuple[str, ast.expr]] = []
         for node in nodes:
             match node:
-                case ast.Subscript(ast.Call() as call, ast.Constant(int())):
-                    self._unpacked[call] = flow.Names()
-                case ast.Assign([ast.Tuple(parts)], ast.Call() as call) if all(
-                    isinstance(x, ast.Name) for x in parts
-                ):
-                    self._unpacked[call] = flow.writes(*parts)
+                case ast.Assign([target], value):
+                    pairs += paired(node) or [(name, value) for name in unpacked_to(target)]
+                case ast.For(ast.Name(name), ast.Name() as value):
+                    pairs.append((name, value))
+                case ast.Call(ast.Attribute(ast.Name(name), "append"), [value]):
+                    appends.append((name, value))
+        lists = {name for name, value in pairs if isinstance(value, ast.List)}
+        appends = [(name, value) for name, value in appends if name in lists]
         is_exposed = scope.reachable_by_name or any(isinstance(x, ast.With) for x in nodes)
-        self.names = flow.Names(() if is_exposed else self._find(nodes) - scope.shared)
+        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - scope.shared)
+        made = {name for name, value in pairs if scope.is_maker(value)}
+        self.lists_of_arrays = self.names.intersection(
+            name for name, x in appends if scope.is_maker(x) or getattr(x, "id", None) in made
+        )
 
-    def may_leak_residents(self, call: ast.Call) -> bool:
-        """Whether a call may give a tuple of `Resident`s that other code could see."""
-        gives_parts = self._name_of(call) in _GIVE_TUPLES or call in self._scope.helper_calls
-        return gives_parts and not (call in self._unpacked and self._unpacked[call] <= self.names)
+    def may_give_bundle(self, call: ast.Call) -> bool:
+        return self._name_of(call) in _GIVE_TUPLES or call in self._scope.helper_calls
 
-    def _find(self, nodes: list[ast.AST]) -> set[str]:
+    def _find(self, pairs: list[tuple[str, ast.expr]]) -> set[str]:
+        """`pairs` has each variable with each expression from which it gets something."""
         if self._scope.is_helper:  # there, any expression of Arrays gives one
             return set(self._scope.stores)
-        pairs = [pair for x in nodes if isinstance(x, ast.Assign) for pair in paired(x)]
-        pairs += [(name, call) for call, names in self._unpacked.items() for name in names]
         found = {name for name, value in pairs if any(map(self._gives_array, flow.walk(value)))}
         while more := {name for name, value in pairs if found & flow.reads(value)} - found:
             found |= more
@@ -61,6 +69,13 @@ class ResidentHolders:
         """The name of the function in `on_device`, or else of the method."""
         name = on_device.function_name(self._scope.callee(call), call.args)
         return name or getattr(call.func, "attr", None)
+
+
+def unpacked_to(target: ast.expr) -> list[str]:
+    """The variables of a target such as `a, b`. Any other kind of target has none."""
+    parts = target.elts if isinstance(target, ast.Tuple) else []
+    names = [x.id for x in parts if isinstance(x, ast.Name)]
+    return names if len(names) == len(parts) else []
 
 
 def packable(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -25,9 +25,17 @@ from lanewise.parallel.expressions import (
     value_of,
 )
 from lanewise.parallel.jitted import call_jitted, is_jitted
-from lanewise.parallel.objects import as_argument, has_hooks
+from lanewise.parallel.objects import as_argument, has_hooks, is_plain_record
 from lanewise.parallel.operators import OPERATORS, Operator
-from lanewise.parallel.resident import TYPES, Resident, current, is_element, traps_errors
+from lanewise.parallel.resident import (
+    STAND_INS,
+    TYPES,
+    Bundle,
+    Resident,
+    current,
+    is_element,
+    traps_errors,
+)
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap
@@ -37,10 +45,10 @@ from lanewise.runtime.streams import chaining, dispatch, events
 #: On the CPU, NumPy is quicker than a launch for an operator or a function on fewer elements.
 _FEW_FOR_OPERATOR, _FEW_FOR_FUNCTION = 1 << 15, 1 << 13
 _LAZY, _INTEGERS, _NUMBERS = (Array, Expression), (int, np.integer), Rules.plain_numbers
-_SPECIAL = (*_LAZY, np.generic)
+_SPECIAL = (*_LAZY, np.generic, Bundle)
 _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
 _ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
-_MEASURED = (np.ndarray, Resident, list, tuple)  # `len` of these needs nothing else done
+_MEASURED = (np.ndarray, Resident, Bundle, list, tuple)  # `len` of these needs nothing else done
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -65,7 +73,7 @@ class Host:
     # A step compares these counters before and after it runs, to choose its next version.
     _array_events = 0  # operations on arrays that plain Python would do differently
     _number_events = 0  # operations on numbers for which the rules differ from Python's
-    _resident_events = 0  # uses of a `Resident` that plain Python can do once it has moved
+    _resident_events = 0  # uses of a stand-in that plain Python can do once it has moved
 
     def __init__(self, rules: Rules, steps: StepTable, arguments: Sequence[Any]) -> None:
         """`arguments` are the call's, if it may make a `Resident`."""
@@ -127,7 +135,7 @@ class Host:
 
     def elements(self, value: Any) -> Any:
         """What has the same elements as `value`, and is quicker to index if it can be."""
-        if type(value) is Resident:
+        if type(value) in STAND_INS:
             return current(value)
         if not (isinstance(value, Array) and _has_view(value)):
             return value
@@ -197,17 +205,52 @@ class Host:
         return value_of(value)
 
     def moved_to_host(self, value: Any) -> Any:
-        """`value`, or if it is a `Resident`, the NumPy array that it becomes."""
-        if type(value) is not Resident:
+        """`value`, or if it is a `Resident` or a `Bundle`, what that becomes on the host."""
+        if type(value) not in STAND_INS:
             return value
         self._array_events += 1
-        if value.moved is None:
+        if current(value) is value:
             self._compute_pending()
         return resident.on_host(value)
 
-    def items_moved_to_host(self, value: Any) -> Any:
-        """`value`, or if it is a tuple, one with NumPy's array for each `Resident` in it."""
-        return resident.on_host(value) if type(value) is tuple else value
+    def unbundled(self, value: Any) -> Any:
+        """`value`, which is then no `Bundle`."""
+        return self.moved_to_host(value) if type(value) is Bundle else value
+
+    def bundled(self, items: Any, awaits_arrays: bool = False) -> Any:
+        """What stands for a tuple or a list that was written out."""
+        value = Bundle(items) if awaits_arrays and self._home else resident.bundled(items)
+        self._array_events += value is not items
+        return value
+
+    def record(self, callee: Any, /, *args: Any, **options: Any) -> Any:
+        """A call of what may be the class of a named tuple. The result may be a `Bundle`."""
+        if is_plain_record(callee):
+            return self.bundled(callee(*args, **options))
+        options = {name: self.moved_to_host(x) for name, x in options.items()}
+        return self.before_call(callee)(*map(self.moved_to_host, args), **options)
+
+    def parts(self, value: Any) -> Any:
+        """What to unpack for `value`, into variables that can hold `Resident`s."""
+        if type(value) is not Bundle:
+            return self.moved_to_host(value)
+        self._array_events += 1
+        return value.items
+
+    def each(self, step: int, bundle: Bundle) -> Iterator[Any]:
+        """The items, for the variable of a `for` loop. `step` stands for its assignment."""
+        for item in bundle.items:
+            yield self.settled(self.begin(step), item)
+
+    def appender(self, holder: Any) -> Callable[[Any], Any]:
+        """`holder.append`, which may be given an `Expression` or a `Resident`."""
+        if type(holder) is Bundle and type(holder.items) is list:
+            self._array_events += 1
+            return lambda value: holder.items.append(self._item_for(holder, value))
+        return partial(self.call, None, self.moved_to_host(holder).append)
+
+    def _item_for(self, bundle: Bundle, value: Any) -> Any:
+        return self.computed(value) if bundle.is_private else self.force(value)
 
     def force(self, value: Any) -> Any:
         return self.moved_to_host(self.computed(value)) if isinstance(value, _LAZY) else value
@@ -238,10 +281,14 @@ class Host:
         self._compute_pending()
         return resident.make(self._home, maker, [*map(current, args)], options)
 
-    def attribute_holder(self, value: Any) -> Any:
-        """The object from which to read one of `on_device.ATTRIBUTES` of `value`."""
-        self._array_events += type(value) is Resident
-        return current(value)
+    def attribute_holder(self, value: Any, name: str) -> Any:
+        """The object from which to read an attribute of `value`."""
+        if type(value) is Bundle and name in getattr(value.items, "_fields", ()):
+            return self.parts(value)
+        if type(value) is Resident and name in on_device.ATTRIBUTES:
+            self._array_events += 1
+            return current(value)
+        return self.moved_to_host(value)
 
     def method(self, holder: Any, name: str) -> Any:
         """One of `on_device.METHODS`, which is called at once."""
@@ -278,18 +325,18 @@ class Host:
         return self.before_call(callee)(*values, **options)
 
     def join(self, callee: Any, parts: Any, /, *args: Any, **options: Any) -> Any:
-        """A call of what may be `np.stack` or the like, with a tuple or a list written out."""
-        result = NotImplemented
-        if on_device.is_join(callee):
-            result = on_device.join(callee, [*map(current, parts)], args, options)
+        """A call of what may be `np.stack` or the like. `parts` may be a `Bundle`."""
+        result, items = NotImplemented, parts.items if type(parts) is Bundle else parts
+        if on_device.is_join(callee) and type(items) in (tuple, list):
+            result = on_device.join(callee, [*map(current, items)], args, options)
         if result is NotImplemented:
-            parts = type(parts)(map(self.moved_to_host, parts))
+            parts = self.moved_to_host(parts)
             return self.computed(self.before_call(callee)(parts, *args, **options))
         self._array_events += 1
         return result
 
     def item(self, container: Any, index: Any) -> Any:
-        """`container[index]`. Either, and the result, may be a `Resident`."""
+        """`container[index]`. Each of the three may be a `Resident`, and the first a `Bundle`."""
         if type(container) in (Array, Resident) and is_array(index):
             self._array_events += 1
             result = on_device.select(current(container), current(index))
@@ -298,7 +345,9 @@ class Host:
         index = self.moved_to_host(index)
         container = self._indexed(container, index)
         if not _needs_numpy_to_index(container, index):
-            return container[index]
+            result = container[index]
+            self._resident_events += type(result) is Resident and result.moved is None
+            return result
         self._array_events += 1
         return np.asarray(container)[index]
 
@@ -320,6 +369,10 @@ class Host:
                 self._compute_pending()
                 return resident.on_host(container)
             self._resident_events += 1
+        elif type(container) is Bundle:
+            if not isinstance(index, _INTEGERS):
+                return self.moved_to_host(container)
+            return container.items
         elif type(container) is Array:  # a later index may be one that only NumPy takes
             self._array_events += not _has_view(container)
         return current(container)
@@ -369,7 +422,7 @@ class Host:
                 pass  # a Python integer does not fit
         return self.force((self.update if in_place else self.operate)(None, name, left, right))
 
-    def call(self, span: Span, callee: Any, *args: Any) -> Any:
+    def call(self, span: Span | None, callee: Any, *args: Any) -> Any:
         if callee is len and type(args[0]) in _MEASURED:
             return callee(*args)
         function = np.absolute if callee is abs else getattr(callee, "_in_kernel", callee)
@@ -382,7 +435,8 @@ class Host:
         return self.computed(self.before_call(callee)(*values))
 
     def call_helper(self, helper: Any, callee: Any, /, *args: Any, **options: Any) -> Any:
-        """A call of what may be the function of a `Helper`. The result may hold `Resident`s."""
+        """A call of what may be the function of a `Helper`. The result may be a stand-in."""
+        self._array_events += not STAND_INS.isdisjoint(map(type, args))
         values = [*map(current, args if options else map(self.computed, args))]
         arrays = resident.arrays_in((*values, *options.values()))
         if any(type(x) in (Array, Resident) for x in arrays) and (own := helper.for_arrays(callee)):
@@ -399,7 +453,7 @@ class Host:
 
     def _argument(self, value: Any) -> Any:
         if not isinstance(value, _LAZY):
-            return value
+            return self.unbundled(value)
         has_axes = isinstance(value, Array) and value._shape
         return self.moved_to_host(value) if has_axes else self.force(value)
 
@@ -424,6 +478,10 @@ class Host:
             if on_device.scatter(current(container), current(index), current(value)):
                 return
         index = self.moved_to_host(index)
+        if type(container) is Bundle:
+            items = self._indexed(container, index)
+            items[index] = self._item_for(container, value)
+            return
         if type(container) is Resident and (
             not (isinstance(value, _STORED) or is_array(value)) or traps_errors()
         ):
@@ -471,7 +529,7 @@ class Host:
         container, index, old = item
         new = self.update(span, name, old, value)
         container = current(container)
-        if is_array(index):
+        if is_array(index) or type(container) is Bundle:
             self.store(new, container, index)
         elif not (new is old and is_array(container) and is_array(old) and is_basic(index)):
             self._write(container, index, current(new))

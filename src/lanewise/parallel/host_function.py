@@ -21,7 +21,7 @@ from lanewise.parallel.offers import Offers, hoist_bounds
 from lanewise.parallel.rewrite import Rewriter
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import BlockCopier, placed, sibling, statements, tuple_of
+from lanewise.parallel.syntax import BlockCopier, placed, sibling, statements
 
 
 def host_function(function: UserFunction, rules: Rules) -> FunctionType:
@@ -83,20 +83,18 @@ def _rewritten(rewriter: Rewriter | _LoopRewriter, helpers: Helpers) -> Function
 
 
 class _ArrayHelperRewriter(Rewriter):
-    """For a plain helper that gets Arrays. `Resident`s may come in, and be returned."""
+    """For a plain helper that gets Arrays. Stand-ins may come in, and be returned."""
 
     def setup(self) -> list[str]:
         given = self.scope.definition.args
         names = sorted({x.arg for x in given.posonlyargs + given.args} - self.resident_names)
         lines = [f"{name} = _lw_host.moved_to_host({name})" for name in names]
-        lines += [f"{x.arg} = _lw_host.items_moved_to_host({x.arg})" for x in [given.vararg] if x]
+        rest = "{0} = (*[_lw_host.moved_to_host(_lw_x) for _lw_x in {0}],)"
+        lines += [rest.format(x.arg) for x in [given.vararg] if x]
         return super().setup() + lines
 
     def visit_Return(self, node: ast.Return) -> ast.Return:
-        if isinstance(node.value, ast.Tuple):
-            parts = map(self._maybe_resident, node.value.elts)
-            return placed(ast.Return(tuple_of(parts, node.value)), node)
-        return placed(ast.Return(node.value and self._maybe_resident(node.value)), node)
+        return placed(ast.Return(node.value and self._maybe_bundle(node.value)), node)
 
 
 class _LoopRewriter(BlockCopier):

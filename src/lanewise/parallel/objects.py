@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend import flow
+from lanewise.parallel.resident import Bundle
 
 #: The attributes that are used, each with those used of it in turn. Empty means the whole object.
 Attributes = tuple[tuple[str, "Attributes"], ...]
 
-_PASSED_WHOLE = (Number, np.generic, np.dtype, str, tuple, Enum, ModuleType, type(None))
+_PASSED_WHOLE = (Number, np.generic, np.dtype, str, tuple, Enum, ModuleType, type(None), Bundle)
 _ARRAY_PROTOCOLS = ("__dlpack__", "__array__", "__array_interface__", "__cuda_array_interface__")
 
 
@@ -66,6 +67,13 @@ def _named_tuple(name: str, fields: tuple[str, ...]) -> type[tuple]:
     """`collections.namedtuple` would refuse a field such as `_count`."""
     members = {field: property(itemgetter(at)) for at, field in enumerate(fields)}
     return type(name, (tuple,), {**members, "_fields": fields, "_make": classmethod(tuple.__new__)})
+
+
+def is_plain_record(cls: Any) -> bool:
+    """Whether this is the class of a named tuple that runs none of the user's code unasked."""
+    is_tuple = isinstance(cls, type) and cls.__bases__ == (tuple,) and "_fields" in vars(cls)
+    maker = getattr(cls.__new__, "__module__", "") if is_tuple else ""
+    return str(maker).startswith("namedtuple_") and not has_hooks(cls)
 
 
 @lru_cache(256)

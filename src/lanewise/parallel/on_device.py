@@ -18,6 +18,7 @@ from lanewise.parallel.resident import (
     Resident,
     adopt,
     arrays_in,
+    bundled,
     is_allowed,
     is_plain_on_gpu,
 )
@@ -123,7 +124,7 @@ def _form(name: str, positional: int, *keywords: str) -> Any:
 def _as_numpys(result: Any) -> Any:
     """A new result, in which each Array stands for a NumPy array or a number."""
     if type(result) is tuple:
-        return tuple(_as_numpys(x.copy()) for x in result)  # they may share their memory
+        return bundled(tuple(_as_numpys(x.copy()) for x in result))  # they may share their memory
     if not isinstance(result, Array) or not result.shape:
         return value_of(result)
     if not result.size:

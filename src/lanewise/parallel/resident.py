@@ -3,11 +3,13 @@
 If a function has Arrays on a GPU, `out = np.zeros(n)` gives a `Resident` there. Only the function's
 own variables hold one. When anything else is to see it, such as a call or the caller, it is *moved*
 to the host with all its views, for good. From then on it stands for the NumPy array.
+
+A tuple or a list that the function makes of such arrays is a `Bundle`, under the same rule.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 from weakref import WeakSet, ref
@@ -77,6 +79,47 @@ class Resident(Array):
         return self._allocation.elements <= _MOST_ELEMENTS
 
 
+class Bundle:
+    """Stands for a tuple or a list whose items may be `Resident`s, though never `Bundle`s.
+
+    Attributes:
+        is_private: Whether no other code has seen `items`. Once some has, they hold no `Resident`.
+    """
+
+    __slots__ = ("is_private", "items")
+
+    def __init__(self, items: Any) -> None:
+        self.items, self.is_private = items, True
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, key: Any) -> Any:
+        """For code that runs as it is written, and so takes no `Resident`."""
+        return on_host(self.items[key]) if type(key) is int else on_host(self)[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.items[key] = value
+
+    def updated(self, function: Callable[[Any], Any]) -> Any:
+        """`items`, once each has been replaced by `function` of it."""
+        if type(self.items) is list:
+            self.items[:] = map(function, self.items)
+        elif self.is_private:
+            self.items = tuple.__new__(type(self.items), map(function, self.items))
+        return self.items
+
+
+STAND_INS = frozenset((Resident, Bundle))
+
+
+def bundled(items: Any) -> Any:
+    """What stands for a new tuple or list. A list beside a GPU's array may get `Resident`s yet."""
+    is_list = type(items) is list
+    needs_one = (type(x) is Resident or (is_list and is_plain_on_gpu(x)) for x in items)
+    return Bundle(items) if any(needs_one) else items
+
+
 def is_element(ndim: int, index: Any) -> bool:
     """Whether a basic index has an integer for every axis."""
     parts = index if type(index) is tuple else (index,)
@@ -92,12 +135,17 @@ def adopt(array: Array, allocation: _Allocation | None = None) -> Resident:
 
 
 def current(value: Any) -> Any:
-    """The NumPy array for a `Resident` that has moved. Anything else stands for itself."""
+    """What a `Resident` or a `Bundle` that has moved stands for. Anything else is itself."""
+    if type(value) is Bundle and not value.is_private:
+        return value.items
     return value.moved if type(value) is Resident and value.moved is not None else value
 
 
 def on_host(value: Any) -> Any:
     """`value`, with NumPy's array for each `Resident` that it is or holds in tuples."""
+    if type(value) is Bundle and value.is_private:
+        value.updated(on_host)
+        value.is_private = False
     if isinstance(value, tuple):
         items = [*map(on_host, value)]
         is_same = all(new is old for new, old in zip(items, value, strict=True))
@@ -139,6 +187,8 @@ def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
             yield value
         elif isinstance(value, tuple):
             yield from arrays_in(value)
+        elif type(value) is Bundle:
+            yield from arrays_in(map(current, value.items))
 
 
 def traps_errors() -> bool:
@@ -194,13 +244,14 @@ def make(device: Device, maker: Any, args: Sequence[Any], options: dict[str, Any
 
 
 def for_launch(values: Sequence[Any]) -> Sequence[Any]:
-    """The inputs of a loop. Those that cannot stay where they are have moved."""
-    if Resident not in map(type, values):
+    """The inputs of a loop, with no `Bundle`. Those that cannot stay where they are have moved."""
+    if STAND_INS.isdisjoint(map(type, values)):
         return values
     values = [*map(current, values)]
-    if len({array._memory.device for array in arrays_in(values)}) > 1:
+    arrays = [*arrays_in(values)]
+    if len({array._memory.device for array in arrays}) > 1:
         return [*map(on_host, values)]
-    for value in values:
-        if type(value) is Resident:
-            value._allocation.elements = 0
-    return values
+    for array in arrays:
+        if type(array) is Resident:
+            array._allocation.elements = 0
+    return [x.updated(current) if type(x) is Bundle else x for x in values]

@@ -22,9 +22,10 @@ from lanewise.parallel.groups import Groups
 from lanewise.parallel.helpers import HelperHost, Helpers
 from lanewise.parallel.host import Host
 from lanewise.parallel.launch import OutlinedLoop
-from lanewise.parallel.objects import attributes_used
+from lanewise.parallel.objects import attributes_used, is_plain_record
 from lanewise.parallel.offers import Offers
 from lanewise.parallel.operators import OPERATORS
+from lanewise.parallel.resident import Bundle
 from lanewise.parallel.scope import Scope, matched
 from lanewise.parallel.short import or_in_numpy
 from lanewise.parallel.steps import Steps
@@ -84,6 +85,7 @@ class Rewriter(BlockCopier):
             "_lw_steps": self.steps.table(self.groups),
             "_lw_spans": self.spans,
             "_lw_type": type,
+            "_lw_Bundle": Bundle,
             "_lw_TypeError": TypeError,
         }
         if not self.has_packed:
@@ -214,6 +216,10 @@ class Rewriter(BlockCopier):
             new.test = self.steps.of_expression(new.test)
         elif was_in_loop:
             new.iter = self.steps.of_expression(new.iter)
+        if isinstance(new, ast.For) and self._holds(node.iter) and self._holds(node.target):
+            name, step = node.iter.id, self.steps.assigning([node.target.id])
+            template = f"_lw_host.each({step}, {name}) if _lw_type({name}) is _lw_Bundle else ITEMS"
+            new.iter = expression(template, node.iter, ITEMS=new.iter)
         new.body, new.orelse = self.block(node.body), self.block(node.orelse)
         inner = [x for x in flow.walk(*node.body) if isinstance(x, _LOOPS)]
         in_python = [new] if inner else [*self.groups.innermost(new), new]
@@ -279,6 +285,9 @@ class Rewriter(BlockCopier):
                 values = [self._assigned(to, value) for to, value in pairs]
                 whole = values[0] if isinstance(target, ast.Name) else tuple_of(values, node.value)
                 return placed(ast.Assign([self.visit(target)], whole), node)
+            case [target] if self.resident_names.issuperset(holders.unpacked_to(target) or [""]):
+                parts = self._host("parts", node.value, self._maybe_bundle(node.value))
+                return placed(ast.Assign([target], parts), node)
         return self.generic_visit(node)
 
     def _assigned(self, target: ast.expr, value: ast.expr) -> ast.expr:
@@ -286,10 +295,12 @@ class Rewriter(BlockCopier):
             return self._maybe_resident(value)
         name = getattr(target, "id", None)
         self._may_assign_resident = name in self.resident_names
-        if name in self._temporaries:
-            new = self._lazy(value)
+        if name in self._holders.lists_of_arrays and isinstance(value, ast.List):
+            new = self._display(value, awaits_arrays=True)
+        elif name in self._temporaries:
+            new = self._lazy(value, keeps_bundle=self._may_assign_resident)
         else:
-            new = self._maybe_resident(value) if self._may_assign_resident else self.visit(value)
+            new = self._maybe_bundle(value) if self._may_assign_resident else self.visit(value)
         self._may_assign_resident = False
         return new
 
@@ -302,26 +313,27 @@ class Rewriter(BlockCopier):
             item = self._host("read_item", target, *self._place(target))
             call = self._operation("update_item", node, operator, item, value)
             return placed(ast.Expr(call), node)
-        call = self._operation("update", node, operator, expression(target.id, target), value)
+        old = self._unbundled(expression(target.id, target), target.id in self.resident_names)
+        call = self._operation("update", node, operator, old, value)
         return placed(ast.Assign([target], call), node)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         """An item that is deleted, or assigned as one of several targets."""
         if not isinstance(node.ctx, ast.Store):
             return self.generic_visit(node)
-        holder = self._host("target", node, self._maybe_resident(node.value))
+        holder = self._host("target", node, self._maybe_bundle(node.value))
         return placed(ast.Subscript(holder, self.visit(node.slice), node.ctx), node)
 
     def _place(self, target: ast.Subscript) -> tuple[ast.expr, ast.expr]:
-        """The container and the index. Either may be a `Resident`."""
+        """The container and the index. Either may be a `Resident`, and the first a `Bundle`."""
         given = self._maybe_resident(target.slice)
         index = expression("_lw_host.index[INDEX]", target, INDEX=given)
-        return self._maybe_resident(target.value), index
+        return self._maybe_bundle(target.value), index
 
     # Expressions
 
     def visit(self, node: ast.AST) -> Any:
-        """`node`, rewritten so that its value is never an `Expression` or a `Resident`."""
+        """`node`, rewritten so that its value is never an `Expression` or a stand-in."""
         if not (isinstance(node, _OPERATIONS) or _is_load(node)):
             return super().visit(node)
         if self._may_be_lazy(node):
@@ -331,24 +343,45 @@ class Rewriter(BlockCopier):
             self._lazy(node) if is_ordinary else self._host("moved_to_host", node, self._lazy(node))
         )
 
-    def _maybe_resident(self, node: ast.expr) -> Any:
+    def _maybe_resident(self, node: ast.expr, keeps_bundle: bool = False) -> Any:
         """`node`, rewritten so that its value may be a `Resident`."""
-        lazy = self._lazy(node)
+        lazy = self._lazy(node, keeps_bundle)
         return self._host("computed", node, lazy) if self._may_be_lazy(node) else lazy
+
+    def _maybe_bundle(self, node: ast.expr) -> Any:
+        """`node`, rewritten so that its value may be a `Resident` or a `Bundle`."""
+        return self._maybe_resident(node, keeps_bundle=True)
+
+    def _unbundled(self, new: Any, is_needed: bool) -> ast.expr:
+        return self._host("unbundled", new, new) if is_needed else new
+
+    def _display(self, node: ast.Tuple | ast.List, awaits_arrays: bool = False) -> ast.expr:
+        new = copy(node)
+        new.elts = [*map(self._maybe_resident, node.elts)]
+        return self._host("bundled", node, new, awaits_arrays)
 
     def _may_be_lazy(self, node: ast.AST) -> bool:
         is_temporary = isinstance(node, ast.Name) and node.id in self._temporaries
         return is_temporary or isinstance(node, _OPERATIONS)
 
-    def _lazy(self, node: ast.AST) -> Any:
-        """`node`, rewritten so that its value may be an `Expression` or a `Resident`."""
+    def _lazy(self, node: ast.AST, keeps_bundle: bool = False) -> Any:
+        """`node`, rewritten so that its value may be an `Expression` or a `Resident`.
+
+        With `keeps_bundle` it may be a `Bundle` too. Any other use of one moves it to the host.
+        """
         operands: Sequence[ast.expr]
         match node:
-            case ast.Attribute(holder, attribute) if attribute in on_device.ATTRIBUTES:
-                owner = self._host("attribute_holder", node, self._maybe_resident(holder))
-                return self._host("before_use", node, expression(f"X.{attribute}", node, X=owner))
+            case ast.Attribute(holder, name) if name in on_device.ATTRIBUTES or self._holds(holder):
+                owner = self._host("attribute_holder", node, self._maybe_bundle(holder), name)
+                return self._host("before_use", node, expression(f"X.{name}", node, X=owner))
             case ast.Name() | ast.Attribute():
-                return self._host("before_use", node, self.generic_visit(node))
+                may_leak = self._holds(node) and not keeps_bundle
+                new = self._unbundled(self.generic_visit(node), may_leak)
+                return self._host("before_use", node, new)
+            case ast.Tuple() | ast.List() if keeps_bundle:
+                return self._display(node)
+            case ast.Call() if keeps_bundle and is_plain_record(self.scope.callee(node)):
+                return self._record(node)
             case ast.BinOp(left=left, op=op, right=right):
                 name, operands = type(op).__name__, (left, right)
             case ast.UnaryOp(op=unary, operand=operand):
@@ -356,7 +389,8 @@ class Rewriter(BlockCopier):
             case ast.Compare(left=left, ops=[order], comparators=[right]):
                 name, operands = type(order).__name__, (left, right)
             case ast.Call():
-                return self._call(node)
+                may_leak = self._holders.may_give_bundle(node) and not keeps_bundle
+                return self._unbundled(self._call(node), may_leak)
             case ast.Subscript():
                 item = self._host("item", node, *self._place(node))
                 return self._host("computed", node, self._host("before_use", node, item))
@@ -367,16 +401,40 @@ class Rewriter(BlockCopier):
             return self.generic_visit(node)
         return self._operation("operate", node, name, *map(self._lazy, operands))
 
+    def _holds(self, node: ast.AST) -> bool:
+        """Whether this is a variable that may hold a stand-in."""
+        return isinstance(node, ast.Name) and node.id in self.resident_names
+
+    def _record(self, node: ast.Call) -> ast.expr:
+        given = map(self._maybe_resident, node.args)
+        call: Any = self._host("record", node, self.visit(node.func), *given)
+        call.keywords = [
+            placed(ast.keyword(x.arg, self._maybe_resident(x.value)), x) if x.arg else self.visit(x)
+            for x in node.keywords
+        ]
+        return call
+
+    def _append(self, node: ast.Call, holder: ast.Name) -> ast.expr:
+        appender = self._host("appender", node.func, self._maybe_bundle(holder))
+        outer = self._may_assign_resident
+        self._may_assign_resident = holder.id in self._holders.lists_of_arrays
+        item, self._may_assign_resident = self._lazy(node.args[0]), outer
+        return rule_call(appender, node, item)
+
     def _call(self, node: ast.Call) -> ast.expr:
         func, args = node.func, node.args
         is_plain = not any(isinstance(arg, ast.Starred) for arg in args)
+        match node:
+            case ast.Call(ast.Attribute(ast.Name() as holder, "append"), [_], []):
+                if is_plain and self._holds(holder):
+                    return self._append(node, holder)
         if isinstance(func, ast.Attribute) and func.attr in _METHODS:
             callee = self._host("method", func, self._maybe_resident(func.value), func.attr)
         else:
             callee = self.visit(func)
         call: Any
         if node in self.scope.helper_calls:
-            given = map(self._maybe_resident, args)
+            given = map(self._maybe_bundle, args)
             call = self._host(
                 "call_helper", node, self._helpers.of(self.scope, node), callee, *given
             )
@@ -384,25 +442,21 @@ class Rewriter(BlockCopier):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and on_device.function_name(self.scope.callee(node), args):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
-        elif is_plain and on_device.is_join(self.scope.callee(node)) and _takes_a_display(node):
-            parts: Any = copy(args[0])
-            parts.elts = [*map(self._maybe_resident, parts.elts)]
+        elif is_plain and args and on_device.is_join(self.scope.callee(node)):
+            parts = self._maybe_bundle(args[0])
             call = self._host("join", node, callee, parts, *map(self.visit, args[1:]))
         elif is_plain and args and not node.keywords:
             is_on_device = on_device.has_function(self.scope.callee(node))
             with nullcontext() if is_on_device else self._for_the_host():
-                call = self._operation("call", node, callee, *map(self._lazy, args))
+                operands = (self._lazy(x, self.scope.callee(node) is len) for x in args)
+                call = self._operation("call", node, callee, *operands)
         else:
             call = copy(node)
             with self._for_the_host():
                 call.args = [*map(self.visit, args)]
             call.func = self._host("before_call", func, callee)
         call.keywords = [*map(self.visit, node.keywords)]
-        return (
-            self._host("items_moved_to_host", node, call)
-            if self._holders.may_leak_residents(node)
-            else call
-        )
+        return call
 
     @contextmanager
     def _for_the_host(self) -> Iterator[None]:
@@ -427,13 +481,6 @@ class Rewriter(BlockCopier):
 def _is_comprehending(node: ast.stmt) -> bool:
     is_simple = isinstance(node, (*_SIMPLE, ast.Return))
     return is_simple and any(isinstance(part, _COMPREHENSIONS) for part in flow.walk(node))
-
-
-def _takes_a_display(call: ast.Call) -> bool:
-    match call:
-        case ast.Call(_, [ast.Tuple([_, *_] as items) | ast.List([_, *_] as items), *_]):
-            return not any(isinstance(x, ast.Starred) for x in items)
-    return False
 
 
 def _is_load(node: ast.AST) -> bool:

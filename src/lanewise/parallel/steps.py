@@ -175,9 +175,13 @@ class Steps(Copier):
         checked, self._calls_host = self.versions([node])["CHECKED"], False
         return checked
 
+    def assigning(self, names: Sequence[str]) -> int:
+        """The number of a new step, which stands for other code that assigns these variables."""
+        return self._new((), names)[0]
+
     def after(self, names: Sequence[str], at: ast.stmt) -> list[ast.stmt]:
         """The statements that must follow compiled code which has assigned these variables."""
-        step = f"_lw_host.begin({self._new((), names)[0]})"
+        step = f"_lw_host.begin({self.assigning(names)})"
         settle = statements(f"_lw_host.settle({', '.join([step, *names])})" * bool(names), at)
         return settle + self._new_views(names, at)
 

@@ -53,7 +53,16 @@ from lanewise.parallel.hostloops.packed import (
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.hostloops.records import HEADER, Layout
 from lanewise.parallel.objects import as_argument, attributes_used
-from lanewise.parallel.resident import Resident, arrays_in, for_launch, on_host, traps_errors
+from lanewise.parallel.resident import (
+    STAND_INS,
+    Bundle,
+    Resident,
+    arrays_in,
+    current,
+    for_launch,
+    on_host,
+    traps_errors,
+)
 from lanewise.parallel.scope import Scope
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
@@ -185,8 +194,9 @@ class HostLoop:
                 return None
             arrays: list[Any] = []
             in_heap: _InHeap = {}
-            if Resident in (kinds := {*map(type, values)}):
+            if not STAND_INS.isdisjoint(kinds := {*map(type, values)}):
                 values = self._placed(values)
+                kinds = {*map(type, values)}
             if has_collections := not kinds.isdisjoint(_COLLECTIONS):
                 values = self._packed(values)
             given = [*map(self._argument, values, count(), repeat(arrays))]
@@ -204,10 +214,16 @@ class HostLoop:
 
     def _placed(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """The inputs. A serial loop goes to the host if the program has no Array in it."""
-        values = tuple(for_launch(values))
-        if self._pranges or any(type(x) is not Resident for x in arrays_in(values)):
-            return values
-        return on_host(values) if any(type(x) in (list, np.ndarray) for x in values) else values
+        bundles = {k: x for k, x in zip(self.inputs, values, strict=True) if type(x) is Bundle}
+        for name in bundles.keys() - self._lists.read - self._lists.appended:
+            if bundles[name].is_private and type(bundles[name].items) is list:
+                raise _Declined(f"`{name}` is a list of arrays")  # the loop could hand it on
+        opened = tuple(for_launch(values))
+        if self._pranges or any(type(x) is not Resident for x in arrays_in(opened)):
+            return opened
+        items = (x for own in values for x in (own.items if type(own) is Bundle else [own]))
+        is_for_host = any(type(current(x)) in (list, np.ndarray) for x in items)
+        return on_host(tuple(values)) if is_for_host else opened
 
     def _handed_over(self, returns: bool, left: Any) -> tuple[bool, Any]:
         """An outcome in which only the variables that may hold a `Resident` get one."""
