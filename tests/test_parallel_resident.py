@@ -116,6 +116,9 @@ def compare(body, device):
         "for j in range(100): out[j] += at[j * j] + (j in odd)\nseen = 0",
         "items = []\nfor c in 'ab':\n str(c)\n for v in out: items.append(v)\n"
         "at = np.array(items); out += at[100:]; seen = 0",
+        "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
+        "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
+        "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -157,6 +160,11 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = np.argwhere(x > 99), np.histogram(out), np.histogram(x, [0, 1, 5]), x[x > 99]",
         "up = np.arange(4.0); seen = [np.interp(x[0] / 4 - 1, p, up * -0.0) for p in (up, -up)]\n"
         "seen += [np.interp(x[0, :3], up, np.array([-0.0, 1, np.inf, 2]))]",
+        "def f(): return bump(part)\nseen = []\n"
+        "for j in range(3): part = np.ones(3) * out[j]; seen.append((str(f()), part))",
+        "def f(): return bump(late)\ntry: f()\nexcept NameError: late = out\nseen = f()",
+        "def f(): yield type(part)\npart = 0; g = f(); part = np.ones(3); seen = next(g)",
+        "up = np.arange(9); seen = [str(np.searchsorted(up, v)) for v in (2.5, True, 2**70)]",
         "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
     ],
 )
@@ -223,6 +231,21 @@ def test_a_list_of_arrays_passes_through_helpers(device):
     with lw.profile() as profile:
         assert lw.parallel(total_of_levels)(x) == total_of_levels(X[0])
     assert sum(row.bytes for row in profile.rows if row.name.endswith(" to host")) <= 512
+
+
+def weigh(x):
+    weights = np.arange(3.0)
+
+    def weight(j):
+        return weights[j]
+
+    for j in lw.prange(3):
+        x[j] *= weight(j)
+    return x.sum()
+
+
+def test_a_prange_loop_captures_an_array_through_a_nested_function(device):
+    assert lw.parallel(weigh)(lw.ones(3, device=device)) == weigh(np.ones(3))
 
 
 def class_of(value, depth):

@@ -184,6 +184,9 @@ def unique(a: Array, /) -> Any:
 
 
 def searchsorted(a: Array, v: Any, /, side: Any = "left") -> Any:
+    if isinstance(v, int | float | np.number) and np.can_cast(np.array(v).dtype, a.dtype):
+        found = searchsorted(a, np.array([v], a.dtype), side)
+        return found if found is NotImplemented else found[0]
     is_plain = _are_real_vectors(a, v) and a.dtype == v.dtype and side in ("left", "right")
     return algorithms.searchsorted(a, v, side) if is_plain else NotImplemented
 

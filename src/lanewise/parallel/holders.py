@@ -11,6 +11,7 @@ import numpy as np
 from lanewise.frontend import flow
 from lanewise.parallel import on_device
 from lanewise.parallel.scope import COLLECTIONS, Scope, paired
+from lanewise.parallel.steps import is_sliced
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _GIVE_TUPLES = ("nonzero", "histogram")
@@ -26,6 +27,7 @@ class ResidentHolders:
 
     def __init__(self, scope: Scope) -> None:
         self._scope, nodes = scope, list(flow.walk(*scope.body))
+        self._in_loops = set(flow.walk(*(x for x in nodes if isinstance(x, ast.For | ast.While))))
         pairs: list[tuple[str, ast.expr]] = []
         appends: list[tuple[str, ast.expr]] = []
         for node in nodes:
@@ -39,7 +41,8 @@ class ResidentHolders:
         lists = {name for name, value in pairs if isinstance(value, ast.List)}
         appends = [(name, value) for name, value in appends if name in lists]
         is_exposed = scope.reachable_by_name or any(isinstance(x, ast.With) for x in nodes)
-        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - scope.shared)
+        shared = scope.outer if scope.shares_only_by_calls else scope.shared
+        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - shared)
         made = {name for name, value in pairs if scope.is_maker(value)}
         self.lists_of_arrays = self.names.intersection(
             name for name, x in appends if scope.is_maker(x) or getattr(x, "id", None) in made
@@ -58,12 +61,22 @@ class ResidentHolders:
         return found
 
     def _gives_array(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Subscript):
+            return self._may_select(node)
         if not isinstance(node, ast.Call):
             return False
         scope, name = self._scope, self._name_of(node)
         has_axis = name in on_device.REDUCTIONS and any(x.arg == "axis" for x in node.keywords)
         calls_helper = node in scope.helper_calls and not scope.is_nested(node)
         return has_axis or name in on_device.GIVE_ARRAYS or scope.is_maker(node) or calls_helper
+
+    def _may_select(self, node: ast.Subscript) -> bool:
+        """Whether the index may be a vector. In a loop, the source must show that it is."""
+        index = node.slice
+        if node in self._in_loops:
+            is_part = isinstance(index, ast.Subscript) and is_sliced(index)
+            return is_part or isinstance(index, ast.Compare)
+        return not (isinstance(index, ast.Slice | ast.Tuple) or self._scope.is_pythons(index))
 
     def _name_of(self, call: ast.Call) -> str | None:
         """The name of the function in `on_device`, or else of the method."""

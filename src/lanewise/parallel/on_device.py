@@ -101,6 +101,9 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         return getattr(first, name)(*rest) if is_plain else NotImplemented
     if name == "diagonal":
         return _diagonal(first) if first.ndim == 2 and not (rest or options) else NotImplemented
+    is_lookup = name == "searchsorted" and not any(map(is_array, rest))
+    if is_lookup and type(first) is Resident and not first.is_worth_keeping(0):
+        return NotImplemented  # as for single elements, many of these are quicker on the host
     if (form := _form(name, len(args), *options)) is None:
         return NotImplemented
     result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})

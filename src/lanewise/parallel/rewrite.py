@@ -25,7 +25,7 @@ from lanewise.parallel.launch import OutlinedLoop
 from lanewise.parallel.objects import attributes_used, is_plain_record
 from lanewise.parallel.offers import Offers
 from lanewise.parallel.operators import OPERATORS
-from lanewise.parallel.resident import Bundle
+from lanewise.parallel.resident import STAND_INS, Bundle
 from lanewise.parallel.scope import Scope, matched
 from lanewise.parallel.short import or_in_numpy
 from lanewise.parallel.steps import Steps
@@ -86,6 +86,7 @@ class Rewriter(BlockCopier):
             "_lw_spans": self.spans,
             "_lw_type": type,
             "_lw_Bundle": Bundle,
+            "_lw_STAND_INS": STAND_INS,
             "_lw_TypeError": TypeError,
         }
         if not self.has_packed:
@@ -198,6 +199,17 @@ class Rewriter(BlockCopier):
             self.steps.of_expression(node.test) if self.offers.is_in_loop else self.visit(node.test)
         )
         return placed(ast.If(test, self.block(node.body), self.block(node.orelse)), node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        """A nested function is plain Python, so it first moves the arrays that it reads."""
+        new: Any = copy(node)
+        template = (
+            "nonlocal {0}\ntry:\n if _lw_type({0}) in _lw_STAND_INS:\n"
+            "  {0} = _lw_host.moved_to_host({0})\nexcept _lw_NameError: pass"
+        )
+        names = sorted(self.resident_names & flow.reads(*node.body) & flow.reads(node))
+        new.body = [*statements("\n".join(map(template.format, names)), node), *node.body]
+        return new
 
     def visit_ListComp(self, node: ast.expr) -> Any:
         return self.steps.visit(node)

@@ -28,6 +28,7 @@ from lanewise.runtime.array import Array
 #: The statements that are compiled, as a loop is, if they call a recursive function.
 _RECURSIVE_SITES = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
 COLLECTIONS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_RUN_LATER = (ast.Yield, ast.YieldFrom, ast.GeneratorExp, ast.ClassDef)
 _CONSUMERS = (all, any, list, set, sorted, sum, tuple)  # none keeps its generator
 _PURE = (abs, bool, divmod, enumerate, float, int, len, max, min, range, reversed, round, zip)
 
@@ -62,7 +63,8 @@ class Scope:
         self._loops: dict[ast.For, Loop] = {}
         scopes = [*self._scopes_in(*body)]
         self.nested_reads = self.outer | flow.reads(*scopes)
-        self.shared = self.outer | flow.reads(*self._deferred(scopes))
+        self._deferred_scopes = [*self._deferred(scopes)]
+        self.shared = self.outer | flow.reads(*self._deferred_scopes)
 
     def _scopes_in(self, *nodes: ast.AST) -> Iterator[ast.AST]:
         """The outermost scopes in this code, outside `prange` loops."""
@@ -118,6 +120,16 @@ class Scope:
         nested = [x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef))]
         are_private = all(isinstance(x, ast.FunctionDef) and self._is_plain(x) for x in nested)
         return flow.Names() if are_private else flow.reads(*nested)
+
+    @cached_property
+    def shares_only_by_calls(self) -> bool:
+        """Whether nested scopes read variables only in a call from Python or a serial loop."""
+        nested = self._deferred_scopes
+        if not all(isinstance(x, ast.FunctionDef) and self._is_plain(x) for x in nested):
+            return False
+        pranges = (x for x in self._nodes if isinstance(x, ast.For) and self.is_prange(x.iter))
+        is_lazy = any(isinstance(x, _RUN_LATER) for node in nested for x in ast.walk(node))
+        return not is_lazy and self.nested_functions.isdisjoint(flow.reads(*pranges))
 
     @cached_property
     def literals(self) -> dict[str, ast.expr]:
