@@ -116,6 +116,12 @@ def compare(body, device):
         "for j in range(100): out[j] += at[j * j] + (j in odd)\nseen = 0",
         "items = []\nfor c in 'ab':\n str(c)\n for v in out: items.append(v)\n"
         "at = np.array(items); out += at[100:]; seen = 0",
+        "near = [[] for _ in out]\nfor j in range(900): near[j * j % 100].append((j, x[0, 3]))\n"
+        "for j in range(100): near[j].append((1, 2.0 * out[j])); near[j - 1] = near[j // 2]\n"
+        "for j in range(100): out[j] += near[j][-1][1] + len(near[j])\nseen = 0",
+        "d = {}\nfor j in range(900): d.setdefault(j % 91, []).append(out[j // 9])\n"
+        "for j in range(40): out[j] += sum(d.pop(2 * j))\n"
+        "for j in d: out[j] += d[j][-1]\nseen = 0",
         "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
         "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
@@ -160,6 +166,9 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = np.argwhere(x > 99), np.histogram(out), np.histogram(x, [0, 1, 5]), x[x > 99]",
         "up = np.arange(4.0); seen = [np.interp(x[0] / 4 - 1, p, up * -0.0) for p in (up, -up)]\n"
         "seen += [np.interp(x[0, :3], up, np.array([-0.0, 1, np.inf, 2]))]",
+        "seen = [[] for _ in out]\nfor j in range(900): seen[j * j % 100].append(out[j // 9])\n"
+        "for j in range(100): seen[j].append(j); out[j] += len(seen[j])\n"
+        "for j in range(40): seen.append([out[j]])\nfor j in range(140): seen[j].reverse()",
         "def f(): return bump(part)\nseen = []\n"
         "for j in range(3): part = np.ones(3) * out[j]; seen.append((str(f()), part))",
         "def f(): return bump(late)\ntry: f()\nexcept NameError: late = out\nseen = f()",

@@ -26,6 +26,7 @@ from lanewise.parallel.hostloops.records import (
     HEADER,
     TAKEN,
     InnerLists,
+    InnerListsOnGpu,
     Layout,
     Records,
 )
@@ -106,7 +107,13 @@ class Heap:
         kind, top = InnerLists if layout.inner else Records, len(row)
         for items in filter(None, segments):
             own = items if isinstance(items, Records) else kind.of(items, layout)
-            if isinstance(own, InnerLists):
+            if isinstance(own, InnerListsOnGpu) and not own.suits(row, layout):
+                own = own.on_host()
+            if isinstance(own, InnerListsOnGpu):
+                if (top := top - len(own.block)) < HEADER + count:
+                    return False
+                own, row[TAKEN] = Records(layout, own.copied_to(row, top)), len(row) - top
+            elif isinstance(own, InnerLists):
                 block, places = own.block(layout, top)
                 if (top := top - len(block)) < HEADER + count:
                     return False
@@ -155,8 +162,10 @@ class Heap:
         records, size = Records(layout, words.reshape(end - first, width)), self.words.shape[1]
         if not layout.inner:
             return records
-        block = self.on_host(row, size - header[TAKEN], size)
-        return InnerLists.in_block(records, block, size, self._given.get(row, {}))
+        start, given = size - header[TAKEN], self._given.get(row, {})
+        if type(self.words) is np.ndarray or given:
+            return InnerLists.in_block(records, self.on_host(row, start, size), size, given)
+        return InnerListsOnGpu(layout, records.words, self.words[row, start:], start)
 
     def on_host(self, row: int, start: int, stop: int) -> np.ndarray:
         return np.asarray(self.words[row, start:stop])

@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend.values import Kind, kind, overloads
+from lanewise.jit.kernel import Kernel
+from lanewise.language import Item
 from lanewise.parallel.hostloops.numbers import SLOT
 
 #: The words of a row's header. The list is the items from FIRST to END. If the loop only appends,
@@ -214,6 +216,45 @@ class InnerLists(Records):
         for number, real in self.objects.items():
             real[:], lists[number] = lists[number], real
         return [lists[number] for number in np.asarray(self.words)[:, 0].tolist()]
+
+
+@dataclass(frozen=True)
+class InnerListsOnGpu(Records):
+    """The items of a list of lists, as a loop has left them on a GPU. `words` has their places.
+
+    Attributes:
+        block: The words of the inner lists, with those of any that were dropped.
+        start: The place at which that was in its row.
+    """
+
+    block: Any
+    start: int
+
+    def on_host(self) -> InnerLists:
+        return InnerLists.in_block(self, np.asarray(self.block), self.start + len(self.block), {})
+
+    def items(self) -> Any:
+        return self.on_host().items()
+
+    def suits(self, row: Any, layout: Layout) -> bool:
+        """Whether the block means the same in this row, and is on its device."""
+        is_there = type(row) is not np.ndarray and row.device is self.block.device
+        return is_there and self.layout.inner in (layout.inner, Layout())
+
+    def copied_to(self, row: Any, start: int) -> Any:
+        """Puts the block in a row, and returns the places that the items have there."""
+        row[start : start + len(self.block)] = self.block
+        places = self.words.copy()
+        _shift_places[len(self)](places, self.block, row, self.start, start)
+        return places
+
+
+@Kernel
+def _shift_places(item: Item, places: Any, block: Any, row: Any, old: Any, new: Any) -> None:
+    """A list that is an item twice gets the same word twice."""
+    at = places[item.get_id(0), 0] - old
+    places[item.get_id(0), 0] = new + at
+    row[new + at + START] = new + block[at + START] - old
 
 
 def _encode(numbers: Sequence[Any], classes: list[type], records: np.ndarray, at: int) -> None:
