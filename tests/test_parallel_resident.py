@@ -122,6 +122,9 @@ def compare(body, device):
         "d = {}\nfor j in range(900): d.setdefault(j % 91, []).append(out[j // 9])\n"
         "for j in range(40): out[j] += sum(d.pop(2 * j))\n"
         "for j in d: out[j] += d[j][-1]\nseen = 0",
+        "w = np.arange(100, dtype=np.float32) / 7\nfor s in range(70):\n out[:] *= 1.5\n"
+        " for j in prange(100): out[j] += 1\n out[s // 2] += w[s] * 0.1 - x[1, -s] / 3\n"
+        " w[s + 1] = -tail[0] * s\nseen = 0",
         "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
         "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
@@ -169,6 +172,9 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = [[] for _ in out]\nfor j in range(900): seen[j * j % 100].append(out[j // 9])\n"
         "for j in range(100): seen[j].append(j); out[j] += len(seen[j])\n"
         "for j in range(40): seen.append([out[j]])\nfor j in range(140): seen[j].reverse()",
+        "m, n, at = np.ones((3, 3)), np.ones(3, int), np.arange(3)\nfor s in range(3):\n"
+        " for j in prange(100): out[j] += 1\n"
+        " m[s] += out[s]; n[s] += out[s] / 3; out[at] += m[0, s]\nseen = m, n",
         "def f(): return bump(part)\nseen = []\n"
         "for j in range(3): part = np.ones(3) * out[j]; seen.append((str(f()), part))",
         "def f(): return bump(late)\ntry: f()\nexcept NameError: late = out\nseen = f()",

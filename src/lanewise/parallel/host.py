@@ -49,6 +49,7 @@ _SPECIAL = (*_LAZY, np.generic, Bundle)
 _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as NumPy does
 _ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
 _MEASURED = (np.ndarray, Resident, Bundle, list, tuple)  # `len` of these needs nothing else done
+_REALS = {int, float, *(x.type for x in TYPES if x.kind in "iuf")}
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -162,6 +163,19 @@ class Host:
                 return None
         self._array_events += 1
         return [*views, not is_plain]
+
+    @staticmethod
+    def are_floats_on_gpu(arrays: Sequence[tuple[Any, int]], numbers: Sequence[Any]) -> bool:
+        """Whether the arrays, each with its number of indices, have floats on one GPU.
+
+        The other values must be real numbers.
+        """
+        return (
+            all(resident.is_plain_on_gpu(current(x)) and x.ndim == rank for x, rank in arrays)
+            and all(x.dtype.char in "fd" and x.device is arrays[0][0].device for x, _ in arrays)
+            and all(type(x) in _REALS for x in numbers)
+            and resident.is_allowed(arrays[0][0].device)
+        )
 
     @staticmethod
     def guards(*values: Any) -> list[Any]:

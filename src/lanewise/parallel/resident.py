@@ -121,9 +121,10 @@ def bundled(items: Any) -> Any:
 
 
 def is_element(ndim: int, index: Any) -> bool:
-    """Whether a basic index has an integer for every axis."""
+    """Whether a basic index has an integer for every axis, and adds none."""
     parts = index if type(index) is tuple else (index,)
-    return sum(isinstance(part, int | np.integer) for part in parts) >= ndim
+    integers = sum(isinstance(part, int | np.integer) for part in parts)
+    return integers >= ndim and not any(part is None for part in parts)
 
 
 def adopt(array: Array, allocation: _Allocation | None = None) -> Resident:

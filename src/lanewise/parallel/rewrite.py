@@ -17,7 +17,7 @@ from typing import Any
 
 from lanewise.errors import Span
 from lanewise.frontend import flow
-from lanewise.parallel import holders, on_device
+from lanewise.parallel import elements, holders, on_device
 from lanewise.parallel.groups import Groups
 from lanewise.parallel.helpers import HelperHost, Helpers
 from lanewise.parallel.host import Host
@@ -107,13 +107,17 @@ class Rewriter(BlockCopier):
                 last_used.setdefault(found[1], []).append(found[0])
         result: list[ast.stmt] = []
         packable, outer = holders.packable(self.scope, block, self.offers.is_in_loop), self._packed
+        is_among_launches = not self._rules.has_own_types and elements.has_launches(block)
         for is_simple, run in groupby(enumerate(block), lambda x: isinstance(x[1], _SIMPLE)):
             parts: list[ast.stmt] = []
             written: list[ast.stmt] = []
             new: list[ast.stmt] = []
             is_step, last = is_simple and self.offers.is_in_loop, -1
             for at, statement in run:
-                rewritten = self._statement(statement)
+                if is_step and is_among_launches:
+                    rewritten = elements.or_on_gpu(statement, self._statement)
+                else:
+                    rewritten = self._statement(statement)
                 for name in packable.get(statement, ()):
                     rewritten += self._pack(name, statement)
                 new += (
