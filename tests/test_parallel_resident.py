@@ -125,6 +125,7 @@ def compare(body, device):
         "w = np.arange(100, dtype=np.float32) / 7\nfor s in range(70):\n out[:] *= 1.5\n"
         " for j in prange(100): out[j] += 1\n out[s // 2] += w[s] * 0.1 - x[1, -s] / 3\n"
         " w[s + 1] = -tail[0] * s\nseen = 0",
+        "items = [0.1]\nfor v in out: items.append(v / 7)\nseen = sum(items), max(items)",
         "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
         "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
@@ -175,6 +176,8 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "m, n, at = np.ones((3, 3)), np.ones(3, int), np.arange(3)\nfor s in range(3):\n"
         " for j in prange(100): out[j] += 1\n"
         " m[s] += out[s]; n[s] += out[s] / 3; out[at] += m[0, s]\nseen = m, n",
+        "items = []\nfor v in out: items.append(v)\nseen = min(items), items.append('a')\n"
+        "try: sum(items)\nexcept TypeError as error: seen = seen, type(error)",
         "def f(): return bump(part)\nseen = []\n"
         "for j in range(3): part = np.ones(3) * out[j]; seen.append((str(f()), part))",
         "def f(): return bump(late)\ntry: f()\nexcept NameError: late = out\nseen = f()",

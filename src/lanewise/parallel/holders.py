@@ -129,7 +129,15 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
     )
 
 
-def unpacked_by(scope: Scope, *nodes: ast.AST) -> flow.Names:
+def summarised_by(scope: Scope, call: ast.Call) -> str | None:
+    """The variable, if the call is `sum`, `min` or `max` of just that."""
+    match call:
+        case ast.Call(_, [ast.Name(name)], []):
+            return name if any(scope.callee(call) is x for x in (sum, min, max)) else None
+    return None
+
+
+def unpacked_by(scope: Scope, *nodes: ast.AST, is_in_loop: bool = True) -> flow.Names:
     """The variables that this code uses in a way in which a `Packed` cannot stand for them."""
     harmless = set()
     for node in flow.walk(*nodes):
@@ -137,6 +145,8 @@ def unpacked_by(scope: Scope, *nodes: ast.AST) -> flow.Names:
             case ast.Call(ast.Attribute(holder, "append" | "extend"), [_], []):
                 harmless.add(holder)
             case ast.Call(_, [first], []) if scope.callee(node) is len:
+                harmless.add(first)
+            case ast.Call(_, [first]) if not is_in_loop and summarised_by(scope, node):
                 harmless.add(first)
             case ast.Call(_, [first, *_]) if _makes_numbers(scope, node):
                 harmless.add(first)

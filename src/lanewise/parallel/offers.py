@@ -9,7 +9,7 @@ from typing import Any
 
 from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope
-from lanewise.parallel.syntax import BlockCopier, expression, statements, tuple_text
+from lanewise.parallel.syntax import BlockCopier, expression, placed, statements, tuple_text
 
 #: A loop that calls nothing and holds no other is quicker in Python up to so many trips.
 _FEW_TRIPS = 31
@@ -74,6 +74,12 @@ class Offers:
             f"{calls} += 1\ntry: PYTHON\nfinally: {calls} -= 1", node, PYTHON=in_python
         )
         return self._attempt(number, node, f"not {calls}", counted)
+
+    def summary(self, call: Any, in_python: ast.expr) -> ast.expr:
+        """A call such as `sum(items)`. It is compiled if a loop has left the items on a GPU."""
+        number = self._add(placed(ast.Return(call), call))
+        template = f"(_lw_loops[{number}].run_if_on_gpu(ITEMS) or (True, PYTHON))[1]"
+        return expression(template, call, ITEMS=call.args[0], PYTHON=in_python)
 
     def launch_or_in_order(self, node: ast.For, launch: Block) -> Block:
         """Code that launches a `prange` loop, or runs it as a serial loop if no kernel compiles.

@@ -147,7 +147,8 @@ class Rewriter(BlockCopier):
         if isinstance(node, ast.For):
             return self._unpack(flow.reads(node), node) + self._in_python(node)
         head = node.test if isinstance(node, ast.If) else node
-        return self._unpack(holders.unpacked_by(self.scope, head), node) + self._in_python(node)
+        unpacked = holders.unpacked_by(self.scope, head, is_in_loop=self.offers.is_in_loop)
+        return self._unpack(unpacked, node) + self._in_python(node)
 
     def _pack(self, name: str, at: ast.stmt) -> list[ast.stmt]:
         """In a loop, that only pays for its time if it saves a copy from a GPU."""
@@ -444,6 +445,11 @@ class Rewriter(BlockCopier):
             case ast.Call(ast.Attribute(ast.Name() as holder, "append"), [_], []):
                 if is_plain and self._holds(holder):
                     return self._append(node, holder)
+        name = holders.summarised_by(self.scope, node)
+        if name in self._packed and not self.offers.is_in_loop:
+            items = expression("_lw_unpacked(ITEMS)", node, ITEMS=self.visit(args[0]))
+            in_python = self._operation("call", node, self.visit(func), items)
+            return self.offers.summary(node, in_python)
         if isinstance(func, ast.Attribute) and func.attr in _METHODS:
             callee = self._host("method", func, self._maybe_resident(func.value), func.attr)
         else:

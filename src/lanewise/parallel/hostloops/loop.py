@@ -105,7 +105,8 @@ class _NeedsRoom(Exception):
 
 
 class HostLoop:
-    """A `for` or `while` loop in host code, or a statement that calls a recursive function.
+    """A `for` or `while` loop in host code, a statement that calls a recursive function, or a
+    summary of a list, such as its sum.
 
     Attributes:
         inputs: The variables whose values `run` takes.
@@ -119,7 +120,8 @@ class HostLoop:
         self.span = scope.function.source.span(node)
         self._node, self._scope = node, scope
         assigned = flow.writes(node)
-        self.outputs = sorted(assigned & (scope.live_after(node) | scope.reachable_by_name))
+        live = assigned and scope.live_after(node) | scope.reachable_by_name
+        self.outputs = sorted(assigned & live)
         self._lists = ListUses(node, scope)
         self._helpers = scope.helpers_of(node)
         needed = flow.Liveness([*self._helpers, node]).at_entry - {x.name for x in self._helpers}
@@ -211,6 +213,10 @@ class HostLoop:
         if verdicts.get() is not None:
             self.note("compiled", f"as one launch on {device}")
         return outcome if device.is_host else self._handed_over(*outcome)
+
+    def run_if_on_gpu(self, items: Any) -> tuple[bool, Any] | None:
+        """As `run`, for a statement whose one input may be a `Packed`."""
+        return self.run((items,)) if isinstance(items, Packed) and items.gpu else None
 
     def _placed(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """The inputs. A serial loop goes to the host if the program has no Array in it."""
