@@ -219,7 +219,7 @@ def test_arrays_stay_on_the_device_in_a_tuple_or_list(device, step):
         "t = out, 1\ntry: t[0] += 1\nexcept TypeError as error: seen = repr(error)",
         "a = [out]\ntry: b, c = a\nexcept ValueError as error: seen = repr(error)",
         "t = Pair(out, tail); seen = t._asdict(), CheckedPair(tail * 2, 0)",
-        "a = [1.0, out, 2.0]; seen = []\nfor b in a: seen.append(str(type(b)))",
+        "a = [1, 2, 3, out]; seen = []\nfor b in a:\n c = b\n if len(a): seen.append(str(type(c)))",
         "a = [1.0, out, 2.0]; seen = []\nfor j in range(3): seen.append(str(type(a[j])))",
         "a = [out]\nfor j in range(40): b = a\nb.append(tail * 2); a.append(out * 2); seen = b",
     ],

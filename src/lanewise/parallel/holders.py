@@ -33,7 +33,7 @@ class ResidentHolders:
         for node in nodes:
             match node:
                 case ast.Assign([target], value):
-                    pairs += paired(node) or [(name, value) for name in unpacked_to(target)]
+                    pairs += paired(node) or [(name, value) for name in _unpacked_to(target)]
                 case ast.For(ast.Name(name), ast.Name() as value):
                     pairs.append((name, value))
                 case ast.Call(ast.Attribute(ast.Name(name), "append"), [value]):
@@ -84,7 +84,7 @@ class ResidentHolders:
         return name or getattr(call.func, "attr", None)
 
 
-def unpacked_to(target: ast.expr) -> list[str]:
+def _unpacked_to(target: ast.expr) -> list[str]:
     """The variables of a target such as `a, b`. Any other kind of target has none."""
     parts = target.elts if isinstance(target, ast.Tuple) else []
     names = [x.id for x in parts if isinstance(x, ast.Name)]

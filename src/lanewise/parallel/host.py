@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -251,10 +251,11 @@ class Host:
         self._array_events += 1
         return value.items
 
-    def each(self, step: int, bundle: Bundle) -> Iterator[Any]:
-        """The items, for the variable of a `for` loop. `step` stands for its assignment."""
-        for item in bundle.items:
-            yield self.settled(self.begin(step), item)
+    def each(self, step: int, bundle: Bundle) -> Any:
+        """The items for a `for` loop. `step` stands for the assignment of its variable."""
+        if bundle.is_private:  # any trip may then bring a `Resident`
+            self.settle(self.begin(step), bundle)
+        return bundle.items
 
     def appender(self, holder: Any) -> Callable[[Any], Any]:
         """`holder.append`, which may be given an `Expression` or a `Resident`."""
@@ -542,7 +543,7 @@ class Host:
     def update_item(self, span: Span, name: str, item: tuple[Any, Any, Any], value: Any) -> None:
         container, index, old = item
         new = self.update(span, name, old, value)
-        container = current(container)
+        container = container if type(container) is Bundle else current(container)
         if is_array(index) or type(container) is Bundle:
             self.store(new, container, index)
         elif not (new is old and is_array(container) and is_array(old) and is_basic(index)):

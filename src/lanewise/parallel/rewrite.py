@@ -302,7 +302,7 @@ class Rewriter(BlockCopier):
                 values = [self._assigned(to, value) for to, value in pairs]
                 whole = values[0] if isinstance(target, ast.Name) else tuple_of(values, node.value)
                 return placed(ast.Assign([self.visit(target)], whole), node)
-            case [target] if self.resident_names.issuperset(holders.unpacked_to(target) or [""]):
+            case [ast.Tuple(names) as target] if all(map(self._holds, names)):
                 parts = self._host("parts", node.value, self._maybe_bundle(node.value))
                 return placed(ast.Assign([target], parts), node)
         return self.generic_visit(node)
