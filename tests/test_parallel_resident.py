@@ -5,6 +5,7 @@ The expected answers are plain Python's, on NumPy arrays.
 
 import heapq
 import textwrap
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -33,6 +34,14 @@ def bump(array):
     return 2
 
 
+Pair = namedtuple("Pair", "left size")
+
+
+class CheckedPair(Pair):
+    def __new__(cls, left, size):
+        return super().__new__(cls, left, bump(left))
+
+
 def text(value):
     with np.printoptions(floatmode="unique", threshold=10**6):
         return repr(value)
@@ -42,6 +51,7 @@ def compare(body, device):
     """Returns the bytes that a second call copies to the host."""
     source = "def f(x):\n" + textwrap.indent(body, " ")
     names = {"np": np, "lw": lw, "prange": lw.prange, "bump": bump, "heapq": heapq}
+    names |= {"Pair": Pair, "CheckedPair": CheckedPair}
     exec(source, names)
     ours = lw.parallel(source=source)(names["f"])
     expected = text(names["f"](X.copy()))
@@ -106,6 +116,19 @@ def compare(body, device):
         "for j in range(100): out[j] += at[j * j] + (j in odd)\nseen = 0",
         "items = []\nfor c in 'ab':\n str(c)\n for v in out: items.append(v)\n"
         "at = np.array(items); out += at[100:]; seen = 0",
+        "near = [[] for _ in out]\nfor j in range(900): near[j * j % 100].append((j, x[0, 3]))\n"
+        "for j in range(100): near[j].append((1, 2.0 * out[j])); near[j - 1] = near[j // 2]\n"
+        "for j in range(100): out[j] += near[j][-1][1] + len(near[j])\nseen = 0",
+        "d = {}\nfor j in range(900): d.setdefault(j % 91, []).append(out[j // 9])\n"
+        "for j in range(40): out[j] += sum(d.pop(2 * j))\n"
+        "for j in d: out[j] += d[j][-1]\nseen = 0",
+        "w = np.arange(100, dtype=np.float32) / 7\nfor s in range(70):\n out[:] *= 1.5\n"
+        " for j in prange(100): out[j] += 1\n out[s // 2] += w[s] * 0.1 - x[1, -s] / 3\n"
+        " w[s + 1] = -tail[0] * s\nseen = 0",
+        "items = [0.1]\nfor v in out: items.append(v / 7)\nseen = sum(items), max(items)",
+        "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
+        "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
+        "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -147,11 +170,116 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = np.argwhere(x > 99), np.histogram(out), np.histogram(x, [0, 1, 5]), x[x > 99]",
         "up = np.arange(4.0); seen = [np.interp(x[0] / 4 - 1, p, up * -0.0) for p in (up, -up)]\n"
         "seen += [np.interp(x[0, :3], up, np.array([-0.0, 1, np.inf, 2]))]",
+        "seen = [[] for _ in out]\nfor j in range(900): seen[j * j % 100].append(out[j // 9])\n"
+        "for j in range(100): seen[j].append(j); out[j] += len(seen[j])\n"
+        "for j in range(40): seen.append([out[j]])\nfor j in range(140): seen[j].reverse()",
+        "m, n, at = np.ones((3, 3)), np.ones(3, int), np.arange(3)\nfor s in range(3):\n"
+        " for j in prange(100): out[j] += 1\n"
+        " m[s] += out[s]; n[s] += out[s] / 3; out[at] += m[0, s]\nseen = m, n",
+        "items = []\nfor v in out: items.append(v)\nseen = min(items), items.append('a')\n"
+        "try: sum(items)\nexcept TypeError as error: seen = seen, type(error)",
+        "def f(): return bump(part)\nseen = []\n"
+        "for j in range(3): part = np.ones(3) * out[j]; seen.append((str(f()), part))",
+        "def f(): return bump(late)\ntry: f()\nexcept NameError: late = out\nseen = f()",
+        "def f(): yield type(part)\npart = 0; g = f(); part = np.ones(3); seen = next(g)",
+        "up = np.arange(9); seen = [str(np.searchsorted(up, v)) for v in (2.5, True, 2**70)]",
         "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
     ],
 )
 def test_any_other_use_sees_a_numpy_array(device, step):
     compare(START + step + AGAIN, device)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "t = out, np.ones(100); t[0][:] += t[1]; a, b = t; a += b; seen = len(t)",
+        "t = out, np.ones(100)\nfor j in prange(100): t[0][j] += t[1][j]\nseen = 0",
+        "t = out, np.ones(100)\nfor j in range(100): t[0][j] += t[0][j - 1] + t[1][j]\nseen = 0",
+        "t = Pair(out, size=np.ones(100)); t.left[:] += t.size\n"
+        "for j in prange(100): t.left[j] += t.size[j]\nseen = 0",
+        "a = [x[0]]; a.append(out * 2); b = a; a[1] += a[0]; a[0] = a[1]; out += b[0]; seen = 0",
+        "a = [np.full(100, j) for j in range(3)]; out += np.stack(a).sum(axis=0); seen = 0",
+        "a = [np.zeros(3) * 0, out]\nfor b in a:\n for j in prange(len(b)): b[j] += 1\nseen = 0",
+        "t = out, out * 2\nfor c in 'abc':\n a, b = t; b[:] = a + 1; t = b, a\nseen = 0",
+        "at = np.nonzero(x > 3); seen = at[0].sum(), at[1].sum()",
+    ],
+)
+def test_arrays_stay_on_the_device_in_a_tuple_or_list(device, step):
+    assert compare(START + step + AGAIN, device) <= 800 + 512
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "t = out, tail; u = t; seen = [t, u]; seen = seen[0] is seen[1], t[0] is out, type(t)",
+        "a = [out]; seen = {0: a}; a.append(x[0, :3].cumsum()); a[0] = tail * 2; bump(seen[0][1])",
+        "a = [out]; a.append(a); a += [tail]; seen = a[1] is a, bump(a[2])",
+        "a = [out, tail]; part = slice(1); seen = bump(a[part][0])",
+        "t = out, 1\ntry: t[0] += 1\nexcept TypeError as error: seen = repr(error)",
+        "a = [out]\ntry: b, c = a\nexcept ValueError as error: seen = repr(error)",
+        "t = Pair(out, tail); seen = t._asdict(), CheckedPair(tail * 2, 0)",
+        "a = [1, 2, 3, out]; seen = []\nfor b in a:\n c = b\n if len(a): seen.append(str(type(c)))",
+        "a = [1.0, out, 2.0]; seen = []\nfor j in range(3): seen.append(str(type(a[j])))",
+        "a = [out]\nfor j in range(40): b = a\nb.append(tail * 2); a.append(out * 2); seen = b",
+    ],
+)
+def test_other_code_sees_one_tuple_or_list_of_numpy_arrays(device, step):
+    compare(START + step + AGAIN, device)
+
+
+def new_levels(x):
+    levels = [np.zeros(len(x))]
+    add_level(levels, x)
+    return levels
+
+
+def add_level(levels, x):
+    levels.append(levels[-1] + x)
+
+
+def total_of_levels(x):
+    levels = new_levels(x)
+    add_level(levels, x)
+    return levels[1].sum() + levels[2].sum()
+
+
+def test_a_list_of_arrays_passes_through_helpers(device):
+    x = lw.asarray(X[0], device=device)
+    with lw.profile() as profile:
+        assert lw.parallel(total_of_levels)(x) == total_of_levels(X[0])
+    assert sum(row.bytes for row in profile.rows if row.name.endswith(" to host")) <= 512
+
+
+def weigh(x):
+    weights = np.arange(3.0)
+
+    def weight(j):
+        return weights[j]
+
+    for j in lw.prange(3):
+        x[j] *= weight(j)
+    return x.sum()
+
+
+def test_a_prange_loop_captures_an_array_through_a_nested_function(device):
+    assert lw.parallel(weigh)(lw.ones(3, device=device)) == weigh(np.ones(3))
+
+
+def class_of(value, depth):
+    return class_of(value, depth=depth - 1) if depth else str(type(value))
+
+
+def classes_in_a_loop(x):
+    out, seen = np.zeros(3), []
+    out.tolist()
+    for _ in "abc":
+        seen.append(class_of(out, depth=0))
+    return seen
+
+
+def test_a_call_with_keywords_gets_a_numpy_array_in_every_trip(device):
+    assert lw.parallel(classes_in_a_loop)(lw.ones(1, device=device)) == classes_in_a_loop(None)
 
 
 @pytest.mark.parametrize("name", ["convolve", "correlate"])

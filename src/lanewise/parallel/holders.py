@@ -1,4 +1,4 @@
-"""Finds the variables that may hold a stand-in for their value: a `Resident` or a `Packed`."""
+"""Finds the variables that may hold a stand-in: a `Resident`, a `Bundle` or a `Packed`."""
 
 from __future__ import annotations
 
@@ -11,45 +11,58 @@ import numpy as np
 from lanewise.frontend import flow
 from lanewise.parallel import on_device
 from lanewise.parallel.scope import COLLECTIONS, Scope, paired
+from lanewise.parallel.steps import is_sliced
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _GIVE_TUPLES = ("nonzero", "histogram")
 
 
 class ResidentHolders:
-    """`names` may hold a `Resident`: an array that is made on a GPU, or what comes of it."""
+    """The variables for the arrays that are made on a GPU, and for what comes of them.
+
+    Attributes:
+        names: Those that may hold a `Resident` or a `Bundle`.
+        lists_of_arrays: Those of them whose lists get new arrays appended.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope, nodes = scope, list(flow.walk(*scope.body))
-        #: The calls whose results are taken apart at once, with the variables that get a part.
-        self._unpacked: dict[ast.expr, flow.Names] = {}
+        self._in_loops = set(flow.walk(*(x for x in nodes if isinstance(x, ast.For | ast.While))))
+        pairs: list[tuple[str, ast.expr]] = []
+        appends: list[tuple[str, ast.expr]] = []
         for node in nodes:
             match node:
-                case ast.Subscript(ast.Call() as call, ast.Constant(int())):
-                    self._unpacked[call] = flow.Names()
-                case ast.Assign([ast.Tuple(parts)], ast.Call() as call) if all(
-                    isinstance(x, ast.Name) for x in parts
-                ):
-                    self._unpacked[call] = flow.writes(*parts)
+                case ast.Assign([target], value):
+                    pairs += paired(node) or [(name, value) for name in _unpacked_to(target)]
+                case ast.For(ast.Name(name), ast.Name() as value):
+                    pairs.append((name, value))
+                case ast.Call(ast.Attribute(ast.Name(name), "append"), [value]):
+                    appends.append((name, value))
+        lists = {name for name, value in pairs if isinstance(value, ast.List)}
+        appends = [(name, value) for name, value in appends if name in lists]
         is_exposed = scope.reachable_by_name or any(isinstance(x, ast.With) for x in nodes)
-        self.names = flow.Names(() if is_exposed else self._find(nodes) - scope.shared)
+        shared = scope.outer if scope.shares_only_by_calls else scope.shared
+        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - shared)
+        made = {name for name, value in pairs if scope.is_maker(value)}
+        self.lists_of_arrays = self.names.intersection(
+            name for name, x in appends if scope.is_maker(x) or getattr(x, "id", None) in made
+        )
 
-    def may_leak_residents(self, call: ast.Call) -> bool:
-        """Whether a call may give a tuple of `Resident`s that other code could see."""
-        gives_parts = self._name_of(call) in _GIVE_TUPLES or call in self._scope.helper_calls
-        return gives_parts and not (call in self._unpacked and self._unpacked[call] <= self.names)
+    def may_give_bundle(self, call: ast.Call) -> bool:
+        return self._name_of(call) in _GIVE_TUPLES or call in self._scope.helper_calls
 
-    def _find(self, nodes: list[ast.AST]) -> set[str]:
+    def _find(self, pairs: list[tuple[str, ast.expr]]) -> set[str]:
+        """`pairs` has each variable with each expression from which it gets something."""
         if self._scope.is_helper:  # there, any expression of Arrays gives one
             return set(self._scope.stores)
-        pairs = [pair for x in nodes if isinstance(x, ast.Assign) for pair in paired(x)]
-        pairs += [(name, call) for call, names in self._unpacked.items() for name in names]
         found = {name for name, value in pairs if any(map(self._gives_array, flow.walk(value)))}
         while more := {name for name, value in pairs if found & flow.reads(value)} - found:
             found |= more
         return found
 
     def _gives_array(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Subscript):
+            return self._may_select(node)
         if not isinstance(node, ast.Call):
             return False
         scope, name = self._scope, self._name_of(node)
@@ -57,10 +70,25 @@ class ResidentHolders:
         calls_helper = node in scope.helper_calls and not scope.is_nested(node)
         return has_axis or name in on_device.GIVE_ARRAYS or scope.is_maker(node) or calls_helper
 
+    def _may_select(self, node: ast.Subscript) -> bool:
+        """Whether the index may be a vector. In a loop, the source must show that it is."""
+        index = node.slice
+        if node in self._in_loops:
+            is_part = isinstance(index, ast.Subscript) and is_sliced(index)
+            return is_part or isinstance(index, ast.Compare)
+        return not (isinstance(index, ast.Slice | ast.Tuple) or self._scope.is_pythons(index))
+
     def _name_of(self, call: ast.Call) -> str | None:
         """The name of the function in `on_device`, or else of the method."""
         name = on_device.function_name(self._scope.callee(call), call.args)
         return name or getattr(call.func, "attr", None)
+
+
+def _unpacked_to(target: ast.expr) -> list[str]:
+    """The variables of a target such as `a, b`. Any other kind of target has none."""
+    parts = target.elts if isinstance(target, ast.Tuple) else []
+    names = [x.id for x in parts if isinstance(x, ast.Name)]
+    return names if len(names) == len(parts) else []
 
 
 def packable(
@@ -101,7 +129,15 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
     )
 
 
-def unpacked_by(scope: Scope, *nodes: ast.AST) -> flow.Names:
+def summarised_by(scope: Scope, call: ast.Call) -> str | None:
+    """The variable, if the call is `sum`, `min` or `max` of just that."""
+    match call:
+        case ast.Call(_, [ast.Name(name)], []):
+            return name if any(scope.callee(call) is x for x in (sum, min, max)) else None
+    return None
+
+
+def unpacked_by(scope: Scope, *nodes: ast.AST, is_in_loop: bool = True) -> flow.Names:
     """The variables that this code uses in a way in which a `Packed` cannot stand for them."""
     harmless = set()
     for node in flow.walk(*nodes):
@@ -109,6 +145,8 @@ def unpacked_by(scope: Scope, *nodes: ast.AST) -> flow.Names:
             case ast.Call(ast.Attribute(holder, "append" | "extend"), [_], []):
                 harmless.add(holder)
             case ast.Call(_, [first], []) if scope.callee(node) is len:
+                harmless.add(first)
+            case ast.Call(_, [first]) if not is_in_loop and summarised_by(scope, node):
                 harmless.add(first)
             case ast.Call(_, [first, *_]) if _makes_numbers(scope, node):
                 harmless.add(first)

@@ -18,6 +18,7 @@ from lanewise.parallel.resident import (
     Resident,
     adopt,
     arrays_in,
+    bundled,
     is_allowed,
     is_plain_on_gpu,
 )
@@ -100,6 +101,9 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         return getattr(first, name)(*rest) if is_plain else NotImplemented
     if name == "diagonal":
         return _diagonal(first) if first.ndim == 2 and not (rest or options) else NotImplemented
+    is_lookup = name == "searchsorted" and not any(map(is_array, rest))
+    if is_lookup and type(first) is Resident and not first.is_worth_keeping(0):
+        return NotImplemented  # as for single elements, many of these are quicker on the host
     if (form := _form(name, len(args), *options)) is None:
         return NotImplemented
     result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})
@@ -123,7 +127,7 @@ def _form(name: str, positional: int, *keywords: str) -> Any:
 def _as_numpys(result: Any) -> Any:
     """A new result, in which each Array stands for a NumPy array or a number."""
     if type(result) is tuple:
-        return tuple(_as_numpys(x.copy()) for x in result)  # they may share their memory
+        return bundled(tuple(_as_numpys(x.copy()) for x in result))  # they may share their memory
     if not isinstance(result, Array) or not result.shape:
         return value_of(result)
     if not result.size:
