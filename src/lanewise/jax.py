@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial, wraps
-from itertools import compress
+from itertools import compress, islice
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -14,15 +15,19 @@ from jax.experimental.buffer_callback import buffer_callback
 
 from lanewise.errors import GradientError, LaunchError
 from lanewise.gradients import operations
+from lanewise.gradients.captures import ForwardCall
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.interop.dlpack import CUDA
+from lanewise.runtime.memory.copying import to_host
 from lanewise.support.frames import public
 
 __all__ = ["op"]
 
 _ARRAY = object()  # stands for an array among the arguments
+#: A call's digests go to its backward pass in an array like this, of two words for each.
+_TOKEN = jax.ShapeDtypeStruct((128,), np.uint32)
 
 
 @public
@@ -62,30 +67,43 @@ def _key(value: Any) -> tuple[Any, ...]:
 def _differentiable(function: operations.Function) -> Callable[..., Any]:
     backward_pass = operations.BackwardPass()
 
-    def run(*values: Any) -> Any:
+    def outline(values: Sequence[Any]) -> tuple[list[Array], Callable[..., Any]]:
+        """Arrays like the results, and what returns a list of those as the function does."""
         device = get_device("cuda" if jax.default_backend() == "gpu" else "cpu")
         blanks = [operations.read_only(allocate(x.shape, x.dtype, device)) for x in values]
         found, is_tuple = operations.outline(function, blanks)
-        results = _foreign_call(lambda *x: operations.results(function, x)[0], found, values)
-        return tuple(results) if is_tuple else results[0]
+        return found, tuple if is_tuple else itemgetter(0)
+
+    def run(*values: Any) -> Any:
+        like, returned = outline(values)
+        return returned(_foreign_call(lambda *x: operations.results(function, x)[0], like, values))
+
+    def remember(*arrays: Array) -> list[Any]:
+        found, call = operations.remember(function, arrays)
+        digests = np.array([*islice(call.digests, _TOKEN.size // 2)], np.int64)
+        return [*found, np.resize(digests.view(_TOKEN.dtype), _TOKEN.shape)]
 
     def forward(*primals: Any) -> Any:
         values = [primal.value for primal in primals]
+        like, returned = outline(values)
+        *results, token = _foreign_call(remember, [*like, _TOKEN], values)
         # JAX keeps the structure of a residual as it is, so that can say which are wanted.
-        return run(*values), (values, [() if primal.perturbed else None for primal in primals])
+        return returned(results), (values, [() if x.perturbed else None for x in primals], token)
 
     def backward(residuals: Any, cotangents: Any) -> tuple[Any, ...]:
         values, wanted = residuals[0], [each is not None for each in residuals[1]]
         seeds = cotangents if isinstance(cotangents, tuple) else (cotangents,)
         counts = [not isinstance(x, SymbolicZero) and x.dtype != jax.dtypes.float0 for x in seeds]
 
-        def pull_back(*arrays: Array) -> Sequence[Array]:
-            given = iter(arrays[len(wanted) :])
+        def pull_back(token: Array, *arrays: Array) -> Sequence[Array]:
+            arguments, given = arrays[: len(wanted)], iter(arrays[len(wanted) :])
             weights = [next(given) if each else None for each in counts]
-            return backward_pass(function, arrays[: len(wanted)], wanted, weights)
+            digests = to_host(token).view(np.int64).tolist()
+            call = ForwardCall(digests, [array.strides for array in arguments])
+            return backward_pass(function, arguments, wanted, weights, call)
 
         # For complex numbers JAX's gradients are the conjugates of ours.
-        inputs = [*values, *(seed.conj() for seed in compress(seeds, counts))]
+        inputs = [residuals[2], *values, *(seed.conj() for seed in compress(seeds, counts))]
         gradients = iter(_foreign_call(pull_back, [*compress(values, wanted)], inputs))
         return tuple(next(gradients).conj() if each else None for each in wanted)
 

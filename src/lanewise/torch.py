@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial, update_wrapper
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -19,6 +20,7 @@ from lanewise.errors import GradientError, LaunchError
 from lanewise.frontend.flow import walk
 from lanewise.frontend.source import Source
 from lanewise.gradients import operations
+from lanewise.gradients.captures import ForwardCall
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device, Memory, memory_numbers, other_allocator
 from lanewise.runtime.devices import get_device
@@ -29,6 +31,10 @@ from lanewise.support.frames import public
 __all__ = ["op"]
 
 _SCALARS = ("bool", "int", "float", "str")
+
+_library = torch.library.Library("lanewise", "FRAGMENT")
+#: By the storage of each call's token, which lives as long as PyTorch may ask for its gradient.
+_forward_calls: WeakKeyDictionary[torch.UntypedStorage, ForwardCall] = WeakKeyDictionary()
 
 
 @public
@@ -46,17 +52,23 @@ def op(function: Callable[..., Any], /, *, results: int | None = None) -> Any:
     name = re.sub(r"\W", "", function.__name__, flags=re.ASCII)
     # PyTorch caches compiled graphs on disk by their operators' names. In the next run anything may
     # have changed the types of the results, which such a graph would then misread.
-    name = f"lanewise::op_{name}_{uuid.uuid4().hex[:12]}"
+    name = f"op_{name}_{uuid.uuid4().hex[:12]}"
     define = partial(torch.library.custom_op, mutates_args=())
     returned = ", ".join(["Tensor"] * operator.count)
-    forward = define(name, operator.forward, schema=f"({operator.schema}) -> ({returned})")
-    schema = f"(Tensor?[] lw_seeds, bool[] lw_wanted, {operator.schema}) -> Tensor[]"
-    operator.backward_op = define(f"{name}_backward", operator.backward, schema=schema)
-    forward.register_fake(operator.outline)
-    forward.register_autograd(operator.pull_back, setup_context=operator.save)
+    schema = f"(bool lw_needs_gradient, {operator.schema}) -> ({returned}, Tensor)"
+    operator.forward_op = define(f"lanewise::{name}_forward", operator.forward, schema=schema)
+    schema = (
+        f"(Tensor lw_token, Tensor?[] lw_seeds, bool[] lw_wanted, {operator.schema}) -> Tensor[]"
+    )
+    operator.backward_op = define(f"lanewise::{name}_backward", operator.backward, schema=schema)
+    operator.forward_op.register_fake(operator.outline)
+    operator.forward_op.register_autograd(operator.pull_back, setup_context=operator.save)
     operator.backward_op.register_fake(operator.outline_backward)
     operator.backward_op.register_autograd(_refuse_second_derivative)
-    return update_wrapper(forward, function, ("__name__", "__doc__"), ())
+    _library.define(f"{name}({operator.schema}) -> ({returned})", tags=torch.Tag.pt2_compliant_tag)
+    _library.impl(name, operator.call, "CompositeImplicitAutograd")
+    whole = getattr(torch.ops.lanewise, name).default
+    return update_wrapper(whole, function, ("__doc__",), ())
 
 
 def _count_results(function: Any) -> int:
@@ -89,6 +101,12 @@ def _declaration(parameter: inspect.Parameter) -> str:
 
 
 class _Operator:
+    """The forward op gives one more result than the function: a *token*, which is an empty tensor.
+
+    It goes to the backward op, through compiled graphs too, and tells which call that belongs to.
+    """
+
+    forward_op: Any
     backward_op: Any
 
     def __init__(self, function: Callable[..., Any], count: int) -> None:
@@ -130,22 +148,31 @@ class _Operator:
 
         return bound, [values[at] for at in places]
 
-    def _returned(self, tensors: list[torch.Tensor]) -> Any:
+    def _with_token(self, tensors: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         if len(tensors) != self.count:
             raise LaunchError(
                 f"`{self._function.__name__}` returned {len(tensors)} Arrays, and its op was made "
                 f"for {self.count}",
                 help=f"pass results={len(tensors)} to lanewise.torch.op",
             )
-        return tuple(tensors) if self.count > 1 else tensors[0]
+        return *tensors, tensors[0].new_empty(0, dtype=torch.uint8)
 
-    def forward(self, *args: Any) -> Any:
+    def call(self, *args: Any) -> Any:
+        needs_gradient = torch.is_grad_enabled() and any(
+            args[x].requires_grad for x in _places(args)
+        )
+        found = self.forward_op(needs_gradient, *args)
+        return found[:-1] if self.count > 1 else found[0]
+
+    def forward(self, needs_gradient: bool, *args: Any) -> Any:
         if torch.autograd.forward_ad._current_level >= 0:  # PyTorch would give zeros
             raise GradientError("a lanewise op has no forward mode", help="use `backward`")
         function, tensors = self._bind(args)
         with _on_current_stream(tensors) as arrays:
-            start = next(memory_numbers)
-            if self._is_checked or not torch.is_grad_enabled():
+            start, call = next(memory_numbers), None
+            if needs_gradient and not arrays[0].device.is_captured():
+                found, call = operations.remember(function, arrays)
+            elif self._is_checked or not torch.is_grad_enabled():
                 found = operations.results(function, arrays)[0]
             else:  # no argument needs a gradient, so no backward pass will make these checks
                 found, self._is_checked = operations.watch(function, arrays).results, True
@@ -155,18 +182,22 @@ class _Operator:
                     "so its results would share their memory",
                     help="return a new Array, such as `array.copy()`",
                 )
-            return self._returned(_tensors(found))
+            outputs = self._with_token(_tensors(found))
+        if call is not None:
+            _forward_calls[outputs[-1].untyped_storage()] = call
+        return outputs
 
-    def outline(self, *args: Any) -> Any:
+    def outline(self, needs_gradient: bool, *args: Any) -> Any:
         function, tensors = self._bind([int(x) if type(x) is torch.SymInt else x for x in args])
         arrays = [
             allocate(tuple(map(int, x.shape)), _dtype(x.dtype), _device(x.device)) for x in tensors
         ]
         found = operations.outline(function, [*map(operations.read_only, arrays)])[0]
         make = tensors[0].new_empty
-        return self._returned([make(x.shape, dtype=_torch_dtype(x.dtype)) for x in found])
+        return self._with_token([make(x.shape, dtype=_torch_dtype(x.dtype)) for x in found])
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        inputs, ctx.token = inputs[1:], output[-1]
         ctx.places = _places(inputs)
         ctx.save_for_backward(*(inputs[at] for at in ctx.places))
         ctx.others = [None if at in ctx.places else x for at, x in enumerate(inputs)]
@@ -175,17 +206,23 @@ class _Operator:
     def pull_back(self, ctx: Any, *seeds: torch.Tensor | None) -> tuple[Any, ...]:
         given = dict(zip(ctx.places, ctx.saved_tensors, strict=True))
         args = [given.get(at, other) for at, other in enumerate(ctx.others)]
-        wanted = [ctx.needs_input_grad[at] for at in ctx.places]
-        gradients = iter(self.backward_op(list(seeds), wanted, *args))
+        wanted = [ctx.needs_input_grad[1 + at] for at in ctx.places]
+        gradients = iter(self.backward_op(ctx.token, list(seeds[:-1]), wanted, *args))
         return tuple(next(gradients) if needs else None for needs in ctx.needs_input_grad)
 
-    def backward(self, seeds: Sequence[Any], wanted: Sequence[bool], *args: Any) -> list[Any]:
+    def backward(
+        self, token: torch.Tensor, seeds: Sequence[Any], wanted: Sequence[bool], *args: Any
+    ) -> list[Any]:
         function, tensors = self._bind(args)
         with _on_current_stream([*tensors, *seeds]) as arrays:
             inputs, weights = arrays[: len(tensors)], arrays[len(tensors) :]
-            return _tensors(self._backward_pass(function, inputs, wanted, weights))
+            is_captured = inputs[0].device.is_captured()  # then no checksum can be read
+            call = None if is_captured else _forward_calls.get(token.untyped_storage())
+            return _tensors(self._backward_pass(function, inputs, wanted, weights, call))
 
-    def outline_backward(self, seeds: Any, wanted: Sequence[bool], *args: Any) -> list[Any]:
+    def outline_backward(
+        self, token: Any, seeds: Any, wanted: Sequence[bool], *args: Any
+    ) -> list[Any]:
         return [x.new_empty(x.shape) for x in itertools.compress(self._bind(args)[1], wanted)]
 
 

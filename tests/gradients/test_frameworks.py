@@ -250,6 +250,131 @@ def test_a_function_that_draws_its_own_numbers_is_refused(device, tensors):
     torch.testing.assert_close(found, 2 * x)
 
 
+class Layer:
+    """It holds each kind of value that a function can capture."""
+
+    def __init__(self, device, size):
+        place, self.number, self.steps, self.first = str(device).removesuffix(":0"), 2.0, 2, 0
+        self.array, self.numpy = lw.full(size, 2.0, device=device), np.full(size, 2.0)
+        self.tensor = torch.full((size, 2), 2.0, dtype=torch.float64, device=place)
+        self.table = functools.cache(lambda by: lw.full(size, by, device=device))
+
+    @lw.kernel
+    def scale(self, item, x, out):
+        out[item.get_id(0)] = x[item.get_id(0)] * self.number
+
+    def in_kernel(self, x):
+        self.scale[len(x)](x, out := lw.empty_like(x))
+        return out
+
+    def repeated(self, x):
+        for _ in range(self.steps):
+            x = product(x, x)
+        return x
+
+
+#: A function of a layer and an Array; and an attribute, a place in it and a new value for that.
+CHANGES = {
+    "number": (lambda it, x: product(x, x, it.number), "number", None, 3.0),
+    "in kernel": (Layer.in_kernel, "number", None, 3.0),
+    "fill": (lambda it, x: product(x, lw.full_like(x, it.number)), "number", None, 3.0),
+    "kept table": (lambda it, x: product(x, it.table(it.number)), "number", None, 3.0),
+    "steps": (Layer.repeated, "steps", None, 1),
+    "slice": (lambda it, x: product(x[it.first :][:2], x), "first", None, 1),
+    "array": (lambda it, x: product(x, it.array), "array", -1, 3.0),
+    "numpy": (lambda it, x: product(x, it.numpy), "numpy", -1, 3.0),
+    "column": (lambda it, x: product(x, it.tensor[:, 1]), "tensor", (-1, 1), 3.0),
+}
+
+
+def change(layer, name, place, value):
+    """Gives the value that undoes it."""
+    holder, key = (vars(layer), name) if place is None else (getattr(layer, name), place)
+    old, holder[key] = holder[key] if place is None else float(holder[key]), value
+    return old
+
+
+@pytest.mark.parametrize("size", [5, 10_001])  # the host sums up a short array, a kernel a long one
+@pytest.mark.parametrize("kind", CHANGES)
+def test_a_captured_value_that_changes_before_the_backward_pass_is_refused(device, kind, size):
+    layer, (function, name, place, value) = Layer(device, size), CHANGES[kind]
+    op = lanewise.torch.op(lambda x: function(layer, x))
+    x = torch.tensor(numbers(size), device=layer.tensor.device, requires_grad=True)
+    step = 1e-6 * torch.ones_like(x)
+
+    for _ in range(4):  # with a tape, and replayed
+        expected = (op(x + step) - op(x - step)).sum().detach() / 2e-6
+        before = op(x).sum()
+        old = change(layer, name, place, value)
+        after = op(x).sum()
+        with pytest.raises(lw.GradientError, match="captures has changed") as caught:
+            torch.autograd.grad(before, x, retain_graph=True)
+        torch.autograd.grad(after, x)
+        change(layer, name, place, old)
+
+        assert caught.value.span.file == __file__
+        torch.testing.assert_close(
+            torch.autograd.grad(before, x)[0].sum(), expected, rtol=1e-5, atol=0
+        )
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_change_is_refused_at_its_line_in_a_compiled_graph(tensors, backend):
+    x, scales = tensors[1], [2.0]
+
+    def function(x):
+        square, out = product(x, x), lw.empty_like(x)
+        multiply[len(x)](square, x, scales[0], out)
+        return product(out, x)
+
+    run = torch.compile(lanewise.torch.op(function), fullgraph=True, backend=backend)
+    before = run(x)
+    scales[0] = 3.0
+    after = run(x)
+
+    with pytest.raises(lw.GradientError, match=r"square, x, scales\[0\], out"):
+        before.backward(torch.ones_like(x))
+    torch.testing.assert_close(torch.autograd.grad(after, x, x)[0], 12 * x**4)
+
+
+def test_jax_refuses_a_change_at_its_line(device):
+    place = jax.devices("gpu" if device.backend == "cuda" else "cpu")[0]
+    x, scales = jax.device_put(numbers(5).astype("f4"), place), [2.0]
+
+    @lanewise.jax.op
+    def function(x):
+        square, out = product(x, x), lw.empty_like(x)
+        multiply[len(x)](square, x, scales[0], out)
+        return product(out, x)
+
+    before = jax.block_until_ready(jax.vjp(jax.jit(function), x))[1]
+    scales[0] = 3.0
+    after = jax.vjp(jax.jit(function), x)[1]
+
+    np.testing.assert_allclose(after(x)[0], 12 * x**4, rtol=1e-5)
+    with pytest.raises(Exception, match=r"(?s)captures has changed.*square, x, scales\[0\], out"):
+        jax.block_until_ready(before(x))
+
+
+def test_what_only_looks_like_a_change_is_let_through(device, tensors):
+    layer, scratch = Layer(device, 5), lw.zeros(5, device=device)
+
+    def function(x):
+        multiply[len(x)](layer.array, layer.tensor[:, 0], 1.0, scratch)
+        fresh = np.full(len(x), 0.5)
+        order = lw.algorithms.argsort(x)  # a tape sorts with other kernels
+        return lw.algorithms.sort(product(product(x, scratch), fresh)), order
+
+    x = tensors[1].detach().repeat_interleave(2)[::2].requires_grad_()
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.contiguous, lambda saved: saved):
+        y, order = lanewise.torch.op(function)(x)
+    layer.array, layer.tensor[:, 1] = layer.array.copy(), 7.0
+    scratch.fill(9.0)
+
+    weights = torch.arange(5.0).to(x)
+    torch.testing.assert_close(torch.autograd.grad(y, x, weights)[0][order], 2 * weights)
+
+
 def test_a_captured_parameter_is_refused(tensors):
     weights = tensors[1]
     for x in weights.detach(), weights + 1:

@@ -8,7 +8,8 @@ from typing import Any
 
 from lanewise.config import settings
 from lanewise.errors import LaunchError
-from lanewise.gradients.captures import WatchedRun, check_repeats
+from lanewise.gradients.captures import ForwardCall, WatchedRun, check_repeats, check_unchanged
+from lanewise.gradients.footprints import Footprint
 from lanewise.gradients.recorder import is_in_op
 from lanewise.gradients.replays import Script
 from lanewise.gradients.tape import Tape
@@ -21,6 +22,8 @@ from lanewise.support.trace import listeners
 
 #: The user's function, with all but its arrays bound.
 Function = Callable[..., Any]
+#: The same with its arrays bound too. It gives a list of its results.
+_Call = Callable[[], list[Array]]
 
 _MOST_SCRIPTS, _MOST_FAILURES = 64, 4  # of one op
 
@@ -46,7 +49,19 @@ def results(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], b
 
 def watch(function: Function, arrays: Sequence[Array]) -> WatchedRun:
     """As `results`, but slower, with checks on what the function captures."""
-    return WatchedRun(lambda: results(function, arrays)[0])
+    return WatchedRun(partial(_arrays, function), arrays)
+
+
+def remember(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], ForwardCall]:
+    """The function's results, and what tells their backward pass whether it has changed."""
+    footprint = Footprint(arrays)
+    found = footprint.follow(partial(_arrays, function, arrays))
+    footprint.note_kept_tables()
+    return found, ForwardCall(footprint, [array.strides for array in arrays])
+
+
+def _arrays(function: Function, arrays: Sequence[Array]) -> list[Array]:
+    return results(function, arrays)[0]
 
 
 def outline(function: Function, arrays: Sequence[Array]) -> tuple[list[Array], bool]:
@@ -100,18 +115,35 @@ class BackwardPass:
         arrays: Sequence[Array],
         wanted: Sequence[bool],
         seeds: Sequence[Any],
+        forward: ForwardCall | None,
     ) -> tuple[Array, ...]:
         """The gradients of the wanted arrays. A result whose seed is None does not count."""
-        arrays = _unshared(arrays)
+        unshared, footprints = _unshared(arrays), list[Footprint]()
+
+        def call() -> list[Array]:
+            plain = partial(_arrays, function, unshared)
+            if footprints or forward is None:
+                return plain()
+            footprints.append(Footprint(unshared))
+            return footprints[0].follow(plain)
+
+        if not (self._is_checked or dispatch.hooks or listeners or arrays[0].device.is_captured()):
+            check_repeats(partial(watch, function, unshared))
+            self._is_checked = True
+        gradients = self._gradients(call, unshared, wanted, seeds)
+        if forward is not None:
+            check_unchanged(forward, footprints[0], partial(_arrays, function), arrays)
+        return gradients
+
+    def _gradients(
+        self, call: _Call, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
+    ) -> tuple[Array, ...]:
         given = [*arrays, *(seed for seed in seeds if seed is not None)]
-        by_tape = partial(_by_tape, function, arrays, wanted, seeds)
+        by_tape = partial(_by_tape, call, arrays, wanted, seeds)
         if self._failures >= _MOST_FAILURES or dispatch.hooks or listeners:
             return by_tape()  # tools must see the tape's own launches
-        if not (self._is_checked or arrays[0].device.is_captured()):
-            check_repeats(partial(watch, function, arrays))
-            self._is_checked = True
         self._failures += 1
-        if not (forward := _dry_run(function, arrays, given)).can_replay:
+        if not (forward := _dry_run(call, given)).can_replay:
             return by_tape()
         key = forward.key(), *wanted, *(seed is None for seed in seeds), settings.num_threads
         if (backward := self._scripts.get(key)) is not None:
@@ -130,10 +162,10 @@ class BackwardPass:
         return found
 
 
-def _dry_run(function: Function, arrays: Sequence[Array], given: Sequence[Array]) -> Script:
+def _dry_run(call: _Call, given: Sequence[Array]) -> Script:
     with dispatch.intercept(script := Script(given, is_dry=True)):
         try:
-            script.finish(results(function, arrays)[0])
+            script.finish(call())
         except BaseException:
             script.catch_up()
             raise
@@ -162,12 +194,12 @@ def _unshared(arrays: Sequence[Array]) -> list[Array]:
 
 
 def _by_tape(
-    function: Function, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
+    call: _Call, arrays: Sequence[Array], wanted: Sequence[bool], seeds: Sequence[Any]
 ) -> tuple[Array, ...]:
     tape = Tape(*(array for array, is_wanted in zip(arrays, wanted, strict=True) if is_wanted))
     tape._recorder.is_for_op = True
     with tape:
-        pairs = zip(results(function, arrays)[0], seeds, strict=True)
+        pairs = zip(call(), seeds, strict=True)
     counted = [(result, seed) for result, seed in pairs if seed is not None]
     return tape.gradient([result for result, _ in counted], [seed for _, seed in counted])
 
