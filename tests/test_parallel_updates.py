@@ -119,6 +119,12 @@ SPELLINGS = {
     "transposed": "a[i % 2, k[i]] = a.T[k[i], i % 2] + x[i]",
     "counted from both ends": "a[0, a.shape[1] - 1] = a[0, -1] + x[i]",
     "a row from both ends": "for j in range(4):\n    a[1, j - 4] = a[1, j] + x[i]",
+    "a key from both ends": "a[0, k[i] % 4 - a.shape[1]] = a[0, k[i]] + x[i]",
+    "a key wrapped by hand": "a[0, k[i] + 4 if k[i] < 0 else k[i]] = a[0, k[i]] + x[i]",
+    "a masked key": "a[0, k[i] & 3] = a[0, k[i]] + x[i]",
+    "a key in a slice": "a[0, 1:][k[i] % 3] = a[0, k[i] % 3 + 1] + x[i]",
+    "a key of a reversed view": "a[0, ::-1][k[i]] = a[0, ~k[i]] + x[i]",
+    "the end of a slice": "row = a[0, : 1 + k[i] % 4]\nrow[-1] = row[len(row) - 1] + x[i]",
     "equal by their data": "a[0, k[0]] = a[0, k[0] % 4] + x[i]",
     "first visit": "if a[0, k[i]] == 50:\n    a[0, k[i]] = 0\n    a[1, 0] += 1",
     "neighbours": "a[0, i // 100] += 1\na[0, i // 100 + 1] += x[i]",
@@ -247,6 +253,39 @@ def test_only_the_launches_that_need_atomics_get_them(device, body, head, unsafe
         (launch,) = agrees(body, lambda n=n: (np.ones(700), 20, n, 3), "a, m, n, x", head)
         found = launch.kernel.inspect(launch.space, *launch.args)
         assert ("atomic" in found.optimized) == (n == unsafe)
+
+
+#: Each loads the element that it stores if `n` has the value given, and never does if it is 2.
+SOMETIMES_ALIKE = [
+    ("a[0, k[i] - n] = a[0, k[i]] + 1", 4 * N),
+    ("a[0, k[i] + n] = a[0, k[i]] + 1", 0),
+    ("a[n, k[i]] = a[1, k[i]] + 1", -2),
+    ("a[1, k[i]] += a[n, k[i]] % 5 + 1", 1),
+    ("a[0, k[i] + n - 1] = b[k[i]] + 1", 1),
+    ("a[0, k[i]], a[0, k[i] + n] = a[0, k[i] + n] + 1, a[0, k[i]] + 2", 0),
+]
+
+
+@compiled
+@pytest.mark.parametrize("body, alike", SOMETIMES_ALIKE)
+def test_only_the_launches_whose_two_indices_are_one_run_in_order(device, body, alike):
+    for n, keys in (2, 4 * np.arange(N)), (alike, KEYS % 4):
+
+        def make(n=n, keys=keys):
+            return (a := np.arange(12 * N).reshape(3, -1)), a[0], keys, n
+
+        (launch,) = agrees(body, make, "a, b, k, n", "for i in prange(len(k)):")
+        found = launch.kernel.inspect(launch.space, *launch.args)
+        assert (" for " in found.optimized) == (n == alike)
+
+
+@compiled
+@pytest.mark.parametrize("body", ["a[k[i]] = a[x[i]] + 1", "a[k[i]], a[x[i]] = a[x[i]], a[k[i]]"])
+def test_a_move_between_elements_that_the_data_chooses_stays_plain(device, body):
+    places = rng.permutation(2 * N)
+    (launch,) = agrees(body, lambda: (np.arange(2 * N), places[:N], places[N:]))
+    assert "guard" not in (text := launch.kernel.inspect(launch.space, *launch.args).ir)
+    assert "atomic" not in text
 
 
 @compiled

@@ -74,7 +74,7 @@ class Overlaps:
             return separate
         # Two columns of one matrix have the same stride, and start less than that apart.
         step, other_step = (self.forms.form(x.strides[0]) * _item_size(x) for x in (a, b))
-        gap = self.symbols.abs(self._address(a) - self._address(b))
+        gap = self.symbols.abs(self.address(a) - self.address(b))
         size = max(_item_size(a), _item_size(b))
         same_step = all_of(less(step - 1, other_step), less(other_step - 1, step))
         return any_of(separate, all_of(same_step, less(size - 1, gap), less(gap + size - 1, step)))
@@ -186,12 +186,12 @@ class Overlaps:
             ),
         )
 
-    def _address(self, buffer: ir.Buffer) -> Polynomial:
+    def address(self, buffer: ir.Buffer) -> Polynomial:
         return self.forms.form(ir.Param(I64, buffer.word, f"{buffer.name}_address"))
 
     def _extent(self, buffer: ir.Buffer) -> tuple[Polynomial, Polynomial]:
         """Where a global buffer's bytes start and end."""
-        low, high = self._address(buffer), self._address(buffer) + _item_size(buffer)
+        low, high = self.address(buffer), self.address(buffer) + _item_size(buffer)
         for size, stride in zip(buffer.shape, buffer.strides, strict=True):
             last, step = (self.forms.form(size) - 1) * _item_size(buffer), self.forms.form(stride)
             low += last * self.symbols.derived(Prim.MIN, step, ZERO)

@@ -175,6 +175,17 @@ class DataFlow:
             fixed, lambda a, b: a.buffer is b.buffer and self.element(a) != self.element(b)
         )
 
+    def moves(
+        self, is_wanted: Callable[[ir.Load, ir.Store], bool]
+    ) -> Iterator[tuple[ir.Load, ir.Store]]:
+        """The wanted pairs like `a[q]` and `b[p]` in `b[p] = a[q] + x`, with any indices."""
+
+        def is_move(a: ir.Load, b: ir.Store) -> bool:
+            is_other = a.buffer.type is b.buffer.type and self.element(a) != self.element(b)
+            return is_other and is_wanted(a, b)
+
+        return self._feeding_pairs([*self._plain_accesses()], is_move)
+
     def _feeding_pairs(
         self, accesses: list[ir.Access], is_wanted: Callable[[ir.Load, ir.Store], bool]
     ) -> Iterator[tuple[ir.Load, ir.Store]]:

@@ -22,7 +22,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ from lanewise.analysis.overlap import Overlaps
 from lanewise.analysis.polynomials import Condition, all_of, any_of
 from lanewise.analysis.queries import identity
 from lanewise.analysis.reductions import ElementReduction, as_reduction
+from lanewise.analysis.spellings import Spellings
 from lanewise.analysis.updates import DataFlow, Update
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import AtomicKind, Block, Const, Op, Value
@@ -173,8 +174,11 @@ class SharedUpdates:
         pairs = [*self.flow.copies(), *self.flow.round_trips()]
         known = {store for update in self.updates for store in update.stores}
         fixed = self.flow.fixed_copies(self.counters)
+        unlike = cache(Spellings(self.flow, self.overlaps).are_unlike)
+        moves = self.flow.moves(lambda a, b: differ(b, b) is not True and unlike(a, b) is not True)
         return all_of(
             *(any_of(disjoint(a.buffer, b.buffer), differ(b, b)) for a, b in pairs),
+            *(any_of(disjoint(a.buffer, b.buffer), differ(b, b), unlike(a, b)) for a, b in moves),
             *(self.overlaps.distinct(a, b) for a, b in fixed if b not in known),
         )
 
