@@ -10,6 +10,13 @@ from fuzz.statements import store
 from fuzz.tree import COMPOUND, ESSENTIAL, TEXT, Function, Node, block, node, render, statement
 
 _MAX_TRIPS = 24
+#: Two spellings of one term. `F` is a variable, and `{0}` the expression that it was given.
+_RESPELLED = (
+    *[("{0}", "{0}"), ("{0}", "F"), ("F", "{0}")] * 2,
+    ("F * 3", "F + F + F"),
+    ("(F + 1) * 4", "(F << 2) + 4"),
+    ("~F", "-F - 1"),
+)
 
 
 @maker(6)
@@ -187,6 +194,47 @@ def _recurrence(scope):
     return statement(
         form, first, length, block(*steps), block(probe(scope, value), probe(scope, value))
     )
+
+
+@maker(2.5)
+def _drift(scope):
+    """A loop that ends at a test of two values that share a term, as `first + k + 1 < first` does.
+
+    If they move apart, only wrapping ends it, which a compiler may take for its number of trips.
+    """
+    if scope.trips * 4 > _MAX_TRIPS:
+        return None
+    type, k = scope.pick("int32", "uint32", "int64", "uint64"), scope.program.new_name("k")
+    value = expression(scope, type, scope.pick(0, 0, 1), often_uniform(scope, Spread.ITEM))
+    first, inner = bind(scope, type), scope.nested(together=Spread.ITEM, trips=scope.trips * 4)
+    inner.loop = Spread.ITEM
+    inner.variables.append(Variable(k, INDEX, Spread.ITEM, small=True))
+    term, again = scope.pick(*[("F", "F")] * 3, *_RESPELLED)
+    sign, trip = scope.pick(*"+-"), f"np.{type}({k})"
+    moving = f"({term} {sign} {trip}{scope.pick('', '', ' * 2')} {sign} {scope.pick(0, 1, 1, 3)})"
+    fixed = f"({again}{scope.pick('', '', '', ' + 1', ' - 1', ' + 4', ' - 4', f' - {trip}')})"
+    at_wrap = "<" if sign == "+" else ">"
+    order = scope.pick(at_wrap, at_wrap, at_wrap, scope.pick(*indices.COMPARISONS))
+    mirrored = order.translate(str.maketrans("<>", "><"))
+    test = scope.pick(
+        *[f"{moving} {order} {fixed}", f"{fixed} {mirrored} {moving}"] * 3,
+        f"np.int64({moving}) - np.int64({fixed}) {order} 0",
+    )
+    counted = f"for {k} in range({scope.pick('5', 'w % 7', 'w % 7', 'g % 3 + 3')}):"
+    counting = f"{k} = np.int64(-1)\nwhile"
+    header = scope.pick(
+        *[f"{counted}\n    if {test}:\n        break"] * 4,
+        f"{counting} {k} < w % 7 and not {test}:\n    {k} += 1",
+        f"{counting} not {test} and {k} < 4:\n    {k} += 1",
+        f"{counting} True:\n    {k} += 1\n    if {test} or {k} > w % 7:\n        break",
+        f"{counted}\n    assert not {test} or g % 32 != 5",
+        f"{counted}\n    h += (3, 5, 7)[3 if {test} and g % 32 == 5 else {k} % 3]",
+    )
+    gap = node(INDEX, f"np.int64(np.int8({moving} - {fixed}))".replace("F", first), value)
+    steps = [hashed(node(INDEX, k)), *(probe(inner, gap) for _ in range(scope.pick(0, 0, 1)))]
+    steps += body(inner, 1).parts if scope.chance(0.2) else ()
+    form = f"F = {{0}}\n{header}\n{{1:in}}".replace("F", first)
+    return statement(form, value, block(*steps))
 
 
 @maker(1)

@@ -176,3 +176,28 @@ def test_a_loop_that_looks_for_an_overflow_makes_all_its_trips(device):
     firsts, out = np.array([0, -5, 2**63 - 4]), np.zeros(3, np.int64)
     count_until_wrapped[3](firsts, np.full(3, 5), out)
     assert out.tolist() == [58, 58, 5]
+
+
+@lw.kernel
+def count_with_a_respelled_start(item, firsts, trips, out):
+    i = item.get_id(0)
+    number = firsts.dtype.type
+    for k in range(trips):
+        out[0, i] = k
+        if firsts[i] * 3 + number(k) + 1 < firsts[i] + firsts[i] + firsts[i]:
+            break
+    for k in range(trips):
+        out[1, i] = k
+        if firsts[i] > firsts[i] + number(k) + 1:
+            break
+    for k in range(trips):
+        out[2, i] = k
+        if np.int64(firsts[i] - number(k) - 1) - np.int64(firsts[i]) > 0:
+            break
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_a_loop_makes_all_its_trips_however_its_start_is_spelled(device, dtype):
+    out = np.zeros((3, 2), np.int64)
+    count_with_a_respelled_start[2](np.array([10, 99], dtype), 6, out)
+    assert (out == 5).all()

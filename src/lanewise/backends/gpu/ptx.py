@@ -58,11 +58,11 @@ class PtxScalars(Scalars):
         function = self.helper(f"same_{C_TYPES[type]}", "bool", params, body)
         return f"({'!' * (prim is Prim.NE)}{function}({', '.join(map(bare, operands))}))"
 
-    def compare_drifting(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
+    def in_exit_test(self, operand: str, type: Type) -> str:
         """In 13.0, a loop that ends at `first + k + 1 < first` makes only one trip."""
-        move = self._inline_ptx("hidden_i64", I64, "mov.b64 %0, %0")
-        left, right = operands
-        return self.apply(prim, [left, f"({C_TYPES[type]}){move}((i64){right})"], type, BOOL)
+        word = I64 if type.bits == 64 else U32
+        move = self._inline_ptx(f"hidden_{C_TYPES[word]}", word, f"mov.b{word.bits} %0, %0")
+        return f"({C_TYPES[type]}){move}({bare(operand)})"
 
     def hidden(self, constant: str, type: Type) -> str:
         """The assembler still knows it, so this costs no code."""

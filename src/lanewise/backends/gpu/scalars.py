@@ -122,9 +122,9 @@ class Scalars:
         """
         return self.apply(prim, self._with_literals_hidden(operands, type), type, BOOL)
 
-    def compare_drifting(self, prim: Prim, operands: Sequence[str], type: Type) -> str:
-        """Compares integers that a loop moves apart, such as `first + k + 1` and `first`."""
-        return self.apply(prim, operands, type, BOOL)
+    def in_exit_test(self, operand: str, type: Type) -> str:
+        """One side of a comparison of integers that may end a loop. See `exit_tests`."""
+        return operand
 
     def _with_literals_hidden(self, operands: Sequence[str], type: Type) -> list[str]:
         return [self.hidden(x, type) if x in self._float_literals else x for x in operands]

@@ -9,9 +9,10 @@ from itertools import groupby
 from typing import Any
 
 from lanewise.analysis.neighbours import Neighbours
-from lanewise.analysis.queries import carried, reachable
+from lanewise.analysis.queries import carried
 from lanewise.backends.gpu import records
 from lanewise.backends.gpu.atomics import spell_atomic, spell_joint_sums, spell_shifted_sums
+from lanewise.backends.gpu.exit_tests import exit_tests
 from lanewise.backends.gpu.scalars import C_TYPES, Scalars, bare
 from lanewise.backends.gpu.text import Text
 from lanewise.backends.gpu.tiles.calls import TileCalls
@@ -24,7 +25,6 @@ from lanewise.ir.types import BOOL, I32, U64
 #: A longer expression gets a variable, even if it has no name and one use.
 _INLINE_LENGTH = 48
 _MOST_JOINT_SUMS = 8
-_ADDING = (Prim.ADD, Prim.SUB, Prim.CAST, Prim.BITCAST)
 _RELEASING = (ir.Order.RELEASE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
 _ACQUIRING = (ir.Order.ACQUIRE, ir.Order.ACQ_REL, ir.Order.SEQ_CST)
 
@@ -53,7 +53,7 @@ class Statements:
         self.whole_sub_groups = whole_sub_groups  # every lane is live at every shuffle
         self.low_halves = low_halves  # the leaves that the kernel narrows, as int32
         self.tiles = TileCalls(scalars, buffers, self.value, threads)
-        self._initial: dict[ir.Value, ir.Value] = {}  # what each loop's params start as
+        self._exit_tests: Mapping[ir.Op, int] = {}
         self._in_region = False  # of the group form
         self.uses: Counter[ir.Value] = Counter()
         self.used_here: set[ir.Value] = set()
@@ -104,10 +104,9 @@ class Statements:
     def count_uses(self, block: ir.Block) -> None:
         """Call this on the outermost block before writing it."""
         self.uses.update(block.results)
-        for op in block.ops:
-            self.uses.update(op.args)
-            for inner in op.blocks:
-                self.count_uses(inner)
+        for op in block.walk():
+            self.uses.update([*op.args, *(x for inner in op.blocks for x in inner.results)])
+        self._exit_tests = exit_tests(block)
 
     def block(self, block: ir.Block) -> None:
         # An expression is folded into its use only within a block. Variables change only at the
@@ -235,9 +234,9 @@ class Statements:
             self.values[result] = self.low_halves[op.args[0]]
             return
         type = op.args[-1].type
-        if op.prim in (Prim.LT, Prim.LE) and type.is_int and self._drift_apart(*op.args):
-            expression = self.scalars.compare_drifting(op.prim, operands, type)
-        elif op.prim in COMPARISONS and any(map(_is_chosen, op.args)):
+        if (side := self._exit_tests.get(op)) is not None:
+            operands[side] = self.scalars.in_exit_test(operands[side], type)
+        if op.prim in COMPARISONS and any(map(_is_chosen, op.args)):
             expression = self.scalars.compare_chosen(op.prim, operands, type)
         else:
             expression = self.scalars.apply(op.prim, operands, type, result.type)
@@ -246,24 +245,6 @@ class Statements:
             self.values[result] = expression
         else:
             self._define(result, expression)
-
-    def _drift_apart(self, a: ir.Value, b: ir.Value) -> bool:
-        """Whether they may start a constant apart, and a loop may then change one of them."""
-
-        def parts(value: ir.Value) -> Sequence[ir.Value]:
-            if value in self._initial:
-                return [self._initial[value]]
-            is_sum = isinstance(value.op, ir.Apply) and value.op.prim in _ADDING
-            return value.op.args if value.op and is_sum else ()
-
-        def terms(values: set[ir.Value]) -> set[ir.Value]:
-            return {x for x in values if not (parts(x) or isinstance(x, ir.Const))}
-
-        if not self._initial:
-            return False
-        left, right = ({*reachable([x], parts)} for x in (a, b))
-        has_moved = not self._initial.keys().isdisjoint(left ^ right)
-        return has_moved and bool(terms(left)) and terms(left) == terms(right)
 
     def _index(self, op: ir.Index) -> None:
         index, size = map(self.value, op.args)
@@ -360,7 +341,6 @@ class Statements:
         delete a loop that only sets it and keeps the counter, and crash on what is left.
         """
         for param, first, following in carried(loop):
-            self._initial[param] = first
             is_flag = self.dialect.loops_over_items and isinstance(following, ir.Const)
             self._define(param, self.value(first), "volatile " if is_flag else self._carried(loop))
 
@@ -394,7 +374,6 @@ class Statements:
         (body,), (start, stop, step) = op.blocks, op.args[:3]
         counter, *params = body.params
         self._define_carried(op)
-        self._initial[counter] = start
         self.values.update(zip(op.results, map(self.value, params), strict=True))
         name = self.values[counter] = self.text.name(counter.name)
         test = ">" if isinstance(step, ir.Const) and step.value < 0 else "<"
