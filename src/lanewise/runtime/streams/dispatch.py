@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,7 +13,7 @@ from lanewise.runtime.streams import chaining, events
 from lanewise.runtime.streams.events import Event, Stream
 from lanewise.runtime.streams.lenders import before_writes
 from lanewise.runtime.tasks import Task, Touch
-from lanewise.support import trace
+from lanewise.support import locks, trace
 
 #: Called with a task and with `proceed`, which runs a task under the hooks that remain.
 Hook = Callable[[Task, Callable[[Task], None]], None]
@@ -43,6 +44,13 @@ unwatched: ContextVar[bool] = ContextVar("unwatched", default=False)
 recorder: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
 _active, _listeners = events.active, trace.listeners
+_installing = threading.RLock()
+
+
+@locks.after_fork
+def _renew_lock() -> None:
+    global _installing
+    _installing = threading.RLock()
 
 
 def run(task: Task) -> None:
@@ -139,12 +147,15 @@ def intercept(hook: Hook) -> Iterator[None]:
     One whose attribute `is_outermost` is true stays outside those that come later. One with a
     method `before_host_access` also hears when the host itself uses an array.
     """
-    hooks.append(hook)
-    hooks.sort(key=lambda each: getattr(each, "is_outermost", False))
+    # Other threads read the list meanwhile, and `sort` would show it to them empty.
+    with _installing:
+        inner = sum(not getattr(each, "is_outermost", False) for each in hooks)
+        hooks.insert(len(hooks) if getattr(hook, "is_outermost", False) else inner, hook)
     try:
         yield
     finally:
-        hooks.remove(hook)
+        with _installing:
+            hooks.remove(hook)
 
 
 def is_unwatched() -> bool:
