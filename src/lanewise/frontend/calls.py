@@ -59,11 +59,11 @@ class Translator(LoopTranslator):
         if isinstance(node, ast.Call):
             self._evaluate_call(node, is_used=False)
         else:
-            self.evaluate(node)
+            super().evaluate_for_effect(node)
 
     def _evaluate_call(self, node: ast.Call, is_used: bool = True) -> Any:
         function, outer = self.evaluate(node.func), self.path
-        evaluate: Callable[[ast.expr], Any] = self.evaluate_inline
+        evaluate: Callable[[ast.expr], Any] = partial(self.evaluate_inline, keeps_none=True)
         if function is np.array or function is np.asarray:
             evaluate = self._array_argument
         elif function is list or any(function is name for name in REDUCTIONS):
@@ -71,7 +71,7 @@ class Translator(LoopTranslator):
         args = self.evaluate_all(node.args, evaluate)
         kwargs = {}
         for keyword in node.keywords:
-            value = self.evaluate_inline(keyword.value)
+            value = self.evaluate_inline(keyword.value, keeps_none=True)
             if not (keyword.arg or has_tag(value, dict)):
                 raise CompileError(
                     "`**` can only pass on a `**` parameter", help="name each argument"
@@ -108,6 +108,9 @@ class Translator(LoopTranslator):
         if isinstance(function, FunctionType) and function.__globals__ is vars(tiles):
             import lanewise.frontend.tiles.memory  # noqa: F401  (this adds the rules for tiles)
         if intrinsic := intrinsics.find(function):
+            if not hasattr(intrinsic, "takes_none"):
+                args = tuple(map(self.not_none, args))
+                kwargs = {name: self.not_none(value) for name, value in kwargs.items()}
             return intrinsics.invoke(self, intrinsic, function, args, kwargs)
         captures = self.captures
         match function:
@@ -163,6 +166,7 @@ class Translator(LoopTranslator):
         def cast(value: Any, dtype: np.dtype | tuple | None) -> Any:
             if isinstance(dtype, tuple) and isinstance(value, tuple) and len(dtype) == len(value):
                 return retuple(value, map(cast, value, dtype))
+            value = self.not_none(value) if isinstance(dtype, np.dtype) else value
             if not isinstance(dtype, np.dtype) or not is_number(value):
                 return value
             return self.convert(value, self.usable(kind(dtype)))

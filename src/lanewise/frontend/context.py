@@ -20,6 +20,7 @@ from lanewise.frontend.values import (
     WIDE,
     Choice,
     Kind,
+    OrNone,
     Scalar,
     Within,
     describe,
@@ -109,6 +110,8 @@ class Context(Builder):
         #: What is known of loops' counters, and of the lengths of slices.
         self.limits: dict[ir.Value, Within] = {}
         self.read_only: set[ir.Buffer] = set()
+        #: The buffers that hold copies of the arrays in a list (see `flattened`).
+        self.flattened: set[ir.Buffer] = set()
         #: The first place where float32 stands in for float64, other than in a Python float.
         self.narrowed_at: Span | None = None
         self.kernel_returns = False
@@ -133,6 +136,18 @@ class Context(Builder):
         """Translates `use(option)` in a branch for each option."""
         numbers = sorted(choice.options)
         return self.search(choice.selector, numbers, lambda number: use(choice.options[number]))
+
+    def for_presence(self, value: OrNone, use: Callable[[Any], Any]) -> Any:
+        """Translates `use(value)` in one branch, and `use(None)` in another."""
+        return self.choose(value.assigned, partial(use, value.value), partial(use, None))
+
+    def not_none(self, value: Any, name: Callable[[], str] = lambda: "this") -> Any:
+        """`value` for a use that None does not have. If it is None, the work-item fails."""
+        if not isinstance(value, OrNone):
+            return value
+        message, help = f"{name()} is None here", "test it with `is None` first"
+        self.fail(self.negate(value.assigned), lambda: KernelValueError(message, help=help))
+        return value.value
 
     def search(self, key: ir.Value, numbers: Sequence[int], use: Callable[[int], Any]) -> Any:
         """Translates `use(key)`, given the numbers that `key` may be, in rising order."""

@@ -19,6 +19,7 @@ from lanewise.frontend.values import (
     Compound,
     FrozenList,
     Maybe,
+    OrNone,
     Scalar,
     Unusable,
     View,
@@ -82,7 +83,9 @@ class ExpressionTranslator(Context):
 
     depth = 0  # of the branches and loops around the current op
     #: Inside a loop, the reads for which the present attempt at it has skipped a block.
-    unassigned_reads: list[UnassignedRead] | None = None
+    unassigned_reads: list[CompileError] | None = None
+    #: The errors that count as such reads. While a loop's variable is still None, all do.
+    may_be_early: type[CompileError] = UnassignedRead
 
     def set_span(self, node: ast.AST) -> None:
         self.span = self.frame.function.source.span(node, self.frame.caller)
@@ -106,11 +109,12 @@ class ExpressionTranslator(Context):
             self.frame.carried,
             self.unassigned_reads,
         )
-        self.depth += 1
+        self.depth, early = self.depth + 1, self.may_be_early
         try:
             with self.into() as ops:
                 result = fill()
-        except UnassignedRead as error:
+        except early as error:
+            error.span, self.may_be_early = error.span or self.span, early
             if outside[-1] is None:
                 raise
             outside[-1].append(error)
@@ -120,7 +124,8 @@ class ExpressionTranslator(Context):
         )
         return ops, result
 
-    def evaluate(self, node: ast.expr) -> Any:
+    def evaluate(self, node: ast.expr, keeps_none: bool = False) -> Any:
+        """The value of `node`, which is an `OrNone` only with `keeps_none`."""
         if isinstance(node, ast.Constant):
             return node.value
         outer = self.span
@@ -131,19 +136,25 @@ class ExpressionTranslator(Context):
         value = rule(node)
         if isinstance(value, Unusable):
             value = self.require_value(value, "this")
+        elif isinstance(value, OrNone) and not keeps_none:
+            value = self.not_none(value, lambda: f"`{_text(node)}`")
         self.span = outer
         return value
 
-    def evaluate_inline(self, node: ast.expr) -> Any:
+    def evaluate_or_none(self, node: ast.expr) -> Any:
+        """An expression that is only tested or handed on, so that it may be an `OrNone`."""
+        return self.evaluate(node, keeps_none=True)
+
+    def evaluate_inline(self, node: ast.expr, keeps_none: bool = False) -> Any:
         """An expression that is used at once, so that it may be a set of constants."""
         if isinstance(node, ast.Set) and is_known(items := self._evaluate_tuple(node)):
             return operators.at_compile_time(self, frozenset, items)
-        return self.evaluate(node)
+        return self.evaluate(node, keeps_none)
 
     def condition(self, node: ast.expr) -> ir.Value:
         """`bool(node)`. The operands of `and` and `or` need no common type here."""
         if not isinstance(node, ast.BoolOp):
-            value, outer = self.evaluate(node), self.span
+            value, outer = self.evaluate_or_none(node), self.span
             self.set_span(node)
             result, self.span = operators.test(self, value), outer
             return result
@@ -183,10 +194,10 @@ class ExpressionTranslator(Context):
         help = "give it a value on every path"
         if value is UNASSIGNED:
             raise UnassignedRead(f"{name} {unassigned}", self.span, help)
-        if isinstance(value, Maybe) and self.dialect.zeroes_unassigned and is_number(value.value):
+        if type(value) is Maybe and self.dialect.zeroes_unassigned and is_number(value.value):
             number = self.scalar(value.value)
             return self.select(value.assigned, number, self.convert(0, number.kind))
-        if isinstance(value, Maybe):
+        if type(value) is Maybe:
             self.fail(
                 self.negate(value.assigned),
                 lambda: KernelValueError(f"{name} {unassigned}", help=help),
@@ -201,8 +212,9 @@ class ExpressionTranslator(Context):
             case ast.Name(name):
                 self.frame.variables[name] = self.as_variable(value, name)
             case ast.Tuple(parts) | ast.List(parts):
-                self._unpack(parts, value)
+                self._unpack(parts, self.not_none(value))
             case _:
+                value = self.not_none(value)
                 items = sequences.as_sequence(self, value) if isinstance(value, list) else value
                 self.store_at(self.locate(target), items)
         self.span = outer
@@ -215,6 +227,8 @@ class ExpressionTranslator(Context):
 
     def as_variable(self, value: Any, name: str) -> Any:
         """`value` as a variable holds it: a Python integer is 64-bit, and IR values get `name`."""
+        if isinstance(value, OrNone):
+            return OrNone(self.as_variable(value.value, name), value.assigned)
         if isinstance(value, Scalar) or (type(value) is int and -(2**63) <= value < 2**64):
             value = self.convert(value, kind_of(value).unbounded)
         if isinstance(value, Scalar):
@@ -299,7 +313,7 @@ class ExpressionTranslator(Context):
         return self.require_value(value, f"`{name}`", "is read before it is assigned")
 
     def _evaluate_namedexpr(self, node: ast.NamedExpr) -> Any:
-        self.assign(node.target, value := self.evaluate(node.value))
+        self.assign(node.target, value := self.evaluate_or_none(node.value))
         return value
 
     def _evaluate_list(self, node: ast.List) -> Any:
@@ -310,7 +324,9 @@ class ExpressionTranslator(Context):
         return cells.new_list(self, self.call(tuple, items))
 
     def _evaluate_tuple(self, node: ast.Tuple | ast.List | ast.Set) -> tuple:
-        return self.evaluate_all(node.elts, self.evaluate)
+        return self.evaluate_all(
+            node.elts, partial(self.evaluate, keeps_none=isinstance(node, ast.Tuple))
+        )
 
     def evaluate_all(self, nodes: Sequence[ast.expr], evaluate: Callable[[ast.expr], Any]) -> tuple:
         """The values of `nodes`, with each `*items` among them unpacked."""
@@ -350,15 +366,16 @@ class ExpressionTranslator(Context):
         return value
 
     def _evaluate_boolop(self, node: ast.BoolOp) -> Any:
-        value = self.evaluate(node.values[0])
+        value, is_and = self.evaluate_or_none(node.values[0]), isinstance(node.op, ast.And)
         for operand in node.values[1:]:
-            arms = partial(self.evaluate, operand), partial(lambda same: same, value)
-            arms = arms if isinstance(node.op, ast.And) else arms[::-1]
+            kept = value.value if isinstance(value, OrNone) and not is_and else value
+            arms = partial(self.evaluate_or_none, operand), partial(lambda same: same, kept)
+            arms = arms if is_and else arms[::-1]
             value = self.require_value(self.choose(operators.test(self, value), *arms), "this")
         return value
 
     def _evaluate_ifexp(self, node: ast.IfExp) -> Any:
-        arms = partial(self.evaluate, node.body), partial(self.evaluate, node.orelse)
+        arms = (partial(self.evaluate_or_none, arm) for arm in (node.body, node.orelse))
         return self.choose(self.condition(node.test), *arms)
 
     def _evaluate_compare(self, node: ast.Compare) -> Any:
@@ -368,13 +385,13 @@ class ExpressionTranslator(Context):
             if op.endswith("in") and isinstance(operand, ast.List | ast.Set):
                 right = self._evaluate_tuple(operand)
             else:
-                right = self.evaluate(operand)
+                right = self.evaluate(operand, keeps_none=not op.endswith("in"))
             if at + 1 == len(node.ops):
                 return operators.comparison(self, op, left, right)
             holds = operators.compare(self, op, left, right)
             return self.choose(holds, lambda: links(right, at + 1), lambda: False)
 
-        return links(self.evaluate(node.left), 0)
+        return links(self.evaluate_or_none(node.left), 0)
 
     def _evaluate_joinedstr(self, node: ast.JoinedStr) -> Any:
         return text.formatted(

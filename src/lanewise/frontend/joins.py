@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import CompileError
+from lanewise.frontend import strings
 from lanewise.frontend.arrayvalues import joining
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.values import (
@@ -24,6 +25,7 @@ from lanewise.frontend.values import (
     Kind,
     Maybe,
     OneShot,
+    OrNone,
     Scalar,
     Unusable,
     View,
@@ -62,11 +64,14 @@ class Join:
             return self.one_sided(right if left is UNREACHED else left)
         if isinstance(left, Unusable) or isinstance(right, Unusable):
             return left if isinstance(left, Unusable) else right
-        if isinstance(left, Maybe | Gap) or isinstance(right, Maybe | Gap):
-            left, right = _maybe(left), _maybe(right)
-            value = self.value(left.value, right.value)
-            assigned = self._leaf(left.assigned, right.assigned)
-            return value if isinstance(value, Unusable) else Maybe(value, assigned)
+        for cls, absent in (Maybe, UNASSIGNED), (OrNone, None):
+            if any(side is absent or type(side) is cls for side in (left, right)):
+                left, right = _flagged(cls, left), _flagged(cls, right)
+                value = self.value(left.value, right.value)
+                assigned = self._leaf(left.assigned, right.assigned)
+                return value if isinstance(value, Unusable) else cls(value, assigned)
+        if strings.is_text(left) or strings.is_text(right):
+            left, right = (strings.as_variable_text(self.context, x) for x in (left, right))
         if not isinstance(left, Dynamic | tuple) and _equal(left, right):
             return left
         if is_number(left) and is_number(right):
@@ -122,7 +127,7 @@ class Join:
             kind = self.context.available(kind_of(value).unbounded)
             return Scalar(kind, *(self._hole(kind.type) for _ in range(kind.width)))
         if isinstance(value, Maybe):
-            return Maybe(self.generalise(value.value), self._hole(value.assigned.type))
+            return type(value)(self.generalise(value.value), self._hole(value.assigned.type))
         return retuple(value, map(self.generalise, value)) if isinstance(value, tuple) else value
 
     def holes(self, templates: Sequence[Any]) -> list[ir.Value]:
@@ -146,7 +151,11 @@ class Join:
             case Choice():
                 return set(template.options), template.selector in self._holes
             case Maybe():
-                return self.structure(template.value), template.assigned in self._holes
+                return (
+                    type(template),
+                    self.structure(template.value),
+                    template.assigned in self._holes,
+                )
             case Scalar() | View():
                 what = template.kind if isinstance(template, Scalar) else set(template.buffers)
                 return what, [leaf in self._holes or leaf for leaf in leaves(template)]
@@ -182,7 +191,7 @@ class Join:
     def _conform(self, template: Any, value: Any) -> list[ir.Value]:
         """The leaves of `value`, once it has the template's structure and types."""
         if isinstance(template, Maybe) and value is not UNREACHED:
-            value = _maybe(value)
+            value = _flagged(type(template), value)
             return [*self._conform(template.value, value.value), value.assigned]
         if isinstance(template, OneShot):
             return self._conform(_as_iterator(template), _as_iterator(value))
@@ -193,6 +202,8 @@ class Join:
         if isinstance(template, Scalar):
             convert = self.context.fit if template.kind.is_int else self.context.convert
             return list(convert(value, template.kind).parts)
+        if strings.is_text(template):
+            value = strings.as_variable_text(self.context, value)
         if isinstance(template, Compound):
             return self._conform(template.items, value.items)
         if isinstance(template, tuple):
@@ -237,10 +248,11 @@ def substitution(holes: Sequence[ir.Value], values: Sequence[ir.Value]) -> Calla
     return lambda leaf: table.get(leaf) or leaf
 
 
-def _maybe(value: Any) -> Maybe:
-    if value is UNASSIGNED:
-        return Maybe(UNREACHED, FALSE)
-    return value if isinstance(value, Maybe) else Maybe(value, TRUE)
+def _flagged(cls: type[Maybe], value: Any) -> Maybe:
+    """`value` as a `Maybe` or an `OrNone`."""
+    if value is (None if cls is OrNone else UNASSIGNED):
+        return cls(UNREACHED, FALSE)
+    return value if type(value) is cls else cls(value, TRUE)
 
 
 def _as_iterator(value: Any) -> tuple[Any, Scalar, Scalar]:

@@ -250,8 +250,12 @@ class LoopTranslator(StatementTranslator):
             sites, self.unassigned_reads = len(self.sites), []
             state = {name: self.as_variable(value, name) for name, value in state.items()}
             arrays.assume_no_rise(state)
+            early = self.may_be_early
+            if any(value is None for value in state.values()):
+                self.may_be_early = CompileError
             with self.iterators.trip():
                 body, after = self.nested_block(partial(trip, state))
+            self.may_be_early = early
             ends: State = dict.fromkeys(state, UNREACHED)
             ends |= after if isinstance(after, dict) else {AGAIN: True}
             head = state

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import CompileError, DivisionError
-from lanewise.frontend import arrays, library, text
+from lanewise.frontend import arrays, library, strings, text
 from lanewise.frontend.arrayvalues import cells, elementwise
 from lanewise.frontend.arrayvalues.shapes import is_array
 from lanewise.frontend.captured import exceeds
@@ -27,11 +27,13 @@ from lanewise.frontend.values import (
     Dynamic,
     FrozenList,
     Kind,
+    OrNone,
     Scalar,
     View,
     describe,
     has_tag,
     has_tile,
+    is_indexed,
     is_known,
     is_named_tuple,
     is_number,
@@ -185,8 +187,10 @@ def test(context: Context, value: Any) -> ir.Value:
     """`bool(value)`."""
     if isinstance(value, Scalar | View):
         return context.convert(number(context, value, "a condition"), BOOLEAN).leaf
-    if isinstance(value, Choice):
-        return test(context, context.for_option(value, lambda x: tested(test(context, x))))
+    if isinstance(value, Choice | OrNone):
+        return _in_each_case(context, value, partial(test, context))
+    if is_indexed(value):
+        return test(context, context.call(len, value))
     if has_tag(value, range):
         return context.apply(Prim.NE, arrays.count(context, *(n.leaf for n in value.items)), 0)
     if isinstance(value, STATIC_TYPES):
@@ -199,6 +203,12 @@ def test(context: Context, value: Any) -> ir.Value:
     ):
         raise CompileError(f"cannot test {describe(value)}", help="test a number or a comparison")
     return truth(bool(value))
+
+
+def _in_each_case(context: Context, value: Any, holds: Callable[[Any], ir.Value]) -> ir.Value:
+    """`holds(value)`, in a branch for each thing that a `Choice` or an `OrNone` may be."""
+    branches: Any = context.for_option if isinstance(value, Choice) else context.for_presence
+    return test(context, branches(value, lambda case: tested(holds(case))))
 
 
 def unary(context: Context, symbol: str, value: Any) -> Any:
@@ -410,6 +420,8 @@ def comparison(context: Context, symbol: str, left: Any, right: Any) -> Any:
     def of_numbers(*pair: Any) -> Scalar:
         return Scalar(BOOLEAN, compare(context, symbol, *pair))
 
+    if symbol in COMPARISONS and any(map(_may_be_array, (left, right))):
+        left, right = context.not_none(left), context.not_none(right)
     if symbol in COMPARISONS and has_tile((left, right)):
         return overloaded(context, COMPARISONS[symbol][0], left, right)
     if symbol in COMPARISONS and (is_array(left) or is_array(right)):
@@ -417,17 +429,19 @@ def comparison(context: Context, symbol: str, left: Any, right: Any) -> Any:
     return tested(compare(context, symbol, left, right))
 
 
+def _may_be_array(value: Any) -> bool:
+    return is_array(value.value if isinstance(value, OrNone) else value)
+
+
 def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
     if not symbol.startswith("is"):
         left, right = cells.frozen(context, left), cells.frozen(context, right)
-    if isinstance(left, Choice):
-        return test(
-            context, context.for_option(left, lambda x: tested(compare(context, symbol, x, right)))
-        )
-    if isinstance(right, Choice):
-        return test(
-            context, context.for_option(right, lambda x: tested(compare(context, symbol, left, x)))
-        )
+    if symbol[0] in "<>":
+        left, right = context.not_none(left), context.not_none(right)
+    if isinstance(left, Choice | OrNone):
+        return _in_each_case(context, left, lambda x: compare(context, symbol, x, right))
+    if isinstance(right, Choice | OrNone):
+        return _in_each_case(context, right, partial(compare, context, symbol, left))
     if symbol in ("is not", "not in"):
         return context.negate(compare(context, symbol.replace("not", "").strip(), left, right))
     if symbol == "is":
@@ -437,6 +451,8 @@ def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
     meaning, prim, swapped = COMPARISONS[symbol]
     if (result := overloaded(context, meaning, left, right)) is not NotImplemented:
         return test(context, result)
+    if strings.are_comparable(left, right):
+        return compare(context, symbol, strings.order(context, symbol, left, right), 0)
     if isinstance(left, View) or isinstance(right, View):
         left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
     if is_number(left) and is_number(right) and Scalar in (type(left), type(right)):
@@ -525,6 +541,8 @@ def _identical(context: Context, left: Any, right: Any) -> ir.Value:
 def _contains(context: Context, container: Any, item: Any) -> ir.Value:
     if isinstance(container, STATIC_TYPES) and is_known(item):
         return test(context, at_compile_time(context, operator.contains, container, item))
+    if strings.is_text(container) or isinstance(container, str | bytes):
+        return test(context, strings.contains(context, container, item))
     if isinstance(container, CONTAINERS):
         require_builtin_access(container, "the left operand of `in`")
         container = all_items(context, container)

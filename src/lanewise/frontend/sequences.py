@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, MutableSequence, Set
+from collections.abc import MutableSequence, Set
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lanewise.arraylib import selecting
 from lanewise.errors import CompileError, KernelValueError
-from lanewise.frontend import arrays, operators
+from lanewise.frontend import arrays, operators, strings
 from lanewise.frontend.arrays import TABLE_LIMIT, UNROLL_LIMIT
 from lanewise.frontend.arrayvalues import cells, indexing, shapes
 from lanewise.frontend.context import Context
@@ -20,12 +20,14 @@ from lanewise.frontend.values import (
     Choice,
     Compound,
     FrozenList,
+    Indexed,
     OneShot,
     Scalar,
     Unusable,
     View,
     describe,
     has_tag,
+    is_indexed,
     is_known,
     is_number,
     kind_of,
@@ -40,12 +42,6 @@ from lanewise.ir.types import I64
 _LARGEST_SELECT = 8  # a longer tuple of constants becomes a table
 #: The tag of a record's field that a loop has not reached yet, and so has not read.
 _UNREAD_FIELD = object()
-
-
-class Computed(NamedTuple):
-    """The tag of a sequence whose first part is its length, and whose items a rule gives."""
-
-    item: Callable[[Context, Compound, ir.Value], Any]
 
 
 def as_sequence(context: Context, value: Any) -> Any:
@@ -84,8 +80,8 @@ def length(context: Context, value: Any) -> ir.Value:
             return ir.Const(I64, len(value))
         case View(shape=[first, *_]):
             return first
-        case Compound(tag=Computed()):
-            return value.items[0].leaf
+        case Compound(tag=Indexed(), items=[first, *_]):
+            return first.leaf if isinstance(first, Scalar) else length(context, first)
         case Compound() if value.tag is range:
             return arrays.count(context, *(end.leaf for end in value.items))
         case Compound() if value.tag in (enumerate, reversed, list):
@@ -107,7 +103,7 @@ def item(context: Context, value: Any, at: ir.Value) -> Any:
     if isinstance(value, View):
         return arrays.read(context, arrays.row(context, value, at))
     first, *rest = value.items
-    if isinstance(value.tag, Computed):
+    if isinstance(value.tag, Indexed):
         return value.tag.item(context, value, at)
     if value.tag is list:
         return cells.Element(arrays.row(context, first, at), "").read(context)
@@ -154,6 +150,10 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
     if has_tag(value, list) and is_number(index):
         return cells.list_item(context, value, index, name).read(context)
     value = cells.frozen(context, value)
+    if not is_known(index.items if has_tag(index, slice) else index):
+        value = strings.as_variable_text(context, value)
+    if has_tag(index, slice) and strings.is_text(value):
+        return Compound(value.tag, arrays.locate(context, value.items[0], index, name))
     if has_tag(index, slice) and is_known(index.items):
         index = slice(*known(index.items))
     if isinstance(value, operators.STATIC_TYPES) and value is not None and is_known(index):
@@ -175,7 +175,7 @@ def subscript(context: Context, value: Any, index: Any, name: str) -> Any:
                 f"this index is out of range for `{name}`, which is {describe(value)}",
                 help="a tuple's length is fixed when the kernel is compiled",
             )
-    elif not has_tag(value, range):
+    elif not (has_tag(value, range) or is_indexed(value)):
         foreign = hasattr(value, "__dlpack__")
         raise CompileError(
             f"`{name}` is {describe(value)}, which a kernel cannot index like this",

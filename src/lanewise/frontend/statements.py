@@ -154,7 +154,7 @@ class StatementTranslator(ExpressionTranslator):
     def _statement(self, node: ast.stmt) -> Outcome:
         match node:
             case ast.Assign(targets, value):
-                result = self.evaluate(value)
+                result = self.evaluate_or_none(value)
                 for target in targets:
                     self.assign(target, result)
             case ast.AugAssign():
@@ -166,7 +166,7 @@ class StatementTranslator(ExpressionTranslator):
             case ast.Break() | ast.Continue():
                 return self.jump(again=isinstance(node, ast.Continue))
             case ast.Return(value):
-                return self._return(UNASSIGNED if value is None else self.evaluate(value))
+                return self._return(UNASSIGNED if value is None else self.evaluate_or_none(value))
             case ast.Assert(test, message):
                 self._assert(test, message)
             case ast.FunctionDef(name):
@@ -194,7 +194,7 @@ class StatementTranslator(ExpressionTranslator):
 
     def evaluate_for_effect(self, node: ast.expr) -> None:
         """Translates an expression whose value is not used."""
-        self.evaluate(node)
+        self.evaluate_or_none(node)
 
     def _raise(self, error: ast.expr) -> None:
         call = error if isinstance(error, ast.Call) else ast.Call(error, [], [])
@@ -216,7 +216,7 @@ class StatementTranslator(ExpressionTranslator):
         target, span, place = node.target, self.span, None
         self.set_span(target)
         if isinstance(target, ast.Name):
-            old = self.as_variable(self._evaluate_name(target), target.id)
+            old = self.as_variable(self.evaluate(target), target.id)
         elif isinstance(place := self.locate(target), View):
             old = arrays.read(self, place)
         else:

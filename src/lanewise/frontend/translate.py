@@ -196,6 +196,8 @@ class _ArgumentReader:
                     self.take(name + label, item)
                     for label, item in zip(labels, items, strict=False)
                 ]
+                if cls and hasattr(cls, "_in_kernel"):  # see `flattened`
+                    return cls(*values)._in_kernel(translator, name)
                 whole: Any = Compound(cls, *values)
                 if not hasattr(cls, "__dataclass_fields__"):
                     whole = tuple.__new__(cls or (record_type(fields) if fields else tuple), values)

@@ -191,6 +191,13 @@ class Compound(Dynamic):
         return Compound(self.tag, *map_leaves(self.items, change))
 
 
+class Indexed(NamedTuple):
+    """The tag of a sequence whose items a rule gives. Its first part is its length, or has it."""
+
+    cls: type  # what it is to the program
+    item: Callable[[Any, Compound, ir.Value], Any]  # takes the context first
+
+
 class IndependentRange(Compound):
     """A range that `independent_range` made. Once it is joined with another, it is a plain one."""
 
@@ -233,7 +240,13 @@ class Maybe(Dynamic):
         self.value, self.assigned = value, assigned
 
     def map(self, change: Callable[[ir.Value], ir.Value]) -> Maybe:
-        return Maybe(map_leaves(self.value, change), change(self.assigned))
+        return type(self)(map_leaves(self.value, change), change(self.assigned))
+
+
+class OrNone(Maybe):
+    """A value if `assigned` is true, and otherwise None. Most uses of it check that it is not."""
+
+    __slots__ = ()
 
 
 class Unusable(Dynamic):
@@ -369,6 +382,12 @@ def has_tag(value: Any, *tags: Any) -> bool:
     return isinstance(value, Compound) and any(value.tag is tag for tag in tags)
 
 
+def is_indexed(value: Any, *classes: type) -> bool:
+    """Whether its tag is an `Indexed` for one of these classes, or for any if none is given."""
+    tag = value.tag if isinstance(value, Compound) else None
+    return isinstance(tag, Indexed) and (not classes or tag.cls in classes)
+
+
 def has_tile(values: Iterable[Any]) -> bool:
     return any(has_tag(value, Tile) for value in values)
 
@@ -413,6 +432,10 @@ def describe(value: Any) -> str:
         text = "list"
     elif isinstance(value, tuple):
         text = type(value).__name__ if is_named_tuple(value) else f"tuple of {len(value)}"
+    elif isinstance(value, OrNone):
+        return f"{describe(value.value)} or None"
+    elif is_indexed(value):
+        text = value.tag.cls.__name__
     elif isinstance(value, Compound):
         text = value.tag.__name__ if isinstance(value.tag, type) else "function"
     elif isinstance(value, OneShot):

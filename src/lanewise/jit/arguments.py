@@ -121,10 +121,12 @@ def item_of(value: Any, at: int) -> Any:
 
 
 def with_dataclasses(value: Any) -> Any:
-    """A normalised value, with each dataclass as an instance again."""
+    """A normalised value, with each dataclass as an instance again, and each list as a list."""
     if not _is_tuple(value):
         return value
     items = [*map(with_dataclasses, value)]
+    if hasattr(value, "_in_python"):  # see `frontend.flattened`
+        return _like(value, items)._in_python()  # type: ignore[attr-defined]
     if not hasattr(value, "_dataclass"):
         return _like(value, items)
     instance = object.__new__(value._dataclass)

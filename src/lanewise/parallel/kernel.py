@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise.driver.sizes import SearchedSizes
-from lanewise.errors import CompileError, KernelError
+from lanewise.errors import CompileError, KernelError, LaunchError
 from lanewise.frontend.arrayvalues.state import Room
 from lanewise.ir import nodes as ir
 from lanewise.jit.arguments import item_of, pack
 from lanewise.jit.kernel import Kernel, prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import MAX_VARIANTS
+from lanewise.parallel.flattening import ArrayCopies, copy_back, overlap
 from lanewise.runtime.array import as_known_array
 from lanewise.runtime.memory.packing import SLOW
 from lanewise.runtime.streams import dispatch
@@ -56,12 +57,33 @@ class LoopKernel(Kernel):
         return super().__getstate__() | {"_last": None, "_totals": {}}
 
     def run(self, space: Range, *args: Any) -> None:
-        """Launches it. If an array lacks room, it undoes the launch and starts again with more."""
+        """Launches it, and updates the lists whose arrays it has changed copies of."""
+        if ArrayCopies not in map(type, args):
+            return self._run_with_room(space, args)
+        lists, task = (
+            [x for x in args if type(x) is ArrayCopies],
+            prepare(self, space, args, {}, None),
+        )
+        written = _arrays(task, args, written=True)
+        if name := overlap(lists, _arrays(task, args, written=False), written):
+            raise LaunchError(
+                f"the loop gets copies of the arrays in `{name}`, and they share memory that it "
+                "writes",
+                self._function.source.span(self._function.source.definition),
+                "give each array its own memory, with `.copy()`",
+            )
+        try:
+            return self._run_with_room(space, args)
+        finally:
+            copy_back(lists, written)
+
+    def _run_with_room(self, space: Range, args: tuple[Any, ...]) -> None:
+        """If an array lacks room, it undoes the launch and starts again with more."""
         while True:
             task = prepare(self, space, args, {}, None)
             if not self._uses_room or dispatch.recorder.get() or dispatch.tape.get():
                 return dispatch.run(task)
-            saved = [(array, array.copy()) for array in _written(task, args)]
+            saved = [(array, array.copy()) for array in _arrays(task, args, written=True)]
             try:
                 return dispatch.run(task)
             except KernelError as error:
@@ -136,8 +158,9 @@ class LoopKernel(Kernel):
         return translation._replace(kernel=protect_work_items(updates))
 
 
-def _written(task: Any, args: tuple[Any, ...]) -> list[Any]:
-    """The arrays among the arguments that a task may change."""
+def _arrays(task: Any, args: tuple[Any, ...], written: bool) -> list[Any]:
+    """The arrays among the arguments. With `written`, only those that the task may change."""
     launch = task if isinstance(task, Launch) else task.keep
     paths = launch._arguments.arrays()
-    return [as_known_array(reduce(item_of, paths[word][0], args)) for word in launch.written]
+    words = launch.written if written else paths
+    return [as_known_array(reduce(item_of, paths[word][0], args)) for word in words]

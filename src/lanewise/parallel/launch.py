@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Collection, Hashable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, zip_longest
 from types import ModuleType
 from typing import Any
@@ -17,6 +17,7 @@ from lanewise.frontend.function import UserFunction
 from lanewise.jit.kernel import Kernel, call_kernel
 from lanewise.language import Item, Range, private_array
 from lanewise.parallel.expressions import is_array, value_of
+from lanewise.parallel.flattening import Flattener
 from lanewise.parallel.kernel import LoopKernel
 from lanewise.parallel.loops import MOST_TOTALS, SHORTEST_DIMENSION, Loop
 from lanewise.parallel.placement import device_of
@@ -32,6 +33,7 @@ from lanewise.runtime.streams import dispatch
 _ENOUGH_ITEMS = MOST_TOTALS // 2  # to fill a GPU; past that, a work-item takes several iterations
 _MOST_TURNS = 64
 _NUMBERS = (int, float, complex, np.number, np.bool_)
+_PASSED_AS_THEY_ARE = {int, float, np.ndarray, Array}
 _MOST_ELEMENTS = 1 << 22  # in the totals of a reduction into an array
 _MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where its totals are
 #: A work-item that reduces into an array interleaves so many parts of its iterations, since a core
@@ -59,6 +61,7 @@ class OutlinedLoop:
         self._loop, self._parent, self._rules = loop, parent, rules
         self._names, self._own = names, own
         self._kernels: dict[Hashable, LoopKernel] = {}
+        self._flattener = Flattener()
         #: The error from compiling its kernel, once it has run as a serial loop instead.
         self.refusal: CompileError | None = None
 
@@ -74,6 +77,16 @@ class OutlinedLoop:
         self, bounds: Sequence[Sequence[Any]], values: Sequence[Any], initial: Sequence[Any]
     ) -> tuple[range, Sequence[Any]]:
         """Runs the loop. Returns its range, and the final value of each reduction."""
+        run = partial(self._run, bounds, values, initial)
+        return self._flattener.attempt(run, (CompileError, LaunchError))
+
+    def _run(
+        self,
+        bounds: Sequence[Sequence[Any]],
+        values: Sequence[Any],
+        initial: Sequence[Any],
+        is_literal: bool,
+    ) -> tuple[range, Sequence[Any]]:
         ranges = self._ranges(bounds)
         if not all(ranges):
             return ranges[0], initial
@@ -85,7 +98,12 @@ class OutlinedLoop:
                 if name in self._own:
                     modules[name] = value
             elif name in self._own or isinstance(value, Array | np.ndarray):
-                passed[name] = value_of(value)
+                is_plain = type(value) in _PASSED_AS_THEY_ARE
+                passed[name] = (
+                    value
+                    if is_plain
+                    else self._flattener.for_prange(name, value_of(value), is_literal)
+                )
         initial = [*map(self._start_of, self._loop.reductions, initial)]
         arrays = {
             r.name: x for r, x in zip(self._loop.reductions, initial, strict=True) if is_array(x)

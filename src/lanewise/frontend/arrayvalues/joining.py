@@ -31,7 +31,7 @@ def replace_views(value: Any, change: Callable[[Slot, View], View], slot: Slot) 
         return change(slot, value)
     if isinstance(value, Maybe):
         inner = replace_views(value.value, change, slot)
-        return value if inner is value.value else Maybe(inner, value.assigned)
+        return value if inner is value.value else type(value)(inner, value.assigned)
     if isinstance(value, OneShot):
         inner = replace_views(value.sequence, change, slot)
         is_same = inner is value.sequence

@@ -96,6 +96,8 @@ def find(callee: Any) -> Rule | None:
         return None
     if isinstance(owner, str) and name == "format":
         return lambda context, *args: text.formatted(context, callee, *args)
+    if isinstance(owner, str | bytes):
+        return partial(python.of_constant_text, callee)
     if isinstance(owner, operators.STATIC_TYPES):
         return partial(python.call_in_python, callee)
     return None

@@ -13,9 +13,16 @@ import numpy as np
 
 from lanewise import language
 from lanewise.errors import CompileError, KernelValueError
-from lanewise.frontend import arrays, operators, sequences, text
+from lanewise.frontend import arrays, operators, sequences, strings, text
 from lanewise.frontend.context import Context, tested
-from lanewise.frontend.intrinsics.table import FUNCTIONS, constant, function, getter, method
+from lanewise.frontend.intrinsics.table import (
+    FUNCTIONS,
+    constant,
+    function,
+    getter,
+    method,
+    takes_none,
+)
 from lanewise.frontend.values import (
     INT64,
     STRONG,
@@ -27,6 +34,7 @@ from lanewise.frontend.values import (
     Scalar,
     View,
     describe,
+    is_indexed,
     is_known,
     is_number,
     kind,
@@ -53,9 +61,28 @@ def call_in_python(
 _callee: Any
 for _callee in (
     *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.result_type, np.promote_types, np.can_cast),
-    *(math.factorial, math.comb, math.perm, issubclass, ord, chr),
+    *(math.factorial, math.comb, math.perm, issubclass, chr),
 ):
     FUNCTIONS[_callee] = partial(call_in_python, _callee)
+
+
+@function(ord)
+def _ord(context: Context, character: Any, /) -> Any:
+    if strings.is_text(character):
+        return strings.code_of(context, character)
+    return call_in_python(ord, context, character)
+
+
+def of_constant_text(callee: Any, context: Context, /, *args: Any, **kwargs: Any) -> Any:
+    """A method of a constant string, whose arguments may be known only as the kernel runs."""
+    if kwargs or is_known(args) or callee.__name__ not in strings.METHODS:
+        return call_in_python(callee, context, *args, **kwargs)
+    return strings.call_method(callee.__name__, context, callee.__self__, *args)
+
+
+for _name in strings.METHODS:
+    for _tag in strings.TAGS.values():
+        method(_tag, _name)(partial(strings.call_method, _name))
 
 
 def named_tuple(cls: Any, context: Context, /, *args: Any, **kwargs: Any) -> tuple:
@@ -222,6 +249,8 @@ def _type(context: Context, value: Any, /) -> Any:
         return np.void if value.is_record else np.ndarray
     if isinstance(value, OneShot):
         return value.cls
+    if is_indexed(value):
+        return value.tag.cls
     if isinstance(value, Compound):
         return value.tag if isinstance(value.tag, type) else type(_type)
     if isinstance(value, tuple) and hasattr(value, "_classes"):
@@ -261,6 +290,7 @@ def _isinstance(context: Context, value: Any, classes: Any, /) -> bool:
 
 
 @function(bool, operator.truth)
+@takes_none
 def _bool(context: Context, value: Any = False, /) -> Any:
     return tested(operators.test(context, value))
 

@@ -37,6 +37,12 @@ def function(*functions: Any) -> Callable[[R], R]:
     return _adds(FUNCTIONS, functions)
 
 
+def takes_none(rule: R) -> R:
+    """Lets a rule get an `OrNone`. The arguments of other rules are checked not to be None."""
+    vars(rule)["takes_none"] = True
+    return rule
+
+
 def method(owner: Any, *names: str) -> Callable[[R], R]:
     return _adds(METHODS, [(owner, name) for name in names])
 

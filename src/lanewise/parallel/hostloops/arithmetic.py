@@ -16,8 +16,18 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend import operators
-from lanewise.frontend.context import Context
-from lanewise.frontend.values import BOOLEAN, FLOAT64, INT64, UINT64, WEAK, Kind, Scalar, kind
+from lanewise.frontend.context import Context, tested
+from lanewise.frontend.values import (
+    BOOLEAN,
+    FLOAT64,
+    INT64,
+    UINT64,
+    WEAK,
+    Kind,
+    OrNone,
+    Scalar,
+    kind,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
@@ -227,6 +237,8 @@ def compare(context: Context, rules: Rules, found: Operator, *numbers: HostNumbe
 
 
 def truth(context: Context, value: Any) -> ir.Value:
+    if isinstance(value, OrNone):
+        return truth(context, context.for_presence(value, lambda x: tested(truth(context, x))))
     if is_list(value):
         value = lists.length(context, value)
     elif dicts.is_keyed(value):

@@ -14,15 +14,18 @@ from typing import Any
 import numpy as np
 
 from lanewise.arraylib import statistics
-from lanewise.frontend import intrinsics, operators
+from lanewise.frontend import intrinsics, operators, strings
 from lanewise.frontend.arrayvalues import shapes
 from lanewise.frontend.context import Context, Nested, tested
+from lanewise.frontend.intrinsics.table import takes_none
 from lanewise.frontend.numba_rules import JittedFunction
 from lanewise.frontend.values import (
     FLOAT64,
     WEAK,
     Compound,
     FrozenList,
+    Maybe,
+    OrNone,
     View,
     describe,
     has_tag,
@@ -110,7 +113,11 @@ _EMPTY: dict[type, Any] = {list: lists.new, dict: dicts.new_dict, set: dicts.new
 
 
 @rule
+@takes_none
 def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not _is_users(callee := context.not_none(callee)):
+        args = tuple(map(context.not_none, args))
+        kwargs = {name: context.not_none(x) for name, x in kwargs.items()}
     args, kwargs = boxed(context, args), {name: boxed(context, x) for name, x in kwargs.items()}
     module = str(getattr(callee, "__module__", None)).partition(".")[0]
     if len(args) == 1 and dicts.is_keyed(args[0]) and any(callee is x for x in (sorted, min, max)):
@@ -174,7 +181,19 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     return as_python(context, result) if rules and rules.returns_python_numbers else result
 
 
+def _is_users(callee: Any) -> bool:
+    """Whether it is a function or a named tuple of the program's, which may be given None."""
+    if isinstance(callee, Compound):
+        return isinstance(callee.tag, Nested)
+    if isinstance(callee, type):
+        return "_make" in vars(callee)
+    return isinstance(function_of(callee), FunctionType) and not intrinsics.is_host_only(callee)
+
+
 def _result(context: Context, value: Any) -> Any:
+    """What a function gives, which is None where it ends with no `return`."""
+    if type(value) is Maybe:
+        value = context.choose(value.assigned, lambda: value.value, lambda: None)
     return context.require_value(value, "the result", "is missing")  # type: ignore[attr-defined]
 
 
@@ -182,6 +201,8 @@ def _for_numba(context: Context, values: Sequence[Any]) -> list[Any]:
     """Numba takes a Python number for one of 64 bits, so only the dtype must be settled."""
 
     def typed(value: Any) -> Any:
+        if isinstance(value, OrNone):
+            return context.for_presence(value, typed)
         if isinstance(value, HostNumber) and len({*map(kind, value.classes)}) == 1:
             return converted(context, value, kind(value.classes[0]))
         return for_numpy(context, value)
@@ -216,6 +237,9 @@ def contains(context: Context, item: Any, container: Any) -> Any:
     if is_list(container):
         found = from_library(context, library.contains, container, item)
         return tested(arithmetic.truth(context, found))
+    if strings.is_text(container) or type(container) in (str, bytes):
+        part = operations.position(context, boxed(context, item))
+        return tested(operators.compare(context, "in", part, container))
     if isinstance(container, View) and isinstance(boxed(context, item), HostNumber):
         found = from_library(context, library.is_in_array, container, item)
         return tested(arithmetic.truth(context, found))
@@ -241,6 +265,8 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
     is_sequence = isinstance(first, View | tuple) and not isinstance(first, HostNumber)
     if isinstance(first, str) and callee in (int, float):
         return context.call(callee, *args)
+    if operations.is_flattened(first) and callee in (len, ord, bool):
+        return as_python(context, context.call(callee, *args))
     if is_sequence:
         if callee is len:
             return as_python(context, context.call(len, *args))

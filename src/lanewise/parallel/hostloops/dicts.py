@@ -17,9 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.frontend import sequences
 from lanewise.frontend.context import ONE, ZERO, Context, tested
-from lanewise.frontend.values import FLOAT64, INT64, Compound, Scalar, has_tag, kind
+from lanewise.frontend.values import FLOAT64, INT64, Compound, Indexed, Scalar, has_tag, kind
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
@@ -397,4 +396,4 @@ def _next_item(context: Context, watched: Compound, at: ir.Value) -> Any:
     return (table.keys if name == "keys" else table.values).load(at)
 
 
-ITEMS = sequences.Computed(_next_item)
+ITEMS = Indexed(dict, _next_item)

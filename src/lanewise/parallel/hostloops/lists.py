@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import CompileError
-from lanewise.frontend import sequences
 from lanewise.frontend.arrayvalues import elementwise
 from lanewise.frontend.context import ZERO, Context
 from lanewise.frontend.values import (
     FLOAT64,
     INT64,
     Compound,
-    FrozenList,
+    Indexed,
     Scalar,
     View,
     Within,
@@ -36,10 +35,7 @@ from lanewise.parallel.hostloops.rows import Row, State, handle_of, states
 
 
 def take(context: Context, heap: View | None) -> None:
-    """Starts a translation. Each variable that holds a `Layout` gets its list.
-
-    A short list that the loop only reads comes as `FrozenList` and a tuple of its items.
-    """
+    """Starts a translation. Each variable that holds a `Layout` gets its list."""
     state = states.setdefault(context.array_values.lessons, State())
     state.heap, state.used, state.gapless = heap, set(), set()
     state.directory.captured = context.captures.mutables
@@ -49,8 +45,6 @@ def take(context: Context, heap: View | None) -> None:
     for name, value in variables.items():
         if isinstance(value, Layout):
             variables[name] = given(context, name, value)
-        elif type(value) is tuple and value and value[0] is FrozenList:
-            variables[name] = FrozenList(value[1])
 
 
 def _with_heap(context: Context) -> State:
@@ -234,4 +228,4 @@ def _next_item(context: Context, watched: Compound, at: ir.Value) -> Any:
     return row.load(context.apply(Prim.ADD, row[FIRST], at))
 
 
-_ITEMS = sequences.Computed(_next_item)
+_ITEMS = Indexed(list, _next_item)

@@ -27,7 +27,7 @@ from lanewise.errors import (
 )
 from lanewise.frontend import flow
 from lanewise.frontend.arrayvalues.state import Room
-from lanewise.frontend.values import FrozenList
+from lanewise.frontend.flattened import ShortList
 from lanewise.ir.signature import StaticArg
 from lanewise.jit.arguments import pack
 from lanewise.jit.kernel import prepare
@@ -35,6 +35,7 @@ from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
 from lanewise.parallel.expressions import is_array
+from lanewise.parallel.flattening import SHORT_LIST, Flattener, is_list, joined
 from lanewise.parallel.hostloops import classes, failures, pacing, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR, Heap
@@ -73,13 +74,14 @@ _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a 
 #: Copying takes longer than Python would if a second of compiled code needs so many bytes saved.
 _BYTES_PER_SECOND = 1e12
 _BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
-_SHORT_LIST = 64  # items
+_LONG_TEXT = 1 << 14  # characters
 _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been full, and in the heap
 _FIRST_ROOM = 1 << 16  # elements of an array whose size depends on the data
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
 _COLLECTIONS = frozenset((list, dict, set, PackedList, PackedDict))
+_JOINED = (np.ndarray, str, bytes)
 _WIDE = (int, np.int64)
 _STATIC = (type(None), str, Enum, np.dtype, type)
 _as_static = lru_cache(256)(StaticArg)  # a launch tells such arguments apart by identity
@@ -95,6 +97,10 @@ verdicts: ContextVar[dict[tuple[Span, str, str], None] | None] = ContextVar(
 
 class _Declined(Exception):
     """The loop stays in Python for these values."""
+
+
+class _Refused(_Declined):
+    """It does so with the inputs in these forms. Others may do (see `Flattener`)."""
 
 
 class _NeedsRoom(Exception):
@@ -138,6 +144,7 @@ class HostLoop:
         self._rows, self._columns = 0, 1 << 12  # of the heap
         self._room = _FIRST_ROOM
         self._words = 32  # the most that its results have needed
+        self._flattener = Flattener()
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
         self.rest = self._skips = self.in_python = 0
@@ -194,18 +201,13 @@ class HostLoop:
                 self._skips -= 1
                 self.note("python", "copying its arrays, to start again from, takes longer")
                 return None
-            arrays: list[Any] = []
-            in_heap: _InHeap = {}
             if not STAND_INS.isdisjoint(kinds := {*map(type, values)}):
                 values = self._placed(values)
                 kinds = {*map(type, values)}
             if has_collections := not kinds.isdisjoint(_COLLECTIONS):
                 values = self._packed(values)
-            given = [*map(self._argument, values, count(), repeat(arrays))]
-            if has_collections:
-                in_heap = self._in_heap(values, given)
-            device = self._device(values, arrays, in_heap)
-            outcome = self._launch(kernel, given, device, in_heap)
+            run = partial(self._run, kernel, values, has_collections)
+            device, outcome = self._flattener.attempt(run, _Refused)
         except _Declined as reason:
             self.note("python", *reason.args)
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
@@ -213,6 +215,15 @@ class HostLoop:
         if verdicts.get() is not None:
             self.note("compiled", f"as one launch on {device}")
         return outcome if device.is_host else self._handed_over(*outcome)
+
+    def _run(
+        self, kernel: HostLoopKernel, values: Sequence[Any], has_collections: bool, is_literal: bool
+    ) -> tuple[Device, tuple[bool, Any]]:
+        arrays: list[Any] = []
+        given = [*map(self._argument, values, count(), repeat(arrays), repeat(is_literal))]
+        in_heap = self._in_heap(values, given) if has_collections else {}
+        device = self._device(values, arrays, in_heap)
+        return device, self._launch(kernel, given, device, in_heap)
 
     def run_if_on_gpu(self, items: Any) -> tuple[bool, Any] | None:
         """As `run`, for a statement whose one input may be a `Packed`."""
@@ -253,7 +264,9 @@ class HostLoop:
                 raise _Declined(f"`{name}` has many items, which each outer trip would copy")
         return tuple(map(packed, values, repeat(False)))
 
-    def _argument(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
+    def _argument(
+        self, value: Any, at: int | None, arrays: list[Any], is_literal: bool = False
+    ) -> Any:
         """An input as the kernel takes it. Its arrays are added to `arrays`."""
         cls = type(value)
         if cls in SLOT:
@@ -266,7 +279,11 @@ class HostLoop:
                 raise _Declined(f"an array has no dimensions, or the type {value.dtype}")
             arrays.append(value)
         elif cls is PackedList and at is not None:
-            return self._list(value, self.inputs[at], arrays)
+            return self._list(value, self.inputs[at], arrays, is_literal)
+        elif cls in (str, bytes) and at is not None:
+            if self._is_nested and len(value) > _LONG_TEXT:
+                raise _Declined(f"`{self.inputs[at]}` is long, and each outer trip would copy it")
+            return self._flattener.text(self.inputs[at], value, is_literal)
         elif cls is PackedDict and at is not None:
             return self._dict(value, self.inputs[at])
         elif cls is tuple or (isinstance(value, tuple) and hasattr(cls, "_make")):
@@ -274,23 +291,34 @@ class HostLoop:
                 self._argument(item, None, arrays)
         elif cls is ModuleType and at is not None:
             return StaticArg(value)
+        elif at is not None and is_list(value) and not self._is_nested:
+            return joined(self.inputs[at], [*value]) or self._object(value, at, arrays)
         elif not (isinstance(value, _STATIC) or callable(value)):
-            used = at is not None and not isinstance(value, list | dict | set) and self._used(at)
-            if not used or (taken := as_argument(value, used, runs_code=False)) is value:
-                name = "a variable holds" if at is None else f"`{self.inputs[at]}` is"
-                raise _Declined(f"{name} a {cls.__name__}")
-            return self._argument(taken, None, arrays)
+            return self._object(value, at, arrays)
         return value
 
-    def _list(self, items: PackedList, name: str, arrays: list[Any]) -> Any:
-        """A list as the kernel takes it: a tuple, or the layout of a list in the heap."""
+    def _object(self, value: Any, at: int | None, arrays: list[Any]) -> Any:
+        """Any other input, as a named tuple of the attributes that the loop uses."""
+        used = at is not None and not isinstance(value, list | dict | set) and self._used(at)
+        if not used or (taken := as_argument(value, used, runs_code=False)) is value:
+            name = "a variable holds" if at is None else f"`{self.inputs[at]}` is"
+            raise _Declined(f"{name} a {type(value).__name__}")
+        return self._argument(taken, None, arrays)
+
+    def _list(self, items: PackedList, name: str, arrays: list[Any], is_literal: bool) -> Any:
+        """A list as the kernel takes it: item by item, joined, or as a layout in the heap."""
         if name in self._lists.appended:
             return _APPENDED
         if items.parts and not items.gpu and not _is_uniform(items.layout()):
             items.flush()  # its items may have fewer classes than the last loop allowed for
-        is_short = not items.parts and len(items) <= _SHORT_LIST
-        if is_short and name in self._lists.read and not items.inner_lists():
-            return FrozenList, self._argument(tuple(items.real), None, arrays)
+        is_short = not items.parts and len(items) <= SHORT_LIST
+        is_itemised = is_short and name in self._lists.read and not items.inner_lists()
+        may_join = not items.parts and type(next(iter(items.real), None)) in _JOINED
+        may_join = may_join and (not is_itemised or self._flattener.joins(items.real, is_literal))
+        if may_join and (whole := joined(name, items.real)):
+            return self._argument(whole, None, arrays)
+        if is_itemised:
+            return ShortList(self._argument(tuple(items.real), None, arrays))
         if (layout := items.layout()) is None:
             raise _Declined(f"`{name}` is a list of other things than numbers, tuples or lists")
         return _as_static(layout)
@@ -409,7 +437,7 @@ class HostLoop:
                 return None
             if not isinstance(error, ResourceError):  # smaller arrays may fit
                 self._refusals[device, pack(args)[0]] = error
-            raise _Declined(error.message, error.span) from None
+            raise _Refused(error.message, error.span) from None
         launch: Any = task if isinstance(task, Launch) else task.keep
         if (plan := self._plans.get(launch.variant)) is None:
             plan = self._plans[launch.variant] = LoopPlan(launch)
@@ -423,6 +451,8 @@ class HostLoop:
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, self._python_objects(in_heap)):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
+        if plan.copied_lists and (name := plan.hidden_overlap(args)):
+            raise _Refused(f"the arrays in `{name}` share memory that the loop writes")
         if NUMPY_GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
         with _generator_lock():
@@ -451,6 +481,7 @@ class HostLoop:
             is_kernels = pranges.is_in_prange(error.span)
             if (exception or is_kernels) and error.span and not self._is_watched:
                 _take_back(heap, in_heap)
+                plan.copy_back(args)
                 if is_kernels or not exception:
                     error.work_item = None
                     raise
@@ -474,6 +505,7 @@ class HostLoop:
                 raise _Declined("started again, since it changes what a function in it captures")
             in_heap = {name: x for name, x in in_heap.items() if name not in lists}
         _take_back(heap, in_heap)
+        plan.copy_back(args)
         return plan.outcome(args, heap, as_arrays)
 
     def _as_arrays(self, plan: LoopPlan, args: Any, device: Device) -> Collection[str]:
@@ -520,9 +552,9 @@ class HostLoop:
 
 def _is_long(items: Any) -> bool:
     """Whether a collection has many items, or its inner lists together have."""
-    if len(items) > _SHORT_LIST:
+    if len(items) > SHORT_LIST:
         return True
-    return sum(len(x) for x in packed(items).inner_lists() if type(x) is list) > _SHORT_LIST
+    return sum(len(x) for x in packed(items).inner_lists() if type(x) is list) > SHORT_LIST
 
 
 def _is_uniform(layout: Layout | None) -> bool:

@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     WEAK,
     Choice,
     Kind,
+    OrNone,
     Scalar,
     describe,
     is_number,
@@ -103,6 +104,8 @@ def boxed(context: Context, value: Any) -> Any:
         return value
     if isinstance(value, tuple):
         return retuple(value, [boxed(context, item) for item in value])
+    if isinstance(value, OrNone):
+        return OrNone(boxed(context, value.value), value.assigned)
     if not is_number(value) or (isinstance(value, int) and not I64.min <= value <= I64.max):
         return value
     own = kind_of(value)

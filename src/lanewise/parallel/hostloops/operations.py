@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import arrays, intrinsics, operators, sequences
+from lanewise.frontend import arrays, intrinsics, operators, sequences, strings
 from lanewise.frontend.arrayvalues import elementwise, indexing
 from lanewise.frontend.context import Context, tested, truth
 from lanewise.frontend.dialect import Dialect
-from lanewise.frontend.intrinsics.table import FUNCTIONS
+from lanewise.frontend.intrinsics.table import FUNCTIONS, takes_none
 from lanewise.frontend.values import (
     INT64,
     STRONG,
@@ -28,10 +28,12 @@ from lanewise.frontend.values import (
     Dynamic,
     FrozenList,
     Kind,
+    OrNone,
     Scalar,
     View,
     describe,
     has_tag,
+    is_indexed,
     is_number,
     kind,
     known,
@@ -171,12 +173,25 @@ def _add_all(context: Context, holder: Any, others: Any, /) -> None:
     return from_library(context, library.add_all, holder, dicts.in_any_order(others))
 
 
-box = rule(boxed)
+def _of_text(context: Context, name: str, text: Any, /, *args: Any) -> Any:
+    if len(args) != 1:
+        raise not_compiled(f"this call of `{name}`")
+    return boxed(context, strings.call_method(name, context, text, *args))
+
+
+box = rule(takes_none(boxed))
 take_lists, new_list = rule(lists.take), rule(lists.new)
 take_dicts, new_dict, new_set = rule(dicts.take), rule(dicts.new_dict), rule(dicts.new_set)
 _OF_LISTS = {"append": lists.append, "pop": _pop, "clear": lists.clear}
-#: The rules that stand for methods of lists, dicts and sets.
-METHODS: tuple[Any, ...] = (from_library, _new_set, _add_all, *_OF_LISTS.values(), *dicts.CALLED)
+#: The rules that stand for methods of lists, dicts, sets and strings.
+METHODS: tuple[Any, ...] = (
+    from_library,
+    _new_set,
+    _add_all,
+    _of_text,
+    *_OF_LISTS.values(),
+    *dicts.CALLED,
+)
 for _function in (*METHODS, dicts.matches, dicts.stored_code):
     rule(_function)
 
@@ -188,6 +203,7 @@ def box_parameters(context: Context) -> None:
 
 
 @rule
+@takes_none
 def test(context: Context, value: Any) -> Any:
     return tested(arithmetic.truth(context, value))
 
@@ -202,7 +218,7 @@ def for_numpy(context: Context, value: Any, beside: Sequence[Any] = ()) -> Any:
     it and the arrays `beside` it come to."""
     if has_tag(value, slice):
         return Compound(slice, *for_numpy(context, value.items))
-    if not isinstance(value, HostNumber):
+    if not isinstance(value := context.not_none(value), HostNumber):
         if isinstance(value, tuple):
             return retuple(value, [for_numpy(context, item, (*beside, *value)) for item in value])
         return value
@@ -310,6 +326,8 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
         items, count = operands if is_list(operands[0]) else operands[::-1]
         if isinstance(count, HostNumber):
             return from_library(context, library.repeated, items, count)
+    if OPERATORS[name].compares and strings.are_comparable(*operands):
+        return tested(operators.compare(context, OPERATORS[name].symbol, *operands))
     if not any(isinstance(x, View) for x in operands):
         is_static = not any(isinstance(x, Dynamic | tuple) for x in operands)
         if not (is_static and name in ("Eq", "NotEq")):
@@ -380,8 +398,9 @@ def _is_int(value: Any) -> bool:
 
 
 @rule
-def is_none(context: Context, value: Any) -> bool:
-    return value is None
+@takes_none
+def is_none(context: Context, value: Any) -> Any:
+    return tested(context.negate(value.assigned)) if isinstance(value, OrNone) else value is None
 
 
 @rule
@@ -420,10 +439,12 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
     if dicts.is_dict(holder):
         return dicts.item(context, holder, index)
     if isinstance(holder, HostNumber) or not (
-        isinstance(holder, View | tuple) or type(holder) in (dict, list)
+        isinstance(holder, View | tuple) or type(holder) in (dict, list) or is_flattened(holder)
     ):
         raise not_compiled(f"indexing {describe(holder)}")
     index = position(context, index)
+    if is_flattened(holder) and isinstance(index, Scalar) and index.kind.is_int:
+        _check_index(context, strings.as_variable_text(context, holder), index)
     if isinstance(holder, tuple | list):
         if isinstance(index, Scalar) and index.kind.is_int:
             at, size = context.integer(index, "an index"), len(holder)
@@ -437,6 +458,20 @@ def item(context: Context, holder: Any, index: Any, name: str) -> Any:
         index = known(index)
     _note_index(context, holder, index)
     return boxed(context, sequences.subscript(context, holder, index, name))
+
+
+def is_flattened(value: Any) -> bool:
+    """Whether it is a string, bytes, or a list of those or of arrays."""
+    return is_indexed(value) or type(value) in (str, bytes)
+
+
+def _check_index(context: Context, items: Compound, index: Scalar) -> None:
+    """Raises the `IndexError` of a string or a list, where a kernel would raise an array's."""
+    at, size = context.integer(index, "an index"), sequences.length(context, items)
+    wrapped = context.apply(
+        Prim.SELECT, context.apply(Prim.LT, at, 0), context.apply(Prim.NOT, at), at
+    )
+    raise_if(context, context.apply(Prim.LE, size, wrapped), partial(getitem, items.tag.cls(), 0))
 
 
 def _note_index(context: Context, holder: Any, index: Any) -> None:
@@ -561,6 +596,8 @@ def attribute(context: Context, holder: Any, name: str) -> Any:
         if name not in ("real", "imag"):
             raise not_compiled(f"`.{name}` of a number")
         return _part(context, name, holder)
+    if name in strings.METHODS and (strings.is_text(holder) or type(holder) in (str, bytes)):
+        return Compound(partial, _of_text, name, holder)
     is_plain = isinstance(holder, ModuleType | View | np.dtype | np.finfo | np.iinfo | type | Enum)
     if isinstance(holder, tuple):
         is_plain = name in getattr(holder, "_fields", ())
@@ -603,6 +640,8 @@ def as_python(context: Context, value: Any) -> Any:
     if not isinstance(value := boxed(context, value), HostNumber):
         if isinstance(value, tuple):
             return retuple(value, [as_python(context, x) for x in value])
+        if isinstance(value, OrNone):
+            return context.for_presence(value, partial(as_python, context))
         return value
     if len(classes := {type(np.dtype(cls).type().item()) for cls in value.classes}) > 1:
         return split(context, [value], partial(as_python, context))
@@ -633,12 +672,15 @@ def iterable(context: Context, value: Any, watched: Any = None) -> Any:
     """An array or a tuple to loop over, or what `watch` gave."""
     if watched is not None:
         return watched
+    if is_flattened(value):
+        return strings.as_variable_text(context, value)
     if isinstance(value, HostNumber) or not isinstance(value, View | tuple) or overloads(value):
         raise not_compiled(f"a loop over {describe(value)}")
     return boxed(context, value)
 
 
 @rule
+@takes_none
 def loop_item(context: Context, value: Any, counts: Any) -> Any:
     """`counts` is True for a counter, which is a Python integer, or a tuple for a tuple."""
     if isinstance(counts, tuple):

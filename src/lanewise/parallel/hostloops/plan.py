@@ -11,6 +11,8 @@ import numpy as np
 
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
+from lanewise.parallel import flattening
+from lanewise.parallel.flattening import ArrayCopies
 from lanewise.parallel.hostloops import pranges, results
 from lanewise.parallel.hostloops.heap import Heap, HeapDirectory
 from lanewise.parallel.hostloops.kernel import may_give_up
@@ -36,6 +38,8 @@ class LoopPlan:
         self.written = [
             x for word, x in self.paths.items() if word in launch.variant.program.written
         ]
+        #: The places of the lists among the arguments whose arrays the kernel gets copies of.
+        self.copied_lists = [at for at, x in enumerate(launch.args) if type(x) is ArrayCopies]
         self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
         readers = self.readers = notes_in(kernel, results.Reader)
         self._sites = kernel.sites
@@ -69,6 +73,16 @@ class LoopPlan:
     def arrays(self, args: Sequence[Any]) -> dict[int, Any]:
         """Each array among the arguments, by its launch word."""
         return dict(zip(self.paths, _items_at(self.paths.values(), args), strict=True))
+
+    def hidden_overlap(self, args: Sequence[Any]) -> str:
+        """As `flattening.overlap`."""
+        arrays = [*self.arrays(args).values(), *self._captured_arrays]
+        lists = [args[at] for at in self.copied_lists]
+        return flattening.overlap(lists, arrays, _items_at(self.written, args))
+
+    def copy_back(self, args: Sequence[Any]) -> None:
+        for at in self.copied_lists:
+            flattening.copy_back([args[at]], _items_at(self.written, args))
 
     def changes_a_capture(self, args: Sequence[Any], in_heap: Iterable[Any]) -> bool:
         """Whether one of `in_heap`, or an array that the loop writes, is also a constant in it."""

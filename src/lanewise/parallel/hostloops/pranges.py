@@ -17,7 +17,17 @@ from lanewise.errors import Span
 from lanewise.frontend import arrays, operators
 from lanewise.frontend.context import Context
 from lanewise.frontend.function import DeviceFunction
-from lanewise.frontend.values import INT64, STRONG, Scalar, View, kind, kind_of, retuple
+from lanewise.frontend.values import (
+    INT64,
+    STRONG,
+    Compound,
+    OrNone,
+    Scalar,
+    View,
+    kind,
+    kind_of,
+    retuple,
+)
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
@@ -57,7 +67,7 @@ class InnerLoop(NamedTuple):
 @rule
 def run(context: Context, inner: list[InnerLoop], bounds: Any, totals: Any, inputs: Any) -> Any:
     """Translates the loop, and returns the new values of `totals`."""
-    totals, inputs = boxed(context, (totals, inputs))
+    totals, inputs = boxed(context, (tuple(map(context.not_none, totals)), inputs))
     values, count = (*totals, *inputs), len(totals)
     is_wide = inner[0].body.dialect is not None or all(map(_is_wide, values))
     doubtful = {
@@ -95,10 +105,14 @@ def _is_wide(value: Any) -> bool:
         return all(np.dtype(cls).char in "?lqdD" for cls in value.classes)
     if isinstance(value, tuple):
         return all(map(_is_wide, value))
+    if isinstance(value, OrNone | Compound):
+        return all(map(_is_wide, value.items if isinstance(value, Compound) else [value.value]))
     return not isinstance(value, View) or value.dtype.char in "?lqdD"
 
 
 def _for_kernel(context: Context, value: Any) -> Any:
+    if isinstance(value, OrNone):
+        return OrNone(_for_kernel(context, value.value), value.assigned)
     if not isinstance(value, HostNumber):
         is_tuple = isinstance(value, tuple)
         return retuple(value, [_for_kernel(context, x) for x in value]) if is_tuple else value

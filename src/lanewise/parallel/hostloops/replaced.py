@@ -16,6 +16,7 @@ from lanewise.frontend import arrays, flow
 from lanewise.frontend.arrayvalues import elementwise, joining, shapes
 from lanewise.frontend.arrayvalues.ops import Temporary, temporaries_of
 from lanewise.frontend.context import Context
+from lanewise.frontend.intrinsics.table import takes_none
 from lanewise.frontend.values import INT64, View, leaves
 from lanewise.ir import nodes as ir
 from lanewise.parallel.hostloops.operations import rule
@@ -78,6 +79,7 @@ def adopt(context: Context, name: str) -> None:
 
 
 @rule
+@takes_none
 def assigned(context: Context, name: str, value: Any, inputs: Sequence[str]) -> Any:
     """What the variable holds once `value` is assigned to it."""
     own = getattr(context.buffers.get((OWN, name), (0, None))[1], "whole", None)

@@ -15,12 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import arrays
+from lanewise.frontend import arrays, strings
 from lanewise.frontend.arrayvalues import elementwise, shapes
 from lanewise.frontend.arrayvalues.ops import Temporary, is_small, temporaries_of
 from lanewise.frontend.arrayvalues.state import UNBOUNDED
 from lanewise.frontend.context import ZERO, Context
-from lanewise.frontend.values import Choice, Dynamic, Scalar, View, describe, kind
+from lanewise.frontend.intrinsics.table import takes_none
+from lanewise.frontend.values import Choice, Dynamic, OrNone, Scalar, View, describe, kind
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import I64
@@ -56,6 +57,7 @@ class Reader(Note):
 
 
 @rule
+@takes_none
 def finish(context: Context, results: View, names: Any, value: Any) -> None:
     """Ends the loop, and leaves `value`'s items in `names`. With None, the function returns it."""
     writer, returns = _Writer(context, results), names is None
@@ -100,7 +102,12 @@ class _Writer:
             options = {code: self.number(value, cls) for code, cls in value[0].options.items()}
             at = self.leaves(value[0].selector)
             return lambda ints, *rest: options[ints[at]](ints, *rest)
+        if isinstance(value, OrNone):
+            return self.or_none(value)
         self.needs_arguments |= isinstance(value, Dynamic)
+        if strings.is_text(value):
+            codes = self.view(value.items[0])
+            return lambda *words: strings.decoded(codes(*words))
         if isinstance(value, View) and value.shape:
             return self.view(value)
         if is_list(value):
@@ -115,6 +122,13 @@ class _Writer:
         if isinstance(value, Dynamic | tuple):
             raise not_compiled(f"a loop that leaves {describe(value)}")
         return lambda *words: value
+
+    def or_none(self, value: OrNone) -> Read:
+        at, reads = self.leaves(value.assigned), []
+        self.context.choose(
+            value.assigned, lambda: reads.append(self.value(value.value)), lambda: None
+        )
+        return lambda ints, *rest: reads[0](ints, *rest) if ints[at] else None
 
     def number(self, number: HostNumber, cls: type) -> Read:
         held = number[SLOT[cls]]
@@ -131,6 +145,8 @@ class _Writer:
         words = {n: x.word for n, x in view.buffers.items() if x.space is ir.Space.GLOBAL}
         if len(words) + len(temporaries_of(view)) < len(view.buffers):
             raise not_compiled("a loop that leaves a captured array")
+        if not self.context.flattened.isdisjoint(view.buffers.values()):
+            raise not_compiled("a loop that leaves one of a list's arrays in a variable")
         at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
         rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
         starts = self.elements(view) if temporaries_of(view) else []

@@ -1,0 +1,172 @@
+"""Turns the lists and strings that a loop reads into arrays, so that a kernel can take them.
+
+The arrays of a long list are copied into one. If the loop writes that, they are copied back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lanewise.frontend.flattened import Flat, Ragged, ShortList
+from lanewise.frontend.strings import encoded
+from lanewise.runtime.array import Array
+from lanewise.runtime.memory.strided import touch_of
+from lanewise.runtime.streams import dispatch
+
+T = TypeVar("T")
+
+#: A list of up to so many items can be passed as they are, and needs separate code for each.
+SHORT_LIST = 64
+#: With more arrays or strings than this, one piece of code for them all is better.
+_FEW_ITEMS = 8
+_SHORT_TEXT, _FEW_TEXTS = 32, 4
+_NUMBERS = {bool, int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQfdFD")}
+
+_form_of = attrgetter("dtype", "ndim")
+
+
+class Flattener:
+    """Chooses the forms of one loop's inputs.
+
+    A string may be a constant, as the name of an option is, or data. A short list may be passed
+    item by item, or joined. Data and joined lists compile more quickly and only once, but allow
+    less. So if they are refused, the loop is tried in the *literal* way.
+    """
+
+    def __init__(self) -> None:
+        self._constants: dict[str, set[str]] = {}  # that each variable has had
+        self._is_literal = self._has_a_choice = False
+
+    def attempt(self, run: Callable[[bool], T], refusals: Any) -> T:
+        """`run(is_literal)`, which may raise one of `refusals` before it has changed anything."""
+        try:
+            return run(self._is_literal)
+        except refusals:
+            if self._has_a_choice and not self._is_literal:
+                with suppress(refusals):
+                    result, self._is_literal = run(True), True
+                    return result
+            raise
+
+    def text(self, name: str, text: str | bytes, is_literal: bool) -> Any:
+        if isinstance(text, str):
+            constants = self._constants.setdefault(name, set())
+            if len(text) <= _SHORT_TEXT and len(constants) < _FEW_TEXTS:
+                constants.add(text)
+            if is_literal or text in constants:
+                return text
+            self._has_a_choice = True
+        return Flat(encoded(text), type(text))
+
+    def joins(self, items: Sequence[Any], is_literal: bool) -> bool:
+        """Whether to join a list's items, if they allow it."""
+        self._has_a_choice |= _FEW_ITEMS < len(items) <= SHORT_LIST
+        return len(items) > (SHORT_LIST if is_literal else _FEW_ITEMS)
+
+    def for_prange(self, name: str, value: Any, is_literal: bool) -> Any:
+        """An input of a `prange` loop. A list that has no such form is left as it is."""
+        if type(value) in (str, bytes):
+            return self.text(name, value, is_literal)
+        if not is_list(value):
+            return value
+        items = [*value]
+        are_lists = list in (classes := {*map(type, items)})
+        with suppress(OverflowError):
+            if are_lists and len(classes) == 1 and (found := _of_numbers([*chain(*items)])):
+                return Ragged(found.elements, *_bounds(items), found.cls)
+            if self.joins(items, is_literal) and (
+                flat := _of_numbers(items) or joined(name, items)
+            ):
+                return flat
+        return ShortList(tuple(items)) if len(items) <= SHORT_LIST and not are_lists else value
+
+
+class ArrayCopies(Ragged):
+    """A list of arrays, with the variable's `name` and the `originals`."""
+
+    name: str
+    originals: list[np.ndarray]
+
+
+def is_list(value: Any) -> bool:
+    """Whether it is Python's list, or Numba's."""
+    return type(value) is list or type(value).__module__ == "numba.typed.typedlist"
+
+
+def joined(name: str, items: Sequence[Any]) -> Ragged | None:
+    """A list of strings, or of arrays that differ only in their first length. Otherwise None."""
+    if len(classes := {*map(type, items)}) != 1:
+        return None
+    if (cls := classes.pop()) in (str, bytes):
+        return Ragged(encoded(cls().join(items)), *_bounds(items), cls)
+    if cls is not np.ndarray or len({*map(_form_of, items)}) > 1 or not items[0].ndim:
+        return None
+    is_alike = items[0].ndim == 1 or len({item.shape[1:] for item in items}) == 1
+    if not (is_alike and items[0].dtype.type in _NUMBERS) or dispatch.recorder.get():
+        return None
+    if not dispatch.is_unwatched():
+        for item in items:
+            dispatch.before_host_access(touch_of(item, writes=True))
+    elements = np.concatenate(items)
+    elements.flags.writeable = all(item.flags.writeable for item in items)
+    copies = ArrayCopies(elements, *_bounds(items), cls)
+    copies.name, copies.originals = name, [*items]
+    return copies
+
+
+def _of_numbers(items: Sequence[Any]) -> Flat | None:
+    if len(classes := {*map(type, items)}) != 1 or (cls := classes.pop()) not in _NUMBERS:
+        return None
+    return Flat(np.array(items, cls), cls)
+
+
+def _bounds(items: Sequence[Any]) -> tuple[np.ndarray, int]:
+    lengths = np.fromiter(map(len, items), np.int64, len(items))
+    return np.column_stack([lengths.cumsum() - lengths, lengths]), int(lengths.max())
+
+
+def overlap(lists: Sequence[ArrayCopies], arrays: Iterable[Any], written: Sequence[Any]) -> str:
+    """The name of a list whose copies would hide that it shares memory which the loop writes.
+
+    `arrays` are all that the kernel gets, and `written` those of them that it may change.
+    """
+    on_host = [x for x in arrays if not isinstance(x, Array) or x.device.is_host]
+    others = [x for x in on_host if all(x is not own.elements for own in lists)]
+    for own in lists:
+        is_written = any(own.elements is x for x in written)
+        rivals = [x for x in others if is_written or any(x is y for y in written)]
+        rivals = [x._numpy() if isinstance(x, Array) else x for x in rivals]
+        if any(np.may_share_memory(item, x) for x in rivals for item in own.originals):
+            return own.name
+        if is_written and _meets_any(own, lists):
+            return own.name
+    return ""
+
+
+def copy_back(lists: Iterable[ArrayCopies], written: Sequence[Any]) -> None:
+    for own in lists:
+        if any(own.elements is x for x in written):
+            for original, copy in zip(own.originals, own._in_python(), strict=True):
+                original[...] = copy
+
+
+def _meets_any(own: ArrayCopies, lists: Sequence[ArrayCopies]) -> bool:
+    """Whether an array of `own` overlaps another in these lists, of which `own` is one."""
+    ranges = sorted(
+        (*np.lib.array_utils.byte_bounds(item), each is own)
+        for each in lists
+        for item in each.originals
+        if item.size
+    )
+    end = own_end = 0
+    for low, high, is_own in ranges:
+        if low < (end if is_own else own_end):
+            return True
+        end, own_end = max(end, high), max(own_end, high * is_own)
+    return False
