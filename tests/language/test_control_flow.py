@@ -417,3 +417,34 @@ def test_deep_loops_whose_types_widen_are_typed_in_few_attempts(reference):
     function = define("\n".join([*lines, " return s1"]), "f", half=Counted(lambda x: x / 2))
     assert_as_in_python(function, np.arange(3), dtype=np.float64)
     assert len(attempts) <= depth + 1
+
+
+def test_a_value_may_be_none_on_some_paths(device):
+    def root(a, b):
+        for k in range(a):
+            if k * k == b:
+                return k
+        return None
+
+    def scan(a, b):
+        found, previous, rises = root(a, b), None, 0
+        for k in range(a):
+            if k > 0:
+                rises += k * b % 5 > previous
+            previous = k * b % 5
+        pair = found, previous
+        first = found if found is not None else -1
+        return first, previous or -2, rises, pair == (None, 0), found == 2, 1 if pair[1] else 0
+
+    assert_as_in_python(scan, *PAIRS)
+
+
+def test_using_none_names_the_line(device):
+    @lw.kernel
+    def halve(item, x):
+        i = item.get_id(0)
+        half = x[i] // 2 if x[i] % 2 == 0 else None
+        x[i] = half + 1
+
+    with pytest.raises(ValueError, match=r"(?s)`half` is None here.*half \+ 1"):
+        halve[3](np.array([2, 3, 4]))

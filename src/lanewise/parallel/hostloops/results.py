@@ -106,8 +106,7 @@ class _Writer:
             return self.or_none(value)
         self.needs_arguments |= isinstance(value, Dynamic)
         if strings.is_text(value):
-            codes = self.view(value.items[0])
-            return lambda *words: strings.decoded(codes(*words))
+            return self.text(value.items[0])
         if isinstance(value, View) and value.shape:
             return self.view(value)
         if is_list(value):
@@ -129,6 +128,17 @@ class _Writer:
             value.assigned, lambda: reads.append(self.value(value.value)), lambda: None
         )
         return lambda ints, *rest: reads[0](ints, *rest) if ints[at] else None
+
+    def text(self, codes: View) -> Read:
+        at = self.leaves(codes.selector, codes.offset, *codes.shape, *codes.strides)
+
+        def read(ints: Any, floats: Any, arguments: Mapping[int, Any]) -> str | bytes:
+            selector, offset, length, step = ints[at : at + 4].tolist()
+            buffer = codes.buffers[selector]
+            whole = arguments[buffer.word] if buffer.data is None else buffer.data
+            return strings.decoded(whole[offset + step * np.arange(length)])
+
+        return read
 
     def number(self, number: HostNumber, cls: type) -> Read:
         held = number[SLOT[cls]]
