@@ -108,3 +108,15 @@ def test_pytorch_tensors_are_arguments_on_the_first_launch_and_on_later_ones(dev
     with pytest.raises(lw.LaunchError, match="has no memory"):
         increment[4](torch._efficientzerotensor(4))
     assert torch.from_dlpack(lw.full(2, 1.5, "bfloat16")).tolist() == [1.5, 1.5]
+
+
+@pytest.mark.parametrize("start", [0, 4])
+def test_a_tensor_without_memory_is_refused(device, start):
+    torch = pytest.importorskip("torch")
+    tensor = torch.zeros(8)[start:]
+    increment[4](tensor)
+    with pytest.raises(lw.LaunchError, match="has no memory"):
+        torch.func.functionalize(increment[4])(tensor)
+    tensor.untyped_storage().resize_(0)
+    with pytest.raises(lw.LaunchError, match="has no memory"):
+        increment[4](tensor)

@@ -85,8 +85,20 @@ def exportable(array: Any) -> Iterator[Any]:
             "this tensor stands for zeros, and has no memory",
             help="pass torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)",
         )
+    if _lacks_memory(array):
+        raise LaunchError(
+            "this tensor has no memory: its storage has been freed, or it only stands for another",
+            help="pass a tensor that holds its values, and outside `torch.func.functionalize`",
+        )
     with _modules["torch"].cuda.device(array.device) if array.is_cuda else nullcontext():
         yield array.detach() if array.requires_grad else array
+
+
+def _lacks_memory(tensor: Any) -> bool:
+    """Whether it has elements, and its storage is at address 0. PyTorch exports it all the same."""
+    if tensor.layout is not _modules["torch"].strided or tensor.is_nested or not tensor.numel():
+        return False
+    return tensor.data_ptr() == tensor.storage_offset() * tensor.element_size()
 
 
 def reader_for(kind: type, fingerprinter: Callable[[type], Fingerprint | None]) -> Reader | None:
@@ -122,7 +134,7 @@ def _tensor_reader(fingerprint: Fingerprint) -> Reader:
 def _pack_tensor(tensor: Any) -> Packed:
     address = tensor.data_ptr()
     layout = _tensor_layout(tensor.dtype, tensor.shape, tensor.stride(), tensor.device)
-    if layout is None or not address or address % layout[2]:
+    if layout is None or not address or address % layout[2] or _lacks_memory(tensor):
         return SLOW
     return layout[0], pack_address(address) + layout[1]
 
