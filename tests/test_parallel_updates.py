@@ -280,6 +280,13 @@ def test_only_the_launches_whose_two_indices_are_one_run_in_order(device, body, 
 
 
 @compiled
+def test_a_move_between_fixed_columns_needs_no_version_in_order(device):
+    places, body = rng.permutation(N), "a[k[i], 0] = a[k[i], 2] + a[k[i], 3]"
+    (launch,) = agrees(body, lambda: (np.arange(4 * N).reshape(N, 4), places, places))
+    assert "guard" not in launch.kernel.inspect(launch.space, *launch.args).ir
+
+
+@compiled
 @pytest.mark.parametrize("body", ["a[k[i]] = a[x[i]] + 1", "a[k[i]], a[x[i]] = a[x[i]], a[k[i]]"])
 def test_a_move_between_elements_that_the_data_chooses_stays_plain(device, body):
     places = rng.permutation(2 * N)

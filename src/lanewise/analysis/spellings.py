@@ -123,6 +123,8 @@ class Spellings:
         if prim is Prim.AND and self._is_known(x):
             x, y = y, x
         match prim:
+            case None if x.constant is not None:
+                return x + y if x.constant < 0 else x
             case None:
                 wrap = self._unknown(("wrap", x, y))
                 self._wraps |= wrap.symbols

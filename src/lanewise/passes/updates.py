@@ -175,7 +175,12 @@ class SharedUpdates:
         known = {store for update in self.updates for store in update.stores}
         fixed = self.flow.fixed_copies(self.counters)
         unlike = cache(Spellings(self.flow, self.overlaps).are_unlike)
-        moves = self.flow.moves(lambda a, b: differ(b, b) is not True and unlike(a, b) is not True)
+        tested = {(a.buffer, b) for a, b in pairs}  # their condition implies that of a move
+
+        def needs_test(a: ir.Load, b: ir.Store) -> bool:
+            return not ((a.buffer, b) in tested or differ(b, b) is True or unlike(a, b) is True)
+
+        moves = self.flow.moves(needs_test)
         return all_of(
             *(any_of(disjoint(a.buffer, b.buffer), differ(b, b)) for a, b in pairs),
             *(any_of(disjoint(a.buffer, b.buffer), differ(b, b), unlike(a, b)) for a, b in moves),
