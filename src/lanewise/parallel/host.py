@@ -170,12 +170,15 @@ class Host:
 
         The other values must be real numbers.
         """
-        return (
-            all(resident.is_plain_on_gpu(current(x)) and x.ndim == rank for x, rank in arrays)
-            and all(x.dtype.char in "fd" and x.device is arrays[0][0].device for x, _ in arrays)
-            and all(type(x) in _REALS for x in numbers)
-            and resident.is_allowed(arrays[0][0].device)
-        )
+        first = arrays[0][0]
+        for array, ndim in arrays:
+            if type(array) is np.ndarray or not resident.is_plain_on_gpu(current(array)):
+                return False
+            if not (array.ndim == ndim and array.dtype.char in "fd"):
+                return False
+            if array.device is not first.device:
+                return False
+        return _REALS.issuperset(map(type, numbers)) and resident.is_allowed(first.device)
 
     @staticmethod
     def guards(*values: Any) -> list[Any]:
