@@ -26,7 +26,7 @@ from lanewise.support.frames import public
 __all__ = ["op"]
 
 _ARRAY = object()  # stands for an array among the arguments
-#: A call's digests go to its backward pass in an array like this, of two words for each.
+#: A call's stamp and its digests go to its backward pass in an array like this, in two words each.
 _TOKEN = jax.ShapeDtypeStruct((128,), np.uint32)
 
 
@@ -66,6 +66,9 @@ def _key(value: Any) -> tuple[Any, ...]:
 
 def _differentiable(function: operations.Function) -> Callable[..., Any]:
     backward_pass = operations.BackwardPass()
+    # Under `vmap`, JAX runs the backward pass of a branch that was not taken too. The token is
+    # then unset, which shows as it lacks this stamp.
+    stamp = id(backward_pass)
 
     def outline(values: Sequence[Any]) -> tuple[list[Array], Callable[..., Any]]:
         """Arrays like the results, and what returns a list of those as the function does."""
@@ -80,8 +83,8 @@ def _differentiable(function: operations.Function) -> Callable[..., Any]:
 
     def remember(*arrays: Array) -> list[Any]:
         found, call = operations.remember(function, arrays)
-        digests = np.array([*islice(call.digests, _TOKEN.size // 2)], np.int64)
-        return [*found, np.resize(digests.view(_TOKEN.dtype), _TOKEN.shape)]
+        token = np.array([stamp, *islice(call.digests, _TOKEN.size // 2)], np.int64)
+        return [*found, np.resize(token.view(_TOKEN.dtype), _TOKEN.shape)]
 
     def forward(*primals: Any) -> Any:
         values = [primal.value for primal in primals]
@@ -98,8 +101,8 @@ def _differentiable(function: operations.Function) -> Callable[..., Any]:
         def pull_back(token: Array, *arrays: Array) -> Sequence[Array]:
             arguments, given = arrays[: len(wanted)], iter(arrays[len(wanted) :])
             weights = [next(given) if each else None for each in counts]
-            digests = to_host(token).view(np.int64).tolist()
-            call = ForwardCall(digests, [array.strides for array in arguments])
+            first, *digests = to_host(token).view(np.int64).tolist()
+            call = ForwardCall(digests, [x.strides for x in arguments]) if first == stamp else None
             return backward_pass(function, arguments, wanted, weights, call)
 
         # For complex numbers JAX's gradients are the conjugates of ours.

@@ -356,6 +356,19 @@ def test_jax_refuses_a_change_at_its_line(device):
         jax.block_until_ready(before(x))
 
 
+def test_jax_may_run_the_backward_pass_of_a_branch_that_was_not_taken(device):
+    place = jax.devices("gpu" if device.backend == "cuda" else "cpu")[0]
+    rows = np.array([[1, 2, 3], [-1, 2, 3]], np.float32)
+    square = lanewise.jax.op(lambda x: product(x, x))
+
+    def loss(x):
+        return jax.lax.cond(x[0] > 0, square, lambda x: x, x).sum()
+
+    gradients = jax.vmap(jax.grad(loss))(jax.device_put(rows, place))
+
+    np.testing.assert_array_equal(gradients, np.where(rows[:, :1] > 0, 2 * rows, 1))
+
+
 def test_what_only_looks_like_a_change_is_let_through(device, tensors):
     layer, scratch = Layer(device, 5), lw.zeros(5, device=device)
 
