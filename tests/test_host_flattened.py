@@ -38,8 +38,8 @@ def is_compiled(notes):
             found, best = [], given[:0]
             for i in range(len(given)):
                 part = given[i:i + i % 4]
-                found.append((given.count(part), given.index(part), given[::-1].find(part), not part))
-                found.append((given.startswith(part), part.endswith("T"), part <= best, 0))
+                found.append((given.count(part), given.index(part), given[::-1].find(part), 0))
+                found.append((given.startswith(part), part.endswith("T"), part <= best, not part))
                 if part > best: best = part
             return found, best""",
             TEXT,
@@ -125,8 +125,8 @@ def test_its_exceptions_are_pythons(body, given):
     "body",
     [
         "rows = [x[i:i + 3] for i in range(57)] * 2\nfor row in rows: row += row[0]",
-        "rows = [x[i:i + 3] for i in range(57)] * 2\nfor i, row in enumerate(rows): x[i // 2] += row[0]",
-        "rows = [x[i:i + 1] for i in range(60)] + [x * 1] * 9\nfor row in rows: row[0] += 1\nreturn rows",
+        "rows = [x[i // 2:][:3] for i in range(99)]\nfor i in range(99): x[i // 2] += rows[i][0]",
+        "a, b = given[1:7] * 20, given\nfor row in b: row += a[3][0, 0]",
         "for row in given:\n  if len(row) == 5: kept = row\nkept[0] = 7",
     ],
 )

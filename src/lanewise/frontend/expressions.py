@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from lanewise.analysis import queries
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, intrinsics, operators, sequences, text
 from lanewise.frontend.arrayvalues import cells, elementwise, indexing, ops
@@ -32,6 +33,7 @@ from lanewise.frontend.values import (
     overloads,
 )
 from lanewise.ir import nodes as ir
+from lanewise.ir.prims import Prim
 
 #: How deep branches and loops may nest, counting those of the calling functions.
 NESTING_LIMIT = 64
@@ -82,6 +84,7 @@ class ExpressionTranslator(Context):
     """The part of the translator that deals with expressions."""
 
     depth = 0  # of the branches and loops around the current op
+    outcomes: tuple[tuple[ir.Value, bool], ...] = ()  # of the tests of those branches
     #: Inside a loop, the reads for which the present attempt at it has skipped a block.
     unassigned_reads: list[CompileError] | None = None
     #: The errors that count as such reads. While a loop's variable is still None, all do.
@@ -90,8 +93,10 @@ class ExpressionTranslator(Context):
     def set_span(self, node: ast.AST) -> None:
         self.span = self.frame.function.source.span(node, self.frame.caller)
 
-    def nested_block(self, fill: Callable[[], Any]) -> tuple[list[ir.Op], Any]:
-        """The ops and the result of `fill`, for a block one level down.
+    def nested_block(
+        self, fill: Callable[[], Any], *outcomes: tuple[ir.Value, bool]
+    ) -> tuple[list[ir.Op], Any]:
+        """The ops and the result of `fill`, for a block one level down that these tests lead to.
 
         The result is `UNREACHED` if the block reads a variable that has no type yet. It is then
         skipped, until the enclosing loop is translated again.
@@ -109,7 +114,8 @@ class ExpressionTranslator(Context):
             self.frame.carried,
             self.unassigned_reads,
         )
-        self.depth, early = self.depth + 1, self.may_be_early
+        self.depth, early, outer_outcomes = self.depth + 1, self.may_be_early, self.outcomes
+        self.outcomes += outcomes
         try:
             with self.into() as ops:
                 result = fill()
@@ -122,6 +128,7 @@ class ExpressionTranslator(Context):
         self.depth, self.span, self.path, self.frame, self.frame.carried, self.unassigned_reads = (
             outside
         )
+        self.outcomes = outer_outcomes
         return ops, result
 
     def evaluate(self, node: ast.expr, keeps_none: bool = False) -> Any:
@@ -136,6 +143,10 @@ class ExpressionTranslator(Context):
         value = rule(node)
         if isinstance(value, Unusable):
             value = self.require_value(value, "this")
+        elif isinstance(value, OrNone) and (value.assigned, True) in queries.reachable(
+            self.outcomes, _implied
+        ):
+            value = value.value
         elif isinstance(value, OrNone) and not keeps_none:
             value = self.not_none(value, lambda: f"`{_text(node)}`")
         self.span = outer
@@ -173,9 +184,9 @@ class ExpressionTranslator(Context):
             return then() if test.value else otherwise()
         frame, before = self.frame, self.frame.variables
         arms, results, states = [], [], []
-        for fill in then, otherwise:
+        for fill, truth in (then, True), (otherwise, False):
             frame.variables = dict(before) if frame.outline.has_walrus else before
-            ops, result = self.nested_block(fill)
+            ops, result = self.nested_block(fill, (test, truth))
             arms.append(ops)
             results.append(result)
             states.append(frame.variables)
@@ -409,6 +420,18 @@ class ExpressionTranslator(Context):
     def _evaluate_lambda(self, node: ast.Lambda | ast.FunctionDef) -> Compound:
         defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
         return Compound(Nested(node, self.frame), *map(self.evaluate, defaults))
+
+
+def _implied(outcome: tuple[ir.Value, bool]) -> list[tuple[ir.Value, bool]]:
+    """The outcomes of other tests that follow from this one."""
+    test, truth = outcome
+    if test.op and (arm := queries.arm_yielding(test, truth)):
+        result = arm.results[test.op.results.index(test)]
+        return [(test.op.args[0], arm is test.op.blocks[0]), (result, truth)]
+    if args := queries.operands(test, Prim.SELECT):
+        arms = [at for at in (1, 2) if queries.constant(args[at]) != (not truth)]
+        return [(args[0], arms[0] == 1), (args[arms[0]], truth)] if len(arms) == 1 else []
+    return [(operand, not truth) for operand in queries.operands(test, Prim.NOT)]
 
 
 def _text(node: ast.expr) -> str:

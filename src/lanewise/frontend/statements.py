@@ -114,9 +114,9 @@ class StatementTranslator(ExpressionTranslator):
             return then() if test.value else otherwise()
         frame, before = self.frame, self.frame.variables
         arms, running, left, flags = [], [], [], []
-        for fill in then, otherwise:
+        for fill, truth in (then, True), (otherwise, False):
             frame.variables, frame.reachable = dict(before), True
-            ops, jumped = self.nested_block(fill)
+            ops, jumped = self.nested_block(fill, (test, truth))
             if jumped is UNREACHED:
                 frame.reachable, jumped = False, None
             arms.append(ops)
