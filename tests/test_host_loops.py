@@ -94,6 +94,11 @@ def kinds(function, *args):
             SINGLES,
         ),
         ("for (i, j), v in np.ndenumerate(x): x[i, j] = v * i + j", FLOATS.reshape(5, 8)),
+        ("for at, v in np.ndenumerate(x): x[at] = v * at[0]\nreturn at", FLOATS.reshape(5, 8)),
+        (
+            "for at in np.ndindex(*x.shape):\n if at > (3, 2): break\n x[at] = at[1]\nreturn at",
+            FLOATS.reshape(5, 8),
+        ),
         (
             "for v in x.flat: s = np.array([v, 0.1]) * x.ravel()[:2]\nreturn s",
             SINGLES.reshape(5, 8),

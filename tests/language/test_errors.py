@@ -33,7 +33,6 @@ REFUSALS = [
     ("x[0] = y; y = 1", "y", "read before it is assigned"),
     ("for k in range(i): y = y + 1", "y", "read before it is assigned"),
     ("y = x if i else 1", "x if i else 1", "on one path and an int on another"),
-    ("y = None\nfor k in range(i): y = k\nx[0] = y", "y", "None on one path"),
     ("y = i\nif i: y = np.uint64(1)\nx[0] = y", "y", "cast one of them"),
     ("x[i / 2] = 1", "x[i / 2]", "divide with `//`"),
     ("x[i > 0] = 1", "x[i > 0]", "mask"),

@@ -154,7 +154,7 @@ class StatementTranslator(ExpressionTranslator):
     def _statement(self, node: ast.stmt) -> Outcome:
         match node:
             case ast.Assign(targets, value):
-                result = self.evaluate_or_none(value)
+                result = self.evaluate(value, keeps_none=isinstance(targets[-1], ast.Name))
                 for target in targets:
                     self.assign(target, result)
             case ast.AugAssign():

@@ -682,7 +682,9 @@ def iterable(context: Context, value: Any, watched: Any = None) -> Any:
 @rule
 @takes_none
 def loop_item(context: Context, value: Any, counts: Any) -> Any:
-    """`counts` is True for a counter, which is a Python integer, or a tuple for a tuple."""
+    """`counts` is True for counters, which are Python integers, or has a flag for each part."""
+    if counts is True and isinstance(value, tuple):
+        counts = (True,) * len(value)
     if isinstance(counts, tuple):
         return tuple(map(partial(loop_item, context), value, counts))
     return with_class(context, value, int) if counts else boxed(context, value)

@@ -40,6 +40,7 @@ from lanewise.parallel.syntax import (
     statements,
     tree,
     tuple_of,
+    tuple_text,
     variable,
 )
 
@@ -93,6 +94,13 @@ def _with_tests_inside(loop: ast.While) -> list[ast.stmt] | None:
             exits = [statements("if not TEST: break", test, TEST=test)[0] for test in rest]
             return statements("while TEST: BODY", loop, TEST=first, BODY=[*exits, *body])
     return None
+
+
+def _shape_in(call: ast.Call) -> ast.expr:
+    """The argument of `np.ndindex`, which may be given as several."""
+    if call.args[1:]:
+        return tuple_of(call.args, call)
+    return call.args[0].value if isinstance(call.args[0], ast.Starred) else call.args[0]
 
 
 def _is_small_integer(node: ast.expr) -> bool:
@@ -208,28 +216,35 @@ class Respeller:
         raise self.refusal(node)
 
     def _as_nest(self, loop: ast.For) -> list[ast.stmt] | None:
-        """A loop over `np.ndindex` or `np.ndenumerate` as one for each axis, if it names them."""
+        """A loop over `np.ndindex` or `np.ndenumerate` as one for each axis, if it names them.
+
+        Otherwise `np.ndenumerate` becomes `np.ndindex`.
+        """
         call, target = loop.iter, loop.target
-        if not (isinstance(call, ast.Call) and isinstance(target, ast.Tuple) and call.args):
+        if not (isinstance(call, ast.Call) and call.args) or call.keywords:
             return None
-        if call.keywords or loop.orelse or any(isinstance(x, ast.Break) for x in flow.walk(loop)):
-            return None
-        own, parts = f"_lw_nest{next(self._numbers)}", {"BODY": loop.body, "TARGET": target}
-        callee, (first, *rest) = self.scope.resolve(call.func), call.args
+        own, callee = f"_lw_nest{next(self._numbers)}", self.scope.resolve(call.func)
         if callee is np.ndindex:
-            rank, head, item = len(target.elts), f"{own}_shape = GIVEN", "{0}"
-        elif callee is np.ndenumerate and not rest and isinstance(target.elts[0], ast.Tuple):
-            rank, item = len(target.elts[0].elts), f"{{0}}, {own}[{{0}}]"
-            head = f"{own} = GIVEN; {own}_shape = {own}.shape"
+            given, index, head, item = _shape_in(call), target, f"{own}_shape = GIVEN", "{0}"
+        elif callee is np.ndenumerate and len(call.args) == 1:
+            given, index = call.args[0], getattr(target, "elts", [None])[0]
+            head, item = f"{own} = GIVEN; {own}_shape = {own}.shape", f"{{0}}, {own}[{{0}}]"
         else:
             return None
-        counters = [f"{own}_{axis}" for axis in range(rank)]
+        parts = {"BODY": loop.body, "TARGET": target, "GIVEN": given, "range": tree(range, call)}
+        may_break = loop.orelse or any(isinstance(x, ast.Break) for x in flow.walk(loop))
+        if may_break or not isinstance(index, ast.Tuple):
+            if callee is np.ndindex or loop.orelse:
+                return None
+            each = (
+                f"for {own}_at in INDICES({own}_shape): TARGET = {item.format(f'{own}_at')}; BODY"
+            )
+            return statements(f"{head}\n{each}", call, INDICES=tree(np.ndindex, call), **parts)
+        counters = [f"{own}_{axis}" for axis in range(len(index.elts))]
         lines = [head, f"({''.join(f'{x}_end, ' for x in counters)}) = {own}_shape"]
         lines += [f"{' ' * at}for {x} in range({x}_end):" for at, x in enumerate(counters)]
-        index = f"({''.join(f'{x}, ' for x in counters)})"
-        lines.append(f"{' ' * rank}TARGET = {item.format(index)}; BODY")
-        given = tuple_of(call.args, call) if rest else first
-        return statements("\n".join(lines), call, GIVEN=given, range=tree(range, call), **parts)
+        lines.append(f"{' ' * len(counters)}TARGET = {item.format(tuple_text(counters))}; BODY")
+        return statements("\n".join(lines), call, **parts)
 
     def _pairs_up(self, target: ast.Tuple, value: ast.Tuple) -> bool:
         """Whether each value goes to a variable, so that the front end may unpack them."""
@@ -280,6 +295,9 @@ class Respeller:
             if callee is range or callee is prange or operations.PLAIN_PYTHON.is_prange(callee):
                 ends = (rule_call(operations.position, x, self._value(x)) for x in node.args)
                 return rule_call(range, node, *ends), True
+            if callee is np.ndindex:
+                shape = rule_call(operations.position, node, self._value(_shape_in(node)))
+                return rule_call(np.ndindex, node, shape), True
             if callee is enumerate:
                 items, counts = self._items(first, before, after)
                 start = (rule_call(operations.position, x, self._value(x)) for x in rest)
