@@ -116,6 +116,12 @@ class Conditions(Intervals):
             return self.either(self.lt(x.high, y.low), self.lt(y.high, x.low))
         return (self.le if prim is Prim.LT else self.lt)(y.high, x.low)
 
-    def impossible(self, condition: Value, truth: bool) -> Number:
-        parts = (self.never(*comparison) for comparison in implied(condition, truth))
-        return self.either(*parts)
+    def impossible(self, condition: Value, truth: bool, depth: int = 6) -> Number:
+        """Whether a bool never has this truth. It looks so deep into `and`, `or` and `not`."""
+        if depth and (parts := operands(condition, Prim.NOT)):
+            return self.impossible(parts[0], not truth, depth)
+        for prim, one_is_enough in (Prim.AND, truth), (Prim.OR, not truth):
+            if depth and (parts := operands(condition, prim)):
+                answers = (self.impossible(part, truth, depth - 1) for part in parts)
+                return (self.either if one_is_enough else self.both)(*answers)
+        return self.either(*(self.never(*comparison) for comparison in implied(condition, truth)))
