@@ -136,3 +136,12 @@ def test_a_value_is_narrowed_only_if_it_fits(n, type):
 
     assert [op.result.type for op in ops(kernel, Prim.MAX)] == [type]
     assert_same_results(build.kernel(), kernel, 8, a, n)
+
+
+@pytest.mark.parametrize(("step", "checks"), [(4, 0), (5, 1), (-1, 1)])
+def test_a_check_of_two_limits_goes_if_the_launch_keeps_within_both(step, checks):
+    build = Sketch()
+    at = build.MUL(ID, build.scalar())
+    is_outside = build.OR(build.LT(at, -4), build.LT(const(36), at))
+    build.fail_if(is_outside, build.site([], lambda: lw.KernelError("out of range")))
+    assert len(ops(assumed(build.kernel(), 10, np.int64(step)), ir.If)) == checks
