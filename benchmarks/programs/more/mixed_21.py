@@ -289,7 +289,8 @@ def crowd_labels(votes, n_classes, n_iter=12, smoothing=0.5):
     for (task, _), label in np.ndenumerate(votes):
         if label >= 0:
             belief[task, label] += 1
-    belief /= belief.sum(axis=1)[:, np.newaxis]
+    for task in range(n_tasks):
+        belief[task] /= belief[task].sum()
     confusion = np.empty((n_workers, n_classes, n_classes))
     for _ in range(n_iter):
         confusion[...] = smoothing
@@ -299,7 +300,8 @@ def crowd_labels(votes, n_classes, n_iter=12, smoothing=0.5):
                 if label != -1:
                     for c in range(n_classes):
                         confusion[worker, c, label] += belief[task, c]
-        confusion /= np.expand_dims(confusion.sum(axis=2), 2)
+        for worker, c in np.ndindex(n_workers, n_classes):
+            confusion[worker, c] /= confusion[worker, c].sum()
         prior = belief.sum(axis=0) / n_tasks
         for task in range(n_tasks):
             belief[task] = prior
