@@ -17,6 +17,7 @@ from passes.small_ir import (
 
 from lanewise.analysis.dependencies import dependencies
 from lanewise.analysis.queries import reachable
+from lanewise.backends.cpu.prediction import branch_on_late_tests
 from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -173,6 +174,25 @@ def test_a_check_that_is_speculated_past_counts_only_in_its_own_arm():
 
     assert [op.results for op in ops(kernel, ir.If)] == [()]
     assert interpret(kernel, len(X), X)[0].tolist() == [-9, -1, -3, 0, 3, 1, 3, 2]
+
+
+@pytest.mark.parametrize(("divisions", "branches"), [(1, 0), (4, 1)])
+def test_a_select_becomes_a_branch_if_the_next_trip_would_wait_long_for_it(divisions, branches):
+    build = Sketch()
+    x = build.array()
+
+    def trip(counter, total):
+        late = total
+        for _ in range(divisions):
+            late = build.FLOOR_DIV(build.MUL(late, 5), 3)
+        return [build.SELECT(build.LT(late, counter), build.ADD(total, 2), total)]
+
+    build.store(x, ID, *build.loop(const(50), trip, build.load(x, ID)))
+
+    kernel = branch_on_late_tests(build.kernel())
+
+    assert len(ops(kernel, ir.If)) == branches
+    assert_same_results(build.kernel(), kernel, len(X), X)
 
 
 def test_the_ops_that_only_serve_a_check_do_not_make_a_branch_too_long_to_speculate():

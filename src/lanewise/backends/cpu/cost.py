@@ -28,7 +28,7 @@ from lanewise.ir.prims import DIVISIONS, Prim
 from lanewise.ir.types import BOOL, I32, I64, Type
 
 _SIMPLE = 0.3  # an op on a scalar or on one register
-_MISPREDICTION = 14
+MISPREDICTION = 14
 _FITS_IN_CACHE = 1 << 17  # bytes of all lanes' copies of an array that sums read again and again
 _OUT_OF_CACHE = 8  # times the cost of an access, if they take more
 ROW_COST = 25  # of starting on a row of the launch
@@ -83,19 +83,23 @@ def _follow(block: Block, ready: dict[Value, int]) -> None:
             ready.update(dict.fromkeys(op.results, max(times) + _delay(op)))
 
 
+def ready_times(blocks: Sequence[Block], sources: Sequence[Value]) -> dict[Value, int]:
+    """For each value that depends on `sources`, the cycles after them at which it is ready."""
+    ready = dict.fromkeys(sources, 0)
+    for block in blocks:
+        _follow(block, ready)
+    return ready
+
+
 def _latency(loop: Op) -> float:
     """The longest chain of ops from one trip's carried values to the next one's."""
-    ready = {param: 0 for param, _, _ in carried(loop)}
-    for block in loop.blocks:
-        _follow(block, ready)
+    ready = ready_times(loop.blocks, [param for param, _, _ in carried(loop)])
     return max((ready.get(following, 0) for _, _, following in carried(loop)), default=0)
 
 
 def longest_chain(body: Block, dim: int) -> int:
     """The cycles from a work-item's id, or a trip's counter, to the last value that needs it."""
-    ready = dict.fromkeys(body.params[:1] or [ir.Id(ir.IdKind.GLOBAL, dim)], 0)
-    _follow(body, ready)
-    return max(ready.values())
+    return max(ready_times([body], body.params[:1] or [ir.Id(ir.IdKind.GLOBAL, dim)]).values())
 
 
 class CostModel:
@@ -187,7 +191,7 @@ class CostModel:
             # An `if` around a loop mostly asks whether it makes a trip, which it usually does.
             guards_loop = not op.blocks[1].ops and op.blocks[0].find(ir.For, ir.While)
             taken = arms if guards_loop else arms / 2
-            return 1 + taken + _MISPREDICTION / 8 * _follows_data(op.args)
+            return 1 + taken + MISPREDICTION / 8 * _follows_data(op.args)
         return arms + (2 + len(op.results)) * self.registers(BOOL)
 
     def of_loop(self, loop: ir.For | ir.While) -> float:
@@ -199,7 +203,7 @@ class CostModel:
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)
             trips *= 1 + _spread(loop, self.lanes) * math.log2(self.width)
-        return trips * trip + _MISPREDICTION * (trips == SHORT_TRIPS)
+        return trips * trip + MISPREDICTION * (trips == SHORT_TRIPS)
 
     def of_trips(self, loop: ir.For) -> float:
         """A loop whose trips are on these lanes."""

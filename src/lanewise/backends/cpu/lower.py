@@ -21,6 +21,7 @@ from lanewise.backends.cpu.blocking import (
 from lanewise.backends.cpu.breaks import branch_at_breaks
 from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
+from lanewise.backends.cpu.prediction import branch_on_late_tests
 from lanewise.backends.cpu.records import find_records, unroll_rows
 from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.backends.cpu.width import choose_width, lane_bytes
@@ -56,6 +57,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(unroll_rows, processor, when=unrolls),
         *stage(speculate_past_checks, when=unrolls),
         *stage(branch_at_breaks, when=unrolls),
+        *stage(branch_on_late_tests, when=unrolls),
         *stage(block_trips, when=enabled("coarsen", options)),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),

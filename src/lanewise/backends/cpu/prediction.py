@@ -1,0 +1,52 @@
+"""Turns a select into a branch if a loop would wait long for its test, in code that has one lane.
+
+In `q += 1 if u < exp(-q) else 0`, the next trip must wait for the `exp`. With a branch the
+processor guesses the outcome and goes on, and a wrong guess costs little more than the wait.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from lanewise.analysis.queries import carried, computed_from, operands, reachable
+from lanewise.backends.cpu.cost import MISPREDICTION, ready_times
+from lanewise.ir import nodes as ir
+from lanewise.ir.nodes import Op, Value
+from lanewise.ir.prims import Prim
+from lanewise.passes.rewrite import Rewriter
+
+_LONG_WAIT = 3 * MISPREDICTION  # cycles
+
+
+def branch_on_late_tests(kernel: ir.Kernel) -> ir.Kernel:
+    is_serial = kernel.tiling.width == 1 and max(kernel.tiling.items) == 1
+    loops = kernel.body.find(ir.For, ir.While) if is_serial else []
+    on_lanes = {
+        op for x in loops if isinstance(x, ir.For) and x.lanes for op in (x, *x.blocks[0].walk())
+    }
+    late = {select for loop in loops if loop not in on_lanes for select in _late_selects(loop)}
+    return _Brancher(kernel, late).run() if late else kernel
+
+
+def _late_selects(loop: Op) -> Iterator[Op]:
+    """Those on the way from a carried value to its next one, whose test comes last by far."""
+    if any(block.find(ir.For, ir.While) for block in loop.blocks):
+        return
+    for param, _, following in carried(loop):
+        selects = [x for x in reachable([following], computed_from) if operands(x, Prim.SELECT)]
+        ready = ready_times(loop.blocks, [param]) if selects else {}
+        for select in selects:
+            test, *arms = (ready.get(x, 0) for x in operands(select, Prim.SELECT))
+            if select.op and test - max(arms) > _LONG_WAIT:
+                yield select.op
+
+
+class _Brancher(Rewriter):
+    def __init__(self, kernel: ir.Kernel, late: set[Op]) -> None:
+        super().__init__(kernel)
+        self.late = late
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if op not in self.late:
+            return super().visit(op, args)
+        return self.branch(args[0], lambda: args[1:2], lambda: args[2:])
