@@ -6,6 +6,7 @@ processor guesses the outcome and goes on, and a wrong guess costs little more t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from lanewise.analysis.queries import carried, computed_from, operands, reachable
@@ -19,7 +20,7 @@ _LONG_WAIT = 3 * MISPREDICTION  # cycles
 
 
 def branch_on_late_tests(kernel: ir.Kernel) -> ir.Kernel:
-    is_serial = kernel.tiling.width == 1 and max(kernel.tiling.items) == 1
+    is_serial = math.prod(kernel.tiling.items) == 1
     loops = kernel.body.find(ir.For, ir.While) if is_serial else []
     on_lanes = {
         op for x in loops if isinstance(x, ir.For) and x.lanes for op in (x, *x.blocks[0].walk())
