@@ -7,26 +7,41 @@ the outermost loops whose trips may run at once can have the threads too.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, partial, reduce
 
 from lanewise.analysis.lanes import Lanes
 from lanewise.analysis.polling import polls
-from lanewise.analysis.queries import declared, most_trips, size
+from lanewise.analysis.queries import computed_from, constant, declared, most_trips, reachable, size
 from lanewise.analysis.trips import is_promised, may_run_at_once, trips_apart
-from lanewise.backends.cpu.cost import CostModel
+from lanewise.backends.cpu.cost import CostModel, likely_trips
 from lanewise.backends.cpu.effort import LARGE_LOOP
 from lanewise.backends.native.machine import Processor
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Block, Op, Value
+from lanewise.ir.prims import Prim
 from lanewise.ir.types import Type
 from lanewise.passes.rewrite import Rewriter
 
 #: Each lane has its own private arrays, and the offsets into all of them may be int32.
 _MOST_PRIVATE_BYTES = 4 << 20
+#: A loop gets a copy for one lane if that is quicker for so many trips, and it has so few ops.
+_FEW_TRIPS, _SMALL_BODY = 3, 40
 
 
 def suits_lanes(kernel: ir.Kernel) -> bool:
     return sum(x.nbytes for x in declared(kernel.body)) <= _MOST_PRIVATE_BYTES and not polls(kernel)
+
+
+def _may_be_short(loop: ir.For) -> bool:
+    """Whether a small loop's two ends both move, so that no launch tells how far apart they are."""
+    start, stop, step = loop.args[:3]
+    is_small = size(loop.blocks[0]) <= _SMALL_BODY and not loop.blocks[0].find(ir.For, ir.While)
+    return is_small and not loop.short and constant(step) == 1 and all(map(_moves, (start, stop)))
+
+
+def _moves(end: Value) -> bool:
+    sources = reachable([end], computed_from)
+    return any(not computed_from(x) and not isinstance(x, ir.Const | ir.Param) for x in sources)
 
 
 class LoopChoice:
@@ -40,6 +55,8 @@ class LoopChoice:
         """With a `forced` width, each innermost loop that can have the lanes gets them."""
         self.kernel, self.processor, self.forced = kernel, processor, forced
         self.on_lanes: set[ir.For] = set()
+        #: For those that may make very few trips, the most for which one lane is quicker.
+        self.few_trips: dict[ir.For, int] = {}
         self.proof = cache(lambda loop: trips_apart(loop, kernel.disjoint))
         self.serial = CostModel(Lanes(kernel, None), 1, processor)
         self.serial.of_for = self._choose
@@ -56,11 +73,15 @@ class LoopChoice:
         ):
             return serial
         lanes = Lanes.of_trips(kernel, loop, width)
-        cost = CostModel(lanes, width, self.processor, kernel.small).of_trips(loop)
+        model, trips = CostModel(lanes, width, self.processor, kernel.small), likely_trips(loop)
+        cost = model.of_trips(loop, trips)
         is_better = len(self.on_lanes) == before if self.forced else cost < serial
         if not (is_better and suits_lanes(kernel) and self._may_be_apart(loop)):
             return serial
         self.on_lanes.add(loop)
+        few = int(model.of_trips(loop, 1) * trips / serial)
+        if few >= _FEW_TRIPS and _may_be_short(loop):
+            self.few_trips[loop] = few
         return cost
 
     def _may_be_apart(self, loop: ir.For) -> bool:
@@ -84,7 +105,7 @@ class LoopChoice:
 
 
 class _Marker(Rewriter):
-    """Where a proof needs a test, the loop gets a second copy that runs in order."""
+    """Where a proof or the number of trips needs a test, the loop gets a second copy that runs in order."""
 
     def __init__(self, choice: LoopChoice) -> None:
         super().__init__(choice.kernel)
@@ -113,11 +134,17 @@ class _Marker(Rewriter):
             return self.add(op.rebuilt(args, [body], None, None, **marks))
 
         best = op in choice.on_lanes, not self.has_threads and choice.is_threaded(op)
-        if not any(best) or is_promised(op) or choice.proof(op)[1] is True:
+        tests = []
+        if any(best) and not is_promised(op) and choice.proof(op)[1] is not True:
+            overlaps, condition = choice.proof(op)
+            with self.into():
+                guard = overlaps.emit(self, condition).op
+            assert guard
+            tests += self.inline(guard.blocks[0])
+        if op in choice.few_trips:
+            length = self.apply(Prim.SUB, args[1], args[0])
+            tests.append(self.apply(Prim.LT, choice.few_trips[op], length))
+        if not tests:
             return version(*best)
-        overlaps, condition = choice.proof(op)
-        with self.into():
-            guard = overlaps.emit(self, condition).op
-        assert guard
-        (holds,) = self.inline(guard.blocks[0])
+        holds = reduce(partial(self.apply, Prim.AND), tests)
         return self.branch(holds, lambda: version(*best), lambda: version(False, False))

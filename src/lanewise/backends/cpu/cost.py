@@ -205,8 +205,8 @@ class CostModel:
             trips *= 1 + _spread(loop, self.lanes) * math.log2(self.width)
         return trips * trip + MISPREDICTION * (trips == SHORT_TRIPS)
 
-    def of_trips(self, loop: ir.For) -> float:
-        """A loop whose trips are on these lanes."""
-        vectors = math.ceil(likely_trips(loop) / self.width)
+    def of_trips(self, loop: ir.For, trips: float) -> float:
+        """A loop with so many trips, on these lanes."""
+        vectors = math.ceil(trips / self.width)
         overhead = 8 * (most_trips(loop) > self.width) + 8 * len(loop.results)
         return overhead + vectors * (1 + self.of_block(loop.blocks[0]))
