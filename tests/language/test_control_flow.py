@@ -433,7 +433,8 @@ def test_a_value_may_be_none_on_some_paths(device):
                 rises += k * b % 5 > previous
             previous = k * b % 5
         pair = found, previous
-        first = found if found is not None else -1
+        first = (lambda at=found: at if at is not None else -1)()
+        first += found if found is not None else -1
         return first, previous or -2, rises, pair == (None, 0), found == 2, 1 if pair[1] else 0
 
     assert_as_in_python(scan, *PAIRS)

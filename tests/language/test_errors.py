@@ -32,6 +32,7 @@ REFUSALS = [
     ("x[0] = missing", "missing", "`missing` is not defined"),
     ("x[0] = y; y = 1", "y", "read before it is assigned"),
     ("for k in range(i): y = y + 1", "y", "read before it is assigned"),
+    ("y = None\nfor k in range(i):\n  if k: x[0] = y + 1\n  y = x.sise", "x.sise", "sise"),
     ("y = x if i else 1", "x if i else 1", "on one path and an int on another"),
     ("y = i\nif i: y = np.uint64(1)\nx[0] = y", "y", "cast one of them"),
     ("x[i / 2] = 1", "x[i / 2]", "divide with `//`"),

@@ -84,11 +84,12 @@ class ExpressionTranslator(Context):
     """The part of the translator that deals with expressions."""
 
     depth = 0  # of the branches and loops around the current op
-    outcomes: tuple[tuple[ir.Value, bool], ...] = ()  # of the tests of those branches
-    #: Inside a loop, the reads for which the present attempt at it has skipped a block.
-    unassigned_reads: list[CompileError] | None = None
-    #: The errors that count as such reads. While a loop's variable is still None, all do.
-    may_be_early: type[CompileError] = UnassignedRead
+    outcomes: tuple[tuple[ir.Value, bool], ...] = ()  # each such branch's test, and its truth here
+    #: Inside a loop, the errors for which the present attempt at it has skipped a block.
+    deferred_errors: list[CompileError] | None = None
+    #: The errors that may go away once the loop's variables have their types. While a variable is
+    #: only known to be None, any error may.
+    deferrable: type[CompileError] = UnassignedRead
 
     def set_span(self, node: ast.AST) -> None:
         self.span = self.frame.function.source.span(node, self.frame.caller)
@@ -98,8 +99,8 @@ class ExpressionTranslator(Context):
     ) -> tuple[list[ir.Op], Any]:
         """The ops and the result of `fill`, for a block one level down that these tests lead to.
 
-        The result is `UNREACHED` if the block reads a variable that has no type yet. It is then
-        skipped, until the enclosing loop is translated again.
+        The result is `UNREACHED` if the block raises a `deferrable` error. It is then skipped,
+        until the enclosing loop is translated again.
         """
         if self.depth == NESTING_LIMIT:
             raise CompileError(
@@ -112,23 +113,24 @@ class ExpressionTranslator(Context):
             self.path,
             self.frame,
             self.frame.carried,
-            self.unassigned_reads,
+            self.deferred_errors,
         )
-        self.depth, early, outer_outcomes = self.depth + 1, self.may_be_early, self.outcomes
+        deferrable, outer_outcomes = self.deferrable, self.outcomes
+        self.depth += 1
         self.outcomes += outcomes
         try:
             with self.into() as ops:
                 result = fill()
-        except early as error:
-            error.span, self.may_be_early = error.span or self.span, early
+        except deferrable as error:
+            error.span = error.span or self.span
             if outside[-1] is None:
                 raise
             outside[-1].append(error)
             ops, result = [], UNREACHED
-        self.depth, self.span, self.path, self.frame, self.frame.carried, self.unassigned_reads = (
+        self.depth, self.span, self.path, self.frame, self.frame.carried, self.deferred_errors = (
             outside
         )
-        self.outcomes = outer_outcomes
+        self.deferrable, self.outcomes = deferrable, outer_outcomes
         return ops, result
 
     def evaluate(self, node: ast.expr, keeps_none: bool = False) -> Any:
@@ -143,14 +145,16 @@ class ExpressionTranslator(Context):
         value = rule(node)
         if isinstance(value, Unusable):
             value = self.require_value(value, "this")
-        elif isinstance(value, OrNone) and (value.assigned, True) in queries.reachable(
-            self.outcomes, _implied
-        ):
+        elif isinstance(value, OrNone) and self._holds_here(value.assigned):
             value = value.value
         elif isinstance(value, OrNone) and not keeps_none:
             value = self.not_none(value, lambda: f"`{_text(node)}`")
         self.span = outer
         return value
+
+    def _holds_here(self, test: ir.Value) -> bool:
+        """Whether the enclosing branches show that `test` is true."""
+        return (test, True) in queries.reachable(self.outcomes, _implied)
 
     def evaluate_or_none(self, node: ast.expr) -> Any:
         """An expression that is only tested or handed on, so that it may be an `OrNone`."""
@@ -190,8 +194,8 @@ class ExpressionTranslator(Context):
             arms.append(ops)
             results.append(result)
             states.append(frame.variables)
-        if self.unassigned_reads and results[0] is results[1] is UNREACHED:
-            raise self.unassigned_reads.pop()
+        if self.deferred_errors and results[0] is results[1] is UNREACHED:
+            raise self.deferred_errors.pop()
         names = list(states[0] | states[1]) if frame.outline.has_walrus else []
         pairs = [[state.get(name, UNASSIGNED) for state in states] for name in names]
         result, *values = merge(self, test, arms, [results, *pairs])
@@ -419,7 +423,7 @@ class ExpressionTranslator(Context):
 
     def _evaluate_lambda(self, node: ast.Lambda | ast.FunctionDef) -> Compound:
         defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
-        return Compound(Nested(node, self.frame), *map(self.evaluate, defaults))
+        return Compound(Nested(node, self.frame), *map(self.evaluate_or_none, defaults))
 
 
 def _implied(outcome: tuple[ir.Value, bool]) -> list[tuple[ir.Value, bool]]:

@@ -17,6 +17,7 @@ from lanewise.frontend import operators, sequences
 from lanewise.frontend.arrayvalues.joining import CarriedArrays, has_temporary
 from lanewise.frontend.arrayvalues.ops import Allocate
 from lanewise.frontend.context import ONE, ZERO, tested
+from lanewise.frontend.expressions import UnassignedRead
 from lanewise.frontend.joins import Join, substitution
 from lanewise.frontend.statements import AGAIN, RESULT, RETURNED, Outcome, StatementTranslator
 from lanewise.frontend.values import (
@@ -244,18 +245,18 @@ class LoopTranslator(StatementTranslator):
                 for name, value in state.items()
             }
         arrays = CarriedArrays(self, entry)
-        outer_reads, counts = self.unassigned_reads, (self._copies, self._statements)
+        outer_errors, counts = self.deferred_errors, (self._copies, self._statements)
         for _ in range(_ATTEMPTS):
             self._copies, self._statements = counts
-            sites, self.unassigned_reads = len(self.sites), []
+            sites, self.deferred_errors = len(self.sites), []
             state = {name: self.as_variable(value, name) for name, value in state.items()}
             arrays.assume_no_rise(state)
-            early = self.may_be_early
+            deferrable = self.deferrable
             if any(value is None for value in state.values()):
-                self.may_be_early = CompileError
+                self.deferrable = CompileError
             with self.iterators.trip():
                 body, after = self.nested_block(partial(trip, state))
-            self.may_be_early = early
+            self.deferrable = deferrable
             ends: State = dict.fromkeys(state, UNREACHED)
             ends |= after if isinstance(after, dict) else {AGAIN: True}
             head = state
@@ -282,16 +283,21 @@ class LoopTranslator(StatementTranslator):
                 help="give each variable its final type before the loop",
             )
         self._found_types[key] = state
-        reads, self.unassigned_reads = self.unassigned_reads, outer_reads
-        if outer_reads is not None:
-            outer_reads += reads
-        elif reads:
-            raise reads[0]
+        errors, self.deferred_errors = self.deferred_errors, outer_errors
+        if outer_errors is not None:
+            outer_errors += errors
+        elif errors:
+            raise min(errors, key=_may_be_a_consequence)
         templates = list(state.values())
         with self.into(body):
             following = join.operands(templates, [ends[name] for name in state])
         initial = join.operands(templates, list(arrays.at_entry().values()))
         return _TypedBody(join, state, initial, body, following, operators.test(self, ends[AGAIN]))
+
+
+def _may_be_a_consequence(error: CompileError) -> bool:
+    """Whether it may only be there because another error kept a variable from getting its value."""
+    return isinstance(error, UnassignedRead) or "None" in error.message
 
 
 def _stale_private_array(value: Any, declared: set[ir.Buffer]) -> Unusable | None:

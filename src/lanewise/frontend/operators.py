@@ -464,7 +464,7 @@ def compare(context: Context, symbol: str, left: Any, right: Any) -> ir.Value:
     if (
         symbol in ("==", "!=")
         and any(x is None or isinstance(x, str) or callable(x) for x in (left, right))
-        and not (has_tag(left, str) or has_tag(right, str))
+        and not (has_tag(left, str) or has_tag(right, str) or strings.may_be_equal(left, right))
     ):
         return truth(symbol == "!=")
     raise CompileError(
@@ -528,12 +528,11 @@ def _identical(context: Context, left: Any, right: Any) -> ir.Value:
         return compare(context, "==", left, right) if alike else FALSE
     if is_number(left) and is_number(right) and isinstance(left, Enum) != isinstance(right, Enum):
         return compare(context, "==", left, right)
-    if not isinstance(left, Enum) and all(
-        is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right)
-    ):
+    are_values = all(is_number(x) or isinstance(x, Dynamic | tuple) for x in (left, right))
+    if (are_values and not isinstance(left, Enum)) or strings.may_be_equal(left, right):
         raise CompileError(
             f"`is` cannot tell {describe(left)} from {describe(right)} in a kernel",
-            help="compare numbers with `==`",
+            help="compare numbers with `==`, and strings too",
         )
     return truth(context.captures.read_immutable(operator.is_, left, right))
 

@@ -13,7 +13,7 @@ import numpy as np
 from lanewise.arraylib import characters
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays
-from lanewise.frontend.context import ONE, ZERO, Context
+from lanewise.frontend.context import ONE, ZERO, Context, tested
 from lanewise.frontend.values import (
     INT64,
     WEAK,
@@ -84,6 +84,12 @@ def are_comparable(left: Any, right: Any) -> bool:
     return (is_text(left) or is_text(right)) and _class_of(left) is _class_of(right)
 
 
+def may_be_equal(left: Any, right: Any) -> bool:
+    """Whether one is a text, and the other is of its class or a subclass, such as an enum."""
+    pairs = (left, right), (right, left)
+    return any(is_text(a) and issubclass(_class_of(b), _class_of(a)) for a, b in pairs)
+
+
 def order(context: Context, symbol: str, left: Any, right: Any) -> Any:
     """A number that compares with zero by `symbol` as `left` does with `right`."""
     pair = _codes(context, left), _codes(context, right)
@@ -107,7 +113,7 @@ def contains(context: Context, text: Any, part: Any) -> Any:
     if _class_of(text) is bytes and is_number(part) and kind_of(part).is_int:
         return context.call(characters.has_byte, _codes(context, text), part)
     place = call_method("find", context, text, part)
-    return Scalar(INT64, context.apply(Prim.ADD, place.leaf, 1))
+    return tested(context.apply(Prim.LE, 0, place.leaf))
 
 
 def call_method(name: str, context: Context, text: Any, part: Any, /, *rest: Any) -> Any:

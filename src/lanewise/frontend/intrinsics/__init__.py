@@ -38,6 +38,7 @@ from lanewise.frontend.intrinsics.table import (
     Method,
     Rule,
     function,
+    takes_none,
 )
 from lanewise.frontend.values import (
     STRONG,
@@ -78,7 +79,7 @@ def find(callee: Any) -> Rule | None:
     if isinstance(callee, type) and issubclass(callee, np.generic):
         return partial(numeric.cast, callee)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
-        return partial(python.named_tuple, callee)
+        return takes_none(partial(python.named_tuple, callee))
     if isinstance(callee, type) and hasattr(callee, "__dataclass_fields__"):
         return partial(structs.construct, callee)
     if (
@@ -86,7 +87,7 @@ def find(callee: Any) -> Rule | None:
         and callee.__name__ == "__new__"
         and "_tuple_new" in callee.__globals__
     ):
-        return partial(python.new_tuple, callee)
+        return takes_none(partial(python.new_tuple, callee))
     if not isinstance(callee, BuiltinMethodType | MethodType):
         return None
     owner, name = callee.__self__, getattr(callee, "__name__", "")

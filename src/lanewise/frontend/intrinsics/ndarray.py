@@ -36,6 +36,7 @@ from lanewise.frontend.values import (
     Scalar,
     View,
     describe,
+    is_indexed,
     is_known,
     is_number,
     kind,
@@ -254,6 +255,8 @@ def _ndim(context: Context, a: Any) -> int:
 
 @function(np.shape)
 def _shape(context: Context, a: Any) -> tuple:
+    if is_indexed(a, list):
+        raise CompileError("a kernel cannot make an array of this list", help="use `len`")
     array = a if isinstance(a, View) else as_operand(context, a)
     return tuple(Scalar(INT64, length) for length in getattr(array, "shape", ()))
 
