@@ -700,5 +700,13 @@ def unpack(context: Context, value: Any, count: int) -> Any:
 
 
 @rule
+def check_ndindex(context: Context, *lengths: Any) -> None:
+    """Raises what `np.ndindex` does for a negative length, which `range` would accept."""
+    for length in lengths:
+        count = context.integer(position(context, length), "a length")
+        raise_if(context, context.apply(Prim.LT, count, 0), partial(np.ndindex, -1))
+
+
+@rule
 def frozen_list(context: Context, *items: Any) -> FrozenList:
     return FrozenList(items)

@@ -157,8 +157,8 @@ class Respeller:
             return self.block(plainer)
         if isinstance(node, ast.While) and (plainer := _with_tests_inside(node)):
             return self.block(plainer)
-        if isinstance(node, ast.For) and (nest := self._as_nest(node)):
-            return self.block(nest)
+        if isinstance(node, ast.For) and (nest := self._over_indices(node)):
+            return nest
         match node:
             case ast.Assign([ast.Tuple() as target], ast.Tuple() as value) if self._pairs_up(
                 target, value
@@ -215,10 +215,11 @@ class Respeller:
                 return [placed(ast.Pass(), node)]
         raise self.refusal(node)
 
-    def _as_nest(self, loop: ast.For) -> list[ast.stmt] | None:
-        """A loop over `np.ndindex` or `np.ndenumerate` as one for each axis, if it names them.
+    def _over_indices(self, loop: ast.For) -> list[ast.stmt] | None:
+        """Respells a loop over `np.ndindex` or `np.ndenumerate`, or returns None.
 
-        Otherwise `np.ndenumerate` becomes `np.ndindex`.
+        It becomes a loop for each axis, if its target names them and it has no `break` or `else`.
+        Otherwise `np.ndenumerate` becomes `np.ndindex`, which `_items` deals with.
         """
         call, target = loop.iter, loop.target
         if not (isinstance(call, ast.Call) and call.args) or call.keywords:
@@ -236,15 +237,18 @@ class Respeller:
         if may_break or not isinstance(index, ast.Tuple):
             if callee is np.ndindex or loop.orelse:
                 return None
-            each = (
-                f"for {own}_at in INDICES({own}_shape): TARGET = {item.format(f'{own}_at')}; BODY"
-            )
-            return statements(f"{head}\n{each}", call, INDICES=tree(np.ndindex, call), **parts)
+            at, parts["INDICES"] = f"{own}_at", tree(np.ndindex, call)
+            each = f"for {at} in INDICES({own}_shape): TARGET = {item.format(at)}; BODY"
+            return self.block(statements(f"{head}\n{each}", call, **parts))
         counters = [f"{own}_{axis}" for axis in range(len(index.elts))]
-        lines = [head, f"({''.join(f'{x}_end, ' for x in counters)}) = {own}_shape"]
-        lines += [f"{' ' * at}for {x} in range({x}_end):" for at, x in enumerate(counters)]
+        ends = [f"{x}_end" for x in counters]
+        setup = self.block(statements(f"{head}\n{tuple_text(ends)} = {own}_shape", call, **parts))
+        if callee is np.ndindex:
+            lengths = (variable(name, call) for name in ends)
+            setup.append(rule_statement(operations.check_ndindex, call, *lengths))
+        lines = [f"{' ' * at}for {x} in range({x}_end):" for at, x in enumerate(counters)]
         lines.append(f"{' ' * len(counters)}TARGET = {item.format(tuple_text(counters))}; BODY")
-        return statements("\n".join(lines), call, **parts)
+        return setup + self.block(statements("\n".join(lines), call, **parts))
 
     def _pairs_up(self, target: ast.Tuple, value: ast.Tuple) -> bool:
         """Whether each value goes to a variable, so that the front end may unpack them."""
