@@ -1,10 +1,15 @@
 """Strings, lists of arrays and None in parallel functions. Plain Python gives the answers."""
 
+import enum
+import threading
+
 import numpy as np
 import pytest
 from test_host_lists import compare
 
 import lanewise as lw
+from lanewise.parallel import flattening
+from lanewise.parallel.hostloops import loop
 
 on_cpu = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 pytestmark = pytest.mark.usefixtures("device")
@@ -96,8 +101,9 @@ def is_compiled(notes):
             return gaps, at, before""",
             None,
         ),
+        ("for i in range(60): last = Point(i if i % 3 else None, x[i])\nreturn last", None),
     ],
-    ids=["characters", "searches", "bytes", "words", "arrays", "None", "no result"],
+    ids=["characters", "searches", "bytes", "words", "arrays", "None", "no result", "field"],
 )
 def test_such_a_loop_is_compiled(body, given):
     assert is_compiled(compare(body, given))
@@ -113,6 +119,7 @@ def test_such_a_loop_is_compiled(body, given):
         ("for i in range(60): x[i] = ord(given[i:50])", TEXT),
         ("for i in range(99): given[i][:] = i", ROWS),
         ("for i in range(60): given[i][1] = i", ROWS[2:]),
+        ("for k in range(60):\n  for i, j in np.ndindex(9 - k, 2): x[k] += i", None),
         ("low = None\nfor i in range(60):\n  if i > 9: x[i] = low + 1\n  if i > 20: low = i", None),
     ],
 )
@@ -192,3 +199,105 @@ def test_a_prange_loop_refuses_copies_of_arrays_that_share_what_it_writes():
     with pytest.raises(lw.LaunchError, match=r"`rows`.*share memory"):
         scale(np.split(whole, 70), whole)
     assert whole.tolist() == [1] * 140
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    ("row", "flat"),
+    [
+        ("np.ones((3, 2), order='F')", "row.T.ravel()"),
+        ("np.ones((3, 4))[:, :2]", "row.ravel()"),
+        ("np.ones(6)[::-1]", "row[::-1].ravel()"),
+        ("np.lib.stride_tricks.as_strided(np.ones(1), (3,), (0,))", "row"),
+    ],
+)
+def test_a_write_reaches_the_elements_that_it_does_in_numpy(row, flat):
+    compare(f"rows = [{row} for _ in range(70)]\nfor row in rows: {flat}[0] = 7\nreturn rows")
+
+
+@on_cpu
+def test_slices_of_a_matrix_are_read_in_a_list():
+    body = "for i, row in enumerate(rows): x[i % 60] += row.sum()"
+    rows = "rows = list(np.arange(280.0).reshape(4, 70).T)"
+    assert is_compiled(compare(f"{rows}\n{body}"))
+
+
+@on_cpu
+def test_a_list_of_arrays_is_not_taken_for_a_number():
+    compare("for i in range(60): x[i] = np.ndim(given)", [np.ones(2)] * 70)
+
+
+@on_cpu
+def test_a_loop_keeps_what_another_thread_writes_in_a_lists_arrays(monkeypatch):
+    rows, run = [np.ones(2, complex) for _ in range(70)], flattening.WriteBack.run
+    may_write = threading.Event()
+    other = threading.Thread(target=lambda: may_write.wait(60) and rows[5].put(1, 9))
+
+    def after_the_other_thread(write_back):
+        may_write.set()
+        other.join()
+        run(write_back)
+
+    @lw.parallel
+    def turn_first(rows):
+        for i in lw.prange(len(rows)):
+            rows[i][0] += 1j
+
+    monkeypatch.setattr(flattening.WriteBack, "run", after_the_other_thread)
+    other.start()
+    turn_first(rows)
+    assert [row.tolist() for row in rows] == [[1 + 1j, 9 if i == 5 else 1] for i in range(70)]
+
+
+@on_cpu
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_long_string_is_not_copied_for_each_brief_run(monkeypatch, is_refused):
+    def end_of_word(text, at):
+        while text[at] != " ":
+            at += 1
+        return at
+
+    def end_of_letters(text, at):
+        while text[at].isalpha():
+            at += 1
+        return at
+
+    copies, encoded = [], flattening.encoded
+    monkeypatch.setattr(flattening, "encoded", lambda text: copies.append(1) or encoded(text))
+    monkeypatch.setattr(loop, "_BYTES_PER_SECOND", 1e3)  # so that a run is brief on any machine
+    plain = end_of_letters if is_refused else end_of_word
+    ours, text = lw.parallel(plain), "word " * 100_000
+    assert [ours(text, at) for at in range(200)] == [plain(text, at) for at in range(200)]
+    assert len(copies) < 20
+
+
+Base = enum.Enum("Base", {"A": "A"}, type=str)
+
+
+@on_cpu
+@pytest.mark.parametrize("test", [lambda c: c == Base.A, lambda c: c is Base.A.value])
+def test_a_string_is_not_taken_to_differ_from_what_may_equal_it(test):
+    @lw.parallel
+    def mark(text, out):
+        for i in lw.prange(len(out)):
+            out[i] = test(text[i])
+
+    with pytest.raises(lw.CompileError, match="a str"):
+        mark(TEXT, np.zeros(300))
+
+
+@on_cpu
+def test_a_prange_loop_reads_a_few_strings_and_lists_that_are_all_empty():
+    given = ROWS, ["A", "CG", ""], [[]] * 70, [0.5] * 70, [], TEXT
+    out, expected = np.zeros((2, 70))
+    lw.parallel(measure)(*given, out)
+    measure(*given, expected)
+    np.testing.assert_array_equal(out, expected)
+
+
+@on_cpu
+def test_a_few_long_arrays_are_not_copied(monkeypatch):
+    monkeypatch.delattr(flattening, "joined")
+    rows = [np.ones(3000 + i) for i in range(12)]
+    scale(rows, np.arange(12))
+    assert [row.tolist() for row in rows] == [[i] * (3000 + i) for i in range(12)]

@@ -16,7 +16,7 @@ from lanewise.jit.arguments import item_of, pack
 from lanewise.jit.kernel import Kernel, prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import MAX_VARIANTS
-from lanewise.parallel.flattening import ArrayCopies, copy_back, overlap
+from lanewise.parallel.flattening import ArrayCopies, why_not_copies, write_backs
 from lanewise.runtime.array import as_known_array
 from lanewise.runtime.memory.packing import SLOW
 from lanewise.runtime.streams import dispatch
@@ -60,22 +60,21 @@ class LoopKernel(Kernel):
         """Launches it, and updates the lists whose arrays it has changed copies of."""
         if ArrayCopies not in map(type, args):
             return self._run_with_room(space, args)
-        lists, task = (
-            [x for x in args if type(x) is ArrayCopies],
-            prepare(self, space, args, {}, None),
-        )
+        lists = [x for x in args if type(x) is ArrayCopies]
+        task = prepare(self, space, args, {}, None)
         written = _arrays(task, args, written=True)
-        if name := overlap(lists, _arrays(task, args, written=False), written):
+        if reason := why_not_copies(lists, _arrays(task, args, written=False), written):
             raise LaunchError(
-                f"the loop gets copies of the arrays in `{name}`, and they share memory that it "
-                "writes",
+                f"a `prange` loop gets copies of a list's arrays, but {reason}",
                 self._function.source.span(self._function.source.definition),
                 "give each array its own memory, with `.copy()`",
             )
+        pending = write_backs(lists, written)
         try:
             return self._run_with_room(space, args)
         finally:
-            copy_back(lists, written)
+            for write_back in pending:
+                write_back.run()
 
     def _run_with_room(self, space: Range, args: tuple[Any, ...]) -> None:
         """If an array lacks room, it undoes the launch and starts again with more."""

@@ -34,8 +34,9 @@ from lanewise.jit.kernel import prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import Variant
 from lanewise.language import Range
+from lanewise.parallel import flattening
 from lanewise.parallel.expressions import is_array
-from lanewise.parallel.flattening import SHORT_LIST, Flattener, is_list, joined
+from lanewise.parallel.flattening import SHORT_LIST, Flattener, WriteBack, is_list, joined
 from lanewise.parallel.hostloops import classes, failures, pacing, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR, Heap
@@ -73,6 +74,7 @@ from lanewise.runtime.streams import dispatch
 _BRIEF = 3e-6  # seconds; Python runs a loop that takes less in the time that a launch takes
 #: Copying takes longer than Python would if a second of compiled code needs so many bytes saved.
 _BYTES_PER_SECOND = 1e12
+_MANY_BYTES = 1 << 20  # copying fewer never keeps a loop in Python
 _BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
 _LONG_TEXT = 1 << 14  # characters
 _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been full, and in the heap
@@ -100,7 +102,7 @@ class _Declined(Exception):
 
 
 class _Refused(_Declined):
-    """It does so with the inputs in these forms. Others may do (see `Flattener`)."""
+    """The loop cannot take its inputs in these forms, so `Flattener` may try others."""
 
 
 class _NeedsRoom(Exception):
@@ -148,6 +150,7 @@ class HostLoop:
         self._refusals: dict[Hashable, LanewiseError] = {}
         self._plans: WeakKeyDictionary[Variant, LoopPlan] = WeakKeyDictionary()
         self.rest = self._skips = self.in_python = 0
+        self._why_skipped: tuple[Any, ...] = ()
 
     @cached_property
     def _pranges(self) -> list[sizes.LoopSize]:
@@ -199,7 +202,7 @@ class HostLoop:
                 raise _Declined(*kernel.args)
             if self._skips > 0:
                 self._skips -= 1
-                self.note("python", "copying its arrays, to start again from, takes longer")
+                self.note("python", *self._why_skipped)
                 return None
             if not STAND_INS.isdisjoint(kinds := {*map(type, values)}):
                 values = self._placed(values)
@@ -437,6 +440,9 @@ class HostLoop:
                 return None
             if not isinstance(error, ResourceError):  # smaller arrays may fit
                 self._refusals[device, pack(args)[0]] = error
+            if flattening.cost(args) > _MANY_BYTES and not self._scope.is_for_one_prange:
+                # Each run would copy them only to be refused.
+                self._skips, self._why_skipped = self.rest, (error.message, error.span)
             raise _Refused(error.message, error.span) from None
         launch: Any = task if isinstance(task, Launch) else task.keep
         if (plan := self._plans.get(launch.variant)) is None:
@@ -451,8 +457,8 @@ class HostLoop:
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, self._python_objects(in_heap)):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
-        if plan.copied_lists and (name := plan.hidden_overlap(args)):
-            raise _Refused(f"the arrays in `{name}` share memory that the loop writes")
+        if plan.copied_lists and (reason := plan.why_not_copies(args)):
+            raise _Refused(reason)
         if NUMPY_GENERATOR not in plan.lists.sources:
             return self._execute(task, launch, plan, args, in_heap)
         with _generator_lock():
@@ -464,7 +470,8 @@ class HostLoop:
         """Hands the lists and the generator's state to the kernel, runs it, and takes them back."""
         as_arrays = self._as_arrays(plan, args, launch.device) if plan.makes else ()
         heap: Any = self._filled(args[1], plan, in_heap) if plan.lists.sources else None
-        saved, copied = [], 0
+        write_backs = plan.write_backs(args) if plan.copied_lists else ()
+        saved, copied = [], flattening.cost(args) if plan.has_flattened else 0
         may_lose_stream = PYTHON_GENERATOR in plan.lists.sources and threading.active_count() > 1
         for array in plan.at_risk(launch, args, self._is_watched or may_lose_stream):
             saved.append((array, array.copy()))
@@ -480,8 +487,7 @@ class HostLoop:
             exception = failures.python_exception(error)
             is_kernels = pranges.is_in_prange(error.span)
             if (exception or is_kernels) and error.span and not self._is_watched:
-                _take_back(heap, in_heap)
-                plan.copy_back(args)
+                _take_back(heap, in_heap, write_backs)
                 if is_kernels or not exception:
                     error.work_item = None
                     raise
@@ -504,8 +510,7 @@ class HostLoop:
                 _restore(saved)
                 raise _Declined("started again, since it changes what a function in it captures")
             in_heap = {name: x for name, x in in_heap.items() if name not in lists}
-        _take_back(heap, in_heap)
-        plan.copy_back(args)
+        _take_back(heap, in_heap, write_backs)
         return plan.outcome(args, heap, as_arrays)
 
     def _as_arrays(self, plan: LoopPlan, args: Any, device: Device) -> Collection[str]:
@@ -541,11 +546,12 @@ class HostLoop:
     def _weigh(self, plan: LoopPlan, launch: Launch, running: float, copied: int) -> None:
         """Leaves the next runs to Python if that would have been quicker, with the same bits."""
         is_brief = running < _BRIEF and self._is_simple
-        is_wasteful = copied > 1 << 20 and copied > _BYTES_PER_SECOND * running
+        is_wasteful = copied > _MANY_BYTES and copied > _BYTES_PER_SECOND * running
         is_wasteful = is_wasteful and not launch.variant.suits and not self._scope.is_for_one_prange
         if (is_brief or is_wasteful) and plan.is_exact and launch.device.is_host:
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
             self._skips = self.rest * is_wasteful
+            self._why_skipped = ("copying its inputs takes longer",)
         else:
             self.rest = 0
 
@@ -561,7 +567,9 @@ def _is_uniform(layout: Layout | None) -> bool:
     return layout is not None and all(len(classes) == 1 for classes in layout.columns)
 
 
-def _take_back(heap: Heap | None, in_heap: _InHeap) -> None:
+def _take_back(heap: Heap | None, in_heap: _InHeap, write_backs: Sequence[WriteBack]) -> None:
+    for write_back in write_backs:
+        write_back.run()
     if heap:
         for name, items in in_heap.items():
             items.update(heap, name)

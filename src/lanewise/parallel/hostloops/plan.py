@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.frontend.flattened import Flat, Ragged
 from lanewise.ir import nodes as ir
 from lanewise.jit.launch import Launch
 from lanewise.parallel import flattening
@@ -40,6 +41,7 @@ class LoopPlan:
         ]
         #: The places of the lists among the arguments whose arrays the kernel gets copies of.
         self.copied_lists = [at for at, x in enumerate(launch.args) if type(x) is ArrayCopies]
+        self.has_flattened = any(isinstance(x, Flat | Ragged) for x in launch.args)
         self.read = {x.word for op in ops for x in op.reads if x.space is ir.Space.GLOBAL}
         readers = self.readers = notes_in(kernel, results.Reader)
         self._sites = kernel.sites
@@ -74,15 +76,14 @@ class LoopPlan:
         """Each array among the arguments, by its launch word."""
         return dict(zip(self.paths, _items_at(self.paths.values(), args), strict=True))
 
-    def hidden_overlap(self, args: Sequence[Any]) -> str:
-        """As `flattening.overlap`."""
+    def why_not_copies(self, args: Sequence[Any]) -> str:
         arrays = [*self.arrays(args).values(), *self._captured_arrays]
         lists = [args[at] for at in self.copied_lists]
-        return flattening.overlap(lists, arrays, _items_at(self.written, args))
+        return flattening.why_not_copies(lists, arrays, _items_at(self.written, args))
 
-    def copy_back(self, args: Sequence[Any]) -> None:
-        for at in self.copied_lists:
-            flattening.copy_back([args[at]], _items_at(self.written, args))
+    def write_backs(self, args: Sequence[Any]) -> list[flattening.WriteBack]:
+        lists = [args[at] for at in self.copied_lists]
+        return flattening.write_backs(lists, _items_at(self.written, args))
 
     def changes_a_capture(self, args: Sequence[Any], in_heap: Iterable[Any]) -> bool:
         """Whether one of `in_heap`, or an array that the loop writes, is also a constant in it."""
