@@ -105,7 +105,7 @@ class LoopChoice:
 
 
 class _Marker(Rewriter):
-    """Where a proof or the number of trips needs a test, the loop gets a second copy that runs in order."""
+    """Where a proof or the number of trips needs a test, a second copy runs in order."""
 
     def __init__(self, choice: LoopChoice) -> None:
         super().__init__(choice.kernel)
