@@ -236,3 +236,24 @@ def test_rows_that_run_together_are_each_updated_once(device, rows):
     add_products[1](a, b, out := np.ones((rows, 37)))
     np.testing.assert_array_equal(out, 2 + a @ b)
     assert add_products.inspect(1, a, b, out).optimized.count("load @a") == 4
+
+
+@on_cpu
+def test_a_loop_whose_ends_both_move_runs_on_one_lane_when_it_is_short(device):
+    @lw.kernel
+    def least(item, x, starts, out):
+        for row in range(len(out)):
+            low = out[row - 1]
+            for k in range(starts[row], starts[row + 1]):
+                low = min(low, x[k * 7 % 4096])
+            out[row] = low + 50
+
+    x = np.random.default_rng(0).integers(0, 999, 4096, np.int32)
+    starts, (out, expected) = np.cumsum(np.arange(61) % 40), np.zeros((2, 60), np.int32)
+    least.__wrapped__(None, x, starts, expected)
+    least[1](x, starts, out)
+    np.testing.assert_array_equal(out, expected)
+    inner = [
+        line for line in least.inspect(1, x, starts, out).optimized.split("\n") if "= for" in line
+    ]
+    assert ["lanes" in line for line in inner] == [True, False]
