@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 
 #: Older GPUs cannot pass a barrier once some of a warp's threads have left.
 _OLDEST_ARCHITECTURE = 70
+_MOST_PRIVATE_KIB = 160
 _ALARM_BYTES, _ALARMS_PER_PAGE = 8, 512
 
 
 class CudaDevice(GpuDevice):
     backend, kind, vendor = "cuda", "gpu", "NVIDIA"
-    private_memory = 160 * 1024  # for each of 270,000 threads on an H100, which makes 44 GB
     _batch_class = CudaGraph
 
     def __init__(self, index: int, compiler: nvrtc.Nvrtc, version: str) -> None:
@@ -42,7 +42,6 @@ class CudaDevice(GpuDevice):
         self.name = check(api.cuDeviceGetName(256, context.device)).split(b"\0")[0].decode()
         ask = context.attribute
         self._architecture = 10 * ask("COMPUTE_CAPABILITY_MAJOR") + ask("COMPUTE_CAPABILITY_MINOR")
-        self.target = f"cuda sm_{self._architecture} nvrtc {compiler.version}"
         self.max_blocks = (ask("MAX_GRID_DIM_X"), ask("MAX_GRID_DIM_Y"), ask("MAX_GRID_DIM_Z"))
         threads = ask("MAX_THREADS_PER_BLOCK")
         self.limits = Limits(
@@ -53,6 +52,11 @@ class CudaDevice(GpuDevice):
             cache=ask("L2_CACHE_SIZE"),
             compute_units=ask("MULTIPROCESSOR_COUNT"),
         )
+        # The driver sets private memory aside for every thread. That may take half of the GPU's.
+        running = ask("MAX_THREADS_PER_MULTIPROCESSOR") * self.limits.compute_units
+        kib = min(_MOST_PRIVATE_KIB, self.limits.global_memory // 2 // running // 1024)
+        self.private_memory = kib * 1024
+        self.target = f"cuda sm_{self._architecture} nvrtc {compiler.version} private {kib} KiB"
         # Where NVRTC does not know the GPU, the driver gets PTX, which must be portable.
         known = self._architecture if self._architecture in compiler.architectures else 80
         architecture, local_memory = min(known, self._architecture), self.limits.local_memory
