@@ -275,10 +275,11 @@ class _KernelGenerator:
     def _input(self) -> None:
         scope, name = self.scope, self.program.new_name("x")
         memory = Memory(name, self._element_type(), Use.INPUT, scope.pick(1, 1, 1, 2, 2, 3))
+        others, most = _EXTENTS[: 22 // memory.ndim], 150 if memory.ndim == 3 else _MOST_ELEMENTS
         self._array(
             memory,
             lambda launch: tuple(
-                scope.pick(min(launch.n, 150), launch.size[-1], *_EXTENTS[: 22 // memory.ndim])
+                scope.pick(min(launch.n, 150), min(launch.size[-1], most), *others)
                 for _ in range(memory.ndim)
             ),
         )
