@@ -117,7 +117,7 @@ class Conditions(Intervals):
         return (self.le if prim is Prim.LT else self.lt)(y.high, x.low)
 
     def impossible(self, condition: Value, truth: bool, depth: int = 6) -> Number:
-        """Whether a bool never has this truth. It looks so deep into `and`, `or` and `not`."""
+        """Whether a bool never has this truth. It looks through `depth` `and`s and `or`s."""
         if depth and (parts := operands(condition, Prim.NOT)):
             return self.impossible(parts[0], not truth, depth)
         for prim, one_is_enough in (Prim.AND, truth), (Prim.OR, not truth):

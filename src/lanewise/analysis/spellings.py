@@ -6,7 +6,7 @@ was written, plus the axis's length times an unknown that is 1 if that is negati
 The offsets are alike if each factor in their difference is a multiple of its axis's length.
 
 The factors are sizes and arguments, so the answer is a condition that is tested before a loop. It
-takes no integer to overflow, so it may find two offsets alike that are not.
+assumes that no integer overflows, so it may find two offsets alike that are not.
 """
 
 from __future__ import annotations

@@ -24,7 +24,8 @@ from lanewise.passes.rewrite import Rewriter
 
 #: Each lane has its own private arrays, and the offsets into all of them may be int32.
 _MOST_PRIVATE_BYTES = 4 << 20
-#: A loop gets a copy for one lane if that is quicker for so many trips, and it has so few ops.
+#: A loop gets a copy for one lane if that is the quicker one for `_FEW_TRIPS` trips, and its body
+#: has at most `_SMALL_BODY` ops.
 _FEW_TRIPS, _SMALL_BODY = 3, 40
 
 

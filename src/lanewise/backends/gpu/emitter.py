@@ -254,7 +254,7 @@ class _Function:
                 linear = f"({linear}) * {self.leaves[ir.global_size(dim)]} + {ids[dim]}"
             self.text.add(f"const u64 item = {linear};")
         body = self.kernel.body
-        statements.count_uses(body)
+        statements.prepare(body)
         if any(isinstance(op, ir.Items) for op in self.ops):
             self.text.add("bool live = true;")
             statements.block(body)
@@ -307,7 +307,7 @@ class _Function:
                 self._define_low_half(value, low)
         with text.braces(f"if ({last} < {size})"):
             statements = self._statements()
-            statements.count_uses(self.together)
+            statements.prepare(self.together)
             if mapping.is_adjacent:
                 statements.share(find_runs(self.together, self.kernel.aligned))
             statements.attempt(self.together, "one_by_one")

@@ -16,7 +16,10 @@ from lanewise.ir.prims import Prim
 
 
 def exit_tests(body: ir.Block) -> dict[ir.Op, int]:
-    """Each with the operand to hide. If the other is a counter, the loop can still be unrolled."""
+    """The comparisons, each with the number of the operand to hide from the C compiler.
+
+    That is the one without the loop's counter, if there is one, so the loop can still be unrolled.
+    """
     loops = dict(_innermost_loops(body, None))
     exits: list[object] = [op for op in loops if op.effects & ir.EXITS and not op.blocks]
     exits += (controls(op)[-1] for op in body.find(ir.For, ir.While))

@@ -101,8 +101,8 @@ class Statements:
         """Makes one wide access of each run."""
         self.runs = {op: run for run in runs for op in run}
 
-    def count_uses(self, block: ir.Block) -> None:
-        """Call this on the outermost block before writing it."""
+    def prepare(self, block: ir.Block) -> None:
+        """Counts uses and finds exit tests. Call this on the outermost block before writing it."""
         self.uses.update(block.results)
         for op in block.walk():
             self.uses.update([*op.args, *(x for inner in op.blocks for x in inner.results)])

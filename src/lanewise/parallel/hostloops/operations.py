@@ -468,10 +468,9 @@ def is_flattened(value: Any) -> bool:
 def _check_index(context: Context, items: Compound, index: Scalar) -> None:
     """Raises the `IndexError` of a string or a list, where a kernel would raise an array's."""
     at, size = context.integer(index, "an index"), sequences.length(context, items)
-    wrapped = context.apply(
-        Prim.SELECT, context.apply(Prim.LT, at, 0), context.apply(Prim.NOT, at), at
-    )
-    raise_if(context, context.apply(Prim.LE, size, wrapped), partial(getitem, items.tag.cls(), 0))
+    is_negative = context.apply(Prim.LT, at, 0)  # then it is `~at` items from the end
+    distance = context.apply(Prim.SELECT, is_negative, context.apply(Prim.NOT, at), at)
+    raise_if(context, context.apply(Prim.LE, size, distance), partial(getitem, items.tag.cls(), 0))
 
 
 def _note_index(context: Context, holder: Any, index: Any) -> None:

@@ -52,7 +52,7 @@ class CudaDevice(GpuDevice):
             cache=ask("L2_CACHE_SIZE"),
             compute_units=ask("MULTIPROCESSOR_COUNT"),
         )
-        # The driver sets private memory aside for every thread. That may take half of the GPU's.
+        # The driver sets private memory aside for every thread. We allow it half of the GPU's.
         running = ask("MAX_THREADS_PER_MULTIPROCESSOR") * self.limits.compute_units
         kib = min(_MOST_PRIVATE_KIB, self.limits.global_memory // 2 // running // 1024)
         self.private_memory = kib * 1024

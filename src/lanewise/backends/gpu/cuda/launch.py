@@ -23,7 +23,7 @@ _CONFIG = struct.Struct("7I4x")  # the start of a CUlaunchConfig: blocks, thread
 #: A short graph is repeated within one of about so many launches, since each graph starts late.
 _GRAPH_LENGTH = 256
 #: The driver takes a graph of one launch in half the time of the launch itself. Making that graph
-#: costs about as much as so many repeats save.
+#: costs about what it saves in this many repeats.
 _REPEATS_FOR_GRAPH = 64
 
 
