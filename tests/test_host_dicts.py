@@ -79,8 +79,9 @@ def test_errors_are_pythons_and_leave_what_python_leaves(step, given):
 @pytest.mark.parametrize(
     "step, given, reason",
     [
-        ("given.add(8 * i); x[i] = list(given)[1]", {8, 1, 16}, "a set that it has made"),
-        ("x[i] = [v for v in {8, i}][0]", set(), "a set that it has made"),
+        ("given.add(8 * i); x[i] = list(given)[1]", {8, 1, 16}, "the order of this set"),
+        ("x[i] = [v for v in {8, i}][0]", set(), "the order of this set"),
+        ("x[i] = [v for v in {k / 2 for k in range(5)}][1]", set(), "other numbers than int64"),
         ("given.add(8 * i); given.discard(8 * i - 24)", set(), "the order of a set"),
         ("given |= {8 * i, 1}", set(), "the order of a set"),
         ("given = given | {8 * i}", set(), "the order of a set"),
@@ -108,7 +109,7 @@ def test_a_set_that_has_lost_items_in_a_branch_keeps_pythons_order():
     body = "s = set()\nif len(x):\n for i in range(400):\n"
     body += "  if i < 200: s.add(i * 7919 % 1009)\n"
     body += "  elif i < 392: s.discard((i - 200) * 7919 % 1009)\n"
-    assert "the order of a set" in compare(f"{body}return list(s)")[0]
+    assert "compiled" in compare(f"{body}return list(s)")[0]
 
 
 @on_cpu
@@ -152,6 +153,46 @@ def test_a_loop_goes_through_a_set_in_pythons_order():
         near = {i * 8, 3, -i}; near.discard(3)
         found += sorted(near) + [min(near), max(near)]
     return found"""
+    assert {*compare(body, {8, 1, 16})} == {"compiled: as one launch on cpu"}
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_a_loop_goes_through_the_sets_that_it_makes_in_pythons_order(device):
+    def orders(keys, out):
+        at = 0
+        for count in range(0, len(keys), 40):
+            numbers = set(keys[:count])
+            for key in keys[:count:3]:
+                numbers.discard(key)
+            for key in numbers:
+                out[at], at = key, at + 1
+            for (key, _), _ in {((key, count), key % 4 * 1.0) for key in keys[:count]}:
+                out[at], at = key, at + 1
+
+    keys = np.random.default_rng(0).integers(-(2**63), 2**63, 400) >> np.arange(400) % 64
+    keys[:6] = -(2**63), 2**61 - 1, 1 - 2**61, -1, -2, 0
+    expected, out = np.zeros(3000, np.int64), lw.zeros(3000, np.int64, device=device)
+    orders(keys, expected)
+    ours, args = lw.parallel(orders), (lw.asarray(keys, device=device), out)
+    assert [note.kind for note in ours.explain(*args).notes] == ["compiled"]
+    ours(*args)
+    np.testing.assert_array_equal(lw.asnumpy(out), expected)
+
+
+@on_cpu
+@pytest.mark.parametrize("start", ["set()", "{5}", "given"])
+def test_a_set_keeps_pythons_order_from_loop_to_loop(start):
+    body = f"""
+    s, found = {start}, []
+    for i in range(90_000):
+        if i == 9: s.clear()
+        s.add(i * 7919 % 1_000_003)
+    for i in range(40_000): s.discard(i * 7919 % 1_000_003)
+    for i in range(40):
+        for key in s:
+            if key % 40_000 == i: found.append(key)
+        s.discard(found[-1])
+    return found, list(s)"""
     assert {*compare(body, {8, 1, 16})} == {"compiled: as one launch on cpu"}
 
 

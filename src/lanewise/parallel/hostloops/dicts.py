@@ -1,9 +1,9 @@
 """Dicts and sets in a compiled host loop. Keys are numbers or tuples; values may be lists too.
 
 Each is a `Compound` of lists: its table (see `hashing`), its entries' hash codes, its keys and, in
-a dict, its values. So a dict keeps Python's order. A set's order is not followed: a loop only goes
-through one that is as Python gave it, and Python only gets one back that it can build by the same
-insertions.
+a dict, its values. So a dict keeps Python's order. A set's order depends on its history, which the
+entries show while that is insertions and then removals. Python gets a set back by doing those
+again, and `set_order` does the same for a loop over it.
 
 Python runs the loop again to raise a `KeyError`, and for a NaN as a key, which it tells apart by
 identity.
@@ -23,7 +23,7 @@ from lanewise.ir import nodes as ir
 from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F64, I64
-from lanewise.parallel.hostloops import hashing, lists
+from lanewise.parallel.hostloops import hashing, lists, set_order
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.heap import CHANGES, COUNT, FLAGS, MASK, REMOVED, SLOTS
 from lanewise.parallel.hostloops.numbers import (
@@ -41,6 +41,7 @@ from lanewise.parallel.hostloops.packed import (
     ORDER_LOST,
     ORDER_MATTERS,
     PARTS,
+    STARTED_EMPTY,
     DictLayout,
 )
 from lanewise.parallel.hostloops.records import END, HEADER, Layout, any_complex
@@ -49,7 +50,7 @@ from lanewise.parallel.hostloops.rows import Row, is_list, nesting_of, numbers_o
 #: Tags of our own for a `Compound`, since the front end uses `dict` for a `**` parameter.
 _DICT, _SET = (type(name, (), {}) for name in ("dict", "set"))
 _VIEW = type("view of a dict", (), {})
-_ORDER = "the order of a set that was not only added to, item by item, may be seen"
+_ORDER = "only Python knows the order of a set, which later code may see"
 
 
 def is_dict(value: Any) -> bool:
@@ -95,6 +96,7 @@ class _HashTable:
         self.context = context
         self.head, self.codes, *self.parts = (Row(context, x) for x in handle.items)
         self.keys, self.values = self.parts[0], self.parts[-1]
+        self.is_set = not self.parts[1:]
 
     def add_to(self, word: int, amount: int) -> None:
         self.head[word] = self.context.apply(Prim.ADD, self.head[word], amount)
@@ -128,6 +130,8 @@ class _HashTable:
 
     def insert(self, key: _Lookup, *value: Any) -> None:
         context, entry = self.context, self.codes[END]
+        if self.is_set:
+            context.choose(self.has_gaps(), self.lose_order, lambda: None)
         for row, item in zip(self.parts, (key.value, *value), strict=True):
             row.append(item)
         self.codes.append(with_class(context, key.code, int))
@@ -141,13 +145,17 @@ class _HashTable:
         context.choose(has_room, enter, self.rebuild)
 
     def remove(self, key: _Lookup) -> None:
-        if not self.parts[1:]:
-            give_up_if(self.context, self.has_flag(ORDER_MATTERS), _ORDER)
         place, removed = self.context.apply(Prim.ADD, key.entry, HEADER), ir.Const(I64, REMOVED)
         self.head[key.slot] = self.codes[place] = removed
         self.keys.will_have_gaps()
-        self.set_flag(ORDER_LOST)
+        if not self.is_set:
+            self.set_flag(ORDER_LOST)
         self.add_to(COUNT, -1)
+        self.add_to(CHANGES, 1)
+
+    def lose_order(self) -> None:
+        give_up_if(self.context, self.has_flag(ORDER_MATTERS), _ORDER)
+        self.set_flag(ORDER_LOST)
         self.add_to(CHANGES, 1)
 
     def has_gaps(self) -> ir.Value:
@@ -158,7 +166,12 @@ class _HashTable:
     def rebuild(self) -> None:
         context = self.context
         parts = tuple((row.words, row.known_layout().width) for row in self.parts)
-        close_gaps = partial(context.call, hashing.close_gaps, self.codes.words, parts)
+
+        def close_gaps() -> None:
+            if self.is_set:
+                self.lose_order()
+            context.call(hashing.close_gaps, self.codes.words, parts)
+
         context.choose(self.has_gaps(), close_gaps, lambda: None)
         size = context.call(hashing.size_for, Scalar(INT64, self.head[COUNT]))
         self.head.need(context.apply(Prim.ADD, size.leaf, SLOTS))
@@ -208,6 +221,18 @@ def stored_code(context: Context, keys: Row, entry: Scalar) -> Scalar:
     return context.call(hashing.code_of, tuple(Scalar(INT64, word) for word, _ in words))
 
 
+def python_hash(context: Context, keys: Row, entry: Scalar) -> Scalar:
+    def hash_of(key: Any) -> Scalar:
+        if not isinstance(key, HostNumber):
+            return context.call(set_order.hash_of_tuple, tuple(map(hash_of, key)))
+        ((word, form),) = _canonical(context, key, is_checked=False)
+        is_other = context.apply(Prim.NE, form, 0)
+        give_up_if(context, is_other, "it goes through a set with other numbers than int64's")
+        return context.call(set_order.hash_of_integer, Scalar(INT64, word))
+
+    return hash_of(keys.load(entry.leaf))
+
+
 def take(context: Context) -> None:
     """Each variable that holds a `DictLayout` gets its dict or set, whose entries Python gives."""
     for name, given in [*context.frame.variables.items()]:
@@ -239,8 +264,9 @@ def new_dict(context: Context, *pairs: Any) -> Compound:
 
 
 def new_set(context: Context, *keys: Any) -> Compound:
-    """Python may build a display of three constants or more in an order of its own."""
-    handle = _new(context, _SET, ORDER_LOST * (len(keys) > 2))
+    """Python may build a display of constants in an order of its own: one of two where a loop goes
+    straight through it, and a longer one anywhere."""
+    handle = _new(context, _SET, ORDER_LOST * (len(keys) > 2) | STARTED_EMPTY * (len(keys) < 2))
     for key in keys:
         add(context, handle, key)
     return handle
@@ -248,10 +274,7 @@ def new_set(context: Context, *keys: Any) -> Compound:
 
 def lose_order(context: Context, handle: Compound) -> None:
     """Notes that Python may order this set otherwise than by its insertions."""
-    table = _HashTable(context, handle)
-    give_up_if(context, table.has_flag(ORDER_MATTERS), _ORDER)
-    table.set_flag(ORDER_LOST)
-    table.add_to(CHANGES, 1)
+    _HashTable(context, handle).lose_order()
 
 
 def rows_of(context: Context, handle: Compound) -> list[ir.Value]:
@@ -341,7 +364,8 @@ def clear(context: Context, handle: Compound, /) -> None:
     for part in handle.items[1:]:
         lists.clear(context, part)
     table.head[COUNT] = table.head[MASK] = table.head[SLOTS] = ZERO
-    table.set_flag(CLEARED)
+    table.head[FLAGS] = context.apply(Prim.AND, table.head[FLAGS], ORDER_MATTERS)
+    table.set_flag(CLEARED | STARTED_EMPTY)
     table.add_to(CHANGES, 1)
 
 
@@ -372,17 +396,43 @@ def watch(context: Context, value: Compound) -> Compound:
     if not isinstance(name, str):
         raise not_compiled("a view of a dict that is chosen at run time")
     table = _HashTable(context, handle)
-    if is_set(value):
-        is_unchanged = context.apply(Prim.EQ, table.head[CHANGES], 0)
-        is_unknown = context.negate(both(context, table.has_flag(IN_ORDER), is_unchanged))
-        give_up_if(context, is_unknown, "it goes through a set that it has made or changed")
-    context.choose(table.has_gaps(), table.rebuild, lambda: None)
+    order = _in_pythons_order(context, table) if is_set(value) else None
+    if order is None:
+        context.choose(table.has_gaps(), table.rebuild, lambda: None)
     count, changes = (Scalar(INT64, table.head[word]) for word in (COUNT, CHANGES))
-    return Compound(ITEMS, count, changes, name, handle)
+    return Compound(ITEMS, count, changes, name, handle, order)
+
+
+def _in_pythons_order(context: Context, table: _HashTable) -> Compound:
+    """A new list with the numbers of a set's entries."""
+    order = Row(context, handle := lists.made(context, ".order"))
+    count = table.codes[END]
+
+    def as_given() -> None:
+        order.need(context.apply(Prim.ADD, count, HEADER))
+        context.call(set_order.list_as_given, order.words, table.codes.words)
+
+    def by_slots() -> None:
+        is_known = both(
+            context,
+            TRUE if set_order.matches_python() else FALSE,
+            table.has_flag(STARTED_EMPTY),
+            context.negate(table.has_flag(ORDER_LOST)),
+        )
+        give_up_if(context, context.negate(is_known), "only Python knows the order of this set")
+        if table.keys.known_layout().columns:
+            order.need(context.call(set_order.words_needed, Scalar(INT64, count)).leaf)
+            hashes = Compound(partial, python_hash, table.keys)
+            context.call(set_order.list_by_slots, order.words, table.codes.words, hashes)
+
+    removals = context.apply(Prim.SUB, count, table.head[COUNT])
+    has_only_lost = context.apply(Prim.EQ, table.head[CHANGES], removals)
+    context.choose(both(context, table.has_flag(IN_ORDER), has_only_lost), as_given, by_slots)
+    return handle
 
 
 def check(context: Context, watched: Compound) -> _HashTable:
-    _, changes, _, handle = watched.items
+    _, changes, _, handle, _ = watched.items
     table = _HashTable(context, handle)
     differs = context.apply(Prim.NE, table.head[CHANGES], changes.leaf)
     give_up_if(context, differs, "a dict or a set changes its keys in a loop over it")
@@ -390,7 +440,9 @@ def check(context: Context, watched: Compound) -> _HashTable:
 
 
 def _next_item(context: Context, watched: Compound, at: ir.Value) -> Any:
-    table, name = check(context, watched), watched.items[2]
+    table, (_, _, name, _, order) = check(context, watched), watched.items
+    if order is not None:
+        at = Row(context, order)[context.apply(Prim.ADD, at, HEADER)]
     if name == "items":
         return table.keys.load(at), table.values.load(at)
     return (table.keys if name == "keys" else table.values).load(at)

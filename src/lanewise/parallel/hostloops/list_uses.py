@@ -8,7 +8,6 @@ from lanewise.frontend import flow
 from lanewise.parallel.scope import Scope
 
 _ORDER_INDEPENDENT = (len, sorted, min, max)  # these give the same for any order of a set
-_IN_ORDER = (enumerate, zip, list, sum)
 
 
 class ListUses:
@@ -17,7 +16,7 @@ class ListUses:
     Attributes:
         read: The variables of which the loop only reads items. A short list is passed as a tuple.
         appended: Those that it only appends to and takes the length of. Their items stay behind.
-        iterated: Those that the loop goes through, for which a set must come in Python's order.
+        iterated: Those that the loop may go through, for which a set must come in Python's order.
         ordered: Those that later code may go through, which would show the order of a set.
     """
 
@@ -42,19 +41,9 @@ class ListUses:
         self.read = flow.reads(loop) - assigned - {x.id for x in uses if x not in reads | lengths}
         others = assigned.union(x.id for x in uses if x not in appends | lengths)
         self.appended = flow.Names(x.id for x in appends) - others
-        self.iterated = _iterated([loop, *scope.helpers_of(loop)], scope)
+        self.iterated = _order_dependent([loop, *scope.helpers_of(loop)], scope)
         later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else scope.body
         self.ordered = _order_dependent(later, scope)
-
-
-def _iterated(block: list[ast.stmt], scope: Scope) -> flow.Names:
-    found: list[ast.expr] = []
-    for node in (x for statement in block for x in ast.walk(statement)):
-        if isinstance(node, ast.For | ast.comprehension):
-            found.append(node.iter)
-        elif isinstance(node, ast.Call) and any(scope.callee(node) is x for x in _IN_ORDER):
-            found += node.args
-    return flow.Names(x.id for x in found if isinstance(x, ast.Name))
 
 
 def _order_dependent(block: list[ast.stmt], scope: Scope) -> flow.Names:

@@ -43,15 +43,7 @@ from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR, 
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
-from lanewise.parallel.hostloops.packed import (
-    IN_ORDER,
-    ORDER_MATTERS,
-    DictLayout,
-    Packed,
-    PackedDict,
-    PackedList,
-    packed,
-)
+from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.hostloops.records import HEADER, Layout
 from lanewise.parallel.objects import as_argument, attributes_used
@@ -330,10 +322,8 @@ class HostLoop:
         """A dict or a set as the kernel takes it."""
         flags = 0
         if type(items.real) is set:
-            flags = ORDER_MATTERS * (not items.is_private or name in self._lists.ordered)
-            if name in self._lists.iterated:
-                items.flush()
-                flags |= IN_ORDER
+            matters = not items.is_private or name in self._lists.ordered
+            flags = items.order_flags(matters, name in self._lists.iterated)
         layouts: list[Any] = items.layouts()
         if None in layouts:
             raise _Declined(f"`{name}` holds other things than numbers, tuples or lists")

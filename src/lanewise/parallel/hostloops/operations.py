@@ -192,7 +192,7 @@ METHODS: tuple[Any, ...] = (
     *_OF_LISTS.values(),
     *dicts.CALLED,
 )
-for _function in (*METHODS, dicts.matches, dicts.stored_code):
+for _function in (*METHODS, dicts.matches, dicts.stored_code, dicts.python_hash):
     rule(_function)
 
 

@@ -30,10 +30,11 @@ from lanewise.runtime.backend import Device
 #: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
-#: CLEARED: the loop has called `clear`. ORDER_LOST: it has removed an entry, or this set comes from
-#: a display or from other sets, so Python may order it otherwise than by its insertions.
+#: CLEARED: the loop has called `clear`. ORDER_LOST: the entries no longer show its history, since
+#: a dict has lost one, or a set has got one after losing one, from a display or from another set.
 #: IN_ORDER: Python has given this set in its own order.
-ORDER_MATTERS, CLEARED, ORDER_LOST, IN_ORDER = 1, 2, 4, 8
+#: STARTED_EMPTY: this set was new, or had just been cleared, before its first entry.
+ORDER_MATTERS, CLEARED, ORDER_LOST, IN_ORDER, STARTED_EMPTY = 1, 2, 4, 8, 16
 
 
 @dataclass(unsafe_hash=True)  # as `Layout`
@@ -166,10 +167,26 @@ class PackedDict(Packed):
     """A dict or a set. Its parts are all its keys, and all a dict's values."""
 
     _count, _must_clear = 0, False
+    _is_lost = False  # whether the last loop has left ORDER_LOST
     _codes: Any = None  # the hash code of each entry in the parts, if some may be `REMOVED`
+
+    def __init__(self, real: Any, is_private: bool = True) -> None:
+        super().__init__(real, is_private)
+        self._is_new = is_private and not real  # whether `real` has never had an item
 
     def __len__(self) -> int:
         return self._count if self.parts else len(self.real)
+
+    def order_flags(self, matters: bool, is_iterated: bool) -> int:
+        """The flags of a set for the next loop. `real` is brought up to date if they need that."""
+        if (matters or is_iterated) and self._codes is not None:  # `fill` drops removed entries
+            self.flush()
+        is_whole = self._codes is None and not self._must_clear
+        if self.is_private and self._is_new and is_whole:
+            return ORDER_MATTERS * matters | STARTED_EMPTY
+        if is_iterated:
+            self.flush()
+        return ORDER_MATTERS * matters | IN_ORDER * is_iterated
 
     def _columns(self) -> list[list[Any]]:
         return [[*self.real], *([[*self.real.values()]] if type(self.real) is dict else [])]
@@ -197,22 +214,30 @@ class PackedDict(Packed):
         end = HEADER + len(self.parts[0])
         self._codes = heap.words[rows[1], HEADER:end] if HEADER + self._count < end else None
         self._must_clear |= bool(table[FLAGS] & (CLEARED | ORDER_LOST))
+        self._is_lost = bool(table[FLAGS] & ORDER_LOST)
 
     def _close_gaps(self) -> None:
         if self._codes is not None:
             self.parts = [replace(x, words=_kept(x.words, self._codes)) for x in self.parts]
-            self._codes = None
+            self._codes, self._must_clear = None, True
 
     def flush(self) -> None:
-        """A set gets its items one by one, as in Python."""
-        if self._must_clear:
-            self.real.clear()
+        """A set gets its items one by one, and then loses the removed ones, as in Python."""
+        removed = []
         if self._codes is not None:
             self._codes = np.asarray(self._codes)
-            self._close_gaps()
-        if parts := [x.items() for x in self.parts]:
+            if self._is_lost:
+                self._close_gaps()
+            else:
+                removed = np.flatnonzero(self._codes == REMOVED).tolist()
+        if self._must_clear:
+            self.real.clear()
+        if parts := [[*x.items()] for x in self.parts]:
             self.real.update(zip(*parts, strict=True) if parts[1:] else parts[0])
-        self.parts, self._must_clear = [], False
+            self._is_new = False
+        for entry in removed:
+            self.real.remove(parts[0][entry])
+        self.parts, self._codes, self._must_clear = [], None, False
 
 
 def _kept(words: Any, codes: Any) -> Any:
