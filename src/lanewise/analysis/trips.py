@@ -18,10 +18,10 @@ _JOINED_BY = {
 _MOST_PAIRS = 200  # of accesses that a proof compares
 
 
-def may_run_at_once(loop: ir.For) -> bool:
+def may_run_at_once(loop: ir.For, kernel: ir.Kernel) -> bool:
     """Whether nothing forbids it, apart from what the trips do to each other's memory.
 
-    Without the promise, a trip after one that fails must leave no trace.
+    Without the promise, a trip after one that fails must leave no trace that can be seen.
     """
     (body,) = loop.blocks
     if body.results[0] != TRUE or body.effects & ir.SYNCS or body.always_exits:
@@ -31,8 +31,9 @@ def may_run_at_once(loop: ir.For) -> bool:
             return False
         if isinstance(op, ir.Atomic | ir.Fence) and not is_promised(loop):
             return False
+    shared = (x for x in body.written() if x.space is not ir.Space.PRIVATE)
     leaves_trace = body.effects & ir.EXITS and (
-        body.effects & ir.SPINS or body.written() - declared(body)
+        body.effects & ir.SPINS or any(x.word not in kernel.unseen for x in shared)
     )
     return is_promised(loop) or (not leaves_trace and all(joining_prims(loop)))
 

@@ -699,6 +699,8 @@ class Kernel(NamedTuple):
     columns: int = 0
     #: On the CPU: the launch has many rows, each of a few vectors.
     has_short_rows: bool = False
+    #: Set for a host loop: the arrays, by word, whose elements nobody sees if the kernel fails.
+    unseen: tuple[int, ...] = ()
     #: Set by a back end's stages.
     tiling: Tiling = Tiling()
 

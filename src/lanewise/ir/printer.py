@@ -31,6 +31,7 @@ class _Printer:
         self.block(kernel.body, "  ")
         head = f"kernel {kernel.name} ndim={kernel.ndim} local_size={kernel.local_size}"
         head += f" most_items={kernel.most_items}" * bool(kernel.most_items)
+        head += f" unseen={kernel.unseen}" * bool(kernel.unseen)
         return "\n".join([head + " disjoint" * kernel.disjoint, *self.buffers, *self.text, ""])
 
     def value(self, value: ir.Value) -> str:

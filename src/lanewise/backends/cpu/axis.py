@@ -70,7 +70,7 @@ class LoopChoice:
             self.forced == 1
             or kernel.local_size
             or most_trips(loop) < 2
-            or not may_run_at_once(loop)
+            or not may_run_at_once(loop, kernel)
         ):
             return serial
         lanes = Lanes.of_trips(kernel, loop, width)
@@ -92,7 +92,7 @@ class LoopChoice:
         inner = loop.blocks[0].find(ir.For, ir.While)
         most_ops = size(loop.blocks[0]) * (loop.short or most_trips(loop))
         may_be_large = most_trips(loop) > 1 and (bool(inner) or most_ops >= LARGE_LOOP)
-        suits = self.kernel.most_items and not loop.results and may_run_at_once(loop)
+        suits = self.kernel.most_items and not loop.results and may_run_at_once(loop, self.kernel)
         return bool(may_be_large and suits) and self._may_be_apart(loop)
 
     def marked(self) -> ir.Kernel:

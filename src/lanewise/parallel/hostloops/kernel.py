@@ -28,6 +28,7 @@ from lanewise.parallel.hostloops.peeling import peel_wrapping_trips
 from lanewise.parallel.hostloops.recurrences import shorten_recurrences
 from lanewise.parallel.hostloops.respell import Respeller, nested, respelled
 from lanewise.parallel.hostloops.rotation import moves
+from lanewise.parallel.hostloops.visibility import unseen_after_failure
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import (
     expression,
@@ -168,7 +169,7 @@ class HostLoopKernel(Kernel):
         super().__init__(function, boundscheck=True, fma=False, opt=opt, dialect=dialect)
         definition.body = body
         self._function.source.definition, self._function.room = definition, room
-        self._translations = 0
+        self._translations, self._unseen = 0, unseen_after_failure(loop, scope)
 
     def _translate(self, signature: Signature) -> Translation:
         self._translations += 1
@@ -178,7 +179,9 @@ class HostLoopKernel(Kernel):
         kernel = drop_counter_checks(translation.kernel)
         kernel = shorten_recurrences(pranges.protect_updates(kernel))
         if signature.is_cpu:
-            kernel = compute_ahead(peel_wrapping_trips(kernel))
+            written = (x for x in kernel.written() if x.space is ir.Space.GLOBAL)
+            unseen = sorted({x.word for x in written if x.name in self._unseen})
+            kernel = compute_ahead(peel_wrapping_trips(kernel._replace(unseen=tuple(unseen))))
         else:
             kernel = pacing.pace(kernel)._replace(most_items=1)
         return translation._replace(kernel=kernel)
