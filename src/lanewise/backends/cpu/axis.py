@@ -27,6 +27,7 @@ _MOST_PRIVATE_BYTES = 4 << 20
 #: A loop gets a copy for one lane if that is the quicker one for `_FEW_TRIPS` trips, and its body
 #: has at most `_SMALL_BODY` ops.
 _FEW_TRIPS, _SMALL_BODY = 3, 40
+_OVERLAP_TEST = 10  # cycles, each time that the loop starts
 
 
 def suits_lanes(kernel: ir.Kernel) -> bool:
@@ -78,6 +79,9 @@ class LoopChoice:
         cost = model.of_trips(loop, trips)
         is_better = len(self.on_lanes) == before if self.forced else cost < serial
         if not (is_better and suits_lanes(kernel) and self._may_be_apart(loop)):
+            return serial
+        cost += _OVERLAP_TEST * (not is_promised(loop) and self.proof(loop)[1] is not True)
+        if cost >= serial and not self.forced:
             return serial
         self.on_lanes.add(loop)
         few = int(model.of_trips(loop, 1) * trips / serial)
