@@ -223,6 +223,12 @@ def is_check(op: ir.If) -> bool:
     return len(ends) == 1 and isinstance(ends[0], ir.Exit) and ends[0].site is not None
 
 
+def is_bare_check(op: Op) -> bool:
+    """Whether an op is `if condition: exit`."""
+    kinds = [[type(inner) for inner in arm.ops] for arm in op.blocks]
+    return isinstance(op, ir.If) and not op.results and kinds == [[ir.Exit], []]
+
+
 def has_barrier(op: Op) -> bool:
     inner = (x for block in op.blocks if block.effects & ir.SYNCS for x in block.ops)
     return isinstance(op, ir.Barrier) or any(map(has_barrier, inner))

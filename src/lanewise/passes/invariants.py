@@ -19,6 +19,7 @@ from collections.abc import Iterator, Sequence
 from lanewise.analysis.queries import (
     arm_yielding,
     constant,
+    is_bare_check,
     most_trips,
     split_offset,
     trip_range,
@@ -95,6 +96,9 @@ class _Invariants:
                 if is_scalar and not may_move and changing.isdisjoint(op.args):
                     self.checks.add(op)
                     may_move = True
+            elif is_bare_check(op):
+                (failure,) = op.blocks[0].ops
+                may_move = not effects & ~ir.READS and changing.isdisjoint(failure.args)
             else:
                 is_free = is_scalar and is_cheap(op)
                 may_move = isinstance(op, ir.Apply) and (is_free or not effects & ir.EXITS)

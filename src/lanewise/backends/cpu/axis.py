@@ -70,7 +70,7 @@ class LoopChoice:
         if (
             self.forced == 1
             or kernel.local_size
-            or most_trips(loop) < 2
+            or most_trips(loop) < (2 if is_promised(loop) else 4)
             or not may_run_at_once(loop, kernel)
         ):
             return serial

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import NamedTuple
 
 from lanewise.analysis.queries import constant, operands
-from lanewise.ir.nodes import Value
+from lanewise.ir.nodes import Const, Value
 from lanewise.ir.prims import Prim
+from lanewise.ir.types import F64
 
 
 class RangeTest(NamedTuple):
@@ -38,9 +40,12 @@ def range_test(condition: Value) -> RangeTest | None:
     return RangeTest(value, low, high, is_inside) if is_one_range else None
 
 
-def is_out_of_range(condition: Value, depth: int = 3) -> bool:
-    """Whether a bool says that some integer lies outside a constant range."""
+def is_rare(condition: Value, depth: int = 3) -> bool:
+    """Whether a bool says that an integer is outside a constant range, or a float is not finite."""
+    if (negated := operands(condition, Prim.NOT)) and (pair := operands(negated[0], Prim.LE)):
+        limit = pair[1]
+        return isinstance(limit, Const) and limit.type is F64 and limit.value == sys.float_info.max
     if test := range_test(condition):
         return not test.is_inside
     parts = operands(condition, Prim.OR) if depth else ()
-    return bool(parts) and all(is_out_of_range(part, depth - 1) for part in parts)
+    return bool(parts) and all(is_rare(part, depth - 1) for part in parts)

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
 
 from lanewise.analysis.lanes import UNIFORM
 from lanewise.analysis.queries import carried, constant, operands, reachable, size
 from lanewise.backends.cpu.arithmetic import needs_libm
-from lanewise.backends.cpu.checks import is_out_of_range
+from lanewise.backends.cpu.checks import is_rare
 from lanewise.backends.cpu.code import NO, YES, Operand, Slot
 from lanewise.backends.cpu.fuel import Fuel, is_brief, work
 from lanewise.backends.cpu.masks import EntryMask, Masks
@@ -128,9 +127,10 @@ class Control:
         self.fetch(op.results, slots)
 
     def jump_unless_failing(self, condition: Value, passed: str) -> None:
-        """Tests the ranges first, so that a check that passes computes little else."""
-        terms = islice(reachable([condition], lambda x: operands(x, Prim.AND)), 8)
-        for test in dict.fromkeys([*islice(filter(is_out_of_range, terms), 1), condition]):
+        """If a term of an `and` is rare, tests that first. LLVM then moves the rest behind it."""
+        parts = reachable([condition], lambda x: operands(x, Prim.AND))
+        terms = sorted((x for x in parts if not operands(x, Prim.AND)), key=is_rare, reverse=True)
+        for test in terms if is_rare(terms[0]) else [condition]:
             self.code.jump_unless(self.values.scalar(test), passed, likely=False)
 
     def is_worth_a_copy(self, *blocks: Block) -> bool:

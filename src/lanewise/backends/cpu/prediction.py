@@ -7,9 +7,10 @@ processor guesses the outcome and goes on, and a wrong guess costs little more t
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lanewise.analysis.queries import carried, computed_from, operands, reachable
+from lanewise.analysis.queries import carried, computed_from, operands, origins, reachable
 from lanewise.backends.cpu.cost import MISPREDICTION, ready_times
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op, Value
@@ -30,16 +31,29 @@ def branch_on_late_tests(kernel: ir.Kernel) -> ir.Kernel:
 
 
 def _late_selects(loop: Op) -> Iterator[Op]:
-    """Those on the way from a carried value to its next one, whose test comes last by far."""
+    """Those whose test comes last by far, on the way from a carried value to its next one.
+
+    The more selects share a test, the sooner one branch is worth it in their place.
+    """
     if any(block.find(ir.For, ir.While) for block in loop.blocks):
         return
+    by_test = defaultdict[Value, list[Op]](list)
+    for op in ir.Block([loop]).find(ir.Apply):
+        if op.prim is Prim.SELECT:
+            by_test[op.args[0]].append(op)
     for param, _, following in carried(loop):
-        selects = [x for x in reachable([following], computed_from) if operands(x, Prim.SELECT)]
+        selects = [x for x in reachable([following], _sources) if operands(x, Prim.SELECT)]
         ready = ready_times(loop.blocks, [param]) if selects else {}
         for select in selects:
             test, *arms = (ready.get(x, 0) for x in operands(select, Prim.SELECT))
-            if select.op and test - max(arms) > _LONG_WAIT:
-                yield select.op
+            group = by_test[operands(select, Prim.SELECT)[0]] if test else []
+            if (test - max(arms)) * len(group) > _LONG_WAIT:
+                yield from group
+
+
+def _sources(value: Value) -> Sequence[Value]:
+    op = value.op
+    return origins(op, op.results.index(value)) if isinstance(op, ir.If) else computed_from(value)
 
 
 class _Brancher(Rewriter):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from lanewise.analysis.queries import is_bare_check
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.passes.rewrite import Rewriter
@@ -15,26 +16,22 @@ from lanewise.passes.simplify import SPECULATION_LIMIT, is_cheap
 
 
 def speculate_past_checks(kernel: ir.Kernel) -> ir.Kernel:
-    branches = kernel.body.find(ir.If) if kernel.tiling.width == 1 else []
-    return _Speculator(kernel).run() if any(map(_is_short, branches)) else kernel
+    """Once an inner branch is gone, the one around it may be short."""
+    while kernel.tiling.width == 1 and any(map(_is_short, kernel.body.find(ir.If))):
+        kernel = _Speculator(kernel).run()
+    return kernel
 
 
 def _is_short(op: ir.If) -> bool:
     ops = [inner for arm in op.blocks for inner in arm.ops]
-    is_plain = all(is_cheap(inner) or _is_bare_check(inner) for inner in ops)
-    if not (op.results and is_plain and len(ops) <= 2 * SPECULATION_LIMIT):
+    is_plain = all(is_cheap(inner) or is_bare_check(inner) for inner in ops)
+    if not (op.results and is_plain and len(ops) <= 3 * SPECULATION_LIMIT):
         return False
     # Nothing waits for the ops that only serve a check.
     needed = {x for arm in op.blocks for x in arm.results}
     for inner in reversed(ops):
         needed.update(() if needed.isdisjoint(inner.results) else inner.args)
     return sum(not needed.isdisjoint(inner.results) for inner in ops) <= SPECULATION_LIMIT
-
-
-def _is_bare_check(op: ir.Op) -> bool:
-    """Whether an op is `if condition: exit`."""
-    kinds = [[type(inner) for inner in arm.ops] for arm in op.blocks]
-    return isinstance(op, ir.If) and not op.results and kinds == [[ir.Exit], []]
 
 
 class _Speculator(Rewriter):

@@ -140,18 +140,16 @@ def binary(
 def is_invalid(context: Context, result: Scalar, *operands: Scalar) -> ir.Value:
     """Whether a function made a NaN of numbers, or an infinity of finite ones."""
 
-    def all_parts(numbers: Sequence[Scalar], prim: Prim) -> ir.Value:
+    def all_parts(numbers: Sequence[Scalar], limit: float) -> ir.Value:
         sizes = (context.apply(Prim.ABS, part) for x in numbers for part in x.parts)
-        return both(context, *(context.apply(prim, size, math.inf) for size in sizes))
+        return both(context, *(context.apply(Prim.LE, size, limit) for size in sizes))
 
-    def invalid() -> Scalar:
-        new_nan = both(
-            context, context.negate(all_parts([result], Prim.LE)), all_parts(operands, Prim.LE)
-        )
-        return Scalar(BOOLEAN, either(context, new_nan, all_parts(operands, Prim.LT)))
-
-    is_finite = all_parts([result], Prim.LT)
-    return context.choose(is_finite, lambda: Scalar(BOOLEAN, FALSE), invalid).leaf
+    # LLVM would move a float to an integer register to see whether it is less than infinity.
+    are_finite = partial(all_parts, limit=float(np.finfo(result.kind.dtype).max))
+    are_numbers = partial(all_parts, limit=math.inf)
+    is_new_nan = both(context, context.negate(are_numbers([result])), are_numbers(operands))
+    is_new = either(context, is_new_nan, are_finite(operands))
+    return both(context, context.negate(are_finite([result])), is_new)
 
 
 def _may_overflow(context: Context, symbol: str, a: ir.Value, b: ir.Value) -> ir.Value:
