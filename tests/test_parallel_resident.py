@@ -129,6 +129,8 @@ def compare(body, device):
         "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
         "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
+        "w = np.ones_like(x[0]) if len(x) else None; t = None if x.ndim < 2 else (w, out * 2)\n"
+        "for c in 'ab': out += t[0] if c == 'a' else t[1]\nseen = 0",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):

@@ -399,6 +399,11 @@ class Rewriter(BlockCopier):
                 return self._display(node)
             case ast.Call() if keeps_bundle and is_plain_record(self.scope.callee(node)):
                 return self._record(node)
+            case ast.IfExp(test, body, orelse):
+                with self._for_the_host():
+                    test = self.visit(test)
+                arms = [self._maybe_resident(arm, keeps_bundle) for arm in (body, orelse)]
+                return placed(ast.IfExp(test, *arms), node)
             case ast.BinOp(left=left, op=op, right=right):
                 name, operands = type(op).__name__, (left, right)
             case ast.UnaryOp(op=unary, operand=operand):
