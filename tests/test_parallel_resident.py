@@ -131,6 +131,14 @@ def compare(body, device):
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
         "w = np.ones_like(x[0]) if len(x) else None; t = None if x.ndim < 2 else (w, out * 2)\n"
         "for c in 'ab': out += t[0] if c == 'a' else t[1]\nseen = 0",
+        "holes = np.where(x > 3, x, np.nan).T; seen = np.nanmedian(holes), np.nanmax(x > 3)\n"
+        "seen += np.nanmin(holes), np.nanmean(holes), np.nanstd(holes) // 1, np.nanvar(tail[:1])",
+        "z = np.array([1, 1j, -1, -2j] * 25); seen = np.angle(z[::-1])[1]\n"
+        "out += np.angle(z, True) + np.angle(x[0] - 3, deg=True)",
+        "out += np.vander(x[0] / 7, 6)[:, 0] + np.vander(np.arange(100), increasing=True)[3]\n"
+        "seen = 0",
+        "same, part = np.ascontiguousarray(out), np.ascontiguousarray(x[:, 1:]); part += 1\n"
+        "same[1:] += part[1] + np.ascontiguousarray(x)[0, 1:]; seen = 0",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -186,6 +194,9 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "def f(): yield type(part)\npart = 0; g = f(); part = np.ones(3); seen = next(g)",
         "up = np.arange(9); seen = [str(np.searchsorted(up, v)) for v in (2.5, True, 2**70)]",
         "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
+        "seen = np.nanmedian(x, axis=0), np.vander(tail[:2], 0), np.angle(x.T + 0j).strides",
+        "seen = np.ascontiguousarray(out) is out, np.ascontiguousarray(x.T).strides",
+        "seen = np.linalg.pinv(np.outer(tail, x[0, 1:3])), np.linalg.pinv(x)",
     ],
 )
 def test_any_other_use_sees_a_numpy_array(device, step):
@@ -341,6 +352,20 @@ def test_a_linear_system_is_not_copied_to_the_host(device, function, unit, sides
     for ours, numpys in zip(sum(found, ()), sum(function(a, b), ()), strict=True):
         np.testing.assert_allclose(ours, numpys, rtol=1e-9, atol=1e-12, strict=True)
     assert sum(row.bytes for row in profile.rows if row.name.endswith(" to host")) <= 512
+
+
+@pytest.mark.parametrize("rows", [6, 300])
+def test_a_pseudo_inverse_is_not_copied_to_the_host(device, rows):
+    def fit(x):
+        return np.linalg.pinv(np.vander(x, 6))
+
+    x = np.linspace(0, 1, rows)
+    on_device = lw.asarray(x, device=device)
+    with lw.profile() as profile:
+        found = lw.parallel(fit)(on_device)
+    np.testing.assert_allclose(found, fit(x), rtol=1e-9, atol=1e-9, strict=True)
+    copied = sum(row.bytes for row in profile.rows if row.name.endswith(" to host"))
+    assert copied <= found.nbytes + 40
 
 
 def test_it_may_meet_an_array_on_another_device(device):

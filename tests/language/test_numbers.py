@@ -170,6 +170,7 @@ def test_complex_functions(reference):
             *(cmath.cos(z), cmath.tan(z), np.sinh(z), np.cosh(z), np.tanh(z), np.arcsin(z)),
             *(np.arccos(z), np.arctan(z), np.arcsinh(z), np.arccosh(z), np.arctanh(z), np.log2(z)),
             *(np.exp2(z), np.expm1(z), np.log1p(z), np.sign(z), np.square(z), np.angle(z)),
+            np.angle(z, deg=True),
         )
 
     parts = [-2.5, -0.5, -0.0, 0.0, 0.75, 3]

@@ -14,6 +14,8 @@ from lanewise import algorithms
 from lanewise.algorithms.searching import interpolated
 from lanewise.algorithms.selection import compacted, put_rows
 from lanewise.algorithms.work import converted
+from lanewise.jit.kernel import Kernel
+from lanewise.language import Item
 from lanewise.parallel import expressions
 from lanewise.parallel.expressions import is_usable_on, value_of
 from lanewise.parallel.rules import Rules
@@ -98,6 +100,32 @@ def median(a: Array, /) -> Any:
 def diff(a: Array, /) -> Any:
     subtract = np.not_equal if a.dtype == bool else np.subtract
     return _elementwise(subtract, a[..., 1:], a[..., :-1]) if a.shape[-1] > 1 else NotImplemented
+
+
+def angle(z: Array, /, deg: Any = False) -> Any:
+    if z.dtype.kind not in "fc":
+        return NotImplemented
+    real = np.finfo(z.dtype).dtype
+    x, y = (z._view(at, z.shape, z.strides, real) for at in (0, z.itemsize - real.itemsize))
+    radians = expressions.apply(np.arctan2, (y if z.dtype.kind == "c" else 0, x), Rules())
+    return _elementwise(np.multiply, radians, 180 / np.pi) if deg else value_of(radians)
+
+
+def vander(x: Array, /, N: Any = None, increasing: Any = False) -> Any:
+    count = len(x) if N is None else N
+    if not (x.ndim == 1 and isinstance(count, int | np.integer) and count > 0):
+        return NotImplemented
+    result = allocate((len(x), int(count)), np.promote_types(x.dtype, int), x.device)
+    _powers[len(x)](converted(x, result.dtype), result if increasing else result[:, ::-1])
+    return result
+
+
+@Kernel
+def _powers(item: Item, x: Any, out: Any) -> None:
+    i = item.get_id(0)
+    out[i, 0] = 1
+    for k in range(1, out.shape[1]):
+        out[i, k] = out[i, k - 1] * x[i] if k > 1 else x[i]
 
 
 def bincount(a: Array, /, weights: Any = None, minlength: Any = 0) -> Any:

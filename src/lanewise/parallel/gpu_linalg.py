@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise import algorithms
 from lanewise.algorithms.work import ceil_div
 from lanewise.arraylib.elimination import eliminate, substitute
 from lanewise.arraylib.householder import clear_column
 from lanewise.parallel.expressions import is_usable_on
+from lanewise.parallel.gpu_forms import norm
 
 _MOST_COLUMNS = 32  # for which one work-item is quick enough
 _BLOCK = 4 * _MOST_COLUMNS  # rows that a work-item reduces to a triangle
+_MOST_CONDITION = 1e8  # for `pinv`
 
 
 def _system_type(a: lw.Array, b: Any) -> np.dtype | None:
@@ -64,24 +67,48 @@ def _triangles(item: lw.Item, columns: Any, out: Any) -> None:
             out[j, block * width + k] = own[j, k]
 
 
-def lstsq(a: lw.Array, b: Any, /, rcond: Any = None) -> Any:
-    """Reduces a tall system to a small triangular one with the same answers, for NumPy to solve."""
-    if (dtype := _system_type(a, b)) is None or len(a) <= _BLOCK:
-        return NotImplemented
-    (rows, unknowns), width = a.shape, (a.size + b.size) // len(a)
+def _triangle(dtype: np.dtype, *parts: lw.Array) -> lw.Array:
+    """`R`, where the matrices side by side are `Q @ R`."""
+    rows, width, end = len(parts[0]), sum(x.shape[1] for x in parts), 0
 
     def whole_blocks(length: int) -> lw.Array:
-        return lw.zeros((width, ceil_div(length, _BLOCK) * _BLOCK), dtype, device=a.device)
+        return lw.zeros((width, ceil_div(length, _BLOCK) * _BLOCK), dtype, device=parts[0].device)
 
     columns = whole_blocks(rows)
-    columns[:unknowns, :rows], columns[unknowns:, :rows] = a.T, b.T
+    for part in parts:
+        columns[end : (end := end + part.shape[1]), :rows] = part.T
     blocks = None
     while blocks != 1:
         blocks = columns.shape[1] // _BLOCK
         fewer = whole_blocks(blocks * width)
         _triangles[blocks](columns, fewer)
         columns = fewer
-    small = lw.asnumpy(columns[:, :width].copy()).T
+    return columns[:, :width].copy().T
+
+
+def pinv(a: lw.Array, /) -> Any:
+    """Only for real columns that are far from dependent, so that NumPy would drop none.
+
+    For any basis `q` of their span, it is `inv(q.T @ a) @ q.T`. An orthonormal one rounds least.
+    """
+    if _system_type(a, a) != np.float64 or len(a) < a.shape[1]:
+        return NotImplemented
+    triangle = _triangle(a.dtype, a)
+    if (inverse := inv(triangle)) is NotImplemented:
+        return NotImplemented
+    if not norm(triangle) * norm(inverse) < _MOST_CONDITION:
+        return NotImplemented
+    basis = algorithms.matmul(a, inverse).T
+    inverse = inv(algorithms.matmul(basis, a))
+    return inverse if inverse is NotImplemented else algorithms.matmul(inverse, basis)
+
+
+def lstsq(a: lw.Array, b: Any, /, rcond: Any = None) -> Any:
+    """Reduces a tall system to a small triangular one with the same answers, for NumPy to solve."""
+    if (dtype := _system_type(a, b)) is None or len(a) <= _BLOCK:
+        return NotImplemented
+    rows, unknowns = a.shape
+    small = lw.asnumpy(_triangle(dtype, a, b if b.ndim == 2 else b[:, None]))
     if not np.isfinite(small).all():
         return NotImplemented
     sides = small[:, unknowns:] if b.ndim == 2 else small[:, unknowns]

@@ -31,10 +31,12 @@ REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "a
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The other functions in `gpu_forms` that give a number, and those that give arrays.
 _OF_NUMBERS = "dot ptp count_nonzero var std median"
+#: Each is the function with no "nan" in its name, of the elements that are not NaNs.
+_DROP_NANS = ("nanmin", "nanmax", "nanmean", "nanvar", "nanstd", "nanmedian")
 _OF_ARRAYS = "diff bincount nonzero flatnonzero argsort unique searchsorted convolve correlate"
-_OF_ARRAYS += " argwhere histogram interp"
+_OF_ARRAYS += " argwhere histogram interp angle vander ascontiguousarray"
 #: Those in `gpu_linalg`.
-_LINALG = ("inv", "solve", "lstsq")
+_LINALG = ("inv", "solve", "lstsq", "pinv")
 #: The axis along which each function joins arrays, and the axes that it adds to those of each rank.
 _JOINS: dict[Any, tuple[int, dict[int, Any]]] = {
     np.concatenate: (0, {}),
@@ -47,7 +49,7 @@ _JOINS: dict[Any, tuple[int, dict[int, Any]]] = {
 #: The functions and methods that never give a number.
 GIVE_ARRAYS: tuple[str, ...] = ("cumsum", "cumprod", "nancumsum", "nancumprod", "sorted")
 GIVE_ARRAYS += ("diagonal", "outer", *_OF_ARRAYS.split(), *(x.__name__ for x in _JOINS))
-GIVE_ARRAYS += ("inv", "solve")
+GIVE_ARRAYS += ("inv", "solve", "pinv")
 _NAMES = {getattr(np, x): x for x in (*REDUCTIONS, *_OF_NUMBERS.split(), *_OF_ARRAYS.split())}
 _NAMES |= {np.amin: "min", np.amax: "max", np.linalg.norm: "norm", np.sort: "sorted"}
 _NAMES |= {np.diag: "diagonal", np.diagonal: "diagonal", np.outer: "outer"}
@@ -59,7 +61,7 @@ SKIP_NANS: dict[str, tuple[Any, int]] = {
     "nancumsum": (np.cumsum, 0),
     "nancumprod": (np.cumprod, 1),
 }
-_NAMES |= {getattr(np, name): name for name in SKIP_NANS}
+_NAMES |= {getattr(np, name): name for name in (*SKIP_NANS, *_DROP_NANS)}
 #: The methods in which an Array does what a NumPy array does, with their numbers of arguments.
 _ALIKE = {"copy": range(1), "reshape": range(1, 9), "astype": range(1, 2), "fill": range(1, 2)}
 _ALIKE |= {"ravel": range(1), "flatten": range(1)}
@@ -101,15 +103,19 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         return getattr(first, name)(*rest) if is_plain else NotImplemented
     if name == "diagonal":
         return _diagonal(first) if first.ndim == 2 and not (rest or options) else NotImplemented
+    if name == "ascontiguousarray":
+        return NotImplemented if rest or options else _contiguous(first)
+    if name in _DROP_NANS:
+        return NotImplemented if rest or options else _of_numbers(name.removeprefix("nan"), first)
     is_lookup = name == "searchsorted" and not any(map(is_array, rest))
     if is_lookup and type(first) is Resident and not first.is_worth_keeping(0):
         return NotImplemented  # as for single elements, many of these are quicker on the host
     if (form := _form(name, len(args), *options)) is None:
         return NotImplemented
     result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})
-    # For these two NumPy's result need not be in C order, and ours has the same order.
-    has_own_order = name in ("diff", "argwhere") and type(result) is Array and result.size
-    return adopt(result) if has_own_order else _as_numpys(result)
+    # For these, NumPy's result need not be in C order, and ours has the same order.
+    has_own_order = name in ("diff", "argwhere", "angle") and type(result) is Array
+    return adopt(result) if has_own_order and result.size else _as_numpys(result)
 
 
 @cache
@@ -249,6 +255,22 @@ def _diagonal(matrix: Array) -> Resident:
     whole = matrix if type(matrix) is Resident else adopt(matrix._as(Array).copy())
     form = whole.dtype, (min(whole.shape),), (sum(whole.strides),)
     return whole._derived(Array(whole._memory, whole._address, *form, writable=False))
+
+
+def _contiguous(array: Array) -> Resident:
+    """Where NumPy would give an Array's own memory, the copy is read-only, as `np.asarray`'s is."""
+    if type(array) is Resident and array.is_contiguous:
+        return array
+    copy = _plain(array).copy()
+    form = copy.dtype, copy.shape, copy.strides
+    return adopt(Array(copy._memory, copy._address, *form, writable=not array.is_contiguous))
+
+
+def _of_numbers(name: str, array: Array) -> Any:
+    """A reduction of the elements that are not NaNs. If there are none, NumPy must warn."""
+    is_number = value_of(expressions.apply(np.equal, (_plain(array),) * 2, Rules()))
+    numbers = select(_plain(array).ravel(), is_number.ravel())
+    return NotImplemented if numbers is NotImplemented else apply(name, [numbers], {})
 
 
 def _plain(operand: Any) -> Any:

@@ -239,7 +239,12 @@ FUNCTIONS[np.fix] = FUNCTIONS[np.trunc]
 function(cmath.rect)(lambda context, r, phi: _math(library.rect, context, r, phi))
 function(math.dist)(lambda context, p, q: context.call(library.distance, p, q))
 method(Scalar, "is_integer")(partial(_math, library.is_integer))
-FUNCTIONS[np.angle] = partial(_float_ufunc, library.angle)
+
+
+@function(np.angle)
+def _angle(context: Context, z: Any, deg: Any = False) -> Any:
+    radians = _float_ufunc(library.angle, context, z)
+    return context.call(np.degrees, radians) if constant(deg, "`deg`") else radians
 
 
 def cast(dtype: Any, context: Context, value: Any = 0, /) -> Scalar:
