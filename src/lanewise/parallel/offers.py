@@ -75,6 +75,10 @@ class Offers:
         )
         return self._attempt(number, node, f"not {calls}", counted)
 
+    def statement(self, node: ast.stmt, worthwhile: str, in_python: Block) -> Block:
+        """A simple statement that is compiled if the test `worthwhile` holds."""
+        return self._attempt(self._add(node), node, worthwhile, in_python)
+
     def summary(self, call: Any, in_python: ast.expr) -> ast.expr:
         """A call such as `sum(items)`. It is compiled if a loop has left the items on a GPU."""
         number = self._add(placed(ast.Return(call), call))
