@@ -129,6 +129,10 @@ def compare(body, device):
         "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
         "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
+        "d = {}\nfor j in range(100): d[j * j % 97 + 99 * (j % 2)] = out[j]\n"
+        "keys = sorted(d.keys()); values = list(d.values()); values.sort(reverse=True)\n"
+        "odd = set([k for k in keys if k % 2]); heapq.heapify(values)\n"
+        "for j in range(len(d)): out[j] += keys[j] * values[j] + (j in odd)\nseen = 0",
         "w = np.ones_like(x[0]) if len(x) else None; t = None if x.ndim < 2 else (w, out * 2)\n"
         "for c in 'ab': out += t[0] if c == 'a' else t[1]\nseen = 0",
         "holes = np.where(x > 3, x, np.nan).T; seen = np.nanmedian(holes), np.nanmax(x > 3)\n"
@@ -195,6 +199,8 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "up = np.arange(9); seen = [str(np.searchsorted(up, v)) for v in (2.5, True, 2**70)]",
         "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
         "seen = np.nanmedian(x, axis=0), np.vander(tail[:2], 0), np.angle(x.T + 0j).strides",
+        "a = [v for v in out]; b = sorted(a, key=lambda v: -v); a.append(np.nan); a.sort()\n"
+        "c = set(b)\nfor j in range(100): out[j] += b[j] + (j in c)\nseen = a, b, c",
         "seen = np.ascontiguousarray(out) is out, np.ascontiguousarray(x.T).strides",
         "seen = np.linalg.pinv(np.outer(tail, x[0, 1:3])), np.linalg.pinv(x)",
     ],

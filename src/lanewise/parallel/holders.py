@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import heapq
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from lanewise.frontend import flow
 from lanewise.parallel import on_device
 from lanewise.parallel.scope import COLLECTIONS, Scope, paired
 from lanewise.parallel.steps import is_sliced
+from lanewise.parallel.syntax import statements
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _GIVE_TUPLES = ("nonzero", "histogram")
@@ -127,6 +129,30 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
         and uses.issubset(flow.uses(*later))
         and all(isinstance(getattr(x, "ctx", None), ast.Store) for x in bindings)
     )
+
+
+def as_change(
+    scope: Scope, node: ast.stmt, may_pack: bool
+) -> tuple[list[ast.stmt], ast.stmt] | None:
+    """The statement as a change to a collection, after any statement that must make that.
+
+    `may_pack` says whether the variable that it assigns can hold a `Packed`.
+    """
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name))) as call) if scope.is_variable(name):
+            return None if flow.writes(call) else ([], node)
+        case ast.Expr(ast.Call() as call) if scope.callee(call) is heapq.heapify:
+            return None if flow.writes(call) else ([], node)
+        case ast.Assign([ast.Name(name)], ast.Call(_, [items]) as call) if may_pack:
+            if scope.callee(call) is set and not call.keywords:
+                template = "{0} = _lw_packed({{*()}}); {0}.update(ITEMS)"
+            elif scope.callee(call) in (list, sorted):
+                template = "{0} = _lw_packed([]); {0}.extend(CALL)"
+            else:
+                return None
+            *setup, change = statements(template.format(name), node, ITEMS=items, CALL=call)
+            return None if flow.writes(call) else (setup, change)
+    return None
 
 
 def summarised_by(scope: Scope, call: ast.Call) -> str | None:

@@ -91,9 +91,9 @@ class Rewriter(BlockCopier):
         }
         if not self.has_packed:
             return found
-        from lanewise.parallel.hostloops.packed import packed, unpacked
+        from lanewise.parallel.hostloops.packed import is_slow_to_unpack, packed, unpacked
 
-        return found | {"_lw_packed": packed, "_lw_unpacked": unpacked}
+        return found | {f"_lw_{x.__name__}": x for x in (is_slow_to_unpack, packed, unpacked)}
 
     # Statements
 
@@ -118,6 +118,8 @@ class Rewriter(BlockCopier):
                     rewritten = elements.or_on_gpu(statement, self._statement)
                 else:
                     rewritten = self._statement(statement)
+                if not self.offers.is_in_loop:
+                    rewritten = self._or_on_packed(statement, rewritten, statement in packable)
                 for name in packable.get(statement, ()):
                     rewritten += self._pack(name, statement)
                 new += (
@@ -149,6 +151,19 @@ class Rewriter(BlockCopier):
         head = node.test if isinstance(node, ast.If) else node
         unpacked = holders.unpacked_by(self.scope, head, is_in_loop=self.offers.is_in_loop)
         return self._unpack(unpacked, node) + self._in_python(node)
+
+    def _or_on_packed(
+        self, node: ast.stmt, in_python: list[ast.stmt], may_pack: bool
+    ) -> list[ast.stmt]:
+        """A statement such as `items.sort()` is compiled, where that spares unpacking the items."""
+        if not (found := holders.as_change(self.scope, node, may_pack)):
+            return in_python
+        names = sorted(self._packed & holders.unpacked_by(self.scope, node))
+        if not names:
+            return in_python
+        setup, change = found
+        test = " or ".join(f"_lw_is_slow_to_unpack({name})" for name in names)
+        return setup + self.offers.statement(change, test, in_python)
 
     def _pack(self, name: str, at: ast.stmt) -> list[ast.stmt]:
         """In a loop, that only pays for its time if it saves a copy from a GPU."""

@@ -27,6 +27,7 @@ from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
 
+_MANY_ITEMS = 1 << 10  # Python makes fewer in the time that a launch takes
 #: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
@@ -233,6 +234,12 @@ def packed(value: Any, is_private: bool = True) -> Any:
 
 def unpacked(value: Any) -> Any:
     return value.unpacked() if isinstance(value, Packed) else value
+
+
+def is_slow_to_unpack(value: Any) -> bool:
+    """Whether a loop has left its items on a GPU, or has left many."""
+    is_packed = isinstance(value, PackedList | PackedDict) and bool(value.parts)
+    return is_packed and (value.gpu is not None or len(value) > _MANY_ITEMS)
 
 
 def left_in(heap: Heap, rows: list[int]) -> Any:
