@@ -133,6 +133,8 @@ def compare(body, device):
         "keys = sorted(d.keys()); values = list(d.values()); values.sort(reverse=True)\n"
         "odd = set([k for k in keys if k % 2]); heapq.heapify(values)\n"
         "for j in range(len(d)): out[j] += keys[j] * values[j] + (j in odd)\nseen = 0",
+        "high = {j for j in range(100) if out[j] > 9}\ndef is_high(j): return j in high\n"
+        "for j in range(100): out[j] += is_high(j - 1)\nseen = 0",
         "w = np.ones_like(x[0]) if len(x) else None; t = None if x.ndim < 2 else (w, out * 2)\n"
         "for c in 'ab': out += t[0] if c == 'a' else t[1]\nseen = 0",
         "holes = np.where(x > 3, x, np.nan).T; seen = np.nanmedian(holes), np.nanmax(x > 3)\n"
@@ -201,6 +203,9 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "seen = np.nanmedian(x, axis=0), np.vander(tail[:2], 0), np.angle(x.T + 0j).strides",
         "a = [v for v in out]; b = sorted(a, key=lambda v: -v); a.append(np.nan); a.sort()\n"
         "c = set(b)\nfor j in range(100): out[j] += b[j] + (j in c)\nseen = a, b, c",
+        "s = set()\ndef f(): return str(s), type(s)\nfor j in range(400):\n"
+        " if j < 200: s.add(j * 7919 % 1009)\n"
+        " elif j < 392 + out[0]: s.discard((j - 200) * 7919 % 1009)\nseen = f()",
         "seen = np.ascontiguousarray(out) is out, np.ascontiguousarray(x.T).strides",
         "seen = np.linalg.pinv(np.outer(tail, x[0, 1:3])), np.linalg.pinv(x)",
     ],

@@ -43,8 +43,7 @@ class ResidentHolders:
         lists = {name for name, value in pairs if isinstance(value, ast.List)}
         appends = [(name, value) for name, value in appends if name in lists]
         is_exposed = scope.reachable_by_name or any(isinstance(x, ast.With) for x in nodes)
-        shared = scope.outer if scope.shares_only_by_calls else scope.shared
-        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - shared)
+        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - _shared(scope))
         made = {name for name, value in pairs if scope.is_maker(value)}
         self.lists_of_arrays = self.names.intersection(
             name for name, x in appends if scope.is_maker(x) or getattr(x, "id", None) in made
@@ -86,6 +85,11 @@ class ResidentHolders:
         return name or getattr(call.func, "attr", None)
 
 
+def _shared(scope: Scope) -> flow.Names:
+    """The variables that other code may read unawares. A plain nested function prepares its own."""
+    return scope.outer if scope.shares_only_by_calls else scope.shared
+
+
 def _unpacked_to(target: ast.expr) -> list[str]:
     """The variables of a target such as `a, b`. Any other kind of target has none."""
     parts = target.elts if isinstance(target, ast.Tuple) else []
@@ -117,7 +121,8 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
     """Whether a loop may take the variable, and it can be unpacked before any other use."""
     nodes: list[Any] = [x for x in flow.walk(*later) if isinstance(x, ast.stmt)]
     loops = [x for x in nodes if scope.is_serial(x) or scope.recurses(x)]
-    if name not in flow.reads(*loops) or name in scope.shared | scope.reachable_by_name:
+    taken = flow.reads(*loops, *(x for loop in loops for x in scope.helpers_of(loop)))
+    if name not in taken or name in _shared(scope) | scope.reachable_by_name:
         return False
     # A step has several versions, so nothing can be unpacked in the midst of one.
     in_loops = set(flow.walk(*loops))

@@ -148,6 +148,8 @@ class Rewriter(BlockCopier):
             return self.offers.recursion(node, in_python)
         if isinstance(node, ast.For):
             return self._unpack(flow.reads(node), node) + self._in_python(node)
+        if isinstance(node, ast.FunctionDef):
+            return self._in_python(node)
         head = node.test if isinstance(node, ast.If) else node
         unpacked = holders.unpacked_by(self.scope, head, is_in_loop=self.offers.is_in_loop)
         return self._unpack(unpacked, node) + self._in_python(node)
@@ -221,14 +223,16 @@ class Rewriter(BlockCopier):
         return placed(ast.If(test, self.block(node.body), self.block(node.orelse)), node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        """A nested function is plain Python, so it first moves the arrays that it reads."""
+        """A nested function is plain Python, so it first moves or unpacks what it reads."""
         new: Any = copy(node)
         template = (
-            "nonlocal {0}\ntry:\n if _lw_type({0}) in _lw_STAND_INS:\n"
+            "try:\n if _lw_type({0}) in _lw_STAND_INS:\n"
             "  {0} = _lw_host.moved_to_host({0})\nexcept _lw_NameError: pass"
         )
-        names = sorted(self.resident_names & flow.reads(*node.body) & flow.reads(node))
-        new.body = [*statements("\n".join(map(template.format, names)), node), *node.body]
+        free = flow.reads(*node.body) & flow.reads(node)
+        lines = [f"nonlocal {name}" for name in sorted(free & (self.resident_names | self._packed))]
+        lines += map(template.format, sorted(free & self.resident_names))
+        new.body = [*statements("\n".join(lines), node), *self._unpack(free, node), *node.body]
         return new
 
     def visit_ListComp(self, node: ast.expr) -> Any:

@@ -44,7 +44,7 @@ class ListUses:
         self.appended = flow.Names(x.id for x in appends) - others
         self.iterated = _iterated([loop, *scope.helpers_of(loop)], scope)
         later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else scope.body
-        self.ordered = _order_dependent(later, scope)
+        self.ordered = _order_dependent(later, scope) | scope.shared
 
 
 def _iterated(block: list[ast.stmt], scope: Scope) -> flow.Names:
