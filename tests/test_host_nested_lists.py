@@ -1,4 +1,4 @@
-"""Lists that are items of lists, or values of dicts, in host loops. Plain Python gives answers."""
+"""Lists and vectors inside lists or dicts, in host loops. Plain Python gives the answers."""
 
 import copy
 
@@ -125,6 +125,45 @@ def test_an_inner_list_may_be_a_global_too():
 @pytest.mark.parametrize("value", ["given[3][i - 2]", "np.sum(given)"])
 def test_an_error_is_pythons(value):
     compare(f"for i in range(40):\n given[0].append(i)\n x[i] = {value}", ragged())
+
+
+def sum_by_halves(x):
+    for _ in range(2):
+        todo = [(0, x[:0].copy(), x[:0] > 1), (1, x.copy(), x > 1)]
+        while todo:
+            node, part, is_high = todo.pop()
+            x[node % 60] += part[is_high].sum() % 3
+            for side in range(2 * (len(part) > 1)):
+                todo.append((2 * node + side, part[side::2], is_high[side::2]))
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+def test_a_list_may_hold_the_vectors_that_its_loop_makes(device):
+    sum_by_halves(expected := copy.copy(X))
+    ours, x = lw.parallel(sum_by_halves), lw.asarray(X, device=device, copy=True)
+    assert [note.kind for note in ours.explain(x).notes] == ["compiled"]
+    ours(x)
+    assert x.tolist() == expected.tolist()
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step, reason",
+    [
+        ("a = x[:3] * i; s = [a]; a[0] = 7; x[i] = s[0][0]", "changed in place"),
+        ("s = [x * i]; s[0][1:] += 1; x[i] = s[0][1]", "changed in place"),
+        ("s = [x[i:]]; x[i] += 1; x[0] = s[0][0]", "holds a 1-d array"),
+        ("s = [x.astype(np.float16)]; x[i] = s[0][0]", "holds a 1-d array"),
+        ("s = [[x * i]]; x[i] = s[0][0][0]", "lists or arrays"),
+        ("given.append(x * i); x[i] = given[0][0]", "that the loop is given"),
+        ("s = [x * i]\n if i == 9: return s", "leaves a list of arrays"),
+        ("s = [x * i]\n if i == 9: return s[0]", "leaves a new array"),
+        ("s = [x * i, x + 1]; x[i] = np.array(s)[1, 0]", "such a list"),
+    ],
+)
+def test_python_runs_a_loop_that_could_tell_a_vector_from_its_copy(step, reason):
+    notes = compare(f"for i in range(40):\n {step}", [])
+    assert notes[0].startswith("python") and reason in notes[0]
 
 
 def neighbour_totals(x):

@@ -101,7 +101,7 @@ class _AliasChecker:
         changed = set()
         for one, other in now.same:
             is_shared = one.space in (ir.Space.GLOBAL, ir.Space.LOCAL)
-            if one.space is not ir.Space.PRIVATE and other in op.writes:
+            if one.space is not ir.Space.PRIVATE and any(self.overlap(other, x) for x in op.writes):
                 self.refuse(op, one, other)
             may_see_others = is_shared and isinstance(op, ir.Barrier | ir.Fence)
             if may_see_others or any(self.overlap(one, x) for x in op.writes):

@@ -105,8 +105,10 @@ def _source(state: State, name: str, rows: int, layout: Layout) -> ListSource:
 
 def row_of(context: Context, handle: Compound) -> ir.Value:
     """The row of a list that leaves the loop."""
-    if Row(context, handle).may_be_inner:
+    if (row := Row(context, handle)).may_be_inner:
         raise not_compiled("a loop that leaves an item of a list of lists in a variable")
+    if any(row.state.directory.sources[name].layout.has_vectors for name in row.names):
+        raise not_compiled("a loop that leaves a list of arrays")
     return handle.items[1].leaf
 
 

@@ -3,16 +3,16 @@
 An item is a number, a tuple of numbers and such tuples, or an inner list of either. Each number has
 a *column*, and takes a word for its bits. Before that is one for its class if the numbers in that
 column have several, and after it one for the imaginary part if any of them may be complex. An inner
-list takes one word.
+list takes one word. A vector counts as a tuple of two numbers: see `vector_class`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,22 @@ def any_complex(classes: Collection[type]) -> bool:
     return any(kind(cls).is_complex for cls in classes)
 
 
+@cache
+def vector_class(dtype: np.dtype) -> Any:
+    """The named tuple that stands for a vector, whose elements are at the end of its list's row."""
+
+    class Vector(NamedTuple):
+        start: Any
+        length: Any
+
+    Vector._element = dtype.type  # type: ignore[attr-defined]
+    return Vector
+
+
+def _has_vectors(nesting: Nesting) -> bool:
+    return any(hasattr(x, "_element") for x in nesting[:1]) or any(map(_has_vectors, nesting[1:]))
+
+
 @dataclass(unsafe_hash=True)  # a launch would compare the fields of a frozen one, which is slow
 class Layout:
     """What the items of a list may be. It has no columns until something is known of them."""
@@ -52,9 +68,13 @@ class Layout:
         return sum(1 + (len(classes) > 1) + any_complex(classes) for classes in self.columns)
 
     @property
+    def has_vectors(self) -> bool:
+        return _has_vectors(self.nesting)
+
+    @property
     def is_flat(self) -> bool:
         """Whether the items are numbers, or tuples of numbers alone."""
-        return not (self.inner or any(self.nesting[1:]))
+        return not (self.inner or self.has_vectors or any(self.nesting[1:]))
 
     def places(self) -> Iterator[tuple[list[type], int]]:
         """Each column's classes, in the order of their codes, and the word that has its bits."""
@@ -78,8 +98,9 @@ class Layout:
 
 
 def of_lists(inner: Layout | None) -> Layout | None:
-    """The layout of a list of such lists, which may hold no lists themselves."""
-    return Layout((frozenset([int]),), (), inner) if inner and not inner.inner else None
+    """The layout of a list of such lists, which may hold no lists or vectors themselves."""
+    is_plain = inner and not (inner.inner or inner.has_vectors)
+    return Layout((frozenset([int]),), (), inner) if is_plain else None
 
 
 def layout_of(items: list[Any], is_inner: bool = False) -> Layout | None:

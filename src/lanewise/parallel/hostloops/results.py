@@ -31,7 +31,7 @@ from lanewise.parallel.hostloops.failures import give_up_if, not_compiled
 from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.numbers import SLOT, HostNumber, as_word, both, boxed, either
 from lanewise.parallel.hostloops.operations import rule
-from lanewise.parallel.hostloops.rows import is_list
+from lanewise.parallel.hostloops.rows import is_list, states
 from lanewise.parallel.resident import Resident
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.memory.strided import numpy_view
@@ -159,6 +159,8 @@ class _Writer:
             raise not_compiled("a loop that leaves one of a list's arrays in a variable")
         at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
         rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
+        if temporaries_of(view) and states[self.context.array_values.lessons].has_vectors:
+            raise not_compiled("a loop that keeps arrays in a list, and leaves a new array,")
         starts = self.elements(view) if temporaries_of(view) else []
         variable = self.name
         self.makes.update([variable] if starts else ())

@@ -5,6 +5,9 @@ added, a source's layout may widen, and the loop is then translated again.
 
 A list is a `Compound` of its source's name, its row of the heap, its generation (see `records`) and
 the place of its header. That is 0, except in an *inner* list: an item of another, in the same row.
+
+A vector is copied into its list's row, and out again when it is read. The loop cannot tell, since
+it may not change a vector that has been in a list, and Python never gets either of them.
 """
 
 from __future__ import annotations
@@ -15,6 +18,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from lanewise.frontend import arrays
+from lanewise.frontend.arrayvalues import elementwise
+from lanewise.frontend.arrayvalues.joining import replace_views
+from lanewise.frontend.arrayvalues.ops import Alias, temporaries_of
 from lanewise.frontend.arrayvalues.state import Lessons
 from lanewise.frontend.context import ZERO, Context
 from lanewise.frontend.expressions import UnassignedRead
@@ -25,6 +31,7 @@ from lanewise.frontend.values import (
     Compound,
     Scalar,
     View,
+    Within,
     describe,
     has_tag,
     kind,
@@ -42,6 +49,7 @@ from lanewise.parallel.hostloops.numbers import (
     boxed,
     either,
     has_class,
+    unboxed,
     with_class,
 )
 from lanewise.parallel.hostloops.records import (
@@ -58,6 +66,7 @@ from lanewise.parallel.hostloops.records import (
     any_complex,
     is_storable_tuple,
     of_lists,
+    vector_class,
 )
 
 #: The tag of a list. The front end has `list` itself for those of a fixed length.
@@ -65,7 +74,9 @@ _LIST = type("list", (), {})
 #: After the name of a source, this stands for the lists that its lists hold.
 _INNER = "[]"
 _GONE = "a list or dict is still in use after its line has made two more, or it was put in another"
-_TOO_DEEP = "a list of lists of lists"
+_TOO_DEEP = "a list of lists of lists or arrays"
+#: Stands for all the vectors in lists. The front end refuses a change to an alias of a constant.
+_VECTORS = ir.Buffer("an array in a list", I64, ir.Space.CONSTANT, (), ())
 
 
 class State:
@@ -78,6 +89,10 @@ class State:
     def __init__(self) -> None:
         self.directory = HeapDirectory()
         self.names: dict[object, str] = {}  # of the sources that the loop makes, by place
+
+    @property
+    def has_vectors(self) -> bool:
+        return any(x.layout.has_vectors for x in self.directory.sources.values())
 
 
 states: WeakKeyDictionary[Lessons, State] = WeakKeyDictionary()
@@ -155,7 +170,10 @@ class Row:
             source, new = self._source(name), of_lists(joined) if name.endswith(_INNER) else joined
             if new is None:
                 raise not_compiled(_TOO_DEEP)
-            if source.layout != new and name.removesuffix(_INNER) in self.state.used:
+            if new.has_vectors and source.is_input:
+                raise not_compiled("adding arrays to a list or dict that the loop is given")
+            is_used = new.has_vectors or name.removesuffix(_INNER) in self.state.used
+            if source.layout != new and is_used:
                 self.context.array_values.has_learnt = True
             source.layout = new
         self.state.used.update(x.removesuffix(_INNER) for x in self.names)
@@ -191,12 +209,21 @@ class Row:
             code = self[context.apply(Prim.ADD, start, place - 1)] if classes[1:] else ZERO
             codes = [*map(CLASSES.index, classes)]
             numbers.append(context.search(code, codes, partial(_number, context, bits)))
-        return _nested(iter(numbers), layout.nesting)
+        return self._nested(iter(numbers), layout.nesting)
+
+    def _nested(self, numbers: Iterator[HostNumber], nesting: Nesting) -> Any:
+        """The item that has these numbers."""
+        if not nesting:
+            return next(numbers)
+        item = tuple.__new__(nesting[0], [self._nested(numbers, x) for x in nesting[1:]])
+        return self._load_vector(item) if hasattr(item, "_element") else item
 
     def store(self, at: ir.Value, value: Any, may_overflow: bool = False) -> None:
         context, own = self.context, None
         if is_list(value):
             value, own = self._adopt(Row(context, value))
+        elif type(value) is View or nesting_of(value):
+            value = replace_views(value, lambda _, x: self._store_vector(x), ())
         numbers = numbers_of(context, value)
         columns = tuple(frozenset(x.classes) for x in numbers)
         layout = self.known_layout(own or Layout(columns, nesting_of(value)))
@@ -220,7 +247,7 @@ class Row:
         """Sees to it that the row has room for this item of its own list."""
         width, apply = ir.Const(I64, layout.width), self.context.apply
         end = apply(Prim.ADD, arrays.advance(self.context, ir.Const(I64, HEADER), at, width), width)
-        self.need(apply(Prim.ADD, end, self[TAKEN]) if layout.inner else end)
+        self.need(apply(Prim.ADD, end, self[TAKEN]) if layout.inner or layout.has_vectors else end)
 
     def place(self, index: ir.Value, failure: Callable[..., Any]) -> ir.Value:
         """Where an item is. `failure` takes an empty list, and raises Python's `IndexError`."""
@@ -230,13 +257,48 @@ class Row:
         raise_if(self.context, outside, partial(failure, []))
         return at
 
+    # Vectors
+
+    def _store_vector(self, view: View) -> Any:
+        """The tuple that stands for a new vector of reals. Any other array is left as it is."""
+        context, is_new = self.context, len(temporaries_of(view)) == len(view.buffers)
+        is_real = view.dtype.type in CLASSES and view.dtype.kind != "c"
+        if not (is_new and is_real and len(view.shape) == 1):
+            return view
+        if any(context.array_values.lessons.arenas.values()):  # their copies are not followed
+            raise not_compiled("a list of arrays beside a recursion that makes arrays")
+        context.emit(Alias, sources={_VECTORS: [_VECTORS, *view.buffers.values()]}, is_join=False)
+        start = self._take(length := view.shape[0], self.known_layout().width)
+        words = elementwise.apply(context, lambda x: as_word(context, x.leaf), [view])
+        offset = arrays.advance(context, self.words.offset, start, *self.words.strides)
+        elementwise.assign(context, self.words.part(offset, view.shape, self.words.strides), words)
+        numbers = (with_class(context, Scalar(INT64, x), int) for x in (start, length))
+        return vector_class(view.dtype)(*numbers)
+
+    def _load_vector(self, vector: Any) -> View:
+        context, code = self.context, CLASSES.index(vector._element)
+        start, length = (x[SLOT[int]].leaf for x in vector)
+        context.limits[length] = Within(ZERO, self.words.shape[0])
+
+        def element(at: ir.Value) -> Any:
+            word = self[context.apply(Prim.ADD, start, at)]
+            return unboxed(context, _number(context, [word], code))
+
+        view = elementwise.tabulate(context, [length], element)
+        context.emit(Alias, sources={_VECTORS: [_VECTORS, view.first]}, is_join=False)
+        return view
+
     # Inner lists
 
-    def _take(self, count: ir.Value) -> ir.Value:
-        """The first of so many new words at the end of the row. None is ever given back."""
+    def _take(self, count: ir.Value, width: int = 1) -> ir.Value:
+        """The first of so many new words at the end of the row, whose items have this width.
+
+        None is ever given back.
+        """
         apply, end, taken = self.context.apply, ir.Const(I64, END), ir.Const(I64, TAKEN)
         self[taken] = total = apply(Prim.ADD, self[taken], count)
-        self.need(apply(Prim.ADD, apply(Prim.ADD, self[end], HEADER), total))
+        items = apply(Prim.MUL, self[end], width)
+        self.need(apply(Prim.ADD, apply(Prim.ADD, items, HEADER), total))
         return apply(Prim.SUB, self.words.shape[0], total)
 
     def _copy_from(self, source: Row, start: ir.Value, to: ir.Value, count: ir.Value) -> None:
@@ -310,13 +372,6 @@ def numbers_of(context: Context, item: Any) -> tuple[HostNumber, ...]:
     if not isinstance(x := boxed(context, item), HostNumber):
         raise not_compiled(f"a list, dict or set that holds {describe(x)}")
     return (x,)
-
-
-def _nested(numbers: Iterator[HostNumber], nesting: Nesting) -> Any:
-    """The reverse of `numbers_of`."""
-    if not nesting:
-        return next(numbers)
-    return tuple.__new__(nesting[0], [_nested(numbers, x) for x in nesting[1:]])
 
 
 def _number(context: Context, bits: list[ir.Value], code: int) -> HostNumber:
