@@ -68,12 +68,18 @@ class _Speller:
         ):
             return [node]
         match node:
-            case ast.Assign([ast.Name(name)], value) if value is found and (
-                name not in self._scope.shared and name not in _mentions(found)
+            case ast.Assign([ast.Name(name)], value) if value is found and self._is_unseen(
+                name, found
             ):
                 return self._building(name, found)
         name = f"_lw_list{next(self._numbers)}"
         return [*self._building(name, found), _Replacer({found: name}).visit(node)]
+
+    def _is_unseen(self, name: str, comprehension: ast.expr) -> bool:
+        """Whether nothing reads the variable while the comprehension is being built in it."""
+        scope, mentioned = self._scope, _mentions(comprehension)
+        calls_none = scope.shares_only_by_calls and scope.nested_functions.isdisjoint(mentioned)
+        return name not in mentioned and name not in (scope.outer if calls_none else scope.shared)
 
     def _first_part(self, node: ast.expr | None) -> ast.expr | None:
         """The part of an expression that Python evaluates first, but for names of functions."""
