@@ -129,6 +129,22 @@ def compare(body, device):
         "def left(j): return out[j - 1]\nfor j in range(100): out[j] += left(j) % 3\nseen = 0",
         "row = x[0]; high = row[row > 1]\nfor j in prange(80): out[j] += high[j]\nseen = 0",
         "up = np.arange(100.0); seen = [np.searchsorted(up, 7, 'right'), up.searchsorted(np.nan)]",
+        "d = {}\nfor j in range(100): d[j * j % 97 + 99 * (j % 2)] = out[j]\n"
+        "keys = sorted(d.keys()); values = list(d.values()); values.sort(reverse=True)\n"
+        "odd = set([k for k in keys if k % 2]); heapq.heapify(values)\n"
+        "for j in range(len(d)): out[j] += keys[j] * values[j] + (j in odd)\nseen = 0",
+        "high = {j for j in range(100) if out[j] > 9}\ndef is_high(j): return j in high\n"
+        "for j in range(100): out[j] += is_high(j - 1)\nseen = 0",
+        "w = np.ones_like(x[0]) if len(x) else None; t = None if x.ndim < 2 else (w, out * 2)\n"
+        "for c in 'ab': out += t[0] if c == 'a' else t[1]\nseen = 0",
+        "holes = np.where(x > 3, x, np.nan).T; seen = np.nanmedian(holes), np.nanmax(x > 3)\n"
+        "seen += np.nanmin(holes), np.nanmean(holes), np.nanstd(holes) // 1, np.nanvar(tail[:1])",
+        "z = np.array([1, 1j, -1, -2j] * 25); seen = np.angle(z[::-1])[1]\n"
+        "out += np.angle(z, True) + np.angle(x[0] - 3, deg=True)",
+        "out += np.vander(x[0] / 7, 6)[:, 0] + np.vander(np.arange(100), increasing=True)[3]\n"
+        "seen = 0",
+        "same, part = np.ascontiguousarray(out), np.ascontiguousarray(x[:, 1:]); part += 1\n"
+        "same[1:] += part[1] + np.ascontiguousarray(x)[0, 1:]; seen = 0",
     ],
 )
 def test_only_the_result_and_numbers_come_to_the_host(device, step):
@@ -184,6 +200,14 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "def f(): yield type(part)\npart = 0; g = f(); part = np.ones(3); seen = next(g)",
         "up = np.arange(9); seen = [str(np.searchsorted(up, v)) for v in (2.5, True, 2**70)]",
         "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
+        "seen = np.nanmedian(x, axis=0), np.vander(tail[:2], 0), np.angle(x.T + 0j).strides",
+        "a = [v for v in out]; b = sorted(a, key=lambda v: -v); a.append(np.nan); a.sort()\n"
+        "c = set(b)\nfor j in range(100): out[j] += b[j] + (j in c)\nseen = a, b, c",
+        "s = set()\ndef f(): return str(s), type(s)\nfor j in range(400):\n"
+        " if j < 200: s.add(j * 7919 % 1009)\n"
+        " elif j < 392 + out[0]: s.discard((j - 200) * 7919 % 1009)\nseen = f()",
+        "seen = np.ascontiguousarray(out) is out, np.ascontiguousarray(x.T).strides",
+        "seen = np.linalg.pinv(np.outer(tail, x[0, 1:3])), np.linalg.pinv(x)",
     ],
 )
 def test_any_other_use_sees_a_numpy_array(device, step):
@@ -339,6 +363,20 @@ def test_a_linear_system_is_not_copied_to_the_host(device, function, unit, sides
     for ours, numpys in zip(sum(found, ()), sum(function(a, b), ()), strict=True):
         np.testing.assert_allclose(ours, numpys, rtol=1e-9, atol=1e-12, strict=True)
     assert sum(row.bytes for row in profile.rows if row.name.endswith(" to host")) <= 512
+
+
+@pytest.mark.parametrize("rows", [6, 300])
+def test_a_pseudo_inverse_is_not_copied_to_the_host(device, rows):
+    def fit(x):
+        return np.linalg.pinv(np.vander(x, 6))
+
+    x = np.linspace(0, 1, rows)
+    on_device = lw.asarray(x, device=device)
+    with lw.profile() as profile:
+        found = lw.parallel(fit)(on_device)
+    np.testing.assert_allclose(found, fit(x), rtol=1e-9, atol=1e-9, strict=True)
+    copied = sum(row.bytes for row in profile.rows if row.name.endswith(" to host"))
+    assert copied <= found.nbytes + 40
 
 
 def test_it_may_meet_an_array_on_another_device(device):

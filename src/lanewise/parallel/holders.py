@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import heapq
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from lanewise.frontend import flow
 from lanewise.parallel import on_device
 from lanewise.parallel.scope import COLLECTIONS, Scope, paired
 from lanewise.parallel.steps import is_sliced
+from lanewise.parallel.syntax import statements
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _GIVE_TUPLES = ("nonzero", "histogram")
@@ -41,8 +43,7 @@ class ResidentHolders:
         lists = {name for name, value in pairs if isinstance(value, ast.List)}
         appends = [(name, value) for name, value in appends if name in lists]
         is_exposed = scope.reachable_by_name or any(isinstance(x, ast.With) for x in nodes)
-        shared = scope.outer if scope.shares_only_by_calls else scope.shared
-        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - shared)
+        self.names = flow.Names(() if is_exposed else self._find(pairs + appends) - _shared(scope))
         made = {name for name, value in pairs if scope.is_maker(value)}
         self.lists_of_arrays = self.names.intersection(
             name for name, x in appends if scope.is_maker(x) or getattr(x, "id", None) in made
@@ -84,6 +85,11 @@ class ResidentHolders:
         return name or getattr(call.func, "attr", None)
 
 
+def _shared(scope: Scope) -> flow.Names:
+    """The variables that other code may read unawares. A plain nested function prepares its own."""
+    return scope.outer if scope.shares_only_by_calls else scope.shared
+
+
 def _unpacked_to(target: ast.expr) -> list[str]:
     """The variables of a target such as `a, b`. Any other kind of target has none."""
     parts = target.elts if isinstance(target, ast.Tuple) else []
@@ -115,7 +121,8 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
     """Whether a loop may take the variable, and it can be unpacked before any other use."""
     nodes: list[Any] = [x for x in flow.walk(*later) if isinstance(x, ast.stmt)]
     loops = [x for x in nodes if scope.is_serial(x) or scope.recurses(x)]
-    if name not in flow.reads(*loops) or name in scope.shared | scope.reachable_by_name:
+    taken = flow.reads(*loops, *(x for loop in loops for x in scope.helpers_of(loop)))
+    if name not in taken or name in _shared(scope) | scope.reachable_by_name:
         return False
     # A step has several versions, so nothing can be unpacked in the midst of one.
     in_loops = set(flow.walk(*loops))
@@ -127,6 +134,30 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
         and uses.issubset(flow.uses(*later))
         and all(isinstance(getattr(x, "ctx", None), ast.Store) for x in bindings)
     )
+
+
+def as_change(
+    scope: Scope, node: ast.stmt, may_pack: bool
+) -> tuple[list[ast.stmt], ast.stmt] | None:
+    """The statement as a change to a collection, after any statement that must make that.
+
+    `may_pack` says whether the variable that it assigns can hold a `Packed`.
+    """
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name))) as call) if scope.is_variable(name):
+            return None if flow.writes(call) else ([], node)
+        case ast.Expr(ast.Call() as call) if scope.callee(call) is heapq.heapify:
+            return None if flow.writes(call) else ([], node)
+        case ast.Assign([ast.Name(name)], ast.Call(_, [items]) as call) if may_pack:
+            if scope.callee(call) is set and not call.keywords:
+                template = "{0} = _lw_packed({{*()}}); {0}.update(ITEMS)"
+            elif scope.callee(call) in (list, sorted):
+                template = "{0} = _lw_packed([]); {0}.extend(CALL)"
+            else:
+                return None
+            *setup, change = statements(template.format(name), node, ITEMS=items, CALL=call)
+            return None if flow.writes(call) else (setup, change)
+    return None
 
 
 def summarised_by(scope: Scope, call: ast.Call) -> str | None:

@@ -91,9 +91,9 @@ class Rewriter(BlockCopier):
         }
         if not self.has_packed:
             return found
-        from lanewise.parallel.hostloops.packed import packed, unpacked
+        from lanewise.parallel.hostloops.packed import is_slow_to_unpack, packed, unpacked
 
-        return found | {"_lw_packed": packed, "_lw_unpacked": unpacked}
+        return found | {f"_lw_{x.__name__}": x for x in (is_slow_to_unpack, packed, unpacked)}
 
     # Statements
 
@@ -118,6 +118,8 @@ class Rewriter(BlockCopier):
                     rewritten = elements.or_on_gpu(statement, self._statement)
                 else:
                     rewritten = self._statement(statement)
+                if not self.offers.is_in_loop:
+                    rewritten = self._or_on_packed(statement, rewritten, statement in packable)
                 for name in packable.get(statement, ()):
                     rewritten += self._pack(name, statement)
                 new += (
@@ -146,9 +148,24 @@ class Rewriter(BlockCopier):
             return self.offers.recursion(node, in_python)
         if isinstance(node, ast.For):
             return self._unpack(flow.reads(node), node) + self._in_python(node)
+        if isinstance(node, ast.FunctionDef):
+            return self._in_python(node)
         head = node.test if isinstance(node, ast.If) else node
         unpacked = holders.unpacked_by(self.scope, head, is_in_loop=self.offers.is_in_loop)
         return self._unpack(unpacked, node) + self._in_python(node)
+
+    def _or_on_packed(
+        self, node: ast.stmt, in_python: list[ast.stmt], may_pack: bool
+    ) -> list[ast.stmt]:
+        """A statement such as `items.sort()` is compiled, where that spares unpacking the items."""
+        if not (found := holders.as_change(self.scope, node, may_pack)):
+            return in_python
+        names = sorted(self._packed & holders.unpacked_by(self.scope, node))
+        if not names:
+            return in_python
+        setup, change = found
+        test = " or ".join(f"_lw_is_slow_to_unpack({name})" for name in names)
+        return setup + self.offers.statement(change, test, in_python)
 
     def _pack(self, name: str, at: ast.stmt) -> list[ast.stmt]:
         """In a loop, that only pays for its time if it saves a copy from a GPU."""
@@ -206,14 +223,16 @@ class Rewriter(BlockCopier):
         return placed(ast.If(test, self.block(node.body), self.block(node.orelse)), node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        """A nested function is plain Python, so it first moves the arrays that it reads."""
+        """A nested function is plain Python, so it first moves or unpacks what it reads."""
         new: Any = copy(node)
         template = (
-            "nonlocal {0}\ntry:\n if _lw_type({0}) in _lw_STAND_INS:\n"
+            "try:\n if _lw_type({0}) in _lw_STAND_INS:\n"
             "  {0} = _lw_host.moved_to_host({0})\nexcept _lw_NameError: pass"
         )
-        names = sorted(self.resident_names & flow.reads(*node.body) & flow.reads(node))
-        new.body = [*statements("\n".join(map(template.format, names)), node), *node.body]
+        free = flow.reads(*node.body) & flow.reads(node)
+        lines = [f"nonlocal {name}" for name in sorted(free & (self.resident_names | self._packed))]
+        lines += map(template.format, sorted(free & self.resident_names))
+        new.body = [*statements("\n".join(lines), node), *self._unpack(free, node), *node.body]
         return new
 
     def visit_ListComp(self, node: ast.expr) -> Any:
@@ -399,6 +418,11 @@ class Rewriter(BlockCopier):
                 return self._display(node)
             case ast.Call() if keeps_bundle and is_plain_record(self.scope.callee(node)):
                 return self._record(node)
+            case ast.IfExp(test, body, orelse):
+                with self._for_the_host():
+                    test = self.visit(test)
+                arms = [self._maybe_resident(arm, keeps_bundle) for arm in (body, orelse)]
+                return placed(ast.IfExp(test, *arms), node)
             case ast.BinOp(left=left, op=op, right=right):
                 name, operands = type(op).__name__, (left, right)
             case ast.UnaryOp(op=unary, operand=operand):
