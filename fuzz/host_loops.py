@@ -1,4 +1,5 @@
-"""Compares serial loops that use dicts, sets, lists of lists and recursion with plain Python.
+"""Compares serial loops with plain Python. They use dicts, sets, lists of lists and recursion, or
+have checks that fail in some trips.
 
     python -m fuzz.host_loops FIRST LAST
 
@@ -8,6 +9,7 @@ Results must agree in their values, classes and order, and so must exceptions an
 import argparse
 import copy
 import linecache
+import math
 import random
 import textwrap
 
@@ -46,6 +48,7 @@ _ON_SETS = [
     "{s}.discard({k})",
     "if i % 31 == 7: {s}.clear()",
     "if i == 55 and x[2] < 3: {s}.remove({k})",
+    "for at, key in enumerate({s}): total += at * (key == {k})",
 ]
 _REMADE = ["{d} = {{{k}: {v}}}", "{d} = {{{k}: j for j in range(i % 4)}}", "{s} = set()"]
 _REMADE += ["{s} = {{{k}, {k}}}", "{s} = set({d}.keys())", "{d} = given"]
@@ -68,6 +71,28 @@ _ON_NESTED = [
     "if i % 9 == 0: {o} = [{new} for _ in range(3)]",
     "if i == 57 and x[0] < 3: log.append({o}[999][0])",
 ]
+#: `n` is a Python integer and `y` a Python float. Each of these fails for some of their values.
+_MAY_FAIL = ["math.sqrt(y + {c})", "1 / (n - {c})", "y / float(x[{c}])", "x[n * {c}]", "x[j + {c}]"]
+_MAY_FAIL += ["x[i - j - {c}]", "(y * 1e153) ** 2 * 1e-300", "n ** (3 * {c}) % 7", "x[{c} - 2 * j]"]
+_MAY_FAIL += ["(n if y < {c} else 1 - n << 59 if n % 2 else n + {c}) % 5", "table[j]", "table[-j]"]
+_TARGETS = ["np.zeros(60)", "np.zeros(60)", "given.copy()", "given", "given[::-1]", "given * 2"]
+_HANDINGS_ON = ["", "", "", "kept.append(out)", "kept.append(out[3:])", "kept += [out]"]
+
+
+def _with_checks(rng):
+    def value():
+        terms = rng.sample(_MAY_FAIL, rng.randint(1, 2))
+        return " + ".join(term.format(c=rng.choice([0, 1, 3, 5, 12, 13])) for term in terms)
+
+    bounds = ["9", "n, n + 9", "x[i - 1], 3 * n", "2 * n, -1, -1", "n - 9, n + 30", "i, i + 7"]
+    body = ["n = int(x[i]); y = n / 2; j = i % 9; total = 0.0"]
+    for _ in range(rng.randint(1, 3)):
+        step = rng.choice(["out[i] += {}", "out[i] = {}", "total += {}"]).format(value())
+        body += [rng.choice([step, f"for j in range({rng.choice(bounds)}): {step}"])]
+        body += rng.choice([[], [], ["out[i] += total"], ["if n > 8: continue"]])
+    lines = [f"out = {rng.choice(_TARGETS)}", rng.choice(_HANDINGS_ON), "table = x[:34]"]
+    lines += ["for i in range(60):", textwrap.indent("\n".join(body), " "), "return out"]
+    return "def main(x, given, kept):\n" + textwrap.indent("\n".join(lines), " "), (np.ones(60), [])
 
 
 def _with_nested_lists(rng):
@@ -176,14 +201,14 @@ def _outcome(function, args):
     try:
         with np.errstate(all="ignore"):
             return repr((function(*args), args)), False
-    except (LookupError, RuntimeError, ArithmeticError) as error:
+    except (LookupError, RuntimeError, ArithmeticError, ValueError) as error:
         return repr((error, args)), True
 
 
 def check(seed):
     """Raises `AssertionError` if the program differs. Returns why loops stayed in Python."""
-    rng, names = random.Random(seed), {"np": np}
-    source, others = (_with_dicts, _with_recursion, _with_nested_lists)[seed % 3](rng)
+    rng, names = random.Random(seed), {"np": np, "math": math}
+    source, others = (_with_dicts, _with_recursion, _with_nested_lists, _with_checks)[seed % 4](rng)
     args, file = (np.random.default_rng(seed).integers(0, 12, 60), *others), f"<host loops {seed}>"
     linecache.cache[file] = len(source), None, source.splitlines(True), file
     exec(compile(source, file, "exec"), names)

@@ -1,8 +1,11 @@
 """The CPU's ways of making code with one lane quick, each at the inputs where it could go wrong."""
 
 import _thread
+import contextlib
+import itertools
 import re
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -103,6 +106,62 @@ def test_a_check_with_a_range_among_its_conditions_fails_only_if_all_hold():
     for pair in ([6, 1], [-6, 1]):
         with pytest.raises(AssertionError):
             guard[1](np.array(pair))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_indices_that_follow_a_counter_are_checked_once(step):
+    def total(item, bounds, x, out):
+        shift, result = bounds[2], 0
+        for k in range(bounds[0], bounds[1], step):
+            result = 2 * result + x[k + shift] - x[9 - k]
+        out[0] = result
+
+    kernel, x = lw.kernel(total), np.arange(10) ** 2
+    ends = [-11, -1, 0, 4, 9, 10, 11]
+    far = [(2**63 - 9, 2**63 - 1, 20 - 2**63), (0, 2**63 - 1, 0), (5, -(2**63), 0)]
+    for bounds in [*itertools.product(ends, ends, [-1, 0, 1]), *far]:
+        outcomes = []
+        for function, failure in (kernel[1], lw.BoundsError), (partial(total, 0), IndexError):
+            with contextlib.suppress(failure), np.errstate(over="ignore"):
+                function(np.array(bounds), x, out := np.full(1, -7))
+            outcomes.append(out[0])
+        assert outcomes[0] == outcomes[1], bounds
+    loops = kernel.inspect(1, x, x, out).optimized.split(" = for ")[1:]
+    assert ["index site" in loop for loop in loops] == [False, True]
+
+
+def test_a_check_that_a_loop_repeats_is_made_before_it_unless_a_store_comes_first():
+    @lw.kernel
+    def fill(item, x, out):
+        a, b, count = x[0], x[1], x[2]
+        for k in range(count):
+            assert a > 0
+            out[k] = 1
+            assert b > 0
+
+    for x, stores in ([0, 0, 0], 0), ([0, 1, 20], 0), ([1, 0, 20], 1), ([1, 1, 20], 20):
+        with pytest.raises(AssertionError) if stores < x[2] else contextlib.nullcontext():
+            fill[1](np.array(x), out := np.zeros(20))
+        assert out.sum() == stores
+    assert "exit" in fill.inspect(1, np.array(x), out).optimized.partition(" for ")[0]
+
+
+def test_a_short_branch_around_another_becomes_selects_too():
+    @lw.kernel
+    def nest(item, x):
+        n = x[item.get_id(0)]
+        if n > 0:
+            n += 1
+            if n % 2:
+                assert n != 7
+                n *= 3
+        x[item.get_id(0)] = n
+
+    nest[5](x := np.array([-2, 0, 1, 2, 4]))
+    assert x.tolist() == [-2, 0, 2, 9, 15]
+    assert " = if " not in nest.inspect(5, x).optimized
+    with pytest.raises(AssertionError):
+        nest[1](np.array([6]))
 
 
 def test_ctrl_c_stops_items_that_each_return_from_a_long_loop():

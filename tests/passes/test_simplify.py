@@ -1,6 +1,7 @@
 """Folding, value reuse, dead code, loop rewrites and zero initialisation."""
 
 import itertools
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -176,8 +177,8 @@ def test_a_check_that_is_speculated_past_counts_only_in_its_own_arm():
     assert interpret(kernel, len(X), X)[0].tolist() == [-9, -1, -3, 0, 3, 1, 3, 2]
 
 
-@pytest.mark.parametrize(("divisions", "branches"), [(1, 0), (4, 1)])
-def test_a_select_becomes_a_branch_if_the_next_trip_would_wait_long_for_it(divisions, branches):
+@pytest.mark.parametrize(("divisions", "selects", "branches"), [(1, 1, 0), (4, 1, 1), (1, 3, 3)])
+def test_selects_become_branches_if_the_next_trip_would_wait_long(divisions, selects, branches):
     build = Sketch()
     x = build.array()
 
@@ -185,7 +186,9 @@ def test_a_select_becomes_a_branch_if_the_next_trip_would_wait_long_for_it(divis
         late = total
         for _ in range(divisions):
             late = build.FLOOR_DIV(build.MUL(late, 5), 3)
-        return [build.SELECT(build.LT(late, counter), build.ADD(total, 2), total)]
+        test = build.LT(late, counter)
+        chosen = [build.SELECT(test, build.ADD(total, 2 + k), total) for k in range(selects)]
+        return [reduce(build.XOR, chosen)]
 
     build.store(x, ID, *build.loop(const(50), trip, build.load(x, ID)))
 

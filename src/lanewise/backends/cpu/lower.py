@@ -24,6 +24,7 @@ from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.prediction import branch_on_late_tests
 from lanewise.backends.cpu.records import find_records, unroll_rows
 from lanewise.backends.cpu.speculation import speculate_past_checks
+from lanewise.backends.cpu.versions import check_counters_once
 from lanewise.backends.cpu.width import choose_width, lane_bytes
 from lanewise.backends.cpu.windows import share_windows
 from lanewise.backends.native.machine import Processor
@@ -58,6 +59,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
         *stage(speculate_past_checks, when=unrolls),
         *stage(branch_at_breaks, when=unrolls),
         *stage(branch_on_late_tests, when=unrolls),
+        *stage(check_counters_once, when=unrolls),
         *stage(block_trips, when=enabled("coarsen", options)),
         *stage(widen_loops, options, processor),
         *stage(lower_shuffles),
