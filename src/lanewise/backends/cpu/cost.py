@@ -195,10 +195,11 @@ class CostModel:
         return arms + (2 + len(op.results)) * self.registers(BOOL)
 
     def of_loop(self, loop: ir.For | ir.While) -> float:
-        outer, self.is_masked = self.is_masked, self.is_masked or self.lanes.diverges(loop)
+        outer = self.is_masked, self.is_totalling
+        self.is_masked = self.is_masked or self.lanes.diverges(loop)
         self.is_totalling = not Block([loop]).written()
         trip, trips = 1 + sum(map(self.of_block, loop.blocks)), likely_trips(loop)
-        self.is_masked, self.is_totalling = outer, False
+        self.is_masked, self.is_totalling = outer
         trip = max(trip, _latency(loop) / (1 if self.width == 1 else 2))  # wider vectors overlap
         if self.lanes.diverges(loop):  # it runs until its last lane leaves
             trip += (2 + len(loop.results)) * self.registers(BOOL)
