@@ -110,6 +110,22 @@ def test_pytorch_tensors_are_arguments_on_the_first_launch_and_on_later_ones(dev
     assert torch.from_dlpack(lw.full(2, 1.5, "bfloat16")).tolist() == [1.5, 1.5]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch calls some of these experimental
+def test_a_sparse_nested_or_meta_tensor_is_refused(device):
+    torch = pytest.importorskip("torch")
+    rows = [torch.zeros(2), torch.zeros(3)]
+    for tensor, cause in [
+        (torch.ones(4).to_sparse(), "sparse_coo"),
+        (torch.eye(4).to_sparse_csr(), "sparse_csr"),
+        (torch.nested.nested_tensor(rows), "nested"),
+        (torch.nested.nested_tensor(rows, layout=torch.jagged), "nested"),
+        (torch.zeros(4, device="meta"), "`meta` device"),
+    ]:
+        for use in increment[2], lw.asarray:
+            with pytest.raises(lw.LaunchError, match=cause):
+                use(tensor)
+
+
 @pytest.mark.parametrize("start", [0, 4])
 def test_a_tensor_without_memory_is_refused(device, start):
     torch = pytest.importorskip("torch")

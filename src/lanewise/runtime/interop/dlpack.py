@@ -149,6 +149,7 @@ def _copy(array: Strided, device: Device) -> Strided:
 
 def consume(producer: Any) -> Strided | np.ndarray:
     """The memory of another library's array: on the host, as a NumPy array."""
+    tensors.require_values(producer)
     kind, index = producer.__dlpack_device__()
     device, ordering = None, {}
     if kind in (CUDA, CUDA_MANAGED):

@@ -69,12 +69,25 @@ def current_streams(index: int) -> list[int]:
     return handles
 
 
-@contextmanager
-def exportable(array: Any) -> Iterator[Any]:
-    """PyTorch exports no tensor that autograd follows, and none on a GPU but its current one."""
+def require_values(array: Any) -> None:
+    """Refuses a tensor whose values are not in memory at its address and strides."""
     if not is_tensor(array):
-        yield array
         return
+    if array.is_nested:
+        raise LaunchError(
+            "this tensor is nested, so it has no single shape",
+            help="pass tensor.to_padded_tensor(0), or each part of tensor.unbind() in turn",
+        )
+    if array.layout is not _modules["torch"].strided:
+        raise LaunchError(
+            f"this tensor has the layout {array.layout}, and a kernel needs a dense one",
+            help="pass tensor.to_dense(), or a sparse tensor's indices and values separately",
+        )
+    if array.is_meta:
+        raise LaunchError(
+            "this tensor is on the `meta` device, and has no memory",
+            help="make it on the CPU or on a CUDA device",
+        )
     if array.is_conj() or array.is_neg():
         raise LaunchError(
             "this tensor's memory does not hold its values: it is conjugated or negated lazily",
@@ -90,15 +103,22 @@ def exportable(array: Any) -> Iterator[Any]:
             "this tensor has no memory: its storage has been freed, or it only stands for another",
             help="pass a tensor that holds its values, and outside `torch.func.functionalize`",
         )
+
+
+@contextmanager
+def exportable(array: Any) -> Iterator[Any]:
+    """PyTorch exports no tensor that autograd follows, and none on a GPU but its current one."""
+    if not is_tensor(array):
+        yield array
+        return
     with _modules["torch"].cuda.device(array.device) if array.is_cuda else nullcontext():
         yield array.detach() if array.requires_grad else array
 
 
 def _lacks_memory(tensor: Any) -> bool:
     """Whether it has elements, and its storage is at address 0. PyTorch exports it all the same."""
-    if tensor.layout is not _modules["torch"].strided or tensor.is_nested or not tensor.numel():
-        return False
-    return tensor.data_ptr() == tensor.storage_offset() * tensor.element_size()
+    offset = tensor.storage_offset() * tensor.element_size()
+    return tensor.numel() > 0 and tensor.data_ptr() == offset
 
 
 def reader_for(kind: type, fingerprinter: Callable[[type], Fingerprint | None]) -> Reader | None:
