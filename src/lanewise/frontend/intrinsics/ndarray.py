@@ -32,6 +32,7 @@ from lanewise.frontend.values import (
     INT64,
     STRONG,
     Compound,
+    FrozenList,
     Kind,
     Scalar,
     View,
@@ -243,7 +244,8 @@ function(np.copyto)(lambda context, dst, src: elementwise.assign(context, dst, s
 
 @function(np.ndindex)
 def _ndindex(context: Context, first: Any, /, *rest: Any) -> Any:
-    shape = shapes.checked(context, _lengths(context, (first, *rest) if rest else first))
+    is_shape = isinstance(first, tuple) and not isinstance(first, FrozenList) and not rest
+    shape = shapes.checked(context, _lengths(context, first if is_shape else (first, *rest)))
     indices = Compound(np.ndindex, *(Scalar(INT64, length) for length in shape))
     return context.iterators.make(np.ndindex, indices if shape else ((),))
 

@@ -89,7 +89,7 @@ _GENERIC_FUNCTIONS: dict[Any, Meaning] = {
     **{np.minimum: library.minimum, np.maximum: library.maximum, np.sign: library.sign},
     **{np.fmin: library.fmin, np.fmax: library.fmax, np.fmod: library.fmod, np.clip: library.clip},
     **{np.square: library.square, np.reciprocal: library.reciprocal},
-    **{np.nan_to_num: library.nan_to_num, np.gcd: library.gcd, np.lcm: library.lcm},
+    np.nan_to_num: library.nan_to_num,
 }
 _UFUNC_OPERATORS: dict[Any, str] = {
     **{np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/", np.floor_divide: "//"},
@@ -433,16 +433,26 @@ def _is_near(context: Context, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-
     return _float_ufunc(library.is_near, context, a, b, rtol, atol)
 
 
-def _of_integers(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:
-    numbers = _numbers(context, (first, *rest))
-    to = context.dialect.to_int(_common(context, numbers))
+def _integers(context: Context, values: Sequence[Any]) -> list[Any]:
+    numbers = _numbers(context, values)
     if not all(kind_of(number).is_exact for number in numbers):
         raise CompileError("this function needs integers", help="convert with `int(...)`")
-    return _evaluate(context, meaning, to, numbers)
+    return numbers
+
+
+def _of_integers(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:
+    numbers = _integers(context, (first, *rest))
+    return _evaluate(context, meaning, context.dialect.to_int(_common(context, numbers)), numbers)
+
+
+def _integer_ufunc(meaning: Meaning, context: Context, first: Any, /, *rest: Any) -> Any:
+    return _generic_ufunc(meaning, context, *_integers(context, (first, *rest)))
 
 
 for _meaning in library.gcd, library.lcm, library.isqrt:
     FUNCTIONS[getattr(math, _meaning.__name__)] = partial(_of_integers, _meaning)
+for _meaning in library.gcd, library.lcm:
+    FUNCTIONS[getattr(np, _meaning.__name__)] = partial(_integer_ufunc, _meaning)
 
 
 @function(np.float_power)

@@ -193,6 +193,11 @@ def _enumerate(context: Context, iterable: Any, start: Any = 0) -> Any:
 
 @function(reversed)
 def _reversed(context: Context, sequence: Any, /) -> Any:
+    if isinstance(sequence, OneShot):
+        raise CompileError(
+            f"`{sequence.cls.__name__}` gives an iterator, which cannot be reversed",
+            help="loop over a `range` that counts down",
+        )
     if isinstance(sequence, operators.CONTAINERS):
         operators.check_item_count(sequence)
         backwards = operators.at_compile_time(context, _backwards, sequence)
