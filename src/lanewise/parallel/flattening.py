@@ -85,7 +85,7 @@ class Flattener:
         """An input of a `prange` loop. A list that has no such form is left as it is."""
         if type(value) in (str, bytes):
             return self.text(name, value, is_literal)
-        if not is_list(value):
+        if not is_python_or_numba_list(value):
             return value
         items = [*value]
         are_lists = list in (classes := {*map(type, items)})
@@ -107,8 +107,7 @@ class ArrayCopies(Ragged):
     are_contiguous: bool
 
 
-def is_list(value: Any) -> bool:
-    """Whether it is Python's list, or Numba's."""
+def is_python_or_numba_list(value: Any) -> bool:
     return type(value) is list or type(value).__module__ == "numba.typed.typedlist"
 
 

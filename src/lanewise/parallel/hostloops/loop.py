@@ -36,7 +36,7 @@ from lanewise.jit.variants import Variant
 from lanewise.language import Range
 from lanewise.parallel import flattening
 from lanewise.parallel.expressions import is_array
-from lanewise.parallel.flattening import SHORT_LIST, Flattener, WriteBack, is_list, joined
+from lanewise.parallel.flattening import SHORT_LIST, Flattener, WriteBack, joined
 from lanewise.parallel.hostloops import classes, failures, pacing, pranges, sizes
 from lanewise.parallel.hostloops.counters import MODERATE
 from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR, Heap
@@ -54,6 +54,7 @@ from lanewise.parallel.hostloops.packed import (
 )
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.hostloops.records import HEADER, Layout
+from lanewise.parallel.hostloops.results import have_one_layout
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import (
     STAND_INS,
@@ -294,7 +295,7 @@ class HostLoop:
                 self._argument(item, None, arrays)
         elif cls is ModuleType and at is not None:
             return StaticArg(value)
-        elif at is not None and is_list(value) and not self._is_nested:
+        elif at is not None and flattening.is_python_or_numba_list(value) and not self._is_nested:
             return joined(self.inputs[at], [*value]) or self._object(value, at, arrays)
         elif not (isinstance(value, _STATIC) or callable(value)):
             return self._object(value, at, arrays)
@@ -454,6 +455,10 @@ class HostLoop:
             return None
         if any(x.makes_matrices for x in plan.readers) and not self._scope.is_serial(self._node):
             raise _Declined("only NumPy gives its new arrays their order in memory")
+        if task is not launch:  # then it works on copies of some arrays
+            given, viewed = plan.arrays(args), (at for x in plan.readers for at in x.viewed)
+            if not all(have_one_layout(given[at], launch.arrays[at]) for at in viewed):
+                raise _Declined("it leaves a view of an array that is copied to another layout")
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, self._python_objects(in_heap)):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")

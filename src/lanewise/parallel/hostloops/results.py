@@ -54,6 +54,7 @@ class Reader(Note):
     makes: frozenset[str]  # the variables that may be left an array that the kernel made
     makes_matrices: bool  # whether any of those may have several axes
     needs_arguments: bool  # whether the value may have an array, a list, a dict or a set
+    viewed: frozenset[int]  # the launch words of the arguments that it may have views of
 
 
 @rule
@@ -65,7 +66,8 @@ def finish(context: Context, results: View, names: Any, value: Any) -> None:
     read = writer.value(value) if returns else writer.variables(names, value)
     sizes = writer.used, writer.used + writer.at_end
     makes, makes_matrices = frozenset(writer.makes), any(len(x.shape) > 1 for x in writer.made)
-    reader = Reader(returns, read, *sizes, makes, makes_matrices, writer.needs_arguments)
+    viewed = frozenset(writer.viewed)
+    reader = Reader(returns, read, *sizes, makes, makes_matrices, writer.needs_arguments, viewed)
     writer.store(0, ir.Const(I64, context.site((), reader)))
 
 
@@ -77,6 +79,7 @@ class _Writer:
         self.name = RETURNED  # of the variable that is being stored
         self.makes: set[str] = set()
         self.needs_arguments = False
+        self.viewed: set[int] = set()
 
     def store(self, at: int, leaf: ir.Value) -> None:
         place = arrays.row(self.context, self.results, ir.Const(I64, at))
@@ -157,6 +160,7 @@ class _Writer:
             raise not_compiled("a loop that leaves a captured array")
         if not self.context.flattened.isdisjoint(view.buffers.values()):
             raise not_compiled("a loop that leaves one of a list's arrays in a variable")
+        self.viewed.update(words.values())
         at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
         rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
         starts = self.elements(view) if temporaries_of(view) else []
@@ -250,6 +254,12 @@ def _made(
         own = words[len(words) - start :][:size]
         numbers[:, part] = own if kind(dtype).is_exact else own.view(np.float64)
     return np.array(new, copy=bool(device) or None) if like is None else like._derived(new)
+
+
+def have_one_layout(array: Any, copy: Array) -> bool:
+    """Whether a view has the same offset and strides in both, so that `_view_of` can rebuild it."""
+    steps = zip(array.shape, array.strides, copy.strides, strict=True)
+    return array.dtype == copy.dtype and all(n < 2 or a == b for n, a, b in steps)
 
 
 def _view_of(array: Any, offset: int, shape: tuple, strides: tuple, dtype: np.dtype) -> Any:
