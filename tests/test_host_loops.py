@@ -194,6 +194,14 @@ def test_python_takes_over_where_an_integer_outgrows_64_bits(device, step):
         "x[0] = 30 * i",
         "x[i] + 30 * i",
         "assert i < 9, i",
+        "np.full_like(x, 30 * i)",
+        "-(x > i)",
+        "np.copyto(x, 0.5)",
+        "math.gcd(x[i] > 9, 6)",
+        "for j, k in np.ndindex([2, 3]): pass",
+        "for j, k in np.ndindex(x[:2]): pass",
+        "for at in np.ndindex(*i): pass",
+        "for pair in reversed(zip(x, x)): pass",
     ],
 )
 def test_exceptions_are_pythons(device, step):
@@ -201,6 +209,37 @@ def test_exceptions_are_pythons(device, step):
     ours = lw.parallel(source=source)(plain)
     assert "Error" in outcome(plain, BYTES)[0]
     assert outcome(ours, BYTES) == outcome(plain, BYTES)
+
+
+@on_cpu
+def test_a_field_of_a_record_must_hold_its_value(device):
+    plain, source = define("for i in range(40): x[i] = 30 * i, i / 2")
+    ours, x = lw.parallel(source=source)(plain), np.zeros(40, "u1, f8")
+    assert outcome(ours, x) == outcome(plain, x) and "Overflow" in outcome(plain, x)[0]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "value", ["np.sqrt(x)", "np.square(x > i)", "np.arange(np.float32(i))", "np.frexp(x / 3)"]
+)
+def test_an_array_has_numpys_dtype_where_a_kernel_has_another(device, value):
+    plain, source = define(f"for i in range(40): y = {value}\nreturn y")
+    assert outcome(lw.parallel(source=source)(plain), BYTES) == outcome(plain, BYTES)
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl", "cuda"], indirect=True)
+@pytest.mark.parametrize("form", ["dense", "strided", "swapped", "packed"])
+def test_a_loop_may_leave_a_view_of_an_array_that_a_launch_would_copy(device, form):
+    plain, source = define("for i in range(35): out[i] = i; y = x[i // 3 :]\nreturn y", "x, out")
+    ours, out = lw.parallel(source=source)(plain), lw.zeros(40)
+    x = {
+        "dense": FLOATS,
+        "strided": FLOATS[::-2],
+        "swapped": FLOATS.astype(FLOATS.dtype.newbyteorder()),
+        "packed": np.array([*enumerate(FLOATS)], "i4, f8")["f1"],
+    }[form]
+    assert ours(x, out).__array_interface__ == plain(x, np.zeros(40)).__array_interface__
+    assert form != "dense" or kinds(ours, x, out) == ["compiled"]
 
 
 @on_cpu

@@ -72,6 +72,7 @@ from lanewise.parallel.hostloops.operations import (
 )
 from lanewise.parallel.hostloops.records import any_complex
 from lanewise.parallel.hostloops.rows import is_list
+from lanewise.parallel.hostloops.samples import require_numpys_types
 
 _ROUNDINGS: dict[Any, Prim] = {int: Prim.TRUNC, math.trunc: Prim.TRUNC, round: Prim.RINT}
 _ROUNDINGS |= {math.floor: Prim.FLOOR, math.ceil: Prim.CEIL}
@@ -292,6 +293,8 @@ def _builtin(context: Context, callee: Any, args: Sequence[Any]) -> Any:
             context, callee, [converted(context, x, FLOAT64.at(WEAK)) for x in numbers]
         )
     if callee in (math.gcd, math.isqrt) and all(x.is_exact for x in numbers):
+        for case in combinations(numbers):
+            arithmetic.result_class(callee, case)
         integers = [arithmetic.to_integer(context, Prim.TRUNC, x) for x in numbers]
         sizes = [arithmetic.unary(context, rules, None, x) for x in integers]
         chosen = sizes if callee is math.gcd else integers
@@ -378,15 +381,29 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     if not (is_elementwise or name in _PROMOTE_AS_NUMPY):
         named = (x for key, x in kwargs.items() if key not in ("axis", "shape", "range"))
         operations.require_no_widening((*holder, *args, *named))
+    result = _translated(context, name, callee, values, keywords)
+    operation = getattr(np.ndarray, name, None) if holder else callee
+    if operation is not None and not rules_of(context).dialect:
+        require_numpys_types(result, operation, (*holder, *args), kwargs)
+    if callee in (np.full, np.full_like) and isinstance(result, View):
+        fill, to = args[1] if args[1:] else kwargs["fill_value"], kind(result.dtype)
+        if isinstance(fill, HostNumber) and to.is_int:
+            arithmetic.check_fit(context, fill, to, partial(np.full, 1, dtype=to.dtype))
+    return as_python(context, result) if name in _GIVE_PYTHON_NUMBERS else result
+
+
+def _translated(
+    context: Context, name: str, callee: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """The result of NumPy's function, for arguments as the front end holds them."""
     if callee is np.bincount:
-        return context.call(statistics.bincount_as_numpy, *values, **keywords)
-    if own := sorting.quicksort_call(name, callee, values, keywords):
+        return context.call(statistics.bincount_as_numpy, *args, **kwargs)
+    if own := sorting.quicksort_call(name, callee, args, kwargs):
         return context.call(*own)
     if isinstance(callee, np.ufunc) or callee is np.where:
         with operations.array_types(context):
-            return context.call(callee, *values, **keywords)
-    result = context._invoke(callee, tuple(values), keywords)  # type: ignore[attr-defined]
-    return as_python(context, result) if name in _GIVE_PYTHON_NUMBERS else result
+            return context.call(callee, *args, **kwargs)
+    return context._invoke(callee, tuple(args), kwargs)  # type: ignore[attr-defined]
 
 
 def _takes_lists_as_arrays(callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:

@@ -62,6 +62,7 @@ from lanewise.parallel.hostloops.numbers import (
     with_class,
 )
 from lanewise.parallel.hostloops.rows import is_list
+from lanewise.parallel.hostloops.samples import require_numpys_types
 from lanewise.parallel.operators import OPERATORS
 from lanewise.parallel.rules import Rules
 
@@ -338,7 +339,10 @@ def _on_others(context: Context, name: str, operands: Sequence[Any]) -> Any:
     found = OPERATORS[name]
     apply: Any = operators.comparison if found.compares else operators.binary
     with array_types(context):
-        return (apply if values[1:] else operators.unary)(context, found.symbol, *values)
+        result = (apply if values[1:] else operators.unary)(context, found.symbol, *values)
+    if not rules_of(context).dialect:
+        require_numpys_types(result, found.function, operands, {})
+    return result
 
 
 def _compare_tuples(
@@ -497,17 +501,12 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
         if value.shape[1:]:  # NumPy would not drop a list's leading axes of one, as an array's
             raise not_compiled("storing a list of sequences in an array")
     value, index = boxed(context, value), position(context, index)
-    if isinstance(value, HostNumber):
-        field = (
-            holder.dtype[index]
-            if isinstance(index, str) and index in (holder.dtype.names or ())
-            else holder.dtype
-        )
-        value = _as_element(context, value, field.base)
-    elif isinstance(value, tuple) and not holder.dtype.names:
-        value = _as_elements(context, value, holder)
+    if isinstance(value, tuple):
+        is_field = isinstance(index, str) and index in (holder.dtype.names or ())
+        dtype = holder.dtype[index] if is_field else holder.dtype
+        value = _as_elements(context, value, dtype.base, holder)
     else:
-        value = for_numpy(context, value, [holder] * isinstance(value, tuple))
+        value = for_numpy(context, value)
     if indexing.is_advanced(index):
         _note_index(context, holder, index)
         indexing.selection(context, holder, index, name).write(context, value)
@@ -538,19 +537,18 @@ def _is_plain_slice(index: Any) -> bool:
     return has_tag(index, slice) and index.items[2] is None
 
 
-def _as_element(context: Context, value: HostNumber, dtype: np.dtype) -> Scalar:
-    to = kind(dtype)
-    if to.is_int:
-        arithmetic.check_fit(context, value, to, partial(np.empty(1, to.dtype).__setitem__, 0))
-    return converted(context, value, to)
-
-
-def _as_elements(context: Context, value: Any, holder: View) -> Any:
-    """NumPy converts and stores the items of a sequence one by one."""
-    if isinstance(value, HostNumber):
-        return _as_element(context, value, holder.dtype)
+def _as_elements(context: Context, value: Any, dtype: np.dtype, holder: View) -> Any:
+    """NumPy converts and stores the items of a sequence, or the fields of a record, one by one."""
+    if isinstance(value := context.not_none(value), HostNumber):
+        if (to := kind(dtype)).is_int:
+            arithmetic.check_fit(context, value, to, partial(np.empty(1, to.dtype).__setitem__, 0))
+        return converted(context, value, to)
     if isinstance(value, tuple):
-        return retuple(value, [_as_elements(context, x, holder) for x in value])
+        dtypes = [dtype[x].base for x in dtype.names] if dtype.names else [dtype] * len(value)
+        if len(dtypes) != len(value):
+            raise not_compiled("a tuple that does not match the record's fields")
+        pairs = zip(value, dtypes, strict=True)
+        return retuple(value, [_as_elements(context, *pair, holder) for pair in pairs])
     if isinstance(value, View) and not value.buffers.keys().isdisjoint(holder.buffers):
         raise not_compiled("storing a sequence of an array's own parts in it")
     return value
@@ -699,11 +697,17 @@ def unpack(context: Context, value: Any, count: int) -> Any:
 
 
 @rule
-def check_ndindex(context: Context, *lengths: Any) -> None:
-    """Raises what `np.ndindex` does for a negative length, which `range` would accept."""
-    for length in lengths:
-        count = context.integer(position(context, length), "a length")
+def ndindex_shape(context: Context, shape: Any, may_be_number: bool) -> tuple:
+    """The lengths that `np.ndindex` is given. A negative one raises, unlike in `range`."""
+    shape = position(context, shape)
+    if is_number(shape) and may_be_number:
+        shape = (shape,)
+    if not isinstance(shape, tuple) or isinstance(shape, FrozenList):
+        raise not_compiled(f"`np.ndindex` of {describe(shape)}")
+    for length in shape:
+        count = context.integer(length, "a length")
         raise_if(context, context.apply(Prim.LT, count, 0), partial(np.ndindex, -1))
+    return shape
 
 
 @rule

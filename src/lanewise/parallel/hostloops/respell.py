@@ -244,8 +244,8 @@ class Respeller:
         ends = [f"{x}_end" for x in counters]
         setup = self.block(statements(f"{head}\n{tuple_text(ends)} = {own}_shape", call, **parts))
         if callee is np.ndindex:
-            lengths = (variable(name, call) for name in ends)
-            setup.append(rule_statement(operations.check_ndindex, call, *lengths))
+            shape = variable(f"{own}_shape", call)
+            setup.append(rule_statement(operations.ndindex_shape, call, shape, False))
         lines = [f"{' ' * at}for {x} in range({x}_end):" for at, x in enumerate(counters)]
         lines.append(f"{' ' * len(counters)}TARGET = {item.format(tuple_text(counters))}; BODY")
         return setup + self.block(statements("\n".join(lines), call, **parts))
@@ -300,7 +300,8 @@ class Respeller:
                 ends = (rule_call(operations.position, x, self._value(x)) for x in node.args)
                 return rule_call(range, node, *ends), True
             if callee is np.ndindex:
-                shape = rule_call(operations.position, node, self._value(_shape_in(node)))
+                given = self._value(_shape_in(node)), not isinstance(first, ast.Starred)
+                shape = rule_call(operations.ndindex_shape, node, *given)
                 return rule_call(np.ndindex, node, shape), True
             if callee is enumerate:
                 items, counts = self._items(first, before, after)
