@@ -193,6 +193,24 @@ def test_a_prange_loop_changes_a_lists_arrays(device):
     assert [row.tolist() for row in rows] == [(row * i).tolist() for i, row in enumerate(ROWS)]
 
 
+@pytest.mark.parametrize("count", [3, 70])
+def test_a_prange_loop_may_update_an_array_in_a_list_but_not_replace_it(count):
+    @lw.parallel
+    def update(rows):
+        for i in lw.prange(len(rows)):
+            rows[i] += i
+
+    @lw.parallel
+    def replace(rows):
+        for i in lw.prange(len(rows)):
+            rows[i] = rows[i] + i
+
+    update(rows := [row.copy() for row in ROWS[:count]])
+    assert [row.tolist() for row in rows] == [(ROWS[i] + i).tolist() for i in range(count)]
+    with pytest.raises(lw.CompileError, match="cannot replace an array in the list `rows`"):
+        replace(rows)
+
+
 @on_cpu
 def test_a_prange_loop_refuses_copies_of_arrays_that_share_what_it_writes():
     whole = np.ones(140)

@@ -118,7 +118,8 @@ def test_a_dataclass_is_an_argument(device):
         ("b = Body(x); b.place = x * 2; v = b.place; v[0] = 1; x[:] = b.place", "one array"),
         ("[1].append(2)", "its length is fixed"),
         ("a = [1]; a += [2]", "keeps its length"),
-        ("a = [x, x]; a[0] = x", "a list of numbers"),
+        ("a = [x, x]; a[0] = x * 2", "cannot replace an array"),
+        ("a = [1, None]; a[0] = 2", "a list of numbers"),
         ("x[0] = lw.atomic_add(x, ..., x)", "on several elements"),
     ],
 )

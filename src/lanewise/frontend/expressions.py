@@ -11,6 +11,7 @@ from lanewise.analysis import queries
 from lanewise.errors import CompileError, KernelValueError
 from lanewise.frontend import arrays, intrinsics, operators, sequences, text
 from lanewise.frontend.arrayvalues import cells, elementwise, indexing, ops
+from lanewise.frontend.arrayvalues.shapes import is_array
 from lanewise.frontend.context import Context, Nested, tested
 from lanewise.frontend.intrinsics import structs
 from lanewise.frontend.joins import merge
@@ -26,6 +27,7 @@ from lanewise.frontend.values import (
     View,
     describe,
     has_tag,
+    is_indexed,
     is_known,
     is_number,
     is_struct,
@@ -39,7 +41,7 @@ from lanewise.ir.prims import Prim
 NESTING_LIMIT = 64
 
 #: What an assignment can store to.
-Place = View | indexing.Picked | indexing.Masked | cells.Field | cells.Element
+Place = View | indexing.Picked | indexing.Masked | cells.Field | cells.Element | cells.ArrayInList
 _UNNAMED = {*intrinsics.UNNAMED, ops.UNNAMED}
 
 SYMBOLS: dict[type, str] = {
@@ -262,9 +264,9 @@ class ExpressionTranslator(Context):
         if is_struct(holder) and isinstance(target, ast.Attribute):
             return structs.field_target(holder, target.attr)
         if isinstance(target, ast.Subscript) and (
-            isinstance(holder, FrozenList) or has_tag(holder, list)
+            isinstance(holder, FrozenList) or has_tag(holder, list) or is_indexed(holder, list)
         ):
-            return cells.list_item(self, holder, self.evaluate(target.slice), _text(target.value))
+            return self._list_item(holder, self.evaluate(target.slice), _text(target.value))
         if isinstance(holder, View):
             if isinstance(target, ast.Attribute):
                 return arrays.field(self, holder, target.attr)
@@ -276,6 +278,14 @@ class ExpressionTranslator(Context):
             help="only arrays that are arguments can change, and arrays, lists and dataclasses "
             "that the kernel makes",
         )
+
+    def _list_item(self, items: Any, index: Any, name: str) -> Place:
+        has_arrays = isinstance(items, FrozenList) and any(map(is_array, items))
+        if has_arrays or is_indexed(items, list):
+            item = sequences.subscript(self, items, index, name)
+            if is_array(item):
+                return cells.ArrayInList(item, name)
+        return cells.list_item(self, items, index, name)
 
     def _changed_in_place(self, node: ast.expr) -> Any:
         """The value of `node`. The array in a dataclass's field is not copied."""

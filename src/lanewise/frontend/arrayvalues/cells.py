@@ -220,6 +220,23 @@ def frozen(context: Context, value: Any) -> Any:
     return FrozenList(_read_number(context, row) for row in rows)
 
 
+class ArrayInList:
+    """An array in a list, as the target of an assignment. Only `+=` and the like may have it."""
+
+    def __init__(self, view: View, name: str) -> None:
+        self.view, self.name = view, name
+
+    def read(self, context: Context) -> View:
+        return self.view
+
+    def write(self, context: Context, value: Any) -> None:
+        if value is not self.view:
+            raise CompileError(
+                f"a kernel cannot replace an array in the list `{self.name}`",
+                help=f"change its elements, as in `{self.name}[i][:] = ...`",
+            )
+
+
 def list_item(context: Context, holder: Any, index: Any, name: str) -> Element:
     """`holder[index]`, as the target of an assignment."""
     if has_tag(holder, list) and is_number(index):
