@@ -212,6 +212,26 @@ def test_exceptions_are_pythons(device, step):
 
 
 @on_cpu
+@pytest.mark.parametrize("size", [4, 40])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "y = y[::-1]",
+        "y = y * 2 if i > 50 else y",
+        "y = y * 2 if i == 7 else y",
+        "z = y.sum() + z; y = z if i > 50 else x[::-1]",
+        "y = np.lib.stride_tricks.sliding_window_view(x, 2)",
+        "y = np.broadcast_arrays(x, z)[0]",
+    ],
+)
+def test_an_array_that_a_loop_leaves_shares_memory_as_in_numpy(device, step, size):
+    plain, source = define(f"y, z = x, -x\nfor i in range(41): {step}\nx += 1\nreturn y")
+    assert outcome(lw.parallel(source=source)(plain), FLOATS[:size]) == outcome(
+        plain, FLOATS[:size]
+    )
+
+
+@on_cpu
 def test_a_field_of_a_record_must_hold_its_value(device):
     plain, source = define("for i in range(40): x[i] = 30 * i, i / 2")
     ours, x = lw.parallel(source=source)(plain), np.zeros(40, "u1, f8")

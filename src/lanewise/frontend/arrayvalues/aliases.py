@@ -88,7 +88,11 @@ class _AliasChecker:
 
     def alias(self, op: Alias, now: _Copies) -> _Copies:
         rest = now.without(set(op.sources))
-        same = rest.same | _new_pairs(op, now.same)
+        same, escaping = rest.same | _new_pairs(op, now.same), self.state.escaping
+        for copy, other in (pair for pair in same if pair[0] in op.sources and pair[0] in escaping):
+            is_restored = escaping[copy] and other in op.sources[copy]
+            if other.space is not ir.Space.PRIVATE and not is_restored:
+                self.refuse(op, other, copy)
         if op.is_join:
             return _Copies(same, rest.stale, rest.joined | _new_pairs(op, now.joined))
         missed = {pair for pair in now.joined if pair[1] in op.sources}

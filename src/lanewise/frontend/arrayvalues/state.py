@@ -90,6 +90,9 @@ class ArrayValues:
         room: None, unless the kernel's launcher can start it again with larger arrays.
         uses_room: Whether some array has that room.
         typed: The keys of `lessons.kinds` that this translation has used.
+        escaping: The temporaries that are handed to the program, which may change them later. So
+            they must not stand for an argument. Those marked True may be its direct copy, since
+            the program then gets the argument itself.
     """
 
     def __init__(
@@ -100,6 +103,7 @@ class ArrayValues:
         self.room: Room | None = None
         self.uses_room = False
         self.typed: set[object] = set()
+        self.escaping: dict[ir.Buffer, bool] = {}
 
     @cached_property
     def facts(self) -> Facts:

@@ -17,7 +17,7 @@ import numpy as np
 
 from lanewise.frontend import arrays, strings
 from lanewise.frontend.arrayvalues import elementwise, shapes
-from lanewise.frontend.arrayvalues.ops import Temporary, is_small, temporaries_of
+from lanewise.frontend.arrayvalues.ops import temporaries_of
 from lanewise.frontend.arrayvalues.state import UNBOUNDED
 from lanewise.frontend.context import ZERO, Context
 from lanewise.frontend.intrinsics.table import takes_none
@@ -186,17 +186,7 @@ class _Writer:
         """Stores an array if the kernel made it. Returns where each part of its numbers starts,
         counting from the end."""
         context, state, made = self.context, self.context.array_values, temporaries_of(view)
-        joins = [
-            x
-            for _, x in context.buffers.values()
-            if isinstance(x, Temporary) and x.join and not replaced.is_own(x)
-        ]
-        copies = {
-            x.join for x in joins if x.dtype == view.dtype and x.whole and is_small(x.whole.shape)
-        }
-        if copies - state.lessons.by_reference:  # it may be a copy that stands for an argument
-            state.lessons.by_reference |= copies
-            state.has_learnt = True
+        state.escaping |= {x: replaced.is_own(x) for x in made}
         is_made = either(context, *(context.apply(Prim.EQ, view.selector, x.number) for x in made))
         facts = state.facts
         bound = reduce(facts.mul, map(state.bounds.longest, view.shape))
