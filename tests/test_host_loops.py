@@ -222,10 +222,13 @@ def test_exceptions_are_pythons(device, step):
         "z = y.sum() + z; y = z if i > 50 else x[::-1]",
         "y = np.lib.stride_tricks.sliding_window_view(x, 2)",
         "y = np.broadcast_arrays(x, z)[0]",
+        "w = np.ascontiguousarray(w)",
     ],
 )
 def test_an_array_that_a_loop_leaves_shares_memory_as_in_numpy(device, step, size):
-    plain, source = define(f"y, z = x, -x\nfor i in range(41): {step}\nx += 1\nreturn y")
+    plain, source = define(
+        f"y, z, w = x, -x, x[::-1]\nfor i in range(41): {step}\nx += 1\nreturn y, w"
+    )
     assert outcome(lw.parallel(source=source)(plain), FLOATS[:size]) == outcome(
         plain, FLOATS[:size]
     )

@@ -31,12 +31,18 @@ def _step(context: Context, view: View) -> ir.Value | None:
     return axes[-1][1] if axes else ir.Const(I64, view.first.width)
 
 
+def _width(view: View) -> ir.Value:
+    return ir.Const(I64, view.dtype.itemsize // view.first.type.size)
+
+
+def is_contiguous(context: Context, view: View) -> bool:
+    """Whether the launch shows that it is dense and in C order."""
+    step = _step(context, view)
+    return step is not None and shapes.are_equal(context, step, _width(view))
+
+
 def contiguous(context: Context, view: View) -> View:
-    """The view itself if the launch shows that it is dense and in C order, and otherwise a copy."""
-    step, width = _step(context, view), ir.Const(I64, view.dtype.itemsize // view.first.type.size)
-    if step is not None and shapes.are_equal(context, step, width):
-        return view
-    return _copy_in_doubt(context, view, width, [])
+    return view if is_contiguous(context, view) else _copy_in_doubt(context, view, _width(view), [])
 
 
 def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) -> View:

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from lanewise.frontend import arrays, flow
-from lanewise.frontend.arrayvalues import elementwise, joining, shapes
+from lanewise.frontend.arrayvalues import elementwise, joining, reshaping, shapes
 from lanewise.frontend.arrayvalues.ops import Temporary, temporaries_of
 from lanewise.frontend.context import Context
 from lanewise.frontend.intrinsics.table import takes_none
@@ -69,9 +69,13 @@ def original(context: Context, name: str) -> View:
 
 @rule
 def adopt(context: Context, name: str) -> None:
-    """Gives the variable an array of its own, if it holds an array."""
+    """Gives the variable an array of its own, if it holds a contiguous array.
+
+    `ravel` and the like would copy any other, but not the dense array that stood for it.
+    """
     given, lessons = context.frame.variables.get(name), context.array_values.lessons
-    if shapes.is_array(given) and (OWN, name) not in lessons.by_reference:
+    may_copy = (OWN, name) not in lessons.by_reference
+    if may_copy and shapes.is_array(given) and reshaping.is_contiguous(context, given):
         own = context.frame.variables[name] = _new(context, name, given)
         context.buffers[OWN, name] = context.buffers[own.first]
         context.emit(ir.Declare, buffer=original(context, name).first)
