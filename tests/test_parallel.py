@@ -271,6 +271,19 @@ def test_a_private_variable_does_not_outlive_its_iteration_in_a_reduction(device
         lw.parallel(filled)(lw.asarray(x), start * 1)
 
 
+@pytest.mark.parametrize("start", [2**63, -(2**70)])
+def test_a_sum_does_not_start_from_an_integer_that_it_cannot_hold(device, start):
+    @lw.parallel
+    def add(x, total):
+        for i in prange(len(x)):
+            total += x[i]
+        return total
+
+    assert add(np.arange(9.0), start) == float(start)
+    with pytest.raises(lw.LaunchError, match=f"int64 cannot start from {start}"):
+        add(np.arange(9), start)
+
+
 def paths(across, down):
     return 1 if min(across, down) == 0 else paths(across - 1, down) + paths(across, down - 1)
 
@@ -345,7 +358,7 @@ def test_errors_in_a_loop_quote_its_line(device):
 
     with pytest.raises(lw.BoundsError, match=r"x\[i \+ 1\] = 1"):
         shift(np.zeros(4))
-    with pytest.raises(lw.CompileError, match="`x` has the type list"):
+    with pytest.raises(lw.CompileError, match="`x`, which has the type list"):
         into_list([])
 
 

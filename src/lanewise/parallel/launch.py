@@ -149,12 +149,24 @@ class OutlinedLoop:
     def _start_of(self, reduction: Reduction, value: Any) -> Any:
         if is_array(value := value_of(value)) or isinstance(value, _NUMBERS):
             return value
+        is_numpys = type(value) is np.ndarray
+        form = f"{value.dtype}{list(value.shape)}" if is_numpys else type(value).__name__
         raise CompileError(
-            "a `prange` loop can only reduce into a number or an array, and "
-            f"`{reduction.name}` has the type {type(value).__name__}",
+            f"a `prange` loop cannot reduce into `{reduction.name}`, which has the type {form}",
             self._parent.source.span(self._loop.node.iter),
             "start from a number, or from an array such as `np.zeros(n)`",
         )
+
+    def _check_starts(self, initial: Sequence[Any], types: Sequence[np.dtype]) -> None:
+        """A Python integer of over 64 bits would wrap round as it joins the totals."""
+        for value, dtype in zip(initial, types, strict=True):
+            is_integer = type(value) is int and dtype.kind in "iu"
+            if is_integer and not -(2**63) <= value < 2 ** (63 + (dtype == np.uint64)):
+                raise LaunchError(
+                    f"a reduction of {dtype} cannot start from {value}",
+                    self._parent.source.span(self._loop.node.iter),
+                    "start from zero, and add that number after the loop",
+                )
 
     def _outline(
         self, depth: int, arguments: list[str], modules: dict[str, Any], arrays: Collection[str]
@@ -199,6 +211,7 @@ class OutlinedLoop:
     ) -> list[Any]:
         device = device_of(args)
         types = kernel.total_types(space, self._with_totals(args, initial), len(initial), device)
+        self._check_starts(initial, types)
         totals = [_totals(space.size(), dtype, device) for dtype in types]
         kernel.run(space, *self._with_totals(args, initial, totals))
         return [
@@ -231,6 +244,7 @@ class OutlinedLoop:
             args[-1] = 1
         if numbers:
             types = kernel.total_types(space, (*args, *chain(*pairs)), len(numbers), device)
+            self._check_starts([x for x in initial if not is_array(x)], types)
             for pair, dtype in zip(numbers, types, strict=True):
                 pair[1] = _totals(items, dtype, device)
         kernel.run(space, *args, *chain(*pairs))
