@@ -276,6 +276,18 @@ def test_complex_decompositions_also_where_the_result_depends_on_a_phase(device)
     assert_gradients(launching(decompose), numbers(1, 2, 2) + 1j * numbers(1, 2, 2, seed=1))
 
 
+def test_eigenvalues_of_general_matrices_also_if_they_are_triangular(device):
+    @lw.kernel
+    def decompose(item, m, out):
+        i = item.get_id(0)
+        values, vectors = np.linalg.eig(m[i])
+        out[i] = vectors + values
+
+    m = numbers(2, 3, 3) + 1j * numbers(2, 3, 3, seed=1)
+    m[0], m[1] = np.tril(m[0]), m[1] * [1, 4, 16] / [[1], [4], [16]]
+    assert_gradients(launching(decompose), m)
+
+
 def test_least_squares_with_a_singular_value_of_zero(device):
     @lw.kernel
     def fit(item, m, out):

@@ -183,6 +183,7 @@ LESS_USUAL_ARGUMENTS = {
     "bools as places": "return np.take(x, k > 0)",
     "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",
     "a tiny column": "q, r = np.linalg.qr(m * np.array([1e-170, 1, 1]))\nreturn q, r[0, 0] * 1e170",
+    "real roots": "return np.roots([0, 1, -3, 2, 0]), np.roots((1, -2, 1)), np.roots(x[:1])",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
@@ -244,6 +245,63 @@ def test_eigenvalues_of_sparse_repeated_and_graded_matrices(device):
         m[3] * scales * scales[:, None],
     )
     assert_as_in_numpy(decomposed, m, tolerance=1e-11)
+
+
+def eigenpairs(m):
+    """What depends on neither the order nor the phases."""
+    values, vectors = np.linalg.eig(m)
+    parts = np.sort(values.real), np.sort((values * 1j).real)
+    return *parts, m @ vectors - vectors * values, np.linalg.norm(vectors, axis=0)
+
+
+@pytest.mark.parametrize("n", [4, 9], ids=["registers", "loops"])
+def test_eigenvalues_of_general_matrices(device, n):
+    m = floats(n, n) + 1j * floats(n, n, seed=1)
+    m[0], m[1], m[2] = 0, np.roll(np.eye(n), 1, 0), np.tril(m[2])  # the usual shifts leave a cycle
+    shuffled = np.random.default_rng(n).permutation(n)
+    m[3] = (2 * np.eye(n) + np.eye(n, k=1))[shuffled][:, shuffled]  # defective
+    assert_as_in_numpy(eigenpairs, m)
+
+
+@pytest.mark.parametrize("n", [0, 1, 2, 5])
+def test_a_real_matrix_has_real_eigenvalues(reference, n):
+    turn = floats(n, n) + 3 * np.eye(n)
+    m = turn * np.arange(n) @ np.linalg.inv(turn)
+    assert_as_in_numpy(eigenpairs, m)
+    assert_as_in_numpy(eigenpairs, np.float32(m), tolerance=2e-5)
+
+
+def eigenvalues(m):
+    @lw.kernel
+    def each(item, m, out):
+        out[item.get_id(0)] = np.linalg.eigvals(m[item.get_id(0)])
+
+    each[len(m)](m, out := np.zeros(m.shape[:2], m.dtype))
+    return out
+
+
+def test_eigenvalues_fall_in_magnitude_whatever_the_scale(reference):
+    turn, values = floats(4, 4) + 3 * np.eye(4), np.array([-8, 4, -2, 1])
+    scales, units = 1e80 ** np.arange(4), np.array([[1], [1], [1e300], [1e-300], [1]])
+    m = turn * (units * values)[:, None] @ np.linalg.inv(turn)
+    m[0] *= scales / scales[:, None]
+    np.testing.assert_allclose(eigenvalues(m), units * values, 1e-12)
+
+
+def test_rounding_does_not_make_repeated_eigenvalues_complex(reference):
+    x, turn = floats(6), np.linalg.qr(floats(2, 2))[0]
+    np.testing.assert_allclose(eigenvalues(x[:, None] * x[:, :, None])[:, 1:], 0, atol=1e-14)
+    np.testing.assert_allclose(eigenvalues(turn @ [[3, 1], [0, 3]] @ turn.mT), 3, 1e-7)
+
+
+def test_roots(device):
+    def sums_of_powers(p):
+        found = np.roots(p)
+        return np.int64(len(found)), (found ** np.arange(1, 5)[:, None]).sum(1)
+
+    p = floats(5) + 1j * floats(5, seed=1)
+    p[0], p[1, :2], p[2, 3:], p[3] = 0, 0, 0, (1, 0, 0, 0, -1)
+    assert_as_in_numpy(lambda p: tuple(x + 0j for x in sums_of_powers(p)), p)
 
 
 def test_linear_algebra_in_registers(device):
@@ -316,6 +374,9 @@ def run(body, n=3):
         ("np.linalg.inv(np.ones((3, 3)))", np.linalg.LinAlgError, "3 by 3 matrix is singular"),
         ("np.linalg.cholesky(-np.eye(2))", np.linalg.LinAlgError, "pivot 0 is -1.0"),
         ("np.linalg.det(m[1:])", np.linalg.LinAlgError, r"has the shape \(2, 3\)"),
+        ("np.linalg.eigvals(m * np.nan)", np.linalg.LinAlgError, "NaN or an infinity"),
+        ("np.linalg.eig(np.roll(np.eye(3), 1, 0))", ValueError, r"astype\(complex\)"),
+        ("np.roots([1e-17, 1, 0, 1])", ValueError, "the input is real and a result is not"),
         ("np.unravel_index(k + 12, m.shape)", KernelValueError, "out of range for 9 places"),
         ("np.average(x, weights=y[:1])", KernelValueError, "weights must have the shape"),
         ("np.average(x, weights=0 * y)", ZeroDivisionError, "add up to zero"),

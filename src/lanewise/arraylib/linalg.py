@@ -4,18 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.arraylib import householder, singular, tridiagonal
+from lanewise.arraylib import hessenberg, householder, singular, tridiagonal
 from lanewise.arraylib.axes import floating, widened
 from lanewise.arraylib.elimination import eliminate, substitute
 from lanewise.arraylib.reducing import squares
 from lanewise.errors import CompileError
-from lanewise.language.arrays import is_constant, with_short_axes
+from lanewise.language.arrays import is_constant, tabulate, with_short_axes
 
 __all__ = [
     "cholesky",
     "cond",
     "det",
+    "eig",
     "eigh",
+    "eigvals",
     "eigvalsh",
     "inv",
     "lstsq",
@@ -27,6 +29,11 @@ __all__ = [
     "solve",
     "svd",
 ]
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
 
 
 class EighResult(NamedTuple):
@@ -149,6 +156,32 @@ def cholesky(a, *, upper=False):
 
 def qr(a):
     return QRResult(*householder.factorised(_matrix(a)))
+
+
+def eig(a):
+    values, vectors = hessenberg.decomposed(_square(a))
+    return EigResult(values, vectors.T.copy())
+
+
+def eigvals(a):
+    return eig(a).eigenvalues
+
+
+def roots(p):
+    """The companion matrix keeps its size if `p` starts with zeros. Its extra values come last."""
+    p = widened(floating(with_short_axes(np.atleast_1d(p))))
+    if p.ndim != 1:
+        raise CompileError("`roots` needs a vector", help="index the other axes")
+    n, degree = max(len(p) - 1, 0), 0
+    for k in range(n):
+        degree = max(degree, n - k if p[k] != 0 else 0)
+
+    def element(i, j):
+        if i == 0 and j < degree:
+            return -p[n - degree + 1 + j] / p[n - degree]
+        return p.dtype.type(i == j + 1 and i < degree)
+
+    return eigvals(tabulate((n, n), element))[:degree]
 
 
 def eigh(a, UPLO="L"):

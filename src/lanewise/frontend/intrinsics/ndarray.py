@@ -148,6 +148,7 @@ for _module, _names in _LIBRARY.items():
         if _name[0] == "*":
             METHODS[View, _name[1:]] = _rule
 FUNCTIONS[np.linalg.norm] = _from_library("products", "norm")
+FUNCTIONS[np.roots] = _from_library("linalg", "roots")
 FUNCTIONS[np.amin], FUNCTIONS[np.amax] = FUNCTIONS[np.min], FUNCTIONS[np.max]
 FUNCTIONS[operator.matmul] = FUNCTIONS[np.matmul]
 METHODS[View, "sort"] = _from_library("ordering", "sort_in_place")

@@ -88,7 +88,7 @@ _OF_COMPLEX = (
     *(cmath.sin, cmath.cos, cmath.sinh, cmath.cosh, cmath.tanh),
 )
 #: See "Where it differs from NumPy" in the manual.
-_DIFFERENT = ("broadcast_to", "eigh", "svd")
+_DIFFERENT = ("broadcast_to", "eig", "eigh", "eigvals", "roots", "svd")
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 #: These make an array of each list among their arguments, before they do anything else.
