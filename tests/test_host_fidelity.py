@@ -279,6 +279,13 @@ def test_the_class_of_a_quantile_or_a_sort(device, value):
         "np.average(f, weights=k)",
         "np.select([k > 9], [f], k[1])",
         "np.setdiff1d(k + 2**24, f + 2**24)",
+        "np.iscomplexobj(f), np.isrealobj(i), np.iscomplex(1j * i)",
+        "np.isreal(0.5 * i)",
+        "np.isscalar(np.asarray(f[0]))",
+        "np.trim_zeros([0, i, 0])",
+        "np.polynomial.polynomial.polyval(f, k[:2])",
+        "np.linalg.eigvals(np.diag(m[0]))",
+        "np.roots(m[0])",
         "u[:1].item() - 1, f[1:2].item(), np.allclose(f, f), np.isposinf(f[0])",
     ],
 )

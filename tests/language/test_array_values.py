@@ -150,6 +150,23 @@ IN_THE_FRONT_END = {
     "return np.flipud(m), np.rot90(m[:2]), np.rot90(m[:2], -1), m[:1].squeeze(0), np.ediff1d(m)",
     "split": "a, b = np.split(m[:, :2], 2, 1)\n"
     "return a, b, np.array_split(m, 2)[1], np.split(m, [1, 2])[1], np.dstack((m, m))",
+    "split by name": "np.hsplit(m, [1])[1][0] = np.vsplit(m, [2])[1][0, 0]\n"
+    "np.dsplit(np.atleast_3d(m), 1)[0][1] = 7\n"
+    "return np.hsplit(x[:2], 2)[1], np.atleast_3d(k), np.atleast_3d(x[0])",
+    "trimmed": "x[0] = x[-1] = 0\nx *= y > 0\nnp.trim_zeros(x)[:1] = 7\n"
+    "return tuple(np.int64(len(np.trim_zeros(x, ends))) for ends in ('fb', 'f', 'b'))",
+    "resized": "a = np.resize(x, len(x))\na[0] = 7\n"
+    "return a, np.resize(m.T, (2, 5)), np.resize(k[:0], 2), np.resize(k[0], (1, 2))",
+    "more windows": "n = len(x)\nreturn np.bartlett(n), np.bartlett(1), np.bartlett(0), "
+    "np.kaiser(n, 9 * x[0]), np.kaiser(np.uint8(4), 300), np.kaiser(1, 5.0)",
+    "triangles": "return *np.tril_indices_from(m[1:]), *np.triu_indices_from(m[:, 1:], 1)",
+    "kinds": "z = x + 1j * (y > 0)\nreturn np.iscomplex(z), np.isreal(z), np.iscomplex(k), "
+    "np.isreal(z[0]), np.isreal(x > 0), np.array([np.iscomplexobj(z), np.iscomplexobj(1.0), "
+    "np.isrealobj(z[0]), np.isrealobj(m), np.isscalar(x), np.isscalar(k[0]), np.isscalar((1,))])",
+    "in one set": "a = np.setxor1d(k, k[1:] + 1)\nx[:2] = y[0] = np.nan\n"
+    "return a @ np.arange(len(a)), np.setxor1d(x, y), np.setxor1d(k[:0], k[:0])",
+    "rising powers": "p = np.polynomial.polynomial.polyval\n"
+    "return p(m, x[:3]), p(k, (1, 2, 3)), p(0.5, np.float32(k[:2])), p(x[0], 2)",
     "spaced": "return np.unwrap(9 * x), np.unwrap(m, axis=0, period=1), np.geomspace(-2, -9, 5)",
     "into": "np.dot(m, x, y)\nreturn np.diagflat(y[:2], 1)",
     "edited": "return np.delete(x, k[0]), np.delete(m, [0, -1], 1), np.insert(k, k[0], 2.5)",
@@ -400,6 +417,13 @@ def test_errors_give_the_line_and_the_numbers(reference, body, error, message):
     with pytest.raises(error, match=message) as caught:
         run(body)
     assert caught.value.span.chain()[0].text.strip() in body
+
+
+def test_eigenvalues_that_do_not_converge_are_an_error(reference, monkeypatch):
+    monkeypatch.setattr("lanewise.arraylib.hessenberg._MOST_STEPS", 1)
+    with pytest.raises(np.linalg.LinAlgError, match="did not converge") as caught:
+        run("np.linalg.eigvals(m + 0j)")
+    assert "eigvals" in caught.value.span.chain()[0].text
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])

@@ -1,5 +1,7 @@
 """The elements of arrays in other places: joined, turned, shifted and repeated."""
 
+import math
+
 import numpy as np
 
 from lanewise.arraylib.axes import axis_number, to_end
@@ -46,8 +48,7 @@ def column_stack(tup):
 
 
 def dstack(tup):
-    parts = tuple(atleast_2d(part) for part in tup)
-    return concatenate(tuple(x[:, :, None] if x.ndim == 2 else x for x in parts), 2)
+    return concatenate(tuple(atleast_3d(part) for part in tup), 2)
 
 
 def array_split(ary, indices_or_sections, axis=0):
@@ -67,6 +68,44 @@ def split(ary, indices_or_sections, axis=0):
     if not np.ndim(indices_or_sections):
         assert length % len(parts) == 0, f"{length} elements make no {len(parts)} equal parts"
     return parts
+
+
+def hsplit(ary, indices_or_sections):
+    return split(ary, indices_or_sections, min(np.ndim(ary) - 1, 1))
+
+
+def vsplit(ary, indices_or_sections):
+    if np.ndim(ary) < 2:
+        raise CompileError("`vsplit` needs at least two axes", help="use `split`")
+    return split(ary, indices_or_sections)
+
+
+def dsplit(ary, indices_or_sections):
+    return split(ary, indices_or_sections, axis_number(2, np.ndim(ary)))
+
+
+def trim_zeros(filt, trim="fb"):
+    if not (isinstance(filt, np.ndarray) and filt.ndim == 1 and trim in ("f", "b", "fb", "bf")):
+        raise CompileError(
+            "in a kernel, `trim_zeros` takes a vector, and 'f', 'b' or 'fb'", help="use a slice"
+        )
+    start, stop = 0, len(filt)
+    while "f" in trim and start < stop and filt[start] == 0:
+        start += 1
+    while "b" in trim and start < stop and filt[stop - 1] == 0:
+        stop -= 1
+    return filt[start:stop]
+
+
+def resize(a, new_shape):
+    flat = flatten(atleast_1d(a))
+    shape = tuple(new_shape) if np.ndim(new_shape) else (new_shape,)
+
+    def element(*at):
+        place = sum(k * math.prod(shape[axis + 1 :]) for axis, k in enumerate(at))
+        return flat[place % len(flat)] if len(flat) else flat.dtype.type(0)
+
+    return tabulate(shape, element)
 
 
 def append(arr, values):
@@ -104,6 +143,10 @@ def atleast_1d(a):
 
 def atleast_2d(a):
     return np.asarray(a) if np.ndim(a) > 1 else atleast_1d(a)[None]
+
+
+def atleast_3d(a):
+    return np.asarray(a) if np.ndim(a) > 2 else atleast_2d(a)[:, :, None]
 
 
 def moveaxis(a, source, destination):

@@ -114,6 +114,32 @@ def blackman(M):
     return _cosine_window(M, 0.42, 0.5, 0.08)
 
 
+def _across(length):
+    """Where each point of a window lies, from -1 to 1. A single point lies in the middle."""
+    if not isinstance(length, int | np.integer):
+        raise CompileError("the length of this window must be an integer", help="use `int`")
+    return np.arange(1 - np.int64(length), np.int64(length), 2) / max(np.float64(length) - 1, 1)
+
+
+def bartlett(M):
+    return 1 - abs(_across(M))
+
+
+def _bessel_i0(x):
+    """By its power series, whose terms are all positive."""
+    total, term, k = np.float64(1), np.float64(1), 0
+    while term > 1e-17 * total:
+        k += 1
+        term *= (x / (2 * k)) ** 2
+        total += term
+    return total
+
+
+def kaiser(M, beta):
+    heights, peak = beta * np.sqrt(1 - _across(M) ** 2), _bessel_i0(np.float64(beta))
+    return tabulate(heights.shape, lambda k: _bessel_i0(heights[k]) / peak if M > 1 else 1.0)
+
+
 def meshgrid(x, y, /, *, indexing="xy"):
     if indexing not in ("xy", "ij"):
         raise CompileError("`indexing` must be 'xy' or 'ij'", help="use a literal")
@@ -146,6 +172,16 @@ def tril_indices(n, k=0, m=None):
 
 def triu_indices(n, k=0, m=None):
     return np.nonzero(~tri(n, m, np.int64(k) - 1, bool))
+
+
+def tril_indices_from(arr, k=0):
+    rows, columns = arr.shape
+    return tril_indices(rows, k, columns)
+
+
+def triu_indices_from(arr, k=0):
+    rows, columns = arr.shape
+    return triu_indices(rows, k, columns)
 
 
 def fill_diagonal(a, val):

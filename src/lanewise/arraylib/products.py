@@ -149,6 +149,22 @@ def polyval(p, x):
     return tabulated(value, x)
 
 
+def rising_polyval(x, c):
+    """`np.polynomial.polynomial.polyval`."""
+    if np.ndim(c) > 1:
+        raise CompileError("in a kernel, `polyval` takes one polynomial", help="loop over them")
+    coefficients = floating(np.atleast_1d(c))
+    assert len(coefficients), "a polynomial needs a coefficient"
+
+    def value(at):
+        result = coefficients[-1] + at * 0
+        for k in range(len(coefficients) - 2, -1, -1):
+            result = coefficients[k] + result * at
+        return result
+
+    return tabulated(value, x) if np.ndim(x) else value(x)
+
+
 def convolve(a, v, mode="full"):
     if mode not in ("full", "same", "valid"):
         raise CompileError("`mode` must be 'full', 'same' or 'valid'", help="use a literal")

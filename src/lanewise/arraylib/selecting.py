@@ -120,6 +120,26 @@ def isneginf(x):
     return np.equal(x, -np.inf)
 
 
+def iscomplex(x):
+    return tabulated(lambda z: np.not_equal(z.imag, 0), x)
+
+
+def isreal(x):
+    return tabulated(lambda z: np.equal(z.imag, 0), x)
+
+
+def iscomplexobj(x):
+    return np.asarray(x).dtype.kind == "c"
+
+
+def isrealobj(x):
+    return not iscomplexobj(x)
+
+
+def isscalar(element):
+    return isinstance(element, (np.generic, int, float, complex, str, bytes))
+
+
 def clip(a, a_min=None, a_max=None, *, min=None, max=None):
     if min is not None or max is not None:
         return clip(a, a_min if min is None else min, a_max if max is None else max)

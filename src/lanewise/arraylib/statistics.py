@@ -126,6 +126,13 @@ def setdiff1d(ar1, ar2):
     return values[~_is_among(values, np.sort(ar2, None)) | (values != values)]
 
 
+def setxor1d(ar1, ar2):
+    values = np.sort(np.append(unique(ar1), unique(ar2)))
+    is_new = np.ones(len(values) + 1, bool)
+    is_new[1:-1] = values[1:] != values[:-1]
+    return values[is_new[1:] & is_new[:-1]]
+
+
 def nanvar(a, axis=None, *, ddof=0, keepdims=False):
     a = floating(np.asarray(a))
     deviations = a - np.nanmean(a, axis, keepdims=axis is not None)

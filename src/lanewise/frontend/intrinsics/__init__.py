@@ -88,6 +88,8 @@ def find(callee: Any) -> Rule | None:
         and "_tuple_new" in callee.__globals__
     ):
         return takes_none(partial(python.new_tuple, callee))
+    if isinstance(callee, FunctionType):
+        return ndarray.of_polynomial(callee)
     if not isinstance(callee, BuiltinMethodType | MethodType):
         return None
     owner, name = callee.__self__, getattr(callee, "__name__", "")

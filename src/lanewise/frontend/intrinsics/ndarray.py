@@ -58,14 +58,16 @@ _LIBRARY = {
     "count_nonzero average allclose array_equal",
     "making": "full zeros ones full_like zeros_like ones_like empty_like eye identity arange "
     "linspace logspace meshgrid hanning hamming blackman vander diag triu tril tri triu_indices "
-    "tril_indices fill_diagonal geomspace diagflat",
+    "tril_indices fill_diagonal geomspace diagflat bartlett kaiser tril_indices_from "
+    "triu_indices_from",
     "arranging": "concatenate stack hstack vstack column_stack append delete insert atleast_1d "
     "atleast_2d moveaxis *swapaxes expand_dims *squeeze flip fliplr flipud rot90 diff ediff1d "
-    "roll *repeat tile dstack split array_split unwrap",
+    "roll *repeat tile dstack split array_split unwrap hsplit vsplit dsplit atleast_3d resize "
+    "trim_zeros",
     "selecting": "*take *nonzero flatnonzero unravel_index argwhere isin take_along_axis "
-    "extract select isposinf isneginf",
+    "extract select isposinf isneginf iscomplex isreal iscomplexobj isrealobj isscalar",
     "statistics": "bincount histogram unique union1d intersect1d setdiff1d nanvar nanstd "
-    "cov corrcoef trapezoid",
+    "setxor1d cov corrcoef trapezoid",
     "ordering": "sort *argsort partition argpartition *searchsorted digitize interp",
     "quantiles": "median quantile percentile nanmedian nanquantile nanpercentile",
     "products": "matmul *dot vdot inner outer kron cross *trace polyval convolve correlate",
@@ -117,6 +119,12 @@ def of_linalg(callee: Any) -> Rule | None:
 
     names = (name for name in linalg.__all__ if getattr(np.linalg, name) is callee)
     return next((_from_library("linalg", name) for name in names), None)
+
+
+def of_polynomial(callee: Any) -> Rule | None:
+    """The same for `numpy.polynomial`. It goes by name, since NumPy imports that only on demand."""
+    is_polyval = (callee.__module__, callee.__name__) == ("numpy.polynomial.polynomial", "polyval")
+    return _from_library("products", "rising_polyval") if is_polyval else None
 
 
 def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:

@@ -87,8 +87,11 @@ _OF_COMPLEX = (
     *(cmath.exp, cmath.sqrt, cmath.log, cmath.phase),
     *(cmath.sin, cmath.cos, cmath.sinh, cmath.cosh, cmath.tanh),
 )
-#: See "Where it differs from NumPy" in the manual.
-_DIFFERENT = ("broadcast_to", "eig", "eigh", "eigvals", "roots", "svd")
+#: See "Where it differs from NumPy" in the manual. The last three depend on an argument's class.
+_DIFFERENT = (
+    *("broadcast_to", "eig", "eigh", "eigvals", "kaiser", "roots", "svd"),
+    *("isreal", "isscalar", "trim_zeros"),
+)
 #: The first argument of these is a shape or a length.
 _TAKE_A_SHAPE = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 #: These make an array of each list among their arguments, before they do anything else.
@@ -104,7 +107,10 @@ column_stack take take_along_axis delete insert roll repeat tile partition argpa
 transpose expand_dims sliding_window_view quantile percentile nanquantile nanpercentile
 """.split()  # noqa: SIM905
 #: These give Python's own numbers.
-_GIVE_PYTHON_NUMBERS = ("shape", "size", "ndim", "item", "allclose", "array_equal")
+_GIVE_PYTHON_NUMBERS = (
+    *("shape", "size", "ndim", "item", "allclose", "array_equal"),
+    *("iscomplexobj", "isrealobj"),
+)
 #: The modules of ours that are written as host code.
 _HOST_CODE = ("library", "scalars", "sampling")
 #: The classes for which this version of Python corrects the rounding errors of `sum`.
