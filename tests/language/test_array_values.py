@@ -314,11 +314,11 @@ def test_rounding_does_not_make_repeated_eigenvalues_complex(reference):
 def test_roots(device):
     def sums_of_powers(p):
         found = np.roots(p)
-        return np.int64(len(found)), (found ** np.arange(1, 5)[:, None]).sum(1)
+        return (found ** np.arange(5)[:, None]).sum(1) + 0j
 
     p = floats(5) + 1j * floats(5, seed=1)
     p[0], p[1, :2], p[2, 3:], p[3] = 0, 0, 0, (1, 0, 0, 0, -1)
-    assert_as_in_numpy(lambda p: tuple(x + 0j for x in sums_of_powers(p)), p)
+    assert_as_in_numpy(sums_of_powers, p)
 
 
 def test_linear_algebra_in_registers(device):

@@ -16,7 +16,6 @@ from lanewise.arraylib.rows import (
     scale_of,
     size,
     square,
-    subtract_rows,
     times,
 )
 from lanewise.language import detach
@@ -26,8 +25,8 @@ _PATIENCE = 10  # steps for one eigenvalue, after which an arbitrary shift break
 _MOST_STEPS = 300  # for one eigenvalue; seldom more than 6 are needed
 
 
-def decomposed(a):
-    """The eigenvalues by falling magnitude, and their vectors as rows."""
+def decomposed(a, has_vectors):
+    """The eigenvalues by falling magnitude, and their vectors as rows if they are wanted."""
     if not np.isfinite(a).all():
         raise np.linalg.LinAlgError("a matrix with a NaN or an infinity has no eigenvalues")
     n, (place, is_coupled) = len(a), _isolating_order(a)
@@ -38,11 +37,15 @@ def decomposed(a):
     upper, basis = tabulate((n, n), lambda i, j: detach(m[i, j])), np.eye(n, dtype=a.dtype)
     _make_triangular(upper, basis, scale_of(np.where(is_coupled & is_coupled[:, None], upper, 0)))
     values, found = np.diagonal(upper).copy(), _vectors_of_triangle(upper)
-    _add_slopes(basis.conj() @ m @ basis.T, values, found)
-    found = found @ basis
-    vectors = tabulate((n, n), lambda k, i: times(found[k, place[i]], scales[place[i]]))
+    turned = _diagonal_form(basis.conj() @ m @ basis.T, found)
     for k in range(n):
-        _normalise(vectors[k])
+        values[k] = following(values[k], turned[k, k])
+    vectors = np.zeros((n, n if has_vectors else 0), a.dtype)
+    if has_vectors:
+        follow(found, _mixing(turned, values) @ found)
+        vectors[:] = (found @ basis * scales)[:, place]
+        for k in range(n):
+            _normalise(vectors[k])
     sizes = abs(values)
     for k in range(n):
         raise_largest(k, lambda i: sizes[i], sizes[:, None], values[:, None], vectors)
@@ -163,9 +166,10 @@ def _deflate(m, last, floor):
 
 
 def _corner(m, k):
-    """How far the 2 by 2 block that ends in row `k` moves an eigenvalue from `m[k, k]`.
+    """The eigenvalues of the 2 by 2 block that ends in row `k`, less `m[k, k]`.
 
-    Returns the longer move, the shorter, and the imaginary part if the block is real and they not.
+    Returns the larger, the smaller and zero. For a real block's complex pair, it returns the real
+    part twice, and the imaginary part.
     """
     half, above, below = times(m[k - 1, k - 1] - m[k, k], 0.5), m[k - 1, k], m[k, k - 1]
     scale = max(size(half), size(above), size(below))
@@ -174,9 +178,9 @@ def _corner(m, k):
     if m.dtype.kind != "c" and discriminant.real < 0:
         return half, half, np.sqrt(-discriminant.real) * scale
     root = np.sqrt(discriminant)
-    longer = mean + root if (np.conjugate(mean) * root).real >= 0 else mean - root
-    shorter = -product / longer if longer != 0 else longer
-    return times(longer, scale), times(shorter, scale), 0 * scale
+    larger = mean + root if (np.conjugate(mean) * root).real >= 0 else mean - root
+    smaller = -product / larger if larger != 0 else larger
+    return times(larger, scale), times(smaller, scale), 0 * scale
 
 
 def _shifted_qr_step(m, basis, first, last, is_stuck):
@@ -191,9 +195,9 @@ def _shifted_qr_step(m, basis, first, last, is_stuck):
     shift = m[last, last] + move
     for k in range(last):
         if k >= first:
-            left, is_double = max(k - 1, 0), m.dtype.kind != "c" and imag != 0 and k + 2 <= last
+            left = max(k - 1, 0)
             x, y = (m[k, k] - shift, m[k + 1, k]) if k == first else (m[k, left], m[k + 1, left])
-            if m.dtype.kind != "c" and is_double:
+            if m.dtype.kind != "c" and imag != 0 and k + 2 <= last:
                 z = m[k + 2, left]
                 if k == first:  # the first column of `(m - shift)**2 + imag**2`, scaled
                     scale = max(abs(x), abs(y), imag)
@@ -201,7 +205,9 @@ def _shifted_qr_step(m, basis, first, last, is_stuck):
                     x, y = own + part * m[k, k + 1], part * (x + (m[k + 1, k + 1] - shift))
                     z = part * m[k + 2, k + 1]
                 _rotate(m, basis, k + 1, y, z, left)
-                y, m[k + 2, left] = _length(y, z), m[k + 2, left] if k == first else 0
+                y = _length(y, z)
+                if k > first:
+                    m[k + 2, left] = 0
             _rotate(m, basis, k, x, y, left)
             if k > first:
                 m[k + 1, left] = 0
@@ -218,16 +224,16 @@ def _split_pair(m, basis, k, is_symmetric):
 
     A complex pair counts as real if rounding errors of the pair's own size could have caused it.
     """
-    (longer, shorter, imag), own, above, below = _corner(m, k), m[k, k], m[k - 1, k], m[k, k - 1]
-    real, spread = size(own + longer), max(size(longer), size(above), size(below))
+    (larger, smaller, imag), own, above, below = _corner(m, k), m[k, k], m[k - 1, k], m[k, k - 1]
+    real, spread = size(own + larger), max(size(larger), size(above), size(below))
     noise = 4 * len(m) * np.finfo(imag.dtype).eps * real
     if imag != 0 and not is_symmetric and imag / min(real, spread) * imag > noise:
         raise ValueError(
             "the input is real and a result is not; in a kernel, convert it with `astype(complex)`"
         )
-    x, y = (above, -longer) if imag != 0 and size(above) > size(below) else (longer, below)
+    x, y = (above, -larger) if imag != 0 and size(above) > size(below) else (larger, below)
     _rotate(m, basis, k - 1, x, y, k - 1)
-    m[k - 1, k - 1], m[k, k - 1], m[k, k] = own + longer, 0, own + shorter
+    m[k - 1, k - 1], m[k, k - 1], m[k, k] = own + larger, 0, own + smaller
 
 
 def _vectors_of_triangle(upper):
@@ -248,20 +254,24 @@ def _vectors_of_triangle(upper):
     return vectors
 
 
-def _add_slopes(upper, values, vectors):
-    """Changes no value. For gradients, it adds what a tiny change of `upper` would do."""
+def _diagonal_form(upper, vectors):
+    """The matrix in the basis of its vectors. Only gradients compute it, for its derivative."""
     n, turned = len(upper), upper @ vectors.T
-    for k in range(n - 1, -1, -1):  # dividing by `vectors.T` makes it diagonal
-        subtract_rows(turned[k], lambda i: vectors[i, k], turned, k + 1, n)
-        turned[k] /= vectors[k, k]
+    for k in range(n - 1, -1, -1):
+        for j in range(n):
+            for i in range(k + 1, n):
+                turned[k, j] -= vectors[i, k] * turned[i, j]
+            turned[k, j] /= vectors[k, k]
+    return turned
 
-    def mixing(p, q):
-        gap = values[p] - values[q]
-        return turned[q, p] / gap if p != q else turned.dtype.type(0)
 
-    follow(vectors, tabulate((n, n), mixing) @ vectors)
-    for k in range(n):
-        values[k] = following(values[k], turned[k, k])
+def _mixing(turned, values):
+    """How much of vector `q` a tiny change of the diagonal form adds to vector `p`."""
+
+    def element(p, q):
+        return turned[q, p] / (values[p] - values[q]) if p != q else turned.dtype.type(0)
+
+    return tabulate(turned.shape, element)
 
 
 def _normalise(vector):

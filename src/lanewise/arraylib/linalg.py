@@ -159,12 +159,12 @@ def qr(a):
 
 
 def eig(a):
-    values, vectors = hessenberg.decomposed(_square(a))
+    values, vectors = hessenberg.decomposed(_square(a), has_vectors=True)
     return EigResult(values, vectors.T.copy())
 
 
 def eigvals(a):
-    return eig(a).eigenvalues
+    return hessenberg.decomposed(_square(a), has_vectors=False)[0]
 
 
 def roots(p):
