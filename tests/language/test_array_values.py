@@ -150,6 +150,23 @@ IN_THE_FRONT_END = {
     "return np.flipud(m), np.rot90(m[:2]), np.rot90(m[:2], -1), m[:1].squeeze(0), np.ediff1d(m)",
     "split": "a, b = np.split(m[:, :2], 2, 1)\n"
     "return a, b, np.array_split(m, 2)[1], np.split(m, [1, 2])[1], np.dstack((m, m))",
+    "split by name": "np.hsplit(m, [1])[1][0] = np.vsplit(m, [2])[1][0, 0]\n"
+    "np.dsplit(np.atleast_3d(m), 1)[0][1] = 7\n"
+    "return np.hsplit(x[:2], 2)[1], np.atleast_3d(k), np.atleast_3d(x[0])",
+    "trimmed": "x[0] = x[-1] = 0\nx *= y > 0\nnp.trim_zeros(x)[:1] = 7\n"
+    "return tuple(np.int64(len(np.trim_zeros(x, ends))) for ends in ('fb', 'f', 'b'))",
+    "resized": "a = np.resize(x, len(x))\na[0] = 7\n"
+    "return a, np.resize(m.T, (2, 5)), np.resize(k[:0], 2), np.resize(k[0], (1, 2))",
+    "more windows": "n = len(x)\nreturn np.bartlett(n), np.bartlett(1), np.bartlett(0), "
+    "np.kaiser(n, 9 * x[0]), np.kaiser(np.uint8(4), 300), np.kaiser(1, 5.0)",
+    "triangles": "return *np.tril_indices_from(m[1:]), *np.triu_indices_from(m[:, 1:], 1)",
+    "kinds": "z = x + 1j * (y > 0)\nreturn np.iscomplex(z), np.isreal(z), np.iscomplex(k), "
+    "np.isreal(z[0]), np.isreal(x > 0), np.array([np.iscomplexobj(z), np.iscomplexobj(1.0), "
+    "np.isrealobj(z[0]), np.isrealobj(m), np.isscalar(x), np.isscalar(k[0]), np.isscalar((1,))])",
+    "in one set": "a = np.setxor1d(k, k[1:] + 1)\nx[:2] = y[0] = np.nan\n"
+    "return a @ np.arange(len(a)), np.setxor1d(x, y), np.setxor1d(k[:0], k[:0])",
+    "rising powers": "p = np.polynomial.polynomial.polyval\n"
+    "return p(m, x[:3]), p(k, (1, 2, 3)), p(0.5, np.float32(k[:2])), p(x[0], 2)",
     "spaced": "return np.unwrap(9 * x), np.unwrap(m, axis=0, period=1), np.geomspace(-2, -9, 5)",
     "into": "np.dot(m, x, y)\nreturn np.diagflat(y[:2], 1)",
     "edited": "return np.delete(x, k[0]), np.delete(m, [0, -1], 1), np.insert(k, k[0], 2.5)",
@@ -183,6 +200,7 @@ LESS_USUAL_ARGUMENTS = {
     "bools as places": "return np.take(x, k > 0)",
     "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",
     "a tiny column": "q, r = np.linalg.qr(m * np.array([1e-170, 1, 1]))\nreturn q, r[0, 0] * 1e170",
+    "real roots": "return np.roots([0, 1, -3, 2, 0]), np.roots((1, -2, 1)), np.roots(x[:1])",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
@@ -244,6 +262,63 @@ def test_eigenvalues_of_sparse_repeated_and_graded_matrices(device):
         m[3] * scales * scales[:, None],
     )
     assert_as_in_numpy(decomposed, m, tolerance=1e-11)
+
+
+def eigenpairs(m):
+    """What depends on neither the order nor the phases."""
+    values, vectors = np.linalg.eig(m)
+    parts = np.sort(values.real), np.sort((values * 1j).real)
+    return *parts, m @ vectors - vectors * values, np.linalg.norm(vectors, axis=0)
+
+
+@pytest.mark.parametrize("n", [4, 9], ids=["registers", "loops"])
+def test_eigenvalues_of_general_matrices(device, n):
+    m = floats(n, n) + 1j * floats(n, n, seed=1)
+    m[0], m[1], m[2] = 0, np.roll(np.eye(n), 1, 0), np.tril(m[2])  # the usual shifts leave a cycle
+    shuffled = np.random.default_rng(n).permutation(n)
+    m[3] = (2 * np.eye(n) + np.eye(n, k=1))[shuffled][:, shuffled]  # defective
+    assert_as_in_numpy(eigenpairs, m)
+
+
+@pytest.mark.parametrize("n", [0, 1, 2, 5])
+def test_a_real_matrix_has_real_eigenvalues(reference, n):
+    turn = floats(n, n) + 3 * np.eye(n)
+    m = turn * np.arange(n) @ np.linalg.inv(turn)
+    assert_as_in_numpy(eigenpairs, m)
+    assert_as_in_numpy(eigenpairs, np.float32(m), tolerance=2e-5)
+
+
+def eigenvalues(m):
+    @lw.kernel
+    def each(item, m, out):
+        out[item.get_id(0)] = np.linalg.eigvals(m[item.get_id(0)])
+
+    each[len(m)](m, out := np.zeros(m.shape[:2], m.dtype))
+    return out
+
+
+def test_eigenvalues_fall_in_magnitude_whatever_the_scale(reference):
+    turn, values = floats(4, 4) + 3 * np.eye(4), np.array([-8, 4, -2, 1])
+    scales, units = 1e80 ** np.arange(4), np.array([[1], [1], [1e300], [1e-300], [1]])
+    m = turn * (units * values)[:, None] @ np.linalg.inv(turn)
+    m[0] *= scales / scales[:, None]
+    np.testing.assert_allclose(eigenvalues(m), units * values, 1e-12)
+
+
+def test_rounding_does_not_make_repeated_eigenvalues_complex(reference):
+    x, turn = floats(6), np.linalg.qr(floats(2, 2))[0]
+    np.testing.assert_allclose(eigenvalues(x[:, None] * x[:, :, None])[:, 1:], 0, atol=1e-14)
+    np.testing.assert_allclose(eigenvalues(turn @ [[3, 1], [0, 3]] @ turn.mT), 3, 1e-7)
+
+
+def test_roots(device):
+    def sums_of_powers(p):
+        found = np.roots(p)
+        return (found ** np.arange(5)[:, None]).sum(1) + 0j
+
+    p = floats(5) + 1j * floats(5, seed=1)
+    p[0], p[1, :2], p[2, 3:], p[3] = 0, 0, 0, (1, 0, 0, 0, -1)
+    assert_as_in_numpy(sums_of_powers, p)
 
 
 def test_linear_algebra_in_registers(device):
@@ -316,6 +391,9 @@ def run(body, n=3):
         ("np.linalg.inv(np.ones((3, 3)))", np.linalg.LinAlgError, "3 by 3 matrix is singular"),
         ("np.linalg.cholesky(-np.eye(2))", np.linalg.LinAlgError, "pivot 0 is -1.0"),
         ("np.linalg.det(m[1:])", np.linalg.LinAlgError, r"has the shape \(2, 3\)"),
+        ("np.linalg.eigvals(m * np.nan)", np.linalg.LinAlgError, "NaN or an infinity"),
+        ("np.linalg.eig(np.roll(np.eye(3), 1, 0))", ValueError, r"astype\(complex\)"),
+        ("np.roots([1e-17, 1, 0, 1])", ValueError, "the input is real and a result is not"),
         ("np.unravel_index(k + 12, m.shape)", KernelValueError, "out of range for 9 places"),
         ("np.average(x, weights=y[:1])", KernelValueError, "weights must have the shape"),
         ("np.average(x, weights=0 * y)", ZeroDivisionError, "add up to zero"),
@@ -339,6 +417,13 @@ def test_errors_give_the_line_and_the_numbers(reference, body, error, message):
     with pytest.raises(error, match=message) as caught:
         run(body)
     assert caught.value.span.chain()[0].text.strip() in body
+
+
+def test_eigenvalues_that_do_not_converge_are_an_error(reference, monkeypatch):
+    monkeypatch.setattr("lanewise.arraylib.hessenberg._MOST_STEPS", 1)
+    with pytest.raises(np.linalg.LinAlgError, match="did not converge") as caught:
+        run("np.linalg.eigvals(m + 0j)")
+    assert "eigvals" in caught.value.span.chain()[0].text
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16])
