@@ -139,6 +139,10 @@ def compare(body, device):
         "for c in 'ab': out += t[0] if c == 'a' else t[1]\nseen = 0",
         "holes = np.where(x > 3, x, np.nan).T; seen = np.nanmedian(holes), np.nanmax(x > 3)\n"
         "seen += np.nanmin(holes), np.nanmean(holes), np.nanstd(holes) // 1, np.nanvar(tail[:1])",
+        "at = np.arange(100) % 7; w = np.clip(out, 2, 50.5) + np.clip(-out, -9, None)\n"
+        "out[:7] = np.bincount(at, weights=w); flat = np.full(100, 2.0); zeros = flat * -0.0\n"
+        "seen = np.average(out, weights=flat), np.average(at), np.var(at[:98]), np.std(at < 9)\n"
+        "out += np.copysign(1, np.clip(zeros, 0.0, 1)) + np.copysign(2, np.clip(zeros, None, 1))",
         "z = np.array([1, 1j, -1, -2j] * 25); seen = np.angle(z[::-1])[1]\n"
         "out += np.angle(z, True) + np.angle(x[0] - 3, deg=True)",
         "out += np.vander(x[0] / 7, 6)[:, 0] + np.vander(np.arange(100), increasing=True)[3]\n"
@@ -200,6 +204,9 @@ def test_only_the_result_and_numbers_come_to_the_host(device, step):
         "def f(): yield type(part)\npart = 0; g = f(); part = np.ones(3); seen = next(g)",
         "up = np.arange(9); seen = [str(np.searchsorted(up, v)) for v in (2.5, True, 2**70)]",
         "at = np.arange(100)[::-1] * 1; at[at] = at; out[at] = out; seen = at",
+        "w = np.zeros(100); sums = np.ones(100); seen = np.cumsum(out, out=sums) is sums\n"
+        "try: np.average(out, weights=w)\n"
+        "except ZeroDivisionError: seen = np.clip(x.T, 1, 3).strides",
         "seen = np.nanmedian(x, axis=0), np.vander(tail[:2], 0), np.angle(x.T + 0j).strides",
         "a = [v for v in out]; b = sorted(a, key=lambda v: -v); a.append(np.nan); a.sort()\n"
         "c = set(b)\nfor j in range(100): out[j] += b[j] + (j in c)\nseen = a, b, c",

@@ -77,15 +77,43 @@ def norm(a: Array, /) -> Any:
 
 
 def var(a: Array, /) -> Any:
-    if a.dtype.kind != "f":
+    if a.dtype.kind == "c":
         return NotImplemented
+    a = a if a.dtype.kind == "f" else converted(a, np.dtype(float))
     return algorithms.mean(
         _elementwise(np.square, _elementwise(np.subtract, a, algorithms.mean(a)))
     )
 
 
 def std(a: Array, /) -> Any:
-    return np.sqrt(value_of(var(a))) if a.dtype.kind == "f" else NotImplemented
+    return np.sqrt(value_of(var(a))) if a.dtype.kind != "c" else NotImplemented
+
+
+def average(a: Array, /, *, weights: Any = None) -> Any:
+    if weights is None:
+        return reduction("mean", a)
+    if not (_can_combine(a, weights) and weights.shape == a.shape and a.dtype == weights.dtype):
+        return NotImplemented
+    if a.dtype not in (np.float32, np.float64):
+        return NotImplemented
+    scale = reduction("sum", asarray(weights, device=a.device))
+    return (
+        reduction("sum", _elementwise(np.multiply, a, weights)) / scale if scale else NotImplemented
+    )
+
+
+def clip(a: Array, low: Any, high: Any, /) -> Any:
+    """Of floats, by Python's own numbers. With two limits, a zero at either keeps its sign."""
+    limits = [x for x in (low, high) if x is not None]
+    if not (
+        a.dtype.kind == "f" and limits and all(type(x) in (int, float) and x == x for x in limits)
+    ):
+        return NotImplemented
+    if len(limits) == 1:
+        return _elementwise(np.minimum if low is None else np.maximum, a, *limits)
+    for is_beyond, limit in (np.less, low), (np.greater, high):
+        a = _elementwise(np.where, _elementwise(is_beyond, a, limit), limit, a)
+    return a
 
 
 def median(a: Array, /) -> Any:

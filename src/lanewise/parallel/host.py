@@ -336,9 +336,11 @@ class Host:
             return self.reduce(function, filled, *args[1:], **options)
         if name and any(isinstance(x, Array) for x in args[:2]):
             self._array_events += 1
-            result = on_device.apply(name, [*map(current, args)], options)
+            named = {key: current(x) for key, x in options.items()}
+            result = on_device.apply(name, [*map(current, args)], named)
             if result is not NotImplemented:
                 return result
+        options = {key: self.moved_to_host(x) for key, x in options.items()}
         values = map(self.moved_to_host if options else self._argument, args)
         return self.before_call(callee)(*values, **options)
 

@@ -30,11 +30,11 @@ from lanewise.runtime.array import Array, allocate
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The other functions in `gpu_forms` that give a number, and those that give arrays.
-_OF_NUMBERS = "dot ptp count_nonzero var std median"
+_OF_NUMBERS = "dot ptp count_nonzero var std median average"
 #: Each is the function with no "nan" in its name, of the elements that are not NaNs.
 _DROP_NANS = ("nanmin", "nanmax", "nanmean", "nanvar", "nanstd", "nanmedian")
 _OF_ARRAYS = "diff bincount nonzero flatnonzero argsort unique searchsorted convolve correlate"
-_OF_ARRAYS += " argwhere histogram interp angle vander ascontiguousarray"
+_OF_ARRAYS += " argwhere histogram interp angle vander ascontiguousarray clip"
 #: Those in `gpu_linalg`.
 _LINALG = ("inv", "solve", "lstsq", "pinv")
 #: The axis along which each function joins arrays, and the axes that it adds to those of each rank.
@@ -114,7 +114,7 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         return NotImplemented
     result = form(*map(_plain, args), **{key: _plain(x) for key, x in options.items()})
     # For these, NumPy's result need not be in C order, and ours has the same order.
-    has_own_order = name in ("diff", "argwhere", "angle") and type(result) is Array
+    has_own_order = name in ("diff", "argwhere", "angle", "clip") and type(result) is Array
     return adopt(result) if has_own_order and result.size else _as_numpys(result)
 
 

@@ -488,6 +488,13 @@ class Rewriter(BlockCopier):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and on_device.function_name(self.scope.callee(node), args):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
+            call.keywords = [
+                ast.copy_location(ast.keyword(x.arg, self._maybe_resident(x.value)), x)
+                if x.arg
+                else self.visit(x)
+                for x in node.keywords
+            ]
+            return call
         elif is_plain and args and on_device.is_join(self.scope.callee(node)):
             parts = self._maybe_bundle(args[0])
             call = self._host("join", node, callee, parts, *map(self.visit, args[1:]))
