@@ -68,6 +68,11 @@ def kinds(function, *args):
     "body, x",
     [
         ("s = 0\nfor v in x: s += v\nreturn s, v", BYTES),  # it wraps, as a uint8
+        (
+            "out = []\nfor i, v in enumerate(x):\n k = v if i % 3 else int(v)\n"
+            " out.append((k + 2**30 - 1, -(2**30) - k, k - i, k + (i if i % 2 else v)))\nreturn out",
+            np.int32([0, 5, 2**30 - 1, 2**30, 2**30 + 1, -(2**31), 2**31 - 1] * 6),
+        ),
         ("s = 0\nfor v in x: s = (s * 31 + int(v)) % 65521\nreturn s", BYTES),
         ("s = 0.1\nfor i, v in enumerate(x): x[i] = s; s = s * 0.3 + v\nreturn s, i", SINGLES),
         ("m = 0\nfor v in x: m = max(m, -abs(v))\nreturn m", FLOATS),  # still the integer

@@ -10,6 +10,9 @@ from lanewise.ir.nodes import Const, Value
 from lanewise.ir.prims import Prim
 from lanewise.ir.types import F64
 
+_WIDE = 255  # the range of a byte
+_HUGE = (1 << 30) - 1
+
 
 class RangeTest(NamedTuple):
     """`low <= value <= high`, or its opposite."""
@@ -41,11 +44,13 @@ def range_test(condition: Value) -> RangeTest | None:
 
 
 def is_rare(condition: Value, depth: int = 3) -> bool:
-    """Whether a bool says that an integer is outside a constant range, or a float is not finite."""
+    """Whether a bool says that an integer is huge or outside a wide range, or a float not finite."""
     if (negated := operands(condition, Prim.NOT)) and (pair := operands(negated[0], Prim.LE)):
         limit = pair[1]
         return isinstance(limit, Const) and limit.type is F64 and limit.value == sys.float_info.max
+    if pair := operands(condition, Prim.LT):
+        return (constant(pair[0]) or 0) >= _HUGE or (constant(pair[1]) or 0) <= -_HUGE
     if test := range_test(condition):
-        return not test.is_inside
+        return not test.is_inside and test.high - test.low >= _WIDE
     parts = operands(condition, Prim.OR) if depth else ()
     return bool(parts) and all(is_rare(part, depth - 1) for part in parts)

@@ -107,7 +107,8 @@ class Control:
             otherwise()
         elif self.lanes[condition] == UNIFORM:
             is_break = not any(block.ops for block in op.blocks)  # see `breaks`
-            code.either(values.scalar(condition), then, otherwise, is_break or self.likelihood(op))
+            odds = False if is_rare(condition) else is_break or self.likelihood(op)
+            code.either(values.scalar(condition), then, otherwise, odds)
         elif hint and code.retry and self.masks.scope.full:
             code.expect(code.binary("or", hint.all, hint.none))
             code.either(hint.all, then, otherwise, self.likelihood(op))

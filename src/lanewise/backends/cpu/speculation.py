@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lanewise.analysis.queries import is_bare_check
+from lanewise.backends.cpu.checks import is_rare
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
 from lanewise.passes.rewrite import Rewriter
@@ -25,6 +26,8 @@ def speculate_past_checks(kernel: ir.Kernel) -> ir.Kernel:
 def _is_short(op: ir.If) -> bool:
     ops = [inner for arm in op.blocks for inner in arm.ops]
     is_plain = all(is_cheap(inner) or is_bare_check(inner) for inner in ops)
+    if is_rare(op.args[0]):
+        return False
     if not (op.results and is_plain and len(ops) <= 3 * SPECULATION_LIMIT):
         return False
     # Nothing waits for the ops that only serve a check.

@@ -55,6 +55,7 @@ from lanewise.parallel.rules import Rules
 
 _EXACT = 1 << 53  # a float64 holds every integer up to this
 _HALF = 1 << 62  # two integers below this have a sum that fits
+_HALF_32 = (1 << 30) - 1  # and two up to this, one that fits in 32 bits
 
 
 def in_python(rules: Rules, found: Operator, *operands: Any) -> Any:
@@ -100,7 +101,12 @@ def binary(
         numbers = left, right
     results = {case: result_class(operation, case) for case in combinations(numbers)}
     if len(kinds := {kind(cls) for cls in results.values()}) > 1:
-        return split(context, numbers, partial(binary, context, rules, found, wraps=wraps))
+        by_class = partial(
+            split, context, numbers, partial(binary, context, rules, found, wraps=wraps)
+        )
+        if symbol in ("+", "-") and kinds == {kind(np.int32), INT64}:
+            return _sum_of_either_width(context, symbol, numbers, results, by_class)
+        return by_class()
     (to,) = kinds
     cls, is_python = _chosen_class(context, numbers, results)
     a, b = converted(context, left, to), converted(context, right, to)
@@ -135,6 +141,31 @@ def binary(
         else:
             give_up_if(context, test, "a power is complex, or too large")
     return with_class(context, result, cls)
+
+
+def _sum_of_either_width(
+    context: Context,
+    symbol: str,
+    numbers: Sequence[HostNumber],
+    results: dict[tuple[type, ...], type],
+    by_class: Callable[[], Any],
+) -> Any:
+    """Small operands have the same sum in 32 and in 64 bits, so only its class needs a choice.
+
+    That is the usual case for a variable that is sometimes 0, and sometimes an element of int32.
+    """
+    a, b = (converted(context, x, INT64) for x in numbers)
+
+    def labelled(total: Scalar, *operands: HostNumber) -> Any:
+        if any(x.classes[1:] for x in operands):
+            return split(context, operands, partial(labelled, total))
+        return with_class(context, total, results[tuple(x[0] for x in operands)])
+
+    def small() -> Any:
+        return labelled(operators.compute(context, symbol, INT64, a, b), *numbers)
+
+    is_large = either(context, *(outside(context, x.leaf, -_HALF_32, _HALF_32) for x in (a, b)))
+    return context.choose(is_large, by_class, small)
 
 
 def is_invalid(context: Context, result: Scalar, *operands: Scalar) -> ir.Value:
