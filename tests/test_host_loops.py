@@ -70,7 +70,8 @@ def kinds(function, *args):
         ("s = 0\nfor v in x: s += v\nreturn s, v", BYTES),  # it wraps, as a uint8
         (
             "out = []\nfor i, v in enumerate(x):\n k = v if i % 3 else int(v)\n"
-            " out.append((k + 2**30 - 1, -(2**30) - k, k - i, k + (i if i % 2 else v)))\nreturn out",
+            " out.append((k + 2**30 - 1, -(2**30) - k, k - i, k + (i if i % 2 else v)))\n"
+            "return out",
             np.int32([0, 5, 2**30 - 1, 2**30, 2**30 + 1, -(2**31), 2**31 - 1] * 6),
         ),
         ("s = 0\nfor v in x: s = (s * 31 + int(v)) % 65521\nreturn s", BYTES),

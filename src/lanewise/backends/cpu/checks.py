@@ -44,7 +44,7 @@ def range_test(condition: Value) -> RangeTest | None:
 
 
 def is_rare(condition: Value, depth: int = 3) -> bool:
-    """Whether a bool says that an integer is huge or outside a wide range, or a float not finite."""
+    """Whether a bool says that a number is huge, outside a wide range, or not finite."""
     if (negated := operands(condition, Prim.NOT)) and (pair := operands(negated[0], Prim.LE)):
         limit = pair[1]
         return isinstance(limit, Const) and limit.type is F64 and limit.value == sys.float_info.max
