@@ -163,6 +163,23 @@ def test_a_callee_that_reads_a_helpers_frame_sees_what_its_loop_left(device):
     assert lw.parallel(lambda n: limit_of(n))(50) == limit_of(50)
 
 
+@on_cpu
+def test_a_word_in_a_message_does_not_make_a_loop_leave_its_variable(device):
+    @lw.parallel
+    def clear(x, mode):
+        """Clears each step."""
+        for i in range(len(x)):
+            if x[i]:
+                step = x[i]  # a loop that must leave this unassigned runs again in Python
+                x[i] -= step
+        assert mode != "step", "no step"
+        if not mode:
+            print(f"no step for {mode}")
+            raise ValueError("no step")
+
+    assert kinds(clear, np.zeros(99), "all") == ["compiled"]
+
+
 def centred(x, *others, by=None):
     moved = x - x.mean()
     for other in others:

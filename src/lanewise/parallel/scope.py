@@ -96,10 +96,26 @@ class Scope:
     @cached_property
     def _quoted(self) -> flow.Names:
         """The variables that a string names. A callee such as `df.query` may look them up."""
-        alone = {x.value for x in self._nodes if isinstance(x, ast.Expr)}  # docstrings
-        texts = (x.value for x in self._nodes if isinstance(x, ast.Constant) and x not in alone)
+        prose = {x for node in self._nodes for x in self._messages(node)}
+        texts = (x.value for x in self._nodes if isinstance(x, ast.Constant) and x not in prose)
         words = (word for x in texts if isinstance(x, str) for word in re.findall(r"\w+", x))
         return flow.Names(self.stores.keys() & words)
+
+    def _messages(self, node: ast.AST) -> Sequence[ast.expr]:
+        """The strings, or parts of f-strings, that this node only shows to people or compares."""
+        shown: Sequence[ast.expr] = ()
+        match node:
+            case ast.Expr(ast.Constant() as text) | ast.Assert(msg=ast.expr() as text):
+                shown = [text]
+            case ast.Raise(ast.Call(args=arguments)):
+                shown = arguments
+            case ast.Call(args=arguments) if self.callee(node) is print:
+                shown = arguments
+            case ast.Compare(left, _, others):
+                shown = [left, *others]
+        return [
+            x for text in shown for x in (text.values if type(text) is ast.JoinedStr else [text])
+        ]
 
     @cached_property
     def _deleted(self) -> flow.Names:
