@@ -66,6 +66,7 @@ def compare(body, device):
     "step",
     [
         "seen = None",
+        "at = np.arange(100) % 7; return out, out[at].sum()",
         "out[0] = tail[-1] = 7; out[1], out[2] = out[2], out[1]; seen = 0",
         "out += np.cumsum(out) + x.cumsum(axis=0)[1]; seen = np.cumprod(out[:3])[2]",
         "out[1:] += 2 * out[:-1]; out -= x[1]; seen = out[3], tail[-1]",

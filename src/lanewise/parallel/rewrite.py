@@ -379,6 +379,14 @@ class Rewriter(BlockCopier):
             self._lazy(node) if is_ordinary else self._host("moved_to_host", node, self._lazy(node))
         )
 
+    def visit_Return(self, node: ast.Return) -> Any:
+        """No array of a tuple leaves its GPU before the later items have used it there."""
+        match node.value:
+            case ast.Tuple(items) as value if flow.reads(value) & self.resident_names:
+                if not any(isinstance(x, ast.Starred) for x in items):
+                    return placed(ast.Return(self._unbundled(self._display(value), True)), node)
+        return self.generic_visit(node)
+
     def _maybe_resident(self, node: ast.expr, keeps_bundle: bool = False) -> Any:
         """`node`, rewritten so that its value may be a `Resident`."""
         lazy = self._lazy(node, keeps_bundle)
