@@ -38,6 +38,8 @@ BAD = np.concatenate([GOOD[:66], [18.5, 100], GOOD[68:]])
         ("out = np.zeros(len(x)); part = out[60:]; kept.append(part)", False),
         ("out = same = np.zeros(len(x)); kept.append(same)", False),
         ("out = np.zeros(len(x))\nif len(x): out = given", False),
+        ("out = np.zeros(len(x)); [out := given for _ in range(1)]", False),
+        ("out = np.zeros(len(x))\ndef take(): nonlocal out; out = given\ntake()", False),
     ],
 )
 def test_trips_run_at_once_only_if_no_code_can_see_what_they_leave(before, is_at_once, monkeypatch):

@@ -28,12 +28,13 @@ def unseen_after_failure(loop: ast.stmt, scope: Scope) -> flow.Names:
         elif isinstance(node, ast.AugAssign):
             made.add(node.target)
         harmless.update(map(_holder, _only_read_or_changed(node, scope)))
-    leaves = [x for x in earlier if isinstance(x, flow.SCOPES) or type(x) is ast.Name]
-    handed_on = {x.id for x in flow.uses(*leaves) if x not in harmless}
-    others = flow.writes(scope.definition.args).union(
-        name for name, x in flow.assignments(*scope.body) if x in earlier and x not in made
+    readers = [x for x in earlier if isinstance(x, flow.SCOPES) or type(x) is ast.Name]
+    handed_on = {x.id for x in flow.uses(*readers) if x not in harmless}
+    from_outside = flow.writes(scope.definition.args).union(
+        scope.rebound_elsewhere,
+        (name for name, x in flow.assignments(*scope.body) if x in earlier and x not in made),
     )
-    return flow.Names(scope.stores) - handed_on - others - scope.shared
+    return flow.Names(scope.stores) - handed_on - from_outside - scope.shared
 
 
 def _earlier_nodes(loop: ast.stmt, scope: Scope) -> set[ast.AST]:
