@@ -344,6 +344,11 @@ def stored(context: Context, number: Any, view: View) -> Scalar:
 
 
 def check_writable(context: Context, view: View) -> None:
+    if view.is_read_only:
+        raise CompileError(
+            "a diagonal is read-only",
+            help="index the matrix, use `np.fill_diagonal`, or change a `.copy()`",
+        )
     for buffer in context.read_only.intersection(view.buffers.values()):
         if buffer.space is ir.Space.CONSTANT:
             raise CompileError(
@@ -365,7 +370,7 @@ def _in_own_type(context: Context, element: View) -> View:
         new.width = old.width // ratio
         buffers[number] = context.buffers.setdefault((old, type), (len(context.buffers), new))[1]
     offset = context.apply(Prim.FLOOR_DIV, element.offset, ratio)
-    return View(element.dtype, buffers, element.selector, offset, (), ())
+    return View(element.dtype, buffers, element.selector, offset, (), (), element.is_read_only)
 
 
 def _offsets(context: Context, element: View) -> Iterator[ir.Value]:

@@ -81,6 +81,7 @@ class Join:
             parts = iter([self._leaf(*pair) for pair in pairs])
             view = left.map(lambda _: next(parts))
             view.buffers = left.buffers | right.buffers
+            view.is_read_only |= right.is_read_only
             return view
         if once := [side for side in (left, right) if isinstance(side, OneShot)]:
             items = self.value(_as_iterator(left), _as_iterator(right))
@@ -157,7 +158,11 @@ class Join:
                     template.assigned in self._holes,
                 )
             case Scalar() | View():
-                what = template.kind if isinstance(template, Scalar) else set(template.buffers)
+                what = (
+                    template.kind
+                    if isinstance(template, Scalar)
+                    else (set(template.buffers), template.is_read_only)
+                )
                 return what, [leaf in self._holes or leaf for leaf in leaves(template)]
         return id(template)
 

@@ -128,10 +128,11 @@ class Scalar(Dynamic):
 class View(Dynamic):
     """An array, or part of one. The offset and the strides count elements of the buffer.
 
-    It lies in the one of `buffers` whose number is `selector`.
+    It lies in the one of `buffers` whose number is `selector`. A diagonal and its parts are
+    read-only, as in NumPy, although their buffer is not.
     """
 
-    __slots__ = ("buffers", "dtype", "offset", "selector", "shape", "strides")
+    __slots__ = ("buffers", "dtype", "is_read_only", "offset", "selector", "shape", "strides")
 
     def __init__(
         self,
@@ -141,9 +142,10 @@ class View(Dynamic):
         offset: ir.Value,
         shape: Iterable[ir.Value],
         strides: Iterable[ir.Value],
+        is_read_only: bool = False,
     ) -> None:
         self.dtype, self.buffers, self.selector, self.offset = dtype, buffers, selector, offset
-        self.shape, self.strides = tuple(shape), tuple(strides)
+        self.shape, self.strides, self.is_read_only = tuple(shape), tuple(strides), is_read_only
 
     @property
     def first(self) -> ir.Buffer:
@@ -161,12 +163,12 @@ class View(Dynamic):
         dtype: np.dtype | None = None,
     ) -> View:
         dtype = self.dtype if dtype is None else dtype
-        return View(dtype, self.buffers, self.selector, offset, shape, strides)
+        return View(dtype, self.buffers, self.selector, offset, shape, strides, self.is_read_only)
 
     def map(self, change: Callable[[ir.Value], ir.Value]) -> View:
         place = change(self.selector), change(self.offset)
         shape, strides = map(change, self.shape), map(change, self.strides)
-        return View(self.dtype, self.buffers, *place, shape, strides)
+        return View(self.dtype, self.buffers, *place, shape, strides, self.is_read_only)
 
 
 class Within(NamedTuple):

@@ -51,7 +51,7 @@ def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) ->
     If `aliases` finds that the kernel could tell the two apart, a work-item fails in that case.
     """
     copy = elementwise.copy(context, view)
-    if not _may_stand_for(context, copy, view):
+    if not may_stand_for(context, copy, view):
         problem = (
             "here NumPy gives a view of the array of shape {}, but a kernel makes a copy, "
             "and one of the two is then changed"
@@ -62,9 +62,9 @@ def _copy_in_doubt(context: Context, view: View, step: ir.Value, runs: Shape) ->
     return copy
 
 
-def _may_stand_for(context: Context, copy: View, view: View) -> bool:
+def may_stand_for(context: Context, copy: View, view: View) -> bool:
     """False once `aliases` has found that the kernel could tell the copy from a view."""
-    place = context.path, context.span, _may_stand_for
+    place = context.path, context.span, may_stand_for
     if place in context.array_values.lessons.by_reference:
         return False
     temporaries_of(copy)[0].join = place
@@ -147,7 +147,9 @@ def diagonal(context: Context, view: View, shift: ir.Value) -> View:
     offset = arrays.advance(
         context, arrays.advance(context, view.offset, row, down), column, across
     )
-    return view.part(offset, [*view.shape[2:], length], [*strides, apply(Prim.ADD, down, across)])
+    line = view.part(offset, [*view.shape[2:], length], [*strides, apply(Prim.ADD, down, across)])
+    line.is_read_only = True
+    return line
 
 
 def windows(context: Context, view: View, window: Shape) -> View:
@@ -166,7 +168,7 @@ def windows(context: Context, view: View, window: Shape) -> View:
         return arrays.read(context, shapes.element_at(context, view, place, view.shape))
 
     copy = elementwise.tabulate(context, [*places, *window], element)
-    if not _may_stand_for(context, copy, view):
+    if not may_stand_for(context, copy, view):
         raise CompileError(
             "in a kernel these windows are a copy, and they or their array are then changed",
             help="take the windows after the change, or of a `.copy()`",

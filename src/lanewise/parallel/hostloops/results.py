@@ -160,6 +160,8 @@ class _Writer:
             raise not_compiled("a loop that leaves a captured array")
         if not self.context.flattened.isdisjoint(view.buffers.values()):
             raise not_compiled("a loop that leaves one of a list's arrays in a variable")
+        if view.is_read_only:
+            raise not_compiled("a loop that leaves a diagonal in a variable")
         self.viewed.update(words.values())
         at = self.leaves(view.selector, view.offset, *view.shape, *view.strides)
         rank, unit, dtype = len(view.shape), view.first.type.size, view.dtype
