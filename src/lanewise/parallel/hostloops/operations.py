@@ -504,7 +504,8 @@ def store(context: Context, value: Any, holder: Any, index: Any, name: str) -> N
     if isinstance(value, tuple):
         is_field = isinstance(index, str) and index in (holder.dtype.names or ())
         dtype = holder.dtype[index] if is_field else holder.dtype
-        value = _as_elements(context, value, dtype.base, holder)
+        sample = [0] if indexing.is_advanced(index) else 0
+        value = _as_elements(context, value, dtype.base, holder, sample)
     else:
         value = for_numpy(context, value)
     if indexing.is_advanced(index):
@@ -537,11 +538,14 @@ def _is_plain_slice(index: Any) -> bool:
     return has_tag(index, slice) and index.items[2] is None
 
 
-def _as_elements(context: Context, value: Any, dtype: np.dtype, holder: View) -> Any:
-    """NumPy converts and stores the items of a sequence, or the fields of a record, one by one."""
+def _as_elements(context: Context, value: Any, dtype: np.dtype, holder: View, at: Any = 0) -> Any:
+    """NumPy converts and stores the items of a sequence, or the fields of a record, one by one.
+
+    `at` is a sample index. With an advanced one, NumPy lets its own integers wrap round.
+    """
     if isinstance(value := context.not_none(value), HostNumber):
         if (to := kind(dtype)).is_int:
-            arithmetic.check_fit(context, value, to, partial(np.empty(1, to.dtype).__setitem__, 0))
+            arithmetic.check_fit(context, value, to, partial(np.empty(1, to.dtype).__setitem__, at))
         return converted(context, value, to)
     if isinstance(value, tuple):
         dtypes = [dtype[x].base for x in dtype.names] if dtype.names else [dtype] * len(value)
@@ -674,6 +678,13 @@ def iterable(context: Context, value: Any, watched: Any = None) -> Any:
     if isinstance(value, HostNumber) or not isinstance(value, View | tuple) or overloads(value):
         raise not_compiled(f"a loop over {describe(value)}")
     return boxed(context, value)
+
+
+@rule
+def reversible(context: Context, items: Any) -> Any:
+    if has_tag(items, dicts.ITEMS) and dicts.is_set(items.items[3]):
+        raise not_compiled("`reversed` of a set")
+    return items
 
 
 @rule

@@ -307,8 +307,9 @@ class Respeller:
                 items, counts = self._items(first, before, after)
                 start = (rule_call(operations.position, x, self._value(x)) for x in rest)
                 return rule_call(enumerate, node, items, *start), (True, counts)
-            if callee is reversed and not rest:
+            if callee is reversed and not rest and getattr(first, "attr", None) != "flat":
                 items, counts = self._items(first, before, after)
+                items = rule_call(operations.reversible, node, items)
                 return rule_call(reversed, node, items), counts
             if callee is zip:  # its arguments are held, so that they are evaluated in order
                 pairs = (self._items(x, before, after) for x in node.args)
