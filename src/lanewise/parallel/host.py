@@ -452,6 +452,9 @@ class Host:
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
         values = [*map(self._argument, args)]
+        if _is_permutation(callee) and values and type(values[0]) is Array:
+            self._array_events += 1
+            values[0] = np.asarray(values[0])  # or NumPy would shuffle a read-only copy in place
         return self.computed(self.before_call(callee)(*values))
 
     def call_helper(self, helper: Any, callee: Any, /, *args: Any, **options: Any) -> Any:
@@ -538,6 +541,11 @@ class Host:
         if is_array(target) and not self._needs_numpy((target, value)):
             result = apply(found.ufunc, (target, value), self._rules, span)
             if result and assign(target, result, "same_kind"):
+                return target
+            if result and type(target) is Array:  # NumPy says why it cannot take the result
+                operand = self.moved_to_host(value_of(value))
+                operand = np.asarray(operand) if isinstance(operand, Array) else operand
+                _change_in_numpy(target, lambda x: getattr(x, found.special("i"))(operand))
                 return target
         return self._in_python(found, (target, value), "i")
 
@@ -664,6 +672,11 @@ def _are_floats_for_a_kernel(value: Any) -> bool:
 def _is_for_numpy() -> bool:
     """Whether NumPy may compute at once: on the CPU, with no queue or graph that must know."""
     return not events.active and dispatch.recorder.get() is None and get_device().backend == "cpu"
+
+
+def _is_permutation(callee: Any) -> bool:
+    module = type(getattr(callee, "__self__", None)).__module__
+    return module.startswith("numpy.random") and callee.__name__ == "permutation"
 
 
 def _is_ours(callee: Any) -> bool:
