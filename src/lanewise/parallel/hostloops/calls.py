@@ -15,7 +15,7 @@ import numpy as np
 
 from lanewise.arraylib import statistics
 from lanewise.frontend import intrinsics, operators, strings
-from lanewise.frontend.arrayvalues import shapes
+from lanewise.frontend.arrayvalues import elementwise, reshaping, shapes
 from lanewise.frontend.context import Context, Nested, tested
 from lanewise.frontend.intrinsics.table import takes_none
 from lanewise.frontend.numba_rules import JittedFunction
@@ -26,6 +26,7 @@ from lanewise.frontend.values import (
     FrozenList,
     Maybe,
     OrNone,
+    Scalar,
     View,
     describe,
     has_tag,
@@ -346,8 +347,9 @@ def _fails(context: Context, callee: Any, result: Any, x: Any, *others: Any) -> 
     """Whether a function of `math` raises. For the commonest, one test of the operand tells."""
     if callee is math.sqrt:
         return context.apply(Prim.LT, x.leaf, 0.0)
-    if callee in (math.log, math.log2, math.log10) and not others:
-        return context.apply(Prim.LE, x.leaf, 0.0)
+    if callee in (math.log, math.log2, math.log10):
+        outside = (context.apply(Prim.LE, each.leaf, 0.0) for each in (x, *others))
+        return either(context, *outside, *(context.apply(Prim.EQ, b.leaf, 1.0) for b in others))
     if callee in (math.sin, math.cos, math.tan):
         return context.apply(Prim.EQ, context.apply(Prim.ABS, x.leaf), math.inf)
     return arithmetic.is_invalid(context, result, x, *others)
@@ -387,14 +389,18 @@ def _numpy(context: Context, callee: Any, args: Sequence[Any], kwargs: dict[str,
     if not (is_elementwise or name in _PROMOTE_AS_NUMPY):
         named = (x for key, x in kwargs.items() if key not in ("axis", "shape", "range"))
         operations.require_no_widening((*holder, *args, *named))
+    if name in ("fill", "fill_diagonal") and len(operands := (*holder, *args)) == 2:
+        _check_element(context, name, *operands)
     result = _translated(context, name, callee, values, keywords)
     operation = getattr(np.ndarray, name, None) if holder else callee
     if operation is not None and not rules_of(context).dialect:
         require_numpys_types(result, operation, (*holder, *args), kwargs)
-    if callee in (np.full, np.full_like) and isinstance(result, View):
-        fill, to = args[1] if args[1:] else kwargs["fill_value"], kind(result.dtype)
-        if isinstance(fill, HostNumber) and to.is_int:
-            arithmetic.check_fit(context, fill, to, partial(np.full, 1, dtype=to.dtype))
+    if callee is np.linalg.matrix_power:
+        result = _as_matrix_power(context, result, *values, **keywords)
+    if callee in (np.full, np.full_like):
+        _check_element(context, "full", result, args[1] if args[1:] else kwargs["fill_value"])
+    if callee in (np.array, np.asarray) and args:
+        _check_element(context, "array", result, args[0])
     return as_python(context, result) if name in _GIVE_PYTHON_NUMBERS else result
 
 
@@ -410,6 +416,31 @@ def _translated(
         with operations.array_types(context):
             return context.call(callee, *args, **kwargs)
     return context._invoke(callee, tuple(args), kwargs)  # type: ignore[attr-defined]
+
+
+def _check_element(context: Context, name: str, array: Any, x: Any) -> None:
+    """Follows NumPy's function of this name where `x` does not fit in an array of integers."""
+    if not (isinstance(array, View | Scalar) and isinstance(x, HostNumber)):
+        return
+    dtype = array.dtype if isinstance(array, View) else array.kind.dtype
+    casts = {
+        "array": lambda number: np.array(number, dtype),
+        "full": lambda number: np.full(1, number, dtype),
+        "fill": lambda number: np.empty(1, dtype).fill(number),
+        "fill_diagonal": lambda number: np.fill_diagonal(np.empty((1, 1), dtype), number),
+    }
+    if dtype.kind in "iu":
+        arithmetic.check_fit(context, x, kind(dtype), casts[name])
+
+
+def _as_matrix_power(context: Context, power: View, a: Any, n: Any) -> View:
+    """NumPy's first power is `a` itself. Python takes over if the program could tell."""
+    is_first = context.apply(Prim.EQ, context.integer(n, "the power"), 1)
+    if isinstance(a, View) and is_first != FALSE:
+        power = elementwise.copy(context, power)
+        if not reshaping.may_stand_for(context, power, a):
+            give_up_if(context, is_first, "`matrix_power(a, 1)` is `a` itself, not a copy")
+    return power
 
 
 def _takes_lists_as_arrays(callee: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
