@@ -148,8 +148,9 @@ class Rewriter(BlockCopier):
             return self.offers.recursion(node, in_python)
         if isinstance(node, ast.For):
             return self._unpack(flow.reads(node), node) + self._in_python(node)
-        if isinstance(node, ast.FunctionDef):
-            return self._in_python(node)
+        if isinstance(node, ast.FunctionDef):  # its body unpacks what it reads when it is called
+            signature = flow.reads(node.args, *filter(None, [node.returns]))
+            return self._unpack(signature, node) + self._in_python(node)
         head = node.test if isinstance(node, ast.If) else node
         unpacked = holders.unpacked_by(self.scope, head, is_in_loop=self.offers.is_in_loop)
         return self._unpack(unpacked, node) + self._in_python(node)
