@@ -1,5 +1,6 @@
 """Corners in which a parallel function must do what plain Python does on NumPy arrays."""
 
+import itertools
 import math
 import random
 import textwrap
@@ -306,6 +307,81 @@ def test_numpys_functions_give_numpys_classes(device, value):
 )
 def test_a_sequence_is_stored_item_by_item(device, store):
     compare_in_a_loop(f"{store}; r = i")
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "step",
+    [
+        "np.diag(m)[1:][0] = r = i",
+        "r = m.diagonal() if i > 5 else m[0]; r += 1; r = i",
+        "d = m[0]\n for j in range(i): d[0] += 1; r = d = np.diag(m)\n r = i",
+        "r = np.diag(m).copy(); r[0] = i; np.fill_diagonal(m, r)",
+    ],
+)
+def test_a_diagonal_is_read_only(device, step):
+    compare_in_a_loop(step)
+
+
+@on_cpu
+@pytest.mark.parametrize("x", ["7 * i", "7 * k[i - 1]", "7.5 * i"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "u.fill({})",
+        "np.fill_diagonal(u[:, None], {})",
+        "u[0] = np.array({}, np.uint8)",
+        "u[k] = {}",
+    ],
+)
+def test_a_number_that_an_array_cannot_hold(device, step, x):
+    plain, ours = define(f"for i in range(41): {step.format(x)}", "k, u")
+    k, (u, own) = np.arange(40), np.zeros((2, 40), np.uint8)
+    assert (outcome(ours, k, own), own.tolist()) == (outcome(plain, k, u), u.tolist())
+
+
+@on_cpu
+def test_a_logarithm_with_a_base_fails_where_pythons_does(device):
+    plain, ours = define("for i in range(40): r = math.log(x, base)\nreturn r", "x, base")
+    for pair in itertools.product([-1.0, 0.0, 1.0, math.inf, math.nan], repeat=2):
+        assert outcome(ours, *pair) == outcome(plain, *pair)
+
+
+@on_cpu
+def test_an_annotation_sees_the_list_that_a_loop_has_left(device):
+    plain, ours = define(
+        "r = []\nfor i in range(40): r.append(i)\ndef g(k: r[0]) -> r[1]: return k\nreturn g(x)"
+    )
+    assert ours(3) == plain(3)
+
+
+@on_cpu
+@pytest.mark.parametrize("items", ["m.flat", "{i}"])
+def test_only_what_python_reverses_is_reversed(device, items):
+    for function in define(f"for i in range(40):\n for x in reversed({items}): i += x", "m"):
+        with pytest.raises(TypeError, match="not reversible"):
+            function(X)
+
+
+@on_cpu
+@pytest.mark.parametrize("power", ["1", "i % 2", "2"])
+@pytest.mark.parametrize("change", ["r[0] = 0", "m[0] = 0; r = r.sum()", "r = r.sum()"])
+def test_the_first_power_of_a_matrix_is_that_matrix(device, power, change):
+    compare_in_a_loop(f"r = np.linalg.matrix_power(m[:3], {power}); {change}")
+
+
+@on_all
+@pytest.mark.parametrize("step", ["x /= 2", "x[1:] += x[1:] * 0.5", "x += np.ones((2, 3), int)"])
+def test_an_update_that_an_array_cannot_take_raises_numpys_error(device, step):
+    plain, ours = define(f"try: {step}\nexcept Exception as error: return repr(error), x.tolist()")
+    assert ours(lw.asarray(np.arange(3), device=device)) == plain(np.arange(3))
+
+
+@on_all
+@pytest.mark.parametrize("generator", ["np.random", "np.random.default_rng(1)"])
+def test_a_permutation_of_an_array_is_a_new_one(device, generator):
+    plain, ours = define(f"np.random.seed(1)\nreturn {generator}.permutation(x), x.tolist()")
+    assert repr(ours(lw.asarray(X, device=device))) == repr(plain(X))
 
 
 @on_all
