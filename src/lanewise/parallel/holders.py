@@ -86,7 +86,10 @@ class ResidentHolders:
 
 
 def _shared(scope: Scope) -> flow.Names:
-    """The variables that other code may read unawares. A plain nested function prepares its own."""
+    """The variables that other code may read at any time, so they must hold ordinary values.
+
+    A plain nested function does not count, since it moves or unpacks what it reads as it starts.
+    """
     return scope.outer if scope.shares_only_by_calls else scope.shared
 
 
@@ -139,8 +142,9 @@ def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bo
 def as_change(
     scope: Scope, node: ast.stmt, may_pack: bool
 ) -> tuple[list[ast.stmt], ast.stmt] | None:
-    """The statement as a change to a collection, after any statement that must make that.
+    """Respells a statement as one that changes a collection in place, which can be compiled.
 
+    Returns the statements that make the empty collection, if any, and then the change.
     `may_pack` says whether the variable that it assigns can hold a `Packed`.
     """
     match node:

@@ -17,7 +17,7 @@ from lanewise.passes.simplify import SPECULATION_LIMIT, is_cheap
 
 
 def speculate_past_checks(kernel: ir.Kernel) -> ir.Kernel:
-    """Once an inner branch is gone, the one around it may be short."""
+    """Repeats, since once an inner branch is gone, the one around it may be short."""
     while kernel.tiling.width == 1 and any(map(_is_short, kernel.body.find(ir.If))):
         kernel = _Speculator(kernel).run()
     return kernel

@@ -55,22 +55,22 @@ class _Versioner(Rewriter):
     def __init__(self, kernel: ir.Kernel, checks: dict[ir.For, list[ir.Index]]) -> None:
         super().__init__(kernel)
         self.checks = checks
-        self.passed: Sequence[Op] = ()
+        self.dropped: Sequence[Op] = ()
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
-        if op in self.passed:
+        if op in self.dropped:
             return args[:1]
-        as_it_was = partial(super().visit, op, args)
+        copy_op = partial(super().visit, op, args)
         if not (isinstance(op, ir.For) and op in self.checks):
-            return as_it_was()
+            return copy_op()
 
         def unchecked() -> Sequence[Value]:
-            self.passed = self.checks[op]
-            results, self.passed = as_it_was(), ()
+            self.dropped = self.checks[op]
+            results, self.dropped = copy_op(), ()
             return results
 
         tests = (self.always_passes(check, op, *args[:3]) for check in self.checks[op])
-        return self.branch(reduce(partial(self.apply, Prim.AND), tests), unchecked, as_it_was)
+        return self.branch(reduce(partial(self.apply, Prim.AND), tests), unchecked, copy_op)
 
     def always_passes(
         self, check: ir.Index, loop: ir.For, start: Value, stop: Value, step: Value

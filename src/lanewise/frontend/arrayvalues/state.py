@@ -91,8 +91,8 @@ class ArrayValues:
         uses_room: Whether some array has that room.
         typed: The keys of `lessons.kinds` that this translation has used.
         escaping: The temporaries that are handed to the program, which may change them later. So
-            they must not stand for an argument. Those marked True may be its direct copy, since
-            the program then gets the argument itself.
+            none may be a copy that stands for an argument, unless it maps to True: the program
+            then gets the argument itself in its place.
     """
 
     def __init__(

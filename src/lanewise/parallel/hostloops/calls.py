@@ -89,7 +89,8 @@ _OF_COMPLEX = (
     *(cmath.exp, cmath.sqrt, cmath.log, cmath.phase),
     *(cmath.sin, cmath.cos, cmath.sinh, cmath.cosh, cmath.tanh),
 )
-#: See "Where it differs from NumPy" in the manual. The last three depend on an argument's class.
+#: See "Where it differs from NumPy" in the manual. What `isreal`, `isscalar` and `trim_zeros`
+#: give depends on the Python class of their argument.
 _DIFFERENT = (
     *("broadcast_arrays", "broadcast_to", "eig", "eigh", "eigvals", "kaiser", "roots", "svd"),
     *("isreal", "isscalar", "trim_zeros"),

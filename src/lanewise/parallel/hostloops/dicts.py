@@ -1,9 +1,9 @@
 """Dicts and sets in a compiled host loop. Keys are numbers or tuples; values may be lists too.
 
 Each is a `Compound` of lists: its table (see `hashing`), its entries' hash codes, its keys and, in
-a dict, its values. So a dict keeps Python's order. A set's order depends on its history, which the
-entries show while that is insertions and then removals. Python gets a set back by doing those
-again, and `set_order` does the same for a loop over it.
+a dict, its values. So a dict keeps Python's order. A set's order depends on its history. The
+entries record that history as long as no insertion follows a removal. Python gets a set back by
+replaying it, and `set_order` replays it for a loop over the set.
 
 Python runs the loop again to raise a `KeyError`, and for a NaN as a key, which it tells apart by
 identity.
@@ -426,8 +426,8 @@ def _in_pythons_order(context: Context, table: _HashTable) -> Compound:
             context.call(set_order.list_by_slots, order.words, table.codes.words, hashes)
 
     removals = context.apply(Prim.SUB, count, table.head[COUNT])
-    has_only_lost = context.apply(Prim.EQ, table.head[CHANGES], removals)
-    context.choose(both(context, table.has_flag(IN_ORDER), has_only_lost), as_given, by_slots)
+    has_only_removals = context.apply(Prim.EQ, table.head[CHANGES], removals)
+    context.choose(both(context, table.has_flag(IN_ORDER), has_only_removals), as_given, by_slots)
     return handle
 
 

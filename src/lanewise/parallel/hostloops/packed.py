@@ -27,12 +27,13 @@ from lanewise.parallel.rules import Rules
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
 
-_MANY_ITEMS = 1 << 10  # Python makes fewer in the time that a launch takes
+_MANY_ITEMS = 1 << 10  # unpacking fewer is quicker than a launch
 #: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
-#: CLEARED: the loop has called `clear`. ORDER_LOST: the entries no longer show its history, since
-#: a dict has lost one, or a set has got one after losing one, from a display or from another set.
+#: CLEARED: the loop has called `clear`.
+#: ORDER_LOST: the entries no longer record its history. For a dict, a key was removed. For a set,
+#: a key was added after a removal, or keys came from a display or from another set.
 #: IN_ORDER: Python has given this set in its own order.
 #: STARTED_EMPTY: this set was new, or had just been cleared, before its first entry.
 ORDER_MATTERS, CLEARED, ORDER_LOST, IN_ORDER, STARTED_EMPTY = 1, 2, 4, 8, 16
@@ -168,7 +169,7 @@ class PackedDict(Packed):
     """A dict or a set. Its parts are all its keys, and all a dict's values."""
 
     _count, _must_clear = 0, False
-    _is_lost = False  # whether the last loop has left ORDER_LOST
+    _is_order_lost = False  # whether the last loop has left ORDER_LOST
     _codes: Any = None  # the hash code of each entry in the parts, if some may be `REMOVED`
 
     def __init__(self, real: Any, is_private: bool = True) -> None:
@@ -182,8 +183,8 @@ class PackedDict(Packed):
         """The flags of a set for the next loop. `real` is brought up to date if they need that."""
         if (matters or is_iterated) and self._codes is not None:  # `fill` drops removed entries
             self.flush()
-        is_whole = self._codes is None and not self._must_clear
-        if self.is_private and self._is_new and is_whole:
+        has_only_insertions = self._codes is None and not self._must_clear
+        if self.is_private and self._is_new and has_only_insertions:
             return ORDER_MATTERS * matters | STARTED_EMPTY
         if is_iterated:
             self.flush()
@@ -215,7 +216,7 @@ class PackedDict(Packed):
         end = HEADER + len(self.parts[0])
         self._codes = heap.words[rows[1], HEADER:end] if HEADER + self._count < end else None
         self._must_clear |= bool(table[FLAGS] & (CLEARED | ORDER_LOST))
-        self._is_lost = bool(table[FLAGS] & ORDER_LOST)
+        self._is_order_lost = bool(table[FLAGS] & ORDER_LOST)
 
     def _close_gaps(self) -> None:
         if self._codes is not None:
@@ -227,7 +228,7 @@ class PackedDict(Packed):
         removed = []
         if self._codes is not None:
             self._codes = np.asarray(self._codes)
-            if self._is_lost:
+            if self._is_order_lost:
                 self._close_gaps()
             else:
                 removed = np.flatnonzero(self._codes == REMOVED).tolist()

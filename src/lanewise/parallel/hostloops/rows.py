@@ -75,7 +75,8 @@ _LIST = type("list", (), {})
 _INNER = "[]"
 _GONE = "a list or dict is still in use after its line has made two more, or it was put in another"
 _TOO_DEEP = "a list of lists of lists or arrays"
-#: Stands for all the vectors in lists. The front end refuses a change to an alias of a constant.
+#: Each vector that enters or leaves a list is declared an alias of this constant buffer, so that
+#: the front end refuses any change to it.
 _VECTORS = ir.Buffer("an array in a list", I64, ir.Space.CONSTANT, (), ())
 
 
