@@ -66,6 +66,8 @@ def compare(body, device):
     "step",
     [
         "seen = None",
+        "seen = np.percentile(x / 7, 99.5), np.percentile(out, 100), np.quantile(out / 3, 0.37)\n"
+        "seen += np.quantile(tail, 0), np.percentile(np.where(x > 3, x, np.nan), 5)",
         "at = np.arange(100) % 7; return out, out[at].sum()",
         "out[0] = tail[-1] = 7; out[1], out[2] = out[2], out[1]; seen = 0",
         "out += np.cumsum(out) + x.cumsum(axis=0)[1]; seen = np.cumprod(out[:3])[2]",

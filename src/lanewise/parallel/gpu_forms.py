@@ -125,6 +125,22 @@ def median(a: Array, /) -> Any:
     return np.mean(np.asarray(ordered[(a.size - 1) // 2 : a.size // 2 + 1]))
 
 
+def quantile(a: Array, q: Any, /) -> Any:
+    """NumPy interpolates between the two nearest elements, so that the bits are its own."""
+    if not (a.dtype == np.float64 and type(q) in (int, float) and 0 <= q <= 1):
+        return NotImplemented
+    ordered = algorithms.sort(a.reshape(-1))
+    if np.isnan(last := ordered[-1]):
+        return last
+    below, share = divmod((a.size - 1) * float(q), 1)
+    nearest = np.asarray(ordered[int(below) : int(below) + 2])
+    return np.quantile(nearest, share) if np.isfinite(nearest).all() else NotImplemented
+
+
+def percentile(a: Array, q: Any, /) -> Any:
+    return quantile(a, q / 100) if type(q) in (int, float) else NotImplemented
+
+
 def diff(a: Array, /) -> Any:
     subtract = np.not_equal if a.dtype == bool else np.subtract
     return _elementwise(subtract, a[..., 1:], a[..., :-1]) if a.shape[-1] > 1 else NotImplemented

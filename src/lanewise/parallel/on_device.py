@@ -30,7 +30,7 @@ from lanewise.runtime.array import Array, allocate
 REDUCTIONS: tuple[str, ...] = ("sum", "prod", "mean", "min", "max", "argmin", "argmax")
 REDUCTIONS += ("any", "all", "cumsum", "cumprod")
 #: The other functions in `gpu_forms` that give a number, and those that give arrays.
-_OF_NUMBERS = "dot ptp count_nonzero var std median average"
+_OF_NUMBERS = "dot ptp count_nonzero var std median quantile percentile average"
 #: Each is the function with no "nan" in its name, of the elements that are not NaNs.
 _DROP_NANS = ("nanmin", "nanmax", "nanmean", "nanvar", "nanstd", "nanmedian")
 _OF_ARRAYS = "diff bincount nonzero flatnonzero argsort unique searchsorted convolve correlate"
