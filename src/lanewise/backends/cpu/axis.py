@@ -77,7 +77,9 @@ class LoopChoice:
         lanes = Lanes.of_trips(kernel, loop, width)
         model, trips = CostModel(lanes, width, self.processor, kernel.small), likely_trips(loop)
         cost = model.of_trips(loop, trips)
-        is_better = len(self.on_lanes) == before if self.forced else cost < serial
+        # A short loop may make very few trips, for which the loops inside should keep the lanes.
+        share = _FEW_TRIPS / trips if loop.short and len(self.on_lanes) > before else 1
+        is_better = len(self.on_lanes) == before if self.forced else cost < share * serial
         if not (is_better and suits_lanes(kernel) and self._may_be_apart(loop)):
             return serial
         cost += _OVERLAP_TEST * (not is_promised(loop) and self.proof(loop)[1] is not True)
