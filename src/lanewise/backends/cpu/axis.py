@@ -28,6 +28,7 @@ _MOST_PRIVATE_BYTES = 4 << 20
 #: has at most `_SMALL_BODY` ops.
 _FEW_TRIPS, _SMALL_BODY = 3, 40
 _OVERLAP_TEST = 10  # cycles, each time that the loop starts
+_CLOSE_CALL = 0.9
 
 
 def suits_lanes(kernel: ir.Kernel) -> bool:
@@ -77,8 +78,9 @@ class LoopChoice:
         lanes = Lanes.of_trips(kernel, loop, width)
         model, trips = CostModel(lanes, width, self.processor, kernel.small), likely_trips(loop)
         cost = model.of_trips(loop, trips)
-        # A short loop may make very few trips, for which the loops inside should keep the lanes.
-        share = _FEW_TRIPS / trips if loop.short and len(self.on_lanes) > before else 1
+        # A short loop may make fewer trips than guessed, so inner loops win a close call for lanes.
+        is_guess = loop.short and most_trips(loop) > loop.short and not is_promised(loop)
+        share = _CLOSE_CALL if is_guess and len(self.on_lanes) > before else 1
         is_better = len(self.on_lanes) == before if self.forced else cost < share * serial
         if not (is_better and suits_lanes(kernel) and self._may_be_apart(loop)):
             return serial
