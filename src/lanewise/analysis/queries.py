@@ -225,8 +225,17 @@ def is_check(op: ir.If) -> bool:
 
 def is_bare_check(op: Op) -> bool:
     """Whether an op is `if condition: exit`."""
-    kinds = [[type(inner) for inner in arm.ops] for arm in op.blocks]
-    return isinstance(op, ir.If) and not op.results and kinds == [[ir.Exit], []]
+    if not isinstance(op, ir.If) or op.results:
+        return False
+    return [[type(inner) for inner in arm.ops] for arm in op.blocks] == [[ir.Exit], []]
+
+
+def one_lane_loops(kernel: ir.Kernel) -> list[Op]:
+    """The loops that run for one work-item and one trip at a time, once the lanes are chosen."""
+    is_serial = math.prod(kernel.tiling.items) == 1
+    loops: list[Op] = kernel.body.find(ir.For, ir.While) if is_serial else []
+    on_lanes = {op for x in loops if isinstance(x, ir.For) and x.lanes for op in Block([x]).walk()}
+    return [loop for loop in loops if loop not in on_lanes]
 
 
 def has_barrier(op: Op) -> bool:

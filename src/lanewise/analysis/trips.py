@@ -31,11 +31,13 @@ def may_run_at_once(loop: ir.For, kernel: ir.Kernel) -> bool:
             return False
         if isinstance(op, ir.Atomic | ir.Fence) and not is_promised(loop):
             return False
-    leaves_trace = body.effects & ir.EXITS and (body.effects & ir.SPINS or is_seen(body, kernel))
+    leaves_trace = body.effects & ir.EXITS and (
+        body.effects & ir.SPINS or writes_visibly(body, kernel)
+    )
     return is_promised(loop) or (not leaves_trace and all(joining_prims(loop)))
 
 
-def is_seen(body: Block, kernel: ir.Kernel) -> bool:
+def writes_visibly(body: Block, kernel: ir.Kernel) -> bool:
     """Whether a block writes something that can be seen after the kernel has failed."""
     shared = (x for x in body.written() if x.space is not ir.Space.PRIVATE)
     return any(x.word not in kernel.unseen for x in shared)

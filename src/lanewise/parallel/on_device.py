@@ -106,7 +106,11 @@ def apply(name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if name == "ascontiguousarray":
         return NotImplemented if rest or options else _contiguous(first)
     if name in _DROP_NANS:
-        return NotImplemented if rest or options else _of_numbers(name.removeprefix("nan"), first)
+        return (
+            NotImplemented
+            if rest or options
+            else _reduce_without_nans(name.removeprefix("nan"), first)
+        )
     is_lookup = name == "searchsorted" and not any(map(is_array, rest))
     if is_lookup and type(first) is Resident and not first.is_worth_keeping(0):
         return NotImplemented  # as for single elements, many of these are quicker on the host
@@ -266,7 +270,7 @@ def _contiguous(array: Array) -> Resident:
     return adopt(Array(copy._memory, copy._address, *form, writable=not array.is_contiguous))
 
 
-def _of_numbers(name: str, array: Array) -> Any:
+def _reduce_without_nans(name: str, array: Array) -> Any:
     """A reduction of the elements that are not NaNs. If there are none, NumPy must warn."""
     is_number = value_of(expressions.apply(np.equal, (_plain(array),) * 2, Rules()))
     numbers = select(_plain(array).ravel(), is_number.ravel())

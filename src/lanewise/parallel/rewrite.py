@@ -458,11 +458,15 @@ class Rewriter(BlockCopier):
     def _record(self, node: ast.Call) -> ast.expr:
         given = map(self._maybe_resident, node.args)
         call: Any = self._host("record", node, self.visit(node.func), *given)
-        call.keywords = [
+        call.keywords = self._resident_keywords(node)
+        return call
+
+    def _resident_keywords(self, node: ast.Call) -> list[ast.keyword]:
+        """A call's keyword arguments, rewritten so that the named ones may be `Resident`s."""
+        return [
             placed(ast.keyword(x.arg, self._maybe_resident(x.value)), x) if x.arg else self.visit(x)
             for x in node.keywords
         ]
-        return call
 
     def _append(self, node: ast.Call, holder: ast.Name) -> ast.expr:
         appender = self._host("appender", node.func, self._maybe_bundle(holder))
@@ -497,12 +501,7 @@ class Rewriter(BlockCopier):
             call = self._host("make", node, callee, *map(self._maybe_resident, args))
         elif is_plain and args and on_device.function_name(self.scope.callee(node), args):
             call = self._host("reduce", node, callee, *map(self._maybe_resident, args))
-            call.keywords = [
-                ast.copy_location(ast.keyword(x.arg, self._maybe_resident(x.value)), x)
-                if x.arg
-                else self.visit(x)
-                for x in node.keywords
-            ]
+            call.keywords = self._resident_keywords(node)
             return call
         elif is_plain and args and on_device.is_join(self.scope.callee(node)):
             parts = self._maybe_bundle(args[0])

@@ -28,7 +28,7 @@ _MOST_PRIVATE_BYTES = 4 << 20
 #: has at most `_SMALL_BODY` ops.
 _FEW_TRIPS, _SMALL_BODY = 3, 40
 _OVERLAP_TEST = 10  # cycles, each time that the loop starts
-_CLOSE_CALL = 0.9
+_CLOSE_CALL = 0.9  # a cost of over this share of another is too near it to trust
 
 
 def suits_lanes(kernel: ir.Kernel) -> bool:

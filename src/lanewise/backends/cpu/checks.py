@@ -11,7 +11,7 @@ from lanewise.ir.prims import Prim
 from lanewise.ir.types import F64
 
 _WIDE = 255  # the range of a byte
-_HUGE = (1 << 30) - 1
+_HUGE = (1 << 30) - 1  # the lowest limit that a host loop's overflow checks compare with
 
 
 class RangeTest(NamedTuple):

@@ -6,11 +6,17 @@ processor guesses the outcome and goes on, and a wrong guess costs little more t
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lanewise.analysis.queries import carried, computed_from, operands, origins, reachable
+from lanewise.analysis.queries import (
+    carried,
+    computed_from,
+    one_lane_loops,
+    operands,
+    origins,
+    reachable,
+)
 from lanewise.backends.cpu.cost import MISPREDICTION, ready_times
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op, Value
@@ -21,12 +27,7 @@ _LONG_WAIT = 3 * MISPREDICTION  # cycles
 
 
 def branch_on_late_tests(kernel: ir.Kernel) -> ir.Kernel:
-    is_serial = math.prod(kernel.tiling.items) == 1
-    loops = kernel.body.find(ir.For, ir.While) if is_serial else []
-    on_lanes = {
-        op for x in loops if isinstance(x, ir.For) and x.lanes for op in (x, *x.blocks[0].walk())
-    }
-    late = {select for loop in loops if loop not in on_lanes for select in _late_selects(loop)}
+    late = {select for loop in one_lane_loops(kernel) for select in _late_selects(loop)}
     return _Brancher(kernel, late).run() if late else kernel
 
 
@@ -46,7 +47,7 @@ def _late_selects(loop: Op) -> Iterator[Op]:
         ready = ready_times(loop.blocks, [param]) if selects else {}
         for select in selects:
             test, *arms = (ready.get(x, 0) for x in operands(select, Prim.SELECT))
-            group = by_test[operands(select, Prim.SELECT)[0]] if test else []
+            group = by_test[operands(select, Prim.SELECT)[0]]
             if (test - max(arms)) * len(group) > _LONG_WAIT:
                 yield from group
 

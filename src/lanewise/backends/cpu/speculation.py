@@ -26,9 +26,8 @@ def speculate_past_checks(kernel: ir.Kernel) -> ir.Kernel:
 def _is_short(op: ir.If) -> bool:
     ops = [inner for arm in op.blocks for inner in arm.ops]
     is_plain = all(is_cheap(inner) or is_bare_check(inner) for inner in ops)
-    if is_rare(op.args[0]):
-        return False
-    if not (op.results and is_plain and len(ops) <= 3 * SPECULATION_LIMIT):
+    is_small = len(ops) <= 3 * SPECULATION_LIMIT
+    if not (op.results and is_plain and is_small) or is_rare(op.args[0]):
         return False
     # Nothing waits for the ops that only serve a check.
     needed = {x for arm in op.blocks for x in arm.results}

@@ -7,11 +7,10 @@ runs, and otherwise the loop as it was.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from lanewise.analysis.queries import constant, most_trips, split_offset
+from lanewise.analysis.queries import constant, most_trips, one_lane_loops, split_offset
 from lanewise.ir import nodes as ir
 from lanewise.ir.nodes import Op, Value
 from lanewise.ir.prims import Prim
@@ -20,15 +19,12 @@ from lanewise.passes.rewrite import Rewriter
 
 _OPS_PER_CHECK = 16  # a loop with more gains too little for the time that a second copy takes
 _LARGEST = 64  # ops
-_FEW_TRIPS = 4
+_FEW_TRIPS = 4  # for which the test before the loop costs as much as the checks in it
 
 
 def check_counters_once(kernel: ir.Kernel) -> ir.Kernel:
-    if math.prod(kernel.tiling.items) > 1:
-        return kernel
-    loops = kernel.body.find(ir.For)
-    on_lanes = {op for loop in loops if loop.lanes for op in ir.Block([loop]).walk()}
-    checks = {x: found for x in loops if x not in on_lanes and (found := _checks_of_counter(x))}
+    loops = (loop for loop in one_lane_loops(kernel) if isinstance(loop, ir.For))
+    checks = {loop: found for loop in loops if (found := _checks_of_counter(loop))}
     return _Versioner(kernel, checks).run() if checks else kernel
 
 
@@ -75,7 +71,10 @@ class _Versioner(Rewriter):
     def always_passes(
         self, check: ir.Index, loop: ir.For, start: Value, stop: Value, step: Value
     ) -> Value:
-        """It compares unsigned numbers, so that no sum which wraps round can pass."""
+        """Whether a check passes in every trip.
+
+        It compares unsigned numbers, so that no sum which wraps round can pass.
+        """
         apply, counter, size = self.apply, loop.blocks[0].params[0], self.value(check.args[1])
         inside = set(loop.blocks[0].ops)
 

@@ -16,7 +16,7 @@ from functools import partial
 from lanewise.analysis.overlap import Overlaps
 from lanewise.analysis.polynomials import all_of
 from lanewise.analysis.queries import constant, most_trips, origins
-from lanewise.analysis.trips import is_seen, joining_prims, trips_apart
+from lanewise.analysis.trips import joining_prims, trips_apart, writes_visibly
 from lanewise.errors import KernelError
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
@@ -40,8 +40,8 @@ def compute_ahead(kernel: ir.Kernel) -> ir.Kernel:
             count = len(parts)
             for inner in op.blocks:
                 search(inner)
-            is_innermost = len(parts) == count
-            if is_innermost and isinstance(op, ir.For) and (part := _part_of(op, kernel)):
+            has_no_inner_part = len(parts) == count
+            if has_no_inner_part and isinstance(op, ir.For) and (part := _part_of(op, kernel)):
                 parts[op] = part
 
     search(kernel.body)
@@ -59,7 +59,7 @@ def _part_of(loop: ir.For, kernel: ir.Kernel) -> _Part | None:
     part = _Part(body)
     if part.slowness < _WORTHWHILE or not part.ops.issuperset(body.find(ir.For, ir.While)):
         return None
-    may_fail_midway = body.find(ir.Exit) and is_seen(body, kernel)
+    may_fail_midway = body.find(ir.Exit) and writes_visibly(body, kernel)
     if all(joining_prims(loop)) and not may_fail_midway and trips_apart(loop, True)[1] is not False:
         return None  # all of it can have the lanes
     return part if part.handed_over else None

@@ -175,7 +175,7 @@ def is_invalid(context: Context, result: Scalar, *operands: Scalar) -> ir.Value:
         sizes = (context.apply(Prim.ABS, part) for x in numbers for part in x.parts)
         return both(context, *(context.apply(Prim.LE, size, limit) for size in sizes))
 
-    # LLVM would move a float to an integer register to see whether it is less than infinity.
+    # `<= max` is quicker than `< inf`, which LLVM tests in an integer register.
     are_finite = partial(all_parts, limit=float(np.finfo(result.kind.dtype).max))
     are_numbers = partial(all_parts, limit=math.inf)
     is_new_nan = both(context, context.negate(are_numbers([result])), are_numbers(operands))

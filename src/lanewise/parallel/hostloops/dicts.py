@@ -264,8 +264,11 @@ def new_dict(context: Context, *pairs: Any) -> Compound:
 
 
 def new_set(context: Context, *keys: Any) -> Compound:
-    """Python may build a display of constants in an order of its own: one of two where a loop goes
-    straight through it, and a longer one anywhere."""
+    """A display such as `{a, b}`.
+
+    If its items are constants, Python may insert them in an order of its own. With two, it does so
+    only in `for x in {1, 2}`; with three or more, anywhere.
+    """
     handle = _new(context, _SET, ORDER_LOST * (len(keys) > 2) | STARTED_EMPTY * (len(keys) < 2))
     for key in keys:
         add(context, handle, key)

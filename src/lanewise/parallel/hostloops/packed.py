@@ -234,7 +234,7 @@ class PackedDict(Packed):
                 removed = np.flatnonzero(self._codes == REMOVED).tolist()
         if self._must_clear:
             self.real.clear()
-        if parts := [[*x.items()] for x in self.parts]:
+        if parts := [[*x.items()] if removed else x.items() for x in self.parts]:
             self.real.update(zip(*parts, strict=True) if parts[1:] else parts[0])
             self._is_new = False
         for entry in removed:

@@ -19,7 +19,9 @@ from lanewise.parallel.hostloops.records import END, HEADER
 _MODULUS = (1 << 61) - 1
 #: A tuple's hash is xxHash of its items' hashes. These are three of its primes, as int64.
 _PRIME_1, _PRIME_2, _PRIME_5 = -7046029288634856825, -4417276706812531889, 2870177450012600261
-_FIRST_SIZE, _NEIGHBOURS, _UNUSED = 8, 9, -1
+_FIRST_SIZE = 8  # slots in a new set's table
+_NEIGHBOURS = 9  # slots after a taken one that are tried, before a jump elsewhere
+_UNUSED = -1
 
 
 @cache
