@@ -20,6 +20,9 @@ def dependencies(body: Block) -> tuple[Needs, list[object]]:
 
     def scan(block: Block, parent: Op | None) -> None:
         for op in block.ops:
+            if type(op) is ir.Apply:  # most are, so they take the short way
+                needs[op], needs[op.results[0]] = [parent, *op.args], [op]
+                continue
             needs[op] += (parent, *_own_operands(op), *filter(_is_private, op.reads))
             for result in op.results:
                 needs[result].append(op)

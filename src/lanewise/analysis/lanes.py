@@ -101,7 +101,10 @@ class Lanes:
         return self.forms.get(value, UNIFORM)
 
     def is_uniform(self, values: Iterable[Value]) -> bool:
-        return all(self.forms.get(value, UNIFORM) == UNIFORM for value in values)
+        for value in values:  # noqa: SIM110  (a generator takes twice as long)
+            if self.forms.get(value, UNIFORM) != UNIFORM:
+                return False
+        return True
 
     def diverges(self, op: Op) -> bool:
         """Whether lanes may take different ways through an op with blocks."""

@@ -8,7 +8,7 @@ offset in elements. Nodes are never changed once built.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -55,7 +55,7 @@ class Const(Leaf):
     __slots__ = ("value",)
 
     def __init__(self, type: Type, value: Any) -> None:
-        super().__init__(type)
+        self.type, self.name, self.op = type, "", None
         if type.is_float:
             with np.errstate(over="ignore"):
                 number = type.dtype.type(value)
@@ -201,25 +201,32 @@ SPINS = 16  # may never end
 class Block:
     """A sequence of ops. `params` are set on entry, and `results` go to the op that holds it."""
 
-    __slots__ = ("effects", "ops", "params", "results", "size")
+    __slots__ = ("_all_ops", "effects", "ops", "params", "results", "size")
 
     def __init__(
         self, ops: Sequence[Op], results: Sequence[Value] = (), params: Sequence[Value] = ()
     ) -> None:
         self.ops, self.results, self.params = tuple(ops), tuple(results), tuple(params)
-        self.effects, self.size = 0, len(self.ops)  # the ops at any depth
+        effects, size = 0, len(self.ops)
         for op in self.ops:
-            self.effects |= op.effects
+            effects |= op.effects
             for block in op.blocks:
-                self.size += block.size
+                size += block.size
+        self.effects: int = effects
+        self.size: int = size  # the ops at any depth
+        self._all_ops: Sequence[Op] | None = self.ops if size == len(self.ops) else None
 
-    def walk(self) -> Iterator[Op]:
+    def walk(self) -> Sequence[Op]:
         """Every op in this block and in those below it, in program order."""
-        pending = [*reversed(self.ops)]  # nested generators would be slow in a long `elif`
-        while pending:
-            yield (op := pending.pop())
-            for block in reversed(op.blocks):
-                pending += reversed(block.ops)
+        if self._all_ops is None:
+            found, pending = [], [*reversed(self.ops)]  # a long `elif` is too deep for recursion
+            while pending:
+                found.append(op := pending.pop())
+                if op.blocks:
+                    for block in reversed(op.blocks):
+                        pending += reversed(block.ops)
+            self._all_ops = tuple(found)
+        return self._all_ops
 
     def find(self, *classes: type[_OpT]) -> list[_OpT]:
         """The ops of these classes, at any depth."""
@@ -288,12 +295,14 @@ class Op:
         **changes: Any,
     ) -> Op:
         """The same operation on other operands, with new results and with `buffers` replaced."""
-        attributes = {name: getattr(self, name) for name in self.attributes} | changes
-        if buffers:
-            attributes = {name: buffers.get(x, x) for name, x in attributes.items()}
+        for name in self.attributes:
+            value = changes[name] if name in changes else getattr(self, name)
+            changes[name] = buffers.get(value, value) if buffers else value
         if results is None:
-            results = [Value(result.type, result.name) for result in self.results]
-        return type(self)(args, results, blocks, self.span, **attributes)
+            results = []
+            for result in self.results:
+                results.append(Value(result.type, result.name))
+        return type(self)(args, results, blocks, self.span, **changes)
 
 
 class Apply(Op):
@@ -301,6 +310,21 @@ class Apply(Op):
 
     __slots__ = attributes = ("prim",)
     prim: Prim
+
+    def __init__(
+        self,
+        args: Sequence[Value],
+        results: Sequence[Value],
+        blocks: Sequence[Block] = (),
+        span: Span | None = None,
+        *,
+        prim: Prim,
+    ) -> None:
+        """Most ops are of this class, and the general constructor takes twice as long."""
+        self.args, self.results, self.blocks = tuple(args), tuple(results), ()
+        self.span, self.prim, self.effects = span, prim, 0
+        for result in self.results:
+            result.op = self
 
 
 class Index(Op):

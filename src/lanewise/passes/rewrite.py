@@ -31,7 +31,7 @@ class Rewriter(Builder):
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         """Emits what replaces `op`, whose new operands are `args`, and returns its results."""
-        return self.add(op.rebuilt(args, [self.copy_block(block) for block in op.blocks]))
+        return self.add(op.rebuilt(args, op.blocks and [*map(self.copy_block, op.blocks)]))
 
     def value(self, old: Value) -> Value:
         return self.map.get(old, old)
@@ -47,9 +47,12 @@ class Rewriter(Builder):
         outer, value = self.span, self.value
         for op in block.ops:
             self.span = op.span
-            results = self.visit(op, [value(arg) for arg in op.args])
-            self.map.update(zip(op.results, results, strict=True))
-            if self.exited:
+            results = self.visit(op, [*map(value, op.args)])
+            if len(results) == 1 == len(op.results):
+                self.map[op.results[0]] = results[0]
+            else:
+                self.map.update(zip(op.results, results, strict=True))
+            if self.ops and isinstance(self.ops[-1], ir.Exit):
                 self.span = outer
                 return placeholders(block.results)
         self.span = outer

@@ -78,9 +78,10 @@ class Simplifier(Rewriter):
     def add(self, op: Op) -> tuple[Value, ...]:
         key: object
         if isinstance(op, ir.Apply):
-            key = (op.prim, op.result.type, *op.args)
-            if key not in self.known and (simpler := fold(self, op.prim, op.args, op.result.type)):
-                return (simpler,)
+            type = op.results[0].type
+            key = (op.prim, type, *op.args)
+            if equal := self.known.get(key) or fold(self, op.prim, op.args, type):
+                return (equal,)
         elif isinstance(op, ir.Index):
             index, size = op.args
             if isinstance(index, Const) and 0 <= index.value < (constant(size) or 0):
