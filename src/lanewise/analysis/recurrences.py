@@ -52,6 +52,8 @@ def recurrence(param: Value, following: Value, earlier: Container[Value]) -> Rec
             pending += origins(op, op.results.index(value))
         elif isinstance(op, ir.Apply) and op.prim is Prim.SELECT:
             pending += op.args[1:]
+        elif isinstance(op, ir.Apply) and op.prim in (Prim.MIN, Prim.MAX) and param in op.args:
+            pending += op.args
         elif isinstance(op, ir.Apply) and op.prim in _STEPS and follows(op.args[0]):
             found.steps.append((op.prim, op.args[1]))
             pending.append(op.args[0])

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from lanewise.analysis.overlap import Overlaps
 from lanewise.analysis.polynomials import Condition, all_of
 from lanewise.analysis.queries import carried, declared, origins
 from lanewise.ir import nodes as ir
-from lanewise.ir.builder import TRUE
+from lanewise.ir.builder import FALSE, TRUE
 from lanewise.ir.nodes import Block, Value
 from lanewise.ir.prims import Prim
 
@@ -15,6 +17,8 @@ _JOINED_BY = {
     Prim.SUB: Prim.ADD,
     **{x: x for x in (Prim.ADD, Prim.MUL, Prim.AND, Prim.OR, Prim.XOR, Prim.MIN, Prim.MAX)},
 }
+#: To set a flag to a constant is such a step too.
+_SETS_FLAG: dict[Value, Prim] = {TRUE: Prim.OR, FALSE: Prim.AND}
 _MOST_PAIRS = 200  # of accesses that a proof compares
 
 
@@ -58,24 +62,26 @@ def joining_prims(loop: ir.For) -> list[Prim | None]:
 def _joining_prim(body: Block, param: Value, last: Value) -> Prim | None:
     running, prims = {param}, set[Prim | None]()
 
+    def choose(result: Value, options: Sequence[Value]) -> None:
+        if not running.isdisjoint(options):
+            running.add(result)
+            prims.update(_SETS_FLAG.get(x) for x in options if x not in running)
+
     def follow(block: Block) -> None:
         for op in block.ops:
             for inner in op.blocks:
                 follow(inner)
             seen = [arg in running for arg in op.args]
             prim = op.prim if isinstance(op, ir.Apply) else None
-            if prim is Prim.SELECT and seen == [False, True, True]:
-                running.add(op.result)
+            if prim is Prim.SELECT and not seen[0]:
+                choose(op.result, op.args[1:])
             elif prim in _JOINED_BY and sum(seen) == 1 and (seen[0] or prim is not Prim.SUB):
                 running.add(op.result)
                 prims.add(_JOINED_BY[prim])
             elif any(seen):
                 prims.add(None)
             for at, result in enumerate(op.results if isinstance(op, ir.If) else ()):
-                if running.issuperset(origins(op, at)):
-                    running.add(result)
-                elif not running.isdisjoint(origins(op, at)):
-                    prims.add(None)
+                choose(result, origins(op, at))
             if not isinstance(op, ir.If) and any(running & {*x.results} for x in op.blocks):
                 prims.add(None)
 

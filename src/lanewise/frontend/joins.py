@@ -99,6 +99,9 @@ class Join:
         ):
             items = [self.value(*pair) for pair in zip(left, right, strict=True)]
             joined = retuple(either_tuple(left, right), items)
+            if computed := _lacking(left, joined) | _lacking(right, joined):
+                holes = (self.generalise(x) if at in computed else x for at, x in enumerate(items))
+                joined = retuple(joined, holes)
             return next((item for item in items if isinstance(item, Unusable)), joined)
         if _is_option(left) and _is_option(right):
             left, right = self._choice(left), self._choice(right)
@@ -212,9 +215,11 @@ class Join:
         if isinstance(template, Compound):
             return self._conform(template.items, value.items)
         if isinstance(template, tuple):
-            return [
-                leaf for pair in zip(template, value, strict=True) for leaf in self._conform(*pair)
-            ]
+            items = [*value]
+            for at in sorted(_lacking(value, template)):
+                items[at] = value._computed(self.context, at)
+            pairs = zip(template, items, strict=True)
+            return [leaf for pair in pairs for leaf in self._conform(*pair)]
         return leaves(value)
 
 
@@ -251,6 +256,12 @@ def substitution(holes: Sequence[ir.Value], values: Sequence[ir.Value]) -> Calla
     """A function for `map_leaves` that replaces each of `holes` with its value."""
     table = dict(zip(holes, values, strict=True))
     return lambda leaf: table.get(leaf) or leaf
+
+
+def _lacking(value: Any, template: Any) -> set[int]:
+    """The items of a template that a tuple does not have, but computes from its others."""
+    is_able = type(value) is type(template) and hasattr(value, "_lacking")
+    return value._lacking(template) if is_able else set()
 
 
 def _flagged(cls: type[Maybe], value: Any) -> Maybe:

@@ -23,6 +23,7 @@ from lanewise.backends.cpu.cost import ROW_COST, CostModel
 from lanewise.backends.cpu.grid_stride import join_grid_strides
 from lanewise.backends.cpu.prediction import branch_on_late_tests
 from lanewise.backends.cpu.records import find_records, unroll_rows
+from lanewise.backends.cpu.reductions import expose_reductions
 from lanewise.backends.cpu.speculation import speculate_past_checks
 from lanewise.backends.cpu.versions import check_counters_once
 from lanewise.backends.cpu.width import choose_width, lane_bytes
@@ -47,6 +48,7 @@ def stages(options: Options, processor: Processor) -> list[Stage]:
     return [
         *stage(join_grid_strides, when=enabled("coarsen", options)),
         *stage(hoist_invariants, 8, when=unrolls),  # shorter loops will be unrolled
+        *stage(expose_reductions, when=unrolls),
         *stage(choose_tiling, options, processor),
         *stage(narrow_vectors, when=enabled("narrow", options)),
         *stage(settle_width, processor, when=not options.lanes),

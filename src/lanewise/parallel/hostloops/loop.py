@@ -45,7 +45,7 @@ from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
 from lanewise.parallel.hostloops.plan import LoopPlan
-from lanewise.parallel.hostloops.records import HEADER, Layout
+from lanewise.parallel.hostloops.records import HEADER, Layout, Records
 from lanewise.parallel.hostloops.results import have_one_layout
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import (
@@ -305,8 +305,8 @@ class HostLoop:
         """A list as the kernel takes it: item by item, joined, or as a layout in the heap."""
         if name in self._lists.appended:
             return _APPENDED
-        if items.parts and not items.gpu and not _is_uniform(items.layout()):
-            items.flush()  # its items may have fewer classes than the last loop allowed for
+        if not items.gpu:  # its items may have fewer classes than the last loop allowed for
+            items.parts = [x.tightened() if type(x) is Records else x for x in items.parts]
         is_short = not items.parts and len(items) <= SHORT_LIST
         is_itemised = is_short and name in self._lists.read and not items.inner_lists()
         may_join = not items.parts and type(next(iter(items.real), None)) in _JOINED
@@ -556,10 +556,6 @@ def _is_long(items: Any) -> bool:
     if len(items) > SHORT_LIST:
         return True
     return sum(len(x) for x in packed(items).inner_lists() if type(x) is list) > SHORT_LIST
-
-
-def _is_uniform(layout: Layout | None) -> bool:
-    return layout is not None and all(len(classes) == 1 for classes in layout.columns)
 
 
 def _take_back(heap: Heap | None, in_heap: _InHeap, write_backs: Sequence[WriteBack]) -> None:

@@ -52,7 +52,11 @@ SLOT: dict[type, int] = {
 
 
 class HostNumber(tuple):
-    """A class or a `Choice` of classes, then the slots. Those of no such class are `UNREACHED`."""
+    """A class or a `Choice` of classes, then the slots. Those of no such class are `UNREACHED`.
+
+    A slot for floats also holds the numbers of other classes, converted (see `float_slots`). So a
+    sum that starts as `0` need not ask for its class on each trip.
+    """
 
     _fields = ("cls", *_SLOTS)
     _make: Any = classmethod(tuple.__new__)  # so that messages use the class's name
@@ -64,6 +68,24 @@ class HostNumber(tuple):
     @property
     def is_exact(self) -> bool:
         return all(SLOT[cls] <= SLOT[int] for cls in self.classes)
+
+    def float_slots(self, cls: type) -> list[int]:
+        """The slots for floats that hold the number if it has this class.
+
+        A float32 is left out of the wider one, where a loop would have to keep it up to date.
+        """
+        slots = [SLOT[np.float32], *([] if cls is np.float32 else [SLOT[float]])]
+        is_real = self[SLOT[complex]] is UNREACHED
+        return [at for at in slots if is_real and self[at] is not UNREACHED]
+
+    def _lacking(self, template: HostNumber) -> set[int]:
+        """For `Join`: the slots of a template that this number must fill, and does not have."""
+        needed = (at for cls in self.classes for at in template.float_slots(cls))
+        return {at for at in needed if self[at] is UNREACHED}
+
+    def _computed(self, context: Context, at: int) -> Scalar:
+        """For `Join`: what it fills one of them with."""
+        return converted(context, self, kind(_SLOTS[at - 1]))
 
     def taken_as(self, cls: type) -> HostNumber:
         """The number, on a path where its class is `cls`."""
@@ -143,9 +165,10 @@ def both(context: Context, *tests: ir.Value) -> ir.Value:
 
 def converted(context: Context, x: HostNumber, to: Kind) -> Scalar:
     """The value, whatever its class, cast to `to`."""
-    groups: dict[tuple[int, bool], list[type]] = {}
+    own, groups = SLOT.get(to.dtype.type), dict[tuple[int, bool], list[type]]()
     for cls in x.classes:
-        groups.setdefault((SLOT[cls], cls is np.uint64), []).append(cls)
+        slot = own if own in x.float_slots(cls) else SLOT[cls]
+        groups.setdefault((slot, cls is np.uint64 and slot == SLOT[cls]), []).append(cls)
     result = None
     for (slot, is_unsigned), classes in groups.items():
         held = context.convert(x[slot], kind("uint64")) if is_unsigned else x[slot]

@@ -1,4 +1,4 @@
-"""Shortens what one trip of a serial loop hands to the next."""
+"""Hands what one trip of a serial loop stores to the next, without a load."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.overlap import Overlaps
 from lanewise.analysis.polynomials import all_of
-from lanewise.analysis.queries import constant, uses
+from lanewise.analysis.queries import constant
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
 from lanewise.ir.prims import Prim
@@ -20,13 +20,10 @@ _ARITHMETIC = {Prim.ADD: operator.add, Prim.SUB: operator.sub, Prim.MUL: operato
 
 
 def shorten_recurrences(kernel: ir.Kernel) -> ir.Kernel:
-    """Rewrites the innermost `For` loops in two ways.
+    """In `x[i] = f(x[i - 1])`, a trip takes what the last one stored from a register.
 
-    In `x[i] = f(x[i - 1])`, a trip takes what the last one stored from a register. That is legal
-    if the offsets are equal, which is tested, and no store in between can touch the element.
-
-    A value that each trip sets to one constant, and that none reads, is not carried. Such is the
-    class of a sum that starts as a Python number. The loop may then be a plain reduction.
+    That is legal if the offsets are equal, which is tested, and no store in between can touch the
+    element. Only innermost `For` loops are rewritten.
     """
     return _Shortener(kernel).run()
 
@@ -53,41 +50,22 @@ class _Shortener(Rewriter):
         return self.innermost(op, args) if constant(args[2]) else super().visit(op, args)
 
     def innermost(self, loop: ir.For, args: list[ir.Value]) -> Sequence[ir.Value]:
-        (body,), step = loop.blocks, constant(args[2]) or 0
-        used, count = uses(body), len(loop.results)
-        pairs = zip(body.params[1:], body.results[1:], strict=True)
-        fixed = {
-            at: new
-            for at, (old, new) in enumerate(pairs)
-            if isinstance(new, ir.Const) and old not in used
-        }
-        kept = [at for at in range(count) if at not in fixed]
-        loads = _loads_of_last_store(body, step)
-        stores = [*dict.fromkeys(loads.values())]
+        (body,) = loop.blocks
+        loads = _loads_of_last_store(body, constant(args[2]) or 0)
+        stores, own = [*dict.fromkeys(loads.values())], len(body.params)
         is_safe = {store: self.no_other_store_touches(store, body) for store in stores}
 
-        def trip(counter: ir.Value, *carried: ir.Value) -> Sequence[ir.Value]:
-            values = dict(zip(kept, carried, strict=False)) | fixed
+        def trip(*params: ir.Value) -> Sequence[ir.Value]:
             for load, store in loads.items():
-                at = len(kept) + 2 * stores.index(store)
-                self.forwarded[load] = is_safe[store], *carried[at : at + 2]
-            again, *following = self.inline(body, [counter, *(values[at] for at in range(count))])
-            stored = (self.value(arg) for store in stores for arg in store.args)
-            return [again, *(following[at] for at in kept), *stored]
+                at = own + 2 * stores.index(store)
+                self.forwarded[load] = is_safe[store], *params[at : at + 2]
+            results = self.inline(body, params[:own])
+            return results + [self.value(arg) for store in stores for arg in store.args]
 
-        initial = [args[3 + at] for at in kept]
-        initial += [x for store in stores for x in (_NOWHERE, ir.Const(store.buffer.type, 0))]
-        params = new_values(
-            [body.params[0], *(body.params[1 + at] for at in kept), *initial[len(kept) :]]
-        )
-        new = loop.rebuilt(
-            [*args[:3], *initial], [self.block(trip, params)], new_values(params[1:])
-        )
-        results = dict(zip(kept, self.add(new), strict=False))
-        for at, value in fixed.items():
-            has_run = self.apply(Prim.LT, *args[:2][:: 1 if step > 0 else -1])
-            results[at] = self.apply(Prim.SELECT, has_run, value, args[3 + at])
-        return [results[at] for at in range(count)]
+        initial = [x for store in stores for x in (_NOWHERE, ir.Const(store.buffer.type, 0))]
+        params = new_values([*body.params, *initial])
+        new = loop.rebuilt(args + initial, [self.block(trip, params)], new_values(params[1:]))
+        return self.add(new)[: len(loop.results)]
 
     def no_other_store_touches(self, store: ir.Store, body: ir.Block) -> ir.Value:
         others = [x for x in body.written() if x is not store.buffer]

@@ -197,9 +197,9 @@ class Respeller:
                 name, (items, counts) = self._temporary(), self._items(sequence, before, checks)
                 item = rule_call(operations.loop_item, target, variable(name, target), counts)
                 body = [*self._assign(target, item), *self.block(body)]
-                rest = checks + self.block(orelse) if orelse else []
+                rest = checks + self.block(orelse)  # after a `break`, any change is harmless
                 loop = ast.For(variable(name, target, ast.Store), items, body, rest)
-                return [*before, placed(loop, node), *(() if orelse else checks)]
+                return [*before, placed(loop, node)]
             case ast.Return(value):
                 return self.returning(self._boxed(value or tree(None, node)), node)
             case ast.Expr(value) if not isinstance(value, ast.Constant):
@@ -287,7 +287,8 @@ class Respeller:
     ) -> tuple[ast.expr, Any]:
         """What a `for` loop goes through, and which parts of each item are counters.
 
-        `before` and `after` get the statements around the loop, in case it is a list or a dict.
+        If it is a list or a dict, `before` gets the statements that start the loop, and `after`
+        those for when it has run out.
         """
 
         def held(value: ast.expr) -> ast.expr:
