@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import reduce
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
 from lanewise.analysis.conditions import Conditions
@@ -13,9 +13,11 @@ from lanewise.analysis.formulas import TEMPLATES, Number, limits
 from lanewise.analysis.lanes import RECORD_STRIDES, SHORT_ROW
 from lanewise.analysis.queries import (
     carried,
+    computed_from,
     constant,
     is_check,
     operands,
+    reachable,
     size,
     split_offset,
     uses,
@@ -34,6 +36,7 @@ FEW_ITEMS = (1, 7)
 _NARROW_TYPES = (I16, U16, I32, U32)
 _MANY_ITEMS = 64  # from which a launch is worth code for the length of its records
 _LARGEST_GUESS = 150  # ops in a loop that is walked twice
+_LARGEST_CHECK = 24  # values that a test for overflow is computed from
 _MOST_PAIRS = 40  # of arrays that are compared one by one
 _ENDLESS = 2**66  # more trips than a value can take without wrapping
 _LOOK_BACK = 3  # how many ops deep a value is worked out again under newer conditions
@@ -299,11 +302,21 @@ class RangeAnalysis(Conditions):
             for member in pattern.members:
                 self.define(member, self.meet(settled, self.held.get(member, settled)))
             ends[param] = self.held[param]
+            if pattern.steps:
+                self.review_checks(op, pattern.members)
         for at, result in enumerate(op.results):
             if result.type.is_int and isinstance(op, ir.For):
                 self.define(result, ends.get(op.blocks[0].params[1 + at], whole(result.type)))
             elif result.type.is_int:
                 self.define(result, self.range(op.blocks[0].results[1 + at]))
+
+    def review_checks(self, loop: Op, members: Collection[Value]) -> None:
+        """Asks again whether the checks of a sum can fail, now that its range is known."""
+        for check in filter(is_check, loop.blocks[0].find(ir.If)):
+            sources = islice(reachable(check.args, computed_from), _LARGEST_CHECK)
+            if self.guards.get(check, 1) != 1 and any(x in members for x in sources):
+                passes = self.impossible(check.args[0], check.blocks[0].always_exits)
+                self.guards[check] = self.either(self.guards[check], passes)
 
     def visit_trip(self, op: Op) -> None:
         with self.assuming(None):

@@ -22,10 +22,11 @@ _SETS_FLAG: dict[Value, Prim] = {TRUE: Prim.OR, FALSE: Prim.AND}
 _MOST_PAIRS = 200  # of accesses that a proof compares
 
 
-def may_run_at_once(loop: ir.For, kernel: ir.Kernel) -> bool:
+def may_run_at_once(loop: ir.For, kernel: ir.Kernel, on_threads: bool = False) -> bool:
     """Whether nothing forbids it, apart from what the trips do to each other's memory.
 
-    Without the promise, a trip after one that fails must leave no trace that can be seen.
+    Without the promise, a trip after one that fails must leave no trace that can be seen. On the
+    lanes it stops with that one, so it may leave a trace after its last check.
     """
     (body,) = loop.blocks
     if body.results[0] != TRUE or body.effects & ir.SYNCS or body.always_exits:
@@ -35,16 +36,32 @@ def may_run_at_once(loop: ir.For, kernel: ir.Kernel) -> bool:
             return False
         if isinstance(op, ir.Atomic | ir.Fence) and not is_promised(loop):
             return False
-    leaves_trace = body.effects & ir.EXITS and (
-        body.effects & ir.SPINS or writes_visibly(body, kernel)
-    )
-    return is_promised(loop) or (not leaves_trace and all(joining_prims(loop)))
+    if is_promised(loop):
+        return True
+    if on_threads and body.effects & ir.EXITS and _leaves_trace(body, kernel):
+        return False
+    return checks_first(body, kernel) and all(joining_prims(loop))
 
 
-def writes_visibly(body: Block, kernel: ir.Kernel) -> bool:
-    """Whether a block writes something that can be seen after the kernel has failed."""
-    shared = (x for x in body.written() if x.space is not ir.Space.PRIVATE)
-    return any(x.word not in kernel.unseen for x in shared)
+def checks_first(block: Block, kernel: ir.Kernel) -> bool:
+    """Whether all that may fail in a block comes before all that leaves a trace."""
+    failing = [at for at, op in enumerate(block.ops) if op.effects & ir.EXITS]
+    if not failing:
+        return True
+    last = block.ops[failing[-1]]
+    if _leaves_trace(Block(block.ops[: failing[-1]]), kernel):
+        return False
+    if isinstance(last, ir.If) and not last.blocks[0].effects:
+        return checks_first(last.blocks[1], kernel)
+    if isinstance(last, ir.If) and not last.blocks[1].effects:
+        return checks_first(last.blocks[0], kernel)
+    return not _leaves_trace(Block([last]), kernel)
+
+
+def _leaves_trace(block: Block, kernel: ir.Kernel) -> bool:
+    """Whether a block may never end, or writes what can be seen after the kernel has failed."""
+    shared = (x for x in block.written() if x.space is not ir.Space.PRIVATE)
+    return bool(block.effects & ir.SPINS) or any(x.word not in kernel.unseen for x in shared)
 
 
 def is_promised(loop: ir.For) -> bool:

@@ -100,8 +100,9 @@ class LoopChoice:
         inner = loop.blocks[0].find(ir.For, ir.While)
         most_ops = size(loop.blocks[0]) * (loop.short or most_trips(loop))
         may_be_large = most_trips(loop) > 1 and (bool(inner) or most_ops >= LARGE_LOOP)
-        suits = self.kernel.most_items and not loop.results and may_run_at_once(loop, self.kernel)
-        return bool(may_be_large and suits) and self._may_be_apart(loop)
+        if not (may_be_large and self.kernel.most_items) or loop.results:
+            return False
+        return may_run_at_once(loop, self.kernel, on_threads=True) and self._may_be_apart(loop)
 
     def marked(self) -> ir.Kernel:
         """The kernel with `lanes` and `threaded` set on the loops."""

@@ -61,6 +61,8 @@ class Exits:
                     x = code.extract(values.many.to_memory(values.vector(arg), arg.type), lane)
                 scalars.append(code.convert("sext", x, stored(type)))
             self.report(site, lane, scalars, True)
+            if self.failed and values.width > 1:  # the later trips would never have started
+                mask = code.binary("xor", masks.leading(lane), -1)
         if self.failed:
             code.set(self.failed, YES)
         values.routine.fuel.save()

@@ -8,7 +8,7 @@ for `found = i`, since the last such counter is the greatest.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.queries import carried, constant, operands, origins
@@ -43,12 +43,14 @@ def expose_reductions(kernel: ir.Kernel) -> ir.Kernel:
     if not (kernel.most_items and any(map(_obstacles, kernel.body.find(ir.For)))):
         return kernel
     kernel = remove_dead_code(kernel)  # the tests of dropped checks still read the values
+    if tests := dict(x for loop in kernel.body.find(ir.For) for x in _tests_of_records(loop)):
+        kernel = _without_dead_code(_AgainstStart(kernel, tests))
     chains = {loop: found for loop in kernel.body.find(ir.For) if (found := _chains(loop))}
-    if not chains:
-        return kernel
-    rewriter = _Exposer(kernel, chains)
-    new, known = rewriter.run(), kernel.small.keys() - rewriter.cuts
-    return remove_dead_code(new._replace(small={rewriter.value(x): kernel.small[x] for x in known}))
+    return _without_dead_code(_Exposer(kernel, chains)) if chains else kernel
+
+
+def _without_dead_code(rewriter: Rewriter) -> ir.Kernel:
+    return remove_dead_code(rewriter.run()._replace(small=rewriter.kept_small()))
 
 
 def _obstacles(loop: ir.For) -> list[tuple[Value, Value]]:
@@ -121,8 +123,13 @@ class _Exposer(Rewriter):
         self.loop: ir.For  # the one of those that is being rewritten
         self.chain_of: dict[Value, _Chain] = {}  # by its links
         self.twins: dict[Value, Sequence[Value]] = {}
-        #: The results of the casts that read links. Their ranges may not hold for the twins.
-        self.cuts: set[Value] = set()
+        self.cuts: set[Value] = set()  # the results of the casts that read links
+
+    def kept_small(self) -> dict[Value, Collection[Type]]:
+        """A twin is defined before the cut that it stands for, so that range may not hold."""
+        return {
+            self.value(x): types for x, types in self.kernel.small.items() if x not in self.cuts
+        }
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
         if isinstance(op, ir.For) and op in self.chains:
@@ -200,3 +207,33 @@ class _Exposer(Rewriter):
             value = self.cast(value, chain.param.type)
             results[at - 1] = self.apply(Prim.SELECT, is_replaced, value, args[2 + at])
         return results
+
+
+def _tests_of_records(loop: ir.For) -> Iterator[tuple[Op, list[Value]]]:
+    """Finds `if x > best: best = x`, where the loop also sets a value that no trip reads.
+
+    Some `x` beats the running maximum just if some `x` beats the initial one. So this gives the
+    select that sets the value, and the two sides of that other test.
+    """
+    values = carried(loop) if _obstacles(loop) else []
+    for flag, _, last in values:
+        test, new, old = operands(last, Prim.SELECT) or [flag] * 3
+        sides = operands(test, Prim.LT)
+        if not (sides and isinstance(new, ir.Const) and old is flag):
+            continue
+        chain = _chain(loop.blocks[0], flag, last)
+        for best, initial, following in values if chain and chain.type is flag.type else ():
+            extreme = operands(following, Prim.MAX if sides[0] is best else Prim.MIN)
+            if last.op and best in sides and {*extreme} == {*sides}:
+                yield last.op, [initial if x is best else x for x in sides]
+
+
+class _AgainstStart(Rewriter):
+    def __init__(self, kernel: ir.Kernel, tests: dict[Op, list[Value]]) -> None:
+        super().__init__(kernel)
+        self.tests = tests
+
+    def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
+        if op in self.tests:
+            args[0] = self.apply(Prim.LT, *map(self.value, self.tests[op]))
+        return super().visit(op, args)

@@ -16,7 +16,7 @@ from functools import partial
 from lanewise.analysis.overlap import Overlaps
 from lanewise.analysis.polynomials import all_of
 from lanewise.analysis.queries import constant, most_trips, origins
-from lanewise.analysis.trips import joining_prims, trips_apart, writes_visibly
+from lanewise.analysis.trips import checks_first, joining_prims, trips_apart
 from lanewise.errors import KernelError
 from lanewise.ir import nodes as ir
 from lanewise.ir.builder import TRUE
@@ -59,7 +59,7 @@ def _part_of(loop: ir.For, kernel: ir.Kernel) -> _Part | None:
     part = _Part(body)
     if part.slowness < _WORTHWHILE or not part.ops.issuperset(body.find(ir.For, ir.While)):
         return None
-    may_fail_midway = body.find(ir.Exit) and writes_visibly(body, kernel)
+    may_fail_midway = body.find(ir.Exit) and not checks_first(body, kernel)
     if all(joining_prims(loop)) and not may_fail_midway and trips_apart(loop, True)[1] is not False:
         return None  # all of it can have the lanes
     return part if part.handed_over else None

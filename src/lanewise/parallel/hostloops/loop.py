@@ -45,7 +45,7 @@ from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
 from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
 from lanewise.parallel.hostloops.plan import LoopPlan
-from lanewise.parallel.hostloops.records import HEADER, Layout, Records
+from lanewise.parallel.hostloops.records import HEADER, Layout
 from lanewise.parallel.hostloops.results import have_one_layout
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import (
@@ -305,8 +305,7 @@ class HostLoop:
         """A list as the kernel takes it: item by item, joined, or as a layout in the heap."""
         if name in self._lists.appended:
             return _APPENDED
-        if not items.gpu:  # its items may have fewer classes than the last loop allowed for
-            items.parts = [x.tightened() if type(x) is Records else x for x in items.parts]
+        items.tighten()
         is_short = not items.parts and len(items) <= SHORT_LIST
         is_itemised = is_short and name in self._lists.read and not items.inner_lists()
         may_join = not items.parts and type(next(iter(items.real), None)) in _JOINED

@@ -116,6 +116,12 @@ class PackedList(Packed):
             joined = joined and own and joined.union(own)
         return joined
 
+    def tighten(self) -> None:
+        """Its items on the host may have fewer classes than the last loop allowed for."""
+        for at, part in enumerate(self.parts):
+            if type(part) is Records and type(part.words) is np.ndarray:
+                self.parts[at] = part.tightened()
+
     def fill(self, heap: Heap, name: str) -> bool:
         if name not in heap.appended:
             return heap.put(name, self.real, *self.parts)

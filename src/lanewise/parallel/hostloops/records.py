@@ -168,15 +168,15 @@ class Records:
 
     def tightened(self) -> Records:
         """The same items, in a layout with only the classes that they have. There must be some."""
-        columns, kept = [], []
+        columns, kept = [], list[int]()
         for classes, at in self.layout.places():
             if classes[1:]:
-                codes = np.asarray(self.words)[:, at - 1]
+                codes = self.words[:, at - 1]
                 classes = [cls for cls in classes if CLASSES.index(cls) in codes]
             columns.append(frozenset(classes))
             kept += range(at - (len(classes) > 1), at + 1 + any_complex(classes))
         layout = Layout(tuple(columns), self.layout.nesting)
-        return self if layout == self.layout else Records(layout, np.asarray(self.words)[:, kept])
+        return self if layout == self.layout else Records(layout, self.words[:, kept])
 
     def __len__(self) -> int:
         return len(self.words)
