@@ -378,6 +378,21 @@ def test_an_update_that_an_array_cannot_take_raises_numpys_error(device, step):
 
 
 @on_all
+@pytest.mark.parametrize(
+    "body",
+    [
+        "h = x.astype(np.float16); h[1:] += h[:-1] / 3; h *= 1.1; r = abs(-h) + [0.1] + (h == 1.1)",
+        "r = x.astype(np.uint8) * np.float16(0.1)",
+        "z = x * 1j; r = z < z[::-1]",
+        "r = x.astype(int) < 2**70",
+        "r = np.where(x > 3, x.astype(np.uint8), -1) + x",
+    ],
+)
+def test_numpy_does_the_operators_that_kernels_lack(device, body):
+    compare(f"{body}\nreturn r.dtype, r.tolist(), isinstance(r, type(x))", device)
+
+
+@on_all
 @pytest.mark.parametrize("generator", ["np.random", "np.random.default_rng(1)"])
 def test_a_permutation_of_an_array_is_a_new_one(device, generator):
     plain, ours = define(f"np.random.seed(1)\nreturn {generator}.permutation(x), x.tolist()")

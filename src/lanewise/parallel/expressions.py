@@ -138,6 +138,8 @@ def apply(
     try:
         operands = _converted(operands, chosen, rules, new.device)
     except OverflowError:
+        if function is np.where:  # some versions of NumPy wrap the number
+            return None
         if chosen[-1].kind != "b":
             raise
         # A comparison is exact, even with a number that the array's type cannot hold.

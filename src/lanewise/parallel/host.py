@@ -39,6 +39,7 @@ from lanewise.parallel.resident import (
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap
+from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.streams import chaining, dispatch, events
 
@@ -50,6 +51,7 @@ _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as N
 _ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
 _MEASURED = (np.ndarray, Resident, Bundle, list, tuple)  # `len` of these needs nothing else done
 _REALS = {int, float, *(x.type for x in TYPES if x.kind in "iuf")}
+_OPERANDS = {np.ndarray, *_NUMBERS}
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -452,6 +454,9 @@ class Host:
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
         values = [*map(self._argument, args)]
+        if callee is abs and _lack_operators(values):
+            self._array_events += 1
+            return _operate_in_numpy(abs, values)
         if _is_permutation(callee) and values and type(values[0]) is Array:
             self._array_events += 1
             values[0] = np.asarray(values[0])  # or NumPy would shuffle a read-only copy in place
@@ -532,7 +537,7 @@ class Host:
             return self.operate(span, name, target, value)
         if type(target) in _NUMBERS and isinstance(value, _LAZY):  # a number is never updated
             return self.force(self.operate(span, name, target, value))
-        if is_array(target):
+        if is_array(target) or type(target) is Array:
             target, value = _lists_as_arrays((target, value))
         target, value = self._colocated((target, value))
         if self._are_ordinary((target, value)):
@@ -541,11 +546,6 @@ class Host:
         if is_array(target) and not self._needs_numpy((target, value)):
             result = apply(found.ufunc, (target, value), self._rules, span)
             if result and assign(target, result, "same_kind"):
-                return target
-            if result and type(target) is Array:  # NumPy says why it cannot take the result
-                operand = self.moved_to_host(value_of(value))
-                operand = np.asarray(operand) if isinstance(operand, Array) else operand
-                _change_in_numpy(target, lambda x: getattr(x, found.special("i"))(operand))
                 return target
         return self._in_python(found, (target, value), "i")
 
@@ -592,6 +592,9 @@ class Host:
             self._array_events += 1
             return on_device.matmul(*values)
         values = self._rules.scalars(found, [*map(self.moved_to_host, values)])
+        if function is not operator.matmul and _lack_operators(values):
+            self._array_events += 1
+            return _operate_in_numpy(function, values, in_place=form == "i")
         return function(*values)
 
 
@@ -620,7 +623,7 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
 def _lists_as_arrays(operands: Sequence[Any]) -> Sequence[Any]:
     """As in NumPy, a list or a tuple of items that meets an `Array` stands for an array."""
     likes = (x.like if isinstance(x, Expression) else x for x in operands)
-    if not any(type(x) is Array and is_array(x) for x in likes):
+    if not any(type(x) is Array and x.shape for x in likes):
         return operands
     return [np.asarray(x) if type(x) in (list, tuple) and x else x for x in operands]
 
@@ -644,6 +647,26 @@ def _change_in_numpy(array: Array, change: Callable[[np.ndarray], None]) -> None
     else:
         change(elements := np.array(array))
         array[...] = elements
+
+
+def _lack_operators(operands: Sequence[Any]) -> bool:
+    """Whether they are arrays and numbers, and one is a plain `Array`."""
+    are_numeric = all(isinstance(x, Array) or type(x) in _OPERANDS for x in operands)
+    return are_numeric and Array in map(type, operands)
+
+
+def _operate_in_numpy(
+    function: Callable[..., Any], operands: Sequence[Any], in_place: bool = False
+) -> Any:
+    """An operator that no kernel does, such as one on float16, or that NumPy is to refuse."""
+    first, *rest = operands
+    rest = [np.asarray(x) if isinstance(x, Array) else x for x in rest]
+    if in_place and isinstance(first, Array):
+        _change_in_numpy(first, lambda x: function(x, *rest))
+        return first
+    result = function(np.asarray(first) if isinstance(first, Array) else first, *rest)
+    device = next(x.device for x in operands if type(x) is Array)
+    return result if result is first else asarray(result, device=device)
 
 
 def _fails(name: str, right: Any) -> bool:
