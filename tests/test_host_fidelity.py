@@ -393,6 +393,21 @@ def test_numpy_does_the_operators_that_kernels_lack(device, body):
 
 
 @on_all
+@pytest.mark.parametrize(
+    "step",
+    [
+        "np.random.seed(1); r = np.random.shuffle(x.reshape(6, 2))",
+        "r = np.add(x[1:], x[:-1], out=x[1:]).tolist(), np.negative(x, x) is x",
+        "r = np.cumsum(x[::-1], out=x) is x, x.clip(20, 50, out=x) is x",
+        "r = np.add.at(x, [1, 1], 2), np.fill_diagonal(x.reshape(3, 4), 0), np.copyto(x[9:], 1)",
+        "try: r = np.bincount(x)\nexcept TypeError: r = None",
+    ],
+)
+def test_numpys_functions_take_an_array_for_one_of_their_own(device, step):
+    compare(f"{step}\nreturn r, x.tolist()", device)
+
+
+@on_all
 @pytest.mark.parametrize("generator", ["np.random", "np.random.default_rng(1)"])
 def test_a_permutation_of_an_array_is_a_new_one(device, generator):
     plain, ours = define(f"np.random.seed(1)\nreturn {generator}.permutation(x), x.tolist()")

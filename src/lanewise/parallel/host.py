@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -24,7 +24,7 @@ from lanewise.parallel.expressions import (
     may_raise,
     value_of,
 )
-from lanewise.parallel.jitted import call_jitted, is_jitted
+from lanewise.parallel.foreign import call_with_views, is_jitted, is_numpys_writer, written_by
 from lanewise.parallel.objects import as_argument, has_hooks, is_plain_record
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.resident import (
@@ -325,7 +325,10 @@ class Host:
         if is_sort and type(holder) is Array:
             return _change_in_numpy(holder, operator.methodcaller(name, *args, **options))
         if result is NotImplemented:
-            return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
+            method = getattr(np.asarray(self.moved_to_host(holder)), name)
+            return (self.before_call(method, True) if "out" in options else method)(
+                *args, **options
+            )
         return result
 
     def reduce(self, callee: Any, /, *args: Any, **options: Any) -> Any:
@@ -343,8 +346,10 @@ class Host:
             if result is not NotImplemented:
                 return result
         options = {key: self.moved_to_host(x) for key, x in options.items()}
-        values = map(self.moved_to_host if options else self._argument, args)
-        return self.before_call(callee)(*values, **options)
+        values: Iterator[Any] = map(self.moved_to_host if options else self._argument, args)
+        if callee is np.bincount:  # NumPy truncates the floats of anything but its own array
+            values = (np.asarray(x) if type(x) is Array else x for x in values)
+        return self.before_call(callee, "out" in options)(*values, **options)
 
     def join(self, callee: Any, parts: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be `np.stack` or the like. `parts` may be a `Bundle`."""
@@ -353,7 +358,9 @@ class Host:
             result = on_device.join(callee, [*map(current, items)], args, options)
         if result is NotImplemented:
             parts = self.moved_to_host(parts)
-            return self.computed(self.before_call(callee)(parts, *args, **options))
+            return self.computed(
+                self.before_call(callee, "out" in options)(parts, *args, **options)
+            )
         self._array_events += 1
         return result
 
@@ -457,10 +464,8 @@ class Host:
         if callee is abs and _lack_operators(values):
             self._array_events += 1
             return _operate_in_numpy(abs, values)
-        if _is_permutation(callee) and values and type(values[0]) is Array:
-            self._array_events += 1
-            values[0] = np.asarray(values[0])  # or NumPy would shuffle a read-only copy in place
-        return self.computed(self.before_call(callee)(*values))
+        has_out = isinstance(callee, np.ufunc) and len(args) > callee.nin
+        return self.computed(self.before_call(callee, has_out)(*values))
 
     def call_helper(self, helper: Any, callee: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be the function of a `Helper`. The result may be a stand-in."""
@@ -477,7 +482,13 @@ class Host:
         if not any(True for _ in resident.arrays_in((*args, *options.values()))):
             return callee(*args, **options)
         self._array_events += 1
-        return call_jitted(callee, *args, **options)
+        return call_with_views(callee, *args, **options)
+
+    def _call_writer(self, callee: Any, /, *args: Any, **options: Any) -> Any:
+        if Array not in map(type, resident.arrays_in(written_by(callee, args, options))):
+            return callee(*args, **options)
+        self._array_events += 1
+        return call_with_views(callee, *args, **options)
 
     def _argument(self, value: Any) -> Any:
         if not isinstance(value, _LAZY):
@@ -485,12 +496,14 @@ class Host:
         has_axes = isinstance(value, Array) and value._shape
         return self.moved_to_host(value) if has_axes else self.force(value)
 
-    def before_call(self, callee: Any) -> Any:
-        """Returns `callee`, once it is safe to call."""
+    def before_call(self, callee: Any, has_out: bool = False) -> Any:
+        """Returns `callee`, once it is safe to call. `has_out` is whether it will get an `out`."""
         if self._pending and not _leaves_arrays_alone(callee):
             self._compute_pending()
         if chaining.waits.get() and not (_leaves_arrays_alone(callee) or _is_ours(callee)):
             self._array_events += chaining.catch_up()  # it may be a clock, or another library
+        if is_numpys_writer(callee, has_out):
+            return partial(self._call_writer, callee)
         return partial(self._call_jitted, callee) if is_jitted(callee) else callee
 
     def before_use(self, value: Any) -> Any:
@@ -695,11 +708,6 @@ def _are_floats_for_a_kernel(value: Any) -> bool:
 def _is_for_numpy() -> bool:
     """Whether NumPy may compute at once: on the CPU, with no queue or graph that must know."""
     return not events.active and dispatch.recorder.get() is None and get_device().backend == "cpu"
-
-
-def _is_permutation(callee: Any) -> bool:
-    module = type(getattr(callee, "__self__", None)).__module__
-    return module.startswith("numpy.random") and callee.__name__ == "permutation"
 
 
 def _is_ours(callee: Any) -> bool:

@@ -515,7 +515,8 @@ class Rewriter(BlockCopier):
             call = copy(node)
             with self._for_the_host():
                 call.args = [*map(self.visit, args)]
-            call.func = self._host("before_call", func, callee)
+            has_out = any(keyword.arg == "out" for keyword in node.keywords)
+            call.func = self._host("before_call", func, callee, has_out)
         call.keywords = [*map(self.visit, node.keywords)]
         return call
 
