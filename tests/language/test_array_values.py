@@ -203,6 +203,8 @@ LESS_USUAL_ARGUMENTS = {
     "real roots": "return np.roots([0, 1, -3, 2, 0]), np.roots((1, -2, 1)), np.roots(x[:1])",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
+    "totals in out's type": "np.cumprod(np.int64(k) + 2**40, out=x)\nreturn np.sum("
+    "np.float32(m), 0, out=y)",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
     "no copy needed": "np.float64(x)[0] = y.conj()[1] = 7\nreturn x",
     "copies that change": "a, b = m[:, : k[0] % 2 + 1].ravel(), m.T.reshape(-1)\n"
@@ -603,6 +605,8 @@ def test_an_array_of_a_comprehension_may_be_a_kernels_first_call(device):
         ("return np.delete(x, k[0] + 10**6)", IndexError, "out of range"),
         ("return np.delete(x, k - 10**6)", IndexError, "out of range"),
         ("return np.insert(np.int8(k), 0, 300)", OverflowError, "does not fit"),
+        ("np.add(k, 0.5, out=k)", TypeError, "float64, which NumPy will not store"),
+        ("np.copyto(k, x)", TypeError, "float64, which NumPy will not store"),
         ("return np.linalg.matrix_rank(m * np.nan)", np.linalg.LinAlgError, "NaN"),
         ("np.lib.stride_tricks.sliding_window_view(x + 1, 2)[0] = 0", ValueError, "read-only"),
     ],

@@ -252,7 +252,7 @@ def update_in_place(context: Context, symbol: str, target: View, value: Any) -> 
 
     def new_element(old: Scalar, other: Any) -> Scalar:
         new = on_elements(context, symbol, old, other)
-        if _category(new.kind) > _category(old.kind):
+        if category(new.kind) > category(old.kind):
             raise CompileError(
                 f"`{symbol}=` gives {new.kind}, which NumPy will not store in {describe(target)}",
                 help=f"write `x = x {symbol} y`, or make the array with a wider dtype",
@@ -264,7 +264,8 @@ def update_in_place(context: Context, symbol: str, target: View, value: Any) -> 
     return elementwise.update(context, target, new_element, [value])
 
 
-def _category(kind: Kind) -> int:
+def category(kind: Kind) -> int:
+    """Bool, integer, float or complex. NumPy computes into no array of a lower category."""
     return kind.is_int + 2 * kind.is_float + 3 * kind.is_complex
 
 

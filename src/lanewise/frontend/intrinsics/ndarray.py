@@ -28,6 +28,7 @@ from lanewise.frontend.intrinsics.table import (
     getter,
     method,
 )
+from lanewise.frontend.operators import category
 from lanewise.frontend.values import (
     INT64,
     STRONG,
@@ -52,6 +53,9 @@ _ELEMENTWISE = {
     *(abs, operator.abs, np.where, np.round, np.around, np.isclose, np.nan_to_num, np.angle),
     *(np.sinc, np.fix, np.real, np.imag),
 }
+#: These compute in the type of `out`, if that is wider than their array's.
+_TOTALS = {"mean", "sum", "prod", "cumsum", "cumprod"}
+_TOTALS |= {f"nan{name}" for name in _TOTALS}
 #: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
 _LIBRARY = {
     "reducing": "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod "
@@ -130,7 +134,23 @@ def of_polynomial(callee: Any) -> Rule | None:
 
 def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwargs: Any) -> Any:
     out = kwargs.pop("out", None)
+    is_total = written.__name__ in _TOTALS and 0 < len(args) < 3 and "dtype" not in kwargs
+    if is_total and isinstance(out, View) and out.dtype.kind in "fc":
+        kwargs["dtype"] = np.result_type(_array(context, args[0]).dtype, out.dtype)
     return _into(context, out, context.call(written, *args, **kwargs))
+
+
+@function(np.copyto)
+def _copyto(context: Context, dst: Any, src: Any) -> None:
+    """Unlike an assignment, this drops no fractions and no imaginary parts."""
+    if isinstance(dst, View) and (is_array_like(src) or is_number(src)):
+        given = elementwise.common_kind(context, [src := as_operand(context, src)])
+        if not dst.dtype.names and category(given) > category(kind(dst.dtype)):
+            raise CompileError(
+                f"this gives {given}, which NumPy will not store in {describe(dst)}",
+                help="assign the result with `x[:] = ...`, or make the array with a wider dtype",
+            )
+    elementwise.assign(context, dst, src)
 
 
 def _into(context: Context, out: Any, result: Any) -> Any:
@@ -145,7 +165,7 @@ def _into(context: Context, out: Any, result: Any) -> Any:
         )
     for target, value in zip(outs, results, strict=True):
         if target is not None:
-            elementwise.assign(context, target, value)
+            _copyto(context, target, value)
     stored = tuple(y if x is None else x for x, y in zip(outs, results, strict=True))
     return stored if type(result) is tuple else stored[0]
 
@@ -248,7 +268,6 @@ def _item(context: Context, view: View) -> Any:
 
 
 method(View, "fill")(elementwise.assign)
-function(np.copyto)(lambda context, dst, src: elementwise.assign(context, dst, src))
 
 
 @function(np.ndindex)
