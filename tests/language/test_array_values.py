@@ -205,6 +205,8 @@ LESS_USUAL_ARGUMENTS = {
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "totals in out's type": "np.cumprod(np.int64(k) + 2**40, out=x)\nreturn np.sum("
     "np.float32(m), 0, out=y)",
+    "other forms": "return np.tril(x), np.triu(k, 1), np.tile(x, [2, 2]), "
+    "np.bincount(k > 0, minlength=2)",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
     "no copy needed": "np.float64(x)[0] = y.conj()[1] = 7\nreturn x",
     "copies that change": "a, b = m[:, : k[0] % 2 + 1].ravel(), m.T.reshape(-1)\n"
@@ -412,6 +414,11 @@ def run(body, n=3):
         ("(m if x[0] < 9 else m.T).reshape(-1)[0] = 1", KernelValueError, "gives a view"),
         ("np.mean(k, dtype=int)", CompileError, "floating-point `dtype`"),
         ("np.repeat(x, y)", CompileError, "needs integers as counts"),
+        ("np.bincount(x, minlength=3)", CompileError, "needs integers, not float64"),
+        ("np.linspace(x, y, 4)", CompileError, "ends must be numbers"),
+        ("np.roll(x, k)", CompileError, "takes one shift"),
+        ("np.insert(x, k, 0)", CompileError, "takes one place"),
+        ("np.diff(x, k[0])", CompileError, "must be a constant"),
         ("k += x", CompileError, "gives float64, which NumPy will not store"),
         ("m.sum(2)", CompileError, "no axis 2 in an array with 2"),
         ("assert x > 0", CompileError, r"\.any\(\)"),

@@ -61,6 +61,7 @@ REFUSALS = [
     ("(lambda a: a)(1, b=2)", "(lambda a: a)(1, b=2)", "unknown `b`"),
     ("def g(n): return g(n - 1) if n else 0\ng(i)", "g(n - 1)", "recursion"),
     ("a, b = 1, 2, 3", "a, b", "cannot unpack 3 values"),
+    ("len(str(i))", "len(str(i))", "can only print text"),
     ("for k in i: pass", "i", "has no items"),
     ("for k in np.ndindex([2, 3]): pass", "np.ndindex([2, 3])", "must be an integer"),
     ("reversed(enumerate(x))", "reversed(enumerate(x))", "cannot be reversed"),

@@ -128,6 +128,8 @@ def delete(arr, obj, axis=None):
 
 
 def insert(arr, obj, values):
+    if np.ndim(obj):
+        raise CompileError("in a kernel, `insert` takes one place", help="use `concatenate`")
     a = flatten(arr)
     assert -len(a) <= obj <= len(a), f"the index {obj} is out of range for the size {len(a)}"
     new = np.empty(atleast_1d(values).shape, a.dtype)
@@ -211,6 +213,8 @@ def ediff1d(ary):
 
 def diff(a, n=1, axis=-1):
     a = np.asarray(a)
+    if not (is_constant(n) and n >= 0):
+        raise CompileError("the order of `diff` must be a constant from 0 on", help="use a literal")
     if n == 0:
         return a
     later, earlier = _on_axis(a, axis, slice(1, None)), _on_axis(a, axis, slice(-1))
@@ -231,6 +235,8 @@ def unwrap(p, *, axis=-1, period=2 * np.pi):
 
 def roll(a, shift, axis=None):
     a = np.asarray(a)
+    if np.ndim(shift):
+        raise CompileError("in a kernel, `roll` takes one shift", help="call it once for each")
     if axis is None and a.ndim > 1:
         return roll(flatten(a), shift).reshape(a.shape)
     k = axis_number(0 if axis is None else axis, a.ndim)
@@ -259,7 +265,7 @@ def repeat(a, repeats):
 
 
 def tile(A, reps):
-    a, counts = atleast_1d(A), reps if isinstance(reps, tuple) else (reps,)
+    a, counts = atleast_1d(A), tuple(reps) if np.ndim(reps) else (reps,)
     if len(counts) != a.ndim:
         return tile(a[None], counts) if len(counts) > a.ndim else tile(a, (1, *counts))
     shape = tuple(n * count for n, count in zip(a.shape, counts, strict=True))

@@ -66,6 +66,8 @@ def arange(start, stop=None, step=1, dtype=None):
 
 
 def linspace(start, stop, num=50, endpoint=True, *, dtype=None):
+    if np.ndim(start) or np.ndim(stop):
+        raise CompileError("in a kernel, the ends must be numbers", help="loop over them")
     start, stop = tuple(float(x) if isinstance(x, np.integer) else x for x in (start, stop))
     step = (stop - start) / max(num - 1 if endpoint else num, 1)
 
@@ -209,11 +211,19 @@ def diagflat(v, k=0):
     return diag(np.atleast_1d(v).flatten(), k)
 
 
-def triu(m, k=0):
+def _as_matrices(m):
+    """A vector stands for the square matrix that has it in each row."""
+    if not np.ndim(m):
+        raise CompileError("a number has no triangle", help="pass a matrix")
     m = np.asarray(m)
+    return np.broadcast_to(m, (len(m), len(m))) if m.ndim == 1 else m
+
+
+def triu(m, k=0):
+    m = _as_matrices(m)
     return tabulate(m.shape, lambda *at: m[at] if at[-1] - at[-2] >= k else m.dtype.type(0))
 
 
 def tril(m, k=0):
-    m = np.asarray(m)
+    m = _as_matrices(m)
     return tabulate(m.shape, lambda *at: m[at] if at[-1] - at[-2] <= k else m.dtype.type(0))

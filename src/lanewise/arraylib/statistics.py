@@ -10,10 +10,17 @@ from lanewise.language.ranges import independent_range
 _STRIP = 128  # values whose bins are estimated together
 
 
+def _bin_numbers(x):
+    x = np.asarray(x)
+    if x.dtype.kind not in "biu":
+        raise CompileError(f"`bincount` needs integers, not {x.dtype}", help="use `astype(int)`")
+    return x.astype(np.uint8) if x.dtype == bool else x
+
+
 def bincount(x, weights=None, minlength=None):
     if minlength is None:
         return bincount_as_numpy(x, weights)
-    x = np.asarray(x)
+    x = _bin_numbers(x)
     counts = np.zeros(minlength, np.int64 if weights is None else float)
     assert weights is None or len(weights) == len(x), "`weights` must be as long as the array"
     for k in range(len(x)):
@@ -26,9 +33,7 @@ def bincount(x, weights=None, minlength=None):
 
 def bincount_as_numpy(x, weights=None, minlength=0):
     """With as many bins as the data need, which only a parallel function has room for."""
-    x = np.asarray(x)
-    if x.dtype.kind != "i" and x.dtype not in (np.uint8, np.uint16, np.uint32):
-        raise CompileError("`bincount` needs integers")
+    x = _bin_numbers(x)
     assert x.ndim == 1 and minlength >= 0
     return bincount(x, weights, max(int(x.max()) + 1 if len(x) else 0, minlength))
 

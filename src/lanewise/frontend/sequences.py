@@ -91,6 +91,11 @@ def length(context: Context, value: Any) -> ir.Value:
         case Compound() if value.tag is zip:
             lengths = [length(context, part) for part in value.items]
             return reduce(partial(context.apply, Prim.MIN), lengths)
+        case Compound() if value.tag is str:
+            raise CompileError(
+                "a kernel can only print text that it makes of run-time numbers, and not read it",
+                help="compute with the numbers: `n % 10` is the last digit, and `n // 10` the rest",
+            )
     raise CompileError(
         f"{describe(value)} has no items", help="use a `range`, a tuple or an array here"
     )

@@ -438,6 +438,8 @@ def describe(value: Any) -> str:
         return f"{describe(value.value)} or None"
     elif is_indexed(value):
         text = value.tag.cls.__name__
+    elif has_tag(value, str):
+        text = "str that is formatted at run time"
     elif isinstance(value, Compound):
         text = value.tag.__name__ if isinstance(value.tag, type) else "function"
     elif isinstance(value, OneShot):
