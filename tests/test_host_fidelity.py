@@ -407,6 +407,16 @@ def test_numpys_functions_take_an_array_for_one_of_their_own(device, step):
     compare(f"{step}\nreturn r, x.tolist()", device)
 
 
+@on_cpu
+@pytest.mark.parametrize(
+    "result", ["m.T + m", "m[0] + m.T", "np.maximum(m.T * 2, m)", "cube.swapaxes(0, 1) + 1"]
+)
+def test_a_result_has_numpys_order_so_that_ravel_is_a_view_where_numpys_is(device, result):
+    plain, ours = define(f"r = {result}\nr.ravel()[0] = 9\nreturn r.strides, r.max()", "m, cube")
+    arrays = np.ones((200, 200)), np.ones((40, 40, 40))
+    assert ours(*arrays) == plain(*arrays)
+
+
 @on_all
 @pytest.mark.parametrize("generator", ["np.random", "np.random.default_rng(1)"])
 def test_a_permutation_of_an_array_is_a_new_one(device, generator):

@@ -43,6 +43,7 @@ class Expression:
     """A function applied to arrays, numbers and other expressions, with broadcasting.
 
     Attributes:
+        axes: The result's axes from the slowest to the fastest, or None for C order.
         types: What each operand is converted to. Numbers have been converted already.
         like: The operand array whose device and class the result takes.
         span: The user's code, if it is in a parallel function.
@@ -51,6 +52,7 @@ class Expression:
 
     __slots__ = (
         "__weakref__",
+        "axes",
         "device",
         "dtype",
         "function",
@@ -61,6 +63,7 @@ class Expression:
         "types",
         "value",
     )
+    axes: layout.Ints | None
     device: Device
     dtype: np.dtype
     function: Any
@@ -131,6 +134,7 @@ def apply(
     new.shape = arrays[0].shape
     if any(x.shape != new.shape for x in arrays):
         new.shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    new.axes = _common_order(arrays, new.shape) if len(new.shape) > 1 else None
     given = [*map(_type_of, operands)]
     if function is np.where:  # the condition has no say in the result's type
         given[0] = np.dtype(bool)
@@ -224,14 +228,28 @@ def _result_placement(arrays: Sequence[Any], span: Span | None) -> tuple[Any, De
     return next((array for array in placed if type(array) is not Resident), placed[0]), device
 
 
+def _common_order(arrays: Sequence[Any], shape: layout.Ints) -> layout.Ints | None:
+    """As in NumPy, a result keeps an order of axes that all its whole operands share."""
+    orders = set()
+    for x in arrays:
+        if x.shape != shape:
+            continue
+        if isinstance(x, Expression):
+            orders.add(x.axes or tuple(range(len(shape))))
+        elif all(strides := x._strides if isinstance(x, Array) else x.strides):
+            orders.add(layout.axes_by_stride(strides))
+    is_own = len(orders) == 1 and tuple(range(len(shape))) not in orders
+    return orders.pop() if is_own else None
+
+
 def _allocate(expression: Expression) -> Any:
-    like, shape = expression.like, expression.shape
-    strides = like._strides if isinstance(like, Array) else like.strides
-    axes = layout.axes_by_stride(strides) if like.shape == shape and all(strides) else None
+    like, shape, axes = expression.like, expression.shape, expression.axes
     if isinstance(like, Array):
         return like._derived(allocate(shape, expression.dtype, expression.device, axes))
-    columns_first = axes == tuple(reversed(range(len(shape))))
-    return np.empty(shape, expression.dtype, "F" if columns_first else "C")
+    if axes is None:
+        return np.empty(shape, expression.dtype)
+    model = np.empty((2,) * len(shape), bool).transpose(np.argsort(axes))
+    return np.empty_like(model, expression.dtype, shape=shape)
 
 
 def _compute(expression: Expression, target: Any, is_new: bool = False) -> None:
