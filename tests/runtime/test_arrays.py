@@ -101,6 +101,16 @@ def test_overlapping_assignment_reads_the_old_values(device):
     same(array, np.r_[0, np.arange(999)][::-1])
 
 
+@pytest.mark.parametrize("key", [0, ...])
+@pytest.mark.parametrize(
+    ("number", "error"), [(np.int64(300), OverflowError), (np.float64("nan"), ValueError)]
+)
+def test_a_scalar_that_numpy_will_not_store_is_refused(device, key, number, error):
+    for array in np.zeros(2, np.int8), lw.zeros(2, np.int8):
+        with pytest.raises(error):
+            array[key] = number
+
+
 def test_records_and_small_floats(device):
     host = np.zeros(4, RECORD)
     host["position"], host["mass"] = np.arange(12).reshape(4, 3), [1, 2, 3, 4]

@@ -78,6 +78,7 @@ class PlacedArray(Array):
     """An Array that has a placement, and passes it on to its views and copies."""
 
     __slots__ = ("_given_placement",)
+    _casts_scalars = True
     _given_placement: Placement
 
     def _derived(self: Self, array: Array) -> Self:

@@ -42,6 +42,8 @@ class Array(Strided, Exporter):
 
     __slots__ = ("_in_numpy",)
     _in_numpy: np.ndarray
+    #: Whether a NumPy scalar that is assigned is cast, even if NumPy would find that it cannot fit.
+    _casts_scalars = False
 
     def __len__(self) -> int:
         if not self._shape:
@@ -107,11 +109,14 @@ class Array(Strided, Exporter):
 
     @public
     def __setitem__(self, key: Any, value: Any) -> None:
-        is_number = isinstance(value, _NUMBERS) and self._writable
-        if is_number and (elements := self._elements(key)) is not None:
-            elements[key] = np.array(value, self._dtype)
-        else:
-            assign(self._index(key), value)
+        if isinstance(value, _NUMBERS) and self._writable:
+            number = np.array(value, self._dtype) if self._casts_scalars else value
+            if (elements := self._elements(key)) is not None:
+                elements[key] = number
+                return
+            value = np.empty((), self._dtype)
+            value[...] = number
+        assign(self._index(key), value)
 
     def fill(self, value: Any) -> None:
         """Sets every element."""

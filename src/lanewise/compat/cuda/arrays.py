@@ -46,6 +46,7 @@ class DeviceNDArray(Array):
     """An `Array` with Numba's methods. NumPy gets copies of it, even of one in host memory."""
 
     __slots__ = ("stream",)
+    _casts_scalars = True
     __cuda_ndarray__ = True
     stream: Any
 
