@@ -385,6 +385,7 @@ def test_an_update_that_an_array_cannot_take_raises_numpys_error(device, step):
         "r = x.astype(np.uint8) * np.float16(0.1)",
         "z = x * 1j; r = z < z[::-1]",
         "r = x.astype(int) < 2**70",
+        "r = x == range(1, 13)",
         "r = np.where(x > 3, x.astype(np.uint8), -1) + x",
     ],
 )

@@ -634,11 +634,11 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
 
 
 def _lists_as_arrays(operands: Sequence[Any]) -> Sequence[Any]:
-    """As in NumPy, a list or a tuple of items that meets an `Array` stands for an array."""
+    """As in NumPy, a list, a tuple or a range that meets an `Array` stands for an array."""
     likes = (x.like if isinstance(x, Expression) else x for x in operands)
     if not any(type(x) is Array and x.shape for x in likes):
         return operands
-    return [np.asarray(x) if type(x) in (list, tuple) and x else x for x in operands]
+    return [np.asarray(x) if type(x) in (list, tuple, range) and x else x for x in operands]
 
 
 def _has_view(array: Array) -> bool:

@@ -146,7 +146,7 @@ class Array(Strided, Exporter):
 
     def __eq__(self, other: object) -> bool:
         """Refuses, where comparing identities would quietly give a wrong answer."""
-        if isinstance(other, Array | int | float | complex | list | tuple):
+        if isinstance(other, Array | int | float | complex | list | tuple | range):
             raise TypeError("an Array has no operators; compare asnumpy(array), or use a kernel")
         return NotImplemented
 
