@@ -184,10 +184,11 @@ def average(a, axis=None, weights=None, *, keepdims=False):
     assert weights.shape == a.shape or weights.shape == a.shape[-len(axes) :], (
         "the weights must have the shape of the array, or of the axes that are averaged"
     )
+    weights = floating(weights) if a.dtype.kind in "biu" else weights
     scale = sum(weights, last)
     if np.any(scale == 0):
         raise ZeroDivisionError("the weights add up to zero")
-    result = sum(a * (floating(weights) if a.dtype.kind in "biu" else weights), last) / scale
+    result = sum(a * weights, last) / scale
     return np.expand_dims(result, axes) if keepdims else result
 
 
