@@ -418,6 +418,14 @@ def test_a_result_has_numpys_order_so_that_ravel_is_a_view_where_numpys_is(devic
     assert ours(*arrays) == plain(*arrays)
 
 
+@on_cpu
+@pytest.mark.parametrize("step", ["u += k", "u[1:] *= k[0]", "r = k ** -1", "u += i"])
+def test_a_loop_refuses_the_operators_on_arrays_that_numpy_does(device, step):
+    body = f"try:\n for i in range(41): {step}\nexcept Exception as e: return type(e)\nreturn [*u]"
+    plain, ours = (f(np.arange(1, 9), np.ones(8, np.uint8)) for f in define(body, "k, u"))
+    assert ours == plain
+
+
 @on_all
 @pytest.mark.parametrize("generator", ["np.random", "np.random.default_rng(1)"])
 def test_a_permutation_of_an_array_is_a_new_one(device, generator):

@@ -197,6 +197,7 @@ LESS_USUAL_ARGUMENTS = {
     "weights": "u = np.uint8(k + 200)\nreturn np.average(u, weights=u), "
     "np.average(m, 1, y, keepdims=True), np.average(np.array([m, -m]), (2, 1), m * m)",
     "huge weights": "return np.average(k, weights=np.full(3, 2**62))",
+    "a half power": "x[0] = -np.inf\nreturn x ** 0.5, np.float32(y) ** 0.5 > 1",
     "no freedom": "return np.nanvar(x, ddof=3), np.sum(x, ())",
     "bools as places": "return np.take(x, k > 0)",
     "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",

@@ -240,6 +240,15 @@ def _unary_on_element(context: Context, symbol: str, value: Scalar) -> Scalar:
 def on_elements(context: Context, symbol: str, left: Any, right: Any) -> Any:
     """An operator on an element of an array. Under Numba's rules, it has the types of a ufunc."""
     left, right = (number(context, operand, f"`{symbol}`") for operand in (left, right))
+    if symbol == "**" and context.dialect.weak_literals:
+        base, is_literal = kind_of(left), kind_of(right).strength is not STRONG
+        if base.is_float and is_literal and known(right) == 0.5:  # it differs at -inf and -0.0
+            return context.call(np.sqrt, left)
+        if not (base.is_float or base.is_complex) and (known_int(right) or 0) < 0:
+            raise CompileError(
+                "NumPy refuses an array of integers to a negative power",
+                help="write the power as a float, such as `-1.0`",
+            )
     if context.dialect.weak_literals or (symbol == "**" and kind_of(right).is_exact):
         return binary(context, symbol, left, right)
     both = context.dialect.ufunc(kind_of(left), kind_of(right))

@@ -554,7 +554,7 @@ class Host:
             target, value = _lists_as_arrays((target, value))
         target, value = self._colocated((target, value))
         if self._are_ordinary((target, value)):
-            return getattr(operator, found.special("i"))(target, value)
+            return found.in_place(target, value)
         self._array_events += 1
         if is_array(target) and not self._needs_numpy((target, value)):
             result = apply(found.ufunc, (target, value), self._rules, span)

@@ -22,6 +22,10 @@ class Operator(NamedTuple):
     def function(self) -> Callable[..., Any]:
         return getattr(operator, self.special())
 
+    @property
+    def in_place(self) -> Callable[..., Any]:
+        return getattr(operator, self.special("i"))
+
     def special(self, prefix: str = "") -> str:
         """The name of the special method. The prefix is "r" for reflected, or "i" for in place."""
         return f"__{prefix}{self.name}__"

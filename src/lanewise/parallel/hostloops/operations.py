@@ -427,6 +427,8 @@ def update(context: Context, name: str, target: Any, value: Any) -> Any:
     operand = for_numpy(context, boxed(context, value), [target])
     with array_types(context):
         operators.update_in_place(context, OPERATORS[name].symbol, target, operand)
+    if not rules_of(context).dialect:
+        require_numpys_types(target, OPERATORS[name].in_place, (target, boxed(context, value)), {})
     return target
 
 
