@@ -378,6 +378,55 @@ def test_an_update_that_an_array_cannot_take_raises_numpys_error(device, step):
 
 
 @on_all
+@pytest.mark.parametrize(
+    "body",
+    [
+        "h = x.astype(np.float16); h[1:] += h[:-1] / 3; h *= 1.1; r = abs(-h) + [0.1] + (h == 1.1)",
+        "r = x.astype(np.uint8) * np.float16(0.1)",
+        "z = x * 1j; r = z < z[::-1]",
+        "r = x.astype(int) < 2**70",
+        "r = x == range(1, 13)",
+        "r = np.where(x > 3, x.astype(np.uint8), -1) + x",
+    ],
+)
+def test_numpy_does_the_operators_that_kernels_lack(device, body):
+    compare(f"{body}\nreturn r.dtype, r.tolist(), isinstance(r, type(x))", device)
+
+
+@on_all
+@pytest.mark.parametrize(
+    "step",
+    [
+        "np.random.seed(1); r = np.random.shuffle(x.reshape(6, 2))",
+        "r = np.add(x[1:], x[:-1], out=x[1:]).tolist(), np.negative(x, x) is x",
+        "r = np.cumsum(x[::-1], out=x) is x, x.clip(20, 50, out=x) is x",
+        "r = np.add.at(x, [1, 1], 2), np.fill_diagonal(x.reshape(3, 4), 0), np.copyto(x[9:], 1)",
+        "try: r = np.bincount(x)\nexcept TypeError: r = None",
+    ],
+)
+def test_numpys_functions_take_an_array_for_one_of_their_own(device, step):
+    compare(f"{step}\nreturn r, x.tolist()", device)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "result", ["m.T + m", "m[0] + m.T", "np.maximum(m.T * 2, m)", "cube.swapaxes(0, 1) + 1"]
+)
+def test_a_result_has_numpys_order_so_that_ravel_is_a_view_where_numpys_is(device, result):
+    plain, ours = define(f"r = {result}\nr.ravel()[0] = 9\nreturn r.strides, r.max()", "m, cube")
+    arrays = np.ones((200, 200)), np.ones((40, 40, 40))
+    assert ours(*arrays) == plain(*arrays)
+
+
+@on_cpu
+@pytest.mark.parametrize("step", ["u += k", "u[1:] *= k[0]", "r = k ** -1", "u += i"])
+def test_a_loop_refuses_the_operators_on_arrays_that_numpy_does(device, step):
+    body = f"try:\n for i in range(41): {step}\nexcept Exception as e: return type(e)\nreturn [*u]"
+    plain, ours = (f(np.arange(1, 9), np.ones(8, np.uint8)) for f in define(body, "k, u"))
+    assert ours == plain
+
+
+@on_all
 @pytest.mark.parametrize("generator", ["np.random", "np.random.default_rng(1)"])
 def test_a_permutation_of_an_array_is_a_new_one(device, generator):
     plain, ours = define(f"np.random.seed(1)\nreturn {generator}.permutation(x), x.tolist()")

@@ -196,6 +196,8 @@ LESS_USUAL_ARGUMENTS = {
     "one bound by name": "return x.clip(0, max=0.5)",
     "weights": "u = np.uint8(k + 200)\nreturn np.average(u, weights=u), "
     "np.average(m, 1, y, keepdims=True), np.average(np.array([m, -m]), (2, 1), m * m)",
+    "huge weights": "return np.average(k, weights=np.full(3, 2**62))",
+    "a half power": "x[0] = -np.inf\nreturn x ** 0.5, np.float32(y) ** 0.5 > 1",
     "no freedom": "return np.nanvar(x, ddof=3), np.sum(x, ())",
     "bools as places": "return np.take(x, k > 0)",
     "inner": "return np.inner(2.0, m[:2]), np.inner(x, np.array([m, m.T]))",
@@ -203,6 +205,10 @@ LESS_USUAL_ARGUMENTS = {
     "real roots": "return np.roots([0, 1, -3, 2, 0]), np.roots((1, -2, 1)), np.roots(x[:1])",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
+    "totals in out's type": "np.cumprod(np.int64(k) + 2**40, out=x)\nreturn np.sum("
+    "np.float32(m), 0, out=y)",
+    "other forms": "return np.tril(x), np.triu(k, 1), np.tile(x, [2, 2]), "
+    "np.bincount(k > 0, minlength=2)",
     "array by name": "return np.isclose(x, y, atol=abs(m[0]))",
     "no copy needed": "np.float64(x)[0] = y.conj()[1] = 7\nreturn x",
     "copies that change": "a, b = m[:, : k[0] % 2 + 1].ravel(), m.T.reshape(-1)\n"
@@ -410,6 +416,11 @@ def run(body, n=3):
         ("(m if x[0] < 9 else m.T).reshape(-1)[0] = 1", KernelValueError, "gives a view"),
         ("np.mean(k, dtype=int)", CompileError, "floating-point `dtype`"),
         ("np.repeat(x, y)", CompileError, "needs integers as counts"),
+        ("np.bincount(x, minlength=3)", CompileError, "needs integers, not float64"),
+        ("np.linspace(x, y, 4)", CompileError, "ends must be numbers"),
+        ("np.roll(x, k)", CompileError, "takes one shift"),
+        ("np.insert(x, k, 0)", CompileError, "takes one place"),
+        ("np.diff(x, k[0])", CompileError, "must be a constant"),
         ("k += x", CompileError, "gives float64, which NumPy will not store"),
         ("m.sum(2)", CompileError, "no axis 2 in an array with 2"),
         ("assert x > 0", CompileError, r"\.any\(\)"),
@@ -603,6 +614,8 @@ def test_an_array_of_a_comprehension_may_be_a_kernels_first_call(device):
         ("return np.delete(x, k[0] + 10**6)", IndexError, "out of range"),
         ("return np.delete(x, k - 10**6)", IndexError, "out of range"),
         ("return np.insert(np.int8(k), 0, 300)", OverflowError, "does not fit"),
+        ("np.add(k, 0.5, out=k)", TypeError, "float64, which NumPy will not store"),
+        ("np.copyto(k, x)", TypeError, "float64, which NumPy will not store"),
         ("return np.linalg.matrix_rank(m * np.nan)", np.linalg.LinAlgError, "NaN"),
         ("np.lib.stride_tricks.sliding_window_view(x + 1, 2)[0] = 0", ValueError, "read-only"),
     ],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -24,7 +24,7 @@ from lanewise.parallel.expressions import (
     may_raise,
     value_of,
 )
-from lanewise.parallel.jitted import call_jitted, is_jitted
+from lanewise.parallel.foreign import call_with_views, is_jitted, is_numpys_writer, written_by
 from lanewise.parallel.objects import as_argument, has_hooks, is_plain_record
 from lanewise.parallel.operators import OPERATORS, Operator
 from lanewise.parallel.resident import (
@@ -39,6 +39,7 @@ from lanewise.parallel.resident import (
 from lanewise.parallel.rules import Rules
 from lanewise.parallel.steps import StepTable
 from lanewise.runtime.array import Array, wrap
+from lanewise.runtime.creation import asarray
 from lanewise.runtime.devices import get_device
 from lanewise.runtime.streams import chaining, dispatch, events
 
@@ -50,6 +51,7 @@ _STORED = (*_LAZY, int, float, np.number, np.bool_)  # an Array takes these as N
 _ADVANCED = (np.ndarray, Array, list, tuple, range, bool, np.bool_)  # as parts of an index
 _MEASURED = (np.ndarray, Resident, Bundle, list, tuple)  # `len` of these needs nothing else done
 _REALS = {int, float, *(x.type for x in TYPES if x.kind in "iuf")}
+_OPERANDS = {np.ndarray, *_NUMBERS}
 _DIVISIONS = ("FloorDiv", "Mod")
 _FUNCTIONS = {name: found.function for name, found in OPERATORS.items()}
 _COMPARISONS = {name for name, found in OPERATORS.items() if found.compares}
@@ -323,7 +325,10 @@ class Host:
         if is_sort and type(holder) is Array:
             return _change_in_numpy(holder, operator.methodcaller(name, *args, **options))
         if result is NotImplemented:
-            return getattr(np.asarray(self.moved_to_host(holder)), name)(*args, **options)
+            method = getattr(np.asarray(self.moved_to_host(holder)), name)
+            return (self.before_call(method, True) if "out" in options else method)(
+                *args, **options
+            )
         return result
 
     def reduce(self, callee: Any, /, *args: Any, **options: Any) -> Any:
@@ -341,8 +346,10 @@ class Host:
             if result is not NotImplemented:
                 return result
         options = {key: self.moved_to_host(x) for key, x in options.items()}
-        values = map(self.moved_to_host if options else self._argument, args)
-        return self.before_call(callee)(*values, **options)
+        values: Iterator[Any] = map(self.moved_to_host if options else self._argument, args)
+        if callee is np.bincount:  # NumPy truncates the floats of anything but its own array
+            values = (np.asarray(x) if type(x) is Array else x for x in values)
+        return self.before_call(callee, "out" in options)(*values, **options)
 
     def join(self, callee: Any, parts: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be `np.stack` or the like. `parts` may be a `Bundle`."""
@@ -351,7 +358,9 @@ class Host:
             result = on_device.join(callee, [*map(current, items)], args, options)
         if result is NotImplemented:
             parts = self.moved_to_host(parts)
-            return self.computed(self.before_call(callee)(parts, *args, **options))
+            return self.computed(
+                self.before_call(callee, "out" in options)(parts, *args, **options)
+            )
         self._array_events += 1
         return result
 
@@ -452,10 +461,11 @@ class Host:
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
         values = [*map(self._argument, args)]
-        if _is_permutation(callee) and values and type(values[0]) is Array:
+        if callee is abs and _lack_operators(values):
             self._array_events += 1
-            values[0] = np.asarray(values[0])  # or NumPy would shuffle a read-only copy in place
-        return self.computed(self.before_call(callee)(*values))
+            return _operate_in_numpy(abs, values)
+        has_out = isinstance(callee, np.ufunc) and len(args) > callee.nin
+        return self.computed(self.before_call(callee, has_out)(*values))
 
     def call_helper(self, helper: Any, callee: Any, /, *args: Any, **options: Any) -> Any:
         """A call of what may be the function of a `Helper`. The result may be a stand-in."""
@@ -472,7 +482,13 @@ class Host:
         if not any(True for _ in resident.arrays_in((*args, *options.values()))):
             return callee(*args, **options)
         self._array_events += 1
-        return call_jitted(callee, *args, **options)
+        return call_with_views(callee, *args, **options)
+
+    def _call_writer(self, callee: Any, /, *args: Any, **options: Any) -> Any:
+        if Array not in map(type, resident.arrays_in(written_by(callee, args, options))):
+            return callee(*args, **options)
+        self._array_events += 1
+        return call_with_views(callee, *args, **options)
 
     def _argument(self, value: Any) -> Any:
         if not isinstance(value, _LAZY):
@@ -480,12 +496,14 @@ class Host:
         has_axes = isinstance(value, Array) and value._shape
         return self.moved_to_host(value) if has_axes else self.force(value)
 
-    def before_call(self, callee: Any) -> Any:
-        """Returns `callee`, once it is safe to call."""
+    def before_call(self, callee: Any, has_out: bool = False) -> Any:
+        """Returns `callee`, once it is safe to call. `has_out` is whether it will get an `out`."""
         if self._pending and not _leaves_arrays_alone(callee):
             self._compute_pending()
         if chaining.waits.get() and not (_leaves_arrays_alone(callee) or _is_ours(callee)):
             self._array_events += chaining.catch_up()  # it may be a clock, or another library
+        if is_numpys_writer(callee, has_out):
+            return partial(self._call_writer, callee)
         return partial(self._call_jitted, callee) if is_jitted(callee) else callee
 
     def before_use(self, value: Any) -> Any:
@@ -532,20 +550,15 @@ class Host:
             return self.operate(span, name, target, value)
         if type(target) in _NUMBERS and isinstance(value, _LAZY):  # a number is never updated
             return self.force(self.operate(span, name, target, value))
-        if is_array(target):
+        if is_array(target) or type(target) is Array:
             target, value = _lists_as_arrays((target, value))
         target, value = self._colocated((target, value))
         if self._are_ordinary((target, value)):
-            return getattr(operator, found.special("i"))(target, value)
+            return found.in_place(target, value)
         self._array_events += 1
         if is_array(target) and not self._needs_numpy((target, value)):
             result = apply(found.ufunc, (target, value), self._rules, span)
             if result and assign(target, result, "same_kind"):
-                return target
-            if result and type(target) is Array:  # NumPy says why it cannot take the result
-                operand = self.moved_to_host(value_of(value))
-                operand = np.asarray(operand) if isinstance(operand, Array) else operand
-                _change_in_numpy(target, lambda x: getattr(x, found.special("i"))(operand))
                 return target
         return self._in_python(found, (target, value), "i")
 
@@ -592,6 +605,9 @@ class Host:
             self._array_events += 1
             return on_device.matmul(*values)
         values = self._rules.scalars(found, [*map(self.moved_to_host, values)])
+        if function is not operator.matmul and _lack_operators(values):
+            self._array_events += 1
+            return _operate_in_numpy(function, values, in_place=form == "i")
         return function(*values)
 
 
@@ -618,11 +634,11 @@ def _is_beyond_numpy(operands: Sequence[Any]) -> bool:
 
 
 def _lists_as_arrays(operands: Sequence[Any]) -> Sequence[Any]:
-    """As in NumPy, a list or a tuple of items that meets an `Array` stands for an array."""
+    """As in NumPy, a list, a tuple or a range that meets an `Array` stands for an array."""
     likes = (x.like if isinstance(x, Expression) else x for x in operands)
-    if not any(type(x) is Array and is_array(x) for x in likes):
+    if not any(type(x) is Array and x.shape for x in likes):
         return operands
-    return [np.asarray(x) if type(x) in (list, tuple) and x else x for x in operands]
+    return [np.asarray(x) if type(x) in (list, tuple, range) and x else x for x in operands]
 
 
 def _has_view(array: Array) -> bool:
@@ -644,6 +660,26 @@ def _change_in_numpy(array: Array, change: Callable[[np.ndarray], None]) -> None
     else:
         change(elements := np.array(array))
         array[...] = elements
+
+
+def _lack_operators(operands: Sequence[Any]) -> bool:
+    """Whether they are arrays and numbers, and one is a plain `Array`."""
+    are_numeric = all(isinstance(x, Array) or type(x) in _OPERANDS for x in operands)
+    return are_numeric and Array in map(type, operands)
+
+
+def _operate_in_numpy(
+    function: Callable[..., Any], operands: Sequence[Any], in_place: bool = False
+) -> Any:
+    """An operator that no kernel does, such as one on float16, or that NumPy is to refuse."""
+    first, *rest = operands
+    rest = [np.asarray(x) if isinstance(x, Array) else x for x in rest]
+    if in_place and isinstance(first, Array):
+        _change_in_numpy(first, lambda x: function(x, *rest))
+        return first
+    result = function(np.asarray(first) if isinstance(first, Array) else first, *rest)
+    device = next(x.device for x in operands if type(x) is Array)
+    return result if result is first else asarray(result, device=device)
 
 
 def _fails(name: str, right: Any) -> bool:
@@ -672,11 +708,6 @@ def _are_floats_for_a_kernel(value: Any) -> bool:
 def _is_for_numpy() -> bool:
     """Whether NumPy may compute at once: on the CPU, with no queue or graph that must know."""
     return not events.active and dispatch.recorder.get() is None and get_device().backend == "cpu"
-
-
-def _is_permutation(callee: Any) -> bool:
-    module = type(getattr(callee, "__self__", None)).__module__
-    return module.startswith("numpy.random") and callee.__name__ == "permutation"
 
 
 def _is_ours(callee: Any) -> bool:
