@@ -105,6 +105,20 @@ def test_reductions_into_arrays(device, shape):
     agrees(reduce, x, x[0] + 1, x[1] - 1)
 
 
+def test_a_reduction_into_an_array_keeps_the_updates_that_have_another_name(device):
+    def reduce(x, total):
+        first, same = total[:1], total
+        for i in prange(len(x)):
+            total += x[i]
+            first[0] += 10
+        for i in prange(len(x)):
+            total += x[i]
+            same *= -1
+
+    x = np.random.default_rng(0).integers(-99, 99, (41, 3))
+    agrees(reduce, x, x[0] + 1)
+
+
 def test_an_array_whose_size_depends_on_the_data_finds_room(device):
     def tails(lengths, out):
         total, seen = 0, np.zeros(3)

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache, lru_cache, partial
-from itertools import chain, zip_longest
+from itertools import chain, combinations, starmap, zip_longest
 from types import ModuleType
 from typing import Any
 
@@ -27,6 +27,7 @@ from lanewise.parallel.rules import Rules
 from lanewise.parallel.syntax import sibling
 from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
+from lanewise.runtime.memory.strided import may_overlap
 from lanewise.runtime.streams import dispatch
 
 # How a reduction is split depends on its length alone, so that every device adds in one order.
@@ -219,42 +220,62 @@ class OutlinedLoop:
             for reduction, value, array in zip(self._loop.reductions, initial, totals, strict=True)
         ]
 
-    def _reduce_arrays(self, kernel: LoopKernel, args: list[Any], initial: list[Any]) -> list[Any]:
-        """As `_reduce`, if some reductions are into arrays. `args` ends with the loop's length."""
-        device, reductions = device_of([*args, *initial]), self._loop.reductions
-        size, length = sum(x.size for x in initial if is_array(x)), args[-1]
-        most = min(
-            LANES if device.is_host else _ENOUGH_ITEMS, max(_MOST_ELEMENTS // max(size, 1), 8)
-        )
-        items = max(1, min(most, length // 4))
-        items -= items % LANES * (items > LANES)
-        turns = -(-length // items)
-        space, args = _range(items), [*args, turns, -(-turns // _STREAMS)]
+    def _reduce_arrays(
+        self, kernel: LoopKernel, given: list[Any], initial: list[Any], in_order: bool = False
+    ) -> list[Any]:
+        """As `_reduce`, if some reductions are into arrays. `given` ends with the loop's length.
+
+        With `in_order`, one work-item runs the loop, and updates those arrays themselves. That is
+        for a loop which also writes their memory by another name.
+        """
+        device, reductions = device_of([*given, *initial]), self._loop.reductions
+        size, length = sum(x.size for x in initial if is_array(x)), given[-1]
+        items = 1 if in_order else _items_for_arrays(size, length, device)
+        turns, space = -(-length // items), _range(items)
         pairs: list[list[Any]] = []  # for each reduction, its start and its totals
+        changed = []  # the arrays that are changed in place, after the launch
         for reduction, value in zip(reductions, initial, strict=True):
-            if is_array(value):
-                is_direct = value.size > _MOST_COPIED and reduction.name not in self._loop.rebound
-                pairs.append([None if is_direct else True, _rows(reduction, value, items, device)])
-            else:
+            if not is_array(value):
                 pairs.append([reduction.start(value), None])
+            elif reduction.name in self._loop.rebound:
+                pairs.append([True, _rows(reduction, value, items, device)])
+            elif in_order:
+                pairs.append([None, value[None]])
+            else:
+                changed.append(value)
+                is_copied = value.size <= _MOST_COPIED or None
+                pairs.append([is_copied, _rows(reduction, value, items, device)])
         numbers = [pair for pair in pairs if pair[1] is None]
+        args = [*given, turns, -(-turns // _STREAMS)]
         if kernel.needs_review(space):
             kernel.review(space, (*args, *chain(*pairs)))
-        if kernel.runs_in_order:
+        if kernel.runs_in_order or in_order:
             args[-1] = 1
         if numbers:
             types = kernel.total_types(space, (*args, *chain(*pairs)), len(numbers), device)
             self._check_starts([x for x in initial if not is_array(x)], types)
             for pair, dtype in zip(numbers, types, strict=True):
                 pair[1] = _totals(items, dtype, device)
+        are_shared = any(starmap(may_overlap, combinations(changed, 2)))
+        if are_shared or kernel.may_write(changed, space, (*args, *chain(*pairs))):
+            return self._reduce_arrays(kernel, given, initial, in_order=True)
         kernel.run(space, *args, *chain(*pairs))
         results = []
         for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
-            if is_array(value):
-                result = value if reduction.name not in self._loop.rebound else value.copy()
-                result[...] = _join_rows(reduction.combine, totals)
-            results.append(result if is_array(value) else _join(reduction.combine, value, totals))
+            if not is_array(value):
+                value = _join(reduction.combine, value, totals)
+            elif (is_rebound := reduction.name in self._loop.rebound) or not in_order:
+                value = value.copy() if is_rebound else value
+                value[...] = _join_rows(reduction.combine, totals)
+            results.append(value)
         return results
+
+
+def _items_for_arrays(size: int, length: int, device: Device) -> int:
+    """How many work-items share a loop, if each has totals of so many elements."""
+    most = min(LANES if device.is_host else _ENOUGH_ITEMS, max(_MOST_ELEMENTS // max(size, 1), 8))
+    items = max(1, min(most, length // 4))
+    return items - items % LANES * (items > LANES)
 
 
 def _totals(count: int, dtype: np.dtype, device: Device) -> Any:

@@ -19,7 +19,7 @@ from lanewise.parallel.hostloops.heap import Heap, HeapDirectory
 from lanewise.parallel.hostloops.kernel import may_give_up
 from lanewise.parallel.hostloops.notes import notes_in
 from lanewise.parallel.hostloops.pacing import LongStatements
-from lanewise.runtime.memory.strided import touch_of
+from lanewise.runtime.memory.strided import may_overlap
 
 #: Arrays of up to so many bytes are saved without asking whether that is needed.
 _CHEAP_COPY = 1 << 18
@@ -94,7 +94,7 @@ class LoopPlan:
         if not (self._captured_arrays and self.written):
             return False
         written = _items_at(self.written, args)
-        return any(_may_overlap(x, y) for x in written for y in self._captured_arrays)
+        return any(may_overlap(x, y) for x in written for y in self._captured_arrays)
 
     def at_risk(self, launch: Launch, args: Sequence[Any], is_watched: bool) -> list[Any]:
         """The arrays that must be restored if Python is to run the loop after all."""
@@ -105,7 +105,7 @@ class LoopPlan:
             return written
         # Python will store again all that was stored, so only what the loop also reads matters.
         read = [array for word, array in self.arrays(args).items() if word in self.read]
-        found = [x for x in written if any(_may_overlap(x, other) for other in read)]
+        found = [x for x in written if any(may_overlap(x, other) for other in read)]
         is_large = sum(map(_size_of, found)) > 16 * _CHEAP_COPY
         return [] if is_large and not self._may_give_up_in(launch) else found
 
@@ -137,7 +137,3 @@ def _lists_in(containers: list[Any]) -> dict[int, Any]:
             found[id(items)] = items
             containers += (x for x in items if isinstance(x, list | tuple))
     return found
-
-
-def _may_overlap(one: Any, other: Any) -> bool:
-    return one is other or touch_of(one, writes=True).conflicts(touch_of(other, writes=False))

@@ -179,6 +179,13 @@ def touch_of(array: Strided | np.ndarray, writes: bool) -> Touch:
     return Touch(None, *np.lib.array_utils.byte_bounds(array), writes)
 
 
+def may_overlap(one: Strided | np.ndarray, other: Strided | np.ndarray) -> bool:
+    """Whether the ranges of addresses of two arrays meet."""
+    if type(one) is type(other) is np.ndarray:
+        return np.may_share_memory(one, other)
+    return touch_of(one, writes=True).conflicts(touch_of(other, writes=False))
+
+
 def numpy_view(
     owner: Any,
     address: int,
