@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.parallel.hostloops.packed import PackedList
 
 pytestmark = [
     pytest.mark.parametrize("device", ["cpu"], indirect=True),
@@ -307,6 +308,31 @@ def test_a_list_that_becomes_an_array_may_end_with_an_item(last):
 )
 def test_a_list_may_stay_packed_between_loops(then):
     compare("found = [1]\nfor i in range(60): found.append(x[i])\n" + then)
+
+
+@pytest.mark.parametrize(
+    "then, stays_packed",
+    [
+        ("row[1] = 0.5; row[-2] += 1; return row[1], row[-2], rows[3][-1], sum(row)", True),
+        ("return row[2000]", False),
+        ("return rows[0][40]", False),
+        ("row[0] = 'a'; inner = rows[3]; inner[0] = 9; return row[:3], rows[3][0]", False),
+        ("rows[3][0] = 2**70; row[5] = 2**70; return row[5], rows[3], rows[4][1:]", False),
+    ],
+)
+def test_a_subscript_takes_one_item_of_a_packed_list(then, stays_packed, monkeypatch):
+    made, flush = [], PackedList.flush
+    monkeypatch.setattr(PackedList, "flush", lambda own: made.append(len(own)) or flush(own))
+    compare(
+        "row = [0, 1] * 1000\nrow[0] = 5\nrows = [[i] * 9 for i in range(40)]\n"
+        f"for i in range(1, 40): row[i] += row[i - 1]; rows[i][8] += row[i]\n{then}"
+    )
+    assert (not made) == stays_packed
+
+
+def test_a_loop_may_change_its_list_if_it_then_breaks():
+    body = "for i in range(40):\n for k, v in enumerate(given):\n  if v > x[i]: del given[k]; break"
+    assert compare(body, [*range(60)]) == ["compiled: as one launch on cpu"]
 
 
 def test_a_function_sees_changes_to_the_list_that_it_captures(monkeypatch):

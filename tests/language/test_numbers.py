@@ -125,6 +125,15 @@ def test_rounding_to_integers(device):
     assert_as_in_python(rounded, np.array([-2.5, -1.5, -0.25, 0, 0.5, 1.5, 2.5, 2.75, 1e8]))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint64])
+def test_the_greatest_common_divisor_of_any_integers(device, dtype):
+    limits = np.iinfo(dtype)
+    numbers = np.array([0, 1, 12, 18, 96, limits.max, limits.min, limits.min + 20], dtype)
+    pairs = [x.ravel() for x in np.meshgrid(numbers, numbers)]
+    out = on_device(lambda a, b: (np.gcd(a, b),), pairs, dtype, 1)
+    np.testing.assert_array_equal(out.ravel(), np.gcd(*pairs))
+
+
 def test_float_to_integer_saturates(device):
     x = np.array([math.nan, math.inf, -math.inf, 300.7, -300.7, -0.9], np.float32)
     out = on_device(lambda x: (np.int8(x), np.uint8(x), int(x)), [x], np.int64, 3)

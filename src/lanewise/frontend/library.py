@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lanewise.language import bitcast, clz, detach, with_slope
+from lanewise.language import bitcast, clz, ctz, detach, with_slope
 
 
 def fill(view, value):
@@ -70,9 +70,20 @@ def integer_power(base, exponent):
 
 
 def gcd(a, b):
-    while b:
-        a, b = b, a % b
-    return abs(a)
+    """Stein's method, whose steps are several times as quick as Euclid's divisions."""
+    x, y = _magnitude(a), _magnitude(b)
+    if not (x and y):
+        return type(a)(x | y)
+    twos, x = ctz(x | y), x >> ctz(x)
+    while y:
+        y >>= ctz(y)
+        x, y = min(x, y), max(x, y) - min(x, y)
+    return type(a)(x << twos)
+
+
+def _magnitude(n):
+    bits = np.uint64(n)
+    return np.uint64(0) - bits if n < 0 else bits
 
 
 def lcm(a, b):

@@ -117,7 +117,12 @@ def packable(
 def _makes_a_collection(scope: Scope, node: ast.expr) -> bool:
     if isinstance(node, ast.Call):
         return any(scope.callee(node) is x for x in (dict, list, set, sorted))
-    return isinstance(node, COLLECTIONS)
+    return isinstance(node, COLLECTIONS) or is_repetition(node)
+
+
+def is_repetition(node: ast.expr) -> bool:
+    """Whether this is of the form `[0] * n`."""
+    return isinstance(node, ast.BinOp) and (type(node.left), type(node.op)) == (ast.List, ast.Mult)
 
 
 def _may_pack(scope: Scope, name: str, later: Sequence[ast.stmt], is_in_loop: bool) -> bool:
@@ -185,6 +190,8 @@ def unpacked_by(scope: Scope, *nodes: ast.AST, is_in_loop: bool = True) -> flow.
                 harmless.add(first)
             case ast.Call(_, [first, *_]) if _makes_numbers(scope, node):
                 harmless.add(first)
+            case ast.Subscript(holder, _, ast.Load() | ast.Store()) if not is_in_loop:
+                harmless.add(holder)
     return flow.Names(x.id for x in flow.uses(*nodes) if x not in harmless)
 
 

@@ -80,9 +80,9 @@ class Offers:
         return self._attempt(self._add(node), node, worthwhile, in_python)
 
     def summary(self, call: Any, in_python: ast.expr) -> ast.expr:
-        """A call such as `sum(items)`. It is compiled if a loop has left the items on a GPU."""
+        """A call such as `sum(items)`. It is compiled if that spares unpacking the items."""
         number = self._add(placed(ast.Return(call), call))
-        template = f"(_lw_loops[{number}].run_if_on_gpu(ITEMS) or (True, PYTHON))[1]"
+        template = f"(_lw_loops[{number}].run_if_packed(ITEMS) or (True, PYTHON))[1]"
         return expression(template, call, ITEMS=call.args[0], PYTHON=in_python)
 
     def launch_or_in_order(self, node: ast.For, launch: Block) -> Block:

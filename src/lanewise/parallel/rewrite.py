@@ -46,6 +46,7 @@ _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LOOPS = (ast.For, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
+_OF_PACKED = ("indexed_twice", "is_slow_to_unpack", "packed", "repeated", "unpacked")
 _METHODS = (*on_device.METHODS, *on_device.METHODS_OF_NUMPY)
 
 
@@ -65,6 +66,8 @@ class Rewriter(BlockCopier):
         self._may_assign_resident = False  # whether the value being rewritten goes to one of those
         self.steps, self.groups = Steps(scope, self.visit, helpers), Groups()
         self._packed = flow.Names()  # the variables that may hold a `Packed` by now
+        self._packing: Sequence[str] = ()  # those that get one from the present statement
+        self._indexed_again: set[ast.expr] = set()  # such as the `a[i]` in a load of `a[i][j]`
         self.has_packed, self.may_use_gpu = False, bool(self.resident_names)
 
     def setup(self) -> list[str]:
@@ -91,9 +94,9 @@ class Rewriter(BlockCopier):
         }
         if not self.has_packed:
             return found
-        from lanewise.parallel.hostloops.packed import is_slow_to_unpack, packed, unpacked
+        from lanewise.parallel.hostloops import packed
 
-        return found | {f"_lw_{x.__name__}": x for x in (is_slow_to_unpack, packed, unpacked)}
+        return found | {f"_lw_{name}": getattr(packed, name) for name in _OF_PACKED}
 
     # Statements
 
@@ -114,6 +117,7 @@ class Rewriter(BlockCopier):
             new: list[ast.stmt] = []
             is_step, last = is_simple and self.offers.is_in_loop, -1
             for at, statement in run:
+                self._packing = () if self.offers.is_in_loop else packable.get(statement, ())
                 if is_step and is_among_launches:
                     rewritten = elements.or_on_gpu(statement, self._statement)
                 else:
@@ -332,7 +336,10 @@ class Rewriter(BlockCopier):
             return self._maybe_resident(value)
         name = getattr(target, "id", None)
         self._may_assign_resident = name in self.resident_names
-        if name in self._holders.lists_of_arrays and isinstance(value, ast.List):
+        if name in self._packing and holders.is_repetition(value):
+            parts = map(self.visit, (value.left, value.right))  # type: ignore[attr-defined]
+            new: ast.expr = rule_call(variable("_lw_repeated", value), value, *parts)
+        elif name in self._holders.lists_of_arrays and isinstance(value, ast.List):
             new = self._display(value, awaits_arrays=True)
         elif name in self._temporaries:
             new = self._lazy(value, keeps_bundle=self._may_assign_resident)
@@ -365,7 +372,10 @@ class Rewriter(BlockCopier):
         """The container and the index. Either may be a `Resident`, and the first a `Bundle`."""
         given = self._maybe_resident(target.slice)
         index = expression("_lw_host.index[INDEX]", target, INDEX=given)
-        return self._maybe_bundle(target.value), index
+        holder = self._maybe_bundle(target.value)
+        if target in self._indexed_again and getattr(target.value, "id", None) in self._packed:
+            holder = rule_call(variable("_lw_indexed_twice", target), target, holder)
+        return holder, index
 
     # Expressions
 
@@ -442,6 +452,8 @@ class Rewriter(BlockCopier):
                 may_leak = self._holders.may_give_bundle(node) and not keeps_bundle
                 return self._unbundled(self._call(node), may_leak)
             case ast.Subscript():
+                if self._packed and not self.scope.may_have_effects(node.slice):
+                    self._indexed_again.add(node.value)
                 item = self._host("item", node, *self._place(node))
                 return self._host("computed", node, self._host("before_use", node, item))
             case _:

@@ -147,6 +147,8 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_short = args and type(args[0]) in (tuple, FrozenList) and len(args[0]) <= LONGEST_BOXED
     if is_short and _found_in(library.OF_SEQUENCES, callee):
         args = lists.new(context, *args[0]), *args[1:]
+    if callee is library.shift:
+        return lists.shift(context, *args)
     if callee is scalars.is_one_of:
         return tested(has_class(context, args[0], args[1:]))
     is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)

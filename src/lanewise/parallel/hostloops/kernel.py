@@ -32,6 +32,7 @@ from lanewise.parallel.hostloops.visibility import unseen_after_failure
 from lanewise.parallel.scope import Scope
 from lanewise.parallel.syntax import (
     expression,
+    placed,
     rule_call,
     rule_statement,
     sibling,
@@ -53,22 +54,41 @@ class _LoopRespeller(Respeller):
         super().__init__(scope)
         self._loop, self._inputs, self._adopted = loop, inputs, adopted
         self._checks: list[ast.stmt] = []
+        loops = [x for x in flow.walk(loop) if isinstance(x, ast.For | ast.While)]
+        self._is_innermost, self.omits_code = loops == [loop], False
 
     def whole(self) -> list[ast.stmt]:
         body = self.block([self._loop])
         return self._checks + body
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
-        """An `if verbose:` may hold anything, since the loop gives up at once if that is true."""
+        """An `if verbose:` may hold anything, since the loop gives up at once if that is true.
+
+        In an innermost loop so may any branch or handler, and the loop gives up if it gets there.
+        The run is then wasted, but it is short beside Python's.
+        """
+        if isinstance(node, ast.Try) and self._is_innermost and not node.finalbody:
+            self.omits_code = True
+            return self.block([*node.body, *node.orelse])
         try:
             return super()._statement(node)
         except CompileError as refusal:
             flag = _flag_of(node)
-            if flag is None or flag.id in flow.writes(self._loop) | self.scope.rebound_elsewhere:
+            if flag and flag.id not in flow.writes(self._loop) | self.scope.rebound_elsewhere:
+                reason = f"`{flag.id}` is true, and {refusal.message}"
+                self._checks.append(rule_statement(_require_false, flag, self._boxed(flag), reason))
+                return self.block(node.orelse) or statements("pass", node)  # type: ignore[attr-defined]
+            if not (isinstance(node, ast.If) and self._is_innermost):
                 raise
-            reason = f"`{flag.id}` is true, and {refusal.message}"
-            self._checks.append(rule_statement(_require_false, flag, self._boxed(flag), reason))
-            return self.block(node.orelse) or statements("pass", node)  # type: ignore[attr-defined]
+        arms = map(self._unless_refused, (node.body, node.orelse))
+        return [placed(ast.If(self._test(node.test), *arms), node)]
+
+    def _unless_refused(self, arm: list[ast.stmt]) -> list[ast.stmt]:
+        try:
+            return self.block(arm)
+        except CompileError as refusal:
+            self.omits_code = True
+            return [rule_statement(operations.give_up, arm[0], refusal.message)]
 
     def _assign(self, target: ast.expr, value: ast.expr) -> list[ast.stmt]:
         if isinstance(target, ast.Name) and target.id in self._adopted:
@@ -150,6 +170,7 @@ class HostLoopKernel(Kernel):
         header = f"def {scope.kernel_name}({parameters}):"
         left = expression(f"({''.join(name + ', ' for name in outputs)})", loop)
         adopted = [x for x in replaced.candidates(loop, inputs) if x not in flow.reads(*helpers)]
+        respeller = _LoopRespeller(scope, loop, inputs, adopted)
         body = [
             rule_statement(operations.box_parameters, loop),
             rule_statement(operations.take_lists, loop, expression("_lw_heap", loop)),
@@ -157,7 +178,7 @@ class HostLoopKernel(Kernel):
             rule_statement(_share_lengths, loop, _replaced_by_new(loop) & set(inputs)),
             *(rule_statement(replaced.adopt, loop, name) for name in adopted),
             *(nested(scope, helper) for helper in helpers),
-            *_LoopRespeller(scope, loop, inputs, adopted).whole(),
+            *respeller.whole(),
             rule_statement(
                 results.finish, loop, expression("_lw_results", loop), tuple(outputs), left
             ),
@@ -169,6 +190,8 @@ class HostLoopKernel(Kernel):
         super().__init__(function, boundscheck=True, fma=False, opt=opt, dialect=dialect)
         definition.body = body
         self._function.source.definition, self._function.room = definition, room
+        #: Whether it lacks some branches or handlers, which may look at any array in Python.
+        self.omits_code = respeller.omits_code
         self._translations, self._unseen = 0, unseen_after_failure(loop, scope)
 
     def _translate(self, signature: Signature) -> Translation:

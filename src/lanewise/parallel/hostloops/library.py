@@ -195,12 +195,16 @@ def delete_slice(items: Any, start: Any, stop: Any) -> None:
     replace_slice(items, start, stop, items[:0])
 
 
+def shift(items: Any, start: int, stop: int, by: int) -> None:
+    """Copies some items one place up or down. Compiled code moves their words, with no checks."""
+    items[start + by : stop + by] = items[start:stop]
+
+
 def insert(items: Any, index: Any, item: Any) -> None:
     place = _clamped(index, len(items), 1)
     items.append(item)
     last = items[-1]  # if `item` is a list, it has moved there
-    for at in range(len(items) - 1, place, -1):
-        items[at] = items[at - 1]
+    shift(items, place, len(items) - 1, 1)
     items[place] = last
 
 
@@ -208,8 +212,7 @@ def pop_at(items: Any, index: Any) -> Any:
     if not -len(items) <= index < len(items):
         raise IndexError
     item = items[index]
-    for at in range(operator.index(index) % len(items), len(items) - 1):
-        items[at] = items[at + 1]
+    shift(items, operator.index(index) % len(items) + 1, len(items), -1)
     items.pop()
     return item
 

@@ -145,6 +145,16 @@ def pop(context: Context, handle: Compound, at: int) -> Any:
     return row.load(place)
 
 
+def shift(context: Context, handle: Compound, start: Any, stop: Any, by: HostNumber) -> None:
+    """See `library.shift`."""
+    row = Row(context, handle)
+    ends = (
+        context.apply(Prim.ADD, row[FIRST], converted(context, x, INT64).leaf)
+        for x in (start, stop)
+    )
+    row.shift(*ends, by=by.constant())
+
+
 def clear(context: Context, handle: Compound) -> None:
     row = Row(context, handle)
     row.will_change()

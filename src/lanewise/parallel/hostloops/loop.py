@@ -43,7 +43,14 @@ from lanewise.parallel.hostloops.heap import NUMPY_GENERATOR, PYTHON_GENERATOR, 
 from lanewise.parallel.hostloops.kernel import HostLoopKernel
 from lanewise.parallel.hostloops.list_uses import ListUses
 from lanewise.parallel.hostloops.numbers import SLOT
-from lanewise.parallel.hostloops.packed import DictLayout, Packed, PackedDict, PackedList, packed
+from lanewise.parallel.hostloops.packed import (
+    DictLayout,
+    Packed,
+    PackedDict,
+    PackedList,
+    is_slow_to_unpack,
+    packed,
+)
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.hostloops.records import HEADER, Layout
 from lanewise.parallel.hostloops.results import have_one_layout
@@ -173,7 +180,9 @@ class HostLoop:
             if seen and not all(map(self._scope.is_pure_call, calls)):
                 raise failures.not_compiled(f"a call that may read `{min(seen)}` from a closure")
             parts = self._scope, self._node, self.inputs, self.outputs, self._helpers
-            return HostLoopKernel(*parts, self._room)
+            kernel = HostLoopKernel(*parts, self._room)
+            self._is_watched |= kernel.omits_code
+            return kernel
         except CompileError as error:
             return _Declined(error.message, error.span)
         except SyntaxError:
@@ -221,9 +230,9 @@ class HostLoop:
         device = self._device(values, arrays, in_heap)
         return device, self._launch(kernel, given, device, in_heap)
 
-    def run_if_on_gpu(self, items: Any) -> tuple[bool, Any] | None:
-        """As `run`, for a statement whose one input may be a `Packed`."""
-        return self.run((items,)) if isinstance(items, Packed) and items.gpu else None
+    def run_if_packed(self, items: Any) -> tuple[bool, Any] | None:
+        """As `run`, for a statement whose one input may be a `Packed` that is slow to unpack."""
+        return self.run((items,)) if is_slow_to_unpack(items) else None
 
     def _placed(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """The inputs. A serial loop goes to the host if the program has no Array in it."""

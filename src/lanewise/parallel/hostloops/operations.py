@@ -210,8 +210,8 @@ def test(context: Context, value: Any) -> Any:
 
 
 @rule
-def give_up(context: Context) -> None:
-    give_up_if(context, TRUE, "the loop raises an exception")
+def give_up(context: Context, reason: str = "the loop raises an exception") -> None:
+    give_up_if(context, TRUE, reason)
 
 
 def for_numpy(context: Context, value: Any, beside: Sequence[Any] = ()) -> Any:

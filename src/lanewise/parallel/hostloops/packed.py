@@ -7,6 +7,7 @@ to see it.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from lanewise.parallel.hostloops.heap import COUNT, FLAGS, REMOVED, SLOTS, Heap
 from lanewise.parallel.hostloops.records import (
     FIRST,
     HEADER,
+    InnerLists,
     Layout,
     Records,
     layout_of,
@@ -28,6 +30,7 @@ from lanewise.runtime.array import Array, allocate
 from lanewise.runtime.backend import Device
 
 _MANY_ITEMS = 1 << 10  # unpacking fewer is quicker than a launch
+_MOST_REPEATS = 1 << 30  # no loop takes a longer list
 #: The suffixes of the names of its list sources. A set has no values.
 PARTS = (".table", ".codes", ".keys", ".values")
 #: The flags in its table. ORDER_MATTERS: later code may see the order of this set.
@@ -90,12 +93,50 @@ class Packed:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.unpacked(), dtype)
 
+    def __getitem__(self, index: Any) -> Any:
+        return self.unpacked()[index]
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        self.unpacked()[index] = item
+
 
 class PackedList(Packed):
     """Its items are those of `real`, and then those of each part: `Records`, or a list.
 
-    It may stand for the list in `len`, `append`, `extend` and `np.array`.
+    It may stand for the list in `len`, `append`, `extend`, `np.array` and a subscript.
     """
+
+    @classmethod
+    def of(cls, items: Records) -> PackedList:
+        made = cls([])
+        made.parts += filter(None, [items])
+        return made
+
+    def sole_part(self) -> Any:
+        return self.parts[0] if len(self.parts) == 1 and not self.real else None
+
+    def place(self, index: Any) -> int | None:
+        """The place of an item in `sole_part`. None unless there is that part, and that item."""
+        is_integer = type(index) is int or isinstance(index, np.integer)
+        size = len(self) if isinstance(self.sole_part(), Records) else 0
+        return int(index) % size if is_integer and -size <= int(index) < size else None
+
+    def __getitem__(self, index: Any) -> Any:
+        part, at = self.sole_part(), self.place(index)
+        if at is None or type(part) is not Records:
+            return super().__getitem__(index)
+        (item,) = Records(part.layout, part.words[at : at + 1]).items()
+        return item
+
+    def __setitem__(self, index: Any, item: Any) -> None:
+        part, at = self.sole_part(), self.place(index)
+        new = _as_records([item]) if at is not None and type(part) is Records else None
+        if not (new and (layout := part.layout.union(new.layout))) or self.gpu:
+            return super().__setitem__(index, item)
+        if layout != part.layout:
+            self.parts = [Records(layout, np.empty((len(part), layout.width), np.int64))]
+            part.write(self.parts[0].words, layout)
+        new.write(self.parts[0].words[at:][:1], layout)
 
     def __len__(self) -> int:
         return sum(map(len, self.parts), len(self.real))
@@ -262,6 +303,39 @@ def packed(value: Any, is_private: bool = True) -> Any:
     if type(value) is list:
         return PackedList(value, is_private)
     return PackedDict(value, is_private) if type(value) in (dict, set) else value
+
+
+def repeated(items: list[Any], times: Any) -> Any:
+    """`items * times`, for a variable that may hold a `Packed`."""
+    is_long = isinstance(times, int | np.integer) and len(items) * int(times) > _MANY_ITEMS
+    if not (is_long and int(times) < _MOST_REPEATS and (once := _as_records(items))):
+        return items * times
+    words = np.broadcast_to(once.words, (times, *once.words.shape)).copy()
+    return PackedList.of(Records(once.layout, words.reshape(-1, once.layout.width)))
+
+
+def _as_records(items: list[Any]) -> Records | None:
+    """None unless they are numbers that fit in words, or tuples of such."""
+    layout = layout_of(items)
+    with suppress(OverflowError):
+        return Records.of(items, layout) if layout and not layout.inner else None
+    return None
+
+
+def indexed_twice(value: Any) -> Any:
+    """What `value[i][j]` can be read from. It makes no inner list, so it must not be kept."""
+    is_nested = type(value) is PackedList and type(value.sole_part()) is InnerLists
+    return _Rows(value) if is_nested else value
+
+
+class _Rows:
+    def __init__(self, whole: PackedList) -> None:
+        self._whole = whole
+
+    def __getitem__(self, index: Any) -> Any:
+        if (at := self._whole.place(index)) is None:
+            return self._whole[index]
+        return PackedList.of(self._whole.parts[0].contents_of(at))
 
 
 def unpacked(value: Any) -> Any:

@@ -242,6 +242,12 @@ class InnerLists(Records):
     def __bool__(self) -> bool:
         return len(self.lengths) > 0
 
+    def contents_of(self, at: int) -> Records:
+        """The items of one inner list."""
+        number = int(self.words[at, 0])
+        start = self.lengths[:number].sum()
+        return Records(self.contents.layout, self.contents.words[start:][: self.lengths[number]])
+
     def items(self) -> Any:
         """It also brings `objects` up to date."""
         contents = iter(self.contents.items())

@@ -244,6 +244,13 @@ class Row:
         self.store(end := self[END], value, may_overflow=True)
         self[END] = self.context.apply(Prim.ADD, end, 1)
 
+    def shift(self, start: ir.Value, stop: ir.Value, *, by: int) -> None:
+        """Copies the items from `start` to `stop` so many places on."""
+        layout = self.layout()
+        ends = (Scalar(INT64, self._start(at, layout)) for at in (start, stop))
+        self.will_change()
+        self.context.call(_shift_words, self.words, *ends, by * layout.width)
+
     def _fit(self, at: ir.Value, layout: Layout) -> None:
         """Sees to it that the row has room for this item of its own list."""
         width, apply = ir.Const(I64, layout.width), self.context.apply
@@ -357,6 +364,12 @@ def _inner(context: Context, name: Any) -> Any:
 def _copy_words(source: Any, target: Any, start: Any, to: Any, count: Any) -> None:
     for at in range(count):
         target[to + at] = source[start + at]
+
+
+@helper
+def _shift_words(words: Any, start: Any, stop: Any, by: Any) -> None:
+    for at in range(start, stop) if by < 0 else range(stop - 1, start - 1, -1):
+        words[at + by] = words[at]
 
 
 def nesting_of(item: Any) -> Nesting:
