@@ -8,6 +8,7 @@ from lanewise.arraylib import hessenberg, householder, singular, tridiagonal
 from lanewise.arraylib.axes import floating, widened
 from lanewise.arraylib.elimination import eliminate, substitute
 from lanewise.arraylib.reducing import squares
+from lanewise.arraylib.rows import over, places, subtract_rows
 from lanewise.errors import CompileError
 from lanewise.language.arrays import is_constant, tabulate, with_short_axes
 
@@ -137,21 +138,19 @@ def matrix_power(a, n):
 
 def cholesky(a, *, upper=False):
     a = _square(a).T.conj() if upper else _square(a)
-    lower = np.zeros_like(a)
-    for i in range(len(a)):
-        for j in range(i + 1):
-            rest = a[i, j]
-            for k in range(j):
-                rest -= lower[i, k] * np.conjugate(lower[j, k])
-            if j < i:
-                lower[i, j] = rest / lower[j, j]
-            elif rest.real <= 0:
-                raise np.linalg.LinAlgError(
-                    f"the matrix is not positive definite: pivot {i} is {rest.real}"
-                )
-            else:
-                lower[i, j] = np.sqrt(rest.real)
-    return lower.T.conj() if upper else lower
+    columns = np.zeros_like(a)  # as rows, so that each is contiguous
+    for j in range(len(a)):
+        for i in places(j, a):
+            columns[j, i] = a[i, j]
+        subtract_rows(columns[j], lambda k: np.conjugate(columns[k, j]), columns, 0, j, j)  # noqa: B023
+        if (pivot := columns[j, j].real) <= 0:
+            raise np.linalg.LinAlgError(
+                f"the matrix is not positive definite: pivot {j} is {pivot}"
+            )
+        columns[j, j] = root = np.sqrt(pivot)
+        for i in places(j + 1, a):
+            columns[j, i] = over(columns[j, i], root)
+    return columns.conj() if upper else columns.T.copy()
 
 
 def qr(a):

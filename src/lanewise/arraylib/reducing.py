@@ -25,6 +25,10 @@ def _fold_rows(combine, a, start):
         for row in a:
             total = combine(total, _fold_rows(combine, row, start))
         return total
+    if a.dtype.kind in "biu":  # any order gives the same, so a back end may choose one
+        for k in range(len(a)):
+            total = combine(total, a[k])
+        return total
     whole = len(a) // PARTS * PARTS
     if whole:
         p = np.full(PARTS, start)

@@ -171,6 +171,8 @@ def _integer_by_constant(build: Builder, prim: Prim, x: Value, n: int) -> Value 
         return x
     if (n == 0 and prim in (Prim.MUL, Prim.AND)) or (n == ones and prim is Prim.OR):
         return Const(type, n)
+    if n == 0 and prim is Prim.NE and (inner := operands(x, Prim.CAST)) and inner[0].type is BOOL:
+        return inner[0]
     if prim is Prim.SUB:
         return build.apply(Prim.ADD, x, -n)
     if prim is Prim.ADD and (inner := operands(x, prim)) and isinstance(inner[1], Const):
