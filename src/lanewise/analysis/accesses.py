@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from lanewise.analysis.lanes import CONSECUTIVE, UNIFORM, Lanes, run_length
@@ -57,14 +57,22 @@ def may_be_adjacent(op: ir.Access, lanes: Lanes) -> bool:
     return has_division and not any(isinstance(x, ir.Load) for x in ops)
 
 
-def lane_dimension(kernel: ir.Kernel) -> int:
-    """The dimension along which the kernel's accesses are most often contiguous."""
+def _is_slow_on_cpu(op: Op, lanes: Lanes) -> bool:
+    if isinstance(op, ir.Apply) and op.prim in DIVISIONS:
+        return lanes[op.args[1]] != UNIFORM
+    return is_scattered(op, lanes)
+
+
+def lane_dimension(
+    kernel: ir.Kernel, is_slow: Callable[[Op, Lanes], bool] = _is_slow_on_cpu
+) -> int:
+    """The dimension with the fewest slow ops: gathers, and divisions by what differs by lane."""
     if kernel.ndim == 1:
         return 0
 
     def cost(dim: int) -> float:
         lanes = Lanes(kernel, dim)
-        total = sum(n * (1 + 8 * is_scattered(op, lanes)) for op, n in weighted(kernel.body))
+        total = sum(n * (1 + 8 * is_slow(op, lanes)) for op, n in weighted(kernel.body))
         if kernel.local_size:
             return total / min(kernel.local_size[dim], 8)
         if kernel.columns and dim == kernel.ndim - 1:  # every vector is masked, and starts a row

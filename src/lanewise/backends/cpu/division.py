@@ -19,31 +19,37 @@ class Division:
         self.code, self.width = arithmetic.code, arithmetic.width
 
     def apply(self, prim: Prim, a: Operand, b: Operand) -> Operand:
-        code, type, nothing = self.code, self.type, zero(a.type)
-        positive, is_uniform = bool(literal(b)), b in self.arithmetic.splats
-        if self.width == 1 and code.is_fixed(b) and not code.is_fixed(a) and type.size == 8:
+        code, is_signed = self.code, self.type.is_signed and prim in (Prim.FLOOR_DIV, Prim.MOD)
+        if self.width == 1 and code.is_fixed(b) and not code.is_fixed(a) and self.type.size == 8:
             return self._by_fixed(prim, a, b)
-        if prim in (Prim.QUOT, Prim.REM) or not type.is_signed:
-            quotient = self._unsigned(a, b, positive, is_uniform)
-        elif positive:  # a // b is ~(~a // b) for a negative `a`
-            flip = code.binary("ashr", a, type.bits - 1)
-            flipped = self._unsigned(code.binary("xor", a, flip), b, True, True)
-            quotient = code.binary("xor", flipped, flip)
-        elif self.width == 1:
+        if self.width == 1 and is_signed and not literal(b):
             return self._scalar_floor(prim, a, b)
-        else:  # divide the magnitudes, and correct the sign
-            top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
-            whole = self._unsigned(top, bottom, False, is_uniform)
-            exact = code.compare("eq", code.binary("mul", whole, bottom), top)
-            negated = code.binary("sub", nothing, whole)
-            below = code.select(exact, negated, code.binary("xor", whole, -1))
-            quotient = code.select(code.compare("slt", code.binary("xor", a, b), 0), below, whole)
-        result = quotient
+        key = "quotient", is_signed, a, b  # `a % b` and `a // b` often come together
+        if key not in code.available:
+            code.available[key] = self._quotient(a, b, is_signed)
+        result = code.available[key]
         if prim in (Prim.REM, Prim.MOD):
-            result = code.binary("sub", a, code.binary("mul", quotient, b))
-        if positive or prim in (Prim.QUOT, Prim.REM):
+            result = code.binary("sub", a, code.binary("mul", result, b))
+        if literal(b) or prim in (Prim.QUOT, Prim.REM):
             return result
-        return code.select(code.compare("eq", b, 0), nothing, result)
+        return code.select(code.compare("eq", b, 0), zero(a.type), result)
+
+    def _quotient(self, a: Operand, b: Operand, is_signed: bool) -> Operand:
+        """It is rounded down, and means nothing where `b` is zero."""
+        code, positive, is_uniform = self.code, bool(literal(b)), b in self.arithmetic.splats
+        if not is_signed:
+            return self._unsigned(a, b, positive, is_uniform)
+        if positive:  # a // b is ~(~a // b) for a negative `a`
+            flip = code.binary("ashr", a, self.type.bits - 1)
+            flipped = self._unsigned(code.binary("xor", a, flip), b, True, True)
+            return code.binary("xor", flipped, flip)
+        # Divide the magnitudes, and correct the sign.
+        top, bottom = (code.intrinsic("abs", x, NO) for x in (a, b))
+        whole = self._unsigned(top, bottom, False, is_uniform)
+        exact = code.compare("eq", code.binary("mul", whole, bottom), top)
+        negated = code.binary("sub", zero(a.type), whole)
+        below = code.select(exact, negated, code.binary("xor", whole, -1))
+        return code.select(code.compare("slt", code.binary("xor", a, b), 0), below, whole)
 
     def _by_fixed(self, prim: Prim, a: Operand, b: Operand) -> Operand:
         """Barrett's method, for 64-bit scalars and a divisor that is fixed for the launch.
@@ -103,7 +109,16 @@ class Division:
         high_bits = code.binary("lshr", code.binary("or", a, b), 50)
         are_short = code.compare("eq", self.arithmetic.bits(code.compare("ne", high_bits, 0)), 0)
         in_floats = partial(self._in_floats, a, b, is_uniform or is_constant)
-        return code.choose(are_short, a.type, in_floats, lambda: code.binary("udiv", a, b))
+        return code.choose(are_short, a.type, in_floats, lambda: self._lane_by_lane(a, b))
+
+    def _lane_by_lane(self, a: Operand, b: Operand) -> Operand:
+        """A loop of 64-bit divisions. LLVM would spell out each lane's, which is slow to compile."""
+        code, tops, bottoms = self.code, self.code.variable(a), self.code.variable(b)
+        with code.count(i64(0), i64(self.width)) as lane:
+            top, bottom = (code.offset(x.pointer, "i64", lane) for x in (tops, bottoms))
+            divisor = i64(number) if (number := literal(b)) else code.load("i64", bottom)
+            code.store(code.binary("udiv", code.load("i64", top), divisor), top)
+        return code.get(tops)
 
     def _by_product(self, a: Operand, b: Operand, bits: int) -> Operand:
         """Granlund and Montgomery's method. Its factor and shifts are found once for a launch."""

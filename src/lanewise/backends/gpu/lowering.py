@@ -6,7 +6,7 @@ sub-groups of a known size, and every thread must reach every barrier.
 
 from __future__ import annotations
 
-from lanewise.analysis.accesses import lane_dimension
+from lanewise.analysis.accesses import is_scattered, lane_dimension
 from lanewise.analysis.lanes import UNIFORM, Lanes
 from lanewise.analysis.queries import (
     exits_before_sync,
@@ -77,7 +77,7 @@ def lower_barriers(kernel: ir.Kernel, dialect: CDialect) -> ir.Kernel:
 def choose_tiling(kernel: ir.Kernel, dialect: CDialect) -> ir.Kernel:
     """Chooses the dimension of neighbouring threads. Only along the last is a warp a sub-group."""
     is_fixed = dialect.shuffle and uses_sub_groups(kernel.body)
-    dim = kernel.ndim - 1 if is_fixed else lane_dimension(kernel)
+    dim = kernel.ndim - 1 if is_fixed else lane_dimension(kernel, is_scattered)
     return kernel._replace(tiling=ir.Tiling(dim, ir.SUB_GROUP_SIZE))
 
 
