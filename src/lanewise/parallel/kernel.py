@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +12,13 @@ from lanewise.driver.sizes import SearchedSizes
 from lanewise.errors import CompileError, KernelError, LaunchError
 from lanewise.frontend.arrayvalues.state import Room
 from lanewise.ir import nodes as ir
-from lanewise.jit.arguments import item_of, pack, paths
+from lanewise.jit.arguments import item_of, pack
 from lanewise.jit.kernel import Kernel, prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import MAX_VARIANTS
 from lanewise.parallel.flattening import ArrayCopies, why_not_copies, write_backs
-from lanewise.runtime.array import Array, as_known_array
+from lanewise.runtime.array import as_known_array
 from lanewise.runtime.memory.packing import SLOW
-from lanewise.runtime.memory.strided import may_overlap
 from lanewise.runtime.streams import dispatch
 from lanewise.support import locks
 
@@ -94,16 +93,9 @@ class LoopKernel(Kernel):
             self._function.room, self._last = max(room, self._function.room), None
             self._start()  # forgets the variants that were compiled with less
 
-    def may_write(self, arrays: Sequence[Any], space: Range, args: tuple[Any, ...]) -> bool:
-        """Whether a launch may write the memory of some arrays that are not its arguments."""
-
-        def meet(others: Iterable[Any]) -> bool:
-            return any(may_overlap(one, other) for other in others for one in arrays)
-
-        given = (x for _, x in paths(args) if isinstance(x, Array | np.ndarray))
-        return meet(given) and meet(
-            _arrays(prepare(self, space, args, {}, None), args, written=True)
-        )
+    def written(self, space: Range, args: tuple[Any, ...]) -> list[Any]:
+        """The arrays among the arguments that a launch may change."""
+        return _arrays(prepare(self, space, args, {}, None), args, written=True)
 
     def needs_review(self, space: Range) -> bool:
         return self._reviewed is not None and not self._reviewed.covers(space)

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache, lru_cache, partial
-from itertools import chain, combinations, starmap, zip_longest
+from itertools import chain, zip_longest
 from types import ModuleType
 from typing import Any
 
@@ -34,6 +34,7 @@ from lanewise.runtime.streams import dispatch
 _ENOUGH_ITEMS = MOST_TOTALS // 2  # to fill a GPU; past that, a work-item takes several iterations
 _MOST_TURNS = 64
 _NUMBERS = (int, float, complex, np.number, np.bool_)
+_ARRAYS = (np.ndarray, Array)
 _PASSED_AS_THEY_ARE = {int, float, np.ndarray, Array}
 _MOST_ELEMENTS = 1 << 22  # in the totals of a reduction into an array
 _MOST_COPIED = 1 << 10  # elements; a work-item accumulates a longer array where its totals are
@@ -256,10 +257,10 @@ class OutlinedLoop:
             self._check_starts([x for x in initial if not is_array(x)], types)
             for pair, dtype in zip(numbers, types, strict=True):
                 pair[1] = _totals(items, dtype, device)
-        are_shared = any(starmap(may_overlap, combinations(changed, 2)))
-        if are_shared or kernel.may_write(changed, space, (*args, *chain(*pairs))):
+        args += chain(*pairs)
+        if _has_overlap(changed, given) and _has_overlap(changed, kernel.written(space, (*args,))):
             return self._reduce_arrays(kernel, given, initial, in_order=True)
-        kernel.run(space, *args, *chain(*pairs))
+        kernel.run(space, *args)
         results = []
         for reduction, value, (_, totals) in zip(reductions, initial, pairs, strict=True):
             if not is_array(value):
@@ -269,6 +270,17 @@ class OutlinedLoop:
                 value[...] = _join_rows(reduction.combine, totals)
             results.append(value)
         return results
+
+
+def _has_overlap(arrays: list[Any], others: Sequence[Any]) -> bool:
+    """Whether one of some arrays may share memory with the rest, or with an array in `others`."""
+    for at, array in enumerate(arrays):
+        for other in (*arrays[:at], *others):
+            if isinstance(other, _ARRAYS) and may_overlap(array, other):
+                return True
+            if isinstance(other, tuple) and _has_overlap([array], other):
+                return True
+    return False
 
 
 def _items_for_arrays(size: int, length: int, device: Device) -> int:

@@ -112,7 +112,7 @@ class Division:
         return code.choose(are_short, a.type, in_floats, lambda: self._lane_by_lane(a, b))
 
     def _lane_by_lane(self, a: Operand, b: Operand) -> Operand:
-        """A loop of 64-bit divisions. LLVM would spell out each lane's, which is slow to compile."""
+        """A loop of 64-bit divisions. LLVM would spell them all out, which is slow to compile."""
         code, tops, bottoms = self.code, self.code.variable(a), self.code.variable(b)
         with code.count(i64(0), i64(self.width)) as lane:
             top, bottom = (code.offset(x.pointer, "i64", lane) for x in (tops, bottoms))
