@@ -76,10 +76,10 @@ def test_a_thousand_steps_fit_in_a_hundred_states(device):
 
     def peak(steps, **options):
         tracemalloc.start()
-        with lw.Tape(rate, **options) as tape:
-            loss = algorithms.sum(product(last := taking_turns(u.copy(), rate, steps), last))
-        (gradient,) = tape.gradient(loss)
-        try:
+        try:  # tracing that is left on makes all later tests several times slower
+            with lw.Tape(rate, **options) as tape:
+                loss = algorithms.sum(product(last := taking_turns(u.copy(), rate, steps), last))
+            (gradient,) = tape.gradient(loss)
             return tracemalloc.get_traced_memory()[1], gradient.item()
         finally:
             tracemalloc.stop()
