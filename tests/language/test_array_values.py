@@ -573,8 +573,8 @@ def test_explain_names_the_arrays_that_need_memory():
 
 @pytest.mark.parametrize("device", ["opencl", "cuda"], indirect=True)
 def test_too_much_private_memory(device):
-    with pytest.raises(ResourceError, match="`window` 536,870,912") as caught:
-        middle[1](lw.empty((1, 1 << 26), np.int8), 1, np.zeros(1))
+    with pytest.raises(ResourceError, match="`window` 1,073,741,824") as caught:
+        middle[1](lw.empty((1, 1 << 27), np.int8), 1, np.zeros(1))
     assert caught.value.span.function == "middle"
 
 
