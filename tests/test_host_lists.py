@@ -304,6 +304,7 @@ def test_a_list_that_becomes_an_array_may_end_with_an_item(last):
         "found.append(2)\ntotal = 0\nfor i in found: total += i\nreturn total, np.array(found)",
         "later = (i for i in found)\nfor i in range(60): found.append(i)\nreturn list(later)",
         "if len(found) > 3:\n for i in range(40): found.pop()\nreturn found",
+        "for i in range(40): found = same = [v + i for v in found]\nsame.pop()\nreturn found[-1]",
     ],
 )
 def test_a_list_may_stay_packed_between_loops(then):

@@ -276,7 +276,9 @@ class Rewriter(BlockCopier):
         in_python = self._unpack(flow.reads(node) - kept, node) + in_python
         head = node.iter if isinstance(node, ast.For) else node.test
         before_range = self._unpack(holders.unpacked_by(self.scope, head), node)
-        return self.offers.loop(node, new, in_python, before_range)
+        whole = self.offers.loop(node, new, in_python, before_range)
+        self.offers.loops[-1].packable = flow.Names() if was_in_loop else packed
+        return whole
 
     def _settle(self, assigned: Sequence[str], loop: ast.stmt) -> list[ast.stmt]:
         """Tells the steps of the enclosing loop what a compiled one has assigned."""

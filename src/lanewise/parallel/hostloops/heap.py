@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -78,8 +78,8 @@ class Heap:
 
     def __init__(self, words: Any, directory: HeapDirectory, appended: Collection[str]) -> None:
         self.words, self.sources, self.appended = words, directory.sources, appended
-        #: By its first row, what gives the list, dict or set that a loop has left there.
-        self.makers: dict[int, Callable[[], Any]] = {}
+        #: By its first row, the `Packed` for the list, dict or set that a loop has left there.
+        self.left: dict[int, Any] = {}
         #: For each row, the inner lists that Python has given, by their places.
         self._given: dict[int, dict[int, list[Any]]] = {}
         self.words[:, :HEADER] = 0
@@ -146,13 +146,6 @@ class Heap:
                 block = _later_block(first_block, used + second - 1)
             spare = float(numbers.view(np.float64)[SPARE - PLACE]) if has_spare else None
             _set_generator_state(name, block, place - second * BLOCK, spare)
-
-    def __getitem__(self, row: int) -> list[Any]:
-        """The list in a row. It is the same object each time."""
-        if row not in self.makers:
-            items = list(self.records(row).items())
-            self.makers[row] = lambda: items
-        return self.makers[row]()
 
     def records(self, row: int) -> Records:
         layout = next(x.layout for x in self.sources.values() if row in x.rows)

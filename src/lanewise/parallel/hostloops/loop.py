@@ -50,6 +50,7 @@ from lanewise.parallel.hostloops.packed import (
     PackedList,
     is_slow_to_unpack,
     packed,
+    unpacked,
 )
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.hostloops.records import HEADER, Layout
@@ -119,6 +120,7 @@ class HostLoop:
     Attributes:
         inputs: The variables whose values `run` takes.
         outputs: Those that the loop assigns, and that are read after it.
+        packable: The outputs that may be left a `Packed`.
         rest: How often a loop around it in Python should now do without `run`, since that declined
             or took longer than Python would.
         in_python: How many calls are running the statement in Python. Deeper ones do so too.
@@ -130,6 +132,7 @@ class HostLoop:
         assigned = flow.writes(node)
         live = assigned and scope.live_after(node) | scope.reachable_by_name
         self.outputs = sorted(assigned & live)
+        self.packable = flow.Names()
         self._lists = ListUses(node, scope)
         self._helpers = scope.helpers_of(node)
         needed = flow.Liveness([*self._helpers, node]).at_entry - {x.name for x in self._helpers}
@@ -219,6 +222,8 @@ class HostLoop:
             return None
         if verdicts.get() is not None:
             self.note("compiled", f"as one launch on {device}")
+        if self._rows and not outcome[0]:
+            outcome = False, self._with_collections(values, outcome[1])
         return outcome if device.is_host else self._handed_over(*outcome)
 
     def _run(
@@ -246,6 +251,15 @@ class HostLoop:
         items = (x for own in values for x in (own.items if type(own) is Bundle else [own]))
         is_for_host = any(type(current(x)) in (list, np.ndarray) for x in items)
         return on_host(tuple(values)) if is_for_host else opened
+
+    def _with_collections(self, given: Sequence[Any], left: Sequence[Any]) -> list[Any]:
+        """The outputs. One stays a `Packed` if its variable allows that, and no other has it."""
+        after = dict(zip((*self.inputs, *self.outputs), (*given, *left), strict=True))
+        held = [*map(id, after.values())]
+        return [
+            x if name in self.packable and held.count(id(x)) == 1 else unpacked(x)
+            for name, x in zip(self.outputs, left, strict=True)
+        ]
 
     def _handed_over(self, returns: bool, left: Any) -> tuple[bool, Any]:
         """An outcome in which only the variables that may hold a `Resident` get one."""

@@ -171,7 +171,7 @@ class PackedList(Packed):
 
     def update(self, heap: Heap, name: str) -> None:
         source = heap.sources[name]
-        heap.makers[source.rows[0]] = self.unpacked
+        heap.left[source.rows[0]] = self
         if source.is_changed:
             if name not in heap.appended:
                 self.real.clear()
@@ -251,7 +251,7 @@ class PackedDict(Packed):
     def update(self, heap: Heap, name: str) -> None:
         sources = [heap.sources[name + x] for x in PARTS[: 3 + (type(self.real) is dict)]]
         rows = [source.rows[0] for source in sources]
-        heap.makers[rows[0]] = self.unpacked
+        heap.left[rows[0]] = self
         if any(source.is_changed for source in sources):
             self._take(heap, rows)
         if not self.is_private:
@@ -348,10 +348,11 @@ def is_slow_to_unpack(value: Any) -> bool:
     return is_packed and (value.gpu is not None or len(value) > _MANY_ITEMS)
 
 
-def left_in(heap: Heap, rows: list[int]) -> Any:
-    """The dict or set that is in these rows. It is the same object each time."""
-    if rows[0] not in heap.makers:
-        made = PackedDict({} if rows[3:] else set())
-        made._take(heap, rows)
-        heap.makers[rows[0]] = made.unpacked
-    return heap.makers[rows[0]]()
+def left_in(heap: Heap, rows: list[int]) -> Packed:
+    """The list in one row, or the dict or set in several. It is the same object each time."""
+    if rows[0] not in heap.left and rows[1:]:
+        heap.left[rows[0]] = PackedDict({} if rows[3:] else set())
+        heap.left[rows[0]]._take(heap, rows)
+    elif rows[0] not in heap.left:
+        heap.left[rows[0]] = PackedList.of(heap.records(rows[0]))
+    return heap.left[rows[0]]

@@ -95,7 +95,7 @@ class _Writer:
     def variables(self, names: Sequence[str], values: Sequence[Any]) -> Read:
         items = []
         for self.name, value in zip(names, values, strict=True):
-            items.append(self.value(value))
+            items.append(self.collection(value) if _is_in_heap(value) else self.value(value))
         return lambda *words: tuple([read(*words) for read in items])
 
     def value(self, value: Any) -> Read:
@@ -112,18 +112,22 @@ class _Writer:
             return self.text(value.items[0])
         if isinstance(value, View) and value.shape:
             return self.view(value)
-        if is_list(value):
-            row = self.leaves(lists.row_of(self.context, value))
-            return lambda ints, floats, arguments: arguments[HEAP][ints[row]]
-        if dicts.is_keyed(value):
-            start, stop = self.leaves(*dicts.rows_of(self.context, value)), self.used
-            return lambda ints, _, given: packed.left_in(given[HEAP], ints[start:stop].tolist())
+        if _is_in_heap(value):
+            read = self.collection(value)
+            return lambda *words: read(*words).unpacked()
         if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
             items, make = [*map(self.value, value)], getattr(type(value), "_make", tuple)
             return lambda *words: make([read(*words) for read in items])
         if isinstance(value, Dynamic | tuple):
             raise not_compiled(f"a loop that leaves {describe(value)}")
         return lambda *words: value
+
+    def collection(self, value: Any) -> Read:
+        """A list, a dict or a set, which is read as a `Packed`."""
+        context, self.needs_arguments = self.context, True
+        rows = [lists.row_of(context, value)] if is_list(value) else dicts.rows_of(context, value)
+        start, stop = self.leaves(*rows), self.used
+        return lambda ints, _, given: packed.left_in(given[HEAP], ints[start:stop].tolist())
 
     def or_none(self, value: OrNone) -> Read:
         at, reads = self.leaves(value.assigned), []
@@ -230,6 +234,10 @@ class _Writer:
             for buffer in set(temporaries_of(other)).difference(temporaries_of(view)):
                 context.store(buffer, ZERO, ir.Const(buffer.type, 0))
         self.made.append(view)
+
+
+def _is_in_heap(value: Any) -> bool:
+    return is_list(value) or dicts.is_keyed(value)
 
 
 def _made(
