@@ -155,8 +155,12 @@ def test_a_list_may_hold_the_vectors_that_its_loop_makes(device):
         ("s = [x[i:]]; x[i] += 1; x[0] = s[0][0]", "holds a 1-d array"),
         ("s = [x.astype(np.float16)]; x[i] = s[0][0]", "holds a 1-d array"),
         ("s = [[x * i]]; x[i] = s[0][0][0]", "lists or arrays"),
-        ("given.append(x * i); x[i] = given[0][0]", "that the loop is given"),
-        ("s = [x * i]\n if i == 9: return s", "leaves a list of arrays"),
+        ("a = x * i; given.append(a); given.append(a)", "one array twice"),
+        ("given.append(x * i); given.append(given[0])", "one array twice"),
+        ("a = x * i\n for k in range(2): given.append(a)", "one array twice"),
+        ("if i % 2 == 0: a = x * i\n given.append(a)", "one array twice"),
+        ("if i == 9: return s\n a = x * i; s = [a]; s.append(a)", "one array twice"),
+        ("d = {i: x * i}\n if i == 9: return d", "a dict of arrays"),
         ("s = [x * i]\n if i == 9: return s[0]", "leaves a new array"),
         ("s = [x * i, x + 1]; x[i] = np.array(s)[1, 0]", "such a list"),
     ],
@@ -164,6 +168,32 @@ def test_a_list_may_hold_the_vectors_that_its_loop_makes(device):
 def test_python_runs_a_loop_that_could_tell_a_vector_from_its_copy(step, reason):
     notes = compare(f"for i in range(40):\n {step}", [])
     assert notes[0].startswith("python") and reason in notes[0]
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    "loop, kind",
+    [
+        (
+            "for i in range(40): y = y[:9] / 2 + i; given.append((i, y.astype(np.float32)))",
+            "compiled",
+        ),
+        ("for i in range(40): y = y + given[-1][0]; given.append(y)", "compiled"),
+        (
+            "for i in range(40):\n if given[i % 3][1] > i: given[i % 3] = given[2] - x[i]",
+            "compiled",
+        ),
+        ("for i in range(40): given = [x[:i] > 2, x[i:] > 9]; del given[i % 2]", "compiled"),
+        (
+            "given.append(x[5:])\nfor i in range(40): x[i] = given[3][0] + 1; given[0] = -x",
+            "python",
+        ),
+    ],
+)
+def test_python_may_give_and_get_lists_of_vectors(loop, kind):
+    body = f"y, before = np.ones(300), given[:]\n{loop}\n"
+    body += "return given, [a is b for a, b in zip(given, before)]"
+    assert compare(body, [X[:7], X[3:6] + 1, X[:3] * 9])[0].startswith(kind)
 
 
 def neighbour_totals(x):

@@ -105,6 +105,8 @@ class Context(Builder):
         self.path: tuple[object, ...] = ()
         #: Every buffer, by what makes it, so that another attempt at a loop finds the same one.
         self.buffers: dict[object, tuple[int, ir.Buffer]] = {}
+        #: How many of them there were as the innermost loop's trip began.
+        self.first_in_trip = 0
         #: The constants that are options of a `Choice`. An option's number is its place here.
         self.options: list[Any] = []
         #: What is known of loops' counters, and of the lengths of slices.

@@ -254,9 +254,10 @@ class LoopTranslator(StatementTranslator):
             deferrable = self.deferrable
             if any(value is None for value in state.values()):
                 self.deferrable = CompileError
+            first, self.first_in_trip = self.first_in_trip, len(self.buffers)
             with self.iterators.trip():
                 body, after = self.nested_block(partial(trip, state))
-            self.deferrable = deferrable
+            self.deferrable, self.first_in_trip = deferrable, first
             ends: State = dict.fromkeys(state, UNREACHED)
             ends |= after if isinstance(after, dict) else {AGAIN: True}
             head = state

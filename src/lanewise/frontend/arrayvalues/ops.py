@@ -27,17 +27,18 @@ class Temporary(ir.Buffer):
         join: For one that receives copies where paths meet, or in place of a view: that place.
         is_streamed: Whether its user promises to read each element exactly once.
         is_kept: Whether it was made to be quick to read, so that fusing it would gain nothing.
+        is_own: Whether it belongs to one variable of a host loop, whose values are copied to it.
         origin: For a field or a list: what made it, in any translation of the kernel.
     """
 
-    __slots__ = ("dtype", "is_kept", "is_streamed", "join", "number", "origin", "whole")
+    __slots__ = ("dtype", "is_kept", "is_own", "is_streamed", "join", "number", "origin", "whole")
 
     def __init__(self, number: int, dtype: np.dtype, span: Span | None) -> None:
         element = kind(dtype)
         space = ir.Space.PRIVATE
         super().__init__(UNNAMED, element.type, space, (), (), width=element.width, span=span)
         self.number, self.dtype = number, dtype
-        self.is_kept = self.is_streamed = False
+        self.is_kept = self.is_own = self.is_streamed = False
         self.whole: View | None = None
         self.join: object = None
         self.origin: object = None

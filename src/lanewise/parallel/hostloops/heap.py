@@ -14,11 +14,13 @@ import random
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from lanewise.frontend.calls import CALL_DEPTH_LIMIT
+from lanewise.parallel.hostloops import vectors
 from lanewise.parallel.hostloops.notes import Note
 from lanewise.parallel.hostloops.records import (
     END,
@@ -52,6 +54,7 @@ class ListSource:
     is_changed: bool = False
     has_gaps: bool = False  # whether it is the keys of a dict or a set that may lose some
     is_moved: bool = False  # whether it is an input that may become an inner list
+    shares_vectors: bool = False  # whether it may get a view, or a vector that some list has
 
     @property
     def is_input(self) -> bool:
@@ -68,6 +71,10 @@ class HeapDirectory(Note):
         self.captured: dict[int, Any] = {}
         #: The ids of all the objects that it has read something from.
         self.read: Collection[int] = ()
+        #: Whether Python gives or gets a list that holds vectors.
+        self.passes_vectors = False
+        #: The inputs whose vectors the kernel gets copies of.
+        self.given_vectors: set[str] = set()
 
 
 class Heap:
@@ -82,6 +89,7 @@ class Heap:
         self.left: dict[int, Any] = {}
         #: For each row, the inner lists that Python has given, by their places.
         self._given: dict[int, dict[int, list[Any]]] = {}
+        self._vectors: dict[int, vectors.Given] = {}  # likewise
         self.words[:, :HEADER] = 0
         names = self.sources.keys() & (NUMPY_GENERATOR, PYTHON_GENERATOR)
         #: The state that each generator has as the loop starts.
@@ -105,6 +113,12 @@ class Heap:
         if HEADER + count * width > len(row):
             return False
         kind, top = InnerLists if layout.inner else Records, len(row)
+        if layout.has_vectors and count:
+            arrays: Any = segments[0]  # such a list never stays packed
+            if (top := top - sum(map(len, arrays))) < HEADER + count * width:
+                return False
+            stored = self._vectors[self.sources[name].rows[0]] = vectors.store(arrays, row, top)
+            segments, row[TAKEN] = ([*stored],), len(row) - top
         for items in filter(None, segments):
             own = items if isinstance(items, Records) else kind.of(items, layout)
             if isinstance(own, InnerListsOnGpu) and not own.suits(row, layout):
@@ -146,6 +160,16 @@ class Heap:
                 block = _later_block(first_block, used + second - 1)
             spare = float(numbers.view(np.float64)[SPARE - PLACE]) if has_spare else None
             _set_generator_state(name, block, place - second * BLOCK, spare)
+
+    def items(self, row: int) -> Records | list[Any]:
+        """Those of a list. They are Python's objects already if they hold vectors."""
+        if not (records := self.records(row)).layout.has_vectors:
+            return records
+        return [
+            *records.items_with(
+                partial(vectors.restored, self.words[row], self._vectors.get(row, {}))
+            )
+        ]
 
     def records(self, row: int) -> Records:
         layout = next(x.layout for x in self.sources.values() if row in x.rows)

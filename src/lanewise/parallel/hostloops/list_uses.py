@@ -15,6 +15,7 @@ class ListUses:
 
     Attributes:
         read: The variables of which the loop only reads items. A short list is passed as a tuple.
+        changed: Those whose items it may replace, add or remove, by their own names.
         appended: Those that it only appends to and takes the length of. Their items stay behind.
         iterated: Those that the loop may go through, for which a set must come in Python's order.
         ordered: Those that later code may go through, which would show the order of a set.
@@ -22,6 +23,7 @@ class ListUses:
 
     def __init__(self, loop: ast.stmt, scope: Scope) -> None:
         appends, lengths, reads = set(), set(), set()
+        self.changed = flow.Names(filter(None, map(_changed_by, flow.walk(loop))))
         for node in flow.walk(loop):
             match node:
                 case ast.Call(ast.Attribute(ast.Name() as name, "append")):
@@ -44,6 +46,17 @@ class ListUses:
         self.iterated = _order_dependent([loop, *scope.helpers_of(loop)], scope)
         later = scope.body[scope.body.index(loop) + 1 :] if loop in scope.body else scope.body
         self.ordered = _order_dependent(later, scope) | scope.shared
+
+
+def _changed_by(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name(name), "append" | "pop" | "extend" | "clear")):
+            return name
+        case ast.Assign([ast.Subscript(ast.Name(name))]) | ast.Delete(
+            [ast.Subscript(ast.Name(name))]
+        ):
+            return name
+    return None
 
 
 def _order_dependent(block: list[ast.stmt], scope: Scope) -> flow.Names:

@@ -37,7 +37,7 @@ from lanewise.parallel.hostloops.rows import Row, State, handle_of, states
 def take(context: Context, heap: View | None) -> None:
     """Starts a translation. Each variable that holds a `Layout` gets its list."""
     state = states.setdefault(context.array_values.lessons, State())
-    state.heap, state.used, state.gapless = heap, set(), set()
+    state.heap, state.used, state.gapless, state.listed = heap, set(), set(), set()
     state.directory.captured = context.captures.mutables
     state.directory.read = context.captures._names
     context.site((), state.directory)
@@ -45,6 +45,9 @@ def take(context: Context, heap: View | None) -> None:
     for name, value in variables.items():
         if isinstance(value, Layout):
             variables[name] = given(context, name, value)
+            if value.has_vectors:
+                Row(context, variables[name]).pass_vectors()
+                state.directory.given_vectors.add(name)
 
 
 def _with_heap(context: Context) -> State:
@@ -108,7 +111,7 @@ def row_of(context: Context, handle: Compound) -> ir.Value:
     if (row := Row(context, handle)).may_be_inner:
         raise not_compiled("a loop that leaves an item of a list of lists in a variable")
     if any(row.state.directory.sources[name].layout.has_vectors for name in row.names):
-        raise not_compiled("a loop that leaves a list of arrays")
+        row.pass_vectors()
     return handle.items[1].leaf
 
 

@@ -55,6 +55,7 @@ from lanewise.parallel.hostloops.packed import (
 from lanewise.parallel.hostloops.plan import LoopPlan
 from lanewise.parallel.hostloops.records import HEADER, Layout
 from lanewise.parallel.hostloops.results import have_one_layout
+from lanewise.parallel.hostloops.vectors import layout_of_vectors
 from lanewise.parallel.objects import as_argument, attributes_used
 from lanewise.parallel.resident import (
     STAND_INS,
@@ -328,6 +329,12 @@ class HostLoop:
         """A list as the kernel takes it: item by item, joined, or as a layout in the heap."""
         if name in self._lists.appended:
             return _APPENDED
+        if (
+            name in self._lists.changed
+            and not items.parts
+            and (own := layout_of_vectors(items.real))
+        ):
+            return _as_static(own)
         items.tighten()
         is_short = not items.parts and len(items) <= SHORT_LIST
         is_itemised = is_short and name in self._lists.read and not items.inner_lists()
@@ -474,6 +481,8 @@ class HostLoop:
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, self._python_objects(in_heap)):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
+        if plan.lists.passes_vectors and (reason := plan.why_not_vectors(args, in_heap)):
+            raise _Declined(reason)
         if plan.copied_lists and (reason := plan.why_not_copies(args)):
             raise _Refused(reason)
         if NUMPY_GENERATOR not in plan.lists.sources:

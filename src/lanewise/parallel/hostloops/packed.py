@@ -107,7 +107,9 @@ class PackedList(Packed):
     """
 
     @classmethod
-    def of(cls, items: Records) -> PackedList:
+    def of(cls, items: Records | list[Any]) -> PackedList:
+        if isinstance(items, list):
+            return cls(items)
         made = cls([])
         made.parts += filter(None, [items])
         return made
@@ -176,8 +178,8 @@ class PackedList(Packed):
             if name not in heap.appended:
                 self.real.clear()
                 self.parts = []
-            self.parts += filter(None, [heap.records(source.rows[0])])
-        if not self.is_private:
+            self.parts += filter(None, [heap.items(source.rows[0])])
+        if not self.is_private or source.layout.has_vectors:
             self.flush()
 
     def flush(self) -> None:
@@ -354,5 +356,5 @@ def left_in(heap: Heap, rows: list[int]) -> Packed:
         heap.left[rows[0]] = PackedDict({} if rows[3:] else set())
         heap.left[rows[0]]._take(heap, rows)
     elif rows[0] not in heap.left:
-        heap.left[rows[0]] = PackedList.of(heap.records(rows[0]))
+        heap.left[rows[0]] = PackedList.of(heap.items(rows[0]))
     return heap.left[rows[0]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import attrgetter, getitem
 from typing import Any
@@ -80,6 +80,16 @@ class LoopPlan:
         arrays = [*self.arrays(args).values(), *self._captured_arrays]
         lists = [args[at] for at in self.copied_lists]
         return flattening.why_not_copies(lists, arrays, _items_at(self.written, args))
+
+    def why_not_vectors(self, args: Sequence[Any], in_heap: Mapping[str, Any]) -> str:
+        """Why the lists of vectors that Python gives or gets cannot be in the heap, if so."""
+        if any(type(x) is not np.ndarray for x in self.arrays(args).values()):
+            return "only Python can tell which of a list's new arrays are `Array`s"
+        lists = (x.real for name, x in in_heap.items() if name in self.lists.given_vectors)
+        written = _items_at(self.written, args)
+        if any(may_overlap(x, other) for items in lists for x in items for other in written):
+            return "it writes an array that shares memory with one in a list"
+        return ""
 
     def write_backs(self, args: Sequence[Any]) -> list[flattening.WriteBack]:
         lists = [args[at] for at in self.copied_lists]

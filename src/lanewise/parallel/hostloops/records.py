@@ -132,10 +132,12 @@ def _columns(items: Sequence[Any], nesting: Nesting) -> list[Sequence[Any]]:
     return [*chain.from_iterable(parts)]
 
 
-def _from_columns(columns: Iterator[Any], nesting: Nesting) -> Any:
+def _from_columns(columns: Iterator[Any], nesting: Nesting, make_vectors: Any) -> Any:
     if not nesting:
         return next(columns)
-    items = zip(*[_from_columns(columns, x) for x in nesting[1:]], strict=True)
+    items = zip(*[_from_columns(columns, x, make_vectors) for x in nesting[1:]], strict=True)
+    if hasattr(nesting[0], "_element"):
+        return make_vectors(nesting[0]._element, items)
     return items if nesting[0] is tuple else map(nesting[0]._make, items)
 
 
@@ -182,11 +184,15 @@ class Records:
         return len(self.words)
 
     def items(self) -> Any:
+        return self.items_with(None)
+
+    def items_with(self, make_vectors: Any) -> Any:
+        """`make_vectors` takes the type of some vectors, and the place and length of each."""
         if not self:
             return ()
         words = np.asarray(self.words)
         columns = [_decode(words, classes, at) for classes, at in self.layout.places()]
-        return _from_columns(iter(columns), self.layout.nesting)
+        return _from_columns(iter(columns), self.layout.nesting, make_vectors)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 
 from lanewise.frontend import arrays, flow
 from lanewise.frontend.arrayvalues import elementwise, joining, reshaping, shapes
-from lanewise.frontend.arrayvalues.ops import Temporary, temporaries_of
+from lanewise.frontend.arrayvalues.ops import temporaries_of
 from lanewise.frontend.context import Context
 from lanewise.frontend.intrinsics.table import takes_none
 from lanewise.frontend.values import INT64, View, leaves
@@ -53,7 +53,7 @@ def _new(context: Context, name: str, like: View) -> View:
         elementwise.new_temporary(context, like.dtype),
         shapes.specialised(context, like).shape,
     )
-    buffer.join, buffer.name = (OWN, name), name
+    buffer.join, buffer.name, buffer.is_own = (OWN, name), name, True
     buffer.whole = elementwise.view_of(
         buffer, shape, shapes.dense_strides(context, shape, buffer.width)
     )
@@ -119,7 +119,7 @@ def assigned(context: Context, name: str, value: Any, inputs: Sequence[str]) -> 
 def owner(context: Context, view: View) -> str | None:
     """The variable whose own array this is. A part of one cannot leave the loop."""
     for buffer in temporaries_of(view):
-        if is_own(buffer) and isinstance(buffer.join, tuple) and buffer.whole:
+        if buffer.is_own and isinstance(buffer.join, tuple) and buffer.whole:
             is_whole = context.buffers[buffer.join][1] is buffer and leaves(view) == leaves(
                 buffer.whole
             )
@@ -128,7 +128,3 @@ def owner(context: Context, view: View) -> str | None:
             context.array_values.lessons.by_reference.add(buffer.join)
             context.array_values.has_learnt = True
     return None
-
-
-def is_own(buffer: Temporary) -> bool:
-    return isinstance(buffer.join, tuple) and buffer.join[0] == OWN

@@ -194,7 +194,7 @@ class _Writer:
         """Stores an array if the kernel made it. Returns where each part of its numbers starts,
         counting from the end."""
         context, state, made = self.context, self.context.array_values, temporaries_of(view)
-        state.escaping |= {x: replaced.is_own(x) for x in made}
+        state.escaping |= {x: x.is_own for x in made}
         is_made = either(context, *(context.apply(Prim.EQ, view.selector, x.number) for x in made))
         facts = state.facts
         bound = reduce(facts.mul, map(state.bounds.longest, view.shape))

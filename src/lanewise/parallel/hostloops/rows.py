@@ -7,7 +7,8 @@ A list is a `Compound` of its source's name, its row of the heap, its generation
 the place of its header. That is 0, except in an *inner* list: an item of another, in the same row.
 
 A vector is copied into its list's row, and out again when it is read. The loop cannot tell, since
-it may not change a vector that has been in a list, and Python never gets either of them.
+it may not change a vector that has been in a list. Nor can Python, which gets only the vectors of
+lists that are the first to hold them.
 """
 
 from __future__ import annotations
@@ -35,6 +36,7 @@ from lanewise.frontend.values import (
     describe,
     has_tag,
     kind,
+    leaves,
 )
 from lanewise.ir import nodes as ir
 from lanewise.ir.prims import Prim
@@ -85,6 +87,7 @@ class State:
 
     heap: View | None
     used: set[str]  # the sources on whose layout some code relies
+    listed: set[ir.Buffer]  # the arrays that have entered or left a list
     gapless: set[str]  # those that some code takes to have no gaps
 
     def __init__(self) -> None:
@@ -172,7 +175,7 @@ class Row:
             if new is None:
                 raise not_compiled(_TOO_DEEP)
             if new.has_vectors and source.is_input:
-                raise not_compiled("adding arrays to a list or dict that the loop is given")
+                self.pass_vectors()
             is_used = new.has_vectors or name.removesuffix(_INNER) in self.state.used
             if source.layout != new and is_used:
                 self.context.array_values.has_learnt = True
@@ -267,6 +270,16 @@ class Row:
 
     # Vectors
 
+    def pass_vectors(self) -> None:
+        """Notes that Python will see this list's vectors, each as an array of its own."""
+        if not self.context.signature.is_cpu or any("." in name for name in self.names):
+            raise not_compiled("a dict of arrays, or a list of them on a GPU, that Python sees")
+        if any(self._source(name).shares_vectors for name in self.names):
+            raise not_compiled(
+                "a list that Python sees, and that may get a view, or one array twice,"
+            )
+        self.state.directory.passes_vectors = True
+
     def _store_vector(self, view: View) -> Any:
         """The tuple that stands for a new vector of reals. Any other array is left as it is."""
         context, is_new = self.context, len(temporaries_of(view)) == len(view.buffers)
@@ -276,12 +289,28 @@ class Row:
         if any(context.array_values.lessons.arenas.values()):  # their copies are not followed
             raise not_compiled("a list of arrays beside a recursion that makes arrays")
         context.emit(Alias, sources={_VECTORS: [_VECTORS, *view.buffers.values()]}, is_join=False)
+        if own := [x.join for x in temporaries_of(view) if x.is_own]:  # it would hide what is new
+            context.array_values.lessons.by_reference.update(own)
+            context.array_values.has_learnt = True
+        elif not self._is_fresh(view):
+            for source in map(self._source, self.names):
+                is_late = self.state.directory.passes_vectors and not source.shares_vectors
+                context.array_values.has_learnt |= is_late
+                source.shares_vectors = True
+        self.state.listed.update(view.buffers.values())
         start = self._take(length := view.shape[0], self.known_layout().width)
         words = elementwise.apply(context, lambda x: as_word(context, x.leaf), [view])
         offset = arrays.advance(context, self.words.offset, start, *self.words.strides)
         elementwise.assign(context, self.words.part(offset, view.shape, self.words.strides), words)
         numbers = (with_class(context, Scalar(INT64, x), int) for x in (start, length))
         return vector_class(view.dtype)(*numbers)
+
+    def _is_fresh(self, view: View) -> bool:
+        """Whether it is all of an array that the innermost trip has made, and no list has had."""
+        buffer, *others = temporaries_of(view)
+        is_new = buffer.number >= self.context.first_in_trip and buffer.join is None
+        is_whole = not others and leaves(view) == leaves(buffer.whole)
+        return is_new and is_whole and buffer not in self.state.listed
 
     def _load_vector(self, vector: Any) -> View:
         context, code = self.context, CLASSES.index(vector._element)
@@ -294,6 +323,7 @@ class Row:
 
         view = elementwise.tabulate(context, [length], element)
         context.emit(Alias, sources={_VECTORS: [_VECTORS, view.first]}, is_join=False)
+        self.state.listed.add(view.first)
         return view
 
     # Inner lists
