@@ -331,6 +331,21 @@ def test_a_subscript_takes_one_item_of_a_packed_list(then, stays_packed, monkeyp
     assert (not made) == stays_packed
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "given.sort(key=lambda v: (v % 3, -x[v + 9]), reverse=i > 20)",
+        "given = sorted(given[::-1], key=abs)",
+        "given[i % 4] = max(range(50), key=lambda j: x[i + j // 9]) - min(given, key=abs)",
+    ],
+)
+def test_equal_keys_keep_the_order_of_their_items(step):
+    notes = compare(
+        f"for i in range(40):\n {step}\n x[i] += given[1]\nreturn given", [3, -6, 6, 1, -3]
+    )
+    assert notes == ["compiled: as one launch on cpu"]
+
+
 def test_a_loop_may_change_its_list_if_it_then_breaks():
     body = "for i in range(40):\n for k, v in enumerate(given):\n  if v > x[i]: del given[k]; break"
     assert compare(body, [*range(60)]) == ["compiled: as one launch on cpu"]

@@ -133,7 +133,11 @@ class Scope:
     @cached_property
     def read_by_closures(self) -> flow.Names:
         """The variables that nested functions and classes read, if other code may call them."""
+        calls = (x for x in self._nodes if isinstance(x, ast.Call))
+        with_keys = (x for x in calls if any(self.callee(x) is f for f in (sorted, min, max)))
+        keys = {x.value for call in with_keys for x in call.keywords if x.arg == "key"}
         nested = [x for x in self._nodes if isinstance(x, (*flow.FUNCTIONS, ast.ClassDef))]
+        nested = [x for x in nested if x not in keys]
         are_private = all(isinstance(x, ast.FunctionDef) and self._is_plain(x) for x in nested)
         return flow.Names() if are_private else flow.reads(*nested)
 

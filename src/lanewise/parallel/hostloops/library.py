@@ -151,6 +151,32 @@ def as_sorted(items: Any, /, *, reverse: Any = False) -> list[Any]:
     return result
 
 
+def sorted_by(pairs: Any, /, *, reverse: Any = False) -> list[Any]:
+    """The items of pairs of a key and an item. Those with equal keys keep their order."""
+    sign = -1 if reverse else 1
+    order = [(pair[0], sign * at) for at, pair in enumerate(pairs)]
+    order.sort(reverse=reverse)
+    return [pairs[sign * at][1] for _, at in order]
+
+
+def least_by(pairs: Any) -> Any:
+    if not pairs:
+        raise ValueError
+    best = pairs[0]
+    for pair in pairs:
+        best = pair if pair[0] < best[0] else best
+    return best[1]
+
+
+def greatest_by(pairs: Any) -> Any:
+    if not pairs:
+        raise ValueError
+    best = pairs[0]
+    for pair in pairs:
+        best = pair if pair[0] > best[0] else best
+    return best[1]
+
+
 def sliced(items: Any, start: Any, stop: Any, step: Any) -> list[Any]:
     size, stride = len(items), 1 if step is None else step
     if stride == 0:

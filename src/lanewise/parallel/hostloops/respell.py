@@ -25,6 +25,7 @@ from lanewise.language import prange, private_array
 from lanewise.parallel.callees import function_of
 from lanewise.parallel.hostloops import calls, operations, pranges
 from lanewise.parallel.hostloops.failures import not_compiled
+from lanewise.parallel.hostloops.keys import without_key
 from lanewise.parallel.hostloops.rotation import unrotated
 from lanewise.parallel.hostloops.segments import without_recursion
 from lanewise.parallel.operators import OPERATORS
@@ -465,6 +466,8 @@ class Respeller:
             case ast.Call(function, args, keywords) if all(keyword.arg for keyword in keywords):
                 if (callee := self.scope.resolve(function)) in (print, private_array):
                     raise self.refusal(node, f"`{ast.unparse(function)}`")
+                if plainer := without_key(self.scope, node):
+                    return self._value(plainer)
                 if (
                     callee in (any, all)
                     and [*map(type, args)] == [ast.GeneratorExp]
