@@ -127,3 +127,17 @@ def test_python_takes_over_only_if_a_loop_gets_to_code_that_is_not_compiled(step
         outcome(function, BAD),
         capsys.readouterr(),
     )
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "try: np.log(x[i] - 1000)\n except RuntimeWarning: caught += 1",
+        "try: np.log(x[i] - 1000)\n except (ValueError, Exception): caught += 1",
+        "try: abs(complex(float(x[i]) + 1.7e308, 1.7e308))\n except OverflowError: caught += 1",
+    ],
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_handler_misses_no_exception(step):
+    function, source = define(f"caught = 0\nfor i in range(len(x)):\n {step}\nreturn caught")
+    assert lw.parallel(source=source)(function)(GOOD.copy()) == len(GOOD)

@@ -401,6 +401,9 @@ def test_numpy_does_the_operators_that_kernels_lack(device, body):
         "r = np.add(x[1:], x[:-1], out=x[1:]).tolist(), np.negative(x, x) is x",
         "r = np.cumsum(x[::-1], out=x) is x, x.clip(20, 50, out=x) is x",
         "r = np.add.at(x, [1, 1], 2), np.fill_diagonal(x.reshape(3, 4), 0), np.copyto(x[9:], 1)",
+        "r = np.copyto(src=x[::-1] + 1, dst=x), np.put(ind=[0], v=5, a=x)",
+        "w = [1, 2, 3] * x[:3]\nr = 0\nfor i in range(99): r += int(w[i % 3])",
+        "a = [np.nan] * 2000\nfor i in range(99): r = a[i]\nr = a.count(np.nan)",
         "try: r = np.bincount(x)\nexcept TypeError: r = None",
     ],
 )

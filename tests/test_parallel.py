@@ -119,6 +119,18 @@ def test_a_reduction_into_an_array_keeps_the_updates_that_have_another_name(devi
     agrees(reduce, x, x[0] + 1)
 
 
+def test_a_reduction_into_an_array_of_a_long_list_that_the_loop_writes_is_refused():
+    @lw.parallel
+    def reduce(m):
+        first, rows = m[0], list(m)
+        for i in prange(1000):
+            first += 2
+            rows[i % 100][0] += 1
+
+    with pytest.raises(lw.LaunchError, match="the arrays in `rows` share memory"):
+        reduce(np.ones((100, 3)))
+
+
 def test_an_array_whose_size_depends_on_the_data_finds_room(device):
     def tails(lengths, out):
         total, seen = 0, np.zeros(3)

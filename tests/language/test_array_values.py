@@ -204,6 +204,8 @@ LESS_USUAL_ARGUMENTS = {
     "a tiny column": "q, r = np.linalg.qr(m * np.array([1e-170, 1, 1]))\nreturn q, r[0, 0] * 1e170",
     "real roots": "return np.roots([0, 1, -3, 2, 0]), np.roots((1, -2, 1)), np.roots(x[:1])",
     "wide pinv": "return np.linalg.pinv(m[:2], 0.0)",
+    "narrow weights": "return np.average(k, weights=np.float32(y))",
+    "extremes cast to out": "return np.max(m * 9, axis=0, out=k)",
     "outs": "np.add(x, y, out=(x,))\nreturn np.modf(y, out=(m[0], None))",
     "totals in out's type": "np.cumprod(np.int64(k) + 2**40, out=x)\nreturn np.sum("
     "np.float32(m), 0, out=y)",

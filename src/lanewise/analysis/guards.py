@@ -303,14 +303,14 @@ class RangeAnalysis(Conditions):
                 self.define(member, self.meet(settled, self.held.get(member, settled)))
             ends[param] = self.held[param]
             if pattern.steps:
-                self.review_checks(op, pattern.members)
+                self.recheck_with_sum_range(op, pattern.members)
         for at, result in enumerate(op.results):
             if result.type.is_int and isinstance(op, ir.For):
                 self.define(result, ends.get(op.blocks[0].params[1 + at], whole(result.type)))
             elif result.type.is_int:
                 self.define(result, self.range(op.blocks[0].results[1 + at]))
 
-    def review_checks(self, loop: Op, members: Collection[Value]) -> None:
+    def recheck_with_sum_range(self, loop: Op, members: Collection[Value]) -> None:
         """Asks again whether the checks of a sum can fail, now that its range is known."""
         for check in filter(is_check, loop.blocks[0].find(ir.If)):
             sources = islice(reachable(check.args, computed_from), _LARGEST_CHECK)

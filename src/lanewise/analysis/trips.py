@@ -25,8 +25,8 @@ _MOST_PAIRS = 200  # of accesses that a proof compares
 def may_run_at_once(loop: ir.For, kernel: ir.Kernel, on_threads: bool = False) -> bool:
     """Whether nothing forbids it, apart from what the trips do to each other's memory.
 
-    Without the promise, a trip after one that fails must leave no trace that can be seen. On the
-    lanes it stops with that one, so it may leave a trace after its last check.
+    Without the promise, a trip after one that fails must have no visible effect. Later lanes are
+    turned off at a failure, so on the lanes a store after the last check is safe.
     """
     (body,) = loop.blocks
     if body.results[0] != TRUE or body.effects & ir.SYNCS or body.always_exits:
@@ -38,7 +38,7 @@ def may_run_at_once(loop: ir.For, kernel: ir.Kernel, on_threads: bool = False) -
             return False
     if is_promised(loop):
         return True
-    if on_threads and body.effects & ir.EXITS and _leaves_trace(body, kernel):
+    if on_threads and body.effects & ir.EXITS and _has_visible_effects(body, kernel):
         return False
     return checks_first(body, kernel) and all(joining_prims(loop))
 
@@ -49,16 +49,16 @@ def checks_first(block: Block, kernel: ir.Kernel) -> bool:
     if not failing:
         return True
     last = block.ops[failing[-1]]
-    if _leaves_trace(Block(block.ops[: failing[-1]]), kernel):
+    if _has_visible_effects(Block(block.ops[: failing[-1]]), kernel):
         return False
     if isinstance(last, ir.If) and not last.blocks[0].effects:
         return checks_first(last.blocks[1], kernel)
     if isinstance(last, ir.If) and not last.blocks[1].effects:
         return checks_first(last.blocks[0], kernel)
-    return not _leaves_trace(Block([last]), kernel)
+    return not _has_visible_effects(Block([last]), kernel)
 
 
-def _leaves_trace(block: Block, kernel: ir.Kernel) -> bool:
+def _has_visible_effects(block: Block, kernel: ir.Kernel) -> bool:
     """Whether a block may never end, or writes what can be seen after the kernel has failed."""
     shared = (x for x in block.written() if x.space is not ir.Space.PRIVATE)
     return bool(block.effects & ir.SPINS) or any(x.word not in kernel.unseen for x in shared)

@@ -211,7 +211,7 @@ def diagflat(v, k=0):
     return diag(np.atleast_1d(v).flatten(), k)
 
 
-def _as_matrices(m):
+def _at_least_square(m):
     """A vector stands for the square matrix that has it in each row."""
     if not np.ndim(m):
         raise CompileError("a number has no triangle", help="pass a matrix")
@@ -220,10 +220,10 @@ def _as_matrices(m):
 
 
 def triu(m, k=0):
-    m = _as_matrices(m)
+    m = _at_least_square(m)
     return tabulate(m.shape, lambda *at: m[at] if at[-1] - at[-2] >= k else m.dtype.type(0))
 
 
 def tril(m, k=0):
-    m = _as_matrices(m)
+    m = _at_least_square(m)
     return tabulate(m.shape, lambda *at: m[at] if at[-1] - at[-2] <= k else m.dtype.type(0))

@@ -188,7 +188,8 @@ def average(a, axis=None, weights=None, *, keepdims=False):
     assert weights.shape == a.shape or weights.shape == a.shape[-len(axes) :], (
         "the weights must have the shape of the array, or of the axes that are averaged"
     )
-    weights = floating(weights) if a.dtype.kind in "biu" else weights
+    if a.dtype.kind in "biu":
+        weights = weights.astype(np.result_type(weights.dtype, np.float64))
     scale = sum(weights, last)
     if np.any(scale == 0):
         raise ZeroDivisionError("the weights add up to zero")

@@ -217,7 +217,7 @@ class Join:
         if isinstance(template, tuple):
             items = [*value]
             for at in sorted(_lacking(value, template)):
-                items[at] = value._computed(self.context, at)
+                items[at] = value._fill_slot(self.context, at)
             pairs = zip(template, items, strict=True)
             return [leaf for pair in pairs for leaf in self._conform(*pair)]
         return leaves(value)
@@ -260,8 +260,8 @@ def substitution(holes: Sequence[ir.Value], values: Sequence[ir.Value]) -> Calla
 
 def _lacking(value: Any, template: Any) -> set[int]:
     """The items of a template that a tuple does not have, but computes from its others."""
-    is_able = type(value) is type(template) and hasattr(value, "_lacking")
-    return value._lacking(template) if is_able else set()
+    has_slots = type(value) is type(template) and hasattr(value, "_missing_slots")
+    return value._missing_slots(template) if has_slots else set()
 
 
 def _flagged(cls: type[Maybe], value: Any) -> Maybe:

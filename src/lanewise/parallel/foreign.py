@@ -46,7 +46,7 @@ def written_by(callee: Any, args: tuple[Any, ...], options: dict[str, Any]) -> t
         return given
     if "out" in options:
         return (options["out"],)
-    return args[callee.nin :] if isinstance(callee, np.ufunc) else given[:1]
+    return args[callee.nin :] if isinstance(callee, np.ufunc) else args[:1] or given
 
 
 def call_with_views(callee: Any, /, *args: Any, **options: Any) -> Any:

@@ -421,6 +421,12 @@ class Host:
             return self.operate(span, name, *placed)
         return self._fuse(span, found.ufunc, operands) or self._in_python(found, operands)
 
+    def repeat(self, span: Span | None, items: list[Any], times: Any) -> Any:
+        """`items * times`, for a variable that may hold a `Packed`."""
+        from lanewise.parallel.hostloops.packed import repeated
+
+        return repeated(items, times) or self.force(self.operate(span, "Mult", items, times))
+
     def checked(self, name: str, in_place: bool) -> conversions.ClassTable:
         """An operator on any values, which is quick for numbers and short NumPy arrays."""
         return conversions.by_classes(
@@ -461,7 +467,7 @@ class Host:
             if not is_ordinary and (fused := self._fuse(span, function, args)):
                 return fused
         values = [*map(self._argument, args)]
-        if callee is abs and _lack_operators(values):
+        if callee is abs and _has_plain_array_operand(values):
             self._array_events += 1
             return _operate_in_numpy(abs, values)
         has_out = isinstance(callee, np.ufunc) and len(args) > callee.nin
@@ -605,7 +611,7 @@ class Host:
             self._array_events += 1
             return on_device.matmul(*values)
         values = self._rules.scalars(found, [*map(self.moved_to_host, values)])
-        if function is not operator.matmul and _lack_operators(values):
+        if function is not operator.matmul and _has_plain_array_operand(values):
             self._array_events += 1
             return _operate_in_numpy(function, values, in_place=form == "i")
         return function(*values)
@@ -662,7 +668,7 @@ def _change_in_numpy(array: Array, change: Callable[[np.ndarray], None]) -> None
         array[...] = elements
 
 
-def _lack_operators(operands: Sequence[Any]) -> bool:
+def _has_plain_array_operand(operands: Sequence[Any]) -> bool:
     """Whether they are arrays and numbers, and one is a plain `Array`."""
     are_numeric = all(isinstance(x, Array) or type(x) in _OPERANDS for x in operands)
     return are_numeric and Array in map(type, operands)

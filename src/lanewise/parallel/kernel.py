@@ -94,8 +94,11 @@ class LoopKernel(Kernel):
             self._start()  # forgets the variants that were compiled with less
 
     def written(self, space: Range, args: tuple[Any, ...]) -> list[Any]:
-        """The arrays among the arguments that a launch may change."""
-        return _arrays(prepare(self, space, args, {}, None), args, written=True)
+        """The arrays among the arguments, or in their lists, that a launch may change."""
+        written = _arrays(prepare(self, space, args, {}, None), args, written=True)
+        lists = (x for x in args if type(x) is ArrayCopies)
+        changed = [x for x in lists if any(x.elements is array for array in written)]
+        return written + [array for x in changed for array in x.originals]
 
     def needs_review(self, space: Range) -> bool:
         return self._reviewed is not None and not self._reviewed.covers(space)

@@ -244,8 +244,8 @@ class OutlinedLoop:
                 pairs.append([None, value[None]])
             else:
                 changed.append(value)
-                is_copied = value.size <= _MOST_COPIED or None
-                pairs.append([is_copied, _rows(reduction, value, items, device)])
+                start = True if value.size <= _MOST_COPIED else None
+                pairs.append([start, _rows(reduction, value, items, device)])
         numbers = [pair for pair in pairs if pair[1] is None]
         args = [*given, turns, -(-turns // _STREAMS)]
         if kernel.needs_review(space):
@@ -278,7 +278,9 @@ def _has_overlap(arrays: list[Any], others: Sequence[Any]) -> bool:
         for other in (*arrays[:at], *others):
             if isinstance(other, _ARRAYS) and may_overlap(array, other):
                 return True
-            if isinstance(other, tuple) and _has_overlap([array], other):
+            if isinstance(other, tuple) and _has_overlap(
+                [array], getattr(other, "originals", other)
+            ):
                 return True
     return False
 

@@ -46,7 +46,7 @@ _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LOOPS = (ast.For, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
-_OF_PACKED = ("indexed_twice", "is_slow_to_unpack", "packed", "repeated", "unpacked")
+_OF_PACKED = ("indexed_twice", "is_slow_to_unpack", "packed", "unpacked")
 _METHODS = (*on_device.METHODS, *on_device.METHODS_OF_NUMPY)
 
 
@@ -340,7 +340,7 @@ class Rewriter(BlockCopier):
         self._may_assign_resident = name in self.resident_names
         if name in self._packing and holders.is_repetition(value):
             parts = map(self.visit, (value.left, value.right))  # type: ignore[attr-defined]
-            new: ast.expr = rule_call(variable("_lw_repeated", value), value, *parts)
+            new: ast.expr = self._operation("repeat", value, *parts)
         elif name in self._holders.lists_of_arrays and isinstance(value, ast.List):
             new = self._display(value, awaits_arrays=True)
         elif name in self._temporaries:

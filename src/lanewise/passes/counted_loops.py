@@ -21,10 +21,10 @@ class _Count(NamedTuple):
     step: int  # 1 or -1, so that the counter cannot pass `stop`
 
 
-def count_loops(kernel: ir.Kernel) -> ir.Kernel:
+def while_to_for(kernel: ir.Kernel) -> ir.Kernel:
     """Needs simplified IR."""
     counts = {loop: found for loop in kernel.body.find(ir.While) if (found := _count_of(loop))}
-    return remove_dead_code(_Counter(kernel, counts).run()) if counts else kernel
+    return remove_dead_code(_WhileToFor(kernel, counts).run()) if counts else kernel
 
 
 def _count_of(loop: ir.While) -> _Count | None:
@@ -54,7 +54,7 @@ def _count_of(loop: ir.While) -> _Count | None:
     return None
 
 
-class _Counter(Rewriter):
+class _WhileToFor(Rewriter):
     """The head has no effects, so it may run before the loop, in each trip, and after it."""
 
     def __init__(self, kernel: ir.Kernel, counts: dict[ir.While, _Count]) -> None:

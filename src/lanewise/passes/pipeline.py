@@ -9,7 +9,7 @@ from lanewise.config import Options
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.verifier import verify
 from lanewise.passes.bit_counts import count_bits
-from lanewise.passes.counted_loops import count_loops
+from lanewise.passes.counted_loops import while_to_for
 from lanewise.passes.definitions import inline_definitions
 from lanewise.passes.loops import unroll_bit_loops
 from lanewise.passes.marks import drop_marks
@@ -53,7 +53,7 @@ def first_stages(
         # This makes one value of an index and the one that an `if` compares with the size.
         *stage(simplify, when=enabled("simplify", options)),
         *stage(count_bits, when=enabled("unroll", options)),
-        *stage(count_loops, when=enabled("unroll", options)),
+        *stage(while_to_for, when=enabled("unroll", options)),
         *stage(unroll_bit_loops, when=enabled("unroll", options)),
     ]
 

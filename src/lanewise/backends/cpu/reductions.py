@@ -23,7 +23,7 @@ from lanewise.passes.rewrite import Rewriter, new_values
 
 
 class _Chain(NamedTuple):
-    """The way of one carried value through a trip.
+    """The selects and the results of branches that pass a carried value through one trip.
 
     Attributes:
         param: The value as the trip starts.
@@ -40,11 +40,11 @@ class _Chain(NamedTuple):
 
 def expose_reductions(kernel: ir.Kernel) -> ir.Kernel:
     """Needs the loops that `assume` leaves. Only a launch of few work-items gains by it."""
-    if not (kernel.most_items and any(map(_obstacles, kernel.body.find(ir.For)))):
+    if not (kernel.most_items and any(map(_non_reductions, kernel.body.find(ir.For)))):
         return kernel
     kernel = remove_dead_code(kernel)  # the tests of dropped checks still read the values
-    if tests := dict(x for loop in kernel.body.find(ir.For) for x in _tests_of_records(loop)):
-        kernel = _without_dead_code(_AgainstStart(kernel, tests))
+    if tests := dict(x for loop in kernel.body.find(ir.For) for x in _new_extreme_tests(loop)):
+        kernel = _without_dead_code(_CompareWithInitial(kernel, tests))
     chains = {loop: found for loop in kernel.body.find(ir.For) if (found := _chains(loop))}
     return _without_dead_code(_Exposer(kernel, chains)) if chains else kernel
 
@@ -53,7 +53,7 @@ def _without_dead_code(rewriter: Rewriter) -> ir.Kernel:
     return remove_dead_code(rewriter.run()._replace(small=rewriter.kept_small()))
 
 
-def _obstacles(loop: ir.For) -> list[tuple[Value, Value]]:
+def _non_reductions(loop: ir.For) -> list[tuple[Value, Value]]:
     """Each carried value that is no reduction, with its next value, if the loop may get lanes."""
     (body,) = loop.blocks
     if body.results[0] != TRUE or body.always_exits or not constant(loop.args[2]):
@@ -65,8 +65,8 @@ def _obstacles(loop: ir.For) -> list[tuple[Value, Value]]:
 
 
 def _chains(loop: ir.For) -> list[_Chain]:
-    """One for each obstacle, if they all have one."""
-    found = [_chain(loop.blocks[0], *obstacle) for obstacle in _obstacles(loop)]
+    """One for each carried value that is no reduction, if they all have one."""
+    found = [_chain(loop.blocks[0], *pair) for pair in _non_reductions(loop)]
     return [*filter(None, found)] if all(found) else []
 
 
@@ -96,8 +96,8 @@ def _chain(body: Block, param: Value, last: Value) -> _Chain | None:
     narrow, *others = {(operands(x, Prim.CAST) or [x])[0].type for x in sources}
     if others or not (narrow.is_int and param.type.is_int and narrow.size < param.type.size):
         return None
-    are_cuts = all(_is_cut(op, narrow) for op in readers)
-    return _Chain(param, links, sources[0], narrow) if are_cuts else None
+    are_truncations = all(_is_truncation(op, narrow) for op in readers)
+    return _Chain(param, links, sources[0], narrow) if are_truncations else None
 
 
 def _read_by(op: Op) -> Sequence[Value]:
@@ -105,7 +105,7 @@ def _read_by(op: Op) -> Sequence[Value]:
     return op.args[:1] if is_select else op.args
 
 
-def _is_cut(op: Op, narrow: Type) -> bool:
+def _is_truncation(op: Op, narrow: Type) -> bool:
     """Whether an op needs no more bits of its operand than this type has."""
     is_cast = isinstance(op, ir.Apply) and op.prim is Prim.CAST
     return is_cast and op.result.type.is_int and op.result.type.size <= narrow.size
@@ -123,12 +123,14 @@ class _Exposer(Rewriter):
         self.loop: ir.For  # the one of those that is being rewritten
         self.chain_of: dict[Value, _Chain] = {}  # by its links
         self.twins: dict[Value, Sequence[Value]] = {}
-        self.cuts: set[Value] = set()  # the results of the casts that read links
+        self.truncations: set[Value] = set()  # the results of the casts that read links
 
     def kept_small(self) -> dict[Value, Collection[Type]]:
-        """A twin is defined before the cut that it stands for, so that range may not hold."""
+        """Drops the truncations' known ranges, since their replacements are defined earlier."""
         return {
-            self.value(x): types for x, types in self.kernel.small.items() if x not in self.cuts
+            self.value(x): types
+            for x, types in self.kernel.small.items()
+            if x not in self.truncations
         }
 
     def visit(self, op: Op, args: list[Value]) -> Sequence[Value]:
@@ -142,7 +144,7 @@ class _Exposer(Rewriter):
             pairs = zip(*arms, strict=True)
             self.twins[op.result] = [self.apply(Prim.SELECT, args[0], *pair) for pair in pairs]
         elif isinstance(op, ir.Apply) and op.args[0] in self.chain_of:
-            self.cuts.add(op.result)
+            self.truncations.add(op.result)
             return [self.cast(self.twins[op.args[0]][0], op.result.type)]
         return super().visit(op, args)
 
@@ -209,13 +211,13 @@ class _Exposer(Rewriter):
         return results
 
 
-def _tests_of_records(loop: ir.For) -> Iterator[tuple[Op, list[Value]]]:
+def _new_extreme_tests(loop: ir.For) -> Iterator[tuple[Op, list[Value]]]:
     """Finds `if x > best: best = x`, where the loop also sets a value that no trip reads.
 
-    Some `x` beats the running maximum just if some `x` beats the initial one. So this gives the
-    select that sets the value, and the two sides of that other test.
+    Some `x` beats the running maximum if and only if some `x` beats the initial one. So this gives
+    the select that sets the value, and the two sides of that other test.
     """
-    values = carried(loop) if _obstacles(loop) else []
+    values = carried(loop) if _non_reductions(loop) else []
     for flag, _, last in values:
         test, new, old = operands(last, Prim.SELECT) or [flag] * 3
         sides = operands(test, Prim.LT)
@@ -228,7 +230,9 @@ def _tests_of_records(loop: ir.For) -> Iterator[tuple[Op, list[Value]]]:
                 yield last.op, [initial if x is best else x for x in sides]
 
 
-class _AgainstStart(Rewriter):
+class _CompareWithInitial(Rewriter):
+    """Gives each select in `tests` the comparison that `_new_extreme_tests` has found for it."""
+
     def __init__(self, kernel: ir.Kernel, tests: dict[Op, list[Value]]) -> None:
         super().__init__(kernel)
         self.tests = tests

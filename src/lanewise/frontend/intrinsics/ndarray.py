@@ -56,6 +56,8 @@ _ELEMENTWISE = {
 #: These compute in the type of `out`, if that is wider than their array's.
 _TOTALS = {"mean", "sum", "prod", "cumsum", "cumprod"}
 _TOTALS |= {f"nan{name}" for name in _TOTALS}
+#: The modules whose functions cast their results to any dtype that `out` has, as NumPy's do.
+_REDUCING = ("reducing", "statistics", "quantiles")
 #: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
 _LIBRARY = {
     "reducing": "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod "
@@ -137,7 +139,8 @@ def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwa
     is_total = written.__name__ in _TOTALS and 0 < len(args) < 3 and "dtype" not in kwargs
     if is_total and isinstance(out, View) and out.dtype.kind in "fc":
         kwargs["dtype"] = np.result_type(_array(context, args[0]).dtype, out.dtype)
-    return _into(context, out, context.call(written, *args, **kwargs))
+    store = elementwise.assign if written.__module__.endswith(_REDUCING) else _copyto
+    return _into(context, out, context.call(written, *args, **kwargs), store)
 
 
 @function(np.copyto)
@@ -153,7 +156,7 @@ def _copyto(context: Context, dst: Any, src: Any) -> None:
     elementwise.assign(context, dst, src)
 
 
-def _into(context: Context, out: Any, result: Any) -> Any:
+def _into(context: Context, out: Any, result: Any, store: Rule = _copyto) -> Any:
     """What a function returns, once its results are stored in `out`, which may be a tuple."""
     if out is None:
         return result
@@ -165,7 +168,7 @@ def _into(context: Context, out: Any, result: Any) -> Any:
         )
     for target, value in zip(outs, results, strict=True):
         if target is not None:
-            _copyto(context, target, value)
+            store(context, target, value)
     stored = tuple(y if x is None else x for x, y in zip(outs, results, strict=True))
     return stored if type(result) is tuple else stored[0]
 

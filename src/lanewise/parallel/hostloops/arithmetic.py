@@ -239,7 +239,10 @@ def unary(context: Context, rules: Rules, found: Operator | None, x: HostNumber)
         is_least = outside(context, value.leaf, -I64.max, I64.max)
         give_up_if(context, both(context, is_least, is_python), TOO_LARGE)
     if found is None:
-        return with_class(context, context.call(abs, value), cls)
+        size = context.call(abs, value)
+        if own is complex:
+            give_up_if(context, context.call(math.isinf, size).leaf, "`abs` may overflow")
+        return with_class(context, size, cls)
     prim = {"-": Prim.NEG, "~": Prim.NOT}.get(found.symbol)
     return with_class(context, value.map(partial(context.apply, prim)) if prim else value, cls)
 

@@ -86,7 +86,7 @@ class Heap:
     def __init__(self, words: Any, directory: HeapDirectory, appended: Collection[str]) -> None:
         self.words, self.sources, self.appended = words, directory.sources, appended
         #: By its first row, the `Packed` for the list, dict or set that a loop has left there.
-        self.left: dict[int, Any] = {}
+        self.packed_by_row: dict[int, Any] = {}
         #: For each row, the inner lists that Python has given, by their places.
         self._given: dict[int, dict[int, list[Any]]] = {}
         self._vectors: dict[int, vectors.Given] = {}  # likewise

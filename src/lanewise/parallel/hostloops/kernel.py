@@ -45,6 +45,8 @@ if TYPE_CHECKING:
 
 #: Past so many, some value that the loop captures keeps changing, and Python is the quicker way.
 _MOST_TRANSLATIONS = 24
+#: The exceptions at which compiled code stops wherever Python would raise them.
+_DETECTED = (ArithmeticError, AssertionError, LookupError, ValueError)
 
 
 class _LoopRespeller(Respeller):
@@ -55,7 +57,7 @@ class _LoopRespeller(Respeller):
         self._loop, self._inputs, self._adopted = loop, inputs, adopted
         self._checks: list[ast.stmt] = []
         loops = [x for x in flow.walk(loop) if isinstance(x, ast.For | ast.While)]
-        self._is_innermost, self.omits_code = loops == [loop], False
+        self._may_omit, self.omits_code = loops == [loop] and not scope.is_for_one_prange, False
 
     def whole(self) -> list[ast.stmt]:
         body = self.block([self._loop])
@@ -64,10 +66,10 @@ class _LoopRespeller(Respeller):
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         """An `if verbose:` may hold anything, since the loop gives up at once if that is true.
 
-        In an innermost loop so may any branch or handler, and the loop gives up if it gets there.
-        The run is then wasted, but it is short beside Python's.
+        An innermost loop also leaves out its handlers and the branches that cannot be compiled,
+        and gives up if it reaches one.
         """
-        if isinstance(node, ast.Try) and self._is_innermost and not node.finalbody:
+        if isinstance(node, ast.Try) and self._may_omit and self._catches_only_detected(node):
             self.omits_code = True
             return self.block([*node.body, *node.orelse])
         try:
@@ -78,10 +80,17 @@ class _LoopRespeller(Respeller):
                 reason = f"`{flag.id}` is true, and {refusal.message}"
                 self._checks.append(rule_statement(_require_false, flag, self._boxed(flag), reason))
                 return self.block(node.orelse) or statements("pass", node)  # type: ignore[attr-defined]
-            if not (isinstance(node, ast.If) and self._is_innermost):
+            if not (isinstance(node, ast.If) and self._may_omit):
                 raise
         arms = map(self._unless_refused, (node.body, node.orelse))
         return [placed(ast.If(self._test(node.test), *arms), node)]
+
+    def _catches_only_detected(self, node: ast.Try) -> bool:
+        types = [handler.type for handler in node.handlers]
+        names = [x for each in types for x in getattr(each, "elts", [each])]
+        classes = [name and self.scope.resolve(name) for name in names]
+        are_detected = (isinstance(x, type) and issubclass(x, _DETECTED) for x in classes)
+        return not node.finalbody and all(are_detected)
 
     def _unless_refused(self, arm: list[ast.stmt]) -> list[ast.stmt]:
         try:
@@ -190,7 +199,8 @@ class HostLoopKernel(Kernel):
         super().__init__(function, boundscheck=True, fma=False, opt=opt, dialect=dialect)
         definition.body = body
         self._function.source.definition, self._function.room = definition, room
-        #: Whether it lacks some branches or handlers, which may look at any array in Python.
+        #: Whether a branch or handler was left out. Python may then run the loop again, so every
+        #: array that it writes must be restored.
         self.omits_code = respeller.omits_code
         self._translations, self._unseen = 0, unseen_after_failure(loop, scope)
 

@@ -523,7 +523,10 @@ class HostLoop:
                 raise _NeedsRoom from None
             if elements := Room.to_fit(error):
                 raise _NeedsRoom(elements) from None
-            raise _Declined(f"started again, since {error.message}", error.span) from None
+            reason = f"started again, since {error.message}", error.span
+            if self._kernel.omits_code:  # type: ignore[union-attr]
+                self._skips, self._why_skipped = self.rest, reason  # each run may get that far
+            raise _Declined(*reason) from None
         if may_lose_stream and heap.has_lost_its_stream():
             _restore(saved)
             raise _Declined("started again, since another thread has drawn from `random`")

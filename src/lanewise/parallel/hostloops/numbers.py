@@ -78,12 +78,12 @@ class HostNumber(tuple):
         is_real = self[SLOT[complex]] is UNREACHED
         return [at for at in slots if is_real and self[at] is not UNREACHED]
 
-    def _lacking(self, template: HostNumber) -> set[int]:
+    def _missing_slots(self, template: HostNumber) -> set[int]:
         """For `Join`: the slots of a template that this number must fill, and does not have."""
         needed = (at for cls in self.classes for at in template.float_slots(cls))
         return {at for at in needed if self[at] is UNREACHED}
 
-    def _computed(self, context: Context, at: int) -> Scalar:
+    def _fill_slot(self, context: Context, at: int) -> Scalar:
         """For `Join`: what it fills one of them with."""
         return converted(context, self, kind(_SLOTS[at - 1]))
 

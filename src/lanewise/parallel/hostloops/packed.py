@@ -117,21 +117,21 @@ class PackedList(Packed):
     def sole_part(self) -> Any:
         return self.parts[0] if len(self.parts) == 1 and not self.real else None
 
-    def place(self, index: Any) -> int | None:
+    def index_in_part(self, index: Any) -> int | None:
         """The place of an item in `sole_part`. None unless there is that part, and that item."""
         is_integer = type(index) is int or isinstance(index, np.integer)
         size = len(self) if isinstance(self.sole_part(), Records) else 0
         return int(index) % size if is_integer and -size <= int(index) < size else None
 
     def __getitem__(self, index: Any) -> Any:
-        part, at = self.sole_part(), self.place(index)
+        part, at = self.sole_part(), self.index_in_part(index)
         if at is None or type(part) is not Records:
             return super().__getitem__(index)
         (item,) = Records(part.layout, part.words[at : at + 1]).items()
         return item
 
     def __setitem__(self, index: Any, item: Any) -> None:
-        part, at = self.sole_part(), self.place(index)
+        part, at = self.sole_part(), self.index_in_part(index)
         new = _as_records([item]) if at is not None and type(part) is Records else None
         if not (new and (layout := part.layout.union(new.layout))) or self.gpu:
             return super().__setitem__(index, item)
@@ -160,7 +160,7 @@ class PackedList(Packed):
         return joined
 
     def tighten(self) -> None:
-        """Its items on the host may have fewer classes than the last loop allowed for."""
+        """Drops from the layout of its items on the host the classes that none of them has."""
         for at, part in enumerate(self.parts):
             if type(part) is Records and type(part.words) is np.ndarray:
                 self.parts[at] = part.tightened()
@@ -173,7 +173,7 @@ class PackedList(Packed):
 
     def update(self, heap: Heap, name: str) -> None:
         source = heap.sources[name]
-        heap.left[source.rows[0]] = self
+        heap.packed_by_row[source.rows[0]] = self
         if source.is_changed:
             if name not in heap.appended:
                 self.real.clear()
@@ -253,7 +253,7 @@ class PackedDict(Packed):
     def update(self, heap: Heap, name: str) -> None:
         sources = [heap.sources[name + x] for x in PARTS[: 3 + (type(self.real) is dict)]]
         rows = [source.rows[0] for source in sources]
-        heap.left[rows[0]] = self
+        heap.packed_by_row[rows[0]] = self
         if any(source.is_changed for source in sources):
             self._take(heap, rows)
         if not self.is_private:
@@ -307,11 +307,13 @@ def packed(value: Any, is_private: bool = True) -> Any:
     return PackedDict(value, is_private) if type(value) in (dict, set) else value
 
 
-def repeated(items: list[Any], times: Any) -> Any:
-    """`items * times`, for a variable that may hold a `Packed`."""
+def repeated(items: list[Any], times: Any) -> PackedList | None:
+    """`items * times`, if that is worth packing."""
     is_long = isinstance(times, int | np.integer) and len(items) * int(times) > _MANY_ITEMS
     if not (is_long and int(times) < _MOST_REPEATS and (once := _as_records(items))):
-        return items * times
+        return None
+    if list(once.items()) != items:  # a NaN is equal only to the same object
+        return None
     words = np.broadcast_to(once.words, (times, *once.words.shape)).copy()
     return PackedList.of(Records(once.layout, words.reshape(-1, once.layout.width)))
 
@@ -335,7 +337,7 @@ class _Rows:
         self._whole = whole
 
     def __getitem__(self, index: Any) -> Any:
-        if (at := self._whole.place(index)) is None:
+        if (at := self._whole.index_in_part(index)) is None:
             return self._whole[index]
         return PackedList.of(self._whole.parts[0].contents_of(at))
 
@@ -352,9 +354,9 @@ def is_slow_to_unpack(value: Any) -> bool:
 
 def left_in(heap: Heap, rows: list[int]) -> Packed:
     """The list in one row, or the dict or set in several. It is the same object each time."""
-    if rows[0] not in heap.left and rows[1:]:
-        heap.left[rows[0]] = PackedDict({} if rows[3:] else set())
-        heap.left[rows[0]]._take(heap, rows)
-    elif rows[0] not in heap.left:
-        heap.left[rows[0]] = PackedList.of(heap.items(rows[0]))
-    return heap.left[rows[0]]
+    if rows[0] not in heap.packed_by_row and rows[1:]:
+        heap.packed_by_row[rows[0]] = PackedDict({} if rows[3:] else set())
+        heap.packed_by_row[rows[0]]._take(heap, rows)
+    elif rows[0] not in heap.packed_by_row:
+        heap.packed_by_row[rows[0]] = PackedList.of(heap.items(rows[0]))
+    return heap.packed_by_row[rows[0]]

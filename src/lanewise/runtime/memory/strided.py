@@ -18,6 +18,7 @@ from lanewise.runtime.memory.packing import pack_address, pack_layout
 from lanewise.runtime.tasks import Touch
 
 Self = TypeVar("Self", bound="Strided")
+_MOST_OVERLAP_WORK = 100  # solutions that NumPy tries
 
 
 class Strided:
@@ -180,10 +181,15 @@ def touch_of(array: Strided | np.ndarray, writes: bool) -> Touch:
 
 
 def may_overlap(one: Strided | np.ndarray, other: Strided | np.ndarray) -> bool:
-    """Whether the ranges of addresses of two arrays meet."""
+    """Whether two arrays share memory, or are so interleaved that it takes long to tell."""
     if type(one) is type(other) is np.ndarray:
-        return np.may_share_memory(one, other)
-    return touch_of(one, writes=True).conflicts(touch_of(other, writes=False))
+        return np.may_share_memory(one, other, _MOST_OVERLAP_WORK)  # type: ignore[arg-type]
+    if not touch_of(one, writes=True).conflicts(touch_of(other, writes=False)):
+        return False
+    # NumPy looks only at the addresses, so they may be a GPU's.
+    return may_overlap(
+        *(x._numpy() if isinstance(x, Strided) else np.asarray(x) for x in (one, other))
+    )
 
 
 def numpy_view(
