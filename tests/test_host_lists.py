@@ -394,3 +394,19 @@ def test_a_sum_is_rounded_as_by_this_version_of_python(item):
         sums.append((sum(items), sum(items, 0.1), sum(items, -0.0)))
     return sums"""
     assert compare(body) == ["compiled: as one launch on cpu"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def often(w): return given.count(w)\n"
+        "for i in range(40): given.sort(key=lambda w: often(w))",
+        "p = [given[:]]\nfor i in range(40): r = p[0]; r.sort(key=lambda w: p[0].count(w)); r = 0\n"
+        "given = p",
+        "for i in range(40): p = [1, 2, 3]; given = sorted(p, key=lambda w: p.pop())",
+        "b = [np.zeros(2) for _ in range(99)]\na = [b[0]]\n"
+        "for i in range(40): b[0][0] += 1; a.append(a[0] * 1)\ngiven = float(a[-1][0])",
+    ],
+)
+def test_a_list_that_has_a_second_way_to_it_changes_as_in_python(body):
+    compare(f"{body}\nreturn given", [2, 2, 1])

@@ -213,6 +213,13 @@ def write_backs(lists: Iterable[ArrayCopies], written: Sequence[Any]) -> list[Wr
     return [WriteBack(own) for own in lists if any(own.elements is x for x in written)]
 
 
+def with_originals(args: Iterable[Any], written: Sequence[Any]) -> list[Any]:
+    """The arrays that a launch writes, and those in lists that get their contents afterwards."""
+    lists = (x for x in args if type(x) is ArrayCopies)
+    changed = (own for own in lists if any(own.elements is x for x in written))
+    return [*written, *(array for own in changed for array in own.originals)]
+
+
 def _bits(array: np.ndarray) -> np.ndarray:
     """The elements as unsigned integers, on a further axis, since a complex128 takes two."""
     return array[..., None].view(f"u{min(array.itemsize, 8)}")

@@ -16,7 +16,7 @@ from lanewise.jit.arguments import item_of, pack
 from lanewise.jit.kernel import Kernel, prepare
 from lanewise.jit.launch import Launch
 from lanewise.jit.variants import MAX_VARIANTS
-from lanewise.parallel.flattening import ArrayCopies, why_not_copies, write_backs
+from lanewise.parallel.flattening import ArrayCopies, why_not_copies, with_originals, write_backs
 from lanewise.runtime.array import as_known_array
 from lanewise.runtime.memory.packing import SLOW
 from lanewise.runtime.streams import dispatch
@@ -95,10 +95,8 @@ class LoopKernel(Kernel):
 
     def written(self, space: Range, args: tuple[Any, ...]) -> list[Any]:
         """The arrays among the arguments, or in their lists, that a launch may change."""
-        written = _arrays(prepare(self, space, args, {}, None), args, written=True)
-        lists = (x for x in args if type(x) is ArrayCopies)
-        changed = [x for x in lists if any(x.elements is array for array in written)]
-        return written + [array for x in changed for array in x.originals]
+        task = prepare(self, space, args, {}, None)
+        return with_originals(args, _arrays(task, args, written=True))
 
     def needs_review(self, space: Range) -> bool:
         return self._reviewed is not None and not self._reviewed.covers(space)

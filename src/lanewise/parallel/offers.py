@@ -61,8 +61,11 @@ class Offers:
             )
             attempt = self._attempt(number, node, "True", go_on)
             return statements(template, node, TEST=new.test, ATTEMPT=attempt, BODY=new.body)
-        if isinstance(getattr(node, "iter", None), ast.Name) and self._does_little(node):
-            is_long = f"_lw_length_hint({node.iter.id}) > {_FEW_TRIPS}"
+        items = getattr(node, "iter", None)
+        if isinstance(items, ast.Tuple | ast.List) and self._does_little(node):
+            return [new]
+        if isinstance(items, ast.Name) and self._does_little(node):
+            is_long = f"_lw_length_hint({items.id}) > {_FEW_TRIPS}"
             return self._attempt(self._add(node), node, is_long, [new])
         return self.loop(node, new, [new])
 

@@ -56,8 +56,8 @@ _ELEMENTWISE = {
 #: These compute in the type of `out`, if that is wider than their array's.
 _TOTALS = {"mean", "sum", "prod", "cumsum", "cumprod"}
 _TOTALS |= {f"nan{name}" for name in _TOTALS}
-#: The modules whose functions cast their results to any dtype that `out` has, as NumPy's do.
-_REDUCING = ("reducing", "statistics", "quantiles")
+#: These cast their results to any dtype that `out` has. NumPy's totals also cast partial results.
+_CAST_TO_OUT = {"min", "max", "nanmin", "nanmax", "any", "all"}
 #: For each module of the library, the functions that have NumPy's name. Starred ones are methods.
 _LIBRARY = {
     "reducing": "*sum *prod *min *max *argmin *argmax *any *all *mean *var *std *cumsum *cumprod "
@@ -139,7 +139,7 @@ def _inlined(written: Callable[..., Any], context: Context, /, *args: Any, **kwa
     is_total = written.__name__ in _TOTALS and 0 < len(args) < 3 and "dtype" not in kwargs
     if is_total and isinstance(out, View) and out.dtype.kind in "fc":
         kwargs["dtype"] = np.result_type(_array(context, args[0]).dtype, out.dtype)
-    store = elementwise.assign if written.__module__.endswith(_REDUCING) else _copyto
+    store = elementwise.assign if written.__name__ in _CAST_TO_OUT else _copyto
     return _into(context, out, context.call(written, *args, **kwargs), store)
 
 
@@ -150,7 +150,7 @@ def _copyto(context: Context, dst: Any, src: Any) -> None:
         given = elementwise.common_kind(context, [src := as_operand(context, src)])
         if not dst.dtype.names and category(given) > category(kind(dst.dtype)):
             raise CompileError(
-                f"this gives {given}, which NumPy will not store in {describe(dst)}",
+                f"this gives {given}, which does not fit in {describe(dst)}",
                 help="assign the result with `x[:] = ...`, or make the array with a wider dtype",
             )
     elementwise.assign(context, dst, src)

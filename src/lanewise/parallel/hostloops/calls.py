@@ -49,6 +49,7 @@ from lanewise.parallel.hostloops import (
     sorting,
 )
 from lanewise.parallel.hostloops.failures import give_up_if, not_compiled, raise_if
+from lanewise.parallel.hostloops.keys import hidden_from
 from lanewise.parallel.hostloops.numbers import (
     HostNumber,
     both,
@@ -149,6 +150,8 @@ def call(context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         args = lists.new(context, *args[0]), *args[1:]
     if callee is library.shift:
         return lists.shift(context, *args)
+    if callee is hidden_from:
+        return hidden_from(context, *args)
     if callee is scalars.is_one_of:
         return tested(has_class(context, args[0], args[1:]))
     is_of_lists = callee is len or _found_in(library.OF_LISTS, callee)

@@ -80,11 +80,13 @@ _MANY_BYTES = 1 << 20  # copying fewer never keeps a loop in Python
 _BYTES_PER_ITEM = 400  # that could be copied in the time that an item of a list takes
 _LONG_TEXT = 1 << 14  # characters
 _FIRST_WORDS, _MOST_WORDS = 1 << 20, 1 << 30  # in a row that has never been full, and in the heap
+_MOST_FOR_VECTORS = 1 << 21  # words in a row; each element takes one, and none is ever freed
 _FIRST_ROOM = 1 << 16  # elements of an array whose size depends on the data
 _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
 _COLLECTIONS = frozenset((list, dict, set, PackedList, PackedDict))
+_OF_COLLECTIONS = {"append", "pop", "add", "discard", "remove", "get", "items", "keys", "values"}
 _JOINED = (np.ndarray, str, bytes)
 _WIDE = (int, np.int64)
 _STATIC = (type(None), str, Enum, np.dtype, type)
@@ -167,10 +169,11 @@ class HostLoop:
     @cached_property
     def _is_simple(self) -> bool:
         """Whether Python and compiled code can only differ in ways that the IR shows."""
-        return not any(
-            isinstance(x, ast.Pow | ast.MatMult)
-            or (isinstance(x, ast.Call) and not self._scope.is_pure_call(x))
-            for x in flow.walk(self._node)
+        parts = [*flow.walk(self._node)]
+        calls = (x for x in parts if isinstance(x, ast.Call))
+        return not any(isinstance(x, ast.Pow | ast.MatMult) for x in parts) and all(
+            self._scope.is_pure_call(x) or getattr(x.func, "attr", None) in _OF_COLLECTIONS
+            for x in calls
         )
 
     @cached_property
@@ -481,6 +484,8 @@ class HostLoop:
         may_capture = in_heap or plan.has_captured_data
         if may_capture and plan.changes_a_capture(args, self._python_objects(in_heap)):
             raise _Declined("it also reaches one of its inputs as a global or captured variable")
+        if plan.lists.passes_vectors and self._columns > _MOST_FOR_VECTORS:
+            raise _Declined("its lists of arrays are too long")
         if plan.lists.passes_vectors and (reason := plan.why_not_vectors(args, in_heap)):
             raise _Declined(reason)
         if plan.copied_lists and (reason := plan.why_not_copies(args)):
@@ -502,13 +507,15 @@ class HostLoop:
         for array in plan.at_risk(launch, args, self._is_watched or may_lose_stream):
             saved.append((array, array.copy()))
             copied += array.nbytes
-        for name, items in in_heap.items():
-            if name not in self._lists.appended and not (items.is_private and items.parts):
-                copied += _BYTES_PER_ITEM * len(items.real) * (1 + (type(items) is PackedDict))
+        copied_items = sum(
+            len(x.real) * (1 + (type(x) is PackedDict))
+            for name, x in in_heap.items()
+            if name not in self._lists.appended and not (x.is_private and x.parts)
+        )
         try:
             start = perf_counter()
             dispatch.run(task)
-            self._weigh(plan, launch, perf_counter() - start, copied)
+            self._weigh(plan, launch, perf_counter() - start, copied, copied_items)
         except KernelError as error:
             exception = failures.python_exception(error)
             is_kernels = pranges.is_in_prange(error.span)
@@ -572,10 +579,17 @@ class HostLoop:
             raise _Declined("an integer in a list, dict or set has outgrown 64 bits") from None
         return heap
 
-    def _weigh(self, plan: LoopPlan, launch: Launch, running: float, copied: int) -> None:
-        """Leaves the next runs to Python if that would have been quicker, with the same bits."""
+    def _weigh(
+        self, plan: LoopPlan, launch: Launch, running: float, copied: int, items: int
+    ) -> None:
+        """Leaves the next runs to Python if that would have been quicker, with the same bits.
+
+        This run has copied so many bytes of arrays, and so many items of lists, dicts and sets.
+        """
+        copied += _BYTES_PER_ITEM * items
         is_brief = running < _BRIEF and self._is_simple
         is_wasteful = copied > _MANY_BYTES and copied > _BYTES_PER_SECOND * running
+        is_wasteful |= is_brief and items > SHORT_LIST
         is_wasteful = is_wasteful and not launch.variant.suits and not self._scope.is_for_one_prange
         if (is_brief or is_wasteful) and plan.is_exact and launch.device.is_host:
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)

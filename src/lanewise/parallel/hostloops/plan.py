@@ -86,7 +86,7 @@ class LoopPlan:
         if any(type(x) is not np.ndarray for x in self.arrays(args).values()):
             return "only Python can tell which of a list's new arrays are `Array`s"
         lists = (x.real for name, x in in_heap.items() if name in self.lists.given_vectors)
-        written = _items_at(self.written, args)
+        written = flattening.with_originals(args, _items_at(self.written, args))
         if any(may_overlap(x, other) for items in lists for x in items for other in written):
             return "it writes an array that shares memory with one in a list"
         return ""

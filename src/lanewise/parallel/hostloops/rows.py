@@ -106,6 +106,11 @@ def is_list(value: Any) -> bool:
     return has_tag(value, _LIST)
 
 
+def is_within(name: str, outer: str) -> bool:
+    """Whether a source is another, or holds lists that are inside that one's."""
+    return name == outer or name.startswith(outer + _INNER)
+
+
 def handle_of(name: Any, row: ir.Value, generation: ir.Value, base: ir.Value = ZERO) -> Compound:
     return Compound(_LIST, name, *(Scalar(INT64, x) for x in (row, generation, base)))
 
