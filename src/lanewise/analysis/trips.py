@@ -44,7 +44,7 @@ def may_run_at_once(loop: ir.For, kernel: ir.Kernel, on_threads: bool = False) -
 
 
 def checks_first(block: Block, kernel: ir.Kernel) -> bool:
-    """Whether all that may fail in a block comes before all that leaves a trace."""
+    """Whether all that may fail in a block comes before all that has a visible effect."""
     failing = [at for at, op in enumerate(block.ops) if op.effects & ir.EXITS]
     if not failing:
         return True

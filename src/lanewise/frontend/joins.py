@@ -99,7 +99,7 @@ class Join:
         ):
             items = [self.value(*pair) for pair in zip(left, right, strict=True)]
             joined = retuple(either_tuple(left, right), items)
-            if computed := _lacking(left, joined) | _lacking(right, joined):
+            if computed := _slots_to_fill(left, joined) | _slots_to_fill(right, joined):
                 holes = (self.generalise(x) if at in computed else x for at, x in enumerate(items))
                 joined = retuple(joined, holes)
             return next((item for item in items if isinstance(item, Unusable)), joined)
@@ -216,7 +216,7 @@ class Join:
             return self._conform(template.items, value.items)
         if isinstance(template, tuple):
             items = [*value]
-            for at in sorted(_lacking(value, template)):
+            for at in sorted(_slots_to_fill(value, template)):
                 items[at] = value._fill_slot(self.context, at)
             pairs = zip(template, items, strict=True)
             return [leaf for pair in pairs for leaf in self._conform(*pair)]
@@ -258,8 +258,8 @@ def substitution(holes: Sequence[ir.Value], values: Sequence[ir.Value]) -> Calla
     return lambda leaf: table.get(leaf) or leaf
 
 
-def _lacking(value: Any, template: Any) -> set[int]:
-    """The items of a template that a tuple does not have, but computes from its others."""
+def _slots_to_fill(value: Any, template: Any) -> set[int]:
+    """The places in `template` that a `HostNumber` lacks, and fills by converting its value."""
     has_slots = type(value) is type(template) and hasattr(value, "_missing_slots")
     return value._missing_slots(template) if has_slots else set()
 

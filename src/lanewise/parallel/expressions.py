@@ -229,7 +229,7 @@ def _result_placement(arrays: Sequence[Any], span: Span | None) -> tuple[Any, De
 
 
 def _common_order(arrays: Sequence[Any], shape: layout.Ints) -> layout.Ints | None:
-    """As in NumPy, a result keeps an order of axes that all its whole operands share."""
+    """As in NumPy, a result keeps an order of axes that all its operands of that shape share."""
     orders = set()
     for x in arrays:
         if x.shape != shape:
@@ -238,8 +238,8 @@ def _common_order(arrays: Sequence[Any], shape: layout.Ints) -> layout.Ints | No
             orders.add(x.axes or tuple(range(len(shape))))
         elif all(strides := x._strides if isinstance(x, Array) else x.strides):
             orders.add(layout.axes_by_stride(strides))
-    is_own = len(orders) == 1 and tuple(range(len(shape))) not in orders
-    return orders.pop() if is_own else None
+    is_permuted = len(orders) == 1 and tuple(range(len(shape))) not in orders
+    return orders.pop() if is_permuted else None
 
 
 def _allocate(expression: Expression) -> Any:

@@ -209,15 +209,19 @@ class WriteBack:
             np.copyto(original, copy, where=mask)
 
 
+def _changed(args: Iterable[Any], written: Sequence[Any]) -> list[ArrayCopies]:
+    """The lists among `args` whose joined copy a launch writes."""
+    lists = (x for x in args if type(x) is ArrayCopies)
+    return [own for own in lists if any(own.elements is x for x in written)]
+
+
 def write_backs(lists: Iterable[ArrayCopies], written: Sequence[Any]) -> list[WriteBack]:
-    return [WriteBack(own) for own in lists if any(own.elements is x for x in written)]
+    return [*map(WriteBack, _changed(lists, written))]
 
 
 def with_originals(args: Iterable[Any], written: Sequence[Any]) -> list[Any]:
     """The arrays that a launch writes, and those in lists that get their contents afterwards."""
-    lists = (x for x in args if type(x) is ArrayCopies)
-    changed = (own for own in lists if any(own.elements is x for x in written))
-    return [*written, *(array for own in changed for array in own.originals)]
+    return [*written, *(array for own in _changed(args, written) for array in own.originals)]
 
 
 def _bits(array: np.ndarray) -> np.ndarray:

@@ -244,6 +244,7 @@ class OutlinedLoop:
                 pairs.append([None, value[None]])
             else:
                 changed.append(value)
+                # True has each work-item add into a private copy, and None into its row of totals.
                 start = True if value.size <= _MOST_COPIED else None
                 pairs.append([start, _rows(reduction, value, items, device)])
         numbers = [pair for pair in pairs if pair[1] is None]

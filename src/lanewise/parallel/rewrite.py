@@ -46,7 +46,7 @@ _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr)
 _LOOPS = (ast.For, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
-_OF_PACKED = ("indexed_twice", "is_slow_to_unpack", "packed", "unpacked")
+_PACKING_FUNCTIONS = ("indexed_twice", "is_slow_to_unpack", "packed", "unpacked")
 _METHODS = (*on_device.METHODS, *on_device.METHODS_OF_NUMPY)
 
 
@@ -96,7 +96,7 @@ class Rewriter(BlockCopier):
             return found
         from lanewise.parallel.hostloops import packed
 
-        return found | {f"_lw_{name}": getattr(packed, name) for name in _OF_PACKED}
+        return found | {f"_lw_{name}": getattr(packed, name) for name in _PACKING_FUNCTIONS}
 
     # Statements
 

@@ -37,21 +37,22 @@ def _count_of(loop: ir.While) -> _Count | None:
         if not changing.isdisjoint(op.args):
             changing.add(op.result)
     for place, (counter, _, following) in enumerate(carried(loop)):
-        for step in 1, -1:
-            if counter.type is not I64 or operands(following, Prim.ADD) != (
-                counter,
-                Const(I64, step),
-            ):
-                continue
-            match operands(test, Prim.LT)[::step], operands(test, Prim.LE)[::step]:
-                case (first, stop), _ if first is counter and stop not in changing:
-                    return _Count(place, stop, step)
-                case _, (first, Const() as last) if first is counter:
-                    stop = Const(I64, last.value + step)
-                    return (
-                        _Count(place, stop, step) if constant(stop) == last.value + step else None
-                    )
+        if not (step := _step_of(counter, following)):
+            continue
+        match operands(test, Prim.LT)[::step], operands(test, Prim.LE)[::step]:
+            case (first, stop), _ if first is counter and stop not in changing:
+                return _Count(place, stop, step)
+            case _, (first, Const() as last) if first is counter:
+                stop = Const(I64, last.value + step)
+                has_wrapped = constant(stop) != last.value + step
+                return None if has_wrapped else _Count(place, stop, step)
     return None
+
+
+def _step_of(counter: Value, following: Value) -> int | None:
+    """1 or -1, if each trip adds that to an int64."""
+    terms = operands(following, Prim.ADD) if counter.type is I64 else ()
+    return next((step for step in (1, -1) if terms == (counter, Const(I64, step))), None)
 
 
 class _WhileToFor(Rewriter):

@@ -112,7 +112,8 @@ def _is_truncation(op: Op, narrow: Type) -> bool:
 
 
 class _Exposer(Rewriter):
-    """Each link gets two twins: its value in the new form, and whether a trip has replaced it.
+    """Gives each link two new values, its *twins*: its value as `_Chain.type`, and whether a trip
+    has replaced it.
 
     The links themselves are left for `remove_dead_code`, as are the twins that nothing needs.
     """

@@ -57,7 +57,9 @@ class _LoopRespeller(Respeller):
         self._loop, self._inputs, self._adopted = loop, inputs, adopted
         self._checks: list[ast.stmt] = []
         loops = [x for x in flow.walk(loop) if isinstance(x, ast.For | ast.While)]
-        self._may_omit, self.omits_code = loops == [loop] and not scope.is_for_one_prange, False
+        is_innermost = loops == [loop]
+        self._may_omit = is_innermost and not scope.is_for_one_prange
+        self.omits_code = False
 
     def whole(self) -> list[ast.stmt]:
         body = self.block([self._loop])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from lanewise.frontend import flow
 from lanewise.frontend.context import Context, Nested
 from lanewise.frontend.values import Compound, Maybe
 from lanewise.parallel.hostloops import library
@@ -29,8 +30,7 @@ def without_key(scope: Scope, call: ast.Call) -> ast.expr | None:
     match call:
         case ast.Call(ast.Attribute(ast.Name() as target, "sort"), []):
             function = library.sorted_by
-            seen = {x.id for x in ast.walk(key) if isinstance(x, ast.Name)}
-            seen -= {x.arg for x in getattr(getattr(key, "args", None), "args", ())}
+            seen = flow.reads(key)
             if seen & scope.nested_functions:
                 return None
             variables = [variable(x, key) for x in sorted(seen) if scope.is_variable(x)]
@@ -48,7 +48,10 @@ def without_key(scope: Scope, call: ast.Call) -> ast.expr | None:
 
 
 def hidden_from(context: Context, items: Any, *seen: Any) -> Any:
-    """A list to sort. Its key must not reach it by the values `seen`: Python's finds it empty."""
+    """Returns the list to sort, or refuses if the key could reach it through the values `seen`.
+
+    Python empties a list while it sorts it, and compiled code does not.
+    """
     own = Row(context, items).names if is_list(items) else []
 
     def may_reach(value: Any) -> bool:

@@ -86,7 +86,8 @@ _LONGEST_REST = 1023
 _ONE_ITEM = Range(1)
 _INT64 = np.dtype(np.int64)
 _COLLECTIONS = frozenset((list, dict, set, PackedList, PackedDict))
-_OF_COLLECTIONS = {"append", "pop", "add", "discard", "remove", "get", "items", "keys", "values"}
+#: Methods of lists, dicts and sets. They round nothing, so compiled code gives Python's bits.
+_EXACT_METHODS = {"append", "pop", "add", "discard", "remove", "get", "items", "keys", "values"}
 _JOINED = (np.ndarray, str, bytes)
 _WIDE = (int, np.int64)
 _STATIC = (type(None), str, Enum, np.dtype, type)
@@ -148,6 +149,7 @@ class HostLoop:
             )
         )
         #: Whether a handler or a nested function may see the variables after an exception.
+        #: `_kernel` also sets it if the loop is compiled without some branch or handler.
         self._is_watched = scope.is_guarded(node) or not assigned.isdisjoint(scope.shared)
         self._rows, self._columns = 0, 1 << 12  # of the heap
         self._room = _FIRST_ROOM
@@ -172,7 +174,7 @@ class HostLoop:
         parts = [*flow.walk(self._node)]
         calls = (x for x in parts if isinstance(x, ast.Call))
         return not any(isinstance(x, ast.Pow | ast.MatMult) for x in parts) and all(
-            self._scope.is_pure_call(x) or getattr(x.func, "attr", None) in _OF_COLLECTIONS
+            self._scope.is_pure_call(x) or getattr(x.func, "attr", None) in _EXACT_METHODS
             for x in calls
         )
 
@@ -588,9 +590,10 @@ class HostLoop:
         """
         copied += _BYTES_PER_ITEM * items
         is_brief = running < _BRIEF and self._is_simple
-        is_wasteful = copied > _MANY_BYTES and copied > _BYTES_PER_SECOND * running
-        is_wasteful |= is_brief and items > SHORT_LIST
-        is_wasteful = is_wasteful and not launch.variant.suits and not self._scope.is_for_one_prange
+        copies_many_bytes = copied > _MANY_BYTES and copied > _BYTES_PER_SECOND * running
+        copies_many_items = is_brief and items > SHORT_LIST
+        may_skip = not (launch.variant.suits or self._scope.is_for_one_prange)
+        is_wasteful = may_skip and (copies_many_bytes or copies_many_items)
         if (is_brief or is_wasteful) and plan.is_exact and launch.device.is_host:
             self.rest = min(2 * self.rest + 1, _LONGEST_REST)
             self._skips = self.rest * is_wasteful

@@ -333,6 +333,8 @@ def indexed_twice(value: Any) -> Any:
 
 
 class _Rows:
+    """A packed list of lists. An index gives a packed view of one inner list, for reading."""
+
     def __init__(self, whole: PackedList) -> None:
         self._whole = whole
 
@@ -354,9 +356,11 @@ def is_slow_to_unpack(value: Any) -> bool:
 
 def left_in(heap: Heap, rows: list[int]) -> Packed:
     """The list in one row, or the dict or set in several. It is the same object each time."""
-    if rows[0] not in heap.packed_by_row and rows[1:]:
-        heap.packed_by_row[rows[0]] = PackedDict({} if rows[3:] else set())
-        heap.packed_by_row[rows[0]]._take(heap, rows)
-    elif rows[0] not in heap.packed_by_row:
+    if rows[0] in heap.packed_by_row:
+        return heap.packed_by_row[rows[0]]
+    if rows[1:]:
+        heap.packed_by_row[rows[0]] = made = PackedDict({} if rows[3:] else set())
+        made._take(heap, rows)
+    else:
         heap.packed_by_row[rows[0]] = PackedList.of(heap.items(rows[0]))
     return heap.packed_by_row[rows[0]]

@@ -107,7 +107,7 @@ def is_list(value: Any) -> bool:
 
 
 def is_within(name: str, outer: str) -> bool:
-    """Whether a source is another, or holds lists that are inside that one's."""
+    """Whether `name` is the list `outer` itself, or one of its inner lists at any depth."""
     return name == outer or name.startswith(outer + _INNER)
 
 
